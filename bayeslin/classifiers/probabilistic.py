@@ -1,0 +1,147 @@
+"""What classifiers with a likelihood share: model, inference and predictive as separate choices."""
+
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from bayeslin.arrays import Array, Seed
+from bayeslin.classifiers.base import Classifier
+from bayeslin.data.training import Training
+from bayeslin.descriptions.base import Description
+from bayeslin.inference.base import Fit, Method, choose_method
+from bayeslin.inference.chains import chain_table, to_datatree, warn_if_untrusted
+from bayeslin.messages import listing
+from bayeslin.posterior import Posterior, SampledPosterior
+from bayeslin.twins import twin_of
+
+PREDICTIVES = ("auto", "plugin", "probit", "integral")
+
+
+class ProbabilisticClassifier(Classifier):
+    """A subclass names its `_methods` and turns training data into a description."""
+
+    _methods: ClassVar[tuple[type[Method], ...]]
+    # The variable that holds the parameters in `to_arviz()`.
+    _variable: ClassVar[str] = "theta"
+
+    inference: Any
+    predictive: str
+    random_state: Seed
+
+    def _describe(self, training: Training) -> Description:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the posterior. A `sample_weight` of w counts as w identical rows."""
+        method = choose_method(self.inference, self._methods, type(self).__name__)
+        _check_predictive(self.predictive, PREDICTIVES)
+        training = self._read_training(X, y, sample_weight)
+        description = self._describe(training)
+        self._keep(method, description, method.fit(description, self.random_state))
+        self._remember(training)
+        if isinstance(self.posterior_, SampledPosterior):
+            self.converged_ = warn_if_untrusted(self.posterior_)
+        return self
+
+    def _keep(self, method: Method, description: Any, fit: Fit) -> None:
+        predictor = description.predictor(fit.posterior)
+        _check_predictive(self.predictive, ("auto", *predictor.predictives), method)
+        self._method = method
+        self._predictor = predictor
+        self._log_evidence = fit.log_evidence
+        self._setup_seconds = fit.setup_seconds
+        self.converged_ = fit.converged
+        self.n_iter_ = fit.iterations
+
+    def predict_log_proba(self, X: Any, predictive: str | None = None) -> Array:
+        """ln p(Cₖ | x), a column per class. `predictive` overrides the constructor's."""
+        values = self._read(X)
+        return self._predictor.log_proba(values, self._chosen_predictive(predictive))
+
+    def predict_proba(self, X: Any, predictive: str | None = None) -> Array:
+        """p(Cₖ | x), a column per class. `predictive` overrides the constructor's."""
+        log_proba = self.predict_log_proba(X, predictive)
+        return np.exp(log_proba, out=log_proba)
+
+    def decision_function(self, X: Any) -> Array:
+        """The log odds of the second class or, past two classes, the log probabilities."""
+        log_proba = self.predict_log_proba(X)
+        return log_proba[:, 1] - log_proba[:, 0] if len(self.classes_) == 2 else log_proba
+
+    def predict_interval(self, X: Any, prob: float = 0.95) -> tuple[Array, Array]:
+        """`(lower, upper)`: the central posterior interval of each class's probability."""
+        values = self._read(X)
+        if not (isinstance(prob, Real) and 0 < prob < 1):
+            raise ValueError(f"prob must lie between 0 and 1, not {prob!r}.")
+        return self._predictor.interval(values, prob)
+
+    def _chosen_predictive(self, predictive: str | None = None) -> str:
+        chosen = self.predictive if predictive is None else predictive
+        _check_predictive(chosen, ("auto", *self._predictor.predictives), self._method)
+        if chosen == "auto":
+            return "plugin" if self._method.is_point else "integral"
+        return chosen
+
+    @property
+    def posterior_(self) -> Posterior:
+        check_is_fitted(self)
+        return self._predictor.posterior
+
+    @property
+    def coef_(self) -> Array:
+        return self._boundary()[0]
+
+    @property
+    def intercept_(self) -> Array:
+        return self._boundary()[1]
+
+    def _boundary(self) -> tuple[Array, Array]:
+        check_is_fitted(self)
+        boundary = self._predictor.boundary()
+        if boundary is None:
+            raise AttributeError("This boundary is not linear in x: it has no coef_ or intercept_.")
+        return boundary
+
+    @property
+    def log_evidence_(self) -> float:
+        check_is_fitted(self)
+        if self._log_evidence is None:
+            raise AttributeError(
+                f"inference={self._method.name!r} gives no evidence. "
+                f"Refit with inference={self._methods[0].name!r} for log_evidence_."
+            )
+        return self._log_evidence
+
+    def summary(self) -> pd.DataFrame:
+        """A row per parameter: mean, sd and 95% interval, with diagnostics under NUTS."""
+        posterior = self.posterior_
+        lower, upper = posterior.quantile([0.025, 0.975])
+        table = pd.DataFrame(
+            {"mean": posterior.mean, "sd": posterior.sd, "2.5%": lower, "97.5%": upper},
+            index=pd.Index(posterior.names, name="parameter"),
+        )
+        if isinstance(posterior, SampledPosterior):
+            table = table.assign(**chain_table(posterior))
+        return table
+
+    def to_arviz(self) -> Any:
+        """An `xarray.DataTree`: NUTS's chains, or one chain of 4,000 independent draws."""
+        return to_datatree(self.posterior_, self._variable, self.random_state)
+
+    def to_pymc(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """This model and prior on these data as a `pymc.Model`. It needs no fit."""
+        description = self._describe(self._read_training(X, y, sample_weight))
+        return twin_of(description).model(description)
+
+
+def _check_predictive(
+    chosen: object, offered: tuple[str, ...], method: Method | None = None
+) -> None:
+    if not (isinstance(chosen, str) and chosen in offered):
+        under = f" for this model under inference={method.name!r}" if method else ""
+        raise ValueError(
+            f"There is no predictive={chosen!r}{under}. Choose from {listing(offered)}."
+        )

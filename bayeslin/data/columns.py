@@ -1,0 +1,202 @@
+"""The columns that a classifier was fitted on, and reading any table against them."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+from sklearn.utils import check_array
+
+from bayeslin.arrays import Array, row_slices
+from bayeslin.messages import listing, warn
+
+_NUMBER_TYPES = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
+
+
+@dataclass(frozen=True)
+class Accepts:
+    """What a classifier can take beyond finite numbers and booleans."""
+
+    categories: bool = False
+    missing: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Literal["number", "boolean", "category"] = "number"
+    levels: tuple[Any, ...] = ()
+
+    @classmethod
+    def learn(cls, name: str, cells: pd.Series) -> Self:
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            used = cells.cat.remove_unused_categories().cat.categories
+            return cls(name, "category", tuple(used.tolist()))
+        found = infer_dtype(cells, skipna=True)
+        if found == "boolean":
+            return cls(name, "boolean")
+        if found in _NUMBER_TYPES:
+            return cls(name)
+        if found in ("string", "mixed", "mixed-integer"):
+            _refuse_stray_words(name, cells)
+        if found != "string":
+            raise ValueError(
+                f"Column {name!r} holds {found} values. "
+                "Convert it to numbers, booleans or text, or leave it out."
+            )
+        return cls(name, "category", tuple(sorted(cells.dropna().unique().tolist())))
+
+    def numbers(self, cells: pd.Series, accepts: Accepts) -> Array:
+        """The cells as floats: a category is its place in `levels`, a missing value NaN."""
+        if self.kind == "category":
+            return self._codes(cells, accepts)
+        if cells.dtype.kind in "mMc":
+            raise ValueError(f"Column {self.name!r} holds {cells.dtype}, not real numbers.")
+        numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+        if (words := np.flatnonzero(np.isnan(numbers) & cells.notna().to_numpy())).size:
+            raise ValueError(
+                f"Column {self.name!r} must hold numbers, "
+                f"but row {words[0]} is {cells.iloc[words[0]]!r}."
+            )
+        return numbers
+
+    def _codes(self, cells: pd.Series, accepts: Accepts) -> Array:
+        codes = pd.Index(self.levels, dtype=object).get_indexer(cells.astype(object))
+        if (unseen := np.flatnonzero((codes < 0) & cells.notna().to_numpy())).size:
+            problem = (
+                f"Column {self.name!r} has a category unseen in training, first in row "
+                f"{unseen[0]}: {listing(cells.iloc[unseen].unique())}."
+            )
+            if not accepts.missing:
+                raise ValueError(f"{problem} The fit knows {listing(self.levels)}.")
+            warn(f"{problem} It is treated as missing.")
+        return np.where(codes < 0, np.nan, codes)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """`named` is whether they came from a DataFrame, and so are matched by name."""
+
+    items: tuple[Column, ...]
+    named: bool
+    accepts: Accepts
+    owner: str
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.items]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @classmethod
+    def learn(cls, X: Any, accepts: Accepts, owner: str) -> Self:
+        named = isinstance(X, pd.DataFrame)
+        table = as_table(X)
+        names = _names(table) if named else [f"x{j}" for j in range(table.shape[1])]
+        if isinstance(table, pd.DataFrame):
+            items = [Column.learn(name, table.iloc[:, j]) for j, name in enumerate(names)]
+        else:
+            items = [Column(name, "boolean" if table.dtype == bool else "number") for name in names]
+        text = [column.name for column in items if column.kind == "category"]
+        if text and not accepts.categories:
+            raise ValueError(
+                f"{owner} needs numbers or booleans, but these columns hold categories: "
+                f"{listing(text)}. Leave them out, or use LogisticRegression or NaiveBayes."
+            )
+        return cls(tuple(items), named, accepts, owner)
+
+    def read(self, X: Any) -> Array:
+        """X as a checked matrix in these columns' order.
+
+        A numeric array comes back as it is, in its own dtype, so that it is never copied whole.
+        """
+        table = as_table(X)
+        if self.named and isinstance(X, pd.DataFrame):
+            table = self._by_name(table)
+        if table.shape[1] != len(self):
+            raise ValueError(
+                f"X has {table.shape[1]} features, but {self.owner} is expecting "
+                f"{len(self)} features as input."
+            )
+        if any(column.kind == "category" for column in self.items) or not _is_plain(table):
+            frame = pd.DataFrame(table)
+            values = np.empty(frame.shape, order="F")
+            for j, column in enumerate(self.items):
+                values[:, j] = column.numbers(frame.iloc[:, j], self.accepts)
+        else:
+            values = np.asarray(table)
+        self._refuse_non_finite(values)
+        return values
+
+    def _by_name(self, frame: pd.DataFrame) -> pd.DataFrame:
+        places = {name: j for j, name in enumerate(_names(frame))}
+        if absent := [name for name in self.names if name not in places]:
+            raise ValueError(f"X lacks columns that the fit needs: {listing(absent)}.")
+        return (
+            frame if list(places) == self.names else frame.iloc[:, [*map(places.get, self.names)]]
+        )
+
+    def _refuse_non_finite(self, values: Array) -> None:
+        if values.dtype.kind != "f":
+            return
+        for rows in row_slices(*values.shape):
+            block = values[rows]
+            fine = ~np.isinf(block) if self.accepts.missing else np.isfinite(block)
+            if not fine.all():
+                row, j = np.argwhere(~fine)[0]
+                what = "a missing value (NaN)" if np.isnan(block[row, j]) else "infinity"
+                raise ValueError(
+                    f"X has {what} in column {self.items[j].name!r}, row {rows.start + row}. "
+                    "Drop the row or fill the cell in."
+                )
+
+
+def as_table(X: Any) -> Any:
+    """X as a DataFrame or a two-dimensional numeric array, with at least one cell."""
+    if isinstance(X, pd.DataFrame):
+        table = X
+    elif type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size:
+        return X
+    elif np.ma.isMaskedArray(X):
+        table = pd.DataFrame(X)
+    else:
+        table = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
+        if table.dtype.kind in "OU":
+            # NumPy turns a list that mixes words and numbers into text throughout.
+            cells = np.asarray(X, dtype=object)
+            has_text = any(isinstance(cell, str) for cell in cells.flat)
+            table = pd.DataFrame(cells) if has_text else cells.astype(float)
+    if 0 in table.shape:
+        raise ValueError(f"X has no {'columns' if table.shape[0] else 'rows'}.")
+    return table
+
+
+def _is_plain(table: Any) -> bool:
+    """Whether the table is numbers of one NumPy type already."""
+    dtypes = set(table.dtypes) if isinstance(table, pd.DataFrame) else {table.dtype}
+    return len(dtypes) == 1 and all(isinstance(d, np.dtype) and d.kind in "fiub" for d in dtypes)
+
+
+def _names(frame: pd.DataFrame) -> list[str]:
+    names = pd.Index([str(label) for label in frame.columns])
+    if names.has_duplicates:
+        repeated = names[names.duplicated()].unique()
+        raise ValueError(f"X has more than one column named {listing(repeated)}. Rename them.")
+    return names.tolist()
+
+
+def _refuse_stray_words(name: str, cells: pd.Series) -> None:
+    present = cells.notna().to_numpy()
+    words = np.flatnonzero(present & pd.to_numeric(cells, errors="coerce").isna().to_numpy())
+    remedy = "If the values are categories, say so with .astype('category')."
+    if not words.size:
+        raise ValueError(
+            f"Column {name!r} holds numbers as text. Convert it with .astype(float). {remedy}"
+        )
+    if words.size < present.sum() / 2:
+        raise ValueError(
+            f"Column {name!r} is mostly numbers, but row {words[0]} is "
+            f"{cells.iloc[words[0]]!r}. Correct the cell. {remedy}"
+        )

@@ -1,0 +1,107 @@
+"""Checking what users pass to `fit`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import _safe_indexing, column_or_1d
+
+from bayeslin.arrays import Array
+from bayeslin.data.columns import Accepts, Columns, as_table
+from bayeslin.data.rows import Rows
+from bayeslin.messages import listing, warn
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Checked training data. `positions` says where each row stood in the user's X."""
+
+    columns: Columns
+    classes: Array
+    rows: Rows
+    positions: Array | range
+
+
+def read_training(X: Any, y: Any, sample_weight: Any, accepts: Accepts, owner: str) -> Training:
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    columns = Columns.learn(X, accepts, owner)
+    values = columns.read(X)
+    count = values.shape[0]
+    labels = read_labels(y, count)
+    weights = read_weights(sample_weight, count)
+    _warn_if_misaligned(X, y)
+    positions: Array | range = range(count)
+    if not weights.all():
+        # A row of weight zero is no row, so it brings neither a class nor a category.
+        positions = np.flatnonzero(weights)
+        kept = _safe_indexing(as_table(X), positions)
+        if isinstance(kept, pd.DataFrame) and not columns.named:
+            kept = kept.to_numpy()
+        columns = Columns.learn(kept, accepts, owner)
+        values, labels, weights = columns.read(kept), labels[positions], weights[positions]
+    classes, codes = _sorted_classes(labels)
+    return Training(columns, classes, Rows(values, codes, weights), positions)
+
+
+def read_labels(y: Any, count: int) -> Array:
+    # Through pandas, a list keeps its NaN instead of turning it into the text "nan".
+    labels = pd.Series(y).to_numpy() if isinstance(y, list) and np.ndim(y) == 1 else np.asarray(y)
+    if labels.ndim != 1:
+        labels = column_or_1d(labels, warn=True)
+    if len(labels) != count:
+        raise ValueError(f"X has {count} rows but y has {len(labels)} labels.")
+    if (missing := np.flatnonzero(pd.isna(labels))).size:
+        raise ValueError(
+            f"y has {missing.size} missing labels (NaN), the first in row {missing[0]}. "
+            "Drop those rows."
+        )
+    return pd.Series(labels).infer_objects().to_numpy() if labels.dtype == object else labels
+
+
+def read_weights(sample_weight: Any, count: int) -> Array:
+    if sample_weight is None:
+        return np.ones(count)
+    try:
+        weights = np.asarray(sample_weight, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must be numbers: {error}") from None
+    if weights.ndim == 0:
+        weights = np.full(count, weights)
+    if weights.shape != (count,):
+        raise ValueError(f"X has {count} rows but sample_weight has shape {weights.shape}.")
+    if (bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))).size:
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but row {bad[0]} is {weights[bad[0]]}."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
+    return weights
+
+
+def _sorted_classes(labels: Array) -> tuple[Array, Array]:
+    codes, seen = pd.factorize(labels)
+    seen = np.asarray(seen, dtype=labels.dtype)
+    if seen.dtype.kind in "fc" and (odd := seen[~np.isfinite(seen) | (seen != seen.round())]).size:
+        raise ValueError(
+            f"Unknown label type: y is continuous, with values such as {listing(odd[:3])}. "
+            "If they do name classes, pass them as text."
+        )
+    try:
+        classes, ranks = np.unique(seen, return_inverse=True)
+    except TypeError:
+        raise ValueError(f"y mixes labels of different types: {listing(seen)}.") from None
+    if len(classes) < 2:
+        raise ValueError(f"y has only one class, {listing(classes)}. A classifier needs two.")
+    return classes, ranks[codes]
+
+
+def _warn_if_misaligned(X: Any, y: Any) -> None:
+    if not (isinstance(X, pd.DataFrame) and isinstance(y, pd.Series)) or X.index.equals(y.index):
+        return
+    if X.index.isin(y.index).all():
+        warn(
+            "X and y have the same index in different orders, and rows are paired by position. "
+            "To pair them by index, pass y.loc[X.index]."
+        )

@@ -1,0 +1,1 @@
+"""One module per method: a description in, a posterior out."""

@@ -1,0 +1,100 @@
+"""Markov chains as ArviZ sees them: its diagnostics, and whether they pass."""
+
+from typing import Any, TypedDict
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from bayeslin.arrays import Array, Seed
+from bayeslin.messages import warn
+from bayeslin.posterior import Posterior, SampledPosterior
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+INDEPENDENT_DRAWS = 4000
+
+
+class Diagnostics(TypedDict):
+    """The worst value of each diagnostic over the parameters."""
+
+    r_hat: float
+    ess_bulk: float
+    ess_tail: float
+    divergences: int
+    trusted: bool
+
+
+def arviz_statistic(name: str, chains: Array, **options: Any) -> Array:
+    """ArviZ's "rhat", "ess" or "mcse" of an array whose last two axes are chain and draw."""
+    from arviz_stats.base import array_stats
+
+    return np.asarray(getattr(array_stats, name)(chains, chain_axis=-2, draw_axis=-1, **options))
+
+
+def by_parameter(posterior: SampledPosterior) -> Array:
+    """The draws as (parameter, chain, draw), each at unit scale.
+
+    ArviZ takes a chain whose range is under 1e-15 for a constant, whatever its units.
+    """
+    return np.moveaxis((posterior.draws - posterior.mean) / posterior.sd, -1, 0)
+
+
+def chain_table(posterior: SampledPosterior) -> dict[str, Array]:
+    chains = by_parameter(posterior)
+    return {
+        "mcse": arviz_statistic("mcse", chains, method="mean") * posterior.sd,
+        "ess_bulk": arviz_statistic("ess", chains, method="bulk"),
+        "ess_tail": arviz_statistic("ess", chains, method="tail", prob=(0.05, 0.95)),
+        "r_hat": arviz_statistic("rhat", chains),
+    }
+
+
+def diagnose(posterior: SampledPosterior) -> Diagnostics:
+    table = chain_table(posterior)
+    diagnostics = Diagnostics(
+        r_hat=float(table["r_hat"].max()),
+        ess_bulk=float(table["ess_bulk"].min()),
+        ess_tail=float(table["ess_tail"].min()),
+        divergences=int(posterior.stats["diverging"].sum()),
+        trusted=False,
+    )
+    diagnostics["trusted"] = not faults(diagnostics)
+    return diagnostics
+
+
+def faults(diagnostics: Diagnostics) -> list[str]:
+    """Why the chains cannot be trusted, each reason with its remedy. NaN fails every check."""
+    found = []
+    if diagnostics["divergences"]:
+        found.append(
+            f"{diagnostics['divergences']} of its transitions diverged "
+            "(raise the target, as in NUTS(target_accept=0.95), or use a narrower prior)"
+        )
+    if not diagnostics["r_hat"] <= MAX_R_HAT:
+        found.append(
+            f"R-hat is {diagnostics['r_hat']:.3f}, not under {MAX_R_HAT} "
+            "(run several chains for longer, with more tune and draws)"
+        )
+    ess = np.minimum(diagnostics["ess_bulk"], diagnostics["ess_tail"])
+    if not ess >= MIN_ESS:
+        found.append(f"its smallest ESS is {ess:.0f}, under {MIN_ESS} (take more draws)")
+    return found
+
+
+def warn_if_untrusted(posterior: SampledPosterior) -> bool:
+    """Return whether the chains can be trusted, with a warning if not."""
+    if found := faults(diagnose(posterior)):
+        warn(f"This NUTS run cannot be trusted: {'; '.join(found)}.", ConvergenceWarning)
+    return not found
+
+
+def to_datatree(posterior: Posterior, variable: str, random_state: Seed) -> Any:
+    from arviz_base import from_dict
+
+    if isinstance(posterior, SampledPosterior):
+        groups = {"posterior": {variable: posterior.draws}, "sample_stats": dict(posterior.stats)}
+    else:
+        groups = {"posterior": {variable: posterior.sample(INDEPENDENT_DRAWS, random_state)[None]}}
+    return from_dict(
+        groups, coords={"parameter": list(posterior.names)}, dims={variable: ["parameter"]}
+    )

@@ -1,0 +1,58 @@
+"""The Laplace approximation (§4.4): a Gaussian with the density's mode and curvature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+from sklearn.exceptions import ConvergenceWarning
+
+from bayeslin.arrays import Array, Seed
+from bayeslin.descriptions.base import Density
+from bayeslin.inference.base import Fit, Method
+from bayeslin.inference.newton import Mode, find_mode
+from bayeslin.messages import warn
+from bayeslin.posterior import GaussianPosterior
+
+
+def gaussian_at(mode: Mode, names: Array) -> tuple[GaussianPosterior, float]:
+    """The Gaussian q that matches f at its mode, and its estimate of ln Z = ln ∫ f."""
+    # Step 1, the mode z₀, is given. Step 2: the precision A = −∇∇ ln f(z₀) = LLᵀ (4.132).
+    try:
+        lower = linalg.cholesky(mode.expansion.precision, lower=True)
+    except (linalg.LinAlgError, ValueError):
+        raise ValueError(
+            "The posterior is flat in some direction, to within rounding, so no Gaussian fits it. "
+            "Use a narrower prior, or remove columns that repeat others."
+        ) from None
+    # Step 3: q = N(z₀, A⁻¹) (4.134), and Z ≈ f(z₀) (2π)^(M/2) / |A|^(1/2) (4.135).
+    root = linalg.lapack.dtrtri(lower, lower=True)[0].T
+    log_z = mode.expansion.value + len(lower) / 2 * np.log(2 * np.pi) - np.log(np.diag(lower)).sum()
+    return GaussianPosterior(names, mode.point, root), float(log_z)
+
+
+def approximate(density: Density, mode: Mode | None = None) -> Fit:
+    """The Laplace fit of any density, with a warning where its mode cannot be relied on."""
+    mode = mode or find_mode(density)
+    if not mode.converged:
+        warn(
+            f"Newton's method stopped after {mode.steps} steps without reaching the mode, so this "
+            "fit is unreliable. The posterior is too flat there: use a narrower prior.",
+            ConvergenceWarning,
+        )
+    if mode.left_saddle:
+        warn(
+            "The posterior has a saddle, so it probably has several modes, and this fit describes "
+            "only one. Remove columns that repeat others, or use inference='nuts'."
+        )
+    posterior, log_z = gaussian_at(mode, density.names)
+    return Fit(posterior, log_z, mode.converged, mode.steps)
+
+
+@dataclass(frozen=True)
+class Laplace(Method):
+    """For regression this is §4.5.1: q(w) = N(w_MAP, S_N)."""
+
+    name = "laplace"
+
+    def fit(self, description: Density, random_state: Seed) -> Fit:
+        return approximate(description)

@@ -1,0 +1,72 @@
+"""Newton's method with a line search: for regression, the book's IRLS (§4.3.3)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from bayeslin.arrays import Array
+from bayeslin.descriptions.base import Density, Expansion
+
+MAX_STEPS = 200
+# The distance left to the mode, in standard deviations of the Gaussian fitted there.
+TOLERANCE = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """Where the search ended. `left_saddle` hints that the density has other modes."""
+
+    point: Array
+    expansion: Expansion
+    converged: bool
+    steps: int
+    left_saddle: bool = False
+
+
+def find_mode(density: Density, start: Array | None = None) -> Mode:
+    point = density.start() if start is None else start
+    here = density.expand(point)
+    left_saddle = False
+    previous = np.inf
+    for steps in range(MAX_STEPS):
+        step, curves_up = _newton_step(here)
+        distance = np.sqrt(abs(step @ here.gradient))
+        # Rounding in the gradient can hold the distance above the tolerance for ever.
+        arrived = distance < TOLERANCE or previous <= distance < 1e-4
+        previous = distance
+        if curves_up is None and arrived:
+            return Mode(point, here, True, steps, left_saddle)
+        if curves_up is not None and distance < 1e-3:
+            step, left_saddle = curves_up, True
+        moved = _line_search(density, point, here, step)
+        if moved is None:
+            return Mode(point, here, False, steps, left_saddle)
+        point, here = moved, density.expand(moved)
+    return Mode(point, here, False, MAX_STEPS, left_saddle)
+
+
+def _newton_step(here: Expansion) -> tuple[Array, Array | None]:
+    """A⁻¹∇ ln f and, if A is not positive definite, the direction that curves up the most."""
+    try:
+        factor = linalg.cho_factor(here.precision, lower=True, check_finite=False)
+        return linalg.cho_solve(factor, here.gradient, check_finite=False), None
+    except linalg.LinAlgError:
+        # Using each curvature's size keeps the step uphill.
+        units = np.sqrt(np.abs(np.diag(here.precision)))
+        units[units == 0] = 1.0
+        curvatures, axes = linalg.eigh(here.precision / np.outer(units, units))
+        axes /= units[:, None]
+        sizes = np.maximum(np.abs(curvatures), 1e-10)
+        return axes @ (here.gradient @ axes / sizes), axes[:, 0] / np.sqrt(sizes[0])
+
+
+def _line_search(density: Density, point: Array, here: Expansion, step: Array) -> Array | None:
+    """Halve the step until ln f rises by a fair share of what its slope promises."""
+    promised = abs(step @ here.gradient)
+    rounding = 1e-13 * (1 + abs(here.value))
+    for length in 0.5 ** np.arange(60):
+        trial = point + length * step
+        if density.log_density(trial) - here.value >= 1e-4 * length * promised - rounding:
+            return trial
+    return None

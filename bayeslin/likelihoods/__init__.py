@@ -1,0 +1,1 @@
+"""p(t | a) for the regression models, with derivatives and predictive integrals."""
