@@ -1,0 +1,182 @@
+"""The one home of the plot style: what each colour means, and how figures are made.
+
+Draw inside `styled()`, on a `new_figure()`, and pass users' text through `literal()`.
+"""
+
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_hex, to_rgb
+from matplotlib.figure import Figure
+
+INK = "#1a1a1a"
+MUTED = "#666666"
+# Tolerance bands, grid lines and whatever else stands behind the data.
+FAINT = "#e4e4e4"
+
+
+@dataclass(frozen=True)
+class Look:
+    """A colour, with a marker and a dash pattern that still tell it apart in print."""
+
+    color: str
+    marker: str = "o"
+    linestyle: Any = "-"
+
+    @property
+    def line(self) -> dict[str, Any]:
+        """Keywords for `ax.plot` that draw a curve."""
+        return {"color": self.color, "linestyle": self.linestyle}
+
+    @property
+    def points(self) -> dict[str, Any]:
+        """Keywords for `ax.plot` or `ax.errorbar` that draw markers alone."""
+        return {"color": self.color, "marker": self.marker, "linestyle": "none"}
+
+    def tint(self, strength: float = 0.25) -> str:
+        """The colour mixed with white, for areas."""
+        red, green, blue = (1 - strength * (1 - part) for part in to_rgb(self.color))
+        return to_hex((red, green, blue))
+
+
+# Methods take Okabe and Ito's colour-blind-safe colours. The reference is black and solid.
+METHODS = {
+    "nuts": Look(INK, "o", "-"),
+    "laplace": Look("#d55e00", "s", "--"),
+    "ep": Look("#0072b2", "^", "-."),
+    "variational": Look("#cc79a7", "v", ":"),
+    "exact": Look("#009e73", "D", (0, (7, 2))),
+    "mle": Look("#56b4e9", "X", (0, (4, 1, 1, 1, 1, 1))),
+    "map": Look("#e69f00", "P", (0, (2, 2))),
+}
+_OTHER_METHODS = (
+    Look("#5d3a9b", "p", (0, (5, 1))),
+    Look("#8c6d31", "h", (0, (1, 3))),
+    Look("#808080", "<", (0, (7, 2, 1, 2))),
+    Look("#a50f15", ">", (0, (3, 4))),
+    Look("#01665e", "*", (0, (9, 4))),
+)
+
+# Predictives darken as they come closer to the full integral, in a hue that no method has.
+PREDICTIVES = {
+    "plugin": Look("#b39ddb", "x", ":"),
+    "probit": Look("#7e57c2", "+", "--"),
+    "integral": Look("#311b72", ".", "-"),
+}
+
+# Classes take Paul Tol's muted colours, so that a class is never read as a method.
+_CLASS_COLORS = (
+    *("#332288", "#ddaa33", "#44aa99", "#882255", "#88ccee"),
+    *("#117733", "#cc6677", "#999933", "#aa4499"),
+)
+_CLASS_MARKERS = "o^sDvPX<>p"
+_CLASS_LINES = ("-", "--", "-.", ":")
+
+RC: dict[Any, Any] = {
+    "font.family": "DejaVu Sans",
+    "font.size": 15,
+    "axes.titlesize": 16,
+    "axes.labelsize": 15,
+    "xtick.labelsize": 14,
+    "ytick.labelsize": 14,
+    "legend.fontsize": 14,
+    "legend.title_fontsize": 14,
+    "legend.frameon": False,
+    "figure.titlesize": 17,
+    "figure.labelsize": 15,
+    "figure.facecolor": "white",
+    "axes.facecolor": "white",
+    "savefig.facecolor": "white",
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": MUTED,
+    "xtick.color": INK,
+    "ytick.color": INK,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.grid": False,
+    "grid.color": FAINT,
+    "lines.linewidth": 2.4,
+    "lines.markersize": 7,
+    # `literal` relies on these two.
+    "text.usetex": False,
+    "text.parse_math": True,
+    # The same figure gives the same SVG.
+    "svg.hashsalt": "bayeslin",
+}
+
+
+def method_looks(labels: Iterable[str]) -> dict[str, Look]:
+    """A look per label: a method's name has its own, and other labels take spare ones in turn."""
+    spare = cycle(_OTHER_METHODS)
+    return {label: METHODS.get(label) or next(spare) for label in labels}
+
+
+def class_look(index: int) -> Look:
+    """The look of `classes_[index]`. No colour and marker pair repeats within 90 classes."""
+    return Look(
+        _CLASS_COLORS[index % len(_CLASS_COLORS)],
+        _CLASS_MARKERS[index % len(_CLASS_MARKERS)],
+        _CLASS_LINES[index % len(_CLASS_LINES)],
+    )
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """The style, for a `with` block or as `@styled()`. The user's settings return afterwards."""
+    with mpl.rc_context(RC):
+        yield
+
+
+class StyledFigure(Figure):
+    """A figure that pyplot does not hold, so it needs no display and no closing."""
+
+    def draw(self, renderer: Any) -> None:
+        # Matplotlib makes ticks only now, from the settings then in force.
+        with styled():
+            super().draw(renderer)
+
+    def _repr_png_(self) -> bytes:
+        """Notebooks show a plain Figure only once pyplot has been used."""
+        picture = io.BytesIO()
+        self.savefig(picture, format="png")
+        return picture.getvalue()
+
+
+def new_figure(width: float = 8.0, height: float = 5.5) -> Figure:
+    """An empty figure, sized in inches. Add axes with its `subplots`, inside `styled()`."""
+    with styled():
+        figure = StyledFigure(figsize=(width, height), dpi=100, layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def figure_and_axes(
+    ax: Axes | None = None, width: float = 8.0, height: float = 5.5
+) -> tuple[Figure, Axes]:
+    """The user's axes and their figure, or a new pair."""
+    if ax is None:
+        with styled():
+            ax = new_figure(width, height).add_subplot()
+    figure: Any = ax.figure.figure
+    return figure, ax
+
+
+def literal(text: object, most: int | None = None) -> str:
+    """Users' text as Matplotlib must get it to show it unchanged, cut to `most` characters."""
+    shown = str(text)
+    if most is not None and len(shown) > most:
+        # Long names tend to differ at their ends, so the middle goes.
+        head = most // 2
+        shown = f"{shown[:head]}…{shown[len(shown) - (most - head - 1) :]}"
+    shown = shown.replace("$", r"\$")
+    # A legend skips labels that start with an underscore, unless a zero-width space leads.
+    return f"\u200b{shown}" if shown.startswith("_") else shown
