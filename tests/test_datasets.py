@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+
+import bayeslin as bl
+
+# Columns and class sizes, as their sources publish them.
+PUBLISHED = {
+    "wdbc": (30, {"benign": 357, "malignant": 212}),
+    "iris": (4, {"setosa": 50, "versicolor": 50, "virginica": 50}),
+    "wine": (13, {"cultivar 1": 59, "cultivar 2": 71, "cultivar 3": 48}),
+    "digits": (64, dict(enumerate([178, 182, 177, 183, 181, 182, 181, 179, 174, 180]))),
+    "penguins": (4, {"Adelie": 151, "Chinstrap": 68, "Gentoo": 123}),
+    "challenger": (1, {"all intact": 16, "damaged": 7}),
+}
+
+
+@pytest.mark.parametrize("name", bl.datasets.names())
+def test_a_data_set_has_its_published_size_and_a_credit(name):
+    X, y = bl.datasets.load(name)
+    assert (X.shape[1], y.value_counts().to_dict()) == PUBLISHED[name]
+    assert X.index.equals(y.index)
+    assert np.isfinite(X.to_numpy()).all()
+    assert f"{len(y):,} " in bl.datasets.describe(name)
+    assert "Licence: " in bl.datasets.describe(name)
+
+
+def test_challenger_gives_the_textbook_fit_for_its_second_class():
+    X, y = bl.datasets.load("challenger")
+    fit = sm.Logit(y == max(y), sm.add_constant(X["temperature"])).fit(disp=False)
+    np.testing.assert_allclose(fit.params, [15.0429, -0.23216], rtol=2e-5)
+
+
+def test_an_unknown_name_lists_the_known_ones():
+    with pytest.raises(ValueError, match=r"'irises'.*'wdbc', 'iris'"):
+        bl.datasets.load("irises")
