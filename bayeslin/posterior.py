@@ -1,7 +1,7 @@
 """Distributions over a model's parameters: what every inference method returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -71,9 +71,9 @@ class GaussianPosterior(Posterior):
         z = generator(random_state).standard_normal((n, self.root.shape[1]))
         return self.centre + z @ self.root.T
 
-    def transformed(self, matrix: Array, names: Array) -> Self:
-        """The distribution of `matrix @ θ`."""
-        return replace(self, names=names, centre=matrix @ self.centre, root=matrix @ self.root)
+    def mapped(self, linear: Callable[[Array], Array], names: Array) -> Self:
+        """The distribution of `linear(θ)`, for a linear map that acts on the last axis."""
+        return replace(self, names=names, centre=linear(self.centre), root=linear(self.root.T).T)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,6 +106,6 @@ class SampledPosterior(Posterior):
         pooled = self.pooled
         return generator(random_state).choice(pooled, n, replace=n > len(pooled))
 
-    def transformed(self, matrix: Array, names: Array) -> Self:
-        """The distribution of `matrix @ θ`."""
-        return replace(self, names=names, draws=self.draws @ matrix.T)
+    def mapped(self, function: Callable[[Array], Array], names: Array) -> Self:
+        """The distribution of `function(θ)`, for a function that acts on the last axis."""
+        return replace(self, names=names, draws=function(self.draws))

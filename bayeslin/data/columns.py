@@ -1,6 +1,7 @@
 """The columns that a classifier was fitted on, and reading any table against them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -87,6 +88,10 @@ class Columns:
     def names(self) -> list[str]:
         return [column.name for column in self.items]
 
+    @cached_property
+    def has_categories(self) -> bool:
+        return any(column.kind == "category" for column in self.items)
+
     def __len__(self) -> int:
         return len(self.items)
 
@@ -120,7 +125,7 @@ class Columns:
                 f"X has {table.shape[1]} features, but {self.owner} is expecting "
                 f"{len(self)} features as input."
             )
-        if any(column.kind == "category" for column in self.items) or not _is_plain(table):
+        if self.has_categories or not _is_plain(table):
             frame = pd.DataFrame(table)
             values = np.empty(frame.shape, order="F")
             for j, column in enumerate(self.items):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, Seed
 from bayeslin.posterior import Posterior
 
 
@@ -36,13 +36,17 @@ class Predictor(ABC):
     def interval(self, X: Array, prob: float) -> tuple[Array, Array]:
         """The central interval of p(Cₖ | x, θ) over the posterior, each end (rows, classes)."""
 
-    @abstractmethod
     def log_terms(self, X: Array) -> Array:
         """For a sampled posterior, what its predictive averages: (rows, classes, pooled draws).
 
         That is ln p(Cₖ | x, θ) for regression and ln p(x, Cₖ | θ) for generative models. The
         predictive is the average of their exponentials, normalised over classes.
         """
+        raise TypeError("Only a sampled posterior has draws to average over.")
+
+    @abstractmethod
+    def sample_log_proba(self, X: Array, n: int, random_state: Seed) -> Array:
+        """ln p(Cₖ | x, θ) under n draws of θ from the posterior: (rows, classes, n)."""
 
     def boundary(self) -> tuple[Array, Array] | None:
         """The plug-in `(coef_, intercept_)`, or None where the boundary is not linear in x."""

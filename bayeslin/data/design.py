@@ -1,0 +1,120 @@
+"""The design matrix Φ: coded, centred and scaled columns, and the way back to the user's units."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bayeslin.arrays import Array, name_array
+from bayeslin.data.columns import Columns
+from bayeslin.data.rows import Rows
+
+
+def feature_names(columns: Columns) -> list[str]:
+    """A name per coded feature: a category has one for each level after its first."""
+    return [
+        name
+        for column in columns.items
+        for name in (
+            [f"{column.name}[{level}]" for level in column.levels[1:]]
+            if column.kind == "category"
+            else [column.name]
+        )
+    ]
+
+
+def coded_features(columns: Columns, X: Array) -> Array:
+    """X with each category replaced by its indicators, in the order of `feature_names`."""
+    if not columns.has_categories:
+        return X
+    return np.column_stack(
+        [
+            X[:, [j]] == np.arange(1, len(column.levels)) if column.kind == "category" else X[:, j]
+            for j, column in enumerate(columns.items)
+        ]
+    ).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """φ = (1, (x − centre) / scale), over the coded features whose places are in `kept`."""
+
+    columns: Columns
+    intercept: bool
+    kept: Array
+    centre: Array
+    scale: Array
+
+    @classmethod
+    def learn(
+        cls, columns: Columns, rows: Rows, intercept: bool = True, keep_constant: bool = False
+    ) -> Self:
+        """Standardise by weighted means and sds or, with no intercept, by root mean squares."""
+        mean, sd = _moments(columns, rows)
+        centre, scale = (mean, sd) if intercept else (np.zeros_like(mean), np.hypot(mean, sd))
+        if not np.isfinite(scale).all():
+            name = feature_names(columns)[np.argmin(np.isfinite(scale))]
+            raise ValueError(f"Column {name!r} is too large to square. Rescale it.")
+        # Variation in the last bits alone is rounding, not information.
+        varies = scale > 4 * np.finfo(float).eps * np.abs(centre)
+        kept = np.flatnonzero(varies | keep_constant)
+        return cls(columns, intercept, kept, centre[kept], np.where(varies, scale, 1.0)[kept])
+
+    @property
+    def width(self) -> int:
+        return self.intercept + len(self.kept)
+
+    @property
+    def names(self) -> Array:
+        features = name_array(feature_names(self.columns))
+        own = "(intercept)" if "intercept" in features else "intercept"
+        return name_array([own] * self.intercept + list(features[self.kept]))
+
+    @property
+    def left_out(self) -> list[str]:
+        """The constant columns: these have no coefficient."""
+        one_level = [c.name for c in self.columns.items if len(c.levels) == 1]
+        return [*np.delete(name_array(feature_names(self.columns)), self.kept), *one_level]
+
+    def features(self, X: Array) -> Array:
+        """The kept features, in the user's units."""
+        coded = coded_features(self.columns, X)
+        return coded if coded.shape[1] == len(self.kept) else coded[:, self.kept]
+
+    def matrix(self, X: Array) -> Array:
+        """Φ for these rows."""
+        phi = np.empty((X.shape[0], self.width))
+        phi[:, : int(self.intercept)] = 1.0
+        body = phi[:, int(self.intercept) :]
+        np.subtract(self.features(X), self.centre, out=body)
+        body /= self.scale
+        return phi
+
+    def to_user_units(self, weights: Array) -> Array:
+        """Weights on Φ, along the last axis, as the intercept and slopes of the user's columns."""
+        slopes = weights[..., int(self.intercept) :] / self.scale
+        if not self.intercept:
+            return slopes
+        return np.concatenate([weights[..., :1] - (slopes @ self.centre)[..., None], slopes], -1)
+
+    def boundary(self, weights: Array) -> tuple[Array, Array]:
+        """`(coef_, intercept_)` from a row of weights on Φ per score. Left-out columns get 0."""
+        user = self.to_user_units(weights)
+        coef = np.zeros((len(user), len(feature_names(self.columns))))
+        coef[:, self.kept] = user[:, int(self.intercept) :]
+        return coef, user[:, 0] if self.intercept else np.zeros(len(user))
+
+
+def _moments(columns: Columns, rows: Rows) -> tuple[Array, Array]:
+    """Weighted means and sds (divisor n), from sums about a nearby origin so that none cancel."""
+    first = next(rows.blocks())
+    origin = first.weights @ coded_features(columns, first.X) / first.weights.sum()
+
+    def sums(block: Rows) -> tuple[float, Array, Array]:
+        shifted = coded_features(columns, block.X) - origin
+        return block.weights.sum(), block.weights @ shifted, block.weights @ shifted**2
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        count, total, squares = rows.total(sums)
+        offset = total / count
+        return origin + offset, np.sqrt(np.maximum(squares / count - offset**2, 0))

@@ -1,0 +1,126 @@
+"""Driving nutpie and PyMC's own sampler, and reusing what nutpie has compiled."""
+
+import time
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from bayeslin.arrays import Array
+from bayeslin.twins import Target
+
+if TYPE_CHECKING:
+    from bayeslin.inference.nuts import NUTS
+
+# What each statistic is called here and in ArviZ, and then by the samplers.
+_STATISTICS = {
+    "diverging": ("diverging",),
+    "energy": ("energy",),
+    "lp": ("lp", "logp"),
+    "n_steps": ("n_steps",),
+    "step_size": ("step_size",),
+    "tree_depth": ("tree_depth", "depth"),
+    "acceptance_rate": ("acceptance_rate", "mean_tree_accept"),
+}
+
+_compiled: dict[Hashable, Any] = {}
+
+
+class Run(NamedTuple):
+    """Draws of z as (chain, draw, coordinate), and the time spent importing and compiling."""
+
+    draws: Array
+    stats: dict[str, Array]
+    setup_seconds: float
+
+
+def _nutpie(make_target: Callable[[], Target], settings: "NUTS", seed: int) -> Run:
+    start = time.perf_counter()
+    with _compiling():
+        import nutpie
+
+        target = make_target()
+        if target.key not in _compiled:
+            _compiled[target.key] = nutpie.compile_pymc_model(target.build(target.data))
+    setup_seconds = time.perf_counter() - start
+    # The chains already fill the cores.
+    with threadpool_limits(1, "blas"):
+        # Left to block, nutpie answers Ctrl-C by returning half-finished chains.
+        sampler = nutpie.sample(
+            _compiled[target.key].with_data(**target.data),
+            draws=settings.draws,
+            tune=settings.tuning_steps,
+            chains=settings.chains,
+            target_accept=settings.target_accept,
+            seed=seed,
+            save_warmup=False,
+            progress_bar=settings.progress,
+            blocking=False,
+        )
+        try:
+            return _read(sampler.wait(), setup_seconds)
+        except KeyboardInterrupt:
+            sampler.cancel()
+            raise
+
+
+def _pymc(make_target: Callable[[], Target], settings: "NUTS", seed: int) -> Run:
+    start = time.perf_counter()
+    with _compiling():
+        import pymc as pm
+
+        target = make_target()
+        model = target.build(target.data)
+        step = pm.NUTS(model=model, target_accept=settings.target_accept)
+    setup_seconds = time.perf_counter() - start
+    trace = pm.sample(
+        settings.draws,
+        tune=settings.tuning_steps,
+        chains=settings.chains,
+        # More processes would run the user's script again where it has no main guard.
+        cores=1,
+        step=step,
+        nuts_sampler="pymc",
+        random_seed=seed,
+        progressbar=settings.progress,
+        compute_convergence_checks=False,
+        model=model,
+    )
+    run = _read(trace, setup_seconds)
+    if run.draws.shape[:2] != (settings.chains, settings.draws):
+        # PyMC, too, answers Ctrl-C by returning what it has.
+        raise KeyboardInterrupt
+    return run
+
+
+@contextmanager
+def _compiling() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # PyTensor reports a cache that it cannot write under several exception types.
+        if not (isinstance(error, OSError) or "compiledir" in str(error)):
+            raise
+        raise OSError(
+            f"PyMC could not use its compile cache: {error} To sample, point it at a folder you "
+            "can write to, with PYTENSOR_FLAGS=base_compiledir=FOLDER. Closed-form fits need none."
+        ) from error
+
+
+def _read(trace: Any, setup_seconds: float) -> Run:
+    found = trace["sample_stats"]
+    stats = {
+        name: np.asarray(found[alias])
+        for name, aliases in _STATISTICS.items()
+        for alias in aliases
+        if alias in found
+    }
+    return Run(np.asarray(trace["posterior"]["z"]), stats, setup_seconds)
+
+
+SAMPLERS: dict[str, Callable[[Callable[[], Target], "NUTS", int], Run]] = {
+    "nutpie": _nutpie,
+    "pymc": _pymc,
+}

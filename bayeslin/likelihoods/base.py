@@ -1,0 +1,65 @@
+"""What a regression likelihood provides.
+
+A row has M scores a = Wφ: one for two classes, more for softmax. Arrays put rows first, then
+scores or classes, then any draws.
+"""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayeslin.arrays import Array
+
+
+class RowTerms(NamedTuple):
+    """Per row: ln p(t | a), its gradient (rows, M) and minus its Hessian (rows, M, M) in a."""
+
+    value: Array
+    slope: Array
+    curvature: Array
+
+
+class Likelihood(ABC):
+    """Subclasses are frozen dataclasses."""
+
+    formula: ClassVar[str]
+    # How much larger a logistic weight is than this likelihood's for the same effect.
+    logits_per_unit: ClassVar[float] = 1.0
+
+    @property
+    @abstractmethod
+    def contrasts(self) -> Array:
+        """The matrix that takes the M working scores to the scores that users see."""
+
+    @abstractmethod
+    def log_likelihood(self, scores: Array, labels: Array) -> Array:
+        """ln p(t | a) for each row, and for each draw if `scores` has a third axis."""
+
+    @abstractmethod
+    def expand(self, scores: Array, labels: Array) -> RowTerms: ...
+
+    @abstractmethod
+    def log_proba(self, scores: Array) -> Array:
+        """ln p(Cₖ | a), with classes in place of scores on the second axis."""
+
+    @abstractmethod
+    def log_closed_form(self, mean: Array, cov: Array) -> Array:
+        """The "probit" predictive for a ~ N(mean, cov), with `cov` shaped (rows, M, M)."""
+
+    @abstractmethod
+    def log_integral(self, mean: Array, cov: Array) -> Array:
+        """ln ∫ p(Cₖ | a) N(a | mean, cov) da (4.145)."""
+
+    @abstractmethod
+    def interval(self, mean: Array, cov: Array, levels: Array) -> Array:
+        """Quantiles of p(Cₖ | a) for a ~ N(mean, cov), shaped (levels, rows, classes)."""
+
+    def log_average(self, scores: Array) -> Array:
+        """ln of p(Cₖ | a) averaged over the draws on the last axis."""
+        return logsumexp(self.log_proba(scores), axis=-1) - np.log(scores.shape[-1])
+
+
+# An average of probabilities below this has lost digits to underflow, and is redone in logs.
+UNDERFLOW = 1e-290

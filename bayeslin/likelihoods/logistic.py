@@ -1,0 +1,58 @@
+"""The logistic likelihood (§4.3.2) and its predictive (§4.5.2)."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import expit, log_expit, log_ndtr
+
+from bayeslin.arrays import Array
+from bayeslin.likelihoods.binary import BinaryLikelihood
+
+
+def kappa(variance: Array) -> Array:
+    """κ(σ²) of (4.154), from σ(a) ≈ Φ(λa) with λ² = π/8."""
+    return 1 / np.sqrt(1 + np.pi * variance / 8)
+
+
+@dataclass(frozen=True)
+class Logistic(BinaryLikelihood):
+    formula = "Logistic regression: p(second class | x) = σ(wᵀφ)"
+
+    def cdf(self, z: Array) -> Array:
+        return expit(z)
+
+    def log_cdf(self, z: Array) -> Array:
+        return log_expit(z)
+
+    def margin_terms(self, z: Array) -> tuple[Array, Array, Array]:
+        miss = expit(-z)
+        return log_expit(z), miss, miss * expit(z)  # (4.90), (4.91), (4.98)
+
+    def moderated(self, mean: Array, variance: Array) -> Array:
+        return kappa(variance) * mean  # (4.155)
+
+    def log_expected_cdf(self, mean: Array, variance: Array) -> Array:
+        # σ(z) = eᶻ σ(−z) gives p(μ) = exp(μ + σ²/2) p(−μ − σ²), which moves a far tail inwards.
+        far = mean < -variance / 2
+        factor = np.where(far, mean + variance / 2, 0.0)
+        mean = np.where(far, -mean - variance, mean)
+        # Each Φ of the mixture convolves with the Gaussian exactly (4.152).
+        widths, log_shares = _probit_mixture()
+        terms = log_shares + log_ndtr(mean / np.sqrt(widths**2 + variance))
+        top = terms.max(axis=0)
+        return factor + top + np.log(np.exp(terms - top).sum(axis=0))
+
+
+@cache
+def _probit_mixture() -> tuple[Array, Array]:
+    """Widths s and log shares, as columns, such that σ(z) = Σ share Φ(z / s).
+
+    The book's κ uses one Φ. The sigmoid is exactly a continuous mixture of them, in which s/2 has
+    Kolmogorov's distribution, and the trapezoid rule in ln s converges exponentially.
+    """
+    from scipy.stats import kstwobign
+
+    widths = np.geomspace(0.5, 8.0, 18)[:, None]
+    shares = widths * kstwobign.pdf(widths / 2)
+    return widths, np.log(shares / shares.sum())

@@ -1,0 +1,35 @@
+"""The probit likelihood (§4.3.5), whose predictive has an exact closed form."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import erfcx, log_ndtr, ndtr
+
+from bayeslin.arrays import Array
+from bayeslin.likelihoods.binary import BinaryLikelihood
+
+
+@dataclass(frozen=True)
+class Probit(BinaryLikelihood):
+    formula = "Probit regression: p(second class | x) = Φ(wᵀφ)"
+    logits_per_unit = 1.6
+
+    def cdf(self, z: Array) -> Array:
+        return ndtr(z)
+
+    def log_cdf(self, z: Array) -> Array:
+        return log_ndtr(z)
+
+    def margin_terms(self, z: Array) -> tuple[Array, Array, Array]:
+        # N(z) / Φ(z), with the exponential that both share cancelled.
+        ratio = np.sqrt(2 / np.pi) / erfcx(-z / np.sqrt(2))
+        # Far to the left, ratio + z loses its digits and the asymptotic series takes over.
+        inverse_square = np.minimum(z, -100.0) ** -2
+        series = 1 - inverse_square + 6 * inverse_square**2
+        return log_ndtr(z), ratio, np.where(z < -100, series, ratio * (ratio + z))
+
+    def moderated(self, mean: Array, variance: Array) -> Array:
+        return mean / np.sqrt(1 + variance)  # (4.152) with λ = 1
+
+    def log_expected_cdf(self, mean: Array, variance: Array) -> Array:
+        return log_ndtr(self.moderated(mean, variance))

@@ -1,0 +1,110 @@
+"""The softmax likelihood for three or more classes (§4.3.4)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from scipy import linalg
+from scipy.special import log_softmax, logsumexp, ndtri, softmax
+
+from bayeslin.arrays import Array, row_slices
+from bayeslin.likelihoods.base import UNDERFLOW, Likelihood, RowTerms
+from bayeslin.likelihoods.logistic import kappa
+
+# Up to each total sd of a row's scores, this many points hold the integral's error under 1e-3.
+_POINTS_BY_SD = ((0.7, 2**6), (1.5, 2**10), (4.0, 2**13), (12.0, 2**15), (np.inf, 2**16))
+_INTERVAL_POINTS = 2**14
+
+
+@dataclass(frozen=True)
+class Softmax(Likelihood):
+    """Adding one number to every class's score changes nothing, so K − 1 scores are enough.
+
+    They are orthonormal contrasts, on which a Gaussian prior shared by the classes keeps its
+    form. Another prior does not, and needs `all_scores`: one working score per class.
+    """
+
+    classes: int
+    all_scores: bool = False
+
+    formula = "Softmax regression: p(class k | x) ∝ exp(wₖᵀφ)"
+
+    @cached_property
+    def contrasts(self) -> Array:
+        basis = linalg.helmert(self.classes).T
+        return basis @ basis.T if self.all_scores else basis
+
+    def _class_scores(self, scores: Array) -> Array:
+        return scores @ self.contrasts.T if scores.ndim == 2 else self.contrasts @ scores
+
+    def log_proba(self, scores: Array) -> Array:
+        return log_softmax(self._class_scores(scores), axis=1)  # (4.104)
+
+    def log_likelihood(self, scores: Array, labels: Array) -> Array:
+        return self.log_proba(scores)[np.arange(len(labels)), labels]
+
+    def expand(self, scores: Array, labels: Array) -> RowTerms:
+        log_p = self.log_proba(scores)
+        p, basis = np.exp(log_p), self.contrasts
+        expected = p @ basis
+        # (4.109) and (4.110) in the contrasts: their mean and covariance under p.
+        second_moment = np.tensordot(p, basis[:, :, None] * basis[:, None, :], axes=1)
+        return RowTerms(
+            log_p[np.arange(len(labels)), labels],
+            basis[labels] - expected,
+            second_moment - expected[:, :, None] * expected[:, None, :],
+        )
+
+    def log_closed_form(self, mean: Array, cov: Array) -> Array:
+        # pₖ = 1 / Σⱼ exp(aⱼ − aₖ), with each difference shrunk by its own κ.
+        differences = self.contrasts[None, :] - self.contrasts[:, None]
+        gaps = np.einsum("kjm,nm->nkj", differences, mean)
+        variances = np.einsum("kjm,nml,kjl->nkj", differences, cov, differences, optimize=True)
+        return log_softmax(-logsumexp(kappa(np.maximum(variances, 0)) * gaps, axis=2), axis=1)
+
+    def log_integral(self, mean: Array, cov: Array) -> Array:
+        result = np.empty((len(mean), self.classes))
+        limits, counts = zip(*_POINTS_BY_SD, strict=True)
+        tiers = np.searchsorted(limits, np.sqrt(np.einsum("nmm->n", cov)))
+        for tier in np.unique(tiers):
+            rows = np.flatnonzero(tiers == tier)
+            for block, scores in _gaussian_scores(mean[rows], cov[rows], counts[tier]):
+                result[rows[block]] = self.log_average(scores)
+        return result
+
+    def interval(self, mean: Array, cov: Array, levels: Array) -> Array:
+        ends = np.empty((len(levels), len(mean), self.classes))
+        for block, scores in _gaussian_scores(mean, cov, _INTERVAL_POINTS):
+            ends[:, block] = np.quantile(np.exp(self.log_proba(scores)), levels, axis=-1)
+        return ends
+
+    def log_average(self, scores: Array) -> Array:
+        average = softmax(self._class_scores(scores), axis=1).mean(axis=-1)
+        result = np.log(np.maximum(average, UNDERFLOW))
+        if (tiny := average.min(axis=1) < UNDERFLOW).any():
+            result[tiny] = super().log_average(scores[tiny])
+        return result
+
+
+def _gaussian_scores(mean: Array, cov: Array, count: int) -> Iterator[tuple[slice, Array]]:
+    """Blocks of rows, each row with `count` evenly spread points of its Gaussian.
+
+    Sobol points are most even in their first coordinates, so those go along the longest axes.
+    """
+    points = _normal_points(mean.shape[1], count)
+    variances, axes = np.linalg.eigh(cov)
+    roots = (axes * np.sqrt(np.maximum(variances, 0))[:, None, :])[:, :, ::-1].copy()
+    for block in row_slices(len(mean), points.size):
+        yield block, mean[block, :, None] + roots[block] @ points
+
+
+@cache
+def _normal_points(dimensions: int, count: int) -> Array:
+    """Fixed standard normal points in ± pairs, whose first three moments are exact."""
+    from scipy.stats import qmc
+
+    half = ndtri(qmc.Sobol(dimensions, rng=0).random(max(count // 2, 2 ** dimensions.bit_length())))
+    lower = linalg.cholesky(half.T @ half / len(half), lower=True)
+    half = linalg.solve_triangular(lower, half.T, lower=True)
+    return np.hstack([half, -half])

@@ -1,0 +1,85 @@
+"""Each regression likelihood in PyMC: as an observed variable, and as one fast sum."""
+
+from typing import Any, Protocol
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayeslin.likelihoods.base import Likelihood
+from bayeslin.likelihoods.logistic import Logistic
+from bayeslin.likelihoods.probit import Probit
+from bayeslin.likelihoods.softmax import Softmax
+
+
+class Link(Protocol):
+    def observe(self, scores: Any, labels: Any) -> None:
+        """Add the observed labels "y" to the current model."""
+
+    def log_likelihood(self, scores: Any, labels: Any) -> Any:
+        """ln p(t | a) for each row."""
+
+
+class BinaryLink:
+    """F(−a) = 1 − F(a), so a label only sets the sign of its score."""
+
+    def log_cdf(self, z: Any) -> Any:
+        raise NotImplementedError
+
+    def fast_log_cdf(self, z: Any) -> Any:
+        """`log_cdf` in the form that is cheapest to evaluate with its first derivative."""
+        return self.log_cdf(z)
+
+    def log_likelihood(self, scores: Any, labels: Any) -> Any:
+        return self.log_cdf((2 * labels - 1) * scores)
+
+
+class LogitLink(BinaryLink):
+    def observe(self, scores: Any, labels: Any) -> None:
+        pm.Bernoulli("y", logit_p=scores, observed=labels, shape=scores.shape, dims="row")
+
+    def log_cdf(self, z: Any) -> Any:
+        return -pt.softplus(-z)
+
+    def fast_log_cdf(self, z: Any) -> Any:
+        # One exponential serves the value and the gradient, where softplus takes two and a log1p.
+        size = pt.abs(z)
+        return (z - size) / 2 - pt.log(0.5 + 0.5 * pt.exp(-size)) - np.log(2)
+
+
+class ProbitLink(BinaryLink):
+    def observe(self, scores: Any, labels: Any) -> None:
+        # Bernoulli(p=Φ(a)) is this model too, but its log density is −∞ past eight sds.
+        pm.CustomDist(
+            "y",
+            scores,
+            dist=lambda a, size: pm.Bernoulli.dist(pm.math.invprobit(a), size=size),
+            logp=lambda value, a: self.log_likelihood(a, value),
+            observed=labels,
+            shape=scores.shape,
+            dims="row",
+        )
+
+    def log_cdf(self, z: Any) -> Any:
+        # Each branch sees only its own side, so that neither puts a NaN in the gradient.
+        left, right = pt.switch(z < -1, z, -1.0), pt.switch(z < -1, -1.0, z)
+        return pt.switch(
+            z < -1,
+            pt.log(pt.erfcx(-left / np.sqrt(2)) / 2) - left**2 / 2,
+            pt.log1p(-pt.erfc(right / np.sqrt(2)) / 2),
+        )
+
+
+class SoftmaxLink:
+    def observe(self, scores: Any, labels: Any) -> None:
+        pm.Categorical("y", logit_p=scores, observed=labels, shape=scores.shape[:1], dims="row")
+
+    def log_likelihood(self, scores: Any, labels: Any) -> Any:
+        return pt.special.log_softmax(scores, axis=1)[pt.arange(scores.shape[0]), labels]
+
+
+LINKS: dict[type[Likelihood], Any] = {
+    Logistic: LogitLink(),
+    Probit: ProbitLink(),
+    Softmax: SoftmaxLink(),
+}

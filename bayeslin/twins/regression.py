@@ -1,0 +1,139 @@
+"""Logistic, probit and softmax regression in PyMC."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.gradient import disconnected_grad
+from scipy import linalg
+
+from bayeslin.arrays import Array
+from bayeslin.descriptions.regression import Regression
+from bayeslin.posterior import GaussianPosterior
+from bayeslin.priors import StudentTPrior
+from bayeslin.twins import Target
+from bayeslin.twins.links import LINKS, BinaryLink
+
+
+def model(description: Regression) -> pm.Model:
+    """The free variable "beta" has the prior, and "w" is the same weights in the user's units."""
+    design, rows, prior = description.design, description.rows.whole(), description.prior
+    assert prior is not None
+    link = LINKS[type(description.likelihood)]
+    coords: dict[str, Any] = {"row": np.arange(len(rows)), "parameter": list(design.names)}
+    dims: tuple[str, ...] = ("parameter",)
+    if len(description.classes) > 2:
+        coords["class"], dims = list(description.classes), ("class", "parameter")
+    to_user = _to_user_units(description)
+    if prior.standardize:
+        columns = design.matrix(rows.X)
+    else:
+        columns = np.hstack([np.ones((len(rows), int(design.intercept))), design.features(rows.X)])
+
+    with pm.Model(coords=coords) as twin:
+        X = pm.Data("X", columns, dims=("row", "parameter"))
+        beta = _weights(prior, dims)
+        w = beta @ to_user.T if prior.standardize else beta
+        pm.Deterministic("w", w - w.mean(axis=0) if "class" in dims else w, dims=dims)
+        scores = X @ beta.T
+        if (rows.weights == 1).all():
+            link.observe(scores, rows.labels)
+        else:
+            weights = pm.Data("sample_weight", rows.weights, dims="row")
+            pm.Potential("y", weights * link.log_likelihood(scores, rows.labels))
+    return twin
+
+
+def _weights(prior: Any, dims: tuple[str, ...]) -> Any:
+    if isinstance(prior, StudentTPrior):
+        return pm.StudentT("beta", nu=prior.df, mu=0, sigma=prior.scale, dims=dims)
+    if prior.cov.ndim == 2:
+        return pm.MvNormal("beta", mu=prior.mean, cov=prior.cov, dims=dims)
+    return pm.Normal("beta", mu=prior.mean, sigma=np.sqrt(prior.cov), dims=dims)
+
+
+def _to_user_units(description: Regression) -> Array:
+    """The matrix that turns weights on (1, (x − centre) / scale) into weights on (1, x)."""
+    design = description.design
+    if not design.intercept:
+        return np.diag(1 / design.scale)
+    matrix = np.diag(np.append(1.0, 1 / design.scale))
+    matrix[0, 1:] = -design.centre / design.scale
+    return matrix
+
+
+def target(description: Regression, whitening: Sequence[GaussianPosterior]) -> Target:
+    """The same posterior up to a constant, with every fixed product taken in advance."""
+    (gaussian,) = whitening
+    rows, link = description.rows.whole(), LINKS[type(description.likelihood)]
+    phi = description.design.matrix(rows.X)
+    # The weights are `affine @ (1, z)`, as (score, term, 1 + coordinates).
+    affine = np.column_stack([gaussian.centre, gaussian.root])
+    affine = affine.reshape(description.score_count, phi.shape[1], -1)
+
+    data = {"weights": rows.weights, **_prior_data(description, affine)}
+    if isinstance(link, BinaryLink):
+        margins = (2 * rows.labels - 1)[:, None] * phi @ affine[0]
+        data |= {"margin": margins[:, 0], "margin_slope": margins[:, 1:].T}
+        likelihood = partial(_binary_sum, link)
+    else:
+        by_class = np.tensordot(description.likelihood.contrasts, affine, axes=1)
+        by_class = by_class.reshape(-1, by_class.shape[-1])
+        counts = rows.weights * (rows.labels == np.arange(len(description.classes))[:, None])
+        data |= {
+            "phi": phi.T,
+            "own": (counts @ phi).ravel(),
+            "w": by_class[:, 0],
+            "w_slope": by_class[:, 1:],
+        }
+        likelihood = partial(_softmax_sum, len(description.classes))
+
+    def build(arrays: Mapping[str, Array]) -> pm.Model:
+        with pm.Model() as whitened:
+            held = {name: pm.Data(name, np.ascontiguousarray(v)) for name, v in arrays.items()}
+            z = pm.Flat("z", shape=size)
+            pm.Potential("log_posterior", likelihood(z, held) + _prior_sum(z, held))
+        return whitened
+
+    size = description.size
+    key = (type(link), len(description.classes), size, "df" in data)
+    return Target(key, build, data)
+
+
+def _prior_data(description: Regression, affine: Array) -> dict[str, Array]:
+    """u + u_slope z has independent standard normal or t entries under the prior."""
+    prior: Any = description.prior
+    beta = affine.copy() if prior.standardize else _to_user_units(description) @ affine
+    if isinstance(prior, StudentTPrior):
+        unit, extra = beta / prior.scale[:, None], {"df": np.array([float(prior.df)])}
+    else:
+        if len(description.classes) == 2:
+            beta[..., 0] -= prior.mean
+        lower = linalg.cholesky(prior.cov if prior.cov.ndim == 2 else np.diag(prior.cov), True)
+        unit, extra = np.array([linalg.solve_triangular(lower, b, lower=True) for b in beta]), {}
+    unit = unit.reshape(-1, unit.shape[-1])
+    return {"u": unit[:, 0], "u_slope": unit[:, 1:], **extra}
+
+
+def _prior_sum(z: Any, held: Mapping[str, Any]) -> Any:
+    u = held["u"] + held["u_slope"] @ z
+    if "df" in held:
+        df = held["df"][0]
+        return -(df + 1) / 2 * pt.log1p(u**2 / df).sum()
+    return -(u**2).sum() / 2
+
+
+def _binary_sum(link: BinaryLink, z: Any, held: Mapping[str, Any]) -> Any:
+    margins = held["margin"] + z @ held["margin_slope"]
+    return (held["weights"] * link.fast_log_cdf(margins)).sum()
+
+
+def _softmax_sum(classes: int, z: Any, held: Mapping[str, Any]) -> Any:
+    w = held["w"] + held["w_slope"] @ z
+    scores = w.reshape((classes, -1)) @ held["phi"]
+    top = disconnected_grad(scores.max(axis=0))
+    log_normaliser = top + pt.log(pt.exp(scores - top).sum(axis=0))
+    return held["own"] @ w - (held["weights"] * log_normaliser).sum()
