@@ -1,0 +1,64 @@
+"""Linear discriminant functions (§4.1): scores that are linear in x, and no likelihood."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from bayeslin.arrays import Array, row_slices
+from bayeslin.classifiers.base import Classifier
+from bayeslin.classifiers.scatter import Scatter
+from bayeslin.data.design import Design
+
+
+@dataclass(frozen=True, eq=False)
+class LinearMap:
+    """y(x) = Wᵀφ(x), with a row of `weights` per output."""
+
+    design: Design
+    weights: Array
+
+    @classmethod
+    def about_mean(cls, scatter: Scatter, slopes: Array, at_mean: Array | float = 0.0) -> Self:
+        """The map with these slopes on the standardised columns, and these values at the mean."""
+        return cls(scatter.design, np.column_stack([at_mean - slopes @ scatter.mean, slopes]))
+
+    def __call__(self, X: Array) -> Array:
+        outputs = np.empty((len(X), len(self.weights)))
+        for rows in row_slices(*X.shape):
+            outputs[rows] = self.design.matrix(X[rows]) @ self.weights.T
+        return outputs
+
+    def for_decisions(self) -> Self:
+        """One score per class, or for two classes the second's less the first's (4.4)."""
+        if len(self.weights) == 2:
+            return type(self)(self.design, np.diff(self.weights, axis=0))
+        return self
+
+    def in_user_units(self) -> tuple[Array, Array]:
+        return self.design.boundary(self.weights)
+
+
+class Discriminant(Classifier):
+    """A subclass's `fit` sets `_scores`, with one output per class or one for two classes."""
+
+    # What `compare` suggests instead, since it needs a likelihood.
+    _nearest_model: ClassVar[str]
+    _scores: LinearMap
+
+    def decision_function(self, X: Any) -> Array:
+        """Scores, not probabilities: one per class or, for two, one that favours the second."""
+        values = self._read(X)
+        scores = self._scores(values)
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    @property
+    def coef_(self) -> Array:
+        check_is_fitted(self)
+        return self._scores.in_user_units()[0]
+
+    @property
+    def intercept_(self) -> Array:
+        check_is_fitted(self)
+        return self._scores.in_user_units()[1]

@@ -1,0 +1,209 @@
+"""Many classes from two-class classifiers (§4.1.2), and the rows that this leaves ambiguous."""
+
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from bayeslin.arrays import Array
+from bayeslin.classifiers.base import Classifier
+from bayeslin.data.columns import as_table
+from bayeslin.data.training import Training
+from bayeslin.messages import listing
+
+
+class _Committee(MetaEstimatorMixin, Classifier):
+    """Clones of one classifier, each fitted to a two-class question with labels 0 and 1."""
+
+    # What `compare` suggests instead, since it needs a likelihood.
+    _nearest_model: ClassVar[str] = "LogisticRegression"
+    estimator: Any
+    estimators_: list[Any]
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any = None) -> Training:
+        owner, member = type(self).__name__, self.estimator
+        scores = hasattr(member, "decision_function") or hasattr(member, "predict_proba")
+        if isinstance(member, type) or not (hasattr(member, "fit") and scores):
+            raise ValueError(
+                f"{owner} needs a classifier with decision_function or predict_proba, "
+                f"such as Perceptron(), not {member!r}."
+            )
+        if sample_weight is not None and not has_fit_parameter(member, "sample_weight"):
+            raise ValueError(f"{type(member).__name__} takes no sample_weight.")
+        # Ours check the whole table here, so that a message gives the user's own row number.
+        training = (
+            member._read_training(X, y, sample_weight)
+            if isinstance(member, Classifier)
+            else super()._read_training(_outline(X), y, sample_weight)
+        )
+        return replace(training, columns=replace(training.columns, owner=owner))
+
+    def _fit_member(
+        self, X: Any, training: Training, weighted: bool, positive: int, negative: int | None = None
+    ) -> Any:
+        """A clone that tells class `positive` from class `negative`, or else from all others."""
+        labels, weights = training.rows.labels, training.rows.weights
+        used = np.full(len(labels), negative is None) | (labels == positive) | (labels == negative)
+        table = _as_given(X)
+        if used.sum() < len(table):
+            table = _safe_indexing(table, np.asarray(training.positions)[used])
+        extra = {"sample_weight": weights[used]} if weighted else {}
+        try:
+            return clone(self.estimator).fit(table, (labels[used] == positive).astype(int), **extra)
+        except ValueError as error:
+            rival = "the rest" if negative is None else listing(training.classes[[negative]])
+            error.add_note(f"In the fit of {listing(training.classes[[positive]])} and {rival}.")
+            raise
+
+    def _table(self, X: Any) -> Any:
+        """X with the training columns in their order, and its cells left for the members."""
+        check_is_fitted(self)
+        table = _as_given(X)
+        if self._columns.named and isinstance(table, pd.DataFrame):
+            return self._columns._by_name(table)
+        return table
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__") and not isinstance(self.estimator, type):
+            tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
+        return tags
+
+
+class OneVsRest(_Committee):
+    """A classifier per class, which claims the rows that it takes for that class.
+
+    With a `reference` label, that class has no classifier, a score of 0, and the rows that no
+    other claims: the book's K − 1 classifiers. The highest score always wins. Two classes need
+    only one classifier. `estimators_` follows `classes_`, less the reference.
+    """
+
+    def __init__(self, estimator: Any, *, reference: Any = None) -> None:
+        self.estimator = estimator
+        self.reference = reference
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit each class against all the others."""
+        training = self._read_training(X, y, sample_weight)
+        labels = training.classes.tolist()
+        if self.reference is not None and self.reference not in labels:
+            raise ValueError(
+                f"reference={self.reference!r} is not a class. Choose from {listing(labels)}."
+            )
+        claimants = [k for k, label in enumerate(labels) if label != self.reference]
+        if len(labels) == 2:
+            claimants = [1]
+        weighted = sample_weight is not None
+        self.estimators_ = [self._fit_member(X, training, weighted, k) for k in claimants]
+        self._claimants = np.array(claimants)
+        self._remember(training)
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Each class's score against the rest; for two classes, the second's alone."""
+        scores = self._class_scores(X)
+        return scores[:, 1] if len(self.classes_) == 2 else scores
+
+    def ambiguous(self, X: Any) -> Array:
+        """Per row, whether several classes claim it or, with no reference class, none does."""
+        claims = (self._class_scores(X) > 0).sum(axis=1)
+        return claims > 1 if len(self._claimants) < len(self.classes_) else claims != 1
+
+    def _class_scores(self, X: Any) -> Array:
+        table = self._table(X)
+        scores = np.zeros((len(table), len(self.classes_)))
+        for k, member in zip(self._claimants, self.estimators_, strict=True):
+            scores[:, k] = _score(member, table)
+        return scores
+
+
+class OneVsOne(_Committee):
+    """A classifier per pair of classes, each with one vote.
+
+    Of the classes with most votes, the one with the largest sum of scores wins.
+    `estimators_` follows the pairs of `classes_`: (0, 1), (0, 2), …, (1, 2), ….
+    """
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit each pair of classes on their own rows."""
+        training = self._read_training(X, y, sample_weight)
+        self.estimators_ = [
+            self._fit_member(X, training, sample_weight is not None, second, first)
+            for first, second in combinations(range(len(training.classes)), 2)
+        ]
+        self._remember(training)
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Each class's votes, with a tie-break of under ⅓; for two classes, the one score."""
+        votes, totals = self._poll(X)
+        if len(self.classes_) == 2:
+            return totals[:, 1]
+        return votes + np.arctan(totals) / (1.5 * np.pi)
+
+    def predict(self, X: Any) -> Array:
+        """The label with most votes for each row, and among those the largest sum of scores."""
+        # Not through `decision_function`, whose tie-break rounds huge sums to one value.
+        votes, totals = self._poll(X)
+        return self.classes_[np.where(_leaders(votes), totals, -np.inf).argmax(axis=1)]
+
+    def ambiguous(self, X: Any) -> Array:
+        """Per row, whether several classes tie for most votes."""
+        return _leaders(self._poll(X)[0]).sum(axis=1) > 1
+
+    def _poll(self, X: Any) -> tuple[Array, Array]:
+        """Each class's votes and its sum of scores, both (rows, classes)."""
+        table = self._table(X)
+        codes = self._read(table) if self._columns.has_categories else None
+        votes, totals = np.zeros((2, len(table), len(self.classes_)))
+        pairs = combinations(range(len(self.classes_)), 2)
+        for (first, second), member in zip(pairs, self.estimators_, strict=True):
+            asked = slice(None) if codes is None else self._known_rows(member, codes)
+            if len(part := _safe_indexing(table, asked)):
+                score = _score(member, part)
+                votes[asked, first] += score <= 0
+                votes[asked, second] += score > 0
+                totals[asked, first] -= score
+                totals[asked, second] += score
+        return votes, totals
+
+    def _known_rows(self, member: Classifier, codes: Array) -> Array:
+        """A pair abstains on a row with a category that only other classes have shown."""
+        known = np.ones(len(codes), dtype=bool)
+        for j, (column, own) in enumerate(
+            zip(self._columns.items, member._columns.items, strict=True)
+        ):
+            foreign = [code for code, level in enumerate(column.levels) if level not in own.levels]
+            known &= ~np.isin(codes[:, j], foreign)
+        return np.flatnonzero(known)
+
+
+def _leaders(votes: Array) -> Array:
+    return votes == votes.max(axis=1, keepdims=True)
+
+
+def _score(member: Any, table: Any) -> Array:
+    """A number per row that is positive where the member chooses label 1."""
+    if hasattr(member, "decision_function"):
+        return member.decision_function(table)
+    return np.diff(member.predict_proba(table), axis=1)[:, 0]
+
+
+def _as_given(X: Any) -> Any:
+    """X as a table that is a DataFrame only if X is one, so that no column names are made up."""
+    table = as_table(X)
+    return table if isinstance(X, pd.DataFrame) else np.asarray(table)
+
+
+def _outline(X: Any) -> Any:
+    """X's shape and names without its cells, which only the wrapped estimator can judge."""
+    blank = np.broadcast_to(False, as_table(X).shape)
+    return pd.DataFrame(blank, X.index, X.columns) if isinstance(X, pd.DataFrame) else blank

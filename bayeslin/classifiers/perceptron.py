@@ -1,0 +1,167 @@
+"""Rosenblatt's perceptron (§4.1.7)."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from bayeslin.arrays import Array, row_slices
+from bayeslin.classifiers.discriminant import Discriminant, LinearMap
+from bayeslin.data.design import Design
+from bayeslin.data.separation import find_separation
+from bayeslin.data.training import Training
+from bayeslin.messages import warn
+
+# The history stops at 16 MB.
+HISTORY_CELLS = 2**21
+# Judging one weight vector takes a pass over the rows, so an epoch judges this many margins.
+JUDGED_CELLS = 2**20
+FEWEST_JUDGED = 16
+
+
+class Perceptron(Discriminant):
+    """Visit the rows in order, and add each misclassified one to the weights. Two classes only.
+
+    It stops once every row is right, or after `max_epochs` passes. Then it warns, and keeps the
+    best weights seen. As in the book, the columns are used as given, so their units matter.
+
+    After `fit`, `history_` holds (intercept, coefficients) at the start and after each update,
+    and `updated_rows_` the row behind each update. `n_updates_` and `n_iter_` count updates and
+    epochs, and `converged_` says whether every training row is right.
+    """
+
+    _nearest_model: ClassVar[str] = "LogisticRegression"
+
+    def __init__(self, *, learning_rate: float = 1.0, max_epochs: int = 1000) -> None:
+        self.learning_rate = learning_rate
+        self.max_epochs = max_epochs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Run the updates from zero weights."""
+        self._check_settings()
+        training = self._read_training(X, y)
+        if len(training.classes) > 2:
+            raise ValueError(
+                f"Only binary classification is supported, but y has {len(training.classes)} "
+                "classes. Use OneVsRest(Perceptron()) or OneVsOne(Perceptron())."
+            )
+        rows = training.rows
+        standardised = Design.learn(training.columns, rows)
+        width = len(training.columns)
+        as_given = Design(training.columns, True, np.arange(width), np.zeros(width), np.ones(width))
+        # Each row is tφ with t = ±1, so it is classified rightly when wᵀtφ > 0.
+        signed = as_given.matrix(rows.X)
+        signed[rows.labels == 0] *= -1
+
+        run = _train(signed, self.max_epochs)
+        if run.mistakes:
+            warn(_why_unfinished(run, training, standardised), ConvergenceWarning)
+        # From zero weights, the learning rate scales every weight and changes no decision.
+        self._scores = LinearMap(as_given, self.learning_rate * run.best[None])
+        self.history_ = self.learning_rate * _path(np.zeros(width + 1), signed, run.first_updates)
+        self.updated_rows_ = run.first_updates
+        self.n_updates_ = run.updates
+        self.n_iter_ = run.epochs
+        self.converged_ = not run.mistakes
+        self._remember(training)
+        return self
+
+    def _check_settings(self) -> None:
+        if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate < np.inf):
+            raise ValueError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
+        if not (isinstance(self.max_epochs, Integral) and int(self.max_epochs) >= 1):
+            raise ValueError(f"max_epochs must be a whole number from 1, not {self.max_epochs!r}.")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """`best` are the weights that made fewest `mistakes` on the training rows."""
+
+    best: Array
+    mistakes: int
+    epochs: int
+    updates: int
+    first_updates: Array
+
+
+def _train(signed: Array, max_epochs: int) -> _Run:
+    weights = np.zeros(signed.shape[1])
+    best, fewest = weights, len(signed)
+    room = HISTORY_CELLS // len(weights)
+    history: list[int] = []
+    epochs = updates = 0
+    while fewest and epochs < max_epochs:
+        start = weights
+        weights, updated = _epoch(start, signed)
+        if not updated.size:
+            # Rounding alone can make `_best_of` count a mistake where the epoch finds none.
+            best, fewest = weights, 0
+            break
+        candidate, mistakes = _best_of(_path(start, signed, updated)[1:], updated, signed)
+        if mistakes < fewest:
+            best, fewest = candidate, mistakes
+        history.extend(updated[: room - len(history)].tolist())
+        epochs, updates = epochs + 1, updates + len(updated)
+    return _Run(best, fewest, epochs, updates, np.array(history))
+
+
+def _epoch(weights: Array, signed: Array) -> tuple[Array, Array]:
+    """One pass over the rows: the weights after it, and the rows that changed them."""
+    updated: list[int] = []
+    row = -1
+    while (row := _next_mistake(weights, signed, row + 1)) < len(signed):
+        weights = weights + signed[row]  # w ← w + tφ (4.55)
+        updated.append(row)
+    return weights, np.array(updated, dtype=int)
+
+
+def _next_mistake(weights: Array, signed: Array, start: int) -> int:
+    """The first row from `start` that is wrong or on the boundary, or else the number of rows."""
+    ahead = 32
+    while start < len(signed):
+        wrong = signed[start : start + ahead].dot(weights) <= 0
+        if wrong[first := int(wrong.argmax())]:
+            return start + first
+        start, ahead = start + ahead, 2 * ahead
+    return len(signed)
+
+
+def _path(start: Array, signed: Array, updated: Array) -> Array:
+    """The weights at the start and after each update."""
+    return np.vstack([start, signed[updated]]).cumsum(axis=0)
+
+
+def _best_of(path: Array, updated: Array, signed: Array) -> tuple[Array, int]:
+    """Of an epoch's weights, those with fewest mistakes, and how many they make."""
+    most = max(FEWEST_JUDGED, JUDGED_CELLS // len(signed))
+    if len(path) > most:
+        # Too many to judge: take those that lasted longest, and the last, which may be right.
+        longest = np.argsort(-np.diff(updated), kind="stable")[: most - 1]
+        path = path[np.append(longest, -1)]
+    mistakes = np.zeros(len(path), dtype=int)
+    for rows in row_slices(len(signed), len(path)):
+        mistakes += np.count_nonzero(path @ signed[rows].T <= 0, axis=1)
+    return path[mistakes.argmin()], int(mistakes.min())
+
+
+def _why_unfinished(run: _Run, training: Training, standardised: Design) -> str:
+    rows = training.rows
+    separation = find_separation(standardised.matrix(rows.X), rows.labels, 2)
+    cause = (
+        "The classes are linearly separable, but by a margin that is thin beside the size of the "
+        "rows. Standardise the columns, or raise max_epochs."
+        if separation is not None and separation.complete
+        else "The classes are not linearly separable, so it would never stop. "
+        "Use LogisticRegression, or add basis functions."
+    )
+    return (
+        f"The perceptron did not converge in {run.epochs} epochs. {cause} It keeps the best "
+        f"weights seen, which get {run.mistakes} of {len(rows)} training rows wrong."
+    )
