@@ -1,0 +1,207 @@
+"""Fixed basis functions φ(x) (§3.1, §4.3.1): a boundary that is linear in φ bends in x."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import expit
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
+
+from bayeslin.arrays import Array, name_array
+from bayeslin.data.columns import Accepts, Columns
+from bayeslin.data.design import Design
+from bayeslin.data.rows import Rows
+from bayeslin.data.training import read_weights
+
+# Closer than this is a tie, so that the rounding of a change of units cannot break it.
+_TIE = 1e-5
+
+
+class _Basis(TransformerMixin, BaseEstimator):
+    """After `fit`, `centres_` and `widths_` are both (centres, columns), in the user's units."""
+
+    centres: Any
+    widths: Any
+
+    def _default_centres(self, rows: Rows, design: Design, count: int) -> Array:
+        raise NotImplementedError
+
+    def _default_widths(self, rows: Rows, design: Design, centres: Array) -> Array:
+        """A width for each column that varies."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Place the functions. A `sample_weight` of w counts as w identical rows; y is unused."""
+        columns = Columns.learn(X, Accepts(), type(self).__name__)
+        values = columns.read(X)
+        weights = read_weights(sample_weight, len(values))
+        rows = Rows(values, np.zeros(len(values), int), weights).take(weights > 0)
+        design = Design.learn(columns, rows)
+        if not design.kept.size and self.widths is None:
+            raise ValueError(
+                "X has one sample, or only constant columns, so it suggests no widths. "
+                "Give more rows, or pass widths."
+            )
+
+        if isinstance(self.centres, Integral) and int(self.centres) >= 1:
+            centres = self._default_centres(rows, design, int(self.centres))
+        else:
+            centres = self._given_centres(len(columns))
+        if self.widths is None:
+            # A constant column has no scale, and an infinite width makes it count for nothing.
+            widths = np.full(centres.shape, np.inf)
+            widths[:, design.kept] = self._default_widths(rows, design, centres)
+        else:
+            widths = self._given_widths(centres.shape)
+
+        self._columns, self.centres_, self.widths_ = columns, centres, widths
+        self.n_features_in_ = len(columns)
+        vars(self).pop("feature_names_in_", None)
+        if columns.named:
+            self.feature_names_in_ = name_array(columns.names)
+        return self
+
+    def _read(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self._columns.read(X)
+
+    def _given_centres(self, columns: int) -> Array:
+        centres = _numbers(self.centres, "centres")
+        if centres.ndim == 1 and columns == 1:
+            centres = centres[:, None]
+        if centres.ndim != 2 or centres.shape[1] != columns or not centres.size:
+            found = f"shape {centres.shape}" if centres.ndim else repr(self.centres)
+            raise ValueError(
+                "centres must be a count from 1, or have a row per centre and "
+                f"X's {columns} columns, not {found}."
+            )
+        if not np.isfinite(centres).all():
+            raise ValueError("centres must be finite.")
+        return centres
+
+    def _given_widths(self, shape: tuple[int, ...]) -> Array:
+        widths = _numbers(self.widths, "widths")
+        if not (widths > 0).all():
+            raise ValueError(f"widths must be above 0, not {self.widths!r}.")
+        if widths.shape == shape[:1] != shape[1:]:
+            widths = widths[:, None]
+        try:
+            return np.broadcast_to(widths, shape).copy()
+        except ValueError:
+            raise ValueError(
+                f"widths must be one number, one per column ({shape[1]}), one per centre "
+                f"({shape[0]}) or of shape {shape}, not of shape {widths.shape}."
+            ) from None
+
+
+class GaussianBasis(_Basis):
+    """A bump per centre: φⱼ(x) = exp(−½ ‖(x − μⱼ) / sⱼ‖²) (3.4).
+
+    `centres` is a count, to be spread over the training rows, or an array (centres, columns).
+    `widths` is a number, one per column, one per centre, or (centres, columns). By default it is
+    the distance between neighbouring centres, with each column measured in its own sds.
+    """
+
+    def __init__(self, *, centres: Any = 10, widths: Any = None) -> None:
+        self.centres = centres
+        self.widths = widths
+
+    def transform(self, X: Any) -> Array:
+        """The value of each function at each row: (rows, centres)."""
+        values = self._read(X)
+        squares = np.empty((len(values), len(self.centres_)))
+        for j, (centre, width) in enumerate(zip(self.centres_, self.widths_, strict=True)):
+            away = (values - centre) / width
+            squares[:, j] = np.einsum("ij,ij->i", away, away)
+        squares /= -2
+        return np.exp(squares, out=squares)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """`gaussian0`, `gaussian1`, …, in the order of `centres_`."""
+        check_is_fitted(self)
+        _check_feature_names_in(self, input_features)
+        return name_array(f"gaussian{j}" for j in range(len(self.centres_)))
+
+    def _default_centres(self, rows: Rows, design: Design, count: int) -> Array:
+        cells = _cut_into_cells(design.matrix(rows.X)[:, 1:], rows.weights, count)
+        return np.array([np.average(rows.X[cell], 0, rows.weights[cell]) for cell in cells])
+
+    def _default_widths(self, rows: Rows, design: Design, centres: Array) -> Array:
+        points = np.unique(design.matrix(centres), axis=0)
+        # In many dimensions rows lie further from their centre than centres do from each other.
+        to_nearest = cdist(design.matrix(rows.X), points, "sqeuclidean").min(axis=1)
+        reach = np.sqrt(np.average(to_nearest, weights=rows.weights))
+        if len(points) > 1:
+            reach = max(reach, np.sort(cdist(points, points))[:, 1].mean())
+        return reach * design.scale
+
+
+class SigmoidBasis(_Basis):
+    """A soft step per centre and column: φⱼᵢ(x) = σ((xᵢ − μⱼᵢ) / sⱼᵢ) (3.5).
+
+    `centres` is a count, spaced evenly over the middle 90% of each column, or an array
+    (centres, columns). `widths` is a number, one per column, one per centre, or
+    (centres, columns). By default it is half the spacing of each column's centres.
+    """
+
+    def __init__(self, *, centres: Any = 5, widths: Any = None) -> None:
+        self.centres = centres
+        self.widths = widths
+
+    def transform(self, X: Any) -> Array:
+        """The value of each function at each row, column after column."""
+        values = self._read(X)
+        steps = values[:, :, None] - self.centres_.T
+        steps /= self.widths_.T
+        return expit(steps, out=steps).reshape(len(values), -1)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """`age_sigmoid0`, `age_sigmoid1`, …, column after column."""
+        check_is_fitted(self)
+        names = _check_feature_names_in(self, input_features)
+        return name_array(f"{name}_sigmoid{j}" for name in names for j in range(len(self.centres_)))
+
+    def _default_centres(self, rows: Rows, design: Design, count: int) -> Array:
+        ends = np.quantile(rows.X, [0.05, 0.95], 0, weights=rows.weights, method="inverted_cdf")
+        # A rare indicator has the same value at both ends, and takes its whole range.
+        low, high = np.where(ends[0] < ends[1], ends, [rows.X.min(axis=0), rows.X.max(axis=0)])
+        return low + np.outer((np.arange(count) + 0.5) / count, high - low)
+
+    def _default_widths(self, rows: Rows, design: Design, centres: Array) -> Array:
+        spacing = np.ptp(design.features(centres), axis=0) / max(1, len(centres) - 1)
+        return np.where(spacing > 0, spacing, design.scale) / 2
+
+
+def _cut_into_cells(points: Array, weights: Array, count: int) -> list[Array]:
+    """The row numbers in each of `count` compact cells, or fewer if the points run out.
+
+    Each cut halves, at its mean, the cell and column with the largest sum of squares.
+    Unlike k-means this needs no seed, and the order of the rows does not matter.
+    """
+
+    def deviations(cell: Array) -> Array:
+        return points[cell] - np.average(points[cell], 0, weights[cell])
+
+    def sums_of_squares(cell: Array) -> Array:
+        away = deviations(cell)
+        can_be_cut = (away > _TIE).any(axis=0)
+        return can_be_cut * (weights[cell] @ away**2)
+
+    cells = [np.arange(len(points))]
+    squares = [sums_of_squares(cells[0])]
+    while len(cells) < count and (largest := np.max(squares, initial=0)) > 0:
+        place, column = np.argwhere(np.array(squares) >= (1 - _TIE) * largest)[0]
+        above = deviations(cells[place])[:, column] > _TIE
+        halves = [cells[place][~above], cells[place][above]]
+        cells[place : place + 1] = halves
+        squares[place : place + 1] = map(sums_of_squares, halves)
+    return cells
+
+
+def _numbers(given: Any, name: str) -> Array:
+    try:
+        return np.array(given, dtype=float)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be numbers, not {given!r}.") from None
