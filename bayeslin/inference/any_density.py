@@ -1,0 +1,177 @@
+"""The Laplace approximation (§4.4) of a density that the user writes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
+
+from bayeslin.arrays import Array, name_array
+from bayeslin.descriptions.base import Expansion
+from bayeslin.inference.differences import EPS, Differences
+from bayeslin.inference.laplace import gaussian_at
+from bayeslin.inference.newton import Mode, find_mode
+from bayeslin.posterior import GaussianPosterior
+
+Function = Callable[[Array], Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LaplaceApproximation(GaussianPosterior):
+    """N(`mean`, `cov`) at the mode, and `log_evidence`, its estimate of ln ∫ f."""
+
+    log_evidence: float
+
+
+def laplace_approximation(
+    log_f: Function, x0: ArrayLike, grad: Function | None = None, hess: Function | None = None
+) -> LaplaceApproximation:
+    """The Gaussian that matches f at the mode found uphill from `x0`.
+
+    `log_f` takes a vector, even in one dimension, and gives ln f up to a constant, or −inf where
+    f is 0. `grad` and `hess` are the derivatives of ln f, and are taken numerically if left out.
+    The result has `mean`, `cov`, `sd`, `log_evidence` and `sample(n, random_state)`.
+
+    A saddle, a flat direction, an unbounded density or a mode that is not a smooth peak
+    raises a ValueError that says which.
+    """
+    # The search may well try points where ln f overflows or is undefined.
+    with np.errstate(all="ignore"):
+        density = _UserDensity(log_f, x0, grad, hess)
+        mode = find_mode(density)
+        if not mode.converged:
+            raise ValueError(
+                f"No mode was found: after {mode.steps} steps the search is at "
+                f"{_shown(mode.point)}. The density may be unbounded, as beyond a saddle, or "
+                f"highest at a kink or at the edge of its support.{density.doubt}"
+            )
+        # Numerical derivatives sharpen once their steps have turned to the mode's own axes.
+        mode = find_mode(density, mode.point)
+        gaussian, log_evidence = gaussian_at(mode, density.names)
+        _check_peak(density, mode)
+    return LaplaceApproximation(gaussian.names, gaussian.centre, gaussian.root, log_evidence)
+
+
+class _UserDensity:
+    """The user's functions as a `Density`, with whatever they return checked."""
+
+    def __init__(
+        self, log_f: Function, x0: ArrayLike, grad: Function | None, hess: Function | None
+    ) -> None:
+        self._log_f, self._grad, self._hess = log_f, grad, hess
+        self._x0 = np.array(x0, dtype=float, ndmin=1)
+        if self._x0.ndim != 1 or not self._x0.size or not np.isfinite(self._x0).all():
+            raise ValueError(f"x0 must be a finite number or a vector of them, not {x0!r}.")
+        if self.log_density(self._x0) == -np.inf:
+            raise ValueError("log_f is not finite at x0. Start where the density is above 0.")
+        self.names = name_array(f"z{j}" for j in range(len(self._x0)))
+        self.doubt = " Or grad or hess may not be those of log_f." if grad or hess else ""
+        self._differences = Differences(
+            self.log_density, self._gradient if grad else None, len(self._x0)
+        )
+
+    def start(self) -> Array:
+        return self._x0
+
+    def log_density(self, point: Array) -> float:
+        value = float(_call(self._log_f, "log_f", point, ()))
+        return -np.inf if np.isnan(value) else value
+
+    def _gradient(self, point: Array) -> Array:
+        if self._grad is None:
+            return self._differences.gradient(point)
+        return _call(self._grad, "grad", point, point.shape)
+
+    def expand(self, point: Array) -> Expansion:
+        if (value := self.log_density(point)) > 1e150:
+            raise ValueError(f"The density is unbounded: log_f is {value:g} at {_shown(point)}.")
+        if self._hess is None:
+            here = self._differences.expand(point)
+        else:
+            hessian = _call(self._hess, "hess", point, point.shape * 2)
+            here = Expansion(value, self._gradient(point), -(hessian + hessian.T) / 2)
+        if not (np.isfinite(here.gradient).all() and np.isfinite(here.precision).all()):
+            raise ValueError(
+                f"log_f has no finite derivatives at {_shown(point)}. The density may be unbounded "
+                "there, or highest at the edge of its support: if so, transform the variable."
+            )
+        _refuse_level_ground(self, point, here)
+        return here
+
+
+def _call(function: Function, name: str, point: Array, shape: tuple[int, ...]) -> Array:
+    result = np.asarray(function(point.copy()), dtype=float)
+    if result.size != np.prod(shape):
+        wanted = f"shape {shape}" if shape else "one number"
+        raise ValueError(f"{name} must return {wanted}, not shape {result.shape}.")
+    return result.reshape(shape)
+
+
+def _principal_axes(precision: Array) -> tuple[Array, Array]:
+    """Rising curvatures and their axes as columns, in units that make the diagonal ±1."""
+    units = np.sqrt(np.abs(np.diag(precision)))
+    units[units == 0] = 1.0
+    curvatures, axes = linalg.eigh(precision / np.outer(units, units))
+    return curvatures, axes / units[:, None]
+
+
+def _refuse_level_ground(density: _UserDensity, point: Array, here: Expansion) -> None:
+    """Stop where the slope vanishes but there is no peak. Newton's method would wander on."""
+    curvatures, axes = _principal_axes(here.precision)
+    axes = axes / np.sqrt(np.abs(curvatures).clip(1e-10))
+    if np.linalg.norm(here.gradient @ axes) > 1e-3 or curvatures[0] > 1e-13:
+        return
+    direction = _direction(axes[:, 0])
+    # A curvature of zero rounds to either sign, so ln f itself decides.
+    falls = _falls(density, point, 1e-2 * axes[:, 0])
+    if np.isinf(falls).any():
+        raise ValueError(_rough(point, direction))
+    if falls.max() < -1e-6:
+        raise ValueError(
+            f"{_shown(point)} is a saddle or a minimum, not a mode: log_f curves upwards along "
+            f"{direction}. Start to one side of it. The density has several modes, or none."
+        )
+    raise ValueError(_flat(point, direction))
+
+
+def _check_peak(density: _UserDensity, mode: Mode) -> None:
+    """A short way along each axis, ln f must fall on both sides as the Gaussian's does (4.131)."""
+    curvatures, axes = _principal_axes(mode.expansion.precision)
+    # Short is 0.002 sds, or as far as it takes to rise above the rounding of ln f.
+    fall = max(2e-6, 1e3 * EPS * abs(mode.expansion.value))
+    for axis in (axes / np.sqrt(curvatures)).T:
+        shares = _falls(density, mode.point, np.sqrt(2 * fall) * axis) / fall
+        if shares.min() < 0.1:
+            raise ValueError(_flat(mode.point, _direction(axis)) + density.doubt)
+        if not 0.75 < shares.mean() < 1.33:
+            raise ValueError(_rough(mode.point, _direction(axis)) + density.doubt)
+
+
+def _falls(density: _UserDensity, point: Array, step: Array) -> Array:
+    """How far ln f falls over a step to either side."""
+    ends = np.array([density.log_density(point - step), density.log_density(point + step)])
+    return density.log_density(point) - ends
+
+
+def _rough(point: Array, direction: str) -> str:
+    return (
+        f"The mode at {_shown(point)} is not a smooth peak along {direction}: it is flat on top, "
+        "has a kink or lies at the edge of the support, so its curvature says nothing of its width."
+    )
+
+
+def _flat(point: Array, direction: str) -> str:
+    return (
+        f"log_f is flat along {direction} at {_shown(point)}, so no Gaussian fits it there. "
+        "If it stays level, the density cannot be normalised: add a prior, or drop a variable."
+    )
+
+
+def _direction(axis: Array) -> str:
+    return _shown((axis / axis[np.abs(axis).argmax()]).round(6) + 0.0)
+
+
+def _shown(vector: Array) -> str:
+    return np.array2string(vector, separator=", ", threshold=8, formatter={"all": "{:.4g}".format})
