@@ -1,0 +1,283 @@
+"""Pictures of a fitted classifier, or of a pipeline that ends in one.
+
+Each function draws on `ax`, or on a new figure that pyplot does not hold, and returns the figure.
+`X` sets the range shown, which `margin` widens by a share of itself; with `y`, rows are marked.
+"""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from bayeslin.arrays import Array, Seed, generator, row_slices
+from bayeslin.report.plane import (
+    LONGEST_LABEL,
+    Grid,
+    class_codes,
+    draw_level,
+    fill_regions,
+    hatch_region,
+    scatter_classes,
+    side_legend,
+)
+from bayeslin.report.style import INK, MUTED, class_look, figure_and_axes, literal, styled
+
+__all__ = ["decision_regions", "fisher_projection", "posterior_boundaries", "probability_contours"]
+
+_SIZE = (9.0, 5.5)
+_MOST_DRAWS = 500
+
+
+@styled()
+def decision_regions(
+    fitted: Any, X: Any, y: Any = None, *, margin: float = 0.1, ax: Axes | None = None
+) -> Figure:
+    """The class chosen at each point, hatched where `OneVsRest` or `OneVsOne` is ambiguous."""
+    grid = _grid(fitted, X, margin, steps=500)
+    classifier, table = _last_step(fitted, grid.table)
+    classes = classifier.classes_
+    codes = grid.shaped(class_codes(classifier.predict(table), classes, len(table)))
+    unsure = np.zeros(codes.shape, dtype=bool)
+    if hasattr(classifier, "ambiguous"):
+        unsure = grid.shaped(classifier.ambiguous(table))
+
+    figure, ax = figure_and_axes(ax, *_SIZE)
+    ticks = grid.ticks
+    if grid.is_line:
+        # Stretch the line into bands, across which each class gets a level of its own.
+        ticks = (ticks[0], np.array([-0.5, len(classes) - 0.5]))
+        codes, unsure = np.tile(codes, (2, 1)), np.tile(unsure, (2, 1))
+        ax.set_yticks(range(len(classes)), _labels(classes))
+    fill_regions(ax, ticks, codes)
+    handles = _mark_rows(ax, grid, y, classes, np.arange(len(classes))) or [
+        Patch(facecolor=class_look(k).tint(), edgecolor=INK, label=label)
+        for k, label in enumerate(_labels(classes))
+    ]
+    _finish(ax, grid, handles + hatch_region(ax, ticks, unsure), "Decision regions")
+    return figure
+
+
+@styled()
+def probability_contours(
+    fitted: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    predictive: str | None = None,
+    margin: float = 0.1,
+    ax: Axes | None = None,
+) -> Figure:
+    """Contours of the second class's probability or, past two classes, of the likeliest's.
+
+    With one feature, each class's probability as a curve. `predictive` overrides the fit's.
+    """
+    grid = _grid(fitted, X, margin, steps=150)
+    classifier, table = _last_step(fitted, grid.table)
+    if not hasattr(classifier, "predict_proba"):
+        raise ValueError(
+            f"{type(classifier).__name__} gives no probabilities. Use decision_regions."
+        )
+    chosen = {} if predictive is None else {"predictive": predictive}
+    proba = grid.shaped(classifier.predict_proba(table, **chosen))
+    classes = classifier.classes_
+
+    figure, ax = figure_and_axes(ax, *_SIZE)
+    grid.frame(ax)
+    handles = _mark_rows(ax, grid, y, classes, _curve_levels(classes))
+    if grid.is_line:
+        handles += _draw_curves(ax, grid, proba[..., None], classes)
+        title = "Probability of each class" if len(classes) > 2 else _probability_of(classes)
+    elif len(classes) == 2:
+        _shade(ax, grid, proba[..., 0], 0, [0.5, 0.75, 0.9, 0.99])
+        _shade(ax, grid, proba[..., 1], 1, [0.5, 0.75, 0.9, 0.99])
+        _label_levels(ax, grid, proba[..., 1], [0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99])
+        title = _probability_of(classes)
+    else:
+        for k in range(len(classes)):
+            _shade(ax, grid, proba[..., k], k, [0.5, 0.75, 0.9, 0.99])
+            _label_levels(ax, grid, proba[..., k], [0.5, 0.9])
+        title = "Probability of the likeliest class"
+    _finish(ax, grid, handles, title)
+    return figure
+
+
+@styled()
+def posterior_boundaries(
+    fitted: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    n: int = 20,
+    random_state: Seed = None,
+    margin: float = 0.1,
+    ax: Axes | None = None,
+) -> Figure:
+    """The boundary under each of `n` draws from the posterior, and the fit's own on top.
+
+    With one feature, the probability curves under each draw.
+    """
+    if not (isinstance(n, Integral) and 1 <= n <= _MOST_DRAWS):
+        raise ValueError(f"n must be a whole number from 1 to {_MOST_DRAWS}, not {n!r}.")
+    grid = _grid(fitted, X, margin, steps=120)
+    classifier, table = _last_step(fitted, grid.table)
+    if not hasattr(classifier, "posterior_"):
+        raise ValueError(f"{type(classifier).__name__} has no posterior. Use decision_regions.")
+    classes = classifier.classes_
+    drawn = grid.shaped(_sample_log_proba(classifier, table, n, random_state))
+    overall = grid.shaped(classifier.predict_log_proba(table))
+
+    figure, ax = figure_and_axes(ax, *_SIZE)
+    handles = _mark_rows(ax, grid, y, classes, _curve_levels(classes))
+    faint = float(np.clip(2.2 / np.sqrt(n), 0.1, 0.8))
+    if grid.is_line:
+        _draw_curves(ax, grid, np.exp(drawn), classes, linewidth=1.0, alpha=faint, linestyle="-")
+        handles += _draw_curves(ax, grid, np.exp(overall)[..., None], classes, linewidth=3.5)
+    else:
+        for draw in range(n):
+            _draw_boundary(ax, grid, drawn[..., draw], colors=MUTED, linewidths=1.0, alpha=faint)
+        _draw_boundary(ax, grid, overall, colors=INK, linewidths=3.0)
+        handles.append(Line2D([], [], color=INK, linewidth=3.0, label="prediction"))
+    handles.append(Line2D([], [], color=MUTED, linewidth=1.0, label="one draw"))
+    _finish(ax, grid, handles, f"{n} draws from the posterior" if n > 1 else "One posterior draw")
+    return figure
+
+
+@styled()
+def fisher_projection(fitted: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
+    """The rows along a `FisherDiscriminant`'s first two directions, or histograms along its one.
+
+    X may have any number of features.
+    """
+    classifier, table = _last_step(fitted, X)
+    if not hasattr(classifier, "directions_"):
+        raise ValueError(f"This plot needs a FisherDiscriminant, not {type(classifier).__name__}.")
+    projected = np.asarray(classifier.transform(table))
+    classes = classifier.classes_
+    codes = class_codes(y, classes, len(projected))
+
+    figure, ax = figure_and_axes(ax, *_SIZE)
+    if projected.shape[1] > 1:
+        handles = scatter_classes(ax, projected[:, :2], codes, classes)
+        ax.set(xlabel="first direction (sds within classes)", ylabel="second direction")
+        ax.set_aspect("equal", adjustable="datalim")
+    else:
+        edges = np.histogram_bin_edges(projected, int(np.clip(1.5 * len(codes) ** 0.5, 10, 50)))
+        handles = []
+        for k, label in enumerate(_labels(classes)):
+            counts, look = np.histogram(projected[codes == k], edges)[0], class_look(k)
+            ax.stairs(counts, edges, fill=True, color=look.color, alpha=0.3)
+            handles.append(ax.stairs(counts, edges, **look.line, linewidth=2.2, label=label))
+        ax.set(xlabel="Fisher's direction (sds within classes)", ylabel="rows")
+        ax.locator_params(axis="y", integer=True)
+    ax.set_title("Fisher's projection")
+    side_legend(ax, handles)
+    return figure
+
+
+def _last_step(fitted: Any, X: Any) -> tuple[Any, Any]:
+    """The classifier that ends a pipeline, and X as it reaches that classifier."""
+    check_is_fitted(fitted)
+    if not isinstance(fitted, Pipeline):
+        return fitted, X
+    return _last_step(fitted[-1], fitted[:-1].transform(X) if len(fitted) > 1 else X)
+
+
+def _grid(fitted: Any, X: Any, margin: float, steps: int) -> Grid:
+    """A grid over the fit's own columns, with no margin if the model refuses what lies there."""
+    check_is_fitted(fitted)
+    if isinstance(X, pd.DataFrame) and hasattr(fitted, "feature_names_in_"):
+        X, names = X.rename(columns=str), list(fitted.feature_names_in_)
+        X = X[names] if set(names) <= set(X.columns) else X
+    corners = Grid.around(X, margin, steps=2)
+    try:
+        fitted.predict(corners.table)
+    except ValueError:
+        # A positive feature, say, whose margin reaches below zero. Other faults recur later.
+        margin = 0.0
+    return Grid.around(X, margin, steps)
+
+
+def _sample_log_proba(classifier: Any, table: Any, n: int, random_state: Seed) -> Array:
+    """(rows, classes, n), in blocks that share a seed and so share their draws."""
+    values = classifier._read(table)
+    seed = int(generator(random_state).integers(2**32))
+    return np.concatenate(
+        [
+            classifier._predictor.sample_log_proba(values[rows], n, seed)
+            for rows in row_slices(len(values), n * len(classifier.classes_), cells=2**21)
+        ]
+    )
+
+
+def _mark_rows(ax: Axes, grid: Grid, y: Any, classes: Array, levels: Array) -> list[Artist]:
+    """Mark the rows if y is given. Along one feature, class k stands at height `levels[k]`."""
+    if y is None:
+        return []
+    codes = class_codes(y, classes, len(grid.rows))
+    points = np.column_stack([grid.rows, levels[codes]]) if grid.is_line else grid.rows
+    return scatter_classes(ax, points, codes, classes)
+
+
+def _curve_levels(classes: Array) -> Array:
+    """Two classes' rows stand at probabilities 0 and 1; more stand in lines under the curves."""
+    return np.arange(2) if len(classes) == 2 else -0.06 * np.arange(1, len(classes) + 1)
+
+
+def _draw_curves(ax: Axes, grid: Grid, proba: Array, classes: Array, **look: Any) -> list[Artist]:
+    """Draw `proba`, (ticks, classes, curves). Of two classes, the second tells all."""
+    handles: list[Artist] = []
+    for k, label in list(enumerate(_labels(classes)))[len(classes) == 2 :]:
+        lines = ax.plot(grid.ticks[0], proba[:, k], **{**class_look(k).line, **look})
+        lines[0].set_label(f"p({label})")
+        handles.append(lines[0])
+    ax.set(ylabel="probability", yticks=np.linspace(0, 1, 5))
+    return handles
+
+
+def _shade(ax: Axes, grid: Grid, proba: Array, k: int, levels: list[float]) -> None:
+    tints = [class_look(k).tint(0.09 * step) for step in range(1, len(levels) + 1)]
+    ax.contourf(*grid.ticks, proba, [*levels, 2.0], colors=tints, zorder=0)
+
+
+def _label_levels(ax: Axes, grid: Grid, proba: Array, levels: list[float]) -> None:
+    """Contours with their values, staggered along the lines so that close ones stay legible."""
+    for place, level in enumerate(levels):
+        bold = level == 0.5
+        look = {"colors": INK if bold else MUTED, "linewidths": 2.4 if bold else 1.0}
+        if (contour := draw_level(ax, grid.ticks, proba, level, **look)) is not None:
+            line = max(contour.allsegs[0], key=len)
+            along = 0.1 + 0.8 * ((0.5 + 0.382 * (place - levels.index(0.5))) % 1)
+            backing = {"boxstyle": "round,pad=0.12", "color": "white", "alpha": 0.85}
+            x, y = line[int(along * len(line))]
+            ax.text(x, y, f"{level:g}", ha="center", va="center", size=13, bbox=backing, zorder=4)
+
+
+def _draw_boundary(ax: Axes, grid: Grid, log_proba: Array, **look: Any) -> None:
+    """Outline where each class leads all the others."""
+    # Keeping ln 0 finite lets a contour pass beside it.
+    log_proba = np.maximum(log_proba, -1e300)
+    for k in range(log_proba.shape[-1] - 1):
+        lead = log_proba[..., k] - np.delete(log_proba, k, axis=-1).max(axis=-1)
+        draw_level(ax, grid.ticks, lead, 0.0, **look)
+
+
+def _labels(classes: Array) -> list[str]:
+    return [literal(label, LONGEST_LABEL) for label in classes]
+
+
+def _probability_of(classes: Array) -> str:
+    return f"Probability of class {_labels(classes)[1]}"
+
+
+def _finish(ax: Axes, grid: Grid, handles: list[Artist], title: str) -> None:
+    grid.frame(ax)
+    ax.set_title(title)
+    side_legend(ax, handles)
