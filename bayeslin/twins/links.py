@@ -43,8 +43,8 @@ class LogitLink(BinaryLink):
 
     def fast_log_cdf(self, z: Any) -> Any:
         # One exponential serves the value and the gradient, where softplus takes two and a log1p.
-        size = pt.abs(z)
-        return (z - size) / 2 - pt.log(0.5 + 0.5 * pt.exp(-size)) - np.log(2)
+        # The halves keep PyTensor from rewriting it as softplus. Below −40, ln σ(z) = z.
+        return pt.switch(z < -40, z, -pt.log(0.5 + 0.5 * pt.exp(-pt.maximum(z, -41.0))) - np.log(2))
 
 
 class ProbitLink(BinaryLink):

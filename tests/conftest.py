@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+
+def _flat_log_density(model, derivatives=False):
+    """A PyMC model's log density as a function of one flat vector, and its starting point.
+
+    With `derivatives` the function gives the gradient too. It runs as Python: compiling would
+    take longer than the few evaluations that a test makes.
+    """
+    import pytensor
+    from pymc.pytensorf import join_nonshared_inputs, rewrite_pregrad
+
+    mode = pytensor.compile.mode.Mode(linker="py", optimizer="stabilize")
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
+        start = model.initial_point(random_seed=0)
+        start = {variable.name: start[variable.name] for variable in model.value_vars}
+        (logp,), flat = join_nonshared_inputs(start, [model.logp()], model.value_vars)
+        outputs = [logp, pytensor.grad(rewrite_pregrad(logp), flat)] if derivatives else logp
+        function = pytensor.function([flat], outputs, mode=mode)
+    return function, np.concatenate([np.ravel(value) for value in start.values()])
+
+
+@pytest.fixture(scope="session")
+def flat_log_density():
+    return _flat_log_density
