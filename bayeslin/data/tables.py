@@ -1,0 +1,244 @@
+"""From a file to named columns of cells: finding the separator, the sheet and the header."""
+
+import csv
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from bayeslin.files import PathLike
+from bayeslin.messages import listing, warn
+
+TEXT = "string[pyarrow]"
+_SEPARATORS = ",;\t|"
+# How far down a file the separator and the header are looked for.
+_TOP_ROWS = 100
+# Text is far smaller in Arrow than as Python strings, so only this many cells are ever those.
+_CHUNK_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user says about a file. Whatever is None is found from the file, or asked for."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    header_row: int | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`cells` is indexed by row number as a spreadsheet shows it, and has no empty rows.
+
+    Cells are trimmed text, but for Parquet's columns that have a type of their own.
+    """
+
+    path: Path
+    cells: pd.DataFrame
+    header_row: int = 0
+    # None for a file that is not delimited text.
+    sep: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def matches(self, wanted: str) -> list[str]:
+        exact = [name for name in self.names if name == wanted]
+        return exact or [name for name in self.names if _loose(name) == _loose(wanted)]
+
+    def find(self, wanted: Iterable[str]) -> list[str]:
+        """This table's spelling of each name, which may differ in letter case and spacing."""
+        found = {name: self.matches(name) for name in wanted}
+        if absent := [name for name, matches in found.items() if not matches]:
+            hint = " If those are not its header, give --header-row or --sep."
+            raise ValueError(
+                f"{self.path} has no column {listing(absent)}. Its columns are "
+                f"{listing(self.names, 40)}.{hint if self.header_row else ''}"
+            )
+        for name, matches in found.items():
+            if len(matches) > 1:
+                raise ValueError(f"{self.path} has more than one column named {name!r}.")
+        spellings = [matches[0] for matches in found.values()]
+        if twice := [name for name, count in Counter(spellings).items() if count > 1]:
+            raise ValueError(f"{self.path}: more than one name asked for matches {listing(twice)}.")
+        return spellings
+
+
+def read_table(path: PathLike, layout: Layout, expected: Sequence[str] = ()) -> Table:
+    """Read a table whose header is the first full row that holds one of the `expected` names."""
+    path = Path(path)
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
+    if path.suffix.lower() not in _READERS:
+        raise ValueError(f"Cannot read {path}: a table's name ends in one of {listing(_READERS)}.")
+    table = _READERS[path.suffix.lower()](path, layout, {_loose(name) for name in expected})
+    if table.cells.empty:
+        raise ValueError(f"{path} has a header but no rows of data.")
+    return table
+
+
+def tidy(text: str) -> str:
+    """One spelling for text that looks the same: composed accents and single spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def _loose(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", tidy(name).casefold())
+
+
+def _read_delimited(path: Path, layout: Layout, expected: set[str]) -> Table:
+    encoding = layout.encoding or "utf-8-sig"
+    try:
+        with path.open(encoding=encoding, newline="") as stream:
+            top = list(islice(stream, _TOP_ROWS + (layout.header_row or 0)))
+        sep = layout.sep or _separator(path, top[(layout.header_row or 1) - 1 :])
+        # One column to spare, so that a row with a cell too many is seen and never cut short.
+        width = max(_widths(top, sep), default=0) + 1
+        with pd.read_csv(
+            path,
+            sep=sep,
+            encoding=encoding,
+            names=range(width),
+            dtype=TEXT,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=sep != "\t",
+            chunksize=max(1, _CHUNK_CELLS // width),
+        ) as chunks:
+            grid = pd.concat(chunks)
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {layout.encoding or 'UTF-8'} text. Save it as UTF-8, or name its "
+            "encoding, as in --encoding cp1252 or --encoding utf-16."
+        ) from None
+    except LookupError:
+        raise ValueError(f"--encoding {encoding!r} is not a text encoding.") from None
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise ValueError(
+            f"Cannot split {path} into columns ({str(error).strip()}). "
+            "Look for a stray quote or separator, or give --sep."
+        ) from None
+    return _under_header(path, _trimmed(grid), layout, expected, sep)
+
+
+def _widths(lines: list[str], sep: str) -> list[int]:
+    return [len(row) for row in csv.reader(lines, delimiter=sep, skipinitialspace=True) if row]
+
+
+def _separator(path: Path, lines: list[str]) -> str:
+    """The one that cuts the most lines into the same number of cells."""
+    votes = {}
+    for sep in _SEPARATORS:
+        widths = Counter(width for width in _widths(lines, sep) if width > 1)
+        votes[sep] = max(widths.values(), default=0)
+    best = [sep for sep in votes if votes[sep] == max(votes.values())]
+    if len(best) > 1 and votes[best[0]]:
+        if "\t" in best:
+            return "\t"
+        raise ValueError(f"Any of {listing(best)} could separate the cells of {path}. Give --sep.")
+    return best[0]
+
+
+def _read_workbook(path: Path, layout: Layout, expected: set[str]) -> Table:
+    try:
+        sheets = pd.read_excel(
+            path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+        )
+    except Exception as error:  # openpyxl raises whatever its zip and XML parsers do.
+        raise ValueError(f"Cannot read {path} as an xlsx workbook: {error}") from None
+
+    def as_text(cell: object) -> str:
+        if isinstance(cell, float):
+            return "" if pd.isna(cell) else str(cell).replace(".", layout.decimal or ".")
+        return str(cell)
+
+    grids = {name: _trimmed(sheet.map(as_text).astype(TEXT)) for name, sheet in sheets.items()}
+    return _under_header(path, grids[_sheet(path, grids, layout, expected)], layout, expected)
+
+
+def _sheet(path: Path, grids: dict[str, pd.DataFrame], layout: Layout, expected: set[str]) -> str:
+    if layout.sheet is not None:
+        names = {str(place): name for place, name in enumerate(grids, 1)}
+        names |= {name.casefold(): name for name in grids}
+        if layout.sheet.casefold() not in names:
+            raise ValueError(f"{path} has no sheet {layout.sheet!r}, only {listing(grids)}.")
+        return names[layout.sheet.casefold()]
+    filled = [name for name, grid in grids.items() if not grid.empty]
+    likely = [name for name in filled if _header_candidates(grids[name], expected)] or filled
+    if len(likely) > 1:
+        raise ValueError(f"{path} has the sheets {listing(likely)}. Choose one with --sheet.")
+    return (likely or list(grids))[0]
+
+
+def _read_parquet(path: Path, layout: Layout, expected: set[str]) -> Table:
+    try:
+        frame = pd.read_parquet(path)
+    except (ValueError, OSError, NotImplementedError) as error:
+        raise ValueError(f"Cannot read {path} as Parquet: {error}") from None
+    if stored_index := [name for name in frame.index.names if name and name not in frame]:
+        frame = frame.reset_index(stored_index)
+    frame.index = pd.RangeIndex(1, len(frame) + 1)
+    for name, cells in frame.items():
+        if cells.dtype.kind not in "fiubmM" and not isinstance(cells.dtype, pd.CategoricalDtype):
+            frame[name] = cells.map(str, na_action="ignore").astype(TEXT).fillna("").str.strip()
+    return Table(path, frame.rename(columns=lambda name: tidy(str(name))))
+
+
+def _trimmed(grid: pd.DataFrame) -> pd.DataFrame:
+    """Without padding, empty rows and empty columns, and with rows numbered from 1."""
+    grid = pd.DataFrame({j: cells.fillna("").str.strip() for j, cells in grid.items()})
+    grid.index = pd.RangeIndex(1, len(grid) + 1)
+    filled = (grid != "").to_numpy(bool)
+    return grid.loc[filled.any(axis=1), filled.any(axis=0)]
+
+
+def _header_candidates(grid: pd.DataFrame, expected: set[str]) -> list[int]:
+    """The rows near the top that are too full for a title, and hold an expected name if any."""
+    top = grid.head(_TOP_ROWS)
+    counts = (top != "").sum(axis=1)
+    full = top[counts > counts.median() / 2]
+    return [
+        number
+        for number, row in zip(full.index, full.to_numpy(), strict=True)
+        if not expected or not expected.isdisjoint(map(_loose, row))
+    ]
+
+
+def _under_header(
+    path: Path, grid: pd.DataFrame, layout: Layout, expected: set[str], sep: str | None = None
+) -> Table:
+    if grid.empty:
+        raise ValueError(f"{path} is empty.")
+    row = layout.header_row
+    if row is None:
+        row = (_header_candidates(grid, expected) or _header_candidates(grid, set()))[0]
+    elif row not in grid.index:
+        raise ValueError(f"--header-row is {row}, but that row of {path} is empty.")
+    names, body = grid.loc[row].map(tidy), grid.loc[row + 1 :]
+    named = names.index[names != ""]
+    for j in names.index.difference(named):
+        if (cells := body[j][body[j] != ""]).empty:
+            continue
+        if sep and j > named[-1]:
+            raise ValueError(
+                f"{path}: row {cells.index[0]} has more cells than the header in row {row}, ending "
+                f"in {cells.iloc[0]!r}. Quote any value that holds {sep!r}, name every column, or "
+                "give --sep or --header-row."
+            )
+        warn(f"{path}: column {j + 1} has no name in row {row}, and is left out.")
+    return Table(path, body[named].set_axis(names[named].tolist(), axis=1), int(row), sep)
+
+
+_READERS: dict[str, Callable[[Path, Layout, set[str]], Table]] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".data"), _read_delimited),
+    ".xlsx": _read_workbook,
+    ".parquet": _read_parquet,
+}
