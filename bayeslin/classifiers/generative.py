@@ -1,0 +1,60 @@
+"""What generative classifiers (§4.2) share: a joint density, which they can score and sample."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from bayeslin.arrays import Array, Seed, generator
+from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
+from bayeslin.data.columns import Column
+from bayeslin.data.training import Training
+from bayeslin.messages import listing
+from bayeslin.predictors.generative import GenerativePredictor
+from bayeslin.predictors.parts import Shares
+
+
+class GenerativeClassifier(ProbabilisticClassifier):
+    class_prior: Mapping[Any, float] | None
+    _predictor: GenerativePredictor
+
+    def predict_joint_log_proba(self, X: Any, predictive: str | None = None) -> Array:
+        """ln p(x, Cₖ), a column per class. `predictive` overrides the constructor's."""
+        values = self._read(X)
+        return self._predictor.log_joint(values, self._chosen_predictive(predictive))
+
+    def sample(self, n: int, random_state: Seed = None) -> tuple[Any, Any]:
+        """`(X, y)`: n new rows from the predictive, as pandas objects if the fit read a frame."""
+        check_is_fitted(self)
+        if not isinstance(n, Integral) or n < 0:
+            raise ValueError(f"n must be a whole number from 0 up, not {n!r}.")
+        X, labels = self._predictor.sample(n, self._chosen_predictive(), generator(random_state))
+        items, y = self._columns.items, self.classes_[labels]
+        if not self._columns.named and all(column.kind != "category" for column in items):
+            return X, y
+        frame = pd.DataFrame({c.name: _cells(c, x) for c, x in zip(items, X.T, strict=True)})
+        return (frame, pd.Series(y)) if self._columns.named else (frame.to_numpy(), y)
+
+    def _shares(self, training: Training) -> Shares:
+        classes, given = training.classes.tolist(), self.class_prior
+        labels = tuple(map(str, classes))
+        if given is None:
+            return Shares(labels)
+        if not isinstance(given, Mapping) or set(given) != set(classes):
+            raise ValueError(
+                f"class_prior must be a dict with a share for each of {listing(classes)}, "
+                f"not {given!r}."
+            )
+        shares = pd.to_numeric([given[label] for label in classes], errors="coerce").astype(float)
+        if not ((shares > 0).all() and abs(shares.sum() - 1) < 1e-6):
+            raise ValueError(f"class_prior's shares must be positive and sum to 1, not {given!r}.")
+        return Shares(labels, shares / shares.sum())
+
+
+def _cells(column: Column, x: Array) -> Any:
+    if column.kind == "category":
+        return pd.Categorical.from_codes(np.nan_to_num(x, nan=-1).astype(int), column.levels)
+    return x.astype(bool) if column.kind == "boolean" and np.isin(x, (0, 1)).all() else x

@@ -1,0 +1,116 @@
+"""Gaussian classes (§4.2.2): from rows and a prior to a generative model."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from bayeslin.arrays import Array, name_array
+from bayeslin.data.training import Training
+from bayeslin.descriptions import naive_bayes
+from bayeslin.descriptions.generative import Generative, Piece, leave_out, merged, refuse_overflow
+from bayeslin.families.kernels import refuse_large_matrices
+from bayeslin.families.normal import Normal
+from bayeslin.families.priors import (
+    DEFAULT_KAPPA,
+    WIDTH,
+    NormalInverseWishart,
+    setting,
+    wishart_scale,
+)
+from bayeslin.families.sums import Scatter
+from bayeslin.families.wishart import GaussianLikelihood, WishartLaw
+from bayeslin.predictors.features import Features
+from bayeslin.predictors.gaussian import Gaussians
+from bayeslin.predictors.parts import Shares
+
+
+def describe_diagonal(
+    training: Training, shares: Shares, prior: NormalInverseWishart | None
+) -> Generative:
+    """A diagonal Σₖ is naive Bayes with the normal family."""
+    names = name_array(training.columns.names)[:, None]
+    family = Normal(prior=prior or "auto")
+    features = Features(shares.labels, family, np.arange(len(names))[:, None], names)
+    return naive_bayes.describe(training, shares, [features])
+
+
+@dataclass(frozen=True)
+class FullCovariance:
+    shared: bool
+
+    def __call__(
+        self, training: Training, shares: Shares, prior: NormalInverseWishart | None
+    ) -> Generative:
+        rows, classes, names = training.rows, len(shares.labels), name_array(training.columns.names)
+        refuse_large_matrices(
+            1 if self.shared else classes,
+            len(names),
+            "The covariance of these columns",
+            "Use covariance='diagonal', or fewer columns.",
+        )
+        summarise = partial(Scatter.of_rows, classes=classes, shared=self.shared)
+        sums = merged(rows, summarise, least_rows=min(4 * len(names), 2048) * classes)
+        with np.errstate(over="ignore", invalid="ignore"):
+            centre, scale = sums.overall()
+        refuse_overflow(np.isfinite(scale), names)
+        kept, blank_row = scale > 0, np.full(len(names), np.nan)
+        leave_out(rows, np.flatnonzero(~kept), names[~kept], blank_row)
+        part = Gaussians(
+            shares.labels, None, np.flatnonzero(kept), names[kept], centre[kept], scale[kept]
+        )
+        sums = sums if kept.all() else sums.only(kept)
+        pieces = self._pieces(part, sums, _standardised(prior, part, kept)) if kept.any() else []
+        whose = "one covariance for all classes" if self.shared else "a covariance of its own"
+        return Generative.of(
+            shares,
+            pieces,
+            rows,
+            blank_row,
+            f"Each class is Gaussian, with its own mean and {whose}.",
+            f"{prior!r}."
+            if prior
+            else f"Normal-inverse-Wishart, centred on the columns' means with kappa = "
+            f"{DEFAULT_KAPPA}, df = {kept.sum() + 2} and a scale of their variances over {WIDTH:g}.",
+        )
+
+    def _pieces(self, whole: Gaussians, sums: Scatter, prior: WishartLaw) -> list[Piece]:
+        parts = (
+            [whole] if self.shared else [replace(whole, alone=k) for k in range(len(sums.count))]
+        )
+        means, pieces = sums.means_from(whole.centre) / whole.scale, []
+        for part, squares in zip(parts, sums.squares, strict=True):
+            count = sums.count[part.classes, 0]
+            scatter = squares / part.scale / part.scale[:, None]
+            own_prior = replace(
+                prior,
+                centre=prior.centre.repeat(len(count), 0),
+                kappa=prior.kappa.repeat(len(count)),
+            )
+            likelihood = GaussianLikelihood(means[part.classes], count, scatter)
+            pieces.append(
+                Piece(part, likelihood, own_prior, np.array([count.sum() * part.log_unit]))
+            )
+        return pieces
+
+
+def _standardised(prior: NormalInverseWishart | None, part: Gaussians, kept: Array) -> WishartLaw:
+    """The prior on one class, over the kept columns in their standardised units."""
+    size = len(part.columns)
+    if prior is None:
+        # With d + 2 degrees of freedom, Σ has a mean, and that mean is the scale.
+        return WishartLaw(
+            np.zeros((1, size)), np.array([DEFAULT_KAPPA]), np.eye(size) / WIDTH, size + 2
+        )
+    mean = setting(prior, "mean", len(kept), positive=False)[kept]
+    scale, df = wishart_scale(prior, len(kept)), float(setting(prior, "df")[0])
+    if df <= len(kept) - 1:
+        raise ValueError(f"The prior's df must be above {len(kept) - 1} for {len(kept)} columns.")
+    scale = np.diag(scale[kept]) if scale.ndim == 1 else scale[np.ix_(kept, kept)]
+    return WishartLaw(
+        centre=((mean - part.centre) / part.scale)[None],
+        kappa=setting(prior, "kappa"),
+        scale=scale / part.scale / part.scale[:, None],
+        # The marginal of an inverse-Wishart has a degree of freedom less for each column less.
+        df=df - (len(kept) - size),
+    )

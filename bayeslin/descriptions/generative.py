@@ -1,0 +1,146 @@
+"""A generative model (§4.2), as independent pieces that know the data only through sums."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import add
+from typing import Any, Self
+
+import numpy as np
+
+from bayeslin.arrays import BLOCK_CELLS, Array, name_array, row_slices
+from bayeslin.data.rows import Rows
+from bayeslin.descriptions.base import Density, Description, Expansion
+from bayeslin.families.conjugate import DirichletLaw
+from bayeslin.families.kernels import Kernel, Law, Peak, Prior
+from bayeslin.messages import listing, warn
+from bayeslin.posterior import Posterior, SampledPosterior
+from bayeslin.predictors.factored import FactoredPosterior
+from bayeslin.predictors.generative import GenerativePredictor
+from bayeslin.predictors.parts import Part, Shares
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """One group's kernel as a `Density`, with the constant that completes it."""
+
+    kernel: Kernel
+    constant: float
+    names: Array
+
+    def start(self) -> Array:
+        return self.kernel.start()[0]
+
+    def log_density(self, point: Array) -> float:
+        with np.errstate(all="ignore"):
+            return float(self.kernel.value(point[None])[0]) + self.constant
+
+    def expand(self, point: Array) -> Expansion:
+        gradient, precision = self.kernel.slopes(point[None])
+        return Expansion(self.log_density(point), gradient[0], precision[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A part's likelihood and prior. `log_h` is the rest of each group's log likelihood."""
+
+    part: Part
+    likelihood: Kernel
+    prior: Prior
+    log_h: Array
+
+    @cached_property
+    def joint(self) -> Kernel:
+        """With `constant`, this is p(data, θ). Under a conjugate prior it is a `Law` too."""
+        return self.prior.times(self.likelihood)
+
+    @cached_property
+    def constant(self) -> Array:
+        return self.log_h - self.prior.log_normaliser()
+
+    def factors(self) -> Iterator[Factor]:
+        for group, names in enumerate(name_array(self.part.names()).reshape(self.part.shape)):
+            yield Factor(self.joint.take(np.array([group])), self.constant[group], names)
+
+
+@dataclass(frozen=True, eq=False)
+class Generative(Description):
+    """`pieces` begin with the class shares. Of `rows`, only the textbook twin reads anything."""
+
+    twin = "generative"
+
+    pieces: tuple[Piece, ...]
+    rows: Rows
+    blank_row: Array
+    words: Mapping[str, str]
+
+    @classmethod
+    def of(
+        cls,
+        shares: Shares,
+        pieces: Sequence[Piece],
+        rows: Rows,
+        blank_row: Array,
+        likelihood: str,
+        prior: str,
+    ) -> Self:
+        """Add the class shares, under a flat Dirichlet, to the class-conditional `pieces`."""
+        counts = np.bincount(rows.labels, rows.weights)[None]
+        first = Piece(
+            shares, DirichletLaw(counts), DirichletLaw(np.ones(counts.shape)), np.zeros(1)
+        )
+        prior += " The class shares have a flat Dirichlet prior."
+        if shares.fixed is not None:
+            prior += f" For prediction they are fixed at {listing(shares.fixed.round(4))}."
+        return cls((first, *pieces), rows, blank_row, {"Likelihood": likelihood, "Prior": prior})
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return tuple(piece.part for piece in self.pieces)
+
+    @property
+    def size(self) -> int:
+        return sum(int(np.prod(part.shape)) for part in self.parts)
+
+    def factors(self) -> Sequence[Density]:
+        return [factor for piece in self.pieces for factor in piece.factors()]
+
+    def posterior(self, laws: Sequence[Law]) -> FactoredPosterior:
+        return FactoredPosterior(self.parts, laws, working=True)
+
+    def predictor(self, posterior: Posterior) -> GenerativePredictor:
+        assert isinstance(posterior, FactoredPosterior | SampledPosterior)
+        laws = posterior.laws if isinstance(posterior, FactoredPosterior) else ()
+        exact = [piece.joint for piece in self.pieces if isinstance(piece.joint, Law)]
+        return GenerativePredictor(
+            self.parts,
+            posterior if isinstance(posterior, SampledPosterior) else laws,
+            self.blank_row,
+            heavy_tailed=any(law.heavy_tailed for law in exact),
+            on_edge=any(isinstance(law, Peak) and law.likelihood.on_edge().any() for law in laws),
+        )
+
+    def statements(self) -> dict[str, str]:
+        return dict(self.words)
+
+
+def merged(rows: Rows, summarise: Callable[[Rows], Any], least_rows: int) -> Any:
+    """The sum of the blocks' statistics. With `least_rows` to a block, adding costs little."""
+    cells = max(BLOCK_CELLS, least_rows * rows.X.shape[1])
+    with np.errstate(over="ignore", invalid="ignore"):
+        return reduce(add, map(summarise, map(rows.take, row_slices(*rows.X.shape, cells))))
+
+
+def refuse_overflow(finite: Array, names: Array) -> None:
+    if not finite.all():
+        raise ValueError(
+            f"The values in {listing(names[~finite].ravel())} are so extreme that their sums "
+            "overflow. Change their units."
+        )
+
+
+def leave_out(rows: Rows, columns: Array, names: Array, blank_row: Array) -> None:
+    """Warn that these columns say nothing, and note their one value in `blank_row`."""
+    if columns.size:
+        warn(f"These columns are constant or empty, so they are left out: {listing(names)}.")
+        blank_row[columns] = [np.fmax.reduce(rows.X[:, j]) for j in columns]

@@ -1,0 +1,59 @@
+"""Naive Bayes: from features and their families to a generative model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayeslin.data.rows import Rows
+from bayeslin.data.training import Training
+from bayeslin.descriptions.generative import Generative, Piece, leave_out, merged, refuse_overflow
+from bayeslin.messages import listing
+from bayeslin.predictors.features import Features
+from bayeslin.predictors.parts import Shares
+
+
+def describe(training: Training, shares: Shares, groups: Sequence[Features]) -> Generative:
+    rows, pieces, likelihoods, priors = training.rows, [], [], []
+    blank_row = np.full(len(training.columns), np.nan)
+    for features in groups:
+        sums = _summarise(features, training)
+        kept = features.family.informative(sums)
+        unused = features.only(~kept)
+        leave_out(rows, unused.columns.ravel(), unused.column_names.ravel(), blank_row)
+        if not kept.any():
+            continue
+        given, family, sums = features.family, features.family.adapted(sums, kept), sums.only(kept)
+        part = replace(features.only(kept), family=family, fewest_rows=float(sums.count.min()))
+        log_h = family.log_constant(sums).ravel()
+        pieces.append(Piece(part, family.likelihood(sums), family.prior_for(sums), log_h))
+        columns = listing(part.column_names.ravel())
+        likelihoods.append(f"{family.name} for {columns}")
+        priors.append(
+            f"the default {family.prior_type.__name__} for {columns}"
+            if given.has_default_prior
+            else f"{given.prior!r} for {columns}"
+        )
+    return Generative.of(
+        shares,
+        pieces,
+        rows,
+        blank_row,
+        f"Features are independent within each class: {'; '.join(likelihoods)}.",
+        f"In each class, {'; '.join(priors)}.",
+    )
+
+
+def _summarise(features: Features, training: Training) -> Any:
+    classes = len(training.classes)
+
+    def of_block(block: Rows) -> Any:
+        return features.family.summarise(*features.read(block.X), block, classes)
+
+    features.check(training.rows.X, training.positions)
+    sums = merged(training.rows, of_block, least_rows=16 * classes)
+    by_feature = [array.reshape(*array.shape[:2], -1) for array in vars(sums).values()]
+    finite = np.isfinite(np.concatenate(by_feature, axis=-1)).all(axis=(0, 2))
+    refuse_overflow(finite, features.column_names)
+    return sums

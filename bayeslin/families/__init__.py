@@ -1,0 +1,48 @@
+"""Class-conditional densities for `NaiveBayes`, and the priors of generative models."""
+
+from bayeslin.families.base import Family
+from bayeslin.families.chances import Bernoulli, Binomial, Geometric, NegativeBinomial
+from bayeslin.families.directions import VonMises, VonMisesFisher
+from bayeslin.families.normal import LogNormal, Normal
+from bayeslin.families.priors import (
+    BetaPrior,
+    DirichletPrior,
+    GammaPrior,
+    NormalInverseWishart,
+    NormalPrior,
+)
+from bayeslin.families.rates import Exponential, Pareto, Poisson
+from bayeslin.families.shapes import Beta, ChiSquared, Dirichlet, Gamma, InverseGaussian
+from bayeslin.families.shares import Categorical, Multinomial
+
+__all__ = [
+    "Bernoulli",
+    "Beta",
+    "BetaPrior",
+    "Binomial",
+    "Categorical",
+    "ChiSquared",
+    "Dirichlet",
+    "DirichletPrior",
+    "Exponential",
+    "Gamma",
+    "GammaPrior",
+    "Geometric",
+    "InverseGaussian",
+    "LogNormal",
+    "Multinomial",
+    "NegativeBinomial",
+    "Normal",
+    "NormalInverseWishart",
+    "NormalPrior",
+    "Pareto",
+    "Poisson",
+    "VonMises",
+    "VonMisesFisher",
+]
+
+BY_NAME: dict[str, type[Family]] = {
+    member.name: member
+    for member in map(globals().__getitem__, __all__)
+    if issubclass(member, Family)
+}

@@ -1,0 +1,197 @@
+"""Functions and distributions of parameters, many at a time.
+
+A model has a group of parameters for each class and column. Everything here holds a stack of
+independent groups, and takes their unconstrained coordinates θ as an array (groups, parameters).
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayeslin.arrays import Array
+
+MAX_MATRIX_CELLS = 10**8
+
+
+def refuse_large_matrices(count: int, side: int, what: str, remedy: str) -> None:
+    if count * side**2 > MAX_MATRIX_CELLS:
+        raise ValueError(
+            f"{what} would hold {count * side**2:,} numbers ({count:,} × {side:,} × {side:,}), "
+            f"over the limit of {MAX_MATRIX_CELLS:,} that keeps a fit in memory. {remedy}"
+        )
+
+
+def diagonal_matrices(diagonals: Array) -> Array:
+    return diagonals[..., None] * np.eye(diagonals.shape[-1])
+
+
+def two_by_two(first: Array, cross: Array, second: Array) -> Array:
+    return np.stack([first, cross, cross, second], axis=-1).reshape(-1, 2, 2)
+
+
+def covariance_roots(precision: Array) -> Array:
+    """R with RRᵀ = A⁻¹, for each precision A."""
+    return np.linalg.inv(np.linalg.cholesky(precision)).mT
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(ABC):
+    """A likelihood, prior or posterior up to a constant factor. Arrays have a row per group."""
+
+    @abstractmethod
+    def value(self, theta: Array) -> Array:
+        """ln f(θ) of each group."""
+
+    @abstractmethod
+    def slopes(self, theta: Array) -> tuple[Array, Array]:
+        """∇ ln f and the precision −∇∇ ln f of each group."""
+
+    @abstractmethod
+    def start(self) -> Array:
+        """The mode where it has a closed form, and else a point near it."""
+
+    def take(self, groups: Array) -> Self:
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(
+            self, **{name: a[groups] for name, a in arrays.items() if isinstance(a, np.ndarray)}
+        )
+
+    def unbounded(self) -> Array:
+        """As a likelihood: which groups have no maximum."""
+        raise NotImplementedError
+
+    def peak(self) -> "Peak | None":
+        """As a likelihood: its maximum, if that has a closed form."""
+        return Peak(self)
+
+    def on_edge(self) -> Array:
+        """As a likelihood: which groups peak at a probability or a rate of zero."""
+        return np.zeros(0, dtype=bool)
+
+    def root_at_peak(self) -> Array:
+        return covariance_roots(self.slopes(self.start())[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Prior(Kernel):
+    """A kernel whose integral over θ is known. The Jacobian of θ is part of it."""
+
+    @abstractmethod
+    def log_normaliser(self) -> Array:
+        """ln ∫ f(θ) dθ of each group."""
+
+    def times(self, likelihood: Kernel) -> Kernel:
+        """The posterior's kernel, which is a `Law` too if this prior is conjugate."""
+        return Product(likelihood, self)
+
+
+@dataclass(frozen=True, eq=False)
+class Product(Kernel):
+    likelihood: Kernel
+    prior: Kernel
+
+    def value(self, theta: Array) -> Array:
+        return self.likelihood.value(theta) + self.prior.value(theta)
+
+    def slopes(self, theta: Array) -> tuple[Array, Array]:
+        data, prior = self.likelihood.slopes(theta), self.prior.slopes(theta)
+        return data[0] + prior[0], data[1] + prior[1]
+
+    def start(self) -> Array:
+        from_data, from_prior = self.likelihood.start(), self.prior.start()
+        better = self.value(from_data) > self.value(from_prior)
+        return np.where(better[:, None], from_data, from_prior)
+
+    def take(self, groups: Array) -> Self:
+        return type(self)(self.likelihood.take(groups), self.prior.take(groups))
+
+
+class Law(ABC):
+    """The distribution of θ that a fit found."""
+
+    @property
+    @abstractmethod
+    def mean(self) -> Array: ...
+
+    @property
+    @abstractmethod
+    def sd(self) -> Array: ...
+
+    @property
+    def cov(self) -> Array:
+        """(groups, parameters, parameters)."""
+        return diagonal_matrices(self.sd**2)
+
+    @abstractmethod
+    def quantile(self, levels: Array) -> Array:
+        """(levels, groups, parameters)."""
+
+    @abstractmethod
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        """(n, groups, parameters)."""
+
+    @property
+    def heavy_tailed(self) -> bool:
+        """Whether some parameter has no variance, or none that draws can estimate."""
+        return False
+
+
+class GaussianLaw(Law):
+    """The distribution of `mean + root @ z` for standard normal z."""
+
+    root: Array
+
+    @property
+    def sd(self) -> Array:
+        return np.linalg.norm(self.root, axis=-1)
+
+    @property
+    def cov(self) -> Array:
+        return self.root @ self.root.mT
+
+    def quantile(self, levels: Array) -> Array:
+        return self.mean + ndtri(levels)[:, None, None] * self.sd
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        return self.at(rng.standard_normal((len(self.root), n, self.root.shape[-1])))
+
+    def at(self, z: Array) -> Array:
+        """θ as (points, groups, parameters), for z as (points, dimensions) or a z per group."""
+        return self.mean + (z @ self.root.mT).swapaxes(0, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Bell(GaussianLaw):
+    centre: Array
+    root: Array
+
+    @property
+    def mean(self) -> Array:
+        return self.centre
+
+
+@dataclass(frozen=True, eq=False)
+class Peak(GaussianLaw):
+    """A maximum in closed form. Its observed information is worked out only if asked for."""
+
+    likelihood: Kernel
+
+    @cached_property
+    def mean(self) -> Array:
+        return self.likelihood.start()
+
+    @property
+    def root(self) -> Array:  # type: ignore[override]
+        return self._root
+
+    @cached_property
+    def _root(self) -> Array:
+        groups, size = self.mean.shape
+        refuse_large_matrices(
+            groups, size, "The estimate's covariance", "Use the default inference."
+        )
+        return self.likelihood.root_at_peak()

@@ -1,0 +1,144 @@
+"""Families with one rate r, whose likelihood is r^events exp(−r exposure). θ = ln r."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from bayeslin.arrays import Array
+from bayeslin.families.base import Family, is_count, log_rising
+from bayeslin.families.conjugate import GammaLaw
+from bayeslin.families.priors import WIDTH, GammaPrior, setting
+from bayeslin.families.sums import Sums
+
+
+def gamma_prior(family: Family, means: Array, classes: int) -> GammaLaw:
+    """The family's own prior or else exponentials with these `means` (features, parameters)."""
+    if family.has_default_prior:
+        shape, rate = np.ones(means.shape), 1 / means
+    else:
+        shape, rate = (
+            np.broadcast_to(setting(family.prior, name, means.shape[1]), means.shape)
+            for name in ("shape", "rate")
+        )
+    return GammaLaw(np.tile(shape, (classes, 1)), np.tile(rate, (classes, 1)))
+
+
+@dataclass(frozen=True)
+class Poisson(Family):
+    """rˣ e⁻ʳ / x!"""
+
+    name = "poisson"
+    support = "whole numbers from 0 up"
+    prior_type = GammaPrior
+    coordinates = ("log rate",)
+
+    def contains(self, x: Array) -> Array:
+        return is_count(x)
+
+    def u(self, x: Array) -> Array:
+        return x[..., None]
+
+    def log_h(self, x: Array) -> Array:
+        return -gammaln(x + 1)
+
+    def natural(self, theta: Array) -> Array:
+        return theta
+
+    def log_g(self, theta: Array) -> Array:
+        return -np.exp(theta[..., 0])
+
+    def parameters(self, theta: Array) -> dict[str, Array]:
+        return {"rate": np.exp(theta[..., 0])}
+
+    def sample(self, theta: Array, rng: np.random.Generator) -> Array:
+        return rng.poisson(np.exp(theta[..., 0]))
+
+    def likelihood(self, sums: Sums) -> GammaLaw:
+        return GammaLaw(sums.totals.reshape(-1, 1), sums.count.reshape(-1, 1))
+
+    def prior_for(self, sums: Sums) -> GammaLaw:
+        # One event's worth of the overall rate. Any wider would make rare words favour rare classes.
+        overall = sums.overall() + 1 / sums.count.sum(axis=0)[:, None]
+        return gamma_prior(self, overall, len(sums.count))
+
+    def log_predictive(self, posterior: GammaLaw, x: Array, present: Array) -> Array:
+        # A negative binomial.
+        a, b = (array.reshape(-1, x.shape[1]) for array in (posterior.shape, posterior.rate))
+        x = x * present
+        return log_rising(a, x) - x @ np.log1p(b).T - present @ (a * np.log1p(1 / b)).T
+
+
+@dataclass(frozen=True)
+class Exponential(Family):
+    """r exp(−rx)"""
+
+    name = "exponential"
+    support = "numbers from 0 up"
+    prior_type = GammaPrior
+    coordinates = ("log rate",)
+
+    def contains(self, x: Array) -> Array:
+        return x >= 0
+
+    def u(self, x: Array) -> Array:
+        return x[..., None]
+
+    def natural(self, theta: Array) -> Array:
+        return -np.exp(theta)
+
+    def log_g(self, theta: Array) -> Array:
+        return theta[..., 0]
+
+    def parameters(self, theta: Array) -> dict[str, Array]:
+        return {"rate": np.exp(theta[..., 0])}
+
+    def sample(self, theta: Array, rng: np.random.Generator) -> Array:
+        return rng.exponential(np.exp(-theta[..., 0]))
+
+    def likelihood(self, sums: Sums) -> GammaLaw:
+        return GammaLaw(sums.count.reshape(-1, 1), sums.totals.reshape(-1, 1))
+
+    def prior_for(self, sums: Sums) -> GammaLaw:
+        average = sums.overall()
+        return gamma_prior(self, WIDTH / np.where(average > 0, average, 1.0), len(sums.count))
+
+    def log_predictive(self, posterior: GammaLaw, x: Array, present: Array) -> Array:
+        # A Lomax density: (a/b) (1 + u/b)^−(a + 1).
+        a, b = (array.reshape(-1, x.shape[1]) for array in (posterior.shape, posterior.rate))
+        tails = np.log1p((self.u(x)[..., 0] * present)[:, None] / b)
+        return present @ np.log(a / b).T - np.einsum("ikj,kj->ik", tails, a + 1)
+
+
+@dataclass(frozen=True)
+class Pareto(Exponential):
+    """α mᵅ / xᵅ⁺¹ above a fixed `minimum` m. So ln(x/m) is exponential, with rate α."""
+
+    name = "pareto"
+    support = "numbers from {minimum} up"
+    coordinates = ("log shape",)
+    statistics = ("ln(x/minimum)",)
+
+    minimum: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        setting(self, "minimum")
+
+    def contains(self, x: Array) -> Array:
+        return x >= self.minimum
+
+    def filler(self, width: int) -> float:
+        return self.minimum
+
+    def u(self, x: Array) -> Array:
+        return np.log(x / self.minimum)[..., None]
+
+    def log_h(self, x: Array) -> Array:
+        return -np.log(x)
+
+    def parameters(self, theta: Array) -> dict[str, Array]:
+        return {"shape": np.exp(theta[..., 0])}
+
+    def sample(self, theta: Array, rng: np.random.Generator) -> Array:
+        return self.minimum * np.exp(super().sample(theta, rng))

@@ -1,0 +1,113 @@
+"""Families over several levels. θₗ = ln(μₗ/μ₀), λ = ln μ, g = 1, and the prior is a Dirichlet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import gammaln
+
+from bayeslin.arrays import Array
+from bayeslin.data.rows import Rows
+from bayeslin.families.base import Family, is_count, labelled, log_rising
+from bayeslin.families.conjugate import DirichletLaw, log_shares
+from bayeslin.families.priors import DirichletPrior, setting
+from bayeslin.families.sums import Sums
+
+
+@dataclass(frozen=True)
+class ShareFamily(Family):
+    prior_type = DirichletPrior
+    coordinates = ("logit p",)
+
+    def natural(self, theta: Array) -> Array:
+        return log_shares(theta)
+
+    def log_g(self, theta: Array) -> Array:
+        return np.zeros(theta.shape[:-1])
+
+    def parameters(self, theta: Array) -> dict[str, Array]:
+        return {"p": np.exp(log_shares(theta))}
+
+    def likelihood(self, sums: Sums) -> DirichletLaw:
+        return DirichletLaw(sums.totals.reshape(sums.count.size, -1))
+
+    def prior_for(self, sums: Sums) -> DirichletLaw:
+        prior = DirichletPrior(1) if self.has_default_prior else self.prior
+        counts = setting(prior, "concentration", sums.totals.shape[-1])
+        return DirichletLaw(np.tile(counts, (sums.count.size, 1)))
+
+    def coordinate_names(self, levels: Sequence[str]) -> list[tuple[str, str]]:
+        return labelled(self.coordinates, [f"{level} vs {levels[0]}" for level in levels[1:]])
+
+
+@dataclass(frozen=True)
+class Categorical(ShareFamily):
+    """One of a column's levels (2.26). Here x is the level's place, and u its 1-of-L code."""
+
+    name = "categorical"
+    statistics = ("is",)
+
+    _levels: int = field(default=0, repr=False, kw_only=True)
+
+    def u(self, x: Array) -> Array:
+        return (x[..., None] == np.arange(self._levels)).astype(float)
+
+    def filler(self, width: int) -> float:
+        return 0.0
+
+    def sample(self, theta: Array, rng: np.random.Generator) -> Array:
+        logs = log_shares(theta)
+        return np.argmax(logs + rng.gumbel(size=logs.shape), axis=-1)
+
+    def summarise(self, x: Array, present: Array | None, rows: Rows, classes: int) -> Sums:
+        # Counting in place spares writing out u.
+        shape = (classes, x.shape[1], self._levels)
+        cells = np.ravel_multi_index((rows.labels[:, None], range(shape[1]), x.astype(int)), shape)
+        weights = rows.weights[:, None] * (np.ones(x.shape) if present is None else present)
+        totals = np.bincount(cells.ravel(), weights.ravel(), np.prod(shape)).reshape(shape)
+        return Sums(totals.sum(axis=-1), np.zeros(shape[:2]), totals)
+
+    def informative(self, sums: Sums) -> Array:
+        return np.full(sums.count.shape[1], self._levels > 1)
+
+    def log_predictive(self, posterior: DirichletLaw, x: Array, present: Array) -> Array:
+        counts = posterior.counts.reshape(-1, x.shape[1], self._levels)
+        chosen = counts[:, range(x.shape[1]), x.astype(int)] / counts.sum(axis=-1)[:, None]
+        return (np.log(chosen) * present).sum(axis=-1).T
+
+
+@dataclass(frozen=True)
+class Multinomial(ShareFamily):
+    """Counts over a block of columns, given their total (2.34)."""
+
+    name = "multinomial"
+    support = "whole numbers from 0 up"
+    is_vector = True
+
+    # The model takes each row's total as given, so a sample uses the data's average total.
+    _totals: Array | int = field(default=1, repr=False, kw_only=True)
+
+    def contains(self, x: Array) -> Array:
+        return is_count(x)
+
+    def u(self, x: Array) -> Array:
+        return x
+
+    def log_h(self, x: Array) -> Array:
+        factorials = np.zeros(x.shape)
+        factorials[x > 1] = gammaln(x[x > 1] + 1)
+        return gammaln(x.sum(axis=-1) + 1) - factorials.sum(axis=-1)
+
+    def sample(self, theta: Array, rng: np.random.Generator) -> Array:
+        return rng.multinomial(self._totals, np.exp(log_shares(theta)))
+
+    def adapted(self, sums: Sums, kept: Array) -> Self:
+        average = sums.only(kept).overall().sum(axis=1)
+        return replace(self, _totals=np.maximum(average.round(), 1).astype(int))
+
+    def log_predictive(self, posterior: DirichletLaw, x: Array, present: Array) -> Array:
+        counts = posterior.counts.reshape(-1, *x.shape[1:])
+        x = x * present[..., None]
+        each = log_rising(counts.reshape(len(counts), -1), x.reshape(len(x), -1))
+        return each - log_rising(counts.sum(axis=-1), x.sum(axis=-1))

@@ -1,0 +1,70 @@
+"""A posterior that is a product of independent laws, one for each part of a generative model."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
+
+from bayeslin.arrays import Array, Seed, generator, name_array
+from bayeslin.families.kernels import Law, refuse_large_matrices
+from bayeslin.posterior import Posterior
+from bayeslin.predictors.parts import Part
+
+
+def parameter_names(parts: Sequence[Part]) -> Array:
+    return name_array(name for part in parts for name in part.names())
+
+
+def user_units(parts: Sequence[Part]) -> tuple[Array, Array]:
+    """The offsets and factors that take working coordinates to the user's units."""
+    offsets, factors = zip(*(part.units() for part in parts), strict=True)
+    return np.concatenate(offsets), np.concatenate(factors)
+
+
+class FactoredPosterior(Posterior):
+    """Nothing is worked out until it is asked for, not even the names: there may be millions."""
+
+    def __init__(self, parts: Sequence[Part], laws: Sequence[Law], *, working: bool) -> None:
+        self.parts, self.laws, self._working = tuple(parts), tuple(laws), working
+
+    @cached_property
+    def names(self) -> Array:  # type: ignore[override]
+        return parameter_names(self.parts)
+
+    @cached_property
+    def _units(self) -> tuple[Array, Array]:
+        offset, factor = user_units(self.parts)
+        return (0 * offset, factor**0) if self._working else (offset, factor)
+
+    def _shown(self, stacks: Iterable[Array]) -> Array:
+        offset, factor = self._units
+        return offset + factor * _flattened(stacks)
+
+    @property
+    def mean(self) -> Array:
+        return self._shown(law.mean for law in self.laws)
+
+    @property
+    def sd(self) -> Array:
+        return self._units[1] * _flattened(law.sd for law in self.laws)
+
+    @property
+    def cov(self) -> Array:
+        factor = self._units[1]
+        refuse_large_matrices(1, len(factor), "The posterior's cov", "Use its sd, or sample it.")
+        blocks = (block for law in self.laws for block in law.cov)
+        return linalg.block_diag(*blocks) * factor * factor[:, None]
+
+    def quantile(self, levels: ArrayLike) -> Array:
+        return self._shown(law.quantile(np.atleast_1d(levels)) for law in self.laws)
+
+    def sample(self, n: int, random_state: Seed = None) -> Array:
+        rng = generator(random_state)
+        return self._shown(law.sample(n, rng) for law in self.laws)
+
+
+def _flattened(stacks: Iterable[Array]) -> Array:
+    flat = [s.reshape(*s.shape[:-2], s.shape[-2] * s.shape[-1]) for s in stacks]
+    return np.concatenate(flat, axis=-1)

@@ -1,0 +1,199 @@
+"""Generative classification (§4.2): p(Cₖ | x) is the softmax of aₖ = ln p(x, Cₖ)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from bayeslin.arrays import Array, Seed, generator, row_slices
+from bayeslin.families.kernels import GaussianLaw, Law
+from bayeslin.posterior import Posterior, SampledPosterior
+from bayeslin.predictors.base import Predictor
+from bayeslin.predictors.factored import FactoredPosterior, parameter_names, user_units
+from bayeslin.predictors.parts import Part, Scorer, draw_count, log_average
+
+# Blocks of this many numbers are large enough for fast matrix products over many draws.
+SCORE_CELLS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class GenerativePredictor(Predictor):
+    """`found` is a law for each of `parts`, or NUTS's chains over them all.
+
+    The first part is the class shares. `blank_row` holds the value of each column that was left
+    out. `on_edge` marks a maximum at a probability of zero, around which no Gaussian makes sense.
+    """
+
+    parts: tuple[Part, ...]
+    found: tuple[Law, ...] | SampledPosterior
+    blank_row: Array
+    heavy_tailed: bool
+    on_edge: bool
+
+    def __getstate__(self) -> dict[str, Any]:
+        # What the cached properties hold is large, and can be worked out again.
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        if isinstance(self.found, SampledPosterior):
+            offset, factor = user_units(self.parts)
+            return self.found.mapped(lambda w: offset + factor * w, parameter_names(self.parts))
+        return FactoredPosterior(self.parts, self.found, working=False)
+
+    @property
+    def predictives(self) -> tuple[str, ...]:
+        return ("plugin",) if self.on_edge else ("plugin", "integral")
+
+    @property
+    def has_variance(self) -> bool:
+        return not self.heavy_tailed
+
+    # θ, as an array (…, groups, parameters) for each part.
+
+    @cached_property
+    def means(self) -> list[Array]:
+        if isinstance(self.found, SampledPosterior):
+            return self._split(self.found.mean)
+        return [law.mean for law in self.found]
+
+    def parameters(self) -> Iterator[tuple[Any, dict[str, Array]]]:
+        """Each class-conditional part, with its plug-in parameters under their usual names."""
+        for part, mean in zip(self.parts[1:], self.means[1:], strict=True):
+            yield part, part.parameters(mean)
+
+    def _draws(self, n: int, rng: np.random.Generator) -> list[Array]:
+        if self.on_edge:
+            raise ValueError(
+                "This maximum-likelihood fit has a probability or a rate of zero, so it has no "
+                "standard errors. Use the default inference."
+            )
+        if isinstance(self.found, SampledPosterior):
+            return self._split(self.found.sample(n, rng))
+        return [law.sample(n, rng) for law in self.found]
+
+    @property
+    def _sizes(self) -> list[int]:
+        return [int(np.prod(part.shape)) for part in self.parts]
+
+    def _split(self, flat: Array) -> list[Array]:
+        pieces = np.split(flat, np.cumsum(self._sizes)[:-1], axis=-1)
+        return [
+            piece.reshape(*flat.shape[:-1], *part.shape)
+            for part, piece in zip(self.parts, pieces, strict=True)
+        ]
+
+    # The scores aₖ.
+
+    def _at(self, thetas: Sequence[Array]) -> Scorer:
+        return self._sum([part.scorer(t) for part, t in zip(self.parts, thetas, strict=True)])
+
+    def _sum(self, scorers: Sequence[Scorer]) -> Scorer:
+        def score(X: Array) -> Array:
+            a = scorers[0].score(X).copy()
+            for part, scorer in zip(self.parts[1:], scorers[1:], strict=True):
+                a[:, part.classes] += scorer.score(X)
+            return a
+
+        return Scorer(score, max(scorer.width for scorer in scorers))
+
+    @cached_property
+    def _plugin(self) -> Scorer:
+        score, width = self._at([mean[None] for mean in self.means])
+        return Scorer(lambda X: score(X)[..., 0], width)
+
+    @cached_property
+    def _chains(self) -> Scorer:
+        assert isinstance(self.found, SampledPosterior)
+        return self._at(self._split(self.found.pooled))
+
+    @cached_property
+    def _integral(self) -> Scorer:
+        """p(x, Cₖ | θ) averaged over θ. Only after that is it normalised over the classes."""
+        if isinstance(self.found, SampledPosterior):
+            score, width = self._chains
+            return Scorer(lambda X: log_average(score(X)), width)
+        return self._sum(
+            [
+                part.gaussian_scorer(law)
+                if isinstance(law, GaussianLaw)
+                else part.exact_scorer(law)
+                for part, law in zip(self.parts, self.found, strict=True)
+            ]
+        )
+
+    def _blocks(self, scorer: Scorer, X: Array) -> Iterator[tuple[slice, Array]]:
+        for part in self.parts:
+            part.check(X, range(len(X)))
+        for rows in row_slices(len(X), scorer.width, SCORE_CELLS):
+            with np.errstate(all="ignore"):
+                a = scorer.score(X[rows])
+            if not (finite := np.isfinite(a.max(axis=1))).all():
+                raise ValueError(
+                    f"Row {rows.start + np.argwhere(~finite)[0, 0]} of X is so far from the "
+                    "training data that its log density overflows. Check its values and units."
+                )
+            yield rows, a
+
+    def log_joint(self, X: Array, predictive: str) -> Array:
+        """ln p(x, Cₖ), shaped (rows, classes)."""
+        joint = np.empty((len(X), len(self.parts[0].labels)))
+        for rows, a in self._blocks(self._plugin if predictive == "plugin" else self._integral, X):
+            joint[rows] = a
+        return joint
+
+    def log_proba(self, X: Array, predictive: str) -> Array:
+        joint = self.log_joint(X, predictive)
+        for rows in row_slices(*joint.shape):
+            joint[rows] = log_softmax(joint[rows], axis=1)
+        return joint
+
+    def log_terms(self, X: Array) -> Array:
+        if not isinstance(self.found, SampledPosterior):
+            return super().log_terms(X)
+        return np.concatenate([a for _, a in self._blocks(self._chains, X)])
+
+    def sample_log_proba(self, X: Array, n: int, random_state: Seed) -> Array:
+        scorer = self._at(self._draws(n, generator(random_state)))
+        return np.concatenate([log_softmax(a, axis=1) for _, a in self._blocks(scorer, X)])
+
+    def interval(self, X: Array, prob: float) -> tuple[Array, Array]:
+        if isinstance(self.found, SampledPosterior):
+            scorer = self._chains
+        else:
+            scorer = self._at(self._draws(draw_count(sum(self._sizes)), generator(0)))
+        ends = np.empty((2, len(X), len(self.parts[0].labels)))
+        for rows, a in self._blocks(scorer, X):
+            ends[:, rows] = np.quantile(
+                softmax(a, axis=1), [0.5 - prob / 2, 0.5 + prob / 2], axis=2
+            )
+        return ends[0], ends[1]
+
+    def boundary(self) -> tuple[Array, Array] | None:
+        weights = offsets = np.zeros(())
+        for part, mean in zip(self.parts, self.means, strict=True):
+            if (line := part.boundary(mean, len(self.blank_row))) is None:
+                return None
+            weights, offsets = weights + line[0], offsets + line[1]
+        if len(offsets) == 2:
+            return np.diff(weights, axis=0), np.diff(offsets)
+        return weights, offsets
+
+    def sample(self, n: int, predictive: str, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Rows and their classes, drawn from the joint density of that predictive."""
+        shares: Any = self.parts[0]
+        X, labels = np.tile(self.blank_row, (n, 1)), np.empty(n, dtype=int)
+        for rows in row_slices(n, sum(self._sizes), SCORE_CELLS):
+            count = rows.stop - rows.start
+            if predictive == "plugin":
+                thetas = [np.broadcast_to(mean, (count, *mean.shape)) for mean in self.means]
+            else:
+                thetas = self._draws(count, rng)
+            logs = shares.logs(thetas[0])
+            labels[rows] = np.argmax(logs + rng.gumbel(size=logs.shape), axis=1)
+            for part, theta in zip(self.parts, thetas, strict=True):
+                part.fill(X[rows], labels[rows], theta, rng)
+        return X, labels
