@@ -25,6 +25,7 @@ from bayeslin.report.plane import (
     draw_level,
     fill_regions,
     hatch_region,
+    label_contours,
     scatter_classes,
     side_legend,
 )
@@ -79,7 +80,7 @@ def probability_contours(
 
     With one feature, each class's probability as a curve. `predictive` overrides the fit's.
     """
-    grid = _grid(fitted, X, margin, steps=150)
+    grid = _grid(fitted, X, margin)
     classifier, table = _last_step(fitted, grid.table)
     if not hasattr(classifier, "predict_proba"):
         raise ValueError(
@@ -90,21 +91,22 @@ def probability_contours(
     classes = classifier.classes_
 
     figure, ax = figure_and_axes(ax, *_SIZE)
-    grid.frame(ax)
     handles = _mark_rows(ax, grid, y, classes, _curve_levels(classes))
     if grid.is_line:
         handles += _draw_curves(ax, grid, proba[..., None], classes)
         title = "Probability of each class" if len(classes) > 2 else _probability_of(classes)
-    elif len(classes) == 2:
-        _shade(ax, grid, proba[..., 0], 0, [0.5, 0.75, 0.9, 0.99])
-        _shade(ax, grid, proba[..., 1], 1, [0.5, 0.75, 0.9, 0.99])
-        _label_levels(ax, grid, proba[..., 1], [0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99])
-        title = _probability_of(classes)
     else:
         for k in range(len(classes)):
-            _shade(ax, grid, proba[..., k], k, [0.5, 0.75, 0.9, 0.99])
-            _label_levels(ax, grid, proba[..., k], [0.5, 0.9])
-        title = "Probability of the likeliest class"
+            _shade(ax, grid, proba[..., k], k)
+        if len(classes) == 2:
+            contours = _contours(ax, grid, proba[..., 1], [0.01, 0.1, 0.25, 0.75, 0.9, 0.99])
+            title = _probability_of(classes)
+        else:
+            contours = [
+                c for own in np.moveaxis(proba, -1, 0) for c in _contours(ax, grid, own, [0.9])
+            ]
+            title = "Probability of the likeliest class"
+        label_contours(ax, grid, contours)
     _finish(ax, grid, handles, title)
     return figure
 
@@ -126,7 +128,7 @@ def posterior_boundaries(
     """
     if not (isinstance(n, Integral) and 1 <= n <= _MOST_DRAWS):
         raise ValueError(f"n must be a whole number from 1 to {_MOST_DRAWS}, not {n!r}.")
-    grid = _grid(fitted, X, margin, steps=120)
+    grid = _grid(fitted, X, margin)
     classifier, table = _last_step(fitted, grid.table)
     if not hasattr(classifier, "posterior_"):
         raise ValueError(f"{type(classifier).__name__} has no posterior. Use decision_regions.")
@@ -145,7 +147,8 @@ def posterior_boundaries(
             _draw_boundary(ax, grid, drawn[..., draw], colors=MUTED, linewidths=1.0, alpha=faint)
         _draw_boundary(ax, grid, overall, colors=INK, linewidths=3.0)
         handles.append(Line2D([], [], color=INK, linewidth=3.0, label="prediction"))
-    handles.append(Line2D([], [], color=MUTED, linewidth=1.0, label="one draw"))
+    thin = class_look(1).color if grid.is_line and len(classes) == 2 else MUTED
+    handles.append(Line2D([], [], color=thin, linewidth=1.0, label="one draw"))
     _finish(ax, grid, handles, f"{n} draws from the posterior" if n > 1 else "One posterior draw")
     return figure
 
@@ -190,7 +193,7 @@ def _last_step(fitted: Any, X: Any) -> tuple[Any, Any]:
     return _last_step(fitted[-1], fitted[:-1].transform(X) if len(fitted) > 1 else X)
 
 
-def _grid(fitted: Any, X: Any, margin: float, steps: int) -> Grid:
+def _grid(fitted: Any, X: Any, margin: float, steps: int | None = None) -> Grid:
     """A grid over the fit's own columns, with no margin if the model refuses what lies there."""
     check_is_fitted(fitted)
     if isinstance(X, pd.DataFrame) and hasattr(fitted, "feature_names_in_"):
@@ -202,7 +205,9 @@ def _grid(fitted: Any, X: Any, margin: float, steps: int) -> Grid:
     except ValueError:
         # A positive feature, say, whose margin reaches below zero. Other faults recur later.
         margin = 0.0
-    return Grid.around(X, margin, steps)
+    # Probabilities are smooth, and past two classes each costs an integral in many dimensions.
+    costly = len(fitted.classes_) > 2 and not corners.is_line
+    return Grid.around(X, margin, steps or (70 if costly else 150))
 
 
 def _sample_log_proba(classifier: Any, table: Any, n: int, random_state: Seed) -> Array:
@@ -242,22 +247,17 @@ def _draw_curves(ax: Axes, grid: Grid, proba: Array, classes: Array, **look: Any
     return handles
 
 
-def _shade(ax: Axes, grid: Grid, proba: Array, k: int, levels: list[float]) -> None:
-    tints = [class_look(k).tint(0.09 * step) for step in range(1, len(levels) + 1)]
+def _shade(ax: Axes, grid: Grid, proba: Array, k: int) -> None:
+    levels = [0.5, 0.75, 0.9, 0.99]
+    tints = [class_look(k).tint(0.07 * step) for step in range(1, len(levels) + 1)]
     ax.contourf(*grid.ticks, proba, [*levels, 2.0], colors=tints, zorder=0)
 
 
-def _label_levels(ax: Axes, grid: Grid, proba: Array, levels: list[float]) -> None:
-    """Contours with their values, staggered along the lines so that close ones stay legible."""
-    for place, level in enumerate(levels):
-        bold = level == 0.5
-        look = {"colors": INK if bold else MUTED, "linewidths": 2.4 if bold else 1.0}
-        if (contour := draw_level(ax, grid.ticks, proba, level, **look)) is not None:
-            line = max(contour.allsegs[0], key=len)
-            along = 0.1 + 0.8 * ((0.5 + 0.382 * (place - levels.index(0.5))) % 1)
-            backing = {"boxstyle": "round,pad=0.12", "color": "white", "alpha": 0.85}
-            x, y = line[int(along * len(line))]
-            ax.text(x, y, f"{level:g}", ha="center", va="center", size=13, bbox=backing, zorder=4)
+def _contours(ax: Axes, grid: Grid, proba: Array, levels: list[float]) -> list[Any]:
+    """A bold contour at ½, and thin ones at these other levels."""
+    drawn = [draw_level(ax, grid.ticks, proba, 0.5, colors=INK, linewidths=2.4)]
+    drawn += [draw_level(ax, grid.ticks, proba, at, colors=MUTED, linewidths=1.0) for at in levels]
+    return [contour for contour in drawn if contour is not None]
 
 
 def _draw_boundary(ax: Axes, grid: Grid, log_proba: Array, **look: Any) -> None:

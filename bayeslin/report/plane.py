@@ -12,6 +12,8 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from bayeslin.arrays import Array
 from bayeslin.data.columns import Accepts, Columns
@@ -100,7 +102,7 @@ def scatter_classes(ax: Axes, points: Array, codes: Array, classes: Array) -> li
             *own.T,
             **class_look(k).points,
             markersize=7 if len(points) < 500 else 5,
-            markeredgecolor="white",
+            markeredgecolor=INK,
             markeredgewidth=0.5,
             label=literal(label, LONGEST_LABEL),
             zorder=3,
@@ -120,8 +122,9 @@ def hatch_region(ax: Axes, ticks: Sequence[Array], inside: Array) -> list[Artist
     """Mark where `inside` is true as ambiguous, and return the legend's entry if there is any."""
     if not inside.any():
         return []
-    region = ax.contourf(*ticks, inside.astype(float), [0.5, 1.5], hatches=["//"], zorder=1)
-    region.set(facecolor=(1, 1, 1, 0.75), edgecolor=MUTED, linewidth=1.5)
+    # The tie-break's choice shows faintly through the veil.
+    veil = {"colors": [(1.0, 1.0, 1.0, 0.7)], "hatches": ["//"], "zorder": 1}
+    ax.contourf(*ticks, inside.astype(float), [0.5, 1.5], **veil).set(edgecolor=MUTED, linewidth=1)
     return [Patch(**AMBIGUOUS, label="ambiguous")]
 
 
@@ -132,14 +135,31 @@ def draw_level(ax: Axes, ticks: Sequence[Array], values: Array, level: float, **
     return ax.contour(*ticks, values, [level], **{"linestyles": "-", **look})
 
 
+def label_contours(ax: Axes, grid: Grid, contours: Sequence[Any]) -> None:
+    """Write each contour's level on it, as far as can be from rows, edges and other labels."""
+    low, high = np.array([(ticks[0], ticks[-1]) for ticks in grid.ticks]).T
+    rows = KDTree(np.nan_to_num((grid.rows - low) / (high - low)))
+    taken = np.full((1, 2), np.inf)
+    backing = {"boxstyle": "round,pad=0.12", "color": "white", "alpha": 0.85}
+    for contour in contours:
+        line = np.vstack(contour.allsegs[0])
+        spots = (line - low) / (high - low)
+        to_edge = np.minimum(spots, 1 - spots).min(axis=1)
+        # A label is wider than a marker, so it needs more room.
+        room = np.min([rows.query(spots)[0], to_edge / 2, cdist(spots, taken).min(1) / 4], axis=0)
+        taken = np.vstack([taken, spots[room.argmax()]])
+        (x, y), level = line[room.argmax()], f"{contour.levels[0]:g}"
+        ax.text(x, y, level, ha="center", va="center", size=14, bbox=backing, zorder=4)
+
+
 def side_legend(ax: Axes, handles: Sequence[Artist]) -> None:
-    """A legend beside the axes, where it hides nothing."""
-    if handles:
-        ax.legend(
-            handles=handles,
-            loc="upper left",
-            bbox_to_anchor=(1.0, 1.0),
-            handletextpad=0.5,
-            markerscale=1.4,
-            ncols=1 + len(handles) // 16,
-        )
+    """A legend beside the axes, where it hides nothing, if the figure will make room for it."""
+    if not handles:
+        return
+    place: dict[str, Any] = (
+        {"loc": "upper left", "bbox_to_anchor": (1.0, 1.0)}
+        if ax.figure.figure.get_layout_engine()
+        else {"loc": "best", "frameon": True}
+    )
+    ncols = 1 + len(handles) // 16
+    ax.legend(handles=handles, handletextpad=0.5, markerscale=1.4, ncols=ncols, **place)

@@ -1,0 +1,157 @@
+import io
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.contour import ContourSet
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from sklearn.datasets import make_moons
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+
+import bayeslin as bl
+from bayeslin.report.style import class_look
+
+pytestmark = pytest.mark.filterwarnings("error")
+PENGUINS, SPECIES = bl.datasets.load("penguins")
+BILLS = PENGUINS.iloc[:, :2]
+X, y = make_moons(80, noise=0.25, random_state=0)
+over_features = pytest.mark.parametrize(
+    "plot",
+    [bl.plots.decision_regions, bl.plots.probability_contours, bl.plots.posterior_boundaries],
+)
+
+
+def contours(figure, filled=False):
+    drawn = figure.axes[0].collections
+    return [each for each in drawn if isinstance(each, ContourSet) and each.filled == filled]
+
+
+def points_on(contour):
+    return np.vstack(contour.allsegs[0])
+
+
+def legend(figure):
+    return [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
+
+
+def test_regions_have_their_class_colour_and_ambiguous_ones_are_hatched():
+    fitted = bl.OneVsRest(bl.FisherDiscriminant()).fit(BILLS, SPECIES)
+    figure = bl.plots.decision_regions(fitted, BILLS, SPECIES)
+    *regions, hatched = contours(figure, filled=True)
+    for k, region in enumerate(regions):
+        inside = region.get_paths()[0].contains_points(BILLS)
+        assert np.mean(inside == (fitted.predict(BILLS) == fitted.classes_[k])) > 0.99
+        assert mpl.colors.to_hex(region.get_facecolor()[0]) == class_look(k).tint()
+    inside = hatched.get_paths()[0].contains_points(BILLS)
+    assert np.mean(inside == fitted.ambiguous(BILLS)) > 0.99 > np.mean(~inside)
+    assert legend(figure) == ["Adelie", "Chinstrap", "Gentoo", "ambiguous"]
+
+
+@pytest.mark.parametrize("predictive", ["plugin", "integral"])
+def test_contours_lie_at_their_probability_in_the_original_features(predictive):
+    fitted = make_pipeline(bl.GaussianBasis(), bl.LogisticRegression()).fit(X, y)
+    drawn = contours(bl.plots.probability_contours(fitted, X, y, predictive=predictive))
+    assert len(drawn) >= 5
+    for contour in drawn:
+        proba = fitted.predict_proba(points_on(contour), predictive=predictive)
+        assert_allclose(proba[:, 1], contour.levels[0], atol=2e-3)
+
+
+def test_drawn_boundaries_spread_as_the_posterior_does():
+    fitted = bl.LogisticRegression().fit(X, y)
+    *draws, own = contours(bl.plots.posterior_boundaries(fitted, X, n=200, random_state=0))
+    assert_allclose(fitted.decision_function(points_on(own)), 0, atol=1e-2)
+    lines = [np.polyfit(*points_on(draw).T, 1, full=True) for draw in draws]
+    # One straight line each, although the grid was drawn in several blocks.
+    assert max(line[1][0] for line in lines) < 1e-12
+    weights = fitted.posterior_.sample(50_000, 0)
+    lower, upper = np.quantile(-weights[:, 1] / weights[:, 2], [0.25, 0.75])
+    inside = np.mean([lower < line[0][0] < upper for line in lines])
+    assert abs(inside - 0.5) < 3 * 0.5 / np.sqrt(200)
+
+
+def test_a_seed_repeats_the_draws_through_a_pipeline():
+    fitted = make_pipeline(bl.SigmoidBasis(), bl.LogisticRegression()).fit(X, y)
+    first, again, other = (
+        points_on(contours(bl.plots.posterior_boundaries(fitted, X, n=1, random_state=seed))[0])
+        for seed in (0, 0, 1)
+    )
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+def test_a_generative_boundary_is_where_the_best_classes_tie():
+    fitted = bl.GaussianClassifier(covariance="separate").fit(BILLS, SPECIES)
+    drawn = contours(bl.plots.posterior_boundaries(fitted, BILLS, n=3, random_state=0))
+    assert len(drawn) == 2 * (3 + 1)
+    on_boundary = pd.DataFrame(points_on(drawn[-1]), columns=BILLS.columns)
+    ranked = np.sort(fitted.predict_proba(on_boundary))
+    assert np.median(ranked[:, -1] - ranked[:, -2]) < 0.01
+
+
+def test_one_feature_gives_a_curve_per_class():
+    fitted = bl.LogisticRegression().fit(BILLS.to_numpy()[:, :1], SPECIES)
+    curves = bl.plots.probability_contours(fitted, BILLS.to_numpy()[:, :1]).axes[0].lines
+    expected = fitted.predict_proba(curves[0].get_xdata()[:, None])
+    assert_allclose(np.transpose([curve.get_ydata() for curve in curves]), expected)
+
+
+def test_the_margin_gives_way_to_a_features_support():
+    positive = np.exp(2 * X)
+    fitted = bl.NaiveBayes(family="lognormal").fit(positive, y)
+    ax = bl.plots.probability_contours(fitted, positive, y).axes[0]
+    assert_allclose(ax.get_xlim(), [positive[:, 0].min(), positive[:, 0].max()])
+
+
+def test_fishers_projection_shows_every_row():
+    fitted = bl.FisherDiscriminant().fit(PENGUINS, SPECIES)
+    gentoo = bl.plots.fisher_projection(fitted, PENGUINS, SPECIES).axes[0].lines[2]
+    assert_allclose(gentoo.get_xydata(), fitted.transform(PENGUINS[SPECIES == "Gentoo"]))
+    bars = bl.plots.fisher_projection(bl.FisherDiscriminant().fit(X, y), X, y).axes[0].patches
+    assert [bar.get_data().values.sum() for bar in bars if not bar.get_fill()] == [40, 40]
+
+
+@over_features
+@pytest.mark.parametrize("features", [1, 2])
+def test_names_stay_text_on_the_users_own_axes(plot, features):
+    frame = pd.DataFrame(X, columns=["$x^$", "y"]).iloc[:, :features]
+    labels = np.array(["$5-$9", "_rest"])[y]
+    figure = Figure()
+    fitted = bl.LogisticRegression().fit(frame, labels)
+    shuffled = frame.assign(note="extra").iloc[:, ::-1]
+    assert plot(fitted, shuffled, labels, ax=figure.add_subplot()) is figure
+    picture = io.StringIO()
+    with mpl.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(picture, format="svg")
+    assert figure.axes[0].get_xlabel() == r"\$x^\$"
+    assert all(f"{text}</text>" in picture.getvalue() for text in ["$x^$", "$5-$9", "_rest"])
+
+
+def test_a_large_table_is_thinned_without_losing_a_rare_class():
+    rows, labels = np.random.default_rng(0).normal(size=(30_000, 2)), np.arange(30_000) < 7
+    figure = bl.plots.decision_regions(bl.FisherDiscriminant().fit(rows, labels), rows, labels)
+    assert [len(line.get_xdata()) for line in figure.axes[0].lines] == [1999, 7]
+
+
+@over_features
+def test_bad_input_is_named(plot):
+    with pytest.raises(ValueError, match="one or two features, but X has 4"):
+        plot(bl.LogisticRegression().fit(PENGUINS, SPECIES), PENGUINS)
+    with pytest.raises(ValueError, match="labels that the fit lacks: 2"):
+        plot(bl.LogisticRegression().fit(X, y), X, y + 1)
+    with pytest.raises(NotFittedError):
+        plot(bl.LogisticRegression(), X)
+
+
+def test_a_plot_that_the_classifier_cannot_give_is_refused():
+    fitted = bl.LeastSquaresClassifier().fit(X, y)
+    for plot, message in [
+        (bl.plots.probability_contours, "gives no probabilities"),
+        (bl.plots.posterior_boundaries, "has no posterior"),
+        (bl.plots.fisher_projection, "needs a FisherDiscriminant"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            plot(fitted, X, y)
