@@ -1,0 +1,45 @@
+"""A Matplotlib figure as a picture that lives inside a page."""
+
+import base64
+import io
+from dataclasses import dataclass
+
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+# Sharp on a projector at the page's full width.
+DPI = 130
+
+
+@dataclass(frozen=True)
+class Picture:
+    """What the `figure` macro of `macros.html` shows. `alt` stands in for it, for any reader."""
+
+    uri: str
+    width: int
+    height: int
+    alt: str
+    caption: str
+
+
+def figure_data_uri(figure: Figure, dpi: float = DPI) -> str:
+    """The figure as a `data:` URI. Lossless WebP takes a third of the room of PNG."""
+    own_canvas, own_dpi = figure.canvas, figure.dpi
+    canvas = FigureCanvasAgg(figure)
+    try:
+        figure.dpi = dpi
+        # `savefig` would draw everything twice.
+        canvas.draw()
+        image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
+    finally:
+        figure.dpi = own_dpi
+        figure.set_canvas(own_canvas)
+    encoded = io.BytesIO()
+    image.save(encoded, "webp", lossless=True, method=1, quality=0)
+    return f"data:image/webp;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+
+
+def picture(figure: Figure, alt: str, caption: str = "", dpi: float = DPI) -> Picture:
+    width, height = (int(inches * dpi) for inches in figure.get_size_inches())
+    return Picture(figure_data_uri(figure, dpi), width, height, alt, caption)
