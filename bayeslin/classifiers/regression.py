@@ -3,17 +3,22 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from bayeslin.arrays import Seed
+from bayeslin.classifiers.fitted_data import FittedData
 from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
 from bayeslin.data.columns import Accepts
 from bayeslin.data.design import Design, feature_names
 from bayeslin.data.training import Training
 from bayeslin.descriptions.regression import Regression
-from bayeslin.inference.base import Method, choose_method
+from bayeslin.inference.base import Fit, Method, choose_method
+from bayeslin.inference.ep import ExpectationPropagation
+from bayeslin.inference.evidence_scale import best_scale
 from bayeslin.inference.laplace import Laplace
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.point_estimates import MaximumLikelihood, MaximumPosterior
+from bayeslin.inference.variational import Variational
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
@@ -68,19 +73,65 @@ class RegressionClassifier(ProbabilisticClassifier):
         if design.left_out:
             warn(f"Constant columns say nothing, and are left out: {listing(design.left_out)}.")
         kept = np.append(np.arange(int(intercept)), design.kept + intercept)
-        return Regression(
-            likelihood, prior.restricted(terms, kept), design, training.classes, training.rows
-        )
+
+        def under(chosen: WeightPrior) -> Regression:
+            restricted = chosen.restricted(terms, kept)
+            return Regression(likelihood, restricted, design, training.classes, training.rows)
+
+        if self._chooses_scale and design.kept.size:
+            scale = best_scale(lambda sd: under(scaled_prior(likelihood, intercept, terms, sd)))
+            prior = scaled_prior(likelihood, intercept, terms, scale)
+        return under(prior)
 
     def _prior(self, likelihood: Likelihood, intercept: bool, terms: int) -> WeightPrior:
         if isinstance(self.prior, WeightPrior):
             return self.prior
-        if not (isinstance(self.prior, str) and self.prior == "auto"):
+        if not (isinstance(self.prior, str) and self.prior in ("auto", "evidence")):
             raise ValueError(
-                f"prior must be 'auto', a GaussianPrior or a StudentTPrior, not {self.prior!r}."
+                "prior must be 'auto', 'evidence', a GaussianPrior or a StudentTPrior, "
+                f"not {self.prior!r}."
             )
-        sd = np.where(np.arange(terms) < intercept, INTERCEPT_SD, COEFFICIENT_SD)
-        return GaussianPrior(0.0, (sd / likelihood.logits_per_unit) ** 2, standardize=True)
+        sd = COEFFICIENT_SD / likelihood.logits_per_unit
+        return scaled_prior(likelihood, intercept, terms, sd)
+
+    @property
+    def _chooses_scale(self) -> bool:
+        return isinstance(self.prior, str) and self.prior == "evidence"
+
+    def _keep(self, method: Method, description: Any, fit: Fit) -> None:
+        fitted_data = FittedData.of(description, method, fit)
+        super()._keep(method, description, fit)
+        self._fitted_data = fitted_data
+        self._fitted_prior = description.prior
+        chosen = self._chooses_scale and description.design.kept.size
+        self._prior_scale = float(np.sqrt(description.prior.cov[-1])) if chosen else None
+
+    @property
+    def prior_scale_(self) -> float:
+        """The prior sd of each standardised column's coefficient that "evidence" chose."""
+        check_is_fitted(self)
+        if self._prior_scale is None:
+            raise AttributeError(
+                "prior_scale_ exists only after a fit with prior='evidence' to columns that vary."
+            )
+        return self._prior_scale
+
+    @property
+    def bic_(self) -> float:
+        """−2 ln p(y | X, w) + M ln N at `posterior_.mean`, for M free weights. Lower is better.
+
+        −½ of it is the book's rough estimate of the ln evidence (4.139).
+        """
+        check_is_fitted(self)
+        totals = self._fitted_data.class_totals
+        free = (len(totals) - 1) * self._predictor.design.width
+        return float(-2 * self._fitted_data.log_likelihood + free * np.log(totals.sum()))
+
+
+def scaled_prior(likelihood: Likelihood, intercept: bool, terms: int, sd: float) -> GaussianPrior:
+    """The "auto" prior, with this sd on the coefficients."""
+    sds = np.where(np.arange(terms) < intercept, INTERCEPT_SD / likelihood.logits_per_unit, sd)
+    return GaussianPrior(0.0, sds**2, standardize=True)
 
 
 class LogisticRegression(RegressionClassifier):
@@ -90,9 +141,11 @@ class LogisticRegression(RegressionClassifier):
     ----------
     prior
         "auto" is N(0, 2.5²) on each standardised column's coefficient and N(0, 5²) on the
-        intercept. Or a `GaussianPrior` or `StudentTPrior`.
+        intercept. "evidence" replaces 2.5 by the scale that maximises the Laplace evidence,
+        whatever the inference. Or a `GaussianPrior` or `StudentTPrior`.
     inference
-        "laplace", "mle", "map", "nuts" or a `NUTS` with settings.
+        "laplace", "ep", "variational", "mle", "map", "nuts" or a `NUTS` with settings. "ep" and
+        "variational" need two classes and a Gaussian prior.
     predictive
         "plugin", "probit" (the κ formula) or "integral". "auto" is the plug-in for point
         estimates and otherwise the integral.
@@ -102,7 +155,14 @@ class LogisticRegression(RegressionClassifier):
         The seed of NUTS and of `to_arviz`.
     """
 
-    _methods = (Laplace, MaximumLikelihood, MaximumPosterior, NUTS)
+    _methods = (
+        Laplace,
+        ExpectationPropagation,
+        Variational,
+        MaximumLikelihood,
+        MaximumPosterior,
+        NUTS,
+    )
 
     def _likelihood(self, classes: int, gaussian_prior: bool) -> Likelihood:
         return Logistic() if classes == 2 else Softmax(classes, all_scores=not gaussian_prior)
@@ -112,10 +172,10 @@ class ProbitRegression(RegressionClassifier):
     """Bayesian probit regression for two classes.
 
     It takes `LogisticRegression`'s arguments. The "auto" prior's sds are divided by 1.6, and
-    the "probit" predictive is exact for a Gaussian posterior.
+    the "probit" predictive is exact for a Gaussian posterior. There is no "variational" fit.
     """
 
-    _methods = (Laplace, MaximumLikelihood, MaximumPosterior, NUTS)
+    _methods = (Laplace, ExpectationPropagation, MaximumLikelihood, MaximumPosterior, NUTS)
 
     def _likelihood(self, classes: int, gaussian_prior: bool) -> Likelihood:
         if classes > 2:

@@ -1,0 +1,51 @@
+"""The few numbers by which a regression fit knows its training data again."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.descriptions.regression import Regression
+from bayeslin.inference.base import Fit, Method
+from bayeslin.inference.laplace import Laplace
+from bayeslin.posterior import GaussianPosterior
+
+
+@dataclass(frozen=True, eq=False)
+class FittedData:
+    """Each class's total weight, and ln p(t | w) at the posterior mean."""
+
+    class_totals: Array
+    log_likelihood: float
+
+    @classmethod
+    def of(cls, model: Regression, method: Method, fit: Fit) -> Self:
+        q = fit.posterior
+        if isinstance(method, Laplace) and isinstance(q, GaussianPosterior):
+            # The evidence (4.135) holds the density at the mode, which saves a pass over the rows.
+            volume = model.size / 2 * np.log(2 * np.pi) + np.linalg.slogdet(q.root)[1]
+            log_likelihood = fit.log_evidence - volume - model.log_prior(q.mean)
+        else:
+            log_likelihood = model.log_likelihood(q.mean)
+        return cls(_class_totals(model), float(log_likelihood))
+
+    def difference(self, model: Regression, mean: Array) -> str | None:
+        """How `model`'s rows differ from the remembered ones, if they do. Order does not matter."""
+        totals = _class_totals(model)
+        if not np.allclose(totals, self.class_totals, rtol=1e-9, atol=0):
+            return (
+                f"their classes hold {_in_words(totals)} rows, counting sample_weight, and the "
+                f"fit's held {_in_words(self.class_totals)}"
+            )
+        if not np.isclose(model.log_likelihood(mean), self.log_likelihood, rtol=1e-9, atol=1e-6):
+            return "the fit gives their labels another likelihood"
+        return None
+
+
+def _class_totals(model: Regression) -> Array:
+    return np.bincount(model.rows.labels, model.rows.weights, len(model.classes))
+
+
+def _in_words(totals: Array) -> str:
+    return ", ".join(f"{total:.10g}" for total in totals)

@@ -1,0 +1,82 @@
+"""Variational logistic regression (§10.6): Jaakkola and Jordan's Gaussian bound on the sigmoid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_expit
+from sklearn.exceptions import ConvergenceWarning
+
+from bayeslin.arrays import Array, Seed
+from bayeslin.descriptions.regression import Regression
+from bayeslin.inference.base import Fit, Method
+from bayeslin.inference.sites import Margins, Product, margins_of
+from bayeslin.messages import warn
+
+MAX_ITERATIONS = 1000
+# How far an iteration may still move a margin, in its sds.
+TOLERANCE = 1e-6
+_LEAST_XI = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """A lower bound on the ln evidence, and the posterior that comes with it."""
+
+    q: Product
+    value: float
+
+
+@dataclass(frozen=True)
+class Variational(Method):
+    """The bound falls off faster than the sigmoid, so q is narrower than the posterior."""
+
+    name = "variational"
+
+    def fit(self, description: Regression, random_state: Seed) -> Fit:
+        margins = margins_of(description, self.name)
+        bound = bound_at(margins, margins.at_mode())
+        iterations, converged = 0, False
+        while not converged and iterations < MAX_ITERATIONS:
+            bound, before = raised(margins, bound), bound
+            iterations, converged = iterations + 1, bound.q.distance(before.q) < TOLERANCE
+        if not converged:
+            warn(
+                f"The variational bound was still rising after {MAX_ITERATIONS} iterations, so "
+                "this fit is unreliable. That happens when a very wide prior meets separable "
+                "classes: use a narrower prior, or inference='ep'.",
+                ConvergenceWarning,
+            )
+        return Fit(bound.q.posterior, bound.value, converged, iterations)
+
+
+def bound_at(margins: Margins, xi: Array) -> Bound:
+    """σ(z) ≥ σ(ξ) exp((z − ξ)/2 − λ(ξ)(z² − ξ²)) (10.151): a site with τ = 2λ and ν = ½."""
+    xi = np.maximum(abs(xi), _LEAST_XI)
+    lam = _lambda(xi)
+    q = margins.product(2 * lam, np.full_like(xi, 0.5))  # (10.157), (10.158)
+    constants = log_expit(xi) - xi / 2 + lam * xi**2
+    return Bound(q, float(q.log_normaliser + margins.model.rows.weights @ constants))  # (10.164)
+
+
+def raised(margins: Margins, bound: Bound) -> Bound:
+    """A bound that is no lower, from ξ² = E[z²] = m² + v (10.163).
+
+    With m as it stands this is the book's EM step, which crawls for thousands of iterations where
+    classes nearly separate. So m first takes as much of a Newton step as raises the bound.
+    """
+    mean, variance = bound.q.mean, bound.q.variance
+    # With ξ at its best, a row adds m/2 − ln 2cosh(ξ/2) to the bound. Expand that in m.
+    xi = np.maximum(np.sqrt(mean**2 + variance), _LEAST_XI)
+    share = (mean / xi) ** 2
+    slope = 0.5 - 2 * _lambda(xi) * mean
+    curvature = share * expit(xi) * expit(-xi) + (1 - share) * 2 * _lambda(xi)
+    step = margins.product(curvature, slope + curvature * mean).mean - mean
+    for length in 0.25 ** np.arange(5):
+        trial = bound_at(margins, np.sqrt((mean + length * step) ** 2 + variance))
+        if trial.value >= bound.value - 1e-13 * abs(bound.value):
+            return trial
+    return bound_at(margins, xi)
+
+
+def _lambda(xi: Array) -> Array:
+    return np.tanh(xi / 2) / (4 * xi)  # (10.150)

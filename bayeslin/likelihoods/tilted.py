@@ -1,0 +1,101 @@
+"""The tilted distribution of expectation propagation (§10.7): a Gaussian times F(z)^power.
+
+Its mean and variance follow from the derivatives of its normaliser,
+Z(m) = ∫ F(z)^power N(z | m, v) dz, as m + v (ln Z)′ and v + v² (ln Z)″. Unlike the moments
+themselves, the derivatives keep their digits when one row hardly moves a narrow Gaussian.
+"""
+
+from functools import singledispatch
+
+import numpy as np
+
+from bayeslin.arrays import Array, row_slices
+from bayeslin.likelihoods.binary import BinaryLikelihood
+from bayeslin.likelihoods.logistic import Logistic, _probit_mixture
+from bayeslin.likelihoods.probit import Probit
+
+_NODES = 128
+# Where the integrand has fallen this far in ln, the rest is rounding.
+_NEGLIGIBLE = 36.0
+_MAX_ZOOMS = 12
+
+
+def tilted_terms(likelihood: BinaryLikelihood, mean: Array, variance: Array, power: Array) -> Array:
+    """ln Z, its slope in the mean and minus its second derivative, shaped (3, rows)."""
+    terms = np.empty((3, len(mean)))
+    whole, part = np.flatnonzero(power == 1), np.flatnonzero(power != 1)
+    for rows in (whole[block] for block in row_slices(len(whole), 32)):
+        terms[:, rows] = _whole_row(likelihood, mean[rows], variance[rows])
+    for rows in (part[block] for block in row_slices(len(part), _NODES)):
+        terms[:, rows] = by_quadrature(likelihood, mean[rows], variance[rows], power[rows])
+    return terms
+
+
+@singledispatch
+def _whole_row(likelihood: BinaryLikelihood, mean: Array, variance: Array) -> Array:
+    return by_quadrature(likelihood, mean, variance, np.ones_like(mean))
+
+
+@_whole_row.register
+def _(likelihood: Probit, mean: Array, variance: Array) -> Array:
+    return _convolved_probit(mean, 1 + variance)
+
+
+@_whole_row.register
+def _(likelihood: Logistic, mean: Array, variance: Array) -> Array:
+    # Z(m) = exp(m + v/2) Z(−m − v) brings a far tail in to where the mixture of Φs is exact.
+    far = mean < -variance / 2
+    widths, log_shares = _probit_mixture()
+    value, slope, curvature = _convolved_probit(
+        np.where(far, -mean - variance, mean), widths**2 + variance
+    )
+    value, slope, curvature = _log_sum((value + log_shares).T, slope.T, curvature.T)
+    return np.where(
+        far, [value + mean + variance / 2, 1 - slope, curvature], [value, slope, curvature]
+    )
+
+
+def _convolved_probit(mean: Array, total_variance: Array) -> Array:
+    """The terms of ∫ Φ(z/s) N(z | m, v) dz = Φ(m / √(s² + v)) (4.152)."""
+    width = np.sqrt(total_variance)
+    value, slope, curvature = Probit().margin_terms(mean / width)
+    return np.array([value, slope / width, curvature / total_variance])
+
+
+def _log_sum(value: Array, slope: Array, curvature: Array) -> Array:
+    """The terms of ln Σ exp(value) over the last axis, from those of each summand."""
+    top = value.max(axis=1)
+    shares = np.exp(value - top[:, None])
+    total = shares.sum(axis=1)
+    mean_slope = np.vecdot(shares, slope) / total
+    bend = np.vecdot(shares, curvature - (slope - mean_slope[:, None]) ** 2) / total
+    return np.array([top + np.log(total), mean_slope, bend])
+
+
+def by_quadrature(
+    likelihood: BinaryLikelihood, mean: Array, variance: Array, power: Array
+) -> Array:
+    """The trapezoid rule in t, where z = sinh t.
+
+    The nodes crowd where F bends and thin out beyond, so a Gaussian may be thousands of times as
+    wide as that bend. Gauss–Hermite nodes would step over it.
+    """
+    mean, power = mean[:, None], power[:, None]
+    sd = np.sqrt(np.maximum(variance, 1e-12))[:, None]
+    # F pulls the mode to the right, by no more than its slope at the mean allows.
+    pull = sd**2 * power * likelihood.margin_terms(mean)[1]
+    ends = np.arcsinh(np.hstack([mean - 9 * sd, mean + pull + 9 * sd]))
+    for _ in range(_MAX_ZOOMS):
+        t, step = np.linspace(ends[:, 0], ends[:, 1], _NODES, axis=1, retstep=True)
+        z = np.sinh(t)
+        value, slope, curvature = likelihood.margin_terms(z)
+        height = power * value - ((z - mean) / sd) ** 2 / 2
+        # The integrand has one peak, so the nodes that matter are one run. Zoom in on it.
+        matters = height > height.max(axis=1, keepdims=True) - _NEGLIGIBLE
+        if matters.sum(axis=1).min() > 0.7 * _NODES:
+            break
+        first = matters.argmax(axis=1)
+        beyond = np.column_stack([first - 1, first + matters.sum(axis=1)])
+        ends = np.take_along_axis(t, beyond.clip(0, _NODES - 1), axis=1)
+    height += np.log(np.cosh(t) * np.reshape(step, (-1, 1)) / (sd * np.sqrt(2 * np.pi)))
+    return _log_sum(height, power * slope, power * curvature)
