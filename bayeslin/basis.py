@@ -58,7 +58,7 @@ class _Basis(TransformerMixin, BaseEstimator):
 
         self._columns, self.centres_, self.widths_ = columns, centres, widths
         self.n_features_in_ = len(columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if columns.named:
             self.feature_names_in_ = name_array(columns.names)
         return self

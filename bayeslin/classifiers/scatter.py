@@ -48,11 +48,11 @@ class Scatter:
             members = block.labels == np.arange(len(counts))[:, None]
             means += (members * block.weights / counts[:, None]) @ design.matrix(block.X)[:, 1:]
 
-        within = np.empty((0, width))
+        within: Array = np.empty((0, width))
         for block in map(rows.take, blocks):
             residuals = design.matrix(block.X)[:, 1:] - means[block.labels]
             residuals *= np.sqrt(block.weights / counts.sum())[:, None]
-            within = np.linalg.qr(np.vstack([within, residuals]), mode="r")
+            within = np.asarray(np.linalg.qr(np.vstack([within, residuals]), mode="r"))
         mean = counts @ means / counts.sum()
         return cls(design, counts, mean, means - mean, within)
 

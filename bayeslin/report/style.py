@@ -74,9 +74,9 @@ PREDICTIVES = {
 # Classes take Paul Tol's muted colours, so that a class is never read as a method.
 _CLASS_COLORS = (
     *("#332288", "#ddaa33", "#44aa99", "#882255", "#88ccee"),
-    *("#117733", "#cc6677", "#999933", "#aa4499"),
+    *("#117733", "#cc6677", "#999933", "#aa4499", "#999999"),
 )
-_CLASS_MARKERS = "o^sDvPX<>p"
+_CLASS_MARKERS = "o^sDvPX<>ph"
 _CLASS_LINES = ("-", "--", "-.", ":")
 
 RC: dict[Any, Any] = {
@@ -121,7 +121,7 @@ def method_looks(labels: Iterable[str]) -> dict[str, Look]:
 
 
 def class_look(index: int) -> Look:
-    """The look of `classes_[index]`. No colour and marker pair repeats within 90 classes."""
+    """The look of `classes_[index]`. No colour and marker pair repeats within 110 classes."""
     return Look(
         _CLASS_COLORS[index % len(_CLASS_COLORS)],
         _CLASS_MARKERS[index % len(_CLASS_MARKERS)],

@@ -15,7 +15,7 @@ def test_a_method_keeps_its_look_in_any_company():
 
 def test_no_colour_has_two_meanings():
     methods = list(style.method_looks([*style.METHODS, *"abcde"]).values())
-    looks = [*methods, *style.PREDICTIVES.values(), *map(style.class_look, range(9))]
+    looks = [*methods, *style.PREDICTIVES.values(), *map(style.class_look, range(10))]
     assert len({look.color for look in looks}) == len(looks)
     assert len({look.marker for look in methods}) == len(methods)
     assert len({look.linestyle for look in methods}) == len(methods)
