@@ -1,5 +1,6 @@
 """What all classifiers share: reading X and y, and choosing the class with the top score."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,12 +9,27 @@ from sklearn.utils.validation import check_is_fitted
 
 from bayeslin.arrays import Array, name_array
 from bayeslin.data.columns import Accepts
-from bayeslin.data.training import Training, read_training
+from bayeslin.data.matrices import is_dask
+from bayeslin.data.training import Training, read_training, refuse_no_labels
 from bayeslin.files import PathLike
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
     _accepts: ClassVar[Accepts] = Accepts()
+
+    @property
+    def _fits_sparse(self) -> bool:
+        """Whether `fit`, under these settings, keeps a sparse X sparse."""
+        return False
+
+    @property
+    def _fits_dask(self) -> bool:
+        """Whether `fit`, under these settings, needs only sums that Dask can take."""
+        return False
+
+    @property
+    def _predicts_sparse(self) -> bool:
+        return self._fits_sparse
 
     def decision_function(self, X: Any) -> Array:
         """One score per row for two classes, positive for the second; else one per class."""
@@ -31,7 +47,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         save(self, path)
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any = None) -> Training:
-        return read_training(X, y, sample_weight, self._accepts, type(self).__name__)
+        owner = type(self).__name__
+        if is_dask(X) and self._fits_dask:
+            from bayeslin.data.partitions import read_partitioned
+
+            refuse_no_labels(y, owner)
+            return read_partitioned(X, y, sample_weight, self._accepts, owner)
+        return read_training(X, y, sample_weight, self._accepts, owner, self._fits_sparse)
 
     def _remember(self, training: Training) -> None:
         """Call last in `fit`, so that a fit that fails leaves the earlier one whole."""
@@ -40,7 +62,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _read(self, X: Any) -> Array:
         check_is_fitted(self)
-        return self._columns.read(X)
+        return self._columns.read(X, self._predicts_sparse)
+
+    def _lazily(self, method: Callable[[Any], Array], X: Any, like: Array | None = None) -> Any:
+        """`method` of Dask's X as a Dask array, with rows as in `like` or else one per class."""
+        from bayeslin.data.partitions import by_partition
+
+        return by_partition(method, X, np.empty((0, len(self.classes_))) if like is None else like)
 
     @property
     def n_features_in_(self) -> int:
@@ -57,4 +85,5 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self._accepts.missing
+        tags.input_tags.sparse = self._fits_sparse
         return tags

@@ -1,5 +1,7 @@
 """What classifiers with a likelihood share: model, inference and predictive as separate choices."""
 
+from copy import copy
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -9,12 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from bayeslin.arrays import Array, Seed
 from bayeslin.classifiers.base import Classifier
+from bayeslin.data.matrices import is_dask
 from bayeslin.data.training import Training
 from bayeslin.descriptions.base import Description
 from bayeslin.inference.base import Fit, Method, choose_method
 from bayeslin.inference.chains import chain_table, to_datatree, warn_if_untrusted
 from bayeslin.messages import listing
 from bayeslin.posterior import Posterior, SampledPosterior
+from bayeslin.progress import reporting
 from bayeslin.twins import twin_of
 
 PREDICTIVES = ("auto", "plugin", "probit", "integral")
@@ -38,13 +42,19 @@ class ProbabilisticClassifier(Classifier):
         """Find the posterior. A `sample_weight` of w counts as w identical rows."""
         method = choose_method(self.inference, self._methods, type(self).__name__)
         _check_predictive(self.predictive, PREDICTIVES)
-        training = self._read_training(X, y, sample_weight)
-        description = self._describe(training)
-        self._keep(method, description, method.fit(description, self.random_state))
+        with reporting(type(self).__name__):
+            training = self._read_training(X, y, sample_weight)
+            description = self._describe(training)
+            self._keep(method, description, method.fit(description, self.random_state))
         self._remember(training)
         if isinstance(self.posterior_, SampledPosterior):
             self.converged_ = warn_if_untrusted(self.posterior_)
         return self
+
+    def _infers_by(self, *names: str) -> bool:
+        """Whether `inference` is one of these. It has not been checked yet."""
+        name = self.inference.name if isinstance(self.inference, Method) else self.inference
+        return isinstance(name, str) and name in names
 
     def _keep(self, method: Method, description: Any, fit: Fit) -> None:
         predictor = description.predictor(fit.posterior)
@@ -56,15 +66,28 @@ class ProbabilisticClassifier(Classifier):
         self.converged_ = fit.converged
         self.n_iter_ = fit.iterations
 
+    def predict(self, X: Any) -> Array:
+        """The label of the likeliest class for each row."""
+        if is_dask(X):
+            return self._lazily(self._frozen().predict, X, self.classes_)
+        return super().predict(X)
+
+    def _frozen(self) -> Self:
+        """A copy for Dask to predict from later, which refitting this one does not change."""
+        check_is_fitted(self)
+        return copy(self)
+
     def predict_log_proba(self, X: Any, predictive: str | None = None) -> Array:
         """ln p(Cₖ | x), a column per class. `predictive` overrides the constructor's."""
+        if is_dask(X):
+            return self._lazily(partial(self._frozen().predict_log_proba, predictive=predictive), X)
         values = self._read(X)
         return self._predictor.log_proba(values, self._chosen_predictive(predictive))
 
     def predict_proba(self, X: Any, predictive: str | None = None) -> Array:
         """p(Cₖ | x), a column per class. `predictive` overrides the constructor's."""
         log_proba = self.predict_log_proba(X, predictive)
-        return np.exp(log_proba, out=log_proba)
+        return np.exp(log_proba, out=None if is_dask(X) else log_proba)
 
     def decision_function(self, X: Any) -> Array:
         """The log odds of the second class or, past two classes, the log probabilities."""
@@ -73,9 +96,13 @@ class ProbabilisticClassifier(Classifier):
 
     def predict_interval(self, X: Any, prob: float = 0.95) -> tuple[Array, Array]:
         """`(lower, upper)`: the central posterior interval of each class's probability."""
-        values = self._read(X)
         if not (isinstance(prob, Real) and 0 < prob < 1):
             raise ValueError(f"prob must lie between 0 and 1, not {prob!r}.")
+        if is_dask(X):
+            fit, like = self._frozen(), np.empty((0, 2, len(self.classes_)))
+            ends = self._lazily(lambda rows: np.stack(fit.predict_interval(rows, prob), 1), X, like)
+            return ends[:, 0], ends[:, 1]
+        values = self._read(X)
         return self._predictor.interval(values, prob)
 
     def _chosen_predictive(self, predictive: str | None = None) -> str:

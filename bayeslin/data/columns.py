@@ -7,9 +7,12 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
+from scipy import sparse
 from sklearn.utils import check_array
 
-from bayeslin.arrays import Array, row_slices
+from bayeslin.arrays import BLOCK_CELLS, Array
+from bayeslin.data.matrices import NEEDS_DENSE, NEEDS_MEMORY, blocks_of, is_dask, sparse_rows
+from bayeslin.data.threads import each_block
 from bayeslin.messages import listing, warn
 
 _NUMBER_TYPES = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
@@ -96,14 +99,18 @@ class Columns:
         return len(self.items)
 
     @classmethod
-    def learn(cls, X: Any, accepts: Accepts, owner: str) -> Self:
+    def learn(cls, X: Any, accepts: Accepts, owner: str, allow_sparse: bool = False) -> Self:
         named = isinstance(X, pd.DataFrame)
-        table = as_table(X)
-        names = _names(table) if named else [f"x{j}" for j in range(table.shape[1])]
+        table = as_table(X, allow_sparse)
+        names = column_names(table) if named else [f"x{j}" for j in range(table.shape[1])]
         if isinstance(table, pd.DataFrame):
             items = [Column.learn(name, table.iloc[:, j]) for j, name in enumerate(names)]
         else:
             items = [Column(name, "boolean" if table.dtype == bool else "number") for name in names]
+        return cls.of(items, named, accepts, owner)
+
+    @classmethod
+    def of(cls, items: list[Column], named: bool, accepts: Accepts, owner: str) -> Self:
         text = [column.name for column in items if column.kind == "category"]
         if text and not accepts.categories:
             raise ValueError(
@@ -112,12 +119,13 @@ class Columns:
             )
         return cls(tuple(items), named, accepts, owner)
 
-    def read(self, X: Any) -> Array:
+    def read(self, X: Any, allow_sparse: bool = False) -> Array:
         """X as a checked matrix in these columns' order.
 
         A numeric array comes back as it is, in its own dtype, so that it is never copied whole.
+        A sparse matrix comes back as CSR.
         """
-        table = as_table(X)
+        table = as_table(X, allow_sparse and not self.has_categories)
         if self.named and isinstance(X, pd.DataFrame):
             table = self._by_name(table)
         if table.shape[1] != len(self):
@@ -131,39 +139,51 @@ class Columns:
             for j, column in enumerate(self.items):
                 values[:, j] = column.numbers(frame.iloc[:, j], self.accepts)
         else:
-            values = np.asarray(table)
+            values = table if sparse.issparse(table) else np.asarray(table)
         self._refuse_non_finite(values)
         return values
 
     def _by_name(self, frame: pd.DataFrame) -> pd.DataFrame:
-        places = {name: j for j, name in enumerate(_names(frame))}
+        places = {name: j for j, name in enumerate(column_names(frame))}
         if absent := [name for name in self.names if name not in places]:
             raise ValueError(f"X lacks columns that the fit needs: {listing(absent)}.")
         return (
             frame if list(places) == self.names else frame.iloc[:, [*map(places.get, self.names)]]
         )
 
-    def _refuse_non_finite(self, values: Array) -> None:
+    def _refuse_non_finite(self, values: Any) -> None:
         if values.dtype.kind != "f":
             return
-        for rows in row_slices(*values.shape):
-            block = values[rows]
-            fine = ~np.isinf(block) if self.accepts.missing else np.isfinite(block)
-            if not fine.all():
-                row, j = np.argwhere(~fine)[0]
-                what = "a missing value (NaN)" if np.isnan(block[row, j]) else "infinity"
-                raise ValueError(
-                    f"X has {what} in column {self.items[j].name!r}, row {rows.start + row}. "
-                    "Drop the row or fill the cell in."
-                )
+
+        def check(rows: slice) -> None:
+            block = values[rows].tocoo() if sparse.issparse(values) else values[rows]
+            cells = block.data if sparse.issparse(values) else block
+            fine = ~np.isinf(cells) if self.accepts.missing else np.isfinite(cells)
+            if fine.all():
+                return
+            at = tuple(np.argwhere(~fine)[0])
+            row, j = (block.row[at], block.col[at]) if sparse.issparse(values) else at
+            what = "a missing value (NaN)" if np.isnan(cells[at]) else "infinity"
+            raise ValueError(
+                f"X has {what} in column {self.items[j].name!r}, row {rows.start + row}. "
+                "Drop the row or fill the cell in."
+            )
+
+        each_block(check, blocks_of(values, 4 * BLOCK_CELLS))
 
 
-def as_table(X: Any) -> Any:
+def as_table(X: Any, allow_sparse: bool = False) -> Any:
     """X as a DataFrame or a two-dimensional numeric array, with at least one cell."""
     if isinstance(X, pd.DataFrame):
         table = X
     elif type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size:
         return X
+    elif sparse.issparse(X):
+        if not allow_sparse:
+            raise ValueError(NEEDS_DENSE)
+        return sparse_rows(X)
+    elif is_dask(X):
+        raise ValueError(NEEDS_MEMORY)
     elif np.ma.isMaskedArray(X):
         table = pd.DataFrame(X)
     else:
@@ -184,7 +204,7 @@ def _is_plain(table: Any) -> bool:
     return len(dtypes) == 1 and all(isinstance(d, np.dtype) and d.kind in "fiub" for d in dtypes)
 
 
-def _names(frame: pd.DataFrame) -> list[str]:
+def column_names(frame: pd.DataFrame) -> list[str]:
     names = pd.Index([str(label) for label in frame.columns])
     if names.has_duplicates:
         repeated = names[names.duplicated()].unique()

@@ -1,12 +1,16 @@
 """The design matrix Φ: coded, centred and scaled columns, and the way back to the user's units."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
-from bayeslin.arrays import Array, name_array
+from bayeslin.arrays import BLOCK_CELLS, Array, name_array
 from bayeslin.data.columns import Columns
+from bayeslin.data.matrices import as_floats
+from bayeslin.data.products import FAR, Standardiser, column_sums, moved
 from bayeslin.data.rows import Rows
 
 
@@ -86,9 +90,18 @@ class Design:
         phi = np.empty((X.shape[0], self.width))
         phi[:, : int(self.intercept)] = 1.0
         body = phi[:, int(self.intercept) :]
-        np.subtract(self.features(X), self.centre, out=body)
+        features: Any = self.features(X)
+        np.subtract(features.toarray() if sparse.issparse(X) else features, self.centre, out=body)
         body /= self.scale
         return phi
+
+    @cached_property
+    def standardiser(self) -> Standardiser:
+        return Standardiser.of(self.intercept, self.centre, self.scale)
+
+    def moved_features(self, X: Array) -> Any:
+        """The u of `data.products`, which stands in for Φ. It is sparse if X is."""
+        return moved(self.features(as_floats(X)), self.standardiser.origin)
 
     def to_user_units(self, weights: Array) -> Array:
         """Weights on Φ, along the last axis, as the intercept and slopes of the user's columns."""
@@ -107,14 +120,16 @@ class Design:
 
 def _moments(columns: Columns, rows: Rows) -> tuple[Array, Array]:
     """Weighted means and sds (divisor n), from sums about a nearby origin so that none cancel."""
-    first = next(rows.blocks())
-    origin = first.weights @ coded_features(columns, first.X) / first.weights.sum()
-
-    def sums(block: Rows) -> tuple[float, Array, Array]:
-        shifted = coded_features(columns, block.X) - origin
-        return block.weights.sum(), block.weights @ shifted, block.weights @ shifted**2
-
     with np.errstate(over="ignore", invalid="ignore"):
-        count, total, squares = rows.total(sums)
+        count, total, squares = _sums_about(columns, np.zeros(1), rows.first_block())
+        mean = total / count
+        origin = np.where(squares / count > (1 + FAR**-2) * mean**2, 0.0, mean)
+        count, total, squares = rows.total(partial(_sums_about, columns, origin), 4 * BLOCK_CELLS)
         offset = total / count
         return origin + offset, np.sqrt(np.maximum(squares / count - offset**2, 0))
+
+
+def _sums_about(columns: Columns, origin: Array, block: Rows) -> tuple[float, Array, Array]:
+    shifted = moved(coded_features(columns, block.X), origin)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return block.weights.sum(), *column_sums(shifted, block.weights)

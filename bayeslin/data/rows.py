@@ -2,17 +2,27 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from bayeslin.arrays import Array, row_slices
+from bayeslin.arrays import BLOCK_CELLS, Array
+from bayeslin.data.matrices import NEEDS_DENSE, as_floats, blocks_of
+from bayeslin.data.threads import fold_blocks
+
+# Blocks of more rows than this are asked for only when their sums are large matrices. Those are
+# better left to BLAS's own threads, one at a time.
+_MOST_THREADED_ROWS = 4096
+
+
+def add_places(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(a + b for a, b in zip(left, right, strict=True))
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """`X` may have any numeric dtype; `labels` count classes from 0; `weights` are positive."""
+    """`X` is dense or CSR, of any numeric dtype. `labels` count from 0; `weights` are positive."""
 
     X: Array
     labels: Array
@@ -21,19 +31,56 @@ class Rows:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def is_array(self) -> bool:
+        """Whether X is dense and on this machine."""
+        return not sparse.issparse(self.X)
+
     def take(self, index: slice | Array) -> "Rows":
         """These rows, in float64. Never write to them: they may be the user's own memory."""
-        return Rows(np.asarray(self.X[index], dtype=float), self.labels[index], self.weights[index])
+        return Rows(as_floats(self.X[index]), self.labels[index], self.weights[index])
 
     def whole(self) -> "Rows":
+        """Every row, as one dense array."""
+        if not self.is_array:
+            raise ValueError(NEEDS_DENSE)
         return self.take(slice(None))
 
     def blocks(self) -> Iterator["Rows"]:
-        return map(self.take, row_slices(*self.X.shape))
+        return map(self.take, blocks_of(self.X))
 
-    def total(self, sums: Callable[["Rows"], tuple[Any, ...]]) -> tuple[Any, ...]:
-        """Add up, place by place, the tuple that `sums` gives for each block."""
-        return reduce(
-            lambda left, right: tuple(a + b for a, b in zip(left, right, strict=True)),
-            map(sums, self.blocks()),
+    def first_block(self) -> "Rows":
+        return next(self.blocks())
+
+    def class_counts(self) -> Array:
+        """The number of rows in each class, whatever their weights."""
+        return np.bincount(self.labels)
+
+    def class_totals(self, classes: int) -> Array:
+        """The weight of each class."""
+        return np.bincount(self.labels, self.weights, classes)
+
+    def total(
+        self,
+        sums: Callable[["Rows"], tuple[Any, ...]],
+        cells: int = BLOCK_CELLS,
+        made: int = 1,
+        least: int = 1,
+    ) -> tuple[Any, ...]:
+        """Add up, place by place, the tuple that `sums` gives for each of `blocks_of(X, ...)`.
+
+        `sums` may run on several threads or machines at once, so it must change nothing.
+        """
+        return fold_blocks(
+            lambda index: sums(self.take(index)),
+            blocks_of(self.X, cells, made, least),
+            add_places,
+            threaded=least <= _MOST_THREADED_ROWS,
         )
+
+    def thinned(self, shares: Array, seed: int = 0) -> "Rows":
+        """A random `shares[k]` of class k's rows, weighted to stand for all of them."""
+        chances = shares[self.labels]
+        chosen = np.flatnonzero(np.random.default_rng(seed).random(len(self)) < chances)
+        few = self.take(chosen)
+        return Rows(few.X, few.labels, few.weights / chances[chosen])

@@ -9,6 +9,7 @@ from sklearn.utils import _safe_indexing, column_or_1d
 
 from bayeslin.arrays import Array
 from bayeslin.data.columns import Accepts, Columns, as_table
+from bayeslin.data.matrices import ChosenRows, is_mapped
 from bayeslin.data.rows import Rows
 from bayeslin.messages import listing, warn
 
@@ -23,11 +24,21 @@ class Training:
     positions: Array | range
 
 
-def read_training(X: Any, y: Any, sample_weight: Any, accepts: Accepts, owner: str) -> Training:
-    if y is None:
-        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    columns = Columns.learn(X, accepts, owner)
-    values = columns.read(X)
+def read_training(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    accepts: Accepts,
+    owner: str,
+    allow_sparse: bool = False,
+    columns: Columns | None = None,
+    classes: Array | None = None,
+) -> Training:
+    """`columns` and `classes` are learned from the data unless they are given."""
+    refuse_no_labels(y, owner)
+    learning = columns is None
+    columns = Columns.learn(X, accepts, owner, allow_sparse) if columns is None else columns
+    values: Any = columns.read(X, allow_sparse)
     count = values.shape[0]
     labels = read_labels(y, count)
     weights = read_weights(sample_weight, count)
@@ -36,13 +47,24 @@ def read_training(X: Any, y: Any, sample_weight: Any, accepts: Accepts, owner: s
     if not weights.all():
         # A row of weight zero is no row, so it brings neither a class nor a category.
         positions = np.flatnonzero(weights)
-        kept = _safe_indexing(as_table(X), positions)
-        if isinstance(kept, pd.DataFrame) and not columns.named:
-            kept = kept.to_numpy()
-        columns = Columns.learn(kept, accepts, owner)
-        values, labels, weights = columns.read(kept), labels[positions], weights[positions]
-    classes, codes = _sorted_classes(labels)
+        labels, weights = labels[positions], weights[positions]
+        if learning and columns.has_categories:
+            kept = _safe_indexing(as_table(X), positions)
+            kept = kept if columns.named else kept.to_numpy()
+            columns = Columns.learn(kept, accepts, owner)
+            values = columns.read(kept)
+        else:
+            values = ChosenRows(values, positions) if is_mapped(values) else values[positions]
+    if classes is None:
+        classes, codes = sorted_classes(labels)
+    else:
+        codes = class_codes(labels, classes)
     return Training(columns, classes, Rows(values, codes, weights), positions)
+
+
+def refuse_no_labels(y: Any, owner: str) -> None:
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
 
 
 def read_labels(y: Any, count: int) -> Array:
@@ -60,7 +82,7 @@ def read_labels(y: Any, count: int) -> Array:
     return pd.Series(labels).infer_objects().to_numpy() if labels.dtype == object else labels
 
 
-def read_weights(sample_weight: Any, count: int) -> Array:
+def read_weights(sample_weight: Any, count: int, may_vanish: bool = False) -> Array:
     if sample_weight is None:
         return np.ones(count)
     try:
@@ -75,12 +97,26 @@ def read_weights(sample_weight: Any, count: int) -> Array:
         raise ValueError(
             f"sample_weight must be finite and not negative, but row {bad[0]} is {weights[bad[0]]}."
         )
-    if not weights.any():
+    if not (may_vanish or weights.any()):
         raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
     return weights
 
 
-def _sorted_classes(labels: Array) -> tuple[Array, Array]:
+def class_codes(labels: Array, classes: Array) -> Array:
+    """Each label's place among known classes."""
+    codes, seen = pd.factorize(labels)
+    places = {label: k for k, label in enumerate(classes.tolist())}
+    seen = np.asarray(seen, dtype=labels.dtype).tolist()
+    if unknown := [label for label in seen if label not in places]:
+        raise ValueError(
+            f"y has labels that are not among the classes {listing(classes)}: {listing(unknown)}. "
+            "Name every class in classes= at the first call of partial_fit."
+        )
+    return np.array([places[label] for label in seen])[codes]
+
+
+def sorted_classes(labels: Array) -> tuple[Array, Array]:
+    """The classes, and each label's place among them."""
     codes, seen = pd.factorize(labels)
     seen = np.asarray(seen, dtype=labels.dtype)
     if seen.dtype.kind in "fc" and (odd := seen[~np.isfinite(seen) | (seen != seen.round())]).size:

@@ -26,7 +26,8 @@ from bayeslin.priors import WeightPrior
 class Regression(Description):
     """Working coordinates are the weights on the standardised design, score after score.
 
-    With `prior=None` the density is the likelihood alone.
+    With `prior=None` the density is the likelihood alone. The sums over rows are written here as
+    in the book; classifiers use `BlockedRegression`, which takes the same sums faster.
     """
 
     likelihood: Likelihood
@@ -69,6 +70,15 @@ class Regression(Description):
         def sums(block: Rows) -> tuple[Array]:
             scores = scores_of(self.design.matrix(block.X), points)
             return (block.weights @ self.likelihood.log_likelihood(scores, block.labels),)
+
+        return self.rows.total(sums, made=points.size // self.design.width)[0]
+
+    def gram(self) -> Array:
+        """ΦᵀΦ, counting each row by its weight."""
+
+        def sums(block: Rows) -> tuple[Array]:
+            phi = self.design.matrix(block.X)
+            return ((phi.T * block.weights) @ phi,)
 
         return self.rows.total(sums)[0]
 

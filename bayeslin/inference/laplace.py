@@ -9,7 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from bayeslin.arrays import Array, Seed
 from bayeslin.descriptions.base import Density
 from bayeslin.inference.base import Fit, Method
-from bayeslin.inference.newton import Mode, find_mode
+from bayeslin.inference.newton import Mode
+from bayeslin.inference.warm_start import quick_mode
 from bayeslin.messages import warn
 from bayeslin.posterior import GaussianPosterior
 
@@ -32,7 +33,7 @@ def gaussian_at(mode: Mode, names: Array) -> tuple[GaussianPosterior, float]:
 
 def approximate(density: Density, mode: Mode | None = None) -> Fit:
     """The Laplace fit of any density, with a warning where its mode cannot be relied on."""
-    mode = mode or find_mode(density)
+    mode = mode or quick_mode(density)
     if not mode.converged:
         warn(
             f"Newton's method stopped after {mode.steps} steps without reaching the mode, so this "

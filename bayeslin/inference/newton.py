@@ -24,7 +24,7 @@ class Mode:
     left_saddle: bool = False
 
 
-def find_mode(density: Density, start: Array | None = None) -> Mode:
+def find_mode(density: Density, start: Array | None = None, tolerance: float = TOLERANCE) -> Mode:
     point = density.start() if start is None else start
     here = density.expand(point)
     left_saddle = False
@@ -33,7 +33,7 @@ def find_mode(density: Density, start: Array | None = None) -> Mode:
         step, curves_up = _newton_step(here)
         distance = np.sqrt(abs(step @ here.gradient))
         # Rounding in the gradient can hold the distance above the tolerance for ever.
-        arrived = distance < TOLERANCE or previous <= distance < 1e-4
+        arrived = distance < tolerance or previous <= distance < 1e-4
         previous = distance
         if curves_up is None and arrived:
             return Mode(point, here, True, steps, left_saddle)

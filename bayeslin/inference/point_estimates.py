@@ -1,20 +1,26 @@
 """The mode of the posterior, and the maximum of the likelihood where there is one (§4.3.2)."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import linalg
 
-from bayeslin.arrays import Seed
+from bayeslin.arrays import Array, Seed
+from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
 from bayeslin.data.separation import find_separation
 from bayeslin.descriptions.regression import Regression
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.laplace import Laplace, approximate
-from bayeslin.inference.newton import find_mode
+from bayeslin.inference.newton import Mode, find_mode
+from bayeslin.inference.warm_start import near_mode
+from bayeslin.likelihoods.base import Likelihood
 from bayeslin.messages import listing
 
 _USE_A_PRIOR = "A prior gives a finite answer: use inference='laplace' or inference='map'."
+# Linear programming needs Φ whole, and takes minutes past this many numbers.
+_MOST_PROGRAMMED_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -38,19 +44,15 @@ class MaximumLikelihood(Method):
     def fit(self, description: Regression, random_state: Seed) -> Fit:
         likelihood = replace(description, prior=None)
         _refuse_collinear(likelihood)
-        mode = find_mode(likelihood)
+        mode = find_mode(likelihood, near_mode(description))
         # Separation flattens the likelihood at infinity. Only then is the slow, exact test needed.
         if not mode.converged or linalg.eigvalsh(mode.expansion.precision)[0] < 1e-4:
-            _refuse_separated(likelihood)
+            _refuse_separated(likelihood, mode)
         return replace(approximate(likelihood, mode), log_evidence=None)
 
 
 def _refuse_collinear(model: Regression) -> None:
-    def gram(block: Rows) -> tuple[np.ndarray]:
-        phi = model.design.matrix(block.X)
-        return ((phi.T * block.weights) @ phi,)
-
-    spreads, directions = linalg.eigh(model.rows.total(gram)[0])
+    spreads, directions = linalg.eigh(model.gram())
     null = directions[:, spreads <= 1e-13 * spreads[-1]]
     if null.size:
         involved = model.design.names[np.abs(null).max(axis=1) > 1e-4]
@@ -61,15 +63,44 @@ def _refuse_collinear(model: Regression) -> None:
         )
 
 
-def _refuse_separated(model: Regression) -> None:
-    rows = model.rows.whole()
-    found = find_separation(model.design.matrix(rows.X), rows.labels, len(model.classes))
+def _refuse_separated(model: Regression, mode: Mode) -> None:
+    small = model.rows.is_array and len(model.rows) * model.size <= _MOST_PROGRAMMED_CELLS
+    found = _separation(model) if small else _endless_rise(model, mode)
     if found is None:
         return
-    how = "completely separated" if found.complete else "quasi-separated"
-    used = (np.abs(found.weights).max(axis=0) > 1e-6)[int(model.design.intercept) :]
+    how, weights = found
+    used = (np.abs(weights).max(axis=0) > 1e-6)[int(model.design.intercept) :]
     by = listing(model.design.names[int(model.design.intercept) :][used])
     raise ValueError(
         f"The classes are {how} by {by}. Under such separation the likelihood keeps rising as "
         f"the weights grow, and has no maximum. {_USE_A_PRIOR}"
     )
+
+
+def _separation(model: Regression) -> tuple[str, Array] | None:
+    rows = model.rows.whole()
+    found = find_separation(model.design.matrix(rows.X), rows.labels, len(model.classes))
+    if found is None:
+        return None
+    return "completely separated" if found.complete else "quasi-separated", found.weights
+
+
+def _endless_rise(model: Regression, mode: Mode) -> tuple[str, Array] | None:
+    """Weights that misclassify no row: where Newton's method went, or the flat part of that."""
+    curvatures, axes = linalg.eigh(mode.expansion.precision)
+    flat = axes[:, curvatures < max(1e-4, 1e-13 * curvatures[-1])]
+    for direction in (mode.point, flat @ (mode.point @ flat)):
+        if direction.any():
+            unit = direction / np.abs(direction).max()
+            right, wrong = model.rows.total(partial(_margins, model.design, model.likelihood, unit))
+            if wrong < 1e-10 * right:
+                return "separated", unit.reshape(model.score_count, -1).round(3)
+    return None
+
+
+def _margins(design: Design, likelihood: Likelihood, point: Array, block: Rows) -> tuple:
+    """The squares of the margins over rival classes: those on the right side, and on the wrong."""
+    scores = design.standardiser.scorer(point)(design.moved_features(block.X))
+    log_proba = likelihood.log_proba(scores)
+    margins = log_proba[np.arange(len(block)), block.labels, None] - log_proba
+    return (margins.clip(min=0) ** 2).sum(), (margins.clip(max=0) ** 2).sum()

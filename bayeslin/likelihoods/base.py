@@ -56,6 +56,14 @@ class Likelihood(ABC):
     def interval(self, mean: Array, cov: Array, levels: Array) -> Array:
         """Quantiles of p(Cₖ | a) for a ~ N(mean, cov), shaped (levels, rows, classes)."""
 
+    def slope(self, scores: Array, labels: Array) -> tuple[Array, Array]:
+        """The value and slope of `expand`, for a subclass that can save the curvature's cost."""
+        return self.expand(scores, labels)[:2]
+
+    def total(self, scores: Array, labels: Array, weights: Array) -> Array:
+        """The weighted sum of `log_likelihood` over rows, for each draw. May overwrite `scores`."""
+        return weights @ self.log_likelihood(scores, labels)
+
     def log_average(self, scores: Array) -> Array:
         """ln of p(Cₖ | a) averaged over the draws on the last axis."""
         return logsumexp(self.log_proba(scores), axis=-1) - np.log(scores.shape[-1])

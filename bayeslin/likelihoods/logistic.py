@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, log_expit, log_ndtr
 
 from bayeslin.arrays import Array
+from bayeslin.likelihoods import shortcuts
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
 
@@ -26,13 +27,27 @@ class Logistic(BinaryLikelihood):
         return log_expit(z)
 
     def margin_terms(self, z: Array) -> tuple[Array, Array, Array]:
-        miss = expit(-z)
-        return log_expit(z), miss, miss * expit(z)  # (4.90), (4.91), (4.98)
+        # ln σ(z), 1 − σ(z) and σ(1 − σ) of (4.90), (4.91) and (4.98), all from one exponential.
+        odds = np.exp(-np.abs(z))
+        likelier = 1 / (1 + odds)
+        miss = np.maximum(odds, z < 0) * likelier
+        return np.minimum(z, 0) - np.log1p(odds), miss, odds * likelier**2
+
+    def total(self, scores: Array, labels: Array, weights: Array) -> Array:
+        z = scores[:, 0]
+        z *= 2.0 * labels[:, None] - 1
+        total = weights @ np.minimum(z, 0)
+        odds = np.exp(np.copysign(z, -1.0, out=z), out=z)
+        return total - shortcuts.sum_of_log1p(odds, weights)
 
     def moderated(self, mean: Array, variance: Array) -> Array:
         return kappa(variance) * mean  # (4.155)
 
     def log_expected_cdf(self, mean: Array, variance: Array) -> Array:
+        return shortcuts.log_expected_sigmoid(mean, variance, otherwise=self.by_mixture)
+
+    def by_mixture(self, mean: Array, variance: Array) -> Array:
+        """`log_expected_cdf` for any variance."""
         # σ(z) = eᶻ σ(−z) gives p(μ) = exp(μ + σ²/2) p(−μ − σ²), which moves a far tail inwards.
         far = mean < -variance / 2
         factor = np.where(far, mean + variance / 2, 0.0)

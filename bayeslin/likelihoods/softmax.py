@@ -39,10 +39,16 @@ class Softmax(Likelihood):
         return scores @ self.contrasts.T if scores.ndim == 2 else self.contrasts @ scores
 
     def log_proba(self, scores: Array) -> Array:
-        return log_softmax(self._class_scores(scores), axis=1)  # (4.104)
+        # (4.104). NumPy reduces a short axis far faster when it is not the contiguous one.
+        by_class = self._class_scores(scores)
+        return log_softmax(np.asfortranarray(by_class) if scores.ndim == 2 else by_class, axis=1)
 
     def log_likelihood(self, scores: Array, labels: Array) -> Array:
         return self.log_proba(scores)[np.arange(len(labels)), labels]
+
+    def slope(self, scores: Array, labels: Array) -> tuple[Array, Array]:
+        log_p, basis = self.log_proba(scores), self.contrasts
+        return log_p[np.arange(len(labels)), labels], basis[labels] - np.exp(log_p) @ basis
 
     def expand(self, scores: Array, labels: Array) -> RowTerms:
         log_p = self.log_proba(scores)

@@ -4,14 +4,20 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from bayeslin.arrays import Array, Seed, name_array, row_slices
+from bayeslin.arrays import BLOCK_CELLS, Array, Seed, name_array
 from bayeslin.data.design import Design
+from bayeslin.data.matrices import blocks_of
+from bayeslin.data.threads import each_block
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.predictors.base import Predictor
+
+# From a block's `Design.moved_features` to a result for each of its rows.
+Rule = Callable[[Any], Array]
 
 
 def scores_of(phi: Array, weights: Array) -> Array:
@@ -60,59 +66,73 @@ class RegressionPredictor(Predictor):
         return self.design.boundary(self._by_class(self.weights.mean))
 
     def log_proba(self, X: Array, predictive: str) -> Array:
-        return self._in_blocks(X, self._rules()[predictive])
+        return self._in_blocks(X, self._rules()[predictive](), (len(self.classes),))
 
     def interval(self, X: Array, prob: float) -> tuple[Array, Array]:
-        levels = np.array([1 - prob, 1 + prob]) / 2
-        ends = self._in_blocks(X, lambda phi: self._quantiles(phi, levels).swapaxes(0, 1))
+        quantiles = self._quantiles(np.array([1 - prob, 1 + prob]) / 2)
+        ends = self._in_blocks(X, lambda u: quantiles(u).swapaxes(0, 1), (2, len(self.classes)))
         return ends[:, 0], ends[:, 1]
 
     def sample_log_proba(self, X: Array, n: int, random_state: Seed) -> Array:
-        return self._log_proba_under(X, self.weights.sample(n, random_state))
+        return self._under(self.weights.sample(n, random_state))(self.design.moved_features(X))
 
-    def _log_proba_under(self, X: Array, draws: Array) -> Array:
-        return self.likelihood.log_proba(scores_of(self.design.matrix(X), draws))
+    def _under(self, weights: Array) -> Rule:
+        """ln p(Cₖ | x, w) for one w, or for each row of `weights`."""
+        scores = self.design.standardiser.scorer(weights)
+        return lambda u: self.likelihood.log_proba(scores(u))
 
-    def _plugin(self) -> Callable[[Array], Array]:
-        mean = self.weights.mean
-        return lambda phi: self.likelihood.log_proba(scores_of(phi, mean))
+    def _plugin(self) -> Rule:
+        return self._under(self.weights.mean)
 
-    def _in_blocks(self, X: Array, rule: Callable[[Array], Array]) -> Array:
-        blocks = self._blocks(X.shape[0])
-        return np.concatenate([rule(self.design.matrix(X[rows])) for rows in blocks])
+    def _in_blocks(self, X: Array, rule: Rule, shape: tuple[int, ...]) -> Array:
+        result = np.empty((X.shape[0], *shape))
+
+        def fill(rows: slice) -> None:
+            result[rows] = rule(self.design.moved_features(X[rows]))
+
+        each_block(fill, blocks_of(X, 4 * BLOCK_CELLS, max(self._scores_per_row, 32), least=16))
+        return result
+
+    @property
+    @abstractmethod
+    def _scores_per_row(self) -> int: ...
 
     @abstractmethod
-    def _blocks(self, count: int) -> list[slice]: ...
+    def _rules(self) -> dict[str, Callable[[], Rule]]:
+        """For each predictive, what makes its rule for log probabilities."""
 
     @abstractmethod
-    def _rules(self) -> dict[str, Callable[[Array], Array]]:
-        """Each predictive, as a function from Φ to log probabilities."""
-
-    @abstractmethod
-    def _quantiles(self, phi: Array, levels: Array) -> Array: ...
+    def _quantiles(self, levels: Array) -> Rule: ...
 
 
 @dataclass(frozen=True, eq=False)
 class GaussianRegressionPredictor(RegressionPredictor):
     weights: GaussianPosterior
 
-    def score_moments(self, phi: Array) -> tuple[Array, Array]:
+    def _of_moments(self, formula: Callable[[Array, Array], Array]) -> Rule:
         """Under q the scores are Gaussian: μₐ = wᵀφ (4.149) and σₐ² = φᵀSφ (4.150)."""
-        spread = scores_of(phi, self.weights.root.T)
-        return scores_of(phi, self.weights.mean), np.einsum("njz,nkz->njk", spread, spread)
+        mean = self.design.standardiser.scorer(self.weights.mean)
+        root = self.design.standardiser.scorer(self.weights.root.T)
 
-    def _rules(self) -> dict[str, Callable[[Array], Array]]:
+        def rule(u: Any) -> Array:
+            spread = root(u)
+            return formula(mean(u), np.vecdot(spread[:, :, None], spread[:, None]))
+
+        return rule
+
+    def _rules(self) -> dict[str, Callable[[], Rule]]:
         return {
-            "plugin": self._plugin(),
-            "probit": lambda phi: self.likelihood.log_closed_form(*self.score_moments(phi)),
-            "integral": lambda phi: self.likelihood.log_integral(*self.score_moments(phi)),
+            "plugin": self._plugin,
+            "probit": lambda: self._of_moments(self.likelihood.log_closed_form),
+            "integral": lambda: self._of_moments(self.likelihood.log_integral),
         }
 
-    def _quantiles(self, phi: Array, levels: Array) -> Array:
-        return self.likelihood.interval(*self.score_moments(phi), levels)
+    def _quantiles(self, levels: Array) -> Rule:
+        return self._of_moments(lambda mean, cov: self.likelihood.interval(mean, cov, levels))
 
-    def _blocks(self, count: int) -> list[slice]:
-        return list(row_slices(count, min(len(self.weights.names), 500)))
+    @property
+    def _scores_per_row(self) -> int:
+        return self.likelihood.contrasts.shape[1] * len(self.weights.names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,18 +140,22 @@ class SampledRegressionPredictor(RegressionPredictor):
     weights: SampledPosterior
 
     def log_terms(self, X: Array) -> Array:
-        return self._log_proba_under(X, self.weights.pooled)
+        return self.likelihood.log_proba(self._scores(self.design.moved_features(X)))
 
-    def _rules(self) -> dict[str, Callable[[Array], Array]]:
-        draws = self.weights.pooled
-        return {
-            "plugin": self._plugin(),
-            "integral": lambda phi: self.likelihood.log_average(scores_of(phi, draws)),
-        }
+    @cached_property
+    def _scores(self) -> Rule:
+        return self.design.standardiser.scorer(self.weights.pooled)
 
-    def _quantiles(self, phi: Array, levels: Array) -> Array:
-        log_proba = self.likelihood.log_proba(scores_of(phi, self.weights.pooled))
-        return np.quantile(np.exp(log_proba), levels, axis=-1)
+    def _rules(self) -> dict[str, Callable[[], Rule]]:
+        return {"plugin": self._plugin, "integral": self._average}
 
-    def _blocks(self, count: int) -> list[slice]:
-        return list(row_slices(count, len(self.weights.pooled) * len(self.classes), 2**21))
+    def _average(self) -> Rule:
+        return lambda u: self.likelihood.log_average(self._scores(u))
+
+    def _quantiles(self, levels: Array) -> Rule:
+        log_proba = self._under(self.weights.pooled)
+        return lambda u: np.quantile(np.exp(log_proba(u)), levels, axis=-1)
+
+    @property
+    def _scores_per_row(self) -> int:
+        return len(self.weights.pooled) * len(self.classes)

@@ -1,0 +1,245 @@
+"""Rows that Dask holds: the same block sums, run where each partition lies.
+
+Every pass is one Dask computation of pure tasks, so Dask itself redoes what a lost worker held.
+Partitions are added up in a fixed order, so the answer does not depend on who ran them.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from typing import Any, NamedTuple, NoReturn
+
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+
+from bayeslin.arrays import BLOCK_CELLS, Array
+from bayeslin.data.columns import Accepts, Column, Columns, column_names
+from bayeslin.data.matrices import NEEDS_MEMORY, blocks_of, is_dask
+from bayeslin.data.rows import Rows, add_places
+from bayeslin.data.training import (
+    Training,
+    class_codes,
+    read_labels,
+    read_weights,
+    sorted_classes,
+)
+from bayeslin.progress import advance
+
+# Each task adds up this many results, so that none holds them all.
+_FAN_IN = 8
+
+
+class Partition(NamedTuple):
+    """Delayed pieces of X, y and the weights, and the row of X at which they begin."""
+
+    X: Any
+    y: Any
+    weights: Any
+    start: int
+
+
+class PartitionedRows(Rows):
+    """Rows that can be summed over and sampled from, but never indexed or held at once."""
+
+    def __init__(
+        self, parts: Sequence[Partition], columns: Columns, classes: Array, tally: Array
+    ) -> None:
+        self._parts, self._tally = parts, tally
+        self._read = partial(_read_partition, columns, classes)
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise ValueError(NEEDS_MEMORY)
+
+    X = labels = weights = property(_refuse)  # type: ignore[assignment]
+    take = whole = blocks = _refuse  # type: ignore[assignment]
+    is_array = False
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} rows in {len(self._parts)} partitions>"
+
+    def __len__(self) -> int:
+        return int(self.class_counts().sum())
+
+    def class_counts(self) -> Array:
+        return self._tally[0].astype(int)
+
+    def class_totals(self, classes: int) -> Array:
+        return self._tally[1]
+
+    def first_block(self) -> Rows:
+        return dask.delayed(_apply)(self._read, Rows.first_block, *self._parts[0]).compute()
+
+    def total(
+        self,
+        sums: Callable[[Rows], tuple[Any, ...]],
+        cells: int = BLOCK_CELLS,
+        made: int = 1,
+        least: int = 1,
+    ) -> tuple[Any, ...]:
+        tasks = self._tasks([partial(_total, sums, (cells, made, least))] * len(self._parts))
+        while len(tasks) > 1:
+            groups = (tasks[i : i + _FAN_IN] for i in range(0, len(tasks), _FAN_IN))
+            tasks = [dask.delayed(reduce)(add_places, group) for group in groups]
+        return _run(tasks)[0]
+
+    def thinned(self, shares: Array, seed: int = 0) -> Rows:
+        jobs = [partial(Rows.thinned, shares=shares, seed=seed + p.start) for p in self._parts]
+        pieces = _run(self._tasks(jobs))
+        return Rows(
+            np.vstack([piece.X for piece in pieces]),
+            np.concatenate([piece.labels for piece in pieces]),
+            np.concatenate([piece.weights for piece in pieces]),
+        )
+
+    def _tasks(self, jobs: Sequence[Callable[[Rows], Any]]) -> list[Any]:
+        pairs = zip(jobs, self._parts, strict=True)
+        return [dask.delayed(_apply)(self._read, job, *part) for job, part in pairs]
+
+
+def read_partitioned(X: Any, y: Any, sample_weight: Any, accepts: Accepts, owner: str) -> Training:
+    """Check Dask's X, and learn its columns and classes, in one pass."""
+    pieces, lengths = _pieces(X)
+    parts = list(
+        map(
+            Partition,
+            pieces,
+            _cut("y", y, lengths),
+            _cut("sample_weight", sample_weight, lengths),
+            np.cumsum([0, *lengths]).tolist(),
+        )
+    )
+    surveys = _run([dask.delayed(_survey)(*part) for part in parts])
+    parts = [part for part, survey in zip(parts, surveys, strict=True) if survey is not None]
+    if not parts:
+        raise ValueError("X has no rows with a sample_weight above zero: there is nothing to fit.")
+    seen, tallies, cells = zip(*filter(None, surveys), strict=True)
+    columns = _columns(X, cells, accepts, owner)
+    classes, codes = sorted_classes(read_labels(np.concatenate(seen), sum(map(len, seen))))
+    tally = np.array([np.bincount(codes, figures) for figures in np.hstack(tallies)])
+    rows = PartitionedRows(parts, columns, classes, tally)
+    return Training(columns, classes, rows, range(len(rows)))
+
+
+def by_partition(function: Callable[[Any], Array], X: Any, like: Array) -> Any:
+    """`function` of each partition, as a lazy Dask array whose rows are shaped as in `like`."""
+    results = [
+        da.from_delayed(dask.delayed(function)(piece), (length, *like.shape[1:]), like.dtype)
+        for piece, length in zip(*_pieces(X), strict=True)
+        if length
+    ]
+    if not results:
+        raise ValueError("X has no rows.")
+    return da.concatenate(results)
+
+
+def _run(tasks: Sequence[Any]) -> tuple[Any, ...]:
+    advance(0, 1)
+    results = dask.compute(*tasks)
+    advance(1, 1)
+    return results
+
+
+def _pieces(X: Any) -> tuple[list[Any], tuple[int, ...]]:
+    """X's runs of whole rows, and their lengths."""
+    if X.ndim != 2:
+        raise ValueError(f"X must have rows and columns, but it is {X.ndim}-dimensional.")
+    if isinstance(X, da.Array):
+        X = _sized(X).rechunk({1: -1})
+        # Unoptimised, a y that was computed from X shares X's tasks.
+        return list(X.to_delayed(optimize_graph=False).ravel()), X.chunks[0]
+    # Optimising may merge partitions, so it is done once, before they are counted.
+    pieces = X.to_delayed()
+    return pieces, _run([dask.delayed(len)(piece) for piece in pieces])
+
+
+def _sized(array: Any) -> Any:
+    return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
+
+
+def _cut(name: str, values: Any, lengths: tuple[int, ...]) -> Iterator[Any] | list[Any]:
+    """A value per row, in pieces of these lengths. As in memory, rows are paired by position."""
+    if values is None or np.isscalar(values):
+        return [values] * len(lengths)
+    if not is_dask(values):
+        values = read_labels(values, sum(lengths)) if name == "y" else np.asarray(values)
+    elif not isinstance(values, da.Array):
+        pieces = [dask.delayed(np.asarray)(piece) for piece in values.to_delayed()]
+        forms = _run([dask.delayed(_form)(piece) for piece in pieces])
+        arrays = [da.from_delayed(piece, *form) for piece, form in zip(pieces, forms, strict=True)]
+        values = da.concatenate([array for array in arrays if len(array)] or arrays)
+    else:
+        values = _sized(values)
+    if values.shape not in ((sum(lengths),), (sum(lengths), 1)):
+        raise ValueError(f"X has {sum(lengths)} rows but {name} has shape {values.shape}.")
+    values = values if values.ndim == 1 else values[:, 0]
+    if is_dask(values):
+        return list(values.rechunk((lengths,)).to_delayed(optimize_graph=False))
+    return (dask.delayed(piece) for piece in np.split(values, np.cumsum(lengths)[:-1]))
+
+
+def _form(array: Array) -> tuple[tuple[int, ...], np.dtype]:
+    return array.shape, array.dtype
+
+
+def _weighted(X: Any, y: Any, weights: Any) -> tuple[Any, Array, Array]:
+    """A partition's rows that have any weight."""
+    labels = read_labels(y, X.shape[0])
+    weights = read_weights(weights, len(labels), may_vanish=True)
+    if weights.all():
+        return X, labels, weights
+    kept = np.flatnonzero(weights)
+    return X.iloc[kept] if isinstance(X, pd.DataFrame) else X[kept], labels[kept], weights[kept]
+
+
+def _survey(X: Any, y: Any, weights: Any, start: int) -> tuple[Array, Array, Any] | None:
+    """The labels, each one's count and weight, and the distinct cells that are not numbers."""
+    X, labels, weights = _placed(start, _weighted, X, y, weights)
+    if not len(labels):
+        return None
+    codes, seen = pd.factorize(labels)
+    tally = np.array([np.bincount(codes), np.bincount(codes, weights)])
+    cells = []
+    if isinstance(X, pd.DataFrame):
+        cells = [x.iloc[:1] if x.dtype.kind in "fiu" else x.drop_duplicates() for _, x in X.items()]
+    return np.asarray(seen, dtype=labels.dtype), tally, cells
+
+
+def _columns(X: Any, cells: Sequence[list[pd.Series]], accepts: Accepts, owner: str) -> Columns:
+    if isinstance(X, da.Array):
+        return Columns.learn(np.zeros((1, _sized(X).shape[1]), X.dtype), accepts, owner)
+    items = []
+    for name, pieces in zip(column_names(X), zip(*cells, strict=True), strict=True):
+        distinct = pd.concat(pieces).drop_duplicates()
+        if isinstance(pieces[0].dtype, pd.CategoricalDtype):
+            distinct = distinct.astype("category")
+        try:
+            items.append(Column.learn(name, distinct))
+        except ValueError as error:
+            raise ValueError(f"Counting each distinct value as one row: {error}") from None
+    if not items:
+        raise ValueError("X has no columns.")
+    return Columns.of(items, True, accepts, owner)
+
+
+def _read_partition(columns: Columns, classes: Array, X: Any, y: Any, weights: Any) -> Rows:
+    X, labels, weights = _weighted(X, y, weights)
+    return Rows(columns.read(X), class_codes(labels, classes), weights)
+
+
+def _apply(
+    read: Callable[..., Rows], job: Callable[[Rows], Any], X: Any, y: Any, weights: Any, start: int
+) -> Any:
+    return job(_placed(start, read, X, y, weights))
+
+
+def _placed(start: int, read: Callable[..., Any], *pieces: Any) -> Any:
+    try:
+        return read(*pieces)
+    except ValueError as error:
+        raise ValueError(f"In the partition that begins at row {start}: {error}") from None
+
+
+def _total(sums: Callable[[Rows], tuple], sizes: tuple[int, int, int], rows: Rows) -> tuple:
+    # On one thread: Dask already keeps the others busy.
+    return reduce(add_places, (sums(rows.take(block)) for block in blocks_of(rows.X, *sizes)))

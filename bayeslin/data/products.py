@@ -1,0 +1,102 @@
+"""Products with the design matrix Φ that never form it, so that X stays uncopied, or sparse.
+
+Each row is φ = (1, (u − rest) / scale), where u = x − origin. Products are taken with u, and the
+small results are centred and scaled afterwards. That would cancel digits in a column that lies
+far from zero, such as a timestamp, so such a column alone has an origin. It is nearly full
+already, so moving it adds next to no entries to a sparse matrix.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayeslin.arrays import Array
+
+# A column is far from zero if its mean is this many sds away.
+FAR = 4.0
+
+
+def moved(X: Any, origin: Array) -> Any:
+    """X − origin, which is X itself if the origin is zero."""
+    if not origin.any():
+        return X
+    if sparse.issparse(X):
+        return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None])
+    return X - origin
+
+
+def column_sums(u: Any, weights: Array) -> tuple[Array, Array]:
+    """Σ w u and Σ w u², column by column."""
+    if isinstance(u, np.ndarray) and (weights == 1).all():
+        return weights @ u, np.einsum("nj,nj->j", u, u)
+    return weights @ u, weights @ (u * u)
+
+
+def sums_with_one(u: Any, weights: Array) -> Array:
+    """Σ w (1, u), for each row of `weights`."""
+    return np.concatenate([weights.sum(axis=-1, keepdims=True), weights @ u], axis=-1)
+
+
+def gram_with_one(u: Any, weights: Array) -> Array:
+    """Σ w (1, u)(1, u)ᵀ."""
+    gram = np.empty((u.shape[1] + 1,) * 2)
+    gram[0] = gram[:, 0] = sums_with_one(u, weights)
+    if sparse.issparse(u):
+        gram[1:, 1:] = (u.T @ (sparse.diags_array(weights) @ u)).toarray()
+    elif weights.min() >= 0:
+        # NumPy sees an array times its own transpose, and does half the work (BLAS's syrk).
+        root = u * np.sqrt(weights)[:, None]
+        gram[1:, 1:] = root.T @ root
+    else:
+        gram[1:, 1:] = (u.T * weights) @ u
+    return gram
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Takes u to the scores a = Wφ: (rows, scores), or (rows, scores, draws) for many W."""
+
+    offset: Array
+    slopes: Array
+
+    def __call__(self, u: Any) -> Array:
+        scores = (u @ self.slopes).reshape(u.shape[0], *self.offset.shape)
+        scores += self.offset
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Standardiser:
+    """The linear map between (1, u) and φ."""
+
+    intercept: bool
+    origin: Array
+    rest: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, intercept: bool, centre: Array, scale: Array) -> "Standardiser":
+        origin = np.where(np.abs(centre) > FAR * scale, centre, 0.0)
+        return cls(intercept, origin, centre - origin, scale)
+
+    def scorer(self, weights: Array) -> Scorer:
+        """For weights on Φ, score after score: one vector of them, or a row per draw."""
+        by_term = weights.reshape(*weights.shape[:-1], -1, self.intercept + len(self.scale)).T
+        shape = by_term.shape[1:]
+        by_term = by_term.reshape(len(by_term), -1)
+        slopes = np.ascontiguousarray(by_term[int(self.intercept) :] / self.scale[:, None])
+        offset = (by_term[0] if self.intercept else 0.0) - self.rest @ slopes
+        return Scorer(offset.reshape(shape), slopes)
+
+    def on_design(self, sums: Array) -> Array:
+        """Sums over (1, u), along the last axis, as the same sums over φ."""
+        result = sums.copy()
+        result[..., 1:] -= sums[..., :1] * self.rest
+        result[..., 1:] /= self.scale
+        return result if self.intercept else result[..., 1:]
+
+    def gram(self, sums: Array) -> Array:
+        """A sum of (1, u)(1, u)ᵀ, as the same sum of φφᵀ."""
+        return self.on_design(self.on_design(sums).T)

@@ -1,0 +1,99 @@
+"""The sums of `Regression`, taken fast: without forming Φ, on dense, sparse or Dask rows.
+
+Nothing here changes an answer. The functions that run on a block hold no rows of their own, so
+Dask can send them to its workers.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from bayeslin.arrays import BLOCK_CELLS, Array, row_slices
+from bayeslin.data.design import Design
+from bayeslin.data.products import Scorer, gram_with_one, sums_with_one
+from bayeslin.data.rows import Rows
+from bayeslin.descriptions.base import Expansion
+from bayeslin.descriptions.regression import Regression
+from bayeslin.likelihoods.base import Likelihood
+
+# Four megabytes: within the shared cache, and enough work between calls for threads to overlap.
+CELLS = 4 * BLOCK_CELLS
+_POINTS_AT_ONCE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class BlockedRegression(Regression):
+    def log_likelihood(self, points: Array) -> Array:
+        stacked = np.atleast_2d(points)
+        runs = row_slices(len(stacked), 1, _POINTS_AT_ONCE)
+        scorers = [self.design.standardiser.scorer(stacked[run]) for run in runs]
+        sums = partial(_values, self.design, self.likelihood, scorers)
+        made = self.score_count * min(len(stacked), _POINTS_AT_ONCE)
+        return self.rows.total(sums, BLOCK_CELLS, made)[0].reshape(points.shape[:-1])[()]
+
+    def slope(self, point: Array) -> tuple[float, Array]:
+        """The log density and its gradient, at a fraction of the cost of `expand`."""
+        sums = partial(_slope, self.design, self.likelihood, self.design.standardiser.scorer(point))
+        value, gradient = self.rows.total(sums, CELLS, self._made)
+        prior = self.expand_prior(point)
+        gradient = self.design.standardiser.on_design(gradient).ravel()
+        return value + prior.value, gradient + prior.gradient
+
+    def expand_likelihood(self, point: Array) -> Expansion:
+        standardiser = self.design.standardiser
+        sums = partial(_expansion, self.design, self.likelihood, standardiser.scorer(point))
+        value, gradient, *grams = self._total_of_grams(sums)
+        precision = np.empty((self.score_count, self.design.width) * 2)
+        for (j, k), gram in zip(_pairs(self.score_count), grams, strict=True):
+            precision[j, :, k] = precision[k, :, j] = standardiser.gram(gram)
+        gradient = standardiser.on_design(gradient).ravel()
+        return Expansion(value, gradient, precision.reshape(self.size, self.size))
+
+    def gram(self) -> Array:
+        return self.design.standardiser.gram(self._total_of_grams(partial(_gram, self.design))[0])
+
+    def _total_of_grams(self, sums: partial) -> tuple:
+        # With few rows to a block, adding the matrices up would cost more than making them.
+        width = self.design.width
+        least = max(4 * width, self.size**2 // 64)
+        return self.rows.total(sums, CELLS, self._made, min(least, 2**24 // width))
+
+    @property
+    def _made(self) -> int:
+        """About how many numbers the likelihood makes for a row."""
+        return 16 * self.score_count
+
+
+def _pairs(count: int) -> list[tuple[int, ...]]:
+    return list(combinations_with_replacement(range(count), 2))
+
+
+def _values(
+    design: Design, likelihood: Likelihood, scorers: list[Scorer], block: Rows
+) -> tuple[Array]:
+    u = design.moved_features(block.X)
+    totals = [likelihood.total(scores(u), block.labels, block.weights) for scores in scorers]
+    return (np.concatenate(totals),)
+
+
+def _slope(design: Design, likelihood: Likelihood, scores: Scorer, block: Rows) -> tuple:
+    u = design.moved_features(block.X)
+    value, slope = likelihood.slope(scores(u), block.labels)
+    return block.weights @ value, sums_with_one(u, block.weights * slope.T)
+
+
+def _expansion(design: Design, likelihood: Likelihood, scores: Scorer, block: Rows) -> tuple:
+    u = design.moved_features(block.X)
+    value, slope, curvature = likelihood.expand(scores(u), block.labels)
+    pairs = _pairs(slope.shape[1])
+    return (
+        block.weights @ value,
+        sums_with_one(u, block.weights * slope.T),
+        *(gram_with_one(u, block.weights * curvature[:, j, k]) for j, k in pairs),
+    )
+
+
+def _gram(design: Design, block: Rows) -> tuple[Array]:
+    return (gram_with_one(design.moved_features(block.X), block.weights),)
