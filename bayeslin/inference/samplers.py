@@ -1,5 +1,6 @@
 """Driving nutpie and PyMC's own sampler, and reusing what nutpie has compiled."""
 
+import sys
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -43,8 +44,10 @@ def _nutpie(make_target: Callable[[], Target], settings: "NUTS", seed: int) -> R
 
         target = make_target()
         if target.key not in _compiled:
+            _announce(settings, "compiling the model")
             _compiled[target.key] = nutpie.compile_pymc_model(target.build(target.data))
     setup_seconds = time.perf_counter() - start
+    _announce(settings, f"sampling {settings.chains} chains of {settings.draws:,} draws")
     # The chains already fill the cores.
     with threadpool_limits(1, "blas"):
         # Left to block, nutpie answers Ctrl-C by returning half-finished chains.
@@ -93,6 +96,12 @@ def _pymc(make_target: Callable[[], Target], settings: "NUTS", seed: int) -> Run
         # PyMC, too, answers Ctrl-C by returning what it has.
         raise KeyboardInterrupt
     return run
+
+
+def _announce(settings: "NUTS", step: str) -> None:
+    # nutpie's own bar shows only in a terminal or a notebook, and not while it compiles.
+    if settings.progress:
+        print(f"NUTS: {step}", file=sys.stderr, flush=True)
 
 
 @contextmanager

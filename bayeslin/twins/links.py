@@ -1,6 +1,6 @@
 """Each regression likelihood in PyMC: as an observed variable, and as one fast sum."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -12,16 +12,13 @@ from bayeslin.likelihoods.probit import Probit
 from bayeslin.likelihoods.softmax import Softmax
 
 
-class Link(Protocol):
-    def observe(self, scores: Any, labels: Any) -> None:
-        """Add the observed labels "y" to the current model."""
-
-    def log_likelihood(self, scores: Any, labels: Any) -> Any:
-        """ln p(t | a) for each row."""
-
-
 class BinaryLink:
     """F(−a) = 1 − F(a), so a label only sets the sign of its score."""
+
+    name: str
+
+    def cdf(self, z: Any) -> Any:
+        raise NotImplementedError
 
     def log_cdf(self, z: Any) -> Any:
         raise NotImplementedError
@@ -33,10 +30,26 @@ class BinaryLink:
     def log_likelihood(self, scores: Any, labels: Any) -> Any:
         return self.log_cdf((2 * labels - 1) * scores)
 
+    def observe(self, scores: Any, labels: Any) -> None:
+        # This is y ~ Bernoulli(F(a)). PyMC's own goes through 1 − F(a), which rounds to zero:
+        # the probit density is −∞ past a = 8, and PyMC 5's logit gradient is NaN past a = 37.
+        pm.CustomDist(
+            "y",
+            scores,
+            dist=lambda a, size: pm.Bernoulli.dist(self.cdf(a), size=size),
+            logp=lambda value, a: self.log_likelihood(a, value),
+            class_name=self.name,
+            observed=labels,
+            shape=scores.shape,
+            dims="row",
+        )
+
 
 class LogitLink(BinaryLink):
-    def observe(self, scores: Any, labels: Any) -> None:
-        pm.Bernoulli("y", logit_p=scores, observed=labels, shape=scores.shape, dims="row")
+    name = "BernoulliLogit"
+
+    def cdf(self, z: Any) -> Any:
+        return pm.math.invlogit(z)
 
     def log_cdf(self, z: Any) -> Any:
         return -pt.softplus(-z)
@@ -48,17 +61,10 @@ class LogitLink(BinaryLink):
 
 
 class ProbitLink(BinaryLink):
-    def observe(self, scores: Any, labels: Any) -> None:
-        # Bernoulli(p=Φ(a)) is this model too, but its log density is −∞ past eight sds.
-        pm.CustomDist(
-            "y",
-            scores,
-            dist=lambda a, size: pm.Bernoulli.dist(pm.math.invprobit(a), size=size),
-            logp=lambda value, a: self.log_likelihood(a, value),
-            observed=labels,
-            shape=scores.shape,
-            dims="row",
-        )
+    name = "BernoulliProbit"
+
+    def cdf(self, z: Any) -> Any:
+        return pm.math.invprobit(z)
 
     def log_cdf(self, z: Any) -> Any:
         # Each branch sees only its own side, so that neither puts a NaN in the gradient.

@@ -1,0 +1,156 @@
+"""NUTS against quadrature. Every model here has two weights, so that one compile serves them."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import textwrap
+import tracemalloc
+
+import arviz_stats
+import numpy as np
+import nutpie
+import pytest
+from scipy.special import expit, log_expit
+from sklearn.exceptions import ConvergenceWarning
+
+import bayeslin as bl
+from bayeslin.inference.chains import arviz_statistic
+
+SKEWED = np.array([[-2.0], [-1.5], [-1], [-0.5], [1], [2]]), np.array([0, 0, 0, 0, 1, 1])
+CHALLENGER = bl.datasets.load("challenger")
+
+
+def sampled(X, y, seed=0, **settings):
+    return bl.LogisticRegression(inference=bl.NUTS(**settings), random_state=seed).fit(X, y)
+
+
+def on_a_grid(X, y):
+    """The exact posterior under the "auto" prior: weights in the user's units, and their masses."""
+    x = np.asarray(X)[:, 0]
+    b, w = (g.ravel() for g in np.meshgrid(np.linspace(-25, 25, 500), np.linspace(-15, 15, 400)))
+    sign = np.where(np.asarray(y) == np.unique(y)[1], 1, -1)
+    scores = b[:, None] + np.outer(w, (x - x.mean()) / x.std())
+    mass = np.exp(log_expit(sign * scores).sum(axis=1) - (b / 5) ** 2 / 2 - (w / 2.5) ** 2 / 2)
+    return np.column_stack([b - w * x.mean() / x.std(), w / x.std()]), mass / mass.sum()
+
+
+@pytest.mark.parametrize("data", [CHALLENGER, SKEWED], ids=["challenger", "skewed"])
+def test_whitened_and_plain_runs_agree_with_each_other_and_with_quadrature(data):
+    weights, mass = on_a_grid(*data)
+    mean = mass @ weights
+    sd = np.sqrt(mass @ (weights - mean) ** 2)
+    runs = []
+    for whiten in (True, False):
+        fit = sampled(*data, draws=4000, whiten=whiten, target_accept=0.9)
+        table = fit.summary()
+        sd_error = arviz_statistic("mcse", np.moveaxis(fit.posterior_.draws, -1, 0), method="sd")
+        assert (abs(table["mean"] - mean) < 4 * table["mcse"]).all()
+        assert (abs(table["sd"] - sd) < 4 * sd_error).all()
+        runs.append(table)
+    error = np.hypot(runs[0]["mcse"], runs[1]["mcse"])
+    assert (abs(runs[0]["mean"] - runs[1]["mean"]) < 4 * error).all()
+    # The test has the power to see the error that whitening might have let in.
+    assert (abs(bl.LogisticRegression().fit(*data).posterior_.mean - mean) > 8 * error).any()
+
+
+def test_pymcs_own_sampler_finds_the_same_posterior():
+    weights, mass = on_a_grid(*SKEWED)
+    fit = sampled(*SKEWED, sampler="pymc", chains=2, draws=1500, target_accept=0.9, progress=False)
+    assert (abs(fit.posterior_.mean - mass @ weights) < 4 * fit.summary()["mcse"]).all()
+    assert {"diverging", "energy", "tree_depth"} <= set(fit.posterior_.stats)
+
+
+def test_a_sampled_fit_has_the_whole_interface():
+    X, y = CHALLENGER
+    fit = sampled(X, y)
+    draws = fit.posterior_.pooled
+    per_draw = expit(draws[:, :1] + draws[:, 1:] * X.to_numpy().T)
+    np.testing.assert_allclose(fit.predict_proba(X)[:, 1], per_draw.mean(axis=0))
+    np.testing.assert_allclose(
+        np.array(fit.predict_interval(X, 0.9))[..., 1], np.quantile(per_draw, [0.05, 0.95], axis=0)
+    )
+    plugin = expit(X.to_numpy() @ fit.coef_.T + fit.intercept_)[:, 0]
+    np.testing.assert_allclose(fit.predict_proba(X, "plugin")[:, 1], plugin)
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(fit)).predict_proba(X), fit.predict_proba(X)
+    )
+    with pytest.raises(AttributeError, match="laplace"):
+        _ = fit.log_evidence_
+    with pytest.raises(ValueError, match="no predictive='probit'"):
+        fit.predict_proba(X, "probit")
+
+    tree = fit.to_arviz()
+    assert list(tree["posterior"]["parameter"].values) == ["intercept", "temperature"]
+    np.testing.assert_allclose(arviz_stats.ess(tree)["w"], fit.summary()["ess_bulk"])
+    np.testing.assert_allclose(arviz_stats.rhat(tree)["w"], fit.summary()["r_hat"], rtol=1e-5)
+    assert "r_hat" not in bl.LogisticRegression().fit(X, y).summary()
+
+
+def test_a_seed_reproduces_a_run_and_a_compiled_model_is_reused(monkeypatch):
+    first = sampled(*CHALLENGER).posterior_.draws
+    monkeypatch.setattr(nutpie, "compile_pymc_model", lambda *_: pytest.fail("compiled again"))
+    sampled(*SKEWED, target_accept=0.95)
+    np.testing.assert_array_equal(sampled(*CHALLENGER).posterior_.draws, first)
+    assert not np.array_equal(sampled(*CHALLENGER, seed=1).posterior_.draws, first)
+
+
+def test_a_starved_chain_is_reported_with_its_remedy():
+    with pytest.warns(ConvergenceWarning, match=r"cannot be trusted.*ESS.*more draws"):
+        assert not sampled(*CHALLENGER, draws=30).converged_
+
+
+def test_predicting_from_draws_takes_bounded_memory():
+    fit = sampled(*CHALLENGER)
+    X = np.linspace(30, 90, 30_000)[:, None]
+    tracemalloc.start()
+    fit.predict_proba(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    # A score per row and draw would take 960 MB.
+    assert peak < 100e6
+
+
+@pytest.mark.parametrize(
+    "settings", [{"draws": 0}, {"chains": 1.5}, {"sampler": "stan"}, {"target_accept": 1}]
+)
+def test_bad_settings_are_named(settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        bl.NUTS(**settings)
+
+
+def test_a_script_with_no_main_guard_samples_shows_progress_and_stops_at_ctrl_c(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        textwrap.dedent("""
+            import os, signal, threading
+            import bayeslin as bl
+
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            X, y = bl.datasets.load("challenger")
+            print(bl.LogisticRegression(inference="nuts", random_state=0).fit(X, y).converged_)
+            threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+            bl.LogisticRegression(inference=bl.NUTS(draws=5_000_000)).fit(X, y)
+            print("returned half a run")
+        """)
+    )
+    run = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=600)
+    assert run.stdout == "True\n"
+    assert "NUTS: sampling 4 chains" in run.stderr
+    assert run.returncode == -signal.SIGINT
+
+
+def test_a_compile_cache_that_cannot_be_written_is_explained(tmp_path):
+    (tmp_path / "file").touch()
+    script = (
+        "import bayeslin as bl; X, y = bl.datasets.load('challenger');"
+        "print(bl.LogisticRegression().fit(X, y).converged_);"
+        "bl.LogisticRegression(inference='nuts').fit(X, y)"
+    )
+    environment = {**os.environ, "PYTENSOR_FLAGS": f"base_compiledir={tmp_path}/file/cache"}
+    run = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, env=environment
+    )
+    assert run.stdout == "True\n"
+    assert "PYTENSOR_FLAGS=base_compiledir=FOLDER" in run.stderr.splitlines()[-1]
