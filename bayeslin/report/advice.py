@@ -1,0 +1,113 @@
+"""What to do about a comparison, with the line of code that does it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sklearn.pipeline import Pipeline
+
+from bayeslin.agreement.findings import REFERENCE, Findings
+from bayeslin.agreement.recommendation import Candidate, candidate, recommend
+from bayeslin.agreement.verdicts import QUESTIONS
+from bayeslin.inference.nuts import NUTS
+from bayeslin.report import wording as say
+from bayeslin.report.explanations import Point
+from bayeslin.report.source import Writer, selecting_line
+
+
+def advice(findings: Findings) -> list[Point]:
+    if not findings.diagnostics["trusted"]:
+        return [_rerun(findings)]
+    lead = findings._methods[0]
+    own = candidate(findings, QUESTIONS, lead, findings.measured[lead].predictive)
+    best = recommend(findings, QUESTIONS)
+    if own.agrees and findings.measured[lead].sound:
+        best = own
+    points = []
+    if best is not None and best.agrees:
+        points.append(_use(findings, best, QUESTIONS))
+    # Questions that share their cheapest method share a sentence.
+    groups: dict[tuple[str, str] | None, list[str]] = {}
+    for question in QUESTIONS:
+        found = recommend(findings, [question])
+        key = (found.method, found.predictive) if found and found.agrees else None
+        groups.setdefault(key, []).append(question)
+    if unmet := groups.pop(None, None):
+        points += [_use_nuts(findings, unmet), *_untried(findings)]
+    for pair, questions in groups.items():
+        assert pair is not None
+        if not (best and best.agrees and best.method == pair[0]):
+            found = candidate(findings, questions, *pair)
+            points.append(_use(findings, found, questions, instead=bool(best and best.agrees)))
+    return points
+
+
+def _use(
+    findings: Findings, found: Candidate, questions: Sequence[str], instead: bool = False
+) -> Point:
+    fit = findings._classifier(found.method)
+    usual = "plugin" if fit._method.is_point else "integral"
+    who = say.name(found.method)
+    if found.predictive != usual:
+        who = say.name_with(found.method, found.predictive)
+    on = "all three questions" if len(questions) == len(QUESTIONS) else say.joined(questions)
+    text = (
+        f"It agrees with NUTS on {on}, and took {say.seconds(found.seconds)} against NUTS's "
+        f"{say.seconds(findings.measured[REFERENCE].seconds)}."
+    )
+    if fit._method.is_point and "coefficients" in questions:
+        text += " As a point estimate, it is not judged on its uncertainty."
+    head = f"Use {who}" if on == "all three questions" else f"For {on}, use {who}"
+    if instead:
+        head = f"The cheapest for {on} is {who}"
+    predictive = "auto" if found.predictive == usual else found.predictive
+    return Point(head, text + _where(findings), selecting_line(findings, fit.inference, predictive))
+
+
+def _use_nuts(findings: Findings, questions: Sequence[str]) -> Point:
+    text = "No method compared here is shown to agree."
+    for question in questions:
+        if closest := recommend(findings, [question]):
+            who = say.name_with(closest.method, closest.predictive)
+            gap = closest.worst
+            text += (
+                f" The closest on {question} is "
+                f"{say.name(closest.method) if question == 'coefficients' else who}: its "
+                f"{say.subject(gap)} is {say.amount(gap, gap.gap)} (tolerance {say.limit(gap)})."
+            )
+    text += f" NUTS took {say.seconds(findings.measured[REFERENCE].seconds)}, once compiled."
+    # Extra draws served the verdicts. The rest of the last run's settings served the sampler.
+    settings = replace(findings.runs[-1], draws=findings.runs[0].draws)
+    line = selecting_line(findings, REFERENCE if settings == NUTS() else settings, "auto")
+    return Point(f"For {say.joined(questions)}, use NUTS", text + _where(findings), line)
+
+
+def _untried(findings: Findings) -> Iterator[Point]:
+    reference = findings._classifier(REFERENCE)
+    offered = {method.name for method in reference._methods}
+    tried = {findings._classifier(label)._method.name for label in findings._methods}
+    # EP needs two classes and a Gaussian prior.
+    suits_ep = len(reference.classes_) == 2 and not hasattr(reference.prior, "df")
+    if "ep" in offered - tried and suits_ep:
+        yield Point(
+            "Or try EP first",
+            "Expectation propagation was not compared here. It aims at the posterior's mean and "
+            'not its mode, and needs no sampling: add "ep" to the methods of this comparison.',
+        )
+
+
+def _rerun(findings: Findings) -> Point:
+    last = findings.runs[-1]
+    better = NUTS(draws=max(4 * last.draws, 1000), sampler=last.sampler)
+    if findings.diagnostics["divergences"]:
+        target = round(max(0.95, 1 - (1 - last.target_accept) / 5), 6)
+        better = replace(better, draws=max(last.draws, 1000), tune=1000, target_accept=target)
+    return Point(
+        "Repair the reference first",
+        "Until NUTS passes its checks, nothing can be recommended. Compare again with these "
+        "settings. If it still fails, use a narrower prior.",
+        f"bl.compare(estimator, X, y, reference={Writer().write(better)})",
+    )
+
+
+def _where(findings: Findings) -> str:
+    return " End your pipeline with:" * isinstance(findings.estimator, Pipeline)

@@ -1,0 +1,103 @@
+"""ArviZ's plots on our own axes. Nothing else imports `arviz_plots`.
+
+Left alone, ArviZ makes figures through pyplot, sized and coloured by its version and settings.
+Every option that differs between its versions is named here.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import arviz_plots
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from bayeslin.arrays import Array
+
+_SAMPLE = ["chain", "draw"]
+
+
+def draw_traces(axes: Sequence[Axes], draws: Array, colors: Sequence[str]) -> None:
+    """`draws` is (chain, draw, parameter), with an axes for each parameter."""
+    data = _dataset("w", draws, [*_SAMPLE, "parameter"])
+    aes = {"color": ["chain"], "overlay": ["chain"]}
+    arviz_plots.plot_trace(
+        xr.DataTree.from_dict({"posterior": data}),
+        sample_dims=_SAMPLE,
+        plot_collection=_on(axes, "parameter", data, aes, color=list(colors)),
+        visuals={"trace": {"width": 0.7, "alpha": 0.8}, "title": False, "xlabel": False},
+    )
+
+
+def draw_energy(bfmi: Axes, densities: Axes, energy: Array, colors: Sequence[str]) -> None:
+    """`energy` is (chain, draw). `colors` are of its own density and of its changes'."""
+    layout = xr.Dataset(
+        {"Energy": (["column", "energy"], np.zeros((2, 2)))},
+        {"column": ["bfmi", "energy"], "energy": ["marginal", "transition"]},
+    )
+    aes = {"color": ["energy"], "linestyle": ["energy"]}
+    looks = {"color": list(colors), "linestyle": ["-", "--"]}
+    arviz_plots.plot_energy(
+        xr.DataTree.from_dict({"sample_stats": _dataset("energy", energy, _SAMPLE)}),
+        kind="kde",
+        sample_dims=_SAMPLE,
+        plot_collection=_on([bfmi, densities], "column", layout, aes, **looks),
+        visuals={"legend": False, "face": False, "bfmi_points": {"size": 80}},
+    )
+
+
+def draw_forest(
+    ax: Axes, summary: Array, heights: Array, colors: Sequence[str], markers: Sequence[str]
+) -> None:
+    """`summary` is (model, parameter, 5): the 2.5% and 25% points, the centre, 75% and 97.5%.
+
+    ArviZ is given these and not draws, so an approximation's bars are exact, and models need not
+    share a count of draws. `heights` is (model, parameter).
+    """
+    dims = ["model", "parameter"]
+
+    def interval(ends: list[int]) -> xr.Dataset:
+        found = _dataset("w", summary[..., ends], [*dims, "ci_bound"])
+        return found.assign_coords(ci_bound=["lower", "upper"])
+
+    centres = _dataset("w", summary[..., 2], dims)
+    layout = centres.expand_dims(column=["labels", "forest"])
+    aes = {"color": ["model"], "marker": ["model"], "y": dims, "overlay": dims}
+    collection = _on([ax, ax], "column", layout, aes, color=list(colors), marker=list(markers))
+    collection.update_aes_from_dataset("y", _dataset("w", heights, dims))
+    bars = {"color", "y", "overlay"}
+    arviz_plots.plot_forest(
+        centres.expand_dims(chain=[0], draw=[0]),
+        sample_dims=_SAMPLE,
+        combined=True,
+        labels=[],
+        ci_kind="eti",
+        plot_collection=collection,
+        aes_by_visuals={"credible_interval": bars, "point_estimate": bars | {"marker"}},
+        stats={"twig": interval([0, 4]), "trunk": interval([1, 3]), "point_estimate": centres},
+        visuals={
+            "twig": {"width": 1.6},
+            "trunk": {"width": 4.5},
+            "point_estimate": {"size": 50, "facecolor": "white", "width": 1.8},
+            "ticklabels": False,
+            "remove_axis": False,
+        },
+    )
+
+
+def _dataset(name: str, values: Array, dims: Sequence[str]) -> xr.Dataset:
+    coords = {dim: np.arange(size) for dim, size in zip(dims, values.shape, strict=True)}
+    return xr.Dataset({name: (dims, values)}, coords)
+
+
+def _on(
+    axes: Sequence[Axes], dim: str, data: xr.Dataset, aes: Mapping[str, Any], **looks: Any
+) -> Any:
+    """A `PlotCollection` whose panels are `axes`, one for each place along `dim`."""
+    panels = xr.Dataset(
+        {"figure": np.array(axes[0].figure, dtype=object), "plot": (dim, np.array(axes))},
+        {dim: data[dim].values},
+    )
+    return arviz_plots.PlotCollection(
+        data, xr.DataTree(panels), aes=dict(aes), backend="matplotlib", **looks
+    )

@@ -1,0 +1,51 @@
+"""What each method's accuracy costs."""
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+from bayeslin.agreement.findings import REFERENCE, Findings
+from bayeslin.report.figures.layout import looks, panels, tag, top_legend
+from bayeslin.report.style import FAINT, styled
+
+# Each panel's question, its judgement's place, and its name.
+_PANELS = (
+    ("coefficients", 0, "largest shift, in NUTS sds"),
+    ("coefficients", 1, "largest error in an sd"),
+    ("probabilities", 0, "largest probability gap"),
+    ("decisions", 0, "share of decisions changed"),
+)
+
+
+@styled()
+def error_against_time(findings: Findings) -> Figure:
+    judged = {
+        title: {
+            method: judgements[place]
+            for method in findings._methods
+            if len(judgements := findings._judgements(question, method)) > place
+        }
+        for question, place, title in _PANELS
+    }
+    judged = {title: found for title, found in judged.items() if found}
+    figure, axes = panels(len(judged), 2.6, extra=1.2, sharex=True)
+    seconds = {method: max(found.seconds, 1e-5) for method, found in findings.measured.items()}
+    style = looks(findings)
+    marks = {"markersize": 12, "markeredgecolor": "white", "clip_on": False, "zorder": 3}
+    for ax, (title, found) in zip(axes, judged.items(), strict=True):
+        for method, judgement in found.items():
+            ax.plot(seconds[method], judgement.gap, **style[method].points, **marks)
+            ax.vlines(seconds[method], judgement.low, judgement.high, color=style[method].color)
+        ax.plot(seconds[REFERENCE], 0, **style[REFERENCE].points, **marks)
+        ax.axhspan(0, judgement.tolerance, color=FAINT, zorder=0)
+        ax.set_title(title, size=15)
+        ax.set(xscale="log", ylim=(0, 1.1 * ax.get_ylim()[1]))
+        ax.locator_params(axis="y", nbins=4)
+    axes[0].set_xlim(min(seconds.values()) / 4, max(seconds.values()) * 4)
+    axes[0].xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axes[0].xaxis.set_minor_formatter(NullFormatter())
+    figure.supxlabel("seconds to fit (log scale)")
+    handles = [Line2D([], [], **look.points, ms=10, label=tag(m)) for m, look in style.items()]
+    top_legend(figure, [*handles, Patch(color=FAINT, label="tolerance")])
+    return figure

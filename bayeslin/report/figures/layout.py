@@ -1,0 +1,64 @@
+"""What the report's figures share: panels, legends, and the name and look of each method."""
+
+import textwrap
+from collections.abc import Sequence
+from math import ceil
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayeslin.agreement.findings import REFERENCE, Findings
+from bayeslin.report import wording as say
+from bayeslin.report.style import Look, literal, method_looks, new_figure
+
+# Narrow enough that the type can still be read when a phone shrinks it.
+WIDTH = 8.0
+
+
+def looks(findings: Findings) -> dict[str, Look]:
+    """Each method's look, with the reference first."""
+    return method_looks([REFERENCE, *findings._methods])
+
+
+def tag(method: str) -> str:
+    return literal(say.tag(method), 20)
+
+
+def panel_title(method: str, predictive: str) -> str:
+    return f"{tag(method)}, {say.PREDICTIVES[predictive]}"
+
+
+def parameter_label(findings: Findings, place: int, width: int = 26) -> str:
+    """A parameter's name on at most two lines."""
+    name = str(findings._classifier(REFERENCE).posterior_.names[place])
+    if len(lines := textwrap.wrap(name, width)) > 2:
+        lines = [name[:width], f"…{name[1 - width :]}"]
+    return "\n".join(map(literal, lines))
+
+
+def panels(
+    count: int, height: float, extra: float = 0.8, **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """`count` axes in two columns. A lone one is taller, and `extra` inches hold a legend."""
+    columns, rows = min(count, 2), ceil(count / 2)
+    figure = new_figure(WIDTH, rows * height * (1.3 if count == 1 else 1) + extra)
+    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    if len(axes) > count:
+        axes.pop().remove()
+        axes[-2].tick_params(labelbottom=True)
+    return figure, axes
+
+
+def top_legend(figure: Figure, handles: Sequence[Artist]) -> None:
+    """A legend above the panels, in as many columns as fit."""
+    longest = max(len(str(handle.get_label())) for handle in handles)
+    most = max(1, 66 // (longest + 6))
+    figure.legend(
+        handles=handles,
+        loc="outside upper center",
+        ncols=ceil(len(handles) / ceil(len(handles) / most)),
+        columnspacing=1.2,
+        handletextpad=0.5,
+    )

@@ -1,0 +1,174 @@
+"""Each method's posterior over the parameters, against NUTS's."""
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
+from scipy.special import ndtr
+
+from bayeslin.agreement.findings import REFERENCE, Findings
+from bayeslin.agreement.recommendation import parameters_by_gap
+from bayeslin.arrays import Array
+from bayeslin.posterior import GaussianPosterior, Posterior, SampledPosterior
+from bayeslin.report import wording as say
+from bayeslin.report.figures.arviz_axes import draw_forest
+from bayeslin.report.figures.layout import WIDTH, looks, panels, parameter_label, tag, top_legend
+from bayeslin.report.style import FAINT, INK, MUTED, figure_and_axes, styled
+from bayeslin.report.tables import MOST_PARAMETERS, shown_parameters
+
+MARGINALS = 4
+ELLIPSES = (0.5, 0.95)
+_MOST_BARS = 40
+_MOST_DOTS = 2000
+
+
+def forest_size(findings: Findings) -> int:
+    return int(np.clip(_MOST_BARS // len(findings.fits), 3, MOST_PARAMETERS))
+
+
+@styled()
+def forest(findings: Findings) -> Figure:
+    places, _ = shown_parameters(findings, forest_size(findings))
+    found, reference = looks(findings), findings.measured[REFERENCE].marginals
+
+    def summary(method: str) -> Array:
+        fit, centre = findings._classifier(method), findings.measured[method].marginals.centre
+        ends = np.tile(centre, (4, 1))
+        if not fit._method.is_point:
+            ends = fit.posterior_.quantile([0.025, 0.25, 0.75, 0.975])
+        return ((np.insert(ends, 2, centre, axis=0) - reference.centre) / reference.spread).T[
+            places
+        ]
+
+    row = max(0.42, 0.15 * (len(found) + 1), 1.8 / len(places))
+    figure, ax = figure_and_axes(None, WIDTH, 1.5 + row * len(places))
+    heights = -np.arange(len(places)) - _offsets(len(found))[:, None]
+    colors, markers = zip(*((look.color, look.marker) for look in found.values()), strict=True)
+    draw_forest(ax, np.array([summary(method) for method in found]), heights, colors, markers)
+    for stripe in range(0, len(places), 2):
+        ax.axhspan(-stripe - 0.5, -stripe + 0.5, color="#f3f3f3", zorder=0)
+    ax.axvline(0, color=MUTED, linewidth=1, zorder=0.5)
+    ax.set_yticks(-np.arange(len(places)), [parameter_label(findings, j) for j in places])
+    ax.set(ylim=(0.5 - len(places), 0.5), xlabel=f"NUTS sds from NUTS's {say.centre(findings)}")
+    ax.tick_params(axis="y", length=0)
+    hollow = {"markerfacecolor": "white", "markeredgewidth": 1.8}
+    top_legend(
+        figure,
+        [
+            Line2D([], [], color=look.color, marker=look.marker, label=tag(method), **hollow)
+            for method, look in found.items()
+        ],
+    )
+    return figure
+
+
+def _offsets(count: int) -> Array:
+    return (np.arange(count) - (count - 1) / 2) / (count + 1)
+
+
+@styled()
+def gaps(findings: Findings) -> Figure:
+    figure, ax = figure_and_axes(None, WIDTH, 5.2)
+    across, up = findings.tolerances.shift, findings.tolerances.sd_ratio
+    box = Rectangle((-across, 1 - up), 2 * across, 2 * up, color=FAINT, label="tolerance", zorder=0)
+    handles: list[Artist] = []
+    for method in findings._methods:
+        found, look = findings._parameter_gaps(method), looks(findings)[method]
+        if found.is_point:
+            # A point has no sd to judge, so it stands on the floor of the plot.
+            floor = np.full(len(found.shift), 0.03)
+            shown = ax.plot(found.shift, floor, **look.points, transform=ax.get_xaxis_transform())
+        else:
+            shown = ax.plot(found.shift, found.sd_ratio, **look.points)
+        shown[0].set(label=tag(method), markersize=8, alpha=0.85, markeredgewidth=0)
+        handles += shown
+    ax.add_patch(box)
+    ax.axhline(1, color=MUTED, linewidth=1, zorder=0.5)
+    ax.axvline(0, color=MUTED, linewidth=1, zorder=0.5)
+    ax.margins(0.08, 0.14)
+    ax.set(xlabel="shift, in NUTS sds", ylabel="sd ÷ NUTS's sd")
+    top_legend(figure, [*handles, Patch(color=FAINT, label="tolerance")])
+    return figure
+
+
+@styled()
+def marginals(findings: Findings) -> Figure:
+    places, _ = shown_parameters(findings, MARGINALS)
+    figure, axes = panels(len(places), 2.7)
+    draws = findings._classifier(REFERENCE).posterior_.pooled[:, places]
+    spans = np.quantile(draws, [0.02, 0.98] if findings.robust else [0.001, 0.999], axis=0).T
+    for ax, column, span, place in zip(axes, draws.T, spans, places, strict=True):
+        counts, edges = np.histogram(column, int(np.clip(len(column) ** 0.4, 10, 50)), span)
+        ax.stairs(counts / len(column) / np.diff(edges), edges, fill=True, color="#c8c8c8")
+        ax.axvline(findings.measured[REFERENCE].marginals.centre[place], color=INK, linewidth=1.5)
+        ax.set(xlabel=parameter_label(findings, place), yticks=[])
+        ax.spines["left"].set_visible(False)
+        ax.locator_params(axis="x", nbins=4)
+    handles: list[Artist] = [
+        Patch(color="#c8c8c8", label="NUTS"),
+        Line2D([], [], color=INK, linewidth=1.5, label=f"its {say.centre(findings)}"),
+    ]
+    for method in findings._methods:
+        fit, look = findings._classifier(method), looks(findings)[method]
+        handles.append(Line2D([], [], **look.line, label=tag(method)))
+        if fit._method.is_point:
+            for ax, centre in zip(axes, fit.posterior_.mean[places], strict=True):
+                ax.axvline(centre, **look.line, linewidth=2)
+            continue
+        for ax, x, density in zip(axes, *_densities(fit.posterior_, places), strict=True):
+            ax.plot(x, density, **look.line)
+    top_legend(figure, handles)
+    return figure
+
+
+def _densities(posterior: Posterior, places: Array) -> tuple[Array, Array]:
+    """Points and densities, (parameters, points), as the slope of each distribution function."""
+    steps = 16 if isinstance(posterior, SampledPosterior) else 61
+    levels = ndtr(np.linspace(-3, 3, steps))
+    quantiles = posterior.quantile(levels)[:, places].T
+    return (quantiles[:, 1:] + quantiles[:, :-1]) / 2, np.diff(levels) / np.diff(quantiles)
+
+
+@styled()
+def pair(findings: Findings, method: str) -> Figure:
+    places = parameters_by_gap(findings, method)[:2]
+    if len(places) < 2:
+        raise ValueError("This model has one parameter, so it has no pair. Use plot_marginals.")
+    figure, ax = figure_and_axes(None, WIDTH, 5.8)
+    draws = findings._classifier(REFERENCE).posterior_.pooled[:, places]
+    dots = draws[:: -(-len(draws) // _MOST_DOTS)]
+    if findings.robust:
+        low, high = np.quantile(draws, [0.02, 0.98], axis=0)
+        dots = dots[((low <= dots) & (dots <= high)).all(axis=1)]
+    ax.plot(*dots.T, ".", color=MUTED, markersize=5, alpha=0.4, markeredgewidth=0)
+    handles: list[Artist] = [Line2D([], [], color=MUTED, marker=".", ls="", label="NUTS draws")]
+    rim = {"markersize": 12, "markeredgecolor": "white", "markeredgewidth": 1.5, "zorder": 4}
+    for label in (REFERENCE, method):
+        centre = findings.measured[label].marginals.centre[places]
+        name = f"NUTS {say.centre(findings)}" if label == REFERENCE else tag(label)
+        handles += ax.plot(*centre, **looks(findings)[label].points, **rim, label=name)
+    if not findings._classifier(method)._method.is_point:
+        _draw_ellipses(ax, findings, method, places)
+    ax.set_xlabel(parameter_label(findings, places[0], 50))
+    ax.set_ylabel(parameter_label(findings, places[1], 36))
+    ax.locator_params(nbins=6)
+    top_legend(figure, handles)
+    return figure
+
+
+def _draw_ellipses(ax: Axes, findings: Findings, method: str, places: Array) -> None:
+    posterior, own = findings._classifier(method).posterior_, findings.measured[method].marginals
+    if isinstance(posterior, GaussianPosterior):
+        first, second = posterior.root[places] / posterior.sd[places, None]
+        correlation = first @ second
+    else:
+        correlation = np.corrcoef(posterior.sample(_MOST_DOTS, 0)[:, places].T)[0, 1]
+    angle = np.linspace(0, 2 * np.pi, 200)
+    unit = np.cos([angle, angle - np.arccos(np.clip(correlation, -1, 1))]).T
+    for mass in ELLIPSES:
+        # A Gaussian in two dimensions has mass 1 − exp(−r²/2) within radius r.
+        radius = np.sqrt(-2 * np.log1p(-mass))
+        outline = own.centre[places] + radius * own.spread[places] * unit
+        ax.plot(*outline.T, **looks(findings)[method].line, linewidth=2.8)

@@ -1,0 +1,134 @@
+"""Each method's probabilities against NUTS's, and against the test labels."""
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from bayeslin.agreement.findings import REFERENCE, Findings
+from bayeslin.agreement.scores import scores
+from bayeslin.arrays import Array
+from bayeslin.report import wording as say
+from bayeslin.report.figures.layout import WIDTH, looks, panel_title, panels, tag, top_legend
+from bayeslin.report.style import FAINT, INK, MUTED, figure_and_axes, literal, new_figure, styled
+from bayeslin.report.tables import worst_cells
+
+MOST_DOTS = 3000
+STEPPED_ROWS = 3
+
+
+def shown_pairs(findings: Findings) -> list[tuple[str, str]]:
+    """Every predictive of the first method, and each other method's own."""
+    lead, *others = findings._methods
+    return [(lead, predictive) for predictive in findings.measured[lead].probabilities] + [
+        (method, findings.measured[method].predictive) for method in others
+    ]
+
+
+def forecast_name(findings: Findings) -> str:
+    classes = findings._classifier(REFERENCE).classes_
+    return f"p({literal(classes[1], 24)})" if len(classes) == 2 else "probability"
+
+
+@styled()
+def against_nuts(findings: Findings) -> Figure:
+    pairs, limit = shown_pairs(findings), findings.tolerances.probability
+    figure, axes = panels(len(pairs), 2.5, extra=1.1, sharex=True, sharey=True)
+    for ax, (method, predictive) in zip(axes, pairs, strict=True):
+        gaps = findings._prediction_gaps(method, predictive)
+        # Of two classes, the second tells all.
+        kept = slice(1 if gaps.own.value.shape[1] == 2 else 0, None)
+        nuts = gaps.reference.value[:, kept].ravel()
+        gap = gaps.own.value[:, kept].ravel() - nuts
+        dots = _thinned(gap)
+        ax.axhspan(-limit, limit, color=FAINT, zorder=0)
+        ax.axhline(0, color=INK, linewidth=1)
+        look = looks(findings)[method].points
+        ax.plot(nuts[dots], gap[dots], **look, markersize=5, alpha=0.75, markeredgewidth=0)
+        ax.set_title(panel_title(method, predictive), size=15)
+        ax.set(xlim=(-0.03, 1.03), xticks=[0, 0.5, 1])
+    axes[0].use_sticky_edges = False
+    figure.supxlabel(f"NUTS's {forecast_name(findings)}")
+    figure.supylabel("the fit's, less NUTS's")
+    top_legend(figure, [Patch(color=FAINT, label=f"tolerance, ± {limit:g}")])
+    return figure
+
+
+def _thinned(gap: Array) -> Array:
+    """An even share of the places, and always the worst."""
+    if len(gap) <= MOST_DOTS:
+        return np.arange(len(gap))
+    even = np.random.default_rng(0).choice(len(gap), MOST_DOTS, replace=False)
+    return np.union1d(even, np.argsort(-abs(gap))[:100])
+
+
+@styled()
+def error_steps(findings: Findings, method: str) -> Figure:
+    own = findings.measured[method].probabilities
+    if len(own) < 2:
+        raise ValueError(
+            f"Method {method!r} has one predictive, so its error has no steps. Use plot_predictions."
+        )
+    values = [found.value for found in own.values()]
+    values.append(findings.measured[REFERENCE].probabilities["integral"].value)
+    words = {**say.PREDICTIVES, "probit": say.formula(findings)}
+    stages = [*(words[predictive] for predictive in own), "NUTS"]
+    look = looks(findings)[method]
+
+    figure = new_figure(WIDTH, 6.8)
+    walk, sizes = figure.subplots(2, height_ratios=[5, 2], sharex=True)
+    places = np.arange(len(stages))
+    for row, k in zip(*worst_cells(findings, method, STEPPED_ROWS), strict=True):
+        path = np.array([value[row, k] - values[-1][row, k] for value in values])
+        walk.plot(places, path, color=look.color, linewidth=2)
+        walk.plot(places[:-1], path[:-1], **look.points, markersize=9)
+    limit = findings.tolerances.probability
+    walk.axhspan(-limit, limit, color=FAINT, zorder=0)
+    walk.axhline(0, color=INK, linewidth=1)
+    walk.plot(places[-1], 0, **looks(findings)[REFERENCE].points, markersize=11)
+    walk.use_sticky_edges = False
+    walk.set_ylabel("probability, less NUTS's")
+    walk.set_title(f"{tag(method)}: the worst rows, step by step", size=15)
+    walk.tick_params(labelbottom=True)
+
+    moves = [abs(values[i + 1] - values[i]).max() for i in places[:-1]]
+    bars = sizes.bar(places[:-1] + 0.5, moves, 0.9, color=look.tint(0.6))
+    sizes.bar_label(bars, list(map(say.probability, moves)), padding=3)
+    sizes.set_title("The most that any row moves in each step", size=15)
+    sizes.set(yticks=[], ylim=(0, 1.35 * max(*moves, 1e-9)), xlim=(-0.3, places[-1] + 0.3))
+    sizes.set_xticks(places, stages)
+    sizes.spines["left"].set_visible(False)
+    return figure
+
+
+@styled()
+def calibration(findings: Findings) -> Figure:
+    if not (found := scores(findings)):
+        raise ValueError("Calibration needs test labels. Pass X_test and y_test to compare.")
+    figure, ax = figure_and_axes(None, WIDTH, 5.8)
+    ax.plot([0, 1], [0, 1], color=FAINT, linewidth=5, zorder=0)
+    handles: list[Artist] = []
+    for method, look in looks(findings).items():
+        predictive = say.featured(findings, method)[0]
+        bins = found[method, predictive].calibration
+        label = "NUTS" if method == REFERENCE else panel_title(method, predictive)
+        handles += ax.plot(
+            bins.forecast, bins.observed, **look.line, marker=look.marker, label=label
+        )
+        if method == REFERENCE:
+            ends = _wilson_interval(bins.observed, bins.count)
+            ax.vlines(bins.forecast, *ends, color=MUTED, linewidth=1.2)
+    is_binary = len(findings._classifier(REFERENCE).classes_) == 2
+    ax.set_xlabel(
+        f"forecast {forecast_name(findings)}{' of the likeliest class' * (not is_binary)}"
+    )
+    ax.set_ylabel("how often it came true")
+    top_legend(figure, [*handles, Line2D([], [], color=FAINT, linewidth=5, label="perfect")])
+    return figure
+
+
+def _wilson_interval(share: Array, count: Array, z: float = 1.96) -> tuple[Array, Array]:
+    middle = share + z**2 / (2 * count)
+    half = z * np.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
+    return (middle - half) / (1 + z**2 / count), (middle + half) / (1 + z**2 / count)

@@ -1,0 +1,122 @@
+"""Probabilities over one or two of the user's own features, before any pipeline."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from bayeslin.agreement.findings import REFERENCE, Findings
+from bayeslin.agreement.inputs import predictor_input
+from bayeslin.arrays import Array
+from bayeslin.posterior import SampledPosterior
+from bayeslin.report import wording as say
+from bayeslin.report.figures.layout import looks, panel_title, panels, tag, top_legend
+from bayeslin.report.figures.predictions import forecast_name, shown_pairs
+from bayeslin.report.plane import Grid, class_codes, draw_level, scatter_classes
+from bayeslin.report.style import Look, literal, styled
+
+LEVELS = (0.1, 0.5, 0.9)
+# Enough for lines that move by less than their own width, however long the chains are.
+MOST_DRAWS = 4000
+_STEPS_ALONG_LINE, _STEPS_ACROSS_PLANE = 150, 45
+
+
+def feature_grid(findings: Findings) -> Grid:
+    """A grid over the training rows. A ValueError says why if there can be none."""
+    X = findings.training.X
+    steps = _STEPS_ALONG_LINE if X.shape[1] == 1 else _STEPS_ACROSS_PLANE
+    try:
+        _proba(findings, Grid.around(X, 0.15, steps=3), REFERENCE, "plugin")
+    except ValueError:
+        # A positive feature, say, whose margin reaches below zero. Other faults recur here.
+        grid = Grid.around(X, 0.0, steps)
+        _proba(findings, grid, REFERENCE, "plugin")
+        return grid
+    return Grid.around(X, 0.15, steps)
+
+
+@styled()
+def contours(findings: Findings) -> Figure:
+    grid, pairs = feature_grid(findings), shown_pairs(findings)
+    lead = findings._methods[0]
+    if {"probit", "integral"} <= findings.measured[lead].probabilities.keys():
+        # These two look alike, and the first is much the cheaper.
+        pairs.remove((lead, "integral"))
+    classes, style = findings._classifier(REFERENCE).classes_, looks(findings)
+    codes = class_codes(findings.training.y, classes, len(grid.rows))
+    nuts = _proba(findings, grid, REFERENCE, "integral")
+
+    figure, axes = panels(len(pairs), 3.6, extra=1.3, sharex=True, sharey=True)
+    draw = _draw_curves if grid.is_line else _draw_contours
+    points = grid.rows
+    if grid.is_line:
+        levels = np.arange(2) if len(classes) == 2 else -0.06 * np.arange(1, len(classes) + 1)
+        points = np.column_stack([grid.rows, levels[codes]])
+    for ax, (method, predictive) in zip(axes, pairs, strict=True):
+        marks = scatter_classes(ax, points, codes, classes)
+        for mark in marks:
+            mark.set(zorder=1, markersize=6 if len(points) < 200 else 4, alpha=0.8)
+        draw(ax, grid, nuts, style[REFERENCE])
+        draw(ax, grid, _proba(findings, grid, method, predictive), style[method])
+        grid.frame(ax)
+        ax.set(xlabel="", ylabel="")
+        ax.set_title(panel_title(method, predictive), size=15)
+        ax.locator_params(nbins=5)
+    names = [literal(name, 40) for name in grid.columns.names]
+    figure.supxlabel(names[0])
+    figure.supylabel(forecast_name(findings) if grid.is_line else names[1])
+    lines: list[Artist] = [Line2D([], [], **look.line, label=tag(m)) for m, look in style.items()]
+    top_legend(figure, lines + marks)
+    return figure
+
+
+def reading(findings: Findings, grid: Grid) -> str:
+    """What the lines are, for a caption."""
+    classes = findings._classifier(REFERENCE).classes_
+    which = say.quoted(classes[1]) if len(classes) == 2 else "each class"
+    if grid.is_line:
+        return f"The curves are the probability of {which}"
+    if len(classes) == 2:
+        return f"Thick lines join points where {which} has probability 0.5, thin lines 0.1 and 0.9"
+    return "Thick lines join points where a class has probability 0.5, thin lines 0.9"
+
+
+def _draw_curves(ax: Axes, grid: Grid, proba: Array, look: Look) -> None:
+    ax.plot(grid.ticks[0], proba[:, 1:] if proba.shape[-1] == 2 else proba, **look.line)
+
+
+def _draw_contours(ax: Axes, grid: Grid, proba: Array, look: Look) -> None:
+    count = proba.shape[-1]
+    # Log odds are close to linear between grid points, where probabilities jump.
+    safe = np.clip(proba, 1e-300, 1 - 1e-16)
+    log_odds = np.log(safe) - np.log1p(-safe)
+    for k in range(count == 2, count):
+        for level in LEVELS if count == 2 else LEVELS[1:]:
+            draw_level(
+                ax,
+                grid.ticks,
+                log_odds[..., k],
+                np.log(level / (1 - level)),
+                colors=look.color,
+                linestyles=[look.linestyle],
+                linewidths=2.8 if level == 0.5 else 1.5,
+            )
+
+
+def _proba(findings: Findings, grid: Grid, method: str, predictive: str) -> Array:
+    X = predictor_input(findings.fits[method], grid.table)
+    predictor = _thinned(findings._classifier(method)._predictor)
+    return grid.shaped(np.exp(predictor.log_proba(X, predictive)))
+
+
+def _thinned(predictor: Any) -> Any:
+    for field in fields(predictor):
+        if isinstance(chains := getattr(predictor, field.name), SampledPosterior):
+            step = -(-len(chains.pooled) // MOST_DRAWS)
+            fewer = SampledPosterior(chains.names, chains.draws[:, ::step])
+            return replace(predictor, **{field.name: fewer})
+    return predictor
