@@ -1,6 +1,7 @@
 """Markov chains as ArviZ sees them: its diagnostics, and whether they pass."""
 
 from typing import Any, TypedDict
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -12,6 +13,9 @@ from bayeslin.posterior import Posterior, SampledPosterior
 MAX_R_HAT = 1.01
 MIN_ESS = 400
 INDEPENDENT_DRAWS = 4000
+
+# Ranking long chains takes seconds, and a fit, its summary and its report all need the result.
+_tables: WeakKeyDictionary[SampledPosterior, dict[str, Array]] = WeakKeyDictionary()
 
 
 class Diagnostics(TypedDict):
@@ -40,13 +44,15 @@ def by_parameter(posterior: SampledPosterior) -> Array:
 
 
 def chain_table(posterior: SampledPosterior) -> dict[str, Array]:
-    chains = by_parameter(posterior)
-    return {
-        "mcse": arviz_statistic("mcse", chains, method="mean") * posterior.sd,
-        "ess_bulk": arviz_statistic("ess", chains, method="bulk"),
-        "ess_tail": arviz_statistic("ess", chains, method="tail", prob=(0.05, 0.95)),
-        "r_hat": arviz_statistic("rhat", chains),
-    }
+    if posterior not in _tables:
+        chains = by_parameter(posterior)
+        _tables[posterior] = {
+            "mcse": arviz_statistic("mcse", chains, method="mean") * posterior.sd,
+            "ess_bulk": arviz_statistic("ess", chains, method="bulk"),
+            "ess_tail": arviz_statistic("ess", chains, method="tail", prob=(0.05, 0.95)),
+            "r_hat": arviz_statistic("rhat", chains),
+        }
+    return _tables[posterior]
 
 
 def diagnose(posterior: SampledPosterior) -> Diagnostics:

@@ -6,6 +6,7 @@ import pymc as pm
 import pytensor
 import pytest
 from pymc.pytensorf import rewrite_pregrad
+from pytensor.graph.replace import graph_replace
 from scipy import linalg
 
 import bayeslin as bl
@@ -67,7 +68,7 @@ def test_log_density_gradient_and_hessian_are_equal(estimator, classes, weights)
     point, direction = pytensor.tensor.dvectors("point", "direction")
     shape = (classes, -1) if classes > 2 else (-1,)
     replacement = beta.type.filter_variable((offset + matrix @ point).reshape(shape))
-    logp = rewrite_pregrad(pytensor.graph_replace(model.logp(), {beta: replacement}))
+    logp = rewrite_pregrad(graph_replace(model.logp(), {beta: replacement}))
     gradient = pytensor.grad(logp, point)
     with pytensor.config.change_flags(cxx=""):
         twin = pytensor.function(
