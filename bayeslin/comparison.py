@@ -10,6 +10,7 @@ from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
+from bayeslin.agreement.evidence import true_log_evidence
 from bayeslin.agreement.findings import REFERENCE, final_step
 from bayeslin.agreement.verdicts import QUESTIONS, Tolerances
 from bayeslin.arrays import Seed, generator
@@ -110,8 +111,11 @@ def compare(
             versions={"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
         )
         settings = None if reference else _next_run(result)
-    warn_if_untrusted(chains)
-    return result
+    if not warn_if_untrusted(chains):
+        return result
+    predictor = final_step(sampled)._predictor
+    draws = getattr(predictor, "weights", None) or predictor.found
+    return replace(result, true_evidence=true_log_evidence(trial.description, draws, seed))
 
 
 def _next_run(result: Comparison) -> NUTS | None:

@@ -122,6 +122,7 @@ class Findings:
                 "max_gap": gaps.gap.max(),
                 "mean_gap": gaps.share(gaps.gap),
                 "gap_mcse": gaps.error[gaps.gap.argmax()],
+                "mean_gap_mcse": gaps.share(gaps.error),
                 "flipped": gaps.share(gaps.flips),
                 "flipped_mcse": gaps.flipped_error,
             }

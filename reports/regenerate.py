@@ -1,0 +1,38 @@
+"""Write the report of every worked model, and the gallery's index: python reports/regenerate.py"""
+
+import os
+import sys
+from pathlib import Path
+
+import bayeslin as bl
+from bayeslin.commands.sources import load_source
+from bayeslin.comparison import applicable_methods
+from bayeslin.data.labelled import TableReader
+from bayeslin.files import write_text
+from bayeslin.report.gallery import Exhibit, gallery_page
+
+
+def regenerate(models: list[Path], folder: Path) -> None:
+    exhibits = []
+    for model in models:
+        print(model, file=sys.stderr)
+        source = load_source(model.as_posix(), None, TableReader())
+        result = bl.compare(
+            source.estimator,
+            source.X,
+            source.y,
+            methods=applicable_methods(source.estimator, source.X, source.y),
+            X_test=source.X_test,
+            y_test=source.y_test,
+            random_state=0,
+        )
+        page = folder / f"{source.name}.html"
+        result.to_html(page, title=source.name, about=source.about, data_code=source.code)
+        exhibits.append(Exhibit.of(result, page.name, source.about))
+    write_text(folder / "index.html", gallery_page(exhibits))
+
+
+if __name__ == "__main__":
+    # The reports quote each model's path, which must hold on any machine.
+    os.chdir(Path(__file__).parents[1])
+    regenerate(sorted(Path("models").glob("*.py")), Path("reports"))
