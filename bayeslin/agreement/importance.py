@@ -1,0 +1,144 @@
+"""Pareto-smoothed importance sampling: the true posterior as weighted draws, with no MCMC."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from bayeslin.agreement.proposals import Proposal, effective_draws
+from bayeslin.arrays import Array, row_slices
+from bayeslin.data.rows import Rows
+from bayeslin.descriptions.regression import Regression
+from bayeslin.inference.laplace import gaussian_at
+from bayeslin.inference.newton import Mode
+from bayeslin.predictors.regression import scores_of
+
+# Past this shape the weights' tail is too heavy for any practical number of draws.
+MAX_PARETO_K = 0.7
+_RESAMPLES = 20
+_MAX_ROUNDS = 10
+_TILE_ROWS = 128
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedDraws:
+    """Draws from a proposal q, each with the unnormalised target's ln p and its own ln q."""
+
+    points: Array
+    log_p: Array
+    log_q: Array
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def joined(self, other: Self) -> Self:
+        pairs = ((self.points, other.points), (self.log_p, other.log_p), (self.log_q, other.log_q))
+        return type(self)(*map(np.concatenate, pairs))
+
+    @cached_property
+    def log_ratios(self) -> Array:
+        return self.log_p - self.log_q
+
+    @cached_property
+    def _smoothed(self) -> tuple[Array, float]:
+        return pareto_smoothed(self.log_ratios)
+
+    @cached_property
+    def weights(self) -> Array:
+        """Smoothed, and summing to one."""
+        return np.exp(self._smoothed[0])
+
+    @property
+    def pareto_k(self) -> float:
+        return self._smoothed[1]
+
+    @property
+    def ess(self) -> float:
+        return effective_draws(self.weights)
+
+    def pareto_k_range(self, rng: np.random.Generator) -> tuple[float, float]:
+        """Where k̂ would fall under nine seeds in ten, from its sd over bootstrap resamples."""
+        resamples = (rng.choice(self.log_ratios, len(self)) for _ in range(_RESAMPLES))
+        shapes = np.array([self.pareto_k, *(pareto_smoothed(sample)[1] for sample in resamples)])
+        if not np.isfinite(shapes).all():
+            return float(shapes.min()), np.inf
+        margin = 1.645 * float(shapes[1:].std(ddof=1))
+        return self.pareto_k - margin, self.pareto_k + margin
+
+    def log_evidence(self) -> tuple[float, float]:
+        """ln of the mean ratio p/q (11.21), and its standard error."""
+        error = np.sqrt(max(1 / effective_draws(softmax(self.log_ratios)) - 1 / len(self), 0.0))
+        return float(logsumexp(self.log_ratios) - np.log(len(self))), float(error)
+
+
+def pareto_smoothed(log_ratios: Array, r_eff: float = 1.0) -> tuple[Array, float]:
+    """Normalised ln weights from ArviZ's PSIS, and k̂: infinite if no tail can be fitted."""
+    from arviz_stats.base import array_stats
+
+    with np.errstate(all="ignore"):
+        try:
+            # ArviZ expects log likelihoods, and negates them.
+            log_weights, shape = array_stats.psislw(-log_ratios, r_eff=r_eff)
+        except ValueError:
+            # Its largest ratios are all equal, or too few to call a tail.
+            log_weights = log_ratios - logsumexp(log_ratios)
+            shape = 0.0 if len(log_ratios) >= 25 else np.inf
+    if np.isfinite(shape) and not np.isnan(log_weights).any():
+        return log_weights, float(shape)
+    return log_ratios - logsumexp(log_ratios), np.inf
+
+
+def score_tiles(model: Regression, points: Array) -> Iterator[tuple[slice, slice, Rows, Array]]:
+    """The scores of every row under every point, in tiles that fit the processor's cache."""
+    for rows in row_slices(len(model.rows), 1, _TILE_ROWS):
+        block = model.rows.take(rows)
+        phi = model.design.matrix(block.X)
+        for draws in row_slices(len(points), len(block) * len(model.classes)):
+            yield rows, draws, block, scores_of(phi, points[draws])
+
+
+def log_densities(model: Regression, points: Array) -> Array:
+    """`model.log_density` at each of many points."""
+    total = np.array(model.log_prior(points))
+    for _, draws, block, scores in score_tiles(model, points):
+        total[draws] += block.weights @ model.likelihood.log_likelihood(scores, block.labels)
+    return total
+
+
+def affordable_draws(model: Regression, cells: float, least: int, most: int) -> int:
+    """As many draws as take about `cells` evaluations of one row's score, within limits."""
+    per_draw = len(model.rows) * model.score_count * (1 + model.design.width / 200)
+    return int(np.clip(cells / per_draw, least, most))
+
+
+def draw(
+    model: Regression, proposal: Proposal, count: int, rng: np.random.Generator
+) -> WeightedDraws:
+    z, log_q = proposal.sample(count, rng)
+    points = proposal.points(z)
+    return WeightedDraws(points, log_densities(model, points), log_q)
+
+
+def adapted_proposal(model: Regression, mode: Mode, rng: np.random.Generator) -> Proposal:
+    """Begin at the Laplace fit, and refit to weighted draws until that stops helping.
+
+    The draws that shape the proposal are not used again, so they bias no estimate.
+    """
+    laplace = gaussian_at(mode, model.names)[0]
+    proposal = Proposal(laplace.centre, laplace.root)
+    count = affordable_draws(model, 4e6, 500, 4000)
+    best = 0.0
+    for _ in range(_MAX_ROUNDS):
+        z, log_q = proposal.sample(count, rng)
+        log_ratios = log_densities(model, proposal.points(z)) - log_q
+        share = effective_draws(softmax(log_ratios)) / count
+        if share > 0.7:
+            break
+        proposal = proposal.adapted(z, log_ratios)
+        if share > 0.1 and share < 1.25 * best:
+            break
+        best = max(best, share)
+    return proposal
