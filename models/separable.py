@@ -1,7 +1,7 @@
 """Separable data: setosa against versicolor irises, by the size of the sepal.
 
 A line splits the classes without error, so maximum likelihood has no answer and only the prior
-holds the weights back. The posterior is a one-sided slope, which no Gaussian at its mode can follow.
+holds the weights back. The posterior is one-sided, and no Gaussian at its mode can follow it.
 """
 
 import bayeslin as bl
