@@ -130,9 +130,8 @@ def _with_prior(families: list[Family], prior: Any) -> list[Family]:
     takes = [f.has_default_prior and isinstance(prior, f.prior_type) for f in families]
     if not any(takes):
         wanted = {f.prior_type.__name__ for f in families if f.has_default_prior}
-        raise ValueError(
-            f"No family here takes prior={prior!r}. Choose from {listing(['auto', *sorted(wanted)])}."
-        )
+        choices = listing(["auto", *sorted(wanted)])
+        raise ValueError(f"No family here takes prior={prior!r}. Choose from {choices}.")
     return [replace(f, prior=prior) if it else f for f, it in zip(families, takes, strict=True)]
 
 

@@ -71,7 +71,7 @@ class FullCovariance:
             f"{prior!r}."
             if prior
             else f"Normal-inverse-Wishart, centred on the columns' means with kappa = "
-            f"{DEFAULT_KAPPA}, df = {kept.sum() + 2} and a scale of their variances over {WIDTH:g}.",
+            f"{DEFAULT_KAPPA}, df = {kept.sum() + 2} and scale = their variances / {WIDTH:g}.",
         )
 
     def _pieces(self, whole: Gaussians, sums: Scatter, prior: WishartLaw) -> list[Piece]:

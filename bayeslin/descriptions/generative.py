@@ -15,7 +15,7 @@ from bayeslin.families.conjugate import DirichletLaw
 from bayeslin.families.kernels import Kernel, Law, Peak, Prior
 from bayeslin.messages import listing, warn
 from bayeslin.posterior import Posterior, SampledPosterior
-from bayeslin.predictors.factored import FactoredPosterior
+from bayeslin.predictors.factored import FactoredPosterior, flattened, split_by_part
 from bayeslin.predictors.generative import GenerativePredictor
 from bayeslin.predictors.parts import Part, Shares
 
@@ -100,17 +100,19 @@ class Generative(Description):
 
     @property
     def size(self) -> int:
-        return sum(int(np.prod(part.shape)) for part in self.parts)
+        return sum(part.size for part in self.parts)
 
     def factors(self) -> Sequence[Density]:
         return [factor for piece in self.pieces for factor in piece.factors()]
 
     def posterior(self, laws: Sequence[Law]) -> FactoredPosterior:
-        return FactoredPosterior(self.parts, laws, working=True)
+        return FactoredPosterior(self.parts, laws, standardised=True)
 
     def predictor(self, posterior: Posterior) -> GenerativePredictor:
         assert isinstance(posterior, FactoredPosterior | SampledPosterior)
         laws = posterior.laws if isinstance(posterior, FactoredPosterior) else ()
+        if isinstance(posterior, SampledPosterior):
+            posterior = posterior.mapped(self._shown, posterior.names)
         exact = [piece.joint for piece in self.pieces if isinstance(piece.joint, Law)]
         return GenerativePredictor(
             self.parts,
@@ -119,6 +121,10 @@ class Generative(Description):
             heavy_tailed=any(law.heavy_tailed for law in exact),
             on_edge=any(isinstance(law, Peak) and law.likelihood.on_edge().any() for law in laws),
         )
+
+    def _shown(self, draws: Array) -> Array:
+        thetas = zip(self.pieces, split_by_part(self.parts, draws), strict=True)
+        return flattened(piece.joint.shown(theta) for piece, theta in thetas)
 
     def statements(self) -> dict[str, str]:
         return dict(self.words)

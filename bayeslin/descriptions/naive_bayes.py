@@ -9,7 +9,7 @@ import numpy as np
 from bayeslin.data.rows import Rows
 from bayeslin.data.training import Training
 from bayeslin.descriptions.generative import Generative, Piece, leave_out, merged, refuse_overflow
-from bayeslin.messages import listing
+from bayeslin.messages import listing, warn
 from bayeslin.predictors.features import Features
 from bayeslin.predictors.parts import Shares
 
@@ -46,13 +46,18 @@ def describe(training: Training, shares: Shares, groups: Sequence[Features]) -> 
 
 
 def _summarise(features: Features, training: Training) -> Any:
-    classes = len(training.classes)
+    classes, doubts = len(training.classes), set()
 
     def of_block(block: Rows) -> Any:
-        return features.family.summarise(*features.read(block.X), block, classes)
+        x, present = features.read(block.X)
+        doubts.add(features.family.doubt(x))
+        return features.family.summarise(x, present, block, classes)
 
     features.check(training.rows.X, training.positions)
     sums = merged(training.rows, of_block, least_rows=16 * classes)
+    for doubt in doubts - {None}:
+        columns = listing(features.column_names.ravel())
+        warn(f"The {features.family.name} family of {columns} {doubt}")
     by_feature = [array.reshape(*array.shape[:2], -1) for array in vars(sums).values()]
     finite = np.isfinite(np.concatenate(by_feature, axis=-1)).all(axis=(0, 2))
     refuse_overflow(finite, features.column_names)

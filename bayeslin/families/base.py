@@ -74,8 +74,12 @@ class Family(ABC):
         """Whether each value, or each block as a whole, lies in the support."""
         return np.ones(x.shape[:2], dtype=bool)
 
+    def doubt(self, x: Array) -> str | None:
+        """Why these training values, though in the support, may not be what the user meant."""
+        return None
+
     def filler(self, width: int) -> Array | float:
-        """Any value in the support. It stands in a missing value's place, and is given no weight."""
+        """Any value in the support. It stands in for a missing one, and is given no weight."""
         return 1.0
 
     # Fitting. A likelihood or a prior has a group per class and feature, class after class.

@@ -16,19 +16,14 @@ def log_sech(z: Array) -> Array:
     return np.log(2) - np.logaddexp(z, -z)
 
 
-def remainders(log_sd: Array, z: Array) -> tuple[Array, Array]:
-    """(…, i, j): the sd of column i given the columns before j, and the r that is L's share of it."""
+def to_cholesky(log_sd: Array, z: Array) -> Array:
+    """Row i of L spends its length σᵢ from left to right, a share r of what is left each time."""
     size = log_sd.shape[-1]
     square = np.zeros((*log_sd.shape, size))
     square[..., *np.tril_indices(size, -1)] = z
     logs = log_sech(square)
     left = np.exp(log_sd[..., None] + np.cumsum(logs, axis=-1) - logs)
-    return left, np.tanh(square) + np.eye(size)
-
-
-def to_cholesky(log_sd: Array, z: Array) -> Array:
-    left, correlations = remainders(log_sd, z)
-    return left * correlations
+    return left * (np.tanh(square) + np.eye(size))
 
 
 def from_cholesky(lower: Array) -> tuple[Array, Array]:

@@ -133,6 +133,11 @@ class VonMises(VonMisesFisher):
     def contains(self, x: Array) -> Array:
         return np.isfinite(x)
 
+    def doubt(self, x: Array) -> str | None:
+        # Two turns allow for angles that were shifted and not wrapped.
+        wide = np.any(np.abs(x) > 4 * np.pi)
+        return "takes radians, but some angles pass two turns: are they degrees?" if wide else None
+
     def u(self, x: Array) -> Array:
         return np.stack([np.cos(x), np.sin(x)], axis=-1)
 

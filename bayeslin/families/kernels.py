@@ -7,10 +7,11 @@ independent groups, and takes their unconstrained coordinates θ as an array (gr
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import ndtri
+from scipy.stats import qmc
 
 from bayeslin.arrays import Array
 
@@ -33,6 +34,14 @@ def two_by_two(first: Array, cross: Array, second: Array) -> Array:
     return np.stack([first, cross, cross, second], axis=-1).reshape(-1, 2, 2)
 
 
+def even_normals(count: int, dimensions: int) -> Array:
+    """Standard normal points, spread more evenly than chance would, and always the same."""
+    if dimensions > qmc.Sobol.MAXDIM:
+        return np.random.default_rng(0).standard_normal((count, dimensions))
+    sobol = qmc.Sobol(dimensions, rng=0)
+    return ndtri(sobol.random(count) + 0.5 ** (sobol.bits + 1))
+
+
 def covariance_roots(precision: Array) -> Array:
     """R with RRᵀ = A⁻¹, for each precision A."""
     return np.linalg.inv(np.linalg.cholesky(precision)).mT
@@ -41,6 +50,8 @@ def covariance_roots(precision: Array) -> Array:
 @dataclass(frozen=True, eq=False)
 class Kernel(ABC):
     """A likelihood, prior or posterior up to a constant factor. Arrays have a row per group."""
+
+    is_shown_as_is: ClassVar[bool] = True
 
     @abstractmethod
     def value(self, theta: Array) -> Array:
@@ -59,6 +70,10 @@ class Kernel(ABC):
         return replace(
             self, **{name: a[groups] for name, a in arrays.items() if isinstance(a, np.ndarray)}
         )
+
+    def shown(self, theta: Array) -> Array:
+        """θ, with any leading axes, in the coordinates that laws and predictions use."""
+        return theta
 
     def unbounded(self) -> Array:
         """As a likelihood: which groups have no maximum."""
@@ -175,6 +190,43 @@ class Bell(GaussianLaw):
 
 
 @dataclass(frozen=True, eq=False)
+class BentBell(GaussianLaw):
+    """A Gaussian in a kernel's own coordinates, as they are shown. Its summaries use points."""
+
+    bell: Bell
+    kernel: Kernel
+
+    @property
+    def root(self) -> Array:  # type: ignore[override]
+        return self.bell.root
+
+    def at(self, z: Array) -> Array:
+        return self.kernel.shown(self.bell.at(z))
+
+    @cached_property
+    def _points(self) -> Array:
+        size = self.root.shape[-1]
+        z = even_normals(8192 if size <= 256 else 1024, size)
+        return self.at(np.vstack([z, -z]))
+
+    @property
+    def mean(self) -> Array:
+        return self._points.mean(axis=0)
+
+    @property
+    def sd(self) -> Array:
+        return self._points.std(axis=0)
+
+    @property
+    def cov(self) -> Array:
+        gaps = (self._points - self.mean).swapaxes(0, 1)
+        return gaps.mT @ gaps / len(self._points)
+
+    def quantile(self, levels: Array) -> Array:
+        return np.quantile(self._points, levels, axis=0)
+
+
+@dataclass(frozen=True, eq=False)
 class Peak(GaussianLaw):
     """A maximum in closed form. Its observed information is worked out only if asked for."""
 
@@ -182,7 +234,7 @@ class Peak(GaussianLaw):
 
     @cached_property
     def mean(self) -> Array:
-        return self.likelihood.start()
+        return self.likelihood.shown(self.likelihood.start())
 
     @property
     def root(self) -> Array:  # type: ignore[override]

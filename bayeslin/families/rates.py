@@ -58,7 +58,7 @@ class Poisson(Family):
         return GammaLaw(sums.totals.reshape(-1, 1), sums.count.reshape(-1, 1))
 
     def prior_for(self, sums: Sums) -> GammaLaw:
-        # One event's worth of the overall rate. Any wider would make rare words favour rare classes.
+        # One event's worth of the overall rate. Any wider, and rare words favour rare classes.
         overall = sums.overall() + 1 / sums.count.sum(axis=0)[:, None]
         return gamma_prior(self, overall, len(sums.count))
 

@@ -1,6 +1,8 @@
 """The likelihood of Gaussian classes that share one Σ, and its normal-inverse-Wishart prior.
 
-Each is a stack of one group. Its θ holds the classes' means and then Σ, as in `covariance.py`.
+Each is a stack of one group, whose θ holds the classes' means and then Σ. A law shows Σ as in
+`covariance.py`, but with few rows the posterior has no mode there. So as kernels they work with
+the lower triangular T in Σ⁻¹ = TᵀT: first the logarithm of its diagonal, then the rest by rows.
 """
 
 from abc import abstractmethod
@@ -16,14 +18,14 @@ from scipy.special import gammaln, multigammaln
 from bayeslin.arrays import Array, row_slices
 from bayeslin.families import covariance
 from bayeslin.families.conjugate import NormalGammaLaw
-from bayeslin.families.kernels import Kernel, Law, Prior
+from bayeslin.families.kernels import Kernel, Law, Prior, diagonal_matrices
 
 # The exact posterior's marginals are known, but not its correlations: they come from draws.
 CORRELATION_DRAWS = 20_000
 
 
 def split(theta: Array, size: int) -> tuple[Array, Array, Array]:
-    """θ as the means (…, classes, size), the log sds and the z."""
+    """θ as the means (…, classes, size), a number for each column, and one for each pair."""
     means, log_sd, z = np.split(
         theta, theta.shape[-1] - size * (size + 1) // 2 + np.array([0, size]), -1
     )
@@ -32,18 +34,17 @@ def split(theta: Array, size: int) -> tuple[Array, Array, Array]:
 
 @dataclass(frozen=True, eq=False)
 class GaussianKernel(Kernel):
-    """ln f = −a Σ ln σᵢ − Σ bᵢⱼ ln sech zᵢⱼ − ½ tr(Σ⁻¹B), with B = scale + Σₖ κₖ δₖδₖᵀ.
+    """ln f = Σᵢ cᵢ ln Tᵢᵢ − ½ tr(TBTᵀ), with B = scale + Σₖ κₖ (μₖ − centreₖ)(μₖ − centreₖ)ᵀ."""
 
-    Here δₖ = μₖ − centreₖ. Since ½ ln |Σ| = Σ ln σ + Σ ln sech z, N rows give a = b = N.
-    """
+    is_shown_as_is = False
 
     centre: Array
     kappa: Array
     scale: Array
 
     @abstractmethod
-    def powers(self) -> tuple[float, Array | float]:
-        """a and b."""
+    def powers(self) -> Array:
+        """c."""
 
     @property
     def size(self) -> int:
@@ -57,78 +58,61 @@ class GaussianKernel(Kernel):
         return self
 
     def start(self) -> Array:
-        log_sd, z = covariance.from_cholesky(self.lower / np.sqrt(self.powers()[0]))
-        return np.concatenate([self.centre.ravel(), log_sd, z])[None]
+        T = np.sqrt(self.powers())[:, None] * linalg.lapack.dtrtri(self.lower, lower=True)[0]
+        below = T[np.tril_indices(self.size, -1)]
+        return np.concatenate([self.centre.ravel(), np.log(np.diag(T)), below])[None]
 
-    def _whitened(self, theta: Array) -> tuple[Array, Array, Array]:
-        """L⁻¹, the L⁻¹δₖ as rows, and L⁻¹BL⁻ᵀ."""
-        means, log_sd, z = split(theta[0], self.size)
-        inverse = linalg.lapack.dtrtri(covariance.to_cholesky(log_sd, z), lower=True)[0]
-        gaps, root = (means - self.centre) @ inverse.T, inverse @ self.lower
-        return inverse, gaps, root @ root.T + (self.kappa * gaps.T) @ gaps
+    def _unpack(self, theta: Array) -> tuple[Array, Array]:
+        means, log_diagonal, below = split(theta[..., 0, :], self.size)
+        T = diagonal_matrices(np.exp(log_diagonal))
+        T[..., *np.tril_indices(self.size, -1)] = below
+        return means, T
+
+    def shown(self, theta: Array) -> Array:
+        flat = theta.reshape(-1, *theta.shape[-2:])
+        shown = flat.copy()
+        for some in row_slices(len(flat), self.size**2):
+            lower = np.tril(np.linalg.inv(self._unpack(flat[some])[1]))
+            shown[some, 0, self.centre.size :] = np.hstack(covariance.from_cholesky(lower))
+        return shown.reshape(theta.shape)
+
+    def _terms(self, theta: Array) -> tuple[Array, Array, Array]:
+        """T, the gaps μₖ − centreₖ, and B."""
+        means, T = self._unpack(theta)
+        gaps = means - self.centre
+        return T, gaps, self.scale + (self.kappa * gaps.T) @ gaps
 
     def value(self, theta: Array) -> Array:
-        (_, log_sd, z), (a, b) = split(theta[0], self.size), self.powers()
-        logs = a * log_sd.sum() + np.sum(b * covariance.log_sech(z))
-        with np.errstate(all="ignore"):
-            return np.array([-logs - np.trace(self._whitened(theta)[2]) / 2])
+        T, _, B = self._terms(theta)
+        return np.array([self.powers() @ np.log(np.diag(T)) - np.sum(T @ B * T) / 2])
 
     def slopes(self, theta: Array) -> tuple[Array, Array]:
-        inverse, gaps, squares = self._whitened(theta)
-        (_, log_sd, z), (a, b) = split(theta[0], self.size), self.powers()
-        rows, moves = _moves(log_sd, z)
-        # A coordinate changes one row of L, so L⁻¹dL is the outer product of a push and a move.
-        pushes, pulled = inverse.T[rows], moves @ squares
-        by_trace = (pulled * pushes).sum(axis=1)
-        crossed = (moves @ pushes.T) * (pushes @ pulled.T)
-        of_cov = (pulled @ moves.T) * (pushes @ pushes.T) + crossed + crossed.T
-        _subtract_bend(of_cov, by_trace, z, covariance.to_cholesky(log_sd, z), inverse.T @ squares)
-        r, pairs = np.tanh(z), np.arange(self.size, len(rows))
-        of_cov[pairs, pairs] -= b * (1 - r**2)
-        by_cov = by_trace + np.concatenate([np.full(self.size, -a), b * r])
-
-        pulls = self.kappa[:, None] * gaps
-        mixed = -np.vstack(
-            [inverse.T @ (pushes.T * (moves @ pull) + moves.T * (pushes @ pull)) for pull in pulls]
-        )
-        of_means = np.kron(np.diag(self.kappa), inverse.T @ inverse)
-        gradient = np.concatenate([-(pulls @ inverse).ravel(), by_cov])
-        return gradient[None], np.block([[of_means, mixed], [mixed.T, of_cov]])[None]
-
-
-def _moves(log_sd: Array, z: Array) -> tuple[Array, Array]:
-    """For each coordinate of Σ, the row of L that it changes, and that row's derivative."""
-    size = len(log_sd)
-    i, j = np.tril_indices(size, -1)
-    left, correlations = covariance.remainders(log_sd, z)
-    lower = left * correlations
-    by_z = -np.tanh(z)[:, None] * lower[i] * (np.arange(size) > j[:, None])
-    by_z[np.arange(len(z)), j] = left[i, j] / np.cosh(z) ** 2
-    return np.concatenate([np.arange(size), i]), np.vstack([lower, by_z])
-
-
-def _subtract_bend(
-    precision: Array, gradient: Array, z: Array, lower: Array, by_lower: Array
-) -> None:
-    """Take from `precision` the term in L's own second derivatives, which lie within its rows."""
-    size = len(lower)
-    for i in range(size):
-        pairs = i * (i - 1) // 2 + np.arange(i)
-        own, r = np.append(i, size + pairs), np.tanh(z[pairs])
-        bend = np.triu(np.outer(np.append(1, -r), gradient[own]))
-        bend += bend.T
-        bend[0, 0] /= 2
-        later = np.cumsum((lower[i] * by_lower[i])[::-1])[::-1]
-        bend[1:, 1:] -= np.diag(later[1 : i + 1])
-        precision[np.ix_(own, own)] -= bend
+        T, gaps, B = self._terms(theta)
+        d, pulls = self.size, self.kappa[:, None] * gaps
+        # Each coordinate's entry (i, j) of T, and how fast that entry moves with it.
+        i, j = (np.concatenate([np.arange(d), index]) for index in np.tril_indices(d, -1))
+        speed = np.where(i == j, T[i, j], 1.0)
+        by_T = -(T @ B)[i, j] * speed
+        of_T = (i[:, None] == i) * B[np.ix_(j, j)] * np.outer(speed, speed)
+        of_T[range(d), range(d)] -= by_T[:d]
+        by_T[:d] += self.powers()
+        mixed = np.vstack([T[i].T * p[j] + np.eye(d)[:, j] * (T @ p)[i] for p in pulls]) * speed
+        of_means = np.kron(np.diag(self.kappa), T.T @ T)
+        gradient = np.concatenate([-(pulls @ T.T @ T).ravel(), by_T])
+        return gradient[None], np.block([[of_means, mixed], [mixed.T, of_T]])[None]
 
 
 @dataclass(frozen=True, eq=False)
 class GaussianLikelihood(GaussianKernel):
     """`centre`, `kappa` and `scale` are the classes' means, their counts and the scatter matrix."""
 
-    def powers(self) -> tuple[float, float]:
-        return self.kappa.sum(), self.kappa.sum()
+    def powers(self) -> Array:
+        return np.full(self.size, self.kappa.sum())
+
+    def root_at_peak(self) -> Array:
+        # The observed information changes coordinates by the derivative of the change.
+        mode, steps = self.start(), 1e-4 * super().root_at_peak().transpose(2, 0, 1)
+        return (self.shown(mode + steps) - self.shown(mode - steps)).transpose(1, 2, 0) / 2e-4
 
     def dependent_column(self) -> int | None:
         """The first column that the means and the earlier columns give exactly, if any."""
@@ -144,11 +128,10 @@ class WishartLaw(GaussianKernel, Prior, Law):
 
     df: float
 
-    def powers(self) -> tuple[float, Array]:
-        # The density has |Σ|^−(df + d + 1 + classes)/2, and the Jacobian of θ is
-        # 2ᵈ ∏ σᵢ^(d + 1) ∏ (sech zᵢⱼ)^(d − j), with columns counted from 0.
-        a = self.df + len(self.kappa)
-        return a, a + 1 + np.tril_indices(self.size, -1)[1]
+    def powers(self) -> Array:
+        # The Wishart has |Σ⁻¹|^((df − d − 1)/2), and each mean adds |Σ⁻¹|^½. The Jacobian of θ is
+        # 2ᵈ ∏ Tᵢᵢ^(i + 2), with columns counted from 0.
+        return (self.df - self.size - 1) + len(self.kappa) + (np.arange(self.size) + 2)
 
     def log_normaliser(self) -> Array:
         d, half_log_det = self.size, np.log(np.diag(self.lower)).sum()

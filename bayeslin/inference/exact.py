@@ -17,9 +17,10 @@ class Exact(Piecewise):
         posterior = piece.joint
         if not isinstance(posterior, Law):
             assert isinstance(piece.part, Features)
+            columns = listing(piece.part.column_names.ravel())
             raise ValueError(
-                f"The {piece.part.family.name} family of {listing(piece.part.column_names.ravel())} "
-                "has no exact posterior. Choose inference from 'auto', 'mle', 'laplace', 'nuts'."
+                f"The {piece.part.family.name} family of {columns} has no exact posterior. "
+                "Choose inference from 'auto', 'mle', 'laplace', 'nuts'."
             )
         assert isinstance(posterior, Prior)
         # The evidence is ∏ h(x) times the posterior's normaliser over the prior's.

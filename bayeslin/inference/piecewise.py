@@ -8,7 +8,14 @@ import numpy as np
 
 from bayeslin.arrays import Array, Seed, name_array
 from bayeslin.descriptions.generative import Factor, Generative, Piece
-from bayeslin.families.kernels import Bell, Kernel, Law, covariance_roots, refuse_large_matrices
+from bayeslin.families.kernels import (
+    Bell,
+    BentBell,
+    Kernel,
+    Law,
+    covariance_roots,
+    refuse_large_matrices,
+)
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.laplace import approximate
 from bayeslin.inference.newton import find_mode
@@ -86,4 +93,6 @@ def _approximate_each(piece: Piece, kernel: Kernel, constant: Array) -> PieceFit
         modes[group], roots[group] = fit.posterior.mean, fit.posterior.root  # type: ignore[attr-defined]
         log_z[group], converged = fit.log_evidence, converged and fit.converged
         steps = max(steps, fit.iterations)
-    return PieceFit(Bell(modes, roots), float(log_z.sum()), converged, steps)
+    bell = Bell(modes, roots)
+    law = bell if kernel.is_shown_as_is else BentBell(bell, kernel)
+    return PieceFit(law, float(log_z.sum()), converged, max(steps, 1))

@@ -18,7 +18,7 @@ def parameter_names(parts: Sequence[Part]) -> Array:
 
 
 def user_units(parts: Sequence[Part]) -> tuple[Array, Array]:
-    """The offsets and factors that take working coordinates to the user's units."""
+    """The offsets and factors that take θ to the user's units."""
     offsets, factors = zip(*(part.units() for part in parts), strict=True)
     return np.concatenate(offsets), np.concatenate(factors)
 
@@ -26,8 +26,8 @@ def user_units(parts: Sequence[Part]) -> tuple[Array, Array]:
 class FactoredPosterior(Posterior):
     """Nothing is worked out until it is asked for, not even the names: there may be millions."""
 
-    def __init__(self, parts: Sequence[Part], laws: Sequence[Law], *, working: bool) -> None:
-        self.parts, self.laws, self._working = tuple(parts), tuple(laws), working
+    def __init__(self, parts: Sequence[Part], laws: Sequence[Law], *, standardised: bool) -> None:
+        self.parts, self.laws, self._standardised = tuple(parts), tuple(laws), standardised
 
     @cached_property
     def names(self) -> Array:  # type: ignore[override]
@@ -36,11 +36,11 @@ class FactoredPosterior(Posterior):
     @cached_property
     def _units(self) -> tuple[Array, Array]:
         offset, factor = user_units(self.parts)
-        return (0 * offset, factor**0) if self._working else (offset, factor)
+        return (0 * offset, factor**0) if self._standardised else (offset, factor)
 
     def _shown(self, stacks: Iterable[Array]) -> Array:
         offset, factor = self._units
-        return offset + factor * _flattened(stacks)
+        return offset + factor * flattened(stacks)
 
     @property
     def mean(self) -> Array:
@@ -48,7 +48,7 @@ class FactoredPosterior(Posterior):
 
     @property
     def sd(self) -> Array:
-        return self._units[1] * _flattened(law.sd for law in self.laws)
+        return self._units[1] * flattened(law.sd for law in self.laws)
 
     @property
     def cov(self) -> Array:
@@ -65,6 +65,15 @@ class FactoredPosterior(Posterior):
         return self._shown(law.sample(n, rng) for law in self.laws)
 
 
-def _flattened(stacks: Iterable[Array]) -> Array:
+def split_by_part(parts: Sequence[Part], flat: Array) -> list[Array]:
+    """The last axis, as an array (…, groups, parameters) for each part."""
+    pieces = np.split(flat, np.cumsum([part.size for part in parts])[:-1], axis=-1)
+    return [
+        piece.reshape(*flat.shape[:-1], *part.shape)
+        for part, piece in zip(parts, pieces, strict=True)
+    ]
+
+
+def flattened(stacks: Iterable[Array]) -> Array:
     flat = [s.reshape(*s.shape[:-2], s.shape[-2] * s.shape[-1]) for s in stacks]
     return np.concatenate(flat, axis=-1)

@@ -11,9 +11,9 @@ from scipy.special import roots_hermitenorm
 
 from bayeslin.arrays import Array, row_slices
 from bayeslin.families.base import Family, labelled
-from bayeslin.families.kernels import GaussianLaw, Kernel
+from bayeslin.families.kernels import GaussianLaw, Kernel, even_normals
 from bayeslin.messages import listing, warn
-from bayeslin.predictors.parts import Part, Scorer, draw_count, even_normals, log_average
+from bayeslin.predictors.parts import Part, Scorer, draw_count, log_average
 
 
 @dataclass(frozen=True, eq=False)

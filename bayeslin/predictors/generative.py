@@ -12,7 +12,12 @@ from bayeslin.arrays import Array, Seed, generator, row_slices
 from bayeslin.families.kernels import GaussianLaw, Law
 from bayeslin.posterior import Posterior, SampledPosterior
 from bayeslin.predictors.base import Predictor
-from bayeslin.predictors.factored import FactoredPosterior, parameter_names, user_units
+from bayeslin.predictors.factored import (
+    FactoredPosterior,
+    parameter_names,
+    split_by_part,
+    user_units,
+)
 from bayeslin.predictors.parts import Part, Scorer, draw_count, log_average
 
 # Blocks of this many numbers are large enough for fast matrix products over many draws.
@@ -42,7 +47,7 @@ class GenerativePredictor(Predictor):
         if isinstance(self.found, SampledPosterior):
             offset, factor = user_units(self.parts)
             return self.found.mapped(lambda w: offset + factor * w, parameter_names(self.parts))
-        return FactoredPosterior(self.parts, self.found, working=False)
+        return FactoredPosterior(self.parts, self.found, standardised=False)
 
     @property
     def predictives(self) -> tuple[str, ...]:
@@ -57,7 +62,7 @@ class GenerativePredictor(Predictor):
     @cached_property
     def means(self) -> list[Array]:
         if isinstance(self.found, SampledPosterior):
-            return self._split(self.found.mean)
+            return split_by_part(self.parts, self.found.mean)
         return [law.mean for law in self.found]
 
     def parameters(self) -> Iterator[tuple[Any, dict[str, Array]]]:
@@ -72,19 +77,12 @@ class GenerativePredictor(Predictor):
                 "standard errors. Use the default inference."
             )
         if isinstance(self.found, SampledPosterior):
-            return self._split(self.found.sample(n, rng))
+            return split_by_part(self.parts, self.found.sample(n, rng))
         return [law.sample(n, rng) for law in self.found]
 
     @property
-    def _sizes(self) -> list[int]:
-        return [int(np.prod(part.shape)) for part in self.parts]
-
-    def _split(self, flat: Array) -> list[Array]:
-        pieces = np.split(flat, np.cumsum(self._sizes)[:-1], axis=-1)
-        return [
-            piece.reshape(*flat.shape[:-1], *part.shape)
-            for part, piece in zip(self.parts, pieces, strict=True)
-        ]
+    def _size(self) -> int:
+        return sum(part.size for part in self.parts)
 
     # The scores aₖ.
 
@@ -108,7 +106,7 @@ class GenerativePredictor(Predictor):
     @cached_property
     def _chains(self) -> Scorer:
         assert isinstance(self.found, SampledPosterior)
-        return self._at(self._split(self.found.pooled))
+        return self._at(split_by_part(self.parts, self.found.pooled))
 
     @cached_property
     def _integral(self) -> Scorer:
@@ -164,7 +162,7 @@ class GenerativePredictor(Predictor):
         if isinstance(self.found, SampledPosterior):
             scorer = self._chains
         else:
-            scorer = self._at(self._draws(draw_count(sum(self._sizes)), generator(0)))
+            scorer = self._at(self._draws(draw_count(self._size), generator(0)))
         ends = np.empty((2, len(X), len(self.parts[0].labels)))
         for rows, a in self._blocks(scorer, X):
             ends[:, rows] = np.quantile(
@@ -186,7 +184,7 @@ class GenerativePredictor(Predictor):
         """Rows and their classes, drawn from the joint density of that predictive."""
         shares: Any = self.parts[0]
         X, labels = np.tile(self.blank_row, (n, 1)), np.empty(n, dtype=int)
-        for rows in row_slices(n, sum(self._sizes), SCORE_CELLS):
+        for rows in row_slices(n, self._size, SCORE_CELLS):
             count = rows.stop - rows.start
             if predictive == "plugin":
                 thetas = [np.broadcast_to(mean, (count, *mean.shape)) for mean in self.means]

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import qmc
 
 from bayeslin.arrays import Array
 from bayeslin.families.conjugate import DirichletLaw, log_shares
-from bayeslin.families.kernels import GaussianLaw, Kernel
+from bayeslin.families.kernels import GaussianLaw, Kernel, even_normals
 
 MOST_DRAWS = 4096
 # Fewer draws are taken of a model so large that they would pass this many numbers.
@@ -28,14 +26,6 @@ class Scorer(NamedTuple):
 def draw_count(parameters: int) -> int:
     """A power of two, as a Sobol sequence needs."""
     return int(np.clip(2 ** np.floor(np.log2(DRAW_CELLS / parameters)), 256, MOST_DRAWS))
-
-
-def even_normals(count: int, dimensions: int) -> Array:
-    """Standard normal points, spread more evenly than chance would, and always the same."""
-    if dimensions > qmc.Sobol.MAXDIM:
-        return np.random.default_rng(0).standard_normal((count, dimensions))
-    sobol = qmc.Sobol(dimensions, rng=0)
-    return ndtri(sobol.random(count) + 0.5 ** (sobol.bits + 1))
 
 
 def log_average(terms: Array, weights: Array | None = None) -> Array:
@@ -61,6 +51,10 @@ class Part(ABC):
     def shape(self) -> tuple[int, int]:
         """θ's groups, and the parameters in each."""
 
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
     @abstractmethod
     def names(self) -> list[str]: ...
 
@@ -70,7 +64,7 @@ class Part(ABC):
 
     def units(self) -> tuple[Array, Array]:
         """The offsets and factors that take θ, flattened, to the user's units."""
-        return np.zeros(np.prod(self.shape)), np.ones(np.prod(self.shape))
+        return np.zeros(self.size), np.ones(self.size)
 
     def check(self, X: Array, positions: Sequence[int] | Array) -> None:
         """Refuse values that this part cannot score. `positions` number X's rows for the user."""

@@ -96,7 +96,9 @@ def _features(name: str, part: Features, prior: Any, rows: Rows) -> None:
     if isinstance(part.family, families.VonMisesFisher):
         # PyMC lacks this density, and its von Mises is only accurate to a few digits.
         unit = _unit(x, 2) if part.family.is_vector else np.column_stack([np.cos(x), np.sin(x)])
-        log_density = (own[0] * unit).sum(axis=-1) + log_sphere_constant(own[0], unit.shape[1])
+        log_density = (own[0] * unit).sum(axis=-1) + log_sphere_constant(
+            (own[0] ** 2).sum(axis=-1), unit.shape[1]
+        )
         pm.Potential(name, weights * log_density)
     else:
         x = _unit(x, 1) if type(part.family) is families.Dirichlet else x

@@ -1,18 +1,21 @@
 """Generative classifiers in the form that NUTS samples, up to a constant.
 
-The data enter through their sums, so a step costs the same however many rows there are. Each
-function below adds a likelihood, a prior and the Jacobian of θ. None uses a conjugate update.
+The data enter through their sums, so a step costs the same however many rows there are. Compiling
+takes time in proportion to the graph's operations, so these are few, and mostly on flat vectors.
+
+Each function below adds a likelihood, a prior and the Jacobian of θ. It takes `theta`, which
+picks coordinates by their place in the piece, and `held`, which makes an array a `pymc.Data`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
-from itertools import islice
-from types import SimpleNamespace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from scipy import linalg
 
 from bayeslin import families
 from bayeslin.arrays import Array
@@ -22,148 +25,197 @@ from bayeslin.families.wishart import GaussianLikelihood
 from bayeslin.posterior import GaussianPosterior
 from bayeslin.twins import Target
 
+# Up to this many coordinates, one dense matrix undoes the whitening faster than its blocks do.
+DENSE_COORDINATES = 600
+# Separate covariances share a block-diagonal matrix of up to this many rows.
+JOINED_ROWS = 128
+
+Held = Callable[[Array], Any]
+
 
 def target(description: Generative, whitening: Sequence[GaussianPosterior]) -> Target:
-    gaussians, data, layout = iter(whitening), {}, []
-    for place, piece in enumerate(description.pieces):
-        own = list(islice(gaussians, piece.part.shape[0]))
-        arrays = {
-            "z": {"centre": [g.centre for g in own], "root": [g.root for g in own]},
-            "data": _numbers(piece.likelihood),
-            "prior": _numbers(piece.prior),
-        }
-        for role, named in arrays.items():
-            data |= {
-                f"{role}{place}_{name}": np.array(v, float, ndmin=1) for name, v in named.items()
-            }
-        layout.append((_log_joint_of(piece), piece.part.shape))
-
     def build(arrays: Mapping[str, Array]) -> pm.Model:
+        names = iter(arrays)
+
+        def held(_: Array) -> Any:
+            return pm.Data(name := next(names), arrays[name])
+
         with pm.Model() as whitened:
-            z, total, start = pm.Flat("z", shape=sum(g * p for _, (g, p) in layout)), 0.0, 0
-            for place, (log_joint, (groups, size)) in enumerate(layout):
-                map_, sums, prior = (_held(arrays, f"{r}{place}_") for r in ("z", "data", "prior"))
-                own = z[start : start + groups * size].reshape((groups, 1, size))
-                total += log_joint(map_.centre + (map_.root * own).sum(axis=-1), sums, prior)
-                start += groups * size
-            pm.Potential("log_posterior", total)
+            z = pm.Flat("z", shape=description.size)
+            pm.Potential("log_posterior", _log_joint(description, whitening, z, held))
         return whitened
 
-    return Target((tuple(layout), tuple(array.shape for array in data.values())), build, data)
+    # A first pass over the graph collects its arrays, in the order in which `build` asks for them.
+    data: dict[str, Array] = {}
+
+    def collect(array: Array) -> Any:
+        data[f"array{len(data)}"] = np.ascontiguousarray(array, dtype=float)
+        return pt.tensor(shape=(None,) * array.ndim)
+
+    _log_joint(description, whitening, pt.vector(), collect)
+    layout = tuple((_kind(piece), piece.part.shape) for piece in description.pieces)
+    return Target((layout, tuple(array.shape for array in data.values())), build, data)
 
 
-def _numbers(kernel: Any) -> dict[str, Any]:
-    values = {field.name: getattr(kernel, field.name) for field in fields(kernel)}
-    return {name: value for name, value in values.items() if name != "family"}
+def _log_joint(
+    description: Generative, whitening: Sequence[GaussianPosterior], z: Any, held: Held
+) -> Any:
+    theta, start, terms = _unwhitened(description, whitening, z, held), 0, []
+    for kind, pieces in _bundles(description.pieces):
+        groups, size = pieces[0].part.shape
+        stop = start + len(pieces) * groups * size
+        if kind is GaussianLikelihood:
+            terms.append(_gaussians(theta[start:stop], pieces, held))
+        else:
+            (piece,) = pieces
+            pick = partial(_pick, theta, start, stop, size)
+            terms.append(_LOG_JOINTS[kind](pick, piece.likelihood, piece.prior, held))
+        start = stop
+    return sum(terms)
 
 
-def _held(arrays: Mapping[str, Array], prefix: str) -> SimpleNamespace:
-    return SimpleNamespace(
-        **{
-            name.removeprefix(prefix): pt.specify_shape(pm.Data(name, array), array.shape)
-            for name, array in arrays.items()
-            if name.startswith(prefix)
-        }
-    )
+def _unwhitened(
+    description: Generative, whitening: Sequence[GaussianPosterior], z: Any, held: Held
+) -> Any:
+    centre = held(np.concatenate([gaussian.centre for gaussian in whitening]))
+    if description.size <= DENSE_COORDINATES:
+        return centre + held(linalg.block_diag(*(gaussian.root for gaussian in whitening))) @ z
+    moves, start = [], 0
+    for size, alike in groupby(whitening, lambda gaussian: len(gaussian.centre)):
+        roots = np.array([gaussian.root for gaussian in alike])
+        own = z[start : start + len(roots) * size].reshape((len(roots), size))
+        moves.append((held(roots) * own[:, None, :]).sum(axis=-1).ravel())
+        start += len(roots) * size
+    return centre + pt.concatenate(moves)
 
 
-def _shares(theta: Any, data: Any, prior: Any) -> Any:
-    logits = pt.concatenate([pt.zeros_like(theta[:, :1]), theta], axis=1)
-    log_p = logits - pt.logsumexp(logits, axis=1, keepdims=True)
-    return (data.counts * log_p + (prior.counts - 1) * log_p + log_p).sum()
+def _kind(piece: Piece) -> type:
+    """The type of the likelihood or, where that serves several families, of its family."""
+    return type(getattr(piece.likelihood, "family", piece.likelihood))
 
 
-def _gamma_priors(theta: Any, prior: Any) -> Any:
-    return ((prior.shape - 1) * theta - prior.rate * pt.exp(theta) + theta).sum()
+def _bundles(pieces: Sequence[Piece]) -> Iterator[tuple[type, list[Any]]]:
+    for kind, run in groupby(pieces, _kind):
+        alike: Iterator[Any] = iter(run)
+        for first in alike:
+            room = JOINED_ROWS // first.likelihood.size if kind is GaussianLikelihood else 1
+            yield kind, [first, *islice(alike, max(room - 1, 0))]
 
 
-def _rate(theta: Any, data: Any, prior: Any) -> Any:
-    return (data.shape * theta - data.rate * pt.exp(theta)).sum() + _gamma_priors(theta, prior)
+def _pick(theta: Any, start: int, stop: int, size: int, place: int | None = None) -> Any:
+    """One coordinate of every group of a piece, or all of its coordinates, as a flat vector."""
+    return theta[start:stop] if place is None else theta[start + place : stop : size]
 
 
-def _normal(theta: Any, data: Any, prior: Any) -> Any:
-    mean, log_variance = theta[:, 0], 2 * theta[:, 1]
-    variance = pt.exp(log_variance)
-    squares = data.scale + data.kappa * (data.centre - mean) ** 2
-    likelihood = -(data.kappa * log_variance + squares / variance) / 2
-    of_mean = -(log_variance + prior.kappa * (mean - prior.centre) ** 2 / variance) / 2
-    of_variance = -(prior.df / 2 + 1) * log_variance - prior.scale / 2 / variance
-    return (likelihood + of_mean + of_variance + log_variance).sum()
+def _by_group(flat: Any, like: Array) -> Any:
+    return flat if like.shape[1] == 1 else flat.reshape(like.shape).sum(axis=1)
 
 
-def _gaussians(theta: Any, data: Any, prior: Any) -> Any:
-    classes, d = data.centre.type.shape
-    means = theta[0, : classes * d].reshape((classes, d))
-    log_sd = theta[0, classes * d : (classes + 1) * d]
-    z = pt.zeros((d, d))[np.tril_indices(d, -1)].set(theta[0, (classes + 1) * d :])
-    # Row i of L spends its length σᵢ from left to right, a share tanh z of what is left each time.
-    log_left = log_sd[:, None] - pt.log(pt.cosh(z)) @ np.triu(np.ones((d, d)), 1)
-    lower = pt.exp(log_left) * (pt.tanh(z) + np.eye(d))
-    log_diagonal = (log_left * np.eye(d)).sum(axis=1)
-
-    gaps = pt.concatenate(
-        [
-            pt.sqrt(data.kappa)[:, None] * (means - data.centre),
-            pt.sqrt(prior.kappa)[:, None] * (means - prior.centre),
-        ]
-    )
-    inverse = pt.linalg.solve_triangular(lower, np.eye(d), lower=True, check_finite=False)
-    trace = ((inverse @ (data.scale + prior.scale + gaps.T @ gaps)) * inverse).sum()
-    power = data.kappa.sum() + classes + prior.df[0] + d + 1
-    # |∂Σ/∂L| is 2ᵈ ∏ Lᵢᵢ^(d − i), and |∂L/∂θ| the product of all the lengths left.
-    jacobian = ((d - np.arange(d)) * log_diagonal).sum() + (log_left * np.tri(d)).sum()
-    return -power * log_diagonal.sum() - trace / 2 + jacobian
+def _shares(theta: Any, data: Any, prior: Any, held: Held) -> Any:
+    # Each ln pₗ counts once per row, α − 1 times in the prior and once in the Jacobian.
+    powers = data.counts + (prior.counts - 1) + 1
+    log_first = -pt.log1p(_by_group(pt.exp(theta()), powers[:, 1:]))
+    own = held(powers[:, 1:].ravel()) * theta()
+    return own.sum() + (held(powers.sum(axis=1)) * log_first).sum()
 
 
-def _gamma(theta: Any, data: Any, prior: Any) -> Any:
-    shape, rate = pt.exp(theta[:, 0]), pt.exp(theta[:, 0] - theta[:, 1])
-    log_x, x = data.average[:, 0], data.average[:, 1]
-    each = shape * pt.log(rate) - pt.gammaln(shape) + (shape - 1) * log_x - rate * x
-    return (data.count * each).sum() + _gamma_priors(theta, prior)
+def _gamma_priors(theta: Any, prior: Any, held: Held) -> Any:
+    return (held(prior.shape.ravel()) * theta() - held(prior.rate.ravel()) * pt.exp(theta())).sum()
 
 
-def _chi_squared(theta: Any, data: Any, prior: Any) -> Any:
-    half = pt.exp(theta[:, 0]) / 2
-    each = (half - 1) * data.average[:, 0] - half * np.log(2) - pt.gammaln(half)
-    return (data.count * each).sum() + _gamma_priors(theta, prior)
+def _rate(theta: Any, data: Any, prior: Any, held: Held) -> Any:
+    events, exposure = held(data.shape.ravel()), held(data.rate.ravel())
+    likelihood = events * theta() - exposure * pt.exp(theta())
+    return likelihood.sum() + _gamma_priors(theta, prior, held)
 
 
-def _inverse_gaussian(theta: Any, data: Any, prior: Any) -> Any:
-    shape, mean = pt.exp(theta[:, 0]), pt.exp(theta[:, 1])
-    misfit = data.average[:, 0] / mean - 2 + mean * data.average[:, 1]
-    each = (pt.log(shape * mean) - shape * misfit) / 2
-    return (data.count * each).sum() + _gamma_priors(theta, prior)
+def _normal(theta: Any, data: Any, prior: Any, held: Held) -> Any:
+    mean, log_sd = theta(0), theta(1)
+    squares = held(data.scale + prior.scale)
+    for source in (data, prior):
+        squares += held(source.kappa) * (mean - held(source.centre)) ** 2
+    # 1/σ comes once per row, once for the mean and df + 2 times for σ², less 2 for the Jacobian.
+    power = data.kappa + 1 + (prior.df + 2) - 2
+    return (-held(power) * log_sd - squares * pt.exp(-2 * log_sd) / 2).sum()
 
 
-def _dirichlet(theta: Any, data: Any, prior: Any) -> Any:
-    alpha = pt.exp(theta)
-    each = pt.gammaln(alpha.sum(axis=1)) + ((alpha - 1) * data.average - pt.gammaln(alpha)).sum(
-        axis=1
-    )
-    return (data.count * each).sum() + _gamma_priors(theta, prior)
+def _gaussians(theta: Any, pieces: Sequence[Any], held: Held) -> Any:
+    """Several covariances at once, with the T of each Σ⁻¹ = TᵀT along one diagonal."""
+    (classes, d), count = pieces[0].likelihood.centre.shape, len(pieces)
+    starts, eye = pieces[0].part.size * np.arange(count), np.eye(count * d)
+    places = np.diag(classes * d + np.arange(d))
+    places[np.tril_indices(d, -1)] = (classes + 1) * d + np.arange(d * (d - 1) // 2)
+    entries = _gather(theta, linalg.block_diag(*(start + places for start in starts)))
+    T = pt.exp(entries * eye) * eye + entries * np.kron(np.eye(count), np.tri(d, k=-1))
+
+    powers, slopes, offsets = [], [], []
+    for piece in pieces:
+        data, prior = piece.likelihood, piece.prior
+        # |T| comes once per row and per mean. Bartlett's χ² give the prior's powers of Tᵢᵢ.
+        powers.append(data.kappa.sum() + classes + prior.df - np.arange(d)[::-1])
+        # The exponent is −½ |TG|², where G's columns are a root of the scatter and the prior's
+        # scale, then each mean's weighted gap from its rows' mean and from the prior's.
+        weights = np.sqrt(np.concatenate([data.kappa, prior.kappa]))
+        slopes.append(np.tile(np.concatenate([np.zeros(d), weights]), (d, 1)))
+        centres = np.vstack([data.centre, prior.centre]).T * weights
+        offsets.append(np.hstack([np.linalg.cholesky(data.scale + prior.scale), centres]))
+    means = np.arange(classes * d).reshape(classes, d).T
+    means = np.hstack([np.zeros((d, d), dtype=int), means, means])
+    G = held(np.vstack(slopes)) * _gather(theta, np.vstack([start + means for start in starts]))
+    white = T @ (G - held(np.vstack(offsets)))
+    return (held(np.diag(np.concatenate(powers))) * entries).sum() - (white**2).sum() / 2
 
 
-def log_sphere_constant(natural: Any, size: int) -> Any:
-    """ln of the von Mises–Fisher density's constant, κ^ν / (2π)^(ν + 1) I_ν(κ)."""
+def _gather(theta: Any, places: Array) -> Any:
+    return theta[places.ravel()].reshape(places.shape)
+
+
+def _gamma(theta: Any, data: Any, prior: Any, held: Held) -> Any:
+    shape, log_rate = pt.exp(theta(0)), theta(0) - theta(1)
+    log_x, x = map(held, data.average.T)
+    each = shape * log_rate - pt.gammaln(shape) + (shape - 1) * log_x - pt.exp(log_rate) * x
+    return (held(data.count) * each).sum() + _gamma_priors(theta, prior, held)
+
+
+def _chi_squared(theta: Any, data: Any, prior: Any, held: Held) -> Any:
+    half = pt.exp(theta()) / 2
+    each = (half - 1) * held(data.average[:, 0]) - half * np.log(2) - pt.gammaln(half)
+    return (held(data.count) * each).sum() + _gamma_priors(theta, prior, held)
+
+
+def _inverse_gaussian(theta: Any, data: Any, prior: Any, held: Held) -> Any:
+    shape, mean = pt.exp(theta(0)), pt.exp(theta(1))
+    x, reciprocal = map(held, data.average.T)
+    each = (theta(0) + theta(1) - shape * (x / mean - 2 + mean * reciprocal)) / 2
+    return (held(data.count) * each).sum() + _gamma_priors(theta, prior, held)
+
+
+def _dirichlet(theta: Any, data: Any, prior: Any, held: Held) -> Any:
+    alpha = pt.exp(theta())
+    own = _by_group((alpha - 1) * held(data.average.ravel()) - pt.gammaln(alpha), data.average)
+    each = own + pt.gammaln(_by_group(alpha, data.average))
+    return (held(data.count) * each).sum() + _gamma_priors(theta, prior, held)
+
+
+def log_sphere_constant(squared_length: Any, size: int) -> Any:
+    """ln of the von Mises–Fisher density's constant, κ^ν / (2π)^(ν + 1) I_ν(κ), from κ²."""
     # The small term gives κ a gradient at the origin, where samplers like to begin.
-    order, kappa = size / 2 - 1, pt.sqrt((natural**2).sum(axis=-1) + 1e-12)
-    log_bessel = pt.log(pt.ive(np.float64(order), kappa)) + kappa
+    order, kappa = np.float64(size / 2 - 1), pt.sqrt(squared_length + 1e-12)
+    log_bessel = pt.log(pt.ive(order, kappa)) + kappa
     return order * pt.log(kappa) - size / 2 * np.log(2 * np.pi) - log_bessel
 
 
-def _direction(theta: Any, data: Any, prior: Any) -> Any:
-    each = (theta * data.average).sum(axis=1) + log_sphere_constant(
-        theta, data.average.type.shape[1]
-    )
-    return (data.count * each).sum() - (((theta - prior.centre) / prior.spread) ** 2).sum() / 2
+def _direction(theta: Any, data: Any, prior: Any, held: Held) -> Any:
+    constants = log_sphere_constant(_by_group(theta() ** 2, data.average), data.average.shape[1])
+    along = held((data.count[:, None] * data.average).ravel()) * theta()
+    gaps = (theta() - held(prior.centre.ravel())) / held(prior.spread.ravel())
+    return (held(data.count) * constants).sum() + (along - gaps**2 / 2).sum()
 
 
-# By the type of the likelihood or, where that is general, of its family.
-_LOG_JOINTS: dict[type, Callable[[Any, Any, Any], Any]] = {
+_LOG_JOINTS: dict[type, Callable[..., Any]] = {
     DirichletLaw: _shares,
     GammaLaw: _rate,
     NormalGammaLaw: _normal,
-    GaussianLikelihood: _gaussians,
     families.Gamma: _gamma,
     families.ChiSquared: _chi_squared,
     families.InverseGaussian: _inverse_gaussian,
@@ -172,7 +224,3 @@ _LOG_JOINTS: dict[type, Callable[[Any, Any, Any], Any]] = {
     families.VonMises: _direction,
     families.VonMisesFisher: _direction,
 }
-
-
-def _log_joint_of(piece: Piece) -> Callable[[Any, Any, Any], Any]:
-    return _LOG_JOINTS[type(getattr(piece.likelihood, "family", piece.likelihood))]

@@ -1,0 +1,146 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.naive_bayes import BernoulliNB, CategoricalNB, MultinomialNB
+
+import bayeslin as bl
+from tests.families.cases import mixed
+
+RNG = np.random.default_rng(0)
+Y = np.repeat([0, 1, 2, 3], [300, 150, 90, 60])
+COUNTS = RNG.binomial(2, RNG.uniform(0.3, 0.7, (4, 6))[Y])
+TABLE = pd.DataFrame(
+    {
+        "length": RNG.normal(Y),
+        "member": RNG.random(len(Y)) < 0.2 * (Y + 1),
+        "colour": np.array(["red", "green", "blue"])[COUNTS[:, 0]],
+        "visits": COUNTS[:, 1],
+    }
+)
+PEERS = [
+    ("bernoulli", BernoulliNB, COUNTS > 1),
+    ("categorical", CategoricalNB, COUNTS),
+    ("multinomial", MultinomialNB, COUNTS),
+]
+
+
+@pytest.mark.parametrize(("family", "peer", "X"), PEERS)
+def test_mle_is_scikit_learns_without_smoothing(family, peer, X):
+    ours = bl.NaiveBayes(family=family, inference="mle").fit(X, Y)
+    assert_allclose(ours.predict_proba(X), peer(alpha=0).fit(X, Y).predict_proba(X))
+
+
+@pytest.mark.parametrize(("family", "peer", "X"), PEERS[:2])
+def test_the_exact_predictive_is_add_one_smoothing(family, peer, X):
+    smoothed = peer(alpha=1, class_prior=(np.bincount(Y) + 1) / (len(Y) + 4)).fit(X, Y)
+    ours = bl.NaiveBayes(family=family).fit(X, Y)
+    assert_allclose(ours.predict_joint_log_proba(X), smoothed.predict_joint_log_proba(X))
+
+
+def test_a_mixed_model_is_the_product_of_its_families():
+    X, y, family = mixed()
+    shares = np.log((np.bincount(y) + 1) / (len(y) + 3))
+    expected = shares + sum(
+        bl.NaiveBayes(family=own).fit(X[:, key], y).predict_joint_log_proba(X[:, key]) - shares
+        for key, own in family.items()
+    )
+    assert_allclose(bl.NaiveBayes(family=family).fit(X, y).predict_joint_log_proba(X), expected)
+
+
+def test_auto_goes_by_type_and_serves_the_columns_not_named():
+    fit = bl.NaiveBayes(family={"visits": "poisson"}).fit(TABLE, Y)
+    assert list(fit.parameters_) == [
+        "rate[visits]",
+        "mean[length]",
+        "variance[length]",
+        "p[member]",
+        "p[colour = blue]",
+        "p[colour = green]",
+        "p[colour = red]",
+    ]
+    assert "mean[visits]" in bl.NaiveBayes().fit(TABLE, Y).parameters_
+    X, y = fit.sample(200, random_state=0)
+    assert set(X["colour"]) == set(TABLE["colour"])
+    assert X["member"].dtype == bool
+    assert fit.score(X, y) > 0.5
+
+
+@pytest.mark.parametrize(("column", "unseen"), [("colour", "mauve"), ("visits", 7)])
+def test_an_unseen_category_is_missing(column, unseen):
+    fit = bl.NaiveBayes(family={"visits": "categorical"}).fit(TABLE, Y)
+    with pytest.warns(UserWarning, match=f"'{column}' has a category unseen .*{unseen}"):
+        found = fit.predict_proba(TABLE.assign(**{column: unseen}))
+    without = TABLE.drop(columns=column)
+    family = {"visits": "categorical"} if column == "colour" else "auto"
+    assert_allclose(found, bl.NaiveBayes(family=family).fit(without, Y).predict_proba(without))
+
+
+def test_numeric_categories_may_be_any_numbers():
+    odd = np.array([-3.5, 10, 1e6])[COUNTS]
+    fits = [bl.NaiveBayes(family="categorical").fit(X, Y).predict_proba(X) for X in (odd, COUNTS)]
+    assert_allclose(*fits)
+
+
+def test_empty_and_single_level_columns_are_left_out():
+    padded = TABLE.assign(nothing=np.nan, country="NZ")
+    with pytest.warns(UserWarning, match="left out: '(nothing|country)'"):
+        fit = bl.NaiveBayes().fit(padded, Y)
+    assert fit.log_evidence_ == pytest.approx(bl.NaiveBayes().fit(TABLE, Y).log_evidence_)
+    assert set(fit.sample(3, 0)[0]["country"]) == {"NZ"}
+
+
+@pytest.mark.parametrize("family", ["bernoulli", "multinomial", "poisson", "normal", "gamma"])
+def test_thousands_of_columns_do_not_underflow(family):
+    y = np.repeat([0, 1], 10)
+    X = np.random.default_rng(0).random((20, 4000)) ** (1 + 2 * y[:, None])
+    X = X if family in ("normal", "gamma") else X > 0.3
+    fit = bl.NaiveBayes(family=family, predictive="plugin" if family == "gamma" else "auto")
+    with np.errstate(invalid="raise", divide="raise"):
+        assert_allclose(fit.fit(X, y).predict_proba(X).sum(axis=1), 1)
+        assert -np.inf < fit.predict_log_proba(X).min() < -100
+    assert fit.score(X, y) == 1
+
+
+@pytest.mark.parametrize("family", ["bernoulli", "categorical", "poisson"])
+def test_mle_on_the_edge_rules_a_class_out_and_says_so(family):
+    X, y = [[0, 1], [0, 0], [1, 0], [0, 0]], ["a", "a", "b", "b"]
+    with pytest.warns(UserWarning, match="'x0' in class 'a' never takes"):
+        fit = bl.NaiveBayes(family=family, inference="mle").fit(X, y)
+    assert_allclose(fit.predict_proba([[1, 0], [1, 1]]), [[0, 1], [0.5, 0.5]], atol=1e-12)
+    assert np.isfinite(fit.summary().to_numpy()).all()
+    with pytest.raises(ValueError, match="no standard errors"):
+        fit.predict_interval(X)
+
+
+def test_one_prior_goes_to_each_family_of_its_kind():
+    prior = bl.families.BetaPrior(3, 8)
+    own = bl.NaiveBayes(family={"member": bl.families.Bernoulli(prior=prior)}).fit(TABLE, Y)
+    assert bl.NaiveBayes(prior=prior).fit(TABLE, Y).log_evidence_ == pytest.approx(
+        own.log_evidence_
+    )
+    assert abs(own.log_evidence_ - bl.NaiveBayes().fit(TABLE, Y).log_evidence_) > 1
+
+
+def test_angles_in_degrees_are_called_out():
+    degrees = np.random.default_rng(0).uniform(0, 360, (len(Y), 1))
+    with pytest.warns(UserWarning, match="radians"):
+        bl.NaiveBayes(family="von_mises").fit(degrees, Y)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"family": "cauchy"}, "no family 'cauchy'.*'von_mises_fisher'"),
+        ({"family": "pareto"}, r"families.Pareto\(minimum=...\)"),
+        ({"family": {"width": "normal"}}, "column 'width' that X lacks"),
+        ({"family": {"visits": "poisson", 3: "normal"}}, "'visits' more than once"),
+        ({"family": "normal"}, "'colour' holds the categories"),
+        ({"family": {"visits": "multinomial"}}, "two or more columns"),
+        ({"prior": bl.families.GammaPrior(1, 1)}, "No family here takes"),
+        ({"prior": bl.families.BetaPrior(0, 1)}, "a must be a positive number"),
+    ],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises(ValueError, match=message):
+        bl.NaiveBayes(**settings).fit(TABLE, Y)
