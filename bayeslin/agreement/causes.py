@@ -57,8 +57,8 @@ class Support:
 
     rows: float
     parameters: int
-    # What the rule of thumb counts: the rarest class in regression, else every row.
-    scarce: float
+    classes: int
+    rarest: float
     is_regression: bool
     misclassified: float
     in_doubt: float
@@ -77,12 +77,13 @@ class Support:
         if is_regression := isinstance(predictor, RegressionPredictor):
             # One class's weights follow from the others'.
             parameters = predictor.design.width * (count - 1)
-            if len(X) * parameters * (count - 1) <= _LARGEST_PROGRAMME:
+            if len(labels) * parameters * (count - 1) <= _LARGEST_PROGRAMME:
                 separation = find_separation(predictor.design.matrix(X), labels, count)
         return cls(
             rows=float(sizes.sum()),
             parameters=parameters,
-            scarce=float(sizes.min() * (count - 1) if is_regression else sizes.sum()),
+            classes=count,
+            rarest=float(sizes.min()),
             is_regression=is_regression,
             misclassified=float(weights @ wrong),
             in_doubt=float(weights @ (log_proba.max(axis=1) < np.log(SURE))),
@@ -92,7 +93,9 @@ class Support:
 
     @property
     def rows_per_parameter(self) -> float:
-        return self.scarce / self.parameters
+        """In regression, the rule of thumb holds the rarest class against one class's weights."""
+        counted = self.rarest * (self.classes - 1) if self.is_regression else self.rows
+        return counted / self.parameters
 
     @property
     def few_rows(self) -> bool:
@@ -153,9 +156,11 @@ class Causes:
 
     @property
     def not_gaussian(self) -> bool:
-        """Whether the Gaussian with NUTS's own mean and covariance would still be past tolerance."""
+        """Whether a Gaussian with NUTS's own mean and covariance is still past tolerance."""
         found = self.repairs
-        return found is not None and found.with_both > self.findings.tolerances.probability
+        noise = self.findings.measured[REFERENCE].probabilities["integral"].error.max()
+        limit = self.findings.tolerances.probability + 3 * noise
+        return found is not None and bool(found.with_both > limit)
 
     @cached_property
     def formula_gap(self) -> float | None:

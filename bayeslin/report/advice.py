@@ -31,13 +31,13 @@ def advice(findings: Findings) -> list[Point]:
         found = recommend(findings, [question])
         key = (found.method, found.predictive) if found and found.agrees else None
         groups.setdefault(key, []).append(question)
-    if unmet := groups.pop(None, None):
-        points += [_use_nuts(findings, unmet), *_untried(findings)]
+    one_serves_all = best.method if best and best.agrees else None
     for pair, questions in groups.items():
-        assert pair is not None
-        if not (best and best.agrees and best.method == pair[0]):
+        if pair is None:
+            points += [_use_nuts(findings, questions), *_untried(findings)]
+        elif pair[0] != one_serves_all:
             found = candidate(findings, questions, *pair)
-            points.append(_use(findings, found, questions, instead=bool(best and best.agrees)))
+            points.append(_use(findings, found, questions, instead=one_serves_all is not None))
     return points
 
 
@@ -47,16 +47,20 @@ def _use(
     fit = findings._classifier(found.method)
     usual = "plugin" if fit._method.is_point else "integral"
     who = say.name(found.method)
-    if found.predictive != usual:
+    rivals = (
+        candidate(findings, questions, found.method, p)
+        for p in say.featured(findings, found.method)
+    )
+    if found.predictive != usual or not all(rival.agrees for rival in rivals):
         who = say.name_with(found.method, found.predictive)
     on = "all three questions" if len(questions) == len(QUESTIONS) else say.joined(questions)
     text = (
-        f"It agrees with NUTS on {on}, and took {say.seconds(found.seconds)} against NUTS's "
-        f"{say.seconds(findings.measured[REFERENCE].seconds)}."
+        f"It agrees with NUTS on {on}, and took {say.seconds(found.seconds)} where NUTS took "
+        f"{say.nuts_time(findings)}."
     )
     if fit._method.is_point and "coefficients" in questions:
         text += " As a point estimate, it is not judged on its uncertainty."
-    head = f"Use {who}" if on == "all three questions" else f"For {on}, use {who}"
+    head = f"Use {who}" if len(questions) == len(QUESTIONS) else f"For {on}, use {who}"
     if instead:
         head = f"The cheapest for {on} is {who}"
     predictive = "auto" if found.predictive == usual else found.predictive
@@ -74,7 +78,7 @@ def _use_nuts(findings: Findings, questions: Sequence[str]) -> Point:
                 f"{say.name(closest.method) if question == 'coefficients' else who}: its "
                 f"{say.subject(gap)} is {say.amount(gap, gap.gap)} (tolerance {say.limit(gap)})."
             )
-    text += f" NUTS took {say.seconds(findings.measured[REFERENCE].seconds)}, once compiled."
+    text += f" NUTS took {say.nuts_time(findings)}."
     # Extra draws served the verdicts. The rest of the last run's settings served the sampler.
     settings = replace(findings.runs[-1], draws=findings.runs[0].draws)
     line = selecting_line(findings, REFERENCE if settings == NUTS() else settings, "auto")

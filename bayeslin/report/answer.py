@@ -40,6 +40,7 @@ class Answer:
     advice: list[Point]
     others: Table | None
     trust: str
+    glossary: str
 
     @classmethod
     def of(cls, findings: Findings) -> Self:
@@ -50,13 +51,14 @@ class Answer:
             {
                 "coefficients": [_on_coefficients(findings, lead)],
                 "probabilities": [_on_probabilities(findings, lead, p) for p in featured],
-                "decisions": [_on_decisions(findings, lead, p) for p in featured],
+                "decisions": _merged([_on_decisions(findings, lead, p) for p in featured]),
             },
             caveats(findings),
             explain(findings, lead),
             advice(findings),
             verdict_table(findings) if len(findings._methods) > 1 else None,
             trust(findings),
+            _glossary(findings, featured),
         )
 
     def as_text(self) -> str:
@@ -109,7 +111,7 @@ def _on_coefficients(findings: Findings, method: str) -> Finding:
     centre = "estimate" if gaps.is_point else say.centre(findings)
     text = (
         f"The worst {centre}, of {say.parameter(findings, shift.worst)}, is off by "
-        f"{say.fixed(shift.gap)} ± {say.fixed(gaps.shift_error[shift.worst])} NUTS sds "
+        f"{say.with_error(shift.gap, gaps.shift_error[shift.worst])} NUTS sds "
         f"(tolerance {say.limit(shift)})."
     )
     for spread in spreads:
@@ -127,8 +129,8 @@ def _on_probabilities(findings: Findings, method: str, predictive: str) -> Findi
     (found,) = findings._judgements("probabilities", method, predictive)
     past = gaps.weights @ (gaps.gap > found.tolerance)
     text = (
-        f"The worst row is off by {say.probability(found.gap)} ± "
-        f"{say.probability(gaps.error[found.worst])} (tolerance {say.limit(found)}), with "
+        f"The worst row is off by {say.with_error(found.gap, gaps.error[found.worst], 3)} "
+        f"(tolerance {say.limit(found)}), with "
         f"{say.count(past) if past else 'none'} of {say.rows(findings)} past the tolerance."
     )
     verdict = findings.verdict("probabilities", method, predictive)
@@ -139,17 +141,32 @@ def _on_decisions(findings: Findings, method: str, predictive: str) -> Finding:
     gaps = findings._prediction_gaps(method, predictive)
     (found,) = findings._judgements("decisions", method, predictive)
     flips = gaps.weights @ gaps.flips
+    error = f" ± {gaps.flipped_error:.2%}" if gaps.flipped_error >= 5e-5 else ""
     text = (
         f"The class changes for {say.count(flips) if flips else 'none'} of {say.rows(findings)}: "
-        f"{found.gap:.2%} ± {gaps.flipped_error:.2%} (tolerance {say.limit(found)})."
+        f"{found.gap:.2%}{error} (tolerance {say.limit(found)})."
     )
     verdict = findings.verdict("decisions", method, predictive)
     return Finding(_in_words(findings, method, predictive), verdict, text)
 
 
+def _merged(found: list[Finding]) -> list[Finding]:
+    """Two predictives often make the very same decisions, and then that is said once."""
+    if len(found) == 2 and found[0][1:] == found[1][1:]:
+        return [found[0]._replace(predictive="either predictive")]
+    return found
+
+
+def _glossary(findings: Findings, predictives: Sequence[str]) -> str:
+    meanings = [say.meaning(findings, p) for p in predictives]
+    units = "An sd is a posterior standard deviation, and ± is one Monte Carlo standard error."
+    return " ".join([units, *meanings])
+
+
 def _in_words(findings: Findings, method: str, predictive: str) -> str:
-    is_second = predictive != say.featured(findings, method)[0]
-    return f"{say.PREDICTIVES[predictive]} predictive{' (your estimator’s)' * is_second}"
+    words = f"{say.PREDICTIVES[predictive]} predictive"
+    leads = predictive == say.featured(findings, method)[0]
+    return words if leads else f"{words} (your estimator's)"
 
 
 def _points_as_text(heading: str, points: Sequence[Point]) -> str:

@@ -22,11 +22,8 @@ from bayeslin.report.tables import Table
 # A string is a paragraph.
 Block = str | Picture | Table | Point | None
 
-_PREDICTIVES = {
-    "plugin": "The plug-in predicts from the centre of the posterior alone.",
-    "probit": "The probit predictive (the {formula}) averages over a Gaussian in closed form.",
-    "integral": "The integral averages over the fit's whole posterior.",
-}
+# The opening paragraph on the data goes under the title, if it is no longer than this.
+_LONGEST_SUMMARY = 250
 
 
 @dataclass(frozen=True)
@@ -50,12 +47,15 @@ def report_page(
         Section("cost", "Cost", "Cost", [*_cost(findings)]),
         Section("evidence", "Evidence", "Evidence", [tables.evidence_table(findings)]),
     ]
+    paragraphs = [part for part in re.split(r"\n\s*\n", about or "") if part.strip()]
+    summary = paragraphs.pop(0) if paragraphs and len(paragraphs[0]) <= _LONGEST_SUMMARY else ""
     return render(
         "report.html",
         title=title or type(findings._classifier(REFERENCE)).__name__,
-        question=f"Can {say.name(findings._methods[0])} stand in for sampling?",
+        method=say.name(findings._methods[0]),
         setting=_setting(findings),
-        about=[part for part in re.split(r"\n\s*\n", about or "") if part.strip()],
+        summary=summary,
+        about=paragraphs,
         answer=answer,
         sections=[section for section in sections if any(section.blocks)],
         record=_record(findings),
@@ -107,7 +107,7 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
     worst = say.parameter(findings, order[0])
     yield picture(
         parameters.forest(findings),
-        f"Forest plot of each method's intervals beside NUTS's. The worst parameter is {worst}.",
+        "Forest plot of each method's intervals beside NUTS's, parameter by parameter.",
         f"Each marker is a {centre}, each thick bar a 50% interval and each thin bar a 95% "
         "interval, all rescaled so that NUTS sits at 0 with an sd of 1. A fit that agrees lines "
         "up with the black bar. One that is slid sideways is biased, and a shorter one is too sure."
@@ -120,12 +120,12 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
         "Each marker is one parameter under one method, and none is left out. A perfect fit puts "
         "them all where the lines cross, and one that agrees keeps them in the grey box. Markers "
         "beside the box are off centre, and markers below it are too narrow."
-        + " Point estimates are judged on their shift alone, and stand on the floor."
+        + " Point estimates are judged on their shift alone, in the strip below."
         * has_points,
     )
     yield picture(
         parameters.marginals(findings),
-        f"Histograms of NUTS's draws under each method's density, for {worst} among others.",
+        "Histograms of NUTS's draws of single parameters, under each method's density.",
         "The grey histogram is the posterior of one parameter, as NUTS found it. A good "
         "approximation traces its outline. Look for a curve whose peak is off to one side, or "
         "that misses a long tail."
@@ -136,7 +136,7 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
         is_point = findings._parameter_gaps(lead).is_point
         ellipses = (
             " The ellipses hold 50% and 95% of a Gaussian with the fit's centre and covariance. If "
-            "that matched the posterior, they would hold those shares of the dots, evenly all round."
+            "that matched the posterior, they would hold those shares of the dots, evenly spread."
         )
         yield picture(
             parameters.pair(findings, lead),
@@ -149,9 +149,9 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
 
 
 def _predictions(findings: Findings) -> Iterator[Block]:
-    lead, formula = findings._methods[0], say.formula(findings)
+    lead = findings._methods[0]
     used = {predictive for _, predictive in findings._pairs}
-    meanings = [text.format(formula=formula) for key, text in _PREDICTIVES.items() if key in used]
+    meanings = [say.meaning(findings, key) for key in say.PREDICTIVES if key in used]
     yield f"A predictive turns a posterior into a probability. {' '.join(meanings)}"
     yield tables.prediction_table(findings)
     count, classes = findings.measured[REFERENCE].probabilities["integral"].value.shape

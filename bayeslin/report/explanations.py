@@ -157,7 +157,7 @@ def _data(support: Support) -> Iterator[Point]:
     if support.separation is not None:
         how = f"classifies all {rows} correctly"
         if not support.separation.complete:
-            how = f"cuts off part of the {rows} without a single error"
+            how = f"sets some of the {rows} apart without an error, and leaves the rest tied"
         yield Point(
             "Separation",
             f"Some linear boundary {how}. The data then rule out small weights but never large "
@@ -171,17 +171,16 @@ def _data(support: Support) -> Iterator[Point]:
             f"Only {doubt}. Such data limit large weights much less than small ones.",
         )
     if support.few_rows:
-        counted = (
-            "rows of the rarest class for each of a class's"
-            if support.is_regression
-            else ("training rows for each of the")
-        )
+        counts = f"There are {rows} for {parameters}"
+        if support.is_regression:
+            weights = say.counted(support.parameters // (support.classes - 1), "weight")
+            rarest = say.counted(support.rarest, "row")
+            counts = f"The smallest class has {rarest}, and a boundary has {weights}"
         yield Point(
             "Few rows per parameter",
-            f"There are {say.significant(support.rows_per_parameter, 2)} {counted} "
-            f"{'weights' if support.is_regression else parameters}, and the usual rule of thumb "
-            f"asks for {ROWS_PER_PARAMETER}. A posterior narrows and becomes Gaussian as rows are "
-            "added.",
+            f"{counts}: {say.significant(support.rows_per_parameter, 2)} rows each, where the "
+            f"usual rule of thumb asks for {ROWS_PER_PARAMETER}. More rows would make the "
+            "posterior narrower and more nearly Gaussian.",
         )
 
 
@@ -219,10 +218,10 @@ def _decisions(causes: Causes) -> Iterator[Point]:
     for predictive in say.featured(findings, causes.label):
         if findings.verdict("decisions", causes.label, predictive) == "differs":
             gaps = findings._prediction_gaps(causes.label, predictive)
-            surest = gaps.reference.value[gaps.flips].max()
+            surest, widest = gaps.reference.value[gaps.flips].max(), gaps.gap[gaps.flips].max()
             yield Point(
                 "Close calls" if surest < 0.6 else "Changed decisions",
                 f"On the rows that change class, NUTS gives its own choice at most {surest:.2f}, "
-                f"and the probabilities differ by up to {say.probability(gaps.gap[gaps.flips].max())}.",
+                f"and the probabilities differ by up to {say.probability(widest)}.",
             )
             return

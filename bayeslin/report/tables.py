@@ -69,19 +69,23 @@ def diagnostics_table(findings: Findings) -> Table:
     )
 
 
-def shown_parameters(findings: Findings, most: int = MOST_PARAMETERS) -> tuple[Array, str]:
-    """The places of the parameters to show, and a sentence if those are only the worst."""
-    lead = findings._methods[0]
-    order = parameters_by_gap(findings, lead)
+def shown_parameters(findings: Findings, most: int, method: str | None = None) -> tuple[Array, str]:
+    """The places of the parameters to show, and a sentence if those are only a method's worst.
+
+    The default is the first method whose coefficients differ, since its worst tell the most.
+    """
+    differing = (m for m in findings._methods if findings.verdict("coefficients", m) == "differs")
+    method = method or next(differing, findings._methods[0])
+    order = parameters_by_gap(findings, method)
     if len(order) <= most:
         return np.sort(order), ""
-    note = f" Shown are the {most} of {len(order):,} parameters on which {say.name(lead)} is worst."
-    return order[:most], note
+    which = f"{most} of {len(order):,} parameters"
+    return order[:most], f" Shown are the {which} on which {say.name(method)} is worst."
 
 
 def coefficient_table(findings: Findings) -> Table:
     lead, centre = findings._methods[0], say.centre(findings)
-    places, note = shown_parameters(findings)
+    places, note = shown_parameters(findings, MOST_PARAMETERS, lead)
     gaps, table = findings._parameter_gaps(lead), findings.coefficients.loc[lead]
     rows = [
         [
@@ -89,8 +93,8 @@ def coefficient_table(findings: Findings) -> Table:
             say.significant(gaps.reference.centre[j], 4),
             say.significant(gaps.reference.spread[j]),
             say.significant(gaps.own.centre[j], 4),
-            f"{say.fixed(gaps.shift[j], sign='+')} ± {say.fixed(gaps.shift_error[j])}",
-            f"{say.fixed(gaps.sd_ratio[j])} ± {say.fixed(gaps.sd_ratio_error[j])}",
+            say.with_error(gaps.shift[j], gaps.shift_error[j], sign="+"),
+            say.with_error(gaps.sd_ratio[j], gaps.sd_ratio_error[j]),
             f"{table['coverage'].iloc[j]:.0%}",
         ][: 5 if gaps.is_point else None]
         for j in places
@@ -100,7 +104,7 @@ def coefficient_table(findings: Findings) -> Table:
     if not gaps.is_point:
         columns += ["sd ratio", "coverage"]
         caption += " Coverage is the share of NUTS's draws in the fit's 95% interval."
-    return Table(f"{caption}{note} The attribute coefficients has them all.", columns, rows)
+    return Table(caption + note, columns, rows)
 
 
 def prediction_table(findings: Findings) -> Table:
@@ -108,7 +112,7 @@ def prediction_table(findings: Findings) -> Table:
         [
             say.tag(method),
             say.PREDICTIVES[predictive],
-            f"{say.probability(row.max_gap)} ± {say.probability(row.gap_mcse)}",
+            say.with_error(row.max_gap, row.gap_mcse, 3),
             say.probability(row.mean_gap),
             findings.verdict("probabilities", method, predictive),
             f"{row.flipped:.2%}",
@@ -158,7 +162,7 @@ def worst_rows_table(findings: Findings) -> Table:
             _row_name(findings, row),
             str(classes[k]),
             *(f"{found.value[row, k]:.3f}" for found in own.values()),
-            f"{gaps.reference.value[row, k]:.3f} ± {gaps.reference.error[row, k]:.3f}",
+            say.with_error(gaps.reference.value[row, k], gaps.reference.error[row, k], 3),
             say.probability(gaps.gap[row]),
         ]
         for row, k in zip(*worst_cells(findings, lead, MOST_ROWS), strict=True)
@@ -211,8 +215,7 @@ def score_table(scores: dict[tuple[str, str], Score]) -> Table:
             say.tag(method),
             say.PREDICTIVES[predictive],
             say.fixed(score.log_score, 4),
-            f"{say.fixed(score.lead, 4, '+')} ± {say.fixed(score.lead_error, 4)}"
-            * (method != REFERENCE),
+            "" if method == REFERENCE else say.with_error(score.lead, score.lead_error, 4, "+"),
             f"{score.accuracy:.1%}",
             say.fixed(score.calibration.error, 3),
         ]
@@ -241,7 +244,7 @@ def cost_table(findings: Findings) -> Table:
     return Table(
         "The time of one fit, measured once. NUTS's is that of its last run. Loading PyMC and "
         f"compiling took another {say.seconds(findings.setup_seconds)}, which is paid once per "
-        "process.",
+        "process. Times of a few milliseconds are mostly noise.",
         ["method", "time", "speed against NUTS"],
         rows,
     )
@@ -250,7 +253,7 @@ def cost_table(findings: Findings) -> Table:
 def evidence_table(findings: Findings) -> Table | None:
     fits = {method: findings._classifier(method) for method in findings._methods}
     values = {say.tag(m): f.log_evidence_ for m, f in fits.items() if hasattr(f, "log_evidence_")}
-    truth, caption = None, "The evidence is the probability of the data under the model."
+    truth, caption = None, "The evidence, the data's probability under a model, ranks models."
     exact = [fit.log_evidence_ for fit in fits.values() if fit._method.name == "exact"]
     if findings.true_evidence is not None:
         truth, error = findings.true_evidence
@@ -260,9 +263,13 @@ def evidence_table(findings: Findings) -> Table | None:
         caption += " The exact fit gives its true value."
     if any(fit._method.name == "variational" for fit in fits.values()):
         caption += " The variational figure is a lower bound."
-    if bic := next((fit.bic_ for fit in fits.values() if hasattr(fit, "bic_")), None):
-        values["BIC"] = bic
-        caption += " BIC (4.139) is a rougher estimate that only counts the parameters."
+    # At the maximum likelihood if that was fitted, as BIC is meant to be: it is lowest there.
+    if bics := [fit.bic_ for fit in fits.values() if hasattr(fit, "bic_")]:
+        values["−½ BIC"] = -min(bics) / 2
+        caption += (
+            f" BIC is {min(bics):.2f}. Minus half of it is a rough estimate that ignores the prior "
+            "and only counts the parameters (4.139)."
+        )
     rows = [
         [label, f"{value:.2f}", *([] if truth is None else [say.fixed(value - truth, sign="+")])]
         for label, value in values.items()

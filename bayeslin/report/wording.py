@@ -21,6 +21,11 @@ _METHODS = {
     "map": ("MAP", "MAP"),
 }
 PREDICTIVES = {"plugin": "plug-in", "probit": "probit", "integral": "integral"}
+_MEANINGS = {
+    "plugin": "The plug-in predicts from the centre of the posterior alone.",
+    "probit": "The probit predictive averages over a Gaussian posterior by the {formula}.",
+    "integral": "The integral predictive averages over the fit's posterior with no short cut.",
+}
 
 
 def tag(method: str) -> str:
@@ -75,6 +80,12 @@ def probability(value: float) -> str:
     return f"{value:.3f}" if value >= 0.001 or value == 0 else significant(value, 1)
 
 
+def with_error(value: float, error: float, places: int = 2, sign: str = "") -> str:
+    """`value ± error`, with one more place if the error would otherwise read as zero."""
+    places += bool(0 < error < 0.5 * 10.0**-places)
+    return f"{fixed(value, places, sign)} ± {fixed(error, places)}"
+
+
 def percent(share: float) -> str:
     if not np.isfinite(share):
         return "n/a"
@@ -92,9 +103,9 @@ _UNITS = {
     "flipped": percent,
 }
 _SUBJECTS = {
-    "shift": "shift of a parameter",
+    "shift": "shift",
     "sd_ratio": "error in an sd",
-    "probability": "gap in a probability",
+    "probability": "probability gap",
     "flipped": "share of changed decisions",
 }
 
@@ -113,6 +124,12 @@ def subject(judgement: Judgement) -> str:
     return "largest " * (judgement.worst is not None) + _SUBJECTS[judgement.measure]
 
 
+def nuts_time(findings: Findings) -> str:
+    """With its draws, since a longer run for the verdicts' sake makes NUTS look slower."""
+    draws = findings.runs[-1].chains * findings.runs[-1].draws
+    return f"{seconds(findings.measured[REFERENCE].seconds)} for {draws:,} draws"
+
+
 def centre(findings: Findings) -> str:
     return "median" if findings.robust else "mean"
 
@@ -121,6 +138,10 @@ def formula(findings: Findings) -> str:
     """What the "probit" predictive is for this likelihood."""
     likelihood = getattr(findings._classifier(REFERENCE)._predictor, "likelihood", None)
     return "probit formula" if isinstance(likelihood, Probit) else "κ formula"
+
+
+def meaning(findings: Findings, predictive: str) -> str:
+    return _MEANINGS[predictive].format(formula=formula(findings))
 
 
 def rows(findings: Findings) -> str:

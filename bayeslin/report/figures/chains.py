@@ -5,19 +5,19 @@ from itertools import cycle, islice
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from bayeslin.agreement.findings import REFERENCE, Findings
 from bayeslin.inference.chains import arviz_statistic
 from bayeslin.report.figures.arviz_axes import draw_energy, draw_traces
-from bayeslin.report.figures.layout import WIDTH, top_legend
-from bayeslin.report.style import INK, literal, new_figure, styled
+from bayeslin.report.figures.layout import blank, top_legend
+from bayeslin.report.style import INK, literal, styled
 
 TRACED = 3
 # More draws than this along one axis merge into a block of ink.
-TRACED_DRAWS = 500
+TRACED_DRAWS = 250
 # Greys and browns, which no method has.
-_CHAIN_COLORS = (INK, "#8a9bb0", "#8c510a", "#d8b365")
+_CHAIN_COLORS = (INK, "#8a9bb0", "#8c510a", "#c2a878")
 _CHANGE_COLOR = "#8c510a"
 
 
@@ -31,7 +31,7 @@ def trace(findings: Findings) -> Figure:
     start = np.moveaxis(posterior.draws[:, :1000] / posterior.sd, -1, 0)
     places = np.argsort(arviz_statistic("ess", start, method="mean"))[:TRACED]
 
-    figure = new_figure(WIDTH, 1.2 + 1.6 * len(places))
+    figure = blank(1.2 + 1.6 * len(places))
     axes = list(figure.subplots(len(places), sharex=True, squeeze=False).flat)
     colors = list(islice(cycle(_CHAIN_COLORS), chains))
     draw_traces(axes, draws[..., places], colors)
@@ -39,13 +39,14 @@ def trace(findings: Findings) -> Figure:
     # Marked here, since thinning would hide most of them from ArviZ.
     diverged = np.nonzero(posterior.stats["diverging"])[1] / step
     for ax, place in zip(axes, places, strict=True):
-        ax.set_title(literal(posterior.names[place], 50), loc="left", size=15)
+        ax.set_title(literal(posterior.names[place], 60), loc="left", size=15)
         ax.margins(x=0)
         marks = ax.plot(
             diverged, 0 * diverged + 0.04, "^", color="#a50f15", transform=ax.get_xaxis_transform()
         )
     marks[0].set_label("divergence")
-    axes[-1].xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x * step:,.0f}"))
+    ticks = [t for t in MaxNLocator(5, steps=[1, 2, 5]).tick_values(0, length) if 0 <= t <= length]
+    axes[-1].set_xticks(np.divide(ticks, step), [f"{tick:,.0f}" for tick in ticks])
     axes[-1].set_xlabel("draw" if step == 1 else f"draw (one in {step} is shown)")
     top_legend(figure, handles + marks * bool(diverged.size))
     return figure
@@ -54,12 +55,13 @@ def trace(findings: Findings) -> Figure:
 @styled()
 def energy(findings: Findings) -> Figure:
     energies = findings._classifier(REFERENCE).posterior_.stats["energy"]
-    figure = new_figure(WIDTH, 3.8)
+    figure = blank(3.8)
     bfmi, densities = figure.subplots(1, 2, width_ratios=[2, 3])
     draw_energy(bfmi, densities, energies, [INK, _CHANGE_COLOR])
     bfmi.set(title="", xlabel="BFMI", ylabel="chain", ylim=(-0.5, len(energies) - 0.5))
     bfmi.set_xlim(0, 1.1 * max(bfmi.get_xlim()[1], 1))
     bfmi.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+    bfmi.locator_params(axis="x", nbins=3, steps=[1, 5])
     densities.set(title="", xlabel="energy, less its mean")
     top_legend(
         figure,

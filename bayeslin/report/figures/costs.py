@@ -35,7 +35,7 @@ def error_against_time(findings: Findings) -> Figure:
     marks = {"markersize": 12, "markeredgecolor": "white", "clip_on": False, "zorder": 3}
     for ax, (title, found) in zip(axes, judged.items(), strict=True):
         for method, judgement in found.items():
-            ax.plot(seconds[method], judgement.gap, **style[method].points, **marks)
+            ax.plot(seconds[method], judgement.gap, **style[method].points, **marks, alpha=0.85)
             ax.vlines(seconds[method], judgement.low, judgement.high, color=style[method].color)
         ax.plot(seconds[REFERENCE], 0, **style[REFERENCE].points, **marks)
         ax.axhspan(0, judgement.tolerance, color=FAINT, zorder=0)

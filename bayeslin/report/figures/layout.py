@@ -27,23 +27,31 @@ def tag(method: str) -> str:
 
 
 def panel_title(method: str, predictive: str) -> str:
-    return f"{tag(method)}, {say.PREDICTIVES[predictive]}"
+    space = " " if len(tag(method)) <= 11 else "\n"
+    return f"{tag(method)},{space}{say.PREDICTIVES[predictive]}"
 
 
 def parameter_label(findings: Findings, place: int, width: int = 26) -> str:
-    """A parameter's name on at most two lines."""
+    """A parameter's name on at most three lines."""
     name = str(findings._classifier(REFERENCE).posterior_.names[place])
-    if len(lines := textwrap.wrap(name, width)) > 2:
-        lines = [name[:width], f"…{name[1 - width :]}"]
+    if len(lines := textwrap.wrap(name, width)) > 3:
+        lines = [*lines[:2], f"…{name[1 - width :]}"]
     return "\n".join(map(literal, lines))
 
 
+def blank(height: float) -> Figure:
+    figure = new_figure(WIDTH, height)
+    figure.set_layout_engine("constrained", h_pad=0.09, w_pad=0.09)
+    return figure
+
+
 def panels(
-    count: int, height: float, extra: float = 0.8, **shared: Any
+    count: int, height: float, extra: float = 0.8, across: int = 2, **shared: Any
 ) -> tuple[Figure, list[Axes]]:
-    """`count` axes in two columns. A lone one is taller, and `extra` inches hold a legend."""
-    columns, rows = min(count, 2), ceil(count / 2)
-    figure = new_figure(WIDTH, rows * height * (1.3 if count == 1 else 1) + extra)
+    """Axes in two columns. Up to `across` share one taller row. `extra` inches hold a legend."""
+    columns = count if count <= across else 2
+    rows = ceil(count / columns)
+    figure = blank(rows * height * (1.25 if rows == 1 else 1) + extra)
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     if len(axes) > count:
         axes.pop().remove()

@@ -14,8 +14,8 @@ from bayeslin.arrays import Array
 from bayeslin.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.report import wording as say
 from bayeslin.report.figures.arviz_axes import draw_forest
-from bayeslin.report.figures.layout import WIDTH, looks, panels, parameter_label, tag, top_legend
-from bayeslin.report.style import FAINT, INK, MUTED, figure_and_axes, styled
+from bayeslin.report.figures.layout import blank, looks, panels, parameter_label, tag, top_legend
+from bayeslin.report.style import FAINT, INK, MUTED, styled
 from bayeslin.report.tables import MOST_PARAMETERS, shown_parameters
 
 MARGINALS = 4
@@ -42,15 +42,18 @@ def forest(findings: Findings) -> Figure:
             places
         ]
 
-    row = max(0.42, 0.15 * (len(found) + 1), 1.8 / len(places))
-    figure, ax = figure_and_axes(None, WIDTH, 1.5 + row * len(places))
+    names = [parameter_label(findings, place) for place in places]
+    lines = 1 + max(name.count("\n") for name in names)
+    row = max(0.15 + 0.25 * lines, 0.15 * (len(found) + 1), 1.8 / len(places))
+    figure = blank(1.5 + row * len(places))
+    ax = figure.add_subplot()
     heights = -np.arange(len(places)) - _offsets(len(found))[:, None]
     colors, markers = zip(*((look.color, look.marker) for look in found.values()), strict=True)
     draw_forest(ax, np.array([summary(method) for method in found]), heights, colors, markers)
     for stripe in range(0, len(places), 2):
         ax.axhspan(-stripe - 0.5, -stripe + 0.5, color="#f3f3f3", zorder=0)
     ax.axvline(0, color=MUTED, linewidth=1, zorder=0.5)
-    ax.set_yticks(-np.arange(len(places)), [parameter_label(findings, j) for j in places])
+    ax.set_yticks(-np.arange(len(places)), names)
     ax.set(ylim=(0.5 - len(places), 0.5), xlabel=f"NUTS sds from NUTS's {say.centre(findings)}")
     ax.tick_params(axis="y", length=0)
     hollow = {"markerfacecolor": "white", "markeredgewidth": 1.8}
@@ -70,25 +73,33 @@ def _offsets(count: int) -> Array:
 
 @styled()
 def gaps(findings: Findings) -> Figure:
-    figure, ax = figure_and_axes(None, WIDTH, 5.2)
+    found = {method: findings._parameter_gaps(method) for method in findings._methods}
+    points = [method for method in found if found[method].is_point]
     across, up = findings.tolerances.shift, findings.tolerances.sd_ratio
-    box = Rectangle((-across, 1 - up), 2 * across, 2 * up, color=FAINT, label="tolerance", zorder=0)
+    # A point estimate has no sd to judge, so it gets a strip of its own.
+    heights = [3.8] * (len(points) < len(found)) + [0.1 + 0.35 * len(points)] * bool(points)
+    figure = blank(1.5 + sum(heights))
+    axes = figure.subplots(len(heights), height_ratios=heights, sharex=True, squeeze=False)[:, 0]
+    plane, strip = axes[0], axes[-1]
     handles: list[Artist] = []
-    for method in findings._methods:
-        found, look = findings._parameter_gaps(method), looks(findings)[method]
-        if found.is_point:
-            # A point has no sd to judge, so it stands on the floor of the plot.
-            floor = np.full(len(found.shift), 0.03)
-            shown = ax.plot(found.shift, floor, **look.points, transform=ax.get_xaxis_transform())
+    for method, own in found.items():
+        look = {**looks(findings)[method].points, "ms": 9, "alpha": 0.85, "label": tag(method)}
+        if own.is_point:
+            handles += strip.plot(own.shift, np.full(len(own.shift), points.index(method)), **look)
         else:
-            shown = ax.plot(found.shift, found.sd_ratio, **look.points)
-        shown[0].set(label=tag(method), markersize=8, alpha=0.85, markeredgewidth=0)
-        handles += shown
-    ax.add_patch(box)
-    ax.axhline(1, color=MUTED, linewidth=1, zorder=0.5)
-    ax.axvline(0, color=MUTED, linewidth=1, zorder=0.5)
-    ax.margins(0.08, 0.14)
-    ax.set(xlabel="shift, in NUTS sds", ylabel="sd ÷ NUTS's sd")
+            handles += plane.plot(own.shift, own.sd_ratio, **look)
+    if len(points) < len(found):
+        plane.add_patch(Rectangle((-across, 1 - up), 2 * across, 2 * up, color=FAINT, zorder=0))
+        plane.axhline(1, color=MUTED, linewidth=1, zorder=0.5)
+        plane.set_ylabel("sd ÷ NUTS's sd")
+    if points:
+        strip.axvspan(-across, across, color=FAINT, zorder=0)
+        strip.set_yticks(range(len(points)), map(tag, points))
+        strip.set_ylim(len(points) - 0.4, -0.6)
+    for ax in axes:
+        ax.axvline(0, color=MUTED, linewidth=1, zorder=0.5)
+        ax.use_sticky_edges = False
+    strip.set_xlabel("shift, in NUTS sds")
     top_legend(figure, [*handles, Patch(color=FAINT, label="tolerance")])
     return figure
 
@@ -136,7 +147,8 @@ def pair(findings: Findings, method: str) -> Figure:
     places = parameters_by_gap(findings, method)[:2]
     if len(places) < 2:
         raise ValueError("This model has one parameter, so it has no pair. Use plot_marginals.")
-    figure, ax = figure_and_axes(None, WIDTH, 5.8)
+    figure = blank(5.8)
+    ax = figure.add_subplot()
     draws = findings._classifier(REFERENCE).posterior_.pooled[:, places]
     dots = draws[:: -(-len(draws) // _MOST_DOTS)]
     if findings.robust:

@@ -10,8 +10,8 @@ from bayeslin.agreement.findings import REFERENCE, Findings
 from bayeslin.agreement.scores import scores
 from bayeslin.arrays import Array
 from bayeslin.report import wording as say
-from bayeslin.report.figures.layout import WIDTH, looks, panel_title, panels, tag, top_legend
-from bayeslin.report.style import FAINT, INK, MUTED, figure_and_axes, literal, new_figure, styled
+from bayeslin.report.figures.layout import blank, looks, panel_title, panels, tag, top_legend
+from bayeslin.report.style import FAINT, INK, MUTED, literal, styled
 from bayeslin.report.tables import worst_cells
 
 MOST_DOTS = 3000
@@ -34,7 +34,7 @@ def forecast_name(findings: Findings) -> str:
 @styled()
 def against_nuts(findings: Findings) -> Figure:
     pairs, limit = shown_pairs(findings), findings.tolerances.probability
-    figure, axes = panels(len(pairs), 2.5, extra=1.1, sharex=True, sharey=True)
+    figure, axes = panels(len(pairs), 2.5, extra=1.3, across=3, sharex=True, sharey=True)
     for ax, (method, predictive) in zip(axes, pairs, strict=True):
         gaps = findings._prediction_gaps(method, predictive)
         # Of two classes, the second tells all.
@@ -44,13 +44,14 @@ def against_nuts(findings: Findings) -> Figure:
         dots = _thinned(gap)
         ax.axhspan(-limit, limit, color=FAINT, zorder=0)
         ax.axhline(0, color=INK, linewidth=1)
-        look = looks(findings)[method].points
-        ax.plot(nuts[dots], gap[dots], **look, markersize=5, alpha=0.75, markeredgewidth=0)
+        look, size = looks(findings)[method].points, 8 if len(dots) < 200 else 5.5
+        ax.plot(nuts[dots], gap[dots], **look, markersize=size, alpha=0.75, markeredgewidth=0)
         ax.set_title(panel_title(method, predictive), size=15)
-        ax.set(xlim=(-0.03, 1.03), xticks=[0, 0.5, 1])
+        ax.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
+        ax.set_xlim(-0.04, 1.04)
     axes[0].use_sticky_edges = False
     figure.supxlabel(f"NUTS's {forecast_name(findings)}")
-    figure.supylabel("the fit's, less NUTS's")
+    figure.supylabel("fit − NUTS")
     top_legend(figure, [Patch(color=FAINT, label=f"tolerance, ± {limit:g}")])
     return figure
 
@@ -68,7 +69,7 @@ def error_steps(findings: Findings, method: str) -> Figure:
     own = findings.measured[method].probabilities
     if len(own) < 2:
         raise ValueError(
-            f"Method {method!r} has one predictive, so its error has no steps. Use plot_predictions."
+            f"Method {method!r} has one predictive, and so no steps. Use plot_predictions."
         )
     values = [found.value for found in own.values()]
     values.append(findings.measured[REFERENCE].probabilities["integral"].value)
@@ -76,7 +77,7 @@ def error_steps(findings: Findings, method: str) -> Figure:
     stages = [*(words[predictive] for predictive in own), "NUTS"]
     look = looks(findings)[method]
 
-    figure = new_figure(WIDTH, 6.8)
+    figure = blank(6.8)
     walk, sizes = figure.subplots(2, height_ratios=[5, 2], sharex=True)
     places = np.arange(len(stages))
     for row, k in zip(*worst_cells(findings, method, STEPPED_ROWS), strict=True):
@@ -88,7 +89,7 @@ def error_steps(findings: Findings, method: str) -> Figure:
     walk.axhline(0, color=INK, linewidth=1)
     walk.plot(places[-1], 0, **looks(findings)[REFERENCE].points, markersize=11)
     walk.use_sticky_edges = False
-    walk.set_ylabel("probability, less NUTS's")
+    walk.set_ylabel("probability − NUTS's")
     walk.set_title(f"{tag(method)}: the worst rows, step by step", size=15)
     walk.tick_params(labelbottom=True)
 
@@ -106,7 +107,8 @@ def error_steps(findings: Findings, method: str) -> Figure:
 def calibration(findings: Findings) -> Figure:
     if not (found := scores(findings)):
         raise ValueError("Calibration needs test labels. Pass X_test and y_test to compare.")
-    figure, ax = figure_and_axes(None, WIDTH, 5.8)
+    figure = blank(5.8)
+    ax = figure.add_subplot()
     ax.plot([0, 1], [0, 1], color=FAINT, linewidth=5, zorder=0)
     handles: list[Artist] = []
     for method, look in looks(findings).items():

@@ -22,6 +22,7 @@ from bayeslin.report.style import Look, literal, styled
 LEVELS = (0.1, 0.5, 0.9)
 # Enough for lines that move by less than their own width, however long the chains are.
 MOST_DRAWS = 4000
+_MOST_NAMED_CLASSES = 10
 _STEPS_ALONG_LINE, _STEPS_ACROSS_PLANE = 150, 45
 
 
@@ -60,8 +61,9 @@ def contours(findings: Findings) -> Figure:
         marks = scatter_classes(ax, points, codes, classes)
         for mark in marks:
             mark.set(zorder=1, markersize=6 if len(points) < 200 else 4, alpha=0.8)
-        draw(ax, grid, nuts, style[REFERENCE])
-        draw(ax, grid, _proba(findings, grid, method, predictive), style[method])
+        # NUTS is drawn wider, so that it shows under a fit that matches it.
+        draw(ax, grid, nuts, style[REFERENCE], 3.6)
+        draw(ax, grid, _proba(findings, grid, method, predictive), style[method], 2.2)
         grid.frame(ax)
         ax.set(xlabel="", ylabel="")
         ax.set_title(panel_title(method, predictive), size=15)
@@ -70,7 +72,7 @@ def contours(findings: Findings) -> Figure:
     figure.supxlabel(names[0])
     figure.supylabel(forecast_name(findings) if grid.is_line else names[1])
     lines: list[Artist] = [Line2D([], [], **look.line, label=tag(m)) for m, look in style.items()]
-    top_legend(figure, lines + marks)
+    top_legend(figure, lines + marks * (len(marks) <= _MOST_NAMED_CLASSES))
     return figure
 
 
@@ -85,11 +87,11 @@ def reading(findings: Findings, grid: Grid) -> str:
     return "Thick lines join points where a class has probability 0.5, thin lines 0.9"
 
 
-def _draw_curves(ax: Axes, grid: Grid, proba: Array, look: Look) -> None:
-    ax.plot(grid.ticks[0], proba[:, 1:] if proba.shape[-1] == 2 else proba, **look.line)
+def _draw_curves(ax: Axes, grid: Grid, proba: Array, look: Look, width: float) -> None:
+    ax.plot(grid.ticks[0], proba[:, 1:] if proba.shape[-1] == 2 else proba, **look.line, lw=width)
 
 
-def _draw_contours(ax: Axes, grid: Grid, proba: Array, look: Look) -> None:
+def _draw_contours(ax: Axes, grid: Grid, proba: Array, look: Look, width: float) -> None:
     count = proba.shape[-1]
     # Log odds are close to linear between grid points, where probabilities jump.
     safe = np.clip(proba, 1e-300, 1 - 1e-16)
@@ -103,7 +105,7 @@ def _draw_contours(ax: Axes, grid: Grid, proba: Array, look: Look) -> None:
                 np.log(level / (1 - level)),
                 colors=look.color,
                 linestyles=[look.linestyle],
-                linewidths=2.8 if level == 0.5 else 1.5,
+                linewidths=width if level == 0.5 else 0.6 + width / 3,
             )
 
 
