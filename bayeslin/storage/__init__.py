@@ -1,0 +1,35 @@
+"""Saving and loading fits, in one versioned format that holds no code."""
+
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from bayeslin.files import PathLike
+from bayeslin.storage.archive import read_archive, write_archive
+from bayeslin.storage.codec import Encoder
+from bayeslin.storage.tags import tag_of
+
+__all__ = ["load", "save"]
+
+
+def save(fitted: Any, path: PathLike) -> None:
+    """Write a fitted classifier, a pipeline of bayeslin's own parts, or a comparison to `path`.
+
+    The file is either written whole or left as it was.
+    """
+    if isinstance(fitted, BaseEstimator):
+        check_is_fitted(fitted)
+    elif tag_of(type(fitted)) != "comparison":
+        raise ValueError(
+            "save(fitted, path) takes a fitted classifier, a pipeline or a comparison, "
+            f"not {type(fitted).__name__}."
+        )
+    encoder = Encoder()
+    write_archive(Path(path), encoder.encode(fitted), encoder.arrays)
+
+
+def load(path: PathLike) -> Any:
+    """Read what `save` wrote, in this release or an earlier one. No code in the file is run."""
+    return read_archive(Path(path))

@@ -1,0 +1,77 @@
+"""The file: an uncompressed zip of one JSON document and its arrays in NumPy's format."""
+
+import io
+import json
+import zipfile
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from bayeslin.arrays import Array
+from bayeslin.files import atomic_path
+from bayeslin.storage.codec import Decoder, UnknownTagError
+from bayeslin.storage.migrations import current_version
+
+_DOCUMENT = "bayeslin.json"
+# Where a zip file's first member has its name, which is there even if the file is cut short.
+_NAME_OFFSET = 30
+
+
+class _NewerFormatError(Exception):
+    pass
+
+
+def write_archive(path: Path, value: Any, arrays: list[Array]) -> None:
+    document = {"version": current_version(), "written_by": version("bayeslin"), "value": value}
+    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, allow_nan=False))
+        for number, array in enumerate(arrays):
+            with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def read_archive(path: Path) -> Any:
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
+    with path.open("rb") as stream:
+        start = stream.read(_NAME_OFFSET + len(_DOCUMENT))
+        if start[_NAME_OFFSET:] != _DOCUMENT.encode():
+            raise ValueError(f"{path} is not a file that bayeslin saved, or is cut short.")
+        try:
+            return _read(stream, path.stat().st_size)
+        except _NewerFormatError as error:
+            raise ValueError(
+                f"{path} is from a newer bayeslin than this one, {version('bayeslin')}: {error}. "
+                "Upgrade bayeslin to load it."
+            ) from None
+        except Exception as error:  # Damage can surface in any parser, as any exception.
+            raise ValueError(
+                f"{path} is damaged or cut short ({error}). Copy or save it again."
+            ) from error
+
+
+def _read(stream: IO[bytes], size: int) -> Any:
+    with zipfile.ZipFile(stream) as archive:
+        # Nothing is unpacked, so no file can ask for much more memory than its own size.
+        members = archive.infolist()
+        if sum(m.file_size for m in members) > size or any(m.compress_type for m in members):
+            raise ValueError("its members are compressed, or larger than the file")
+
+        @cache
+        def array(number: int) -> Array:
+            # Reading a member whole checks its CRC before its header is believed.
+            return np.load(io.BytesIO(archive.read(f"{number}.npy")), allow_pickle=False)
+
+        document = json.loads(archive.read(_DOCUMENT))
+        found, writer = document["version"], document["written_by"]
+        if found > current_version():
+            raise _NewerFormatError(f"release {writer} wrote it in format {found}")
+        if found < 1:
+            raise ValueError(f"there is no format {found}")
+        try:
+            return Decoder(array, found).decode(document["value"])
+        except UnknownTagError as error:
+            raise _NewerFormatError(f"release {writer} stored a {error} in it") from None

@@ -1,0 +1,108 @@
+"""The name that each stored class has in files.
+
+A tag is for ever. If its class moves or is renamed, change the right-hand side only.
+"""
+
+from importlib import import_module
+
+CLASSES = {
+    # Estimators
+    "logistic_regression": "classifiers.regression:LogisticRegression",
+    "probit_regression": "classifiers.regression:ProbitRegression",
+    "gaussian_classifier": "classifiers.gaussian:GaussianClassifier",
+    "naive_bayes": "classifiers.naive_bayes:NaiveBayes",
+    "least_squares": "classifiers.least_squares:LeastSquaresClassifier",
+    "fisher_discriminant": "classifiers.fisher:FisherDiscriminant",
+    "perceptron": "classifiers.perceptron:Perceptron",
+    "one_vs_rest": "classifiers.multiclass:OneVsRest",
+    "one_vs_one": "classifiers.multiclass:OneVsOne",
+    "gaussian_basis": "basis:GaussianBasis",
+    "sigmoid_basis": "basis:SigmoidBasis",
+    # What they know of their data
+    "accepts": "data.columns:Accepts",
+    "column": "data.columns:Column",
+    "columns": "data.columns:Columns",
+    "design": "data.design:Design",
+    "fitted_data": "classifiers.fitted_data:FittedData",
+    # Inference methods
+    "mle": "inference.point_estimates:MaximumLikelihood",
+    "map": "inference.point_estimates:MaximumPosterior",
+    "laplace": "inference.laplace:Laplace",
+    "ep": "inference.ep:ExpectationPropagation",
+    "variational": "inference.variational:Variational",
+    "nuts": "inference.nuts:NUTS",
+    "exact": "inference.exact:Exact",
+    "exact_where_possible": "inference.exact:ExactWherePossible",
+    "piecewise_laplace": "inference.piecewise:PiecewiseLaplace",
+    "piecewise_mle": "inference.piecewise:PiecewiseMaximum",
+    # Likelihoods and priors
+    "logistic": "likelihoods.logistic:Logistic",
+    "probit": "likelihoods.probit:Probit",
+    "softmax": "likelihoods.softmax:Softmax",
+    "gaussian_prior": "priors:GaussianPrior",
+    "student_t_prior": "priors:StudentTPrior",
+    "beta_prior": "families:BetaPrior",
+    "dirichlet_prior": "families:DirichletPrior",
+    "gamma_prior": "families:GammaPrior",
+    "normal_prior": "families:NormalPrior",
+    "normal_inverse_wishart": "families:NormalInverseWishart",
+    # Families
+    "bernoulli": "families:Bernoulli",
+    "beta": "families:Beta",
+    "binomial": "families:Binomial",
+    "categorical": "families:Categorical",
+    "chisquared": "families:ChiSquared",
+    "dirichlet": "families:Dirichlet",
+    "exponential": "families:Exponential",
+    "gamma": "families:Gamma",
+    "geometric": "families:Geometric",
+    "inverse_gaussian": "families:InverseGaussian",
+    "lognormal": "families:LogNormal",
+    "multinomial": "families:Multinomial",
+    "negative_binomial": "families:NegativeBinomial",
+    "normal": "families:Normal",
+    "pareto": "families:Pareto",
+    "poisson": "families:Poisson",
+    "von_mises": "families:VonMises",
+    "von_mises_fisher": "families:VonMisesFisher",
+    # Posteriors
+    "gaussian_posterior": "posterior:GaussianPosterior",
+    "sampled_posterior": "posterior:SampledPosterior",
+    "dirichlet_law": "families.conjugate:DirichletLaw",
+    "gamma_law": "families.conjugate:GammaLaw",
+    "normal_gamma_law": "families.conjugate:NormalGammaLaw",
+    "wishart_law": "families.wishart:WishartLaw",
+    "laplace_law": "families.kernels:Bell",
+    "peak_law": "families.kernels:Peak",
+    "gaussian_likelihood": "families.wishart:GaussianLikelihood",
+    "shape_likelihood": "families.shapes:Likelihood",
+    # What predicts
+    "linear_map": "classifiers.discriminant:LinearMap",
+    "gaussian_regression_predictor": "predictors.regression:GaussianRegressionPredictor",
+    "sampled_regression_predictor": "predictors.regression:SampledRegressionPredictor",
+    "generative_predictor": "predictors.generative:GenerativePredictor",
+    "class_shares": "predictors.parts:Shares",
+    "feature_part": "predictors.features:Features",
+    "gaussian_part": "predictors.gaussian:Gaussians",
+    # Comparisons
+    "comparison": "comparison:Comparison",
+    "sample": "agreement.findings:Sample",
+    "measured": "agreement.findings:Measured",
+    "marginals": "agreement.estimates:Marginals",
+    "probabilities": "agreement.estimates:Probabilities",
+    "tolerances": "agreement.verdicts:Tolerances",
+}
+
+
+def class_of(tag: str) -> type:
+    """Imported on demand, so that loading a closed-form fit imports no more than fitting it."""
+    module, name = CLASSES[tag].split(":")
+    return getattr(import_module(f"bayeslin.{module}"), name)
+
+
+def tag_of(kind: type) -> str | None:
+    """The tag of exactly this class. A subclass has none: its code could not be loaded."""
+    if not kind.__module__.startswith("bayeslin."):
+        return None
+    namesakes = (tag for tag, home in CLASSES.items() if home.endswith(f":{kind.__name__}"))
+    return next((tag for tag in namesakes if class_of(tag) is kind), None)

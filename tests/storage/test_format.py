@@ -1,0 +1,89 @@
+"""The format is a promise: old files load, and no stored class changes unnoticed."""
+
+import inspect
+import json
+import subprocess
+import sys
+from dataclasses import is_dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator
+
+import bayeslin as bl
+from bayeslin.families import Family
+from bayeslin.families.kernels import Law
+from bayeslin.inference.base import Method
+from bayeslin.likelihoods.base import Likelihood
+from bayeslin.predictors.base import Predictor
+from bayeslin.predictors.parts import Part
+from bayeslin.priors import WeightPrior
+from bayeslin.storage import migrations
+from bayeslin.storage.tags import CLASSES, class_of, tag_of
+from bayeslin.storage.values import FORMS
+from tests.storage.write_samples import answers, closed_forms, fit, layouts
+
+HERE = Path(__file__).parent
+INDEXES = {
+    version: json.loads((HERE / f"v{version}" / "index.json").read_text())
+    for version in range(1, migrations.current_version() + 1)
+}
+SAMPLES = [(version, name) for version, index in INDEXES.items() for name in index["samples"]]
+
+
+@pytest.mark.parametrize(("version", "name"), SAMPLES)
+def test_a_file_of_any_version_gives_the_answers_that_it_gave(version, name):
+    sample = INDEXES[version]["samples"][name]
+    loaded = bl.load(HERE / f"v{version}" / f"{name}.bayeslin")
+    np.testing.assert_allclose(answers(loaded, sample["table"]), sample["answers"], 1e-6, 1e-9)
+
+
+def test_no_stored_class_has_changed_its_fields_without_a_new_version():
+    """If this fails, see bayeslin/storage/migrations.py."""
+    today = layouts(fit(*sample) for sample in closed_forms().values())
+    assert today == INDEXES[migrations.current_version()]["fields"]
+
+
+def descendants(kind):
+    for child in kind.__subclasses__():
+        if child.__module__.startswith("bayeslin."):
+            yield child
+        yield from descendants(child)
+
+
+def test_every_class_that_a_fit_can_hold_has_one_tag():
+    """If this fails, add a line to bayeslin/storage/tags.py."""
+    tagged = [class_of(tag) for tag in CLASSES]
+    bases = BaseEstimator, Method, Predictor, Part, Likelihood, WeightPrior, Family, Law
+    usable = {
+        kind
+        for base in bases
+        for kind in descendants(base)
+        if not (inspect.isabstract(kind) or any(descendants(kind)))
+    }
+    usable |= {getattr(bl.families, name) for name in bl.families.__all__} - {Family}
+    assert [kind for kind in usable if tag_of(kind) is None] == []
+    assert len(set(tagged)) == len(tagged)
+    assert all(is_dataclass(kind) or issubclass(kind, BaseEstimator) for kind in tagged)
+    assert not set(CLASSES) & {"array", *FORMS}
+
+
+def test_a_migration_step_reaches_old_files_only(monkeypatch, tmp_path):
+    def mark(record):
+        tag, state = record
+        return tag, (state | {"name": state["name"] + "!"} if tag == "column" else state)
+
+    old = HERE / f"v{migrations.current_version()}" / "probit.bayeslin"
+    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, mark])
+    bl.load(old).save(tmp_path / "new")
+    assert bl.load(tmp_path / "new").feature_names_in_.tolist() == ["length!", "width!"]
+
+
+def test_loading_and_predicting_import_no_sampler_and_no_plots():
+    code = (
+        "import sys, bayeslin as bl; bl.load(sys.argv[1]).predict([[0, 1]]);"
+        "print({'pymc', 'arviz_base', 'matplotlib'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", code, HERE / "v1" / "gaussian_nuts.bayeslin"]
+    assert subprocess.check_output(command, cwd=HERE.parents[1], text=True).strip() == "set()"
