@@ -132,9 +132,10 @@ class Generative(Description):
 
 def merged(rows: Rows, summarise: Callable[[Rows], Any], least_rows: int) -> Any:
     """The sum of the blocks' statistics. With `least_rows` to a block, adding costs little."""
-    cells = max(BLOCK_CELLS, least_rows * rows.X.shape[1])
+    width = rows.X.shape[1]
+    blocks = row_slices(len(rows), width, max(BLOCK_CELLS, least_rows * width))
     with np.errstate(over="ignore", invalid="ignore"):
-        return reduce(add, map(summarise, map(rows.take, row_slices(*rows.X.shape, cells))))
+        return reduce(add, map(summarise, map(rows.take, blocks)))
 
 
 def refuse_overflow(finite: Array, names: Array) -> None:

@@ -7,7 +7,7 @@ independent groups, and takes their unconstrained coordinates θ as an array (gr
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -24,6 +24,12 @@ def refuse_large_matrices(count: int, side: int, what: str, remedy: str) -> None
             f"{what} would hold {count * side**2:,} numbers ({count:,} × {side:,} × {side:,}), "
             f"over the limit of {MAX_MATRIX_CELLS:,} that keeps a fit in memory. {remedy}"
         )
+
+
+def rows_of(record: Any, rows: Array) -> Any:
+    """A copy of a dataclass with only these rows of each of its arrays."""
+    values = {field.name: getattr(record, field.name) for field in fields(record)}
+    return replace(record, **{k: v[rows] for k, v in values.items() if isinstance(v, np.ndarray)})
 
 
 def diagonal_matrices(diagonals: Array) -> Array:
@@ -66,10 +72,7 @@ class Kernel(ABC):
         """The mode where it has a closed form, and else a point near it."""
 
     def take(self, groups: Array) -> Self:
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(
-            self, **{name: a[groups] for name, a in arrays.items() if isinstance(a, np.ndarray)}
-        )
+        return rows_of(self, groups)
 
     def shown(self, theta: Array) -> Array:
         """θ, with any leading axes, in the coordinates that laws and predictions use."""

@@ -30,8 +30,8 @@ SLACK = 1e-3
 class ShapeFamily(Family):
     """Below, `average` is the mean of u(x) over a group's rows, as (groups, statistics)."""
 
-    prior_type = GammaPrior
-    support = "positive numbers"
+    prior_type: ClassVar[type] = GammaPrior
+    support: ClassVar[str | None] = "positive numbers"
 
     def contains(self, x: Array) -> Array:
         return x > 0

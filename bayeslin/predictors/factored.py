@@ -30,7 +30,7 @@ class FactoredPosterior(Posterior):
         self.parts, self.laws, self._standardised = tuple(parts), tuple(laws), standardised
 
     @cached_property
-    def names(self) -> Array:  # type: ignore[override]
+    def names(self) -> Array:
         return parameter_names(self.parts)
 
     @cached_property

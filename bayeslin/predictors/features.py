@@ -1,7 +1,7 @@
 """Naive Bayes (§4.2.3, §4.2.4): features that are independent within each class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from itertools import product
 from typing import Any, Self
@@ -11,7 +11,7 @@ from scipy.special import roots_hermitenorm
 
 from bayeslin.arrays import Array, row_slices
 from bayeslin.families.base import Family, labelled
-from bayeslin.families.kernels import GaussianLaw, Kernel, even_normals
+from bayeslin.families.kernels import GaussianLaw, Kernel, even_normals, rows_of
 from bayeslin.messages import listing, warn
 from bayeslin.predictors.parts import Part, Scorer, draw_count, log_average
 
@@ -67,7 +67,8 @@ class Features(Part):
 
     def gaussian_scorer(self, posterior: GaussianLaw) -> Scorer:
         # The groups are independent, so each feature has a small integral of its own.
-        nodes, masses = _quadrature(*posterior.root.shape[::2], self.fewest_rows)
+        groups, _, dimensions = posterior.root.shape
+        nodes, masses = _quadrature(groups, dimensions, self.fewest_rows)
         weights = self._weights(posterior.at(nodes))
 
         def score(X: Array) -> Array:
@@ -93,7 +94,7 @@ class Features(Part):
             return x, None
         absent = np.isnan(x).any(axis=-1, keepdims=True) if self.family.is_vector else np.isnan(x)
         filled = np.where(absent, self.family.filler(self.columns.shape[1]), x)
-        return filled, 1.0 - absent.reshape(x.shape[:2])
+        return filled, np.where(absent, 0.0, 1.0).reshape(x.shape[:2])
 
     def _observed(self, X: Array) -> tuple[Array, Array, Array]:
         x, present = self.read(X)
@@ -146,8 +147,7 @@ class Features(Part):
                 return
 
     def only(self, kept: Array) -> Self:
-        arrays = {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **{name: array[kept] for name, array in arrays.items()})
+        return rows_of(self, kept)
 
     # Showing.
 
