@@ -12,6 +12,7 @@ from bayeslin.arrays import Array, row_slices
 from bayeslin.inference.chains import arviz_statistic, by_parameter
 from bayeslin.posterior import Posterior, SampledPosterior
 from bayeslin.predictors.base import Predictor
+from bayeslin.predictors.regression import SampledRegressionPredictor
 
 # The median and the quantiles that lie one sd from it in a Gaussian.
 ROBUST_LEVELS = ndtr(np.array([-1.0, 0.0, 1.0]))
@@ -70,12 +71,7 @@ def probabilities(predictor: Predictor, X: Array, predictive: str) -> Probabilit
 
 def _averaged(predictor: Predictor, X: Array, shape: tuple[int, ...]) -> Probabilities:
     count = shape[0] * shape[1]
-    classes = predictor.log_terms(X[:1]).shape[1]
-    value, sd = np.empty((2, X.shape[0], classes))
-    effective = np.empty(X.shape[0])
-    for rows in row_slices(X.shape[0], classes * count, 2**19):
-        value[rows], deviations, effective[rows] = _ratio(predictor.log_terms(X[rows]))
-        sd[rows] = np.sqrt(np.einsum("nks,nks->nk", deviations, deviations) / count)
+    value, sd, effective = _over_draws(predictor, X, count)
 
     def row_ess(row: int) -> float:
         noisiest = sd[row].argmax()
@@ -88,6 +84,20 @@ def _averaged(predictor: Predictor, X: Array, shape: tuple[int, ...]) -> Probabi
     ess = np.full(len(value), min(found, default=float(count)))
     ess[probed] = found
     return Probabilities(value, sd / np.sqrt(ess)[:, None], effective < MIN_EFFECTIVE_DRAWS)
+
+
+def _over_draws(predictor: Predictor, X: Array, count: int) -> tuple[Array, Array, Array]:
+    """The predictive, the sd of the draws' effects on it, and the draws that carry each row."""
+    if isinstance(predictor, SampledRegressionPredictor):
+        # Its terms sum to one, so the ratio is a plain average, at a tenth of the cost.
+        return *predictor.average_and_sd(X), np.full(X.shape[0], float(count))
+    classes = predictor.log_terms(X[:1]).shape[1]
+    value, sd = np.empty((2, X.shape[0], classes))
+    effective = np.empty(X.shape[0])
+    for rows in row_slices(X.shape[0], classes * count, 2**19):
+        value[rows], deviations, effective[rows] = _ratio(predictor.log_terms(X[rows]))
+        sd[rows] = np.sqrt(np.einsum("nks,nks->nk", deviations, deviations) / count)
+    return value, sd, effective
 
 
 def _ratio(log_terms: Array) -> tuple[Array, Array, Array]:

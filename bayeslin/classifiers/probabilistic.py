@@ -1,16 +1,20 @@
 """What classifiers with a likelihood share: model, inference and predictive as separate choices."""
 
+from contextlib import nullcontext
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from bayeslin.arrays import Array, Seed
 from bayeslin.classifiers.base import Classifier
+from bayeslin.data.batches import read_batch
 from bayeslin.data.matrices import is_dask
 from bayeslin.data.training import Training
 from bayeslin.descriptions.base import Description
@@ -42,14 +46,55 @@ class ProbabilisticClassifier(Classifier):
         """Find the posterior. A `sample_weight` of w counts as w identical rows."""
         method = choose_method(self.inference, self._methods, type(self).__name__)
         _check_predictive(self.predictive, PREDICTIVES)
-        with reporting(type(self).__name__):
+        # NUTS reports its own progress.
+        with nullcontext() if self._infers_by("nuts") else reporting(type(self).__name__):
             training = self._read_training(X, y, sample_weight)
             description = self._describe(training)
-            self._keep(method, description, method.fit(description, self.random_state))
+            fit = method.fit(description, self.random_state)
+            self._keep(method, description, fit)
         self._remember(training)
-        if isinstance(self.posterior_, SampledPosterior):
-            self.converged_ = warn_if_untrusted(self.posterior_)
+        if isinstance(fit.posterior, SampledPosterior):
+            self.converged_ = warn_if_untrusted(cast(SampledPosterior, self.posterior_))
         return self
+
+    @available_if(lambda self: self._learns_in_batches)
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch of rows: the posterior so far is their prior.
+
+        The first batch, or an earlier `fit`, fixes the columns, the classes and an "auto" prior.
+        If it may lack a class, name them all in `classes`.
+        """
+        owner = type(self).__name__
+        method = choose_method(self.inference, self._methods, owner)
+        _check_predictive(self.predictive, PREDICTIVES)
+        fitted = (self._columns, self.classes_) if hasattr(self, "classes_") else None
+        if fitted and self._method.name != method.name:
+            raise ValueError(
+                f"This fit was made by inference={self._method.name!r}, so partial_fit cannot "
+                f"continue it by {method.name!r}. Call fit, or start from a clone."
+            )
+        with reporting(owner):
+            batch = read_batch(
+                X, y, sample_weight, classes, fitted, self._accepts, owner, self._fits_sparse
+            )
+            description = self._continued(batch) if fitted else self._describe(batch)
+            fit = method.fit(description, self.random_state)
+        if fitted:
+            # p(all rows) = p(earlier rows) p(these | earlier rows).
+            total = self.log_evidence_ + cast(float, fit.log_evidence)
+            fit = replace(fit, log_evidence=total, converged=fit.converged and self.converged_)
+        self._keep(method, description, fit)
+        self._remember(batch)
+        return self
+
+    @property
+    def _learns_in_batches(self) -> bool:
+        """Whether, under these settings, the posterior can serve as a prior."""
+        return False
+
+    def _continued(self, batch: Training) -> Description:
+        """The fitted model on these rows alone, with its posterior as the prior."""
+        raise NotImplementedError
 
     def _infers_by(self, *names: str) -> bool:
         """Whether `inference` is one of these. It has not been checked yet."""

@@ -11,6 +11,8 @@ from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
 from bayeslin.data.columns import Accepts
 from bayeslin.data.design import Design, feature_names
 from bayeslin.data.training import Training
+from bayeslin.descriptions.blocked import BlockedRegression
+from bayeslin.descriptions.continued import ContinuedRegression
 from bayeslin.descriptions.regression import Regression
 from bayeslin.inference.base import Fit, Method, choose_method
 from bayeslin.inference.ep import ExpectationPropagation
@@ -36,6 +38,7 @@ class RegressionClassifier(ProbabilisticClassifier):
     _accepts = Accepts(categories=True)
     _variable = "w"
     _methods: ClassVar[tuple[type[Method], ...]]
+    _fitted_data: FittedData
 
     def __init__(
         self,
@@ -55,6 +58,18 @@ class RegressionClassifier(ProbabilisticClassifier):
     def _likelihood(self, classes: int, gaussian_prior: bool) -> Likelihood:
         raise NotImplementedError
 
+    @property
+    def _fits_sparse(self) -> bool:
+        # The other methods hold numbers for every row.
+        return self._infers_by("laplace", "map", "mle")
+
+    _fits_dask = _fits_sparse
+    _predicts_sparse = True
+
+    @property
+    def _learns_in_batches(self) -> bool:
+        return self._infers_by("laplace") and not self._chooses_scale
+
     def _describe(self, training: Training) -> Regression:
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise ValueError(f"fit_intercept must be True or False, not {self.fit_intercept!r}.")
@@ -68,6 +83,13 @@ class RegressionClassifier(ProbabilisticClassifier):
 
         # A prior on the columns as given still means something on a constant one.
         design = Design.learn(training.columns, training.rows, intercept, not prior.standardize)
+        if training.more_to_come and design.kept.size < terms - intercept:
+            warn(
+                f"Columns that are constant in the first batch have no spread to scale their "
+                f"prior, so it is in their own units: {listing(design.left_out)}. A larger first "
+                "batch avoids this."
+            )
+            design = Design.learn(training.columns, training.rows, intercept, keep_constant=True)
         if design.width == 0:
             raise ValueError("Every column is zero and fit_intercept is False: nothing to fit.")
         if design.left_out:
@@ -76,12 +98,23 @@ class RegressionClassifier(ProbabilisticClassifier):
 
         def under(chosen: WeightPrior) -> Regression:
             restricted = chosen.restricted(terms, kept)
-            return Regression(likelihood, restricted, design, training.classes, training.rows)
+            return BlockedRegression(
+                likelihood, restricted, design, training.classes, training.rows
+            )
 
         if self._chooses_scale and design.kept.size:
             scale = best_scale(lambda sd: under(scaled_prior(likelihood, intercept, terms, sd)))
             prior = scaled_prior(likelihood, intercept, terms, scale)
         return under(prior)
+
+    def _continued(self, batch: Training) -> Regression:
+        so_far = self._predictor
+        if so_far.design.left_out:
+            warn(
+                f"These columns were left out as constant, and stay out: {listing(so_far.design.left_out)}."
+            )
+        model = (so_far.likelihood, self._fitted_prior, so_far.design, batch.classes, batch.rows)
+        return ContinuedRegression(*model, earlier=so_far.weights)
 
     def _prior(self, likelihood: Likelihood, intercept: bool, terms: int) -> WeightPrior:
         if isinstance(self.prior, WeightPrior):
@@ -99,7 +132,14 @@ class RegressionClassifier(ProbabilisticClassifier):
         return isinstance(self.prior, str) and self.prior == "evidence"
 
     def _keep(self, method: Method, description: Any, fit: Fit) -> None:
-        fitted_data = FittedData.of(description, method, fit)
+        totals = description.rows.class_totals(len(description.classes))
+        if isinstance(description, ContinuedRegression):
+            # The earlier rows are gone, and with them their likelihood at the new weights.
+            fitted_data = FittedData(self._fitted_data.class_totals + totals, np.nan)
+        elif description.rows.is_array:
+            fitted_data = FittedData.of(description, method, fit)
+        else:
+            fitted_data = FittedData(totals, float(description.log_likelihood(fit.posterior.mean)))
         super()._keep(method, description, fit)
         self._fitted_data = fitted_data
         self._fitted_prior = description.prior
@@ -123,6 +163,8 @@ class RegressionClassifier(ProbabilisticClassifier):
         −½ of it is the book's rough estimate of the ln evidence (4.139).
         """
         check_is_fitted(self)
+        if np.isnan(self._fitted_data.log_likelihood):
+            raise AttributeError("bic_ needs all the rows at once, so partial_fit gives none.")
         totals = self._fitted_data.class_totals
         free = (len(totals) - 1) * self._predictor.design.width
         return float(-2 * self._fitted_data.log_likelihood + free * np.log(totals.sum()))

@@ -154,11 +154,12 @@ class Columns:
     def _refuse_non_finite(self, values: Any) -> None:
         if values.dtype.kind != "f":
             return
+        gaps_allowed = self.accepts.missing and not sparse.issparse(values)
 
         def check(rows: slice) -> None:
             block = values[rows].tocoo() if sparse.issparse(values) else values[rows]
             cells = block.data if sparse.issparse(values) else block
-            fine = ~np.isinf(cells) if self.accepts.missing else np.isfinite(cells)
+            fine = ~np.isinf(cells) if gaps_allowed else np.isfinite(cells)
             if fine.all():
                 return
             at = tuple(np.argwhere(~fine)[0])

@@ -78,7 +78,10 @@ class Design:
     def left_out(self) -> list[str]:
         """The constant columns: these have no coefficient."""
         one_level = [c.name for c in self.columns.items if len(c.levels) == 1]
-        return [*np.delete(name_array(feature_names(self.columns)), self.kept), *one_level]
+        kept = set(self.kept.tolist())
+        return [
+            name for j, name in enumerate(feature_names(self.columns)) if j not in kept
+        ] + one_level
 
     def features(self, X: Array) -> Array:
         """The kept features, in the user's units."""
@@ -121,10 +124,13 @@ class Design:
 def _moments(columns: Columns, rows: Rows) -> tuple[Array, Array]:
     """Weighted means and sds (divisor n), from sums about a nearby origin so that none cancel."""
     with np.errstate(over="ignore", invalid="ignore"):
-        count, total, squares = _sums_about(columns, np.zeros(1), rows.first_block())
+        first = rows.first_block()
+        count, total, squares = _sums_about(columns, np.zeros(1), first)
         mean = total / count
         origin = np.where(squares / count > (1 + FAR**-2) * mean**2, 0.0, mean)
-        count, total, squares = rows.total(partial(_sums_about, columns, origin), 4 * BLOCK_CELLS)
+        if origin.any() or len(first) < len(rows):
+            sums = partial(_sums_about, columns, origin)
+            count, total, squares = rows.total(sums, 4 * BLOCK_CELLS)
         offset = total / count
         return origin + offset, np.sqrt(np.maximum(squares / count - offset**2, 0))
 

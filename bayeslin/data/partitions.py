@@ -52,7 +52,7 @@ class PartitionedRows(Rows):
         raise ValueError(NEEDS_MEMORY)
 
     X = labels = weights = property(_refuse)  # type: ignore[assignment]
-    take = whole = blocks = _refuse  # type: ignore[assignment]
+    take = whole = blocks = _refuse
     is_array = False
 
     def __repr__(self) -> str:
@@ -134,22 +134,25 @@ def by_partition(function: Callable[[Any], Array], X: Any, like: Array) -> Any:
 
 
 def _run(tasks: Sequence[Any]) -> tuple[Any, ...]:
-    advance(0, 1)
+    # Only the start and the end of a pass are seen from here.
+    advance(0, 2)
     results = dask.compute(*tasks)
-    advance(1, 1)
+    advance(2, 2)
     return results
 
 
 def _pieces(X: Any) -> tuple[list[Any], tuple[int, ...]]:
-    """X's runs of whole rows, and their lengths."""
+    """X's runs of whole rows, and their lengths.
+
+    Graphs are left unoptimised, so that an X and a y from one source share its tasks. Otherwise it
+    would run twice, and a shuffle could order their rows differently.
+    """
     if X.ndim != 2:
         raise ValueError(f"X must have rows and columns, but it is {X.ndim}-dimensional.")
     if isinstance(X, da.Array):
         X = _sized(X).rechunk({1: -1})
-        # Unoptimised, a y that was computed from X shares X's tasks.
         return list(X.to_delayed(optimize_graph=False).ravel()), X.chunks[0]
-    # Optimising may merge partitions, so it is done once, before they are counted.
-    pieces = X.to_delayed()
+    pieces = X.to_delayed(optimize_graph=False)
     return pieces, _run([dask.delayed(len)(piece) for piece in pieces])
 
 
@@ -164,7 +167,9 @@ def _cut(name: str, values: Any, lengths: tuple[int, ...]) -> Iterator[Any] | li
     if not is_dask(values):
         values = read_labels(values, sum(lengths)) if name == "y" else np.asarray(values)
     elif not isinstance(values, da.Array):
-        pieces = [dask.delayed(np.asarray)(piece) for piece in values.to_delayed()]
+        pieces = [
+            dask.delayed(np.asarray)(piece) for piece in values.to_delayed(optimize_graph=False)
+        ]
         forms = _run([dask.delayed(_form)(piece) for piece in pieces])
         arrays = [da.from_delayed(piece, *form) for piece, form in zip(pieces, forms, strict=True)]
         values = da.concatenate([array for array in arrays if len(array)] or arrays)

@@ -16,12 +16,16 @@ from bayeslin.messages import listing, warn
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """Checked training data. `positions` says where each row stood in the user's X."""
+    """Checked training data. `positions` says where each row stood in the user's X.
+
+    With `more_to_come` these rows are only a first batch, so a column that is constant may vary yet.
+    """
 
     columns: Columns
     classes: Array
     rows: Rows
     positions: Array | range
+    more_to_come: bool = False
 
 
 def read_training(
@@ -117,6 +121,11 @@ def class_codes(labels: Array, classes: Array) -> Array:
 
 def sorted_classes(labels: Array) -> tuple[Array, Array]:
     """The classes, and each label's place among them."""
+    if labels.dtype == np.intp and labels.min() == 0 and 0 < labels.max() < 64:
+        # The usual labels 0, 1, … are their own codes.
+        counts = np.bincount(labels)
+        if counts.all():
+            return np.arange(len(counts)), labels
     codes, seen = pd.factorize(labels)
     seen = np.asarray(seen, dtype=labels.dtype)
     if seen.dtype.kind in "fc" and (odd := seen[~np.isfinite(seen) | (seen != seen.round())]).size:

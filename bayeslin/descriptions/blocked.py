@@ -5,7 +5,7 @@ Dask can send them to its workers.
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -17,10 +17,38 @@ from bayeslin.data.rows import Rows
 from bayeslin.descriptions.base import Expansion
 from bayeslin.descriptions.regression import Regression
 from bayeslin.likelihoods.base import Likelihood
+from bayeslin.priors import GaussianPrior
 
 # Four megabytes: within the shared cache, and enough work between calls for threads to overlap.
 CELLS = 4 * BLOCK_CELLS
 _POINTS_AT_ONCE = 256
+# Up to this many numbers, Python's overhead is the whole cost, and Φ is simply kept.
+_KEPT_CELLS = 2**14
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """A Gaussian's log density, `peak` − ½|Rw − r|², where R repeats to cover all of w."""
+
+    matrix: Array
+    offset: Array
+    peak: float
+
+    @cached_property
+    def precision(self) -> Array:
+        diagonal = np.diag(self.matrix)
+        if np.count_nonzero(self.matrix) == np.count_nonzero(diagonal):
+            return np.diag(diagonal**2)
+        return self.matrix.T @ self.matrix
+
+    def slope(self, point: Array) -> tuple[float, Array]:
+        u = point.reshape(-1, len(self.matrix)) @ self.matrix.T - self.offset
+        return self.peak - float(np.vdot(u, u)) / 2, -(u @ self.matrix).ravel()
+
+    def expand(self, point: Array) -> Expansion:
+        repeats = len(point) // len(self.matrix)
+        precision = self.precision if repeats == 1 else np.kron(np.eye(repeats), self.precision)
+        return Expansion(*self.slope(point), precision)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +65,37 @@ class BlockedRegression(Regression):
         """The log density and its gradient, at a fraction of the cost of `expand`."""
         sums = partial(_slope, self.design, self.likelihood, self.design.standardiser.scorer(point))
         value, gradient = self.rows.total(sums, CELLS, self._made)
-        prior = self.expand_prior(point)
-        gradient = self.design.standardiser.on_design(gradient).ravel()
-        return value + prior.value, gradient + prior.gradient
+        prior = (
+            self.gaussian_prior.slope(point) if self.gaussian_prior else self.expand_prior(point)
+        )
+        return value + prior[0], self.design.standardiser.on_design(gradient).ravel() + prior[1]
+
+    @cached_property
+    def gaussian_prior(self) -> Quadratic | None:
+        if not isinstance(self.prior, GaussianPrior):
+            return None
+        matrix, offset, log_jacobian = self._prior_whitening
+        peak = self.score_count * log_jacobian - self.size / 2 * np.log(2 * np.pi)
+        return Quadratic(matrix, offset, float(peak))
+
+    def expand_prior(self, point: Array) -> Expansion:
+        if self.gaussian_prior is None:
+            return super().expand_prior(point)
+        return self.gaussian_prior.expand(point)
+
+    @cached_property
+    def _kept_design(self) -> Array | None:
+        """Φᵀ, for a small two-class problem."""
+        if self.score_count > 1 or len(self.rows) * self.size > _KEPT_CELLS:
+            return None
+        return self.design.matrix(self.rows.whole().X).T.copy() if self.rows.is_array else None
 
     def expand_likelihood(self, point: Array) -> Expansion:
+        if (terms := self._kept_design) is not None:
+            labels, weights = self.rows.labels, self.rows.weights
+            value, slope, curvature = self.likelihood.expand((point @ terms)[:, None], labels)
+            precision = (terms * (weights * curvature[:, 0, 0])) @ terms.T
+            return Expansion(float(weights @ value), terms @ (weights * slope[:, 0]), precision)
         standardiser = self.design.standardiser
         sums = partial(_expansion, self.design, self.likelihood, standardiser.scorer(point))
         value, gradient, *grams = self._total_of_grams(sums)
@@ -50,6 +104,11 @@ class BlockedRegression(Regression):
             precision[j, :, k] = precision[k, :, j] = standardiser.gram(gram)
         gradient = standardiser.on_design(gradient).ravel()
         return Expansion(value, gradient, precision.reshape(self.size, self.size))
+
+    def largest_score(self, point: Array) -> float:
+        """The largest |wᵀφ| of any row."""
+        sums = partial(_largest, self.design, self.design.standardiser.scorer(point))
+        return max(self.rows.total(sums, CELLS, self._made)[0])
 
     def gram(self) -> Array:
         return self.design.standardiser.gram(self._total_of_grams(partial(_gram, self.design))[0])
@@ -80,8 +139,8 @@ def _values(
 
 def _slope(design: Design, likelihood: Likelihood, scores: Scorer, block: Rows) -> tuple:
     u = design.moved_features(block.X)
-    value, slope = likelihood.slope(scores(u), block.labels)
-    return block.weights @ value, sums_with_one(u, block.weights * slope.T)
+    value, slope = likelihood.total_and_slopes(scores(u), block.labels, block.weights)
+    return value, sums_with_one(u, block.weights * slope.T)
 
 
 def _expansion(design: Design, likelihood: Likelihood, scores: Scorer, block: Rows) -> tuple:
@@ -93,6 +152,11 @@ def _expansion(design: Design, likelihood: Likelihood, scores: Scorer, block: Ro
         sums_with_one(u, block.weights * slope.T),
         *(gram_with_one(u, block.weights * curvature[:, j, k]) for j, k in pairs),
     )
+
+
+def _largest(design: Design, scores: Scorer, block: Rows) -> tuple[list[float]]:
+    # Adding lists joins them.
+    return ([np.abs(scores(design.moved_features(block.X))).max()],)
 
 
 def _gram(design: Design, block: Rows) -> tuple[Array]:

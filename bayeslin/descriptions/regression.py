@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, name_array
 from bayeslin.data.design import Design
-from bayeslin.data.rows import Rows
+from bayeslin.data.rows import Rows, add_places
 from bayeslin.descriptions.base import Density, Description, Expansion
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.posterior import Posterior, SampledPosterior
@@ -38,11 +38,11 @@ class Regression(Description):
 
     twin = "regression"
 
-    @property
+    @cached_property
     def score_count(self) -> int:
         return self.likelihood.contrasts.shape[1]
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.score_count * self.design.width
 
@@ -62,7 +62,7 @@ class Regression(Description):
 
     def expand(self, point: Array) -> Expansion:
         data, prior = self.expand_likelihood(point), self.expand_prior(point)
-        return Expansion(*(a + b for a, b in zip(data, prior, strict=True)))
+        return Expansion(*add_places(data, prior))
 
     def log_likelihood(self, points: Array) -> Array:
         """ln p(t | w) at one point, or at each row of `points`."""
@@ -93,7 +93,9 @@ class Regression(Description):
                 precision[j, :, k] = precision[k, :, j] = weighted @ phi
             gradient = (block.weights * slope.T) @ phi  # (4.96)
             return Expansion(
-                block.weights @ value, gradient.ravel(), precision.reshape(self.size, self.size)
+                float(block.weights @ value),
+                gradient.ravel(),
+                precision.reshape(self.size, self.size),
             )
 
         return Expansion(*self.rows.total(sums))

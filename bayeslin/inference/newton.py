@@ -48,24 +48,23 @@ def find_mode(density: Density, start: Array | None = None, tolerance: float = T
 
 def _newton_step(here: Expansion) -> tuple[Array, Array | None]:
     """A⁻¹∇ ln f and, if A is not positive definite, the direction that curves up the most."""
-    try:
-        factor = linalg.cho_factor(here.precision, lower=True, check_finite=False)
-        return linalg.cho_solve(factor, here.gradient, check_finite=False), None
-    except linalg.LinAlgError:
-        # Using each curvature's size keeps the step uphill.
-        units = np.sqrt(np.abs(np.diag(here.precision)))
-        units[units == 0] = 1.0
-        curvatures, axes = linalg.eigh(here.precision / np.outer(units, units))
-        axes /= units[:, None]
-        sizes = np.maximum(np.abs(curvatures), 1e-10)
-        return axes @ (here.gradient @ axes / sizes), axes[:, 0] / np.sqrt(sizes[0])
+    _, step, failed = linalg.lapack.dposv(here.precision, here.gradient, lower=True)  # Cholesky
+    if not failed:
+        return step, None
+    # Using each curvature's size keeps the step uphill.
+    units = np.sqrt(np.abs(np.diag(here.precision)))
+    units[units == 0] = 1.0
+    curvatures, axes = linalg.eigh(here.precision / np.outer(units, units))
+    axes /= units[:, None]
+    sizes = np.maximum(np.abs(curvatures), 1e-10)
+    return axes @ (here.gradient @ axes / sizes), axes[:, 0] / np.sqrt(sizes[0])
 
 
 def _line_search(density: Density, point: Array, here: Expansion, step: Array) -> Array | None:
     """Halve the step until ln f rises by a fair share of what its slope promises."""
     promised = abs(step @ here.gradient)
     rounding = 1e-13 * (1 + abs(here.value))
-    for length in 0.5 ** np.arange(60):
+    for length in (0.5**halvings for halvings in range(60)):
         trial = point + length * step
         if density.log_density(trial) - here.value >= 1e-4 * length * promised - rounding:
             return trial

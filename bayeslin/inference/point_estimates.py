@@ -44,7 +44,7 @@ class MaximumLikelihood(Method):
     def fit(self, description: Regression, random_state: Seed) -> Fit:
         likelihood = replace(description, prior=None)
         _refuse_collinear(likelihood)
-        mode = find_mode(likelihood, near_mode(description))
+        mode = find_mode(likelihood, near_mode(description)[0])
         # Separation flattens the likelihood at infinity. Only then is the slow, exact test needed.
         if not mode.converged or linalg.eigvalsh(mode.expansion.precision)[0] < 1e-4:
             _refuse_separated(likelihood, mode)

@@ -14,13 +14,15 @@ from scipy import linalg
 from bayeslin.arrays import Array
 from bayeslin.descriptions.base import Density, Expansion
 from bayeslin.descriptions.blocked import BlockedRegression
-from bayeslin.inference.newton import TOLERANCE, Mode, find_mode
-from bayeslin.priors import GaussianPrior
+from bayeslin.inference.newton import Mode, find_mode
 
 # From this many rows times weights, a pass is worth saving.
 LARGE = 2**20
-# How near a large problem comes to its mode, in posterior sds.
-LARGE_TOLERANCE = 1e-4
+# How near a large problem comes to its mode, in posterior sds. Any two fits are within 0.001.
+LARGE_TOLERANCE = 5e-4
+# Where few rows inform a weight, a small share of its sd still moves their scores, and with them
+# the Hessian. If the step that is left would move any score by this much, the search goes on.
+SCORE_TOLERANCE = 1e-4
 _THINNING = 8
 _ROWS_PER_WEIGHT = 40
 _MOST_SAMPLED_CELLS = 2**23
@@ -31,28 +33,34 @@ def quick_mode(density: Density, start: Array | None = None) -> Mode:
     """What `find_mode` finds, sooner. A large regression stops at `LARGE_TOLERANCE`."""
     if not isinstance(density, BlockedRegression):
         return find_mode(density, start)
-    near = near_mode(density, start)
+    near, steps = near_mode(density, start)
     if near is None:
-        return find_mode(_OnePass(density), start, TOLERANCE)
-    return find_mode(_OnePass(density), near, LARGE_TOLERANCE)
+        return find_mode(_OnePass(density), start)
+    mode = find_mode(_OnePass(density), near, LARGE_TOLERANCE)
+    if mode.converged:
+        step = _Curvature.of(mode.expansion).solve(mode.expansion.gradient)
+        if density.largest_score(step) > SCORE_TOLERANCE:
+            steps += mode.steps + 1
+            mode = find_mode(_OnePass(density), mode.point + step)
+    return replace(mode, steps=steps + mode.steps)
 
 
-def near_mode(model: Density, start: Array | None = None) -> Array | None:
-    """A point close to the mode, or None for a model that should be left to Newton's method."""
+def near_mode(model: Density, start: Array | None = None) -> tuple[Array | None, int]:
+    """A point close to the mode and the steps to it, or None where Newton's method does better."""
     if not isinstance(model, BlockedRegression) or len(model.rows) * model.size < LARGE:
-        return None
+        return None, 0
     # Under another prior there may be several modes, and the start would choose among them.
-    if not isinstance(model.prior, GaussianPrior):
-        return None
+    if model.gaussian_prior is None:
+        return None, 0
     try:
-        return _approach(model, LARGE_TOLERANCE, start)[0]
+        return _approach(model, LARGE_TOLERANCE, start)
     except linalg.LinAlgError:
-        return None
+        return None, 0
 
 
 def _approach(
     model: BlockedRegression, tolerance: float, start: Array | None = None
-) -> tuple[Array, "_Curvature | None"]:
+) -> tuple[Array, int]:
     sample = _subsample(model)
     if sample is None:
         return _climb(model, model.start() if start is None else start, None, tolerance)
@@ -75,8 +83,9 @@ def _subsample(model: BlockedRegression) -> BlockedRegression | None:
 
 def _climb(
     model: BlockedRegression, point: Array, curvature: "_Curvature | None", tolerance: float
-) -> tuple[Array, "_Curvature | None"]:
+) -> tuple[Array, int]:
     """Quasi-Newton steps, with a fresh Hessian whenever they gain too slowly to be cheaper."""
+    exact = curvature is None
     if curvature is None:
         value, gradient, _ = here = model.expand(point)
         curvature = _Curvature.of(here)
@@ -85,32 +94,33 @@ def _climb(
     # A Hessian costs about this many gradients, and is worth a fall in distance of about 30.
     patience = 2 + min(model.size // 60, 20)
     distances: list[float] = []
-    for _ in range(_MOST_STEPS):
+    for steps in range(_MOST_STEPS):
         step = curvature.solve(gradient)
         distances.append(np.sqrt(abs(step @ gradient)))
         rate = distances[-1] / distances[-2] if len(distances) > 1 else 1.0
-        if distances[-1] * min(2 * rate, 1.0) < tolerance:
-            return point + step, curvature
+        if distances[-1] * min(1.5 * rate, 1.0) < tolerance:
+            return point + step, steps + 1
         stalled = len(distances) > patience and distances[-1] > distances[-1 - patience] / 8
-        found = None if stalled else _rise(model, point, value, step @ gradient, step)
+        tries = 0 if stalled else 12 if exact else 2
+        found = _rise(model, point, value, gradient, step, tries)
         if found is not None:
             moved, value, new_gradient = found
             curvature.learn(moved - point, gradient - new_gradient)
-            point, gradient = moved, new_gradient
-        elif curvature.is_fresh:
+            point, gradient, exact = moved, new_gradient, False
+        elif exact:
             break
         else:
             value, gradient, _ = here = model.expand(point)
-            curvature, distances = _Curvature.of(here), []
-    return point, curvature
+            curvature, distances, exact = _Curvature.of(here), [], True
+    return point, steps
 
 
 def _rise(
-    model: BlockedRegression, point: Array, value: float, promised: float, step: Array
+    model: BlockedRegression, point: Array, value: float, gradient: Array, step: Array, tries: int
 ) -> tuple[Array, float, Array] | None:
     """A higher point along the step, with its value and gradient."""
-    length = 1.0
-    for _ in range(8):
+    length, promised = 1.0, step @ gradient
+    for _ in range(tries):
         trial = point + length * step
         new_value, gradient = model.slope(trial)
         gain = new_value - value
@@ -131,10 +141,6 @@ class _Curvature:
     @classmethod
     def of(cls, here: Expansion) -> "_Curvature":
         return cls(linalg.cholesky(here.precision, lower=True, check_finite=False))
-
-    @property
-    def is_fresh(self) -> bool:
-        return not self.pairs
 
     def learn(self, step: Array, fall: Array) -> None:
         """Along `step` the gradient fell by `fall`."""

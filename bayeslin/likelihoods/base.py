@@ -56,9 +56,10 @@ class Likelihood(ABC):
     def interval(self, mean: Array, cov: Array, levels: Array) -> Array:
         """Quantiles of p(Cₖ | a) for a ~ N(mean, cov), shaped (levels, rows, classes)."""
 
-    def slope(self, scores: Array, labels: Array) -> tuple[Array, Array]:
-        """The value and slope of `expand`, for a subclass that can save the curvature's cost."""
-        return self.expand(scores, labels)[:2]
+    def total_and_slopes(self, scores: Array, labels: Array, weights: Array) -> tuple[float, Array]:
+        """The weighted sum of `expand`'s values, and its slopes. Subclasses can do less work."""
+        value, slope, _ = self.expand(scores, labels)
+        return float(weights @ value), slope
 
     def total(self, scores: Array, labels: Array, weights: Array) -> Array:
         """The weighted sum of `log_likelihood` over rows, for each draw. May overwrite `scores`."""
@@ -67,6 +68,11 @@ class Likelihood(ABC):
     def log_average(self, scores: Array) -> Array:
         """ln of p(Cₖ | a) averaged over the draws on the last axis."""
         return logsumexp(self.log_proba(scores), axis=-1) - np.log(scores.shape[-1])
+
+    def average_and_sd(self, scores: Array) -> tuple[Array, Array]:
+        """The mean and sd of p(Cₖ | a) over the draws on the last axis."""
+        proba = np.exp(self.log_proba(scores))
+        return proba.mean(axis=-1), proba.std(axis=-1)
 
 
 # An average of probabilities below this has lost digits to underflow, and is redone in logs.

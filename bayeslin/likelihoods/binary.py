@@ -64,6 +64,14 @@ class BinaryLikelihood(Likelihood):
             result[tiny] = super().log_average(scores[tiny])
         return result
 
+    def average_and_sd(self, scores: Array) -> tuple[Array, Array]:
+        second = scores[:, 0].sum(axis=-1, keepdims=True) > 0
+        other = self.cdf(np.where(second, -1.0, 1.0) * scores[:, 0])
+        mean = other.mean(axis=-1, keepdims=True)
+        other -= mean
+        sd = np.sqrt(np.vecdot(other, other) / other.shape[-1])
+        return np.where(second == [True, False], mean, 1 - mean), np.column_stack([sd, sd])
+
 
 def _both_classes(log_other: Array, side: Array) -> Array:
     """Both log probabilities, from that of the class which `side` does not favour.

@@ -34,11 +34,10 @@ class Logistic(BinaryLikelihood):
         return np.minimum(z, 0) - np.log1p(odds), miss, odds * likelier**2
 
     def total(self, scores: Array, labels: Array, weights: Array) -> Array:
-        z = scores[:, 0]
-        z *= 2.0 * labels[:, None] - 1
-        total = weights @ np.minimum(z, 0)
-        odds = np.exp(np.copysign(z, -1.0, out=z), out=z)
-        return total - shortcuts.sum_of_log1p(odds, weights)
+        return shortcuts.total(scores[:, 0], labels, weights)
+
+    def total_and_slopes(self, scores: Array, labels: Array, weights: Array) -> tuple[float, Array]:
+        return shortcuts.total_and_slopes(scores[:, 0], labels, weights)
 
     def moderated(self, mean: Array, variance: Array) -> Array:
         return kappa(variance) * mean  # (4.155)

@@ -9,18 +9,45 @@ from bayeslin.arrays import Array
 
 # Up to each variance, this many Gauss–Hermite nodes hold the relative error under 1e-9.
 _NODES_BY_VARIANCE = ((0.008, 4), (0.15, 8), (1.0, 20))
-# A product of this many numbers up to 2 cannot overflow.
-_FACTORS = 1000
+# A product of this many numbers from ½ to 2 stays within range.
+_FACTORS = 64
 
 
-def sum_of_log1p(odds: Array, weights: Array) -> Array:
-    """Σ w ln(1 + odds) down each column, for odds up to 1. Overwrites `odds`."""
-    if odds.shape[1] < 16 or (weights != weights[0]).any():
-        return weights @ np.log1p(odds, out=odds)
+def total(scores: Array, labels: Array, weights: Array) -> Array:
+    """Σ w ln σ(z) down each column of `scores`, which it overwrites."""
+    z = np.multiply(scores, 2.0 * labels[:, None] - 1, out=scores)
+    losses = weights @ np.minimum(z, 0)
+    odds = np.exp(np.negative(np.abs(z, out=z), out=z), out=z)
+    return losses - _sum_of_log1p(odds, weights)
+
+
+def total_and_slopes(scores: Array, labels: Array, weights: Array) -> tuple[float, Array]:
+    """Σ w ln σ(z), and t − σ(a) of (4.91) to an absolute error of rounding."""
+    # Past 700 the exponential would overflow, and σ is 0 to 300 places.
+    p = 1 / (1 + np.exp(np.minimum(-scores, 700.0)))
+    # ln p(t | a) = (t − [a > 0]) a + ln σ(|a|)
+    likelier = np.maximum(p, 1 - p)
+    value = weights @ ((labels - (scores > 0)) * scores) + _sum_of_logs(likelier, weights)
+    return float(value), (labels - p)[:, None]
+
+
+def _sum_of_log1p(odds: Array, weights: Array) -> Array:
+    if odds.shape[1] == 1:
+        # One point may be Newton's method on separable rows, which needs the smallest terms.
+        return weights @ np.log1p(odds)
+    return _sum_of_logs(np.add(odds, 1, out=odds), weights)
+
+
+def _sum_of_logs(factors: Array, weights: Array) -> Array:
+    """Σ w ln f down the rows, for f from ½ to 2."""
+    if (weights != weights[0]).any():
+        return weights @ np.log(factors)
     # One logarithm of a product, in place of many.
-    odds += 1
-    products = [odds[start : start + _FACTORS].prod(0) for start in range(0, len(odds), _FACTORS)]
-    return weights[0] * np.log(products).sum(axis=0)
+    whole = len(factors) // _FACTORS * _FACTORS
+    runs = factors[:whole].reshape(_FACTORS, whole // _FACTORS, *factors.shape[1:])
+    return weights[0] * (
+        np.log(runs.prod(axis=0)).sum(axis=0) + np.log(factors[whole:].prod(axis=0))
+    )
 
 
 def log_expected_sigmoid(

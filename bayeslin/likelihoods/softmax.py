@@ -46,9 +46,10 @@ class Softmax(Likelihood):
     def log_likelihood(self, scores: Array, labels: Array) -> Array:
         return self.log_proba(scores)[np.arange(len(labels)), labels]
 
-    def slope(self, scores: Array, labels: Array) -> tuple[Array, Array]:
+    def total_and_slopes(self, scores: Array, labels: Array, weights: Array) -> tuple[float, Array]:
         log_p, basis = self.log_proba(scores), self.contrasts
-        return log_p[np.arange(len(labels)), labels], basis[labels] - np.exp(log_p) @ basis
+        value = float(weights @ log_p[np.arange(len(labels)), labels])
+        return value, basis[labels] - np.exp(log_p) @ basis
 
     def expand(self, scores: Array, labels: Array) -> RowTerms:
         log_p = self.log_proba(scores)
@@ -75,7 +76,7 @@ class Softmax(Likelihood):
         tiers = np.searchsorted(limits, np.sqrt(np.einsum("nmm->n", cov)))
         for tier in np.unique(tiers):
             rows = np.flatnonzero(tiers == tier)
-            for block, scores in _gaussian_scores(mean[rows], cov[rows], counts[tier]):
+            for block, scores in _gaussian_scores(mean[rows], cov[rows], int(counts[tier])):
                 result[rows[block]] = self.log_average(scores)
         return result
 

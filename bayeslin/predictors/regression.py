@@ -142,6 +142,15 @@ class SampledRegressionPredictor(RegressionPredictor):
     def log_terms(self, X: Array) -> Array:
         return self.likelihood.log_proba(self._scores(self.design.moved_features(X)))
 
+    def average_and_sd(self, X: Array) -> tuple[Array, Array]:
+        """The mean and sd of p(Cₖ | x, w) over the draws, each (rows, classes)."""
+
+        def rule(u: Any) -> Array:
+            return np.stack(self.likelihood.average_and_sd(self._scores(u)), axis=1)
+
+        both = self._in_blocks(X, rule, (2, len(self.classes)))
+        return both[:, 0], both[:, 1]
+
     @cached_property
     def _scores(self) -> Rule:
         return self.design.standardiser.scorer(self.weights.pooled)

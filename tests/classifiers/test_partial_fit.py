@@ -1,0 +1,122 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.special import expit
+from sklearn.base import clone
+
+import bayeslin as bl
+
+
+def sample(rows=3000, classes=2):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((rows, 3))
+    scores = X @ rng.standard_normal((3, classes)) / 2 + rng.gumbel(size=(rows, classes))
+    return X + np.array([0, 5, 0]), scores.argmax(axis=1)
+
+
+def in_batches(model, X, y, size, weights=None):
+    model = clone(model)
+    for rows in (slice(start, start + size) for start in range(0, len(y), size)):
+        model.partial_fit(
+            X[rows], y[rows], np.unique(y), None if weights is None else weights[rows]
+        )
+    return model
+
+
+def test_the_first_batch_is_a_fit():
+    X, y = sample(200)
+    found, expected = bl.LogisticRegression().partial_fit(X, y), bl.LogisticRegression().fit(X, y)
+    np.testing.assert_array_equal(found.predict_proba(X), expected.predict_proba(X))
+
+
+@pytest.mark.parametrize("model", [bl.LogisticRegression, bl.ProbitRegression])
+def test_the_posterior_is_the_next_prior_and_evidences_multiply(model):
+    X, y = sample(200)
+    first = model().fit(X[:80], y[:80])
+    prior = bl.GaussianPrior(first.posterior_.mean, first.posterior_.cov)
+    second = model(prior=prior).fit(X[80:], y[80:])
+    evidence = first.log_evidence_ + second.log_evidence_
+    first.partial_fit(X[80:], y[80:])
+    np.testing.assert_allclose(first.posterior_.mean, second.posterior_.mean, atol=1e-7)
+    np.testing.assert_allclose(first.posterior_.cov, second.posterior_.cov, atol=1e-7)
+    assert first.log_evidence_ == pytest.approx(evidence, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("prior", "classes"), [("auto", 2), ("auto", 3), (bl.StudentTPrior(4, 2.5, True), 3)], ids=str
+)
+def test_large_shuffled_batches_come_close_to_one_fit(prior, classes):
+    X, y = sample(classes=classes)
+    model = bl.LogisticRegression(prior=prior)
+    found, expected = in_batches(model, X, y, 1000).posterior_, model.fit(X, y).posterior_
+    assert np.abs((found.mean - expected.mean) / expected.sd).max() < 0.2
+    np.testing.assert_allclose(found.sd, expected.sd, rtol=0.03)
+
+
+def test_sparse_batches_and_weights_mean_what_they_do_in_fit():
+    X, y = sample(300)
+    model, weights = bl.LogisticRegression(), np.tile([0, 1, 2], 100)
+    found = in_batches(model, sparse.csr_array(X), y, 150, weights)
+    expected = in_batches(model, X.repeat(weights, axis=0), y.repeat(weights), 150)
+    np.testing.assert_allclose(found.coef_, expected.coef_, atol=1e-8)
+
+
+def test_what_the_first_batch_lacks_is_learned_later():
+    rng = np.random.default_rng(0)
+    late = (np.arange(2000) >= 10) & (rng.random(2000) < 0.5)
+    level = pd.Categorical(np.where((np.arange(2000) >= 10) & (rng.random(2000) < 0.5), "b", "a"))
+    X = pd.DataFrame({"late": late, "level": level})
+    y = (np.arange(2000) >= 10) & (rng.random(2000) < expit(2.0 * late - 1.0 * (level == "b")))
+    with pytest.warns(UserWarning, match=r"constant in the first batch.*'late', 'level\[b\]'"):
+        model = bl.LogisticRegression().partial_fit(X[:10], y[:10], classes=[True, False])
+    model.partial_fit(X[10:], y[10:])
+    assert (np.abs(model.coef_[0] - [2, -1]) < 3 * model.posterior_.sd[1:]).all()
+
+
+def test_a_saved_or_pickled_fit_goes_on(tmp_path):
+    X, y = sample(300, classes=3)
+    model = in_batches(bl.LogisticRegression(), X[:200], y[:200], 100)
+    model.save(tmp_path / "fit")
+    for copy in (bl.load(tmp_path / "fit"), pickle.loads(pickle.dumps(model))):
+        copy.partial_fit(X[200:], y[200:])
+        np.testing.assert_allclose(copy.coef_, in_batches(model, X, y, 100).coef_)
+        assert not hasattr(copy, "bic_")
+
+
+def test_a_refused_batch_leaves_the_fit_whole():
+    X, y = sample(100)
+    with pytest.raises(ValueError, match="classes="):
+        bl.LogisticRegression().partial_fit(X, 0 * y)
+    model = bl.LogisticRegression().partial_fit(X, y)
+    before = model.coef_
+    for arguments, message in [
+        ((X, y + 1), "not among the classes 0, 1: 2"),
+        ((X, y, [0, 1, 2]), "not the same"),
+        ((X, y, 3), "classes must list"),
+        ((X[:, :2], y), "2 features"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.partial_fit(*arguments)
+    np.testing.assert_array_equal(model.coef_, before)
+    model.set_params(inference="ep").fit(X, y).set_params(inference="laplace")
+    with pytest.raises(ValueError, match="made by inference='ep'"):
+        model.partial_fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(bl.LogisticRegression(inference=name) for name in ("mle", "map", "ep", bl.NUTS())),
+        bl.LogisticRegression(prior="evidence"),
+        bl.GaussianClassifier(inference="mle"),
+        bl.NaiveBayes(inference="laplace"),
+        bl.NaiveBayes(family={"x0": "gamma"}),
+        bl.FisherDiscriminant(),
+    ],
+    ids=str,
+)
+def test_it_is_absent_where_no_posterior_can_be_the_prior(model):
+    assert not hasattr(model, "partial_fit")
