@@ -19,6 +19,7 @@ from bayeslin.agreement.weighted import weighted_marginals, weighted_probabiliti
 from bayeslin.arrays import Seed, generator
 from bayeslin.inference.chains import MIN_ESS
 from bayeslin.inference.newton import Mode, find_mode
+from bayeslin.inference.sites import obstacle_to_sites
 from bayeslin.posterior import GaussianPosterior, SampledPosterior
 from bayeslin.recall import recall
 from bayeslin.report.quick import Check
@@ -85,6 +86,7 @@ def check(
             predictive=classifier._chosen_predictive(),
             robust=robust,
             _own_log_evidence=classifier._log_evidence,
+            _ep_may_help=method.name != "ep" and obstacle_to_sites(model) is None,
             _names=predictor.posterior.names,
             _positions=recalled.positions,
             _parameters=ParameterGaps(own_marginals, true_marginals, method.is_point),

@@ -31,6 +31,7 @@ class Checked:
     # Whether medians and half 68% intervals stand in for means and sds.
     robust: bool
     _own_log_evidence: float | None
+    _ep_may_help: bool
     _names: Array
     _positions: Array
     _parameters: ParameterGaps

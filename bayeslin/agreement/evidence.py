@@ -1,22 +1,18 @@
 """The true evidence, by importance sampling from a proposal fitted to NUTS's draws."""
 
-from functools import singledispatch
-
 import numpy as np
 from scipy.linalg import LinAlgError
 
 from bayeslin.agreement.importance import MAX_PARETO_K, WeightedDraws, affordable_draws, draw
 from bayeslin.agreement.proposals import Proposal
-from bayeslin.arrays import Seed, generator, row_slices
-from bayeslin.descriptions.base import Description
-from bayeslin.descriptions.generative import Factor
+from bayeslin.arrays import Seed, generator
+from bayeslin.descriptions.base import Density, Description
 from bayeslin.descriptions.regression import Regression
 from bayeslin.posterior import SampledPosterior
 
 # A mean ratio needs fewer draws than a verdict: these hold its error to a tenth.
 MIN_ESS = 100
-MAX_FACTORS = 250
-_FACTOR_DRAWS = 2000
+MAX_FACTORS = 60
 
 
 def true_log_evidence(
@@ -37,7 +33,7 @@ def true_log_evidence(
             proposal = Proposal.fitted_to(points)
         except LinAlgError:
             return None
-        weighted = _draw(factor, proposal, rng)
+        weighted = _draw(factor, proposal, len(factors), rng)
         if not (weighted.pareto_k <= MAX_PARETO_K and weighted.ess >= MIN_ESS):
             return None
         estimates.append(weighted.log_evidence())
@@ -45,23 +41,14 @@ def true_log_evidence(
     return float(values.sum()), float(np.linalg.norm(errors))
 
 
-@singledispatch
-def _draw(factor: object, proposal: Proposal, rng: np.random.Generator) -> WeightedDraws:
-    raise TypeError(f"A {type(factor).__name__} cannot be evaluated at many points at once.")
-
-
-@_draw.register
-def _(factor: Regression, proposal: Proposal, rng: np.random.Generator) -> WeightedDraws:
-    return draw(factor, proposal, affordable_draws(factor, 1e7, 500, 16_000), rng)
-
-
-@_draw.register
-def _(factor: Factor, proposal: Proposal, rng: np.random.Generator) -> WeightedDraws:
-    z, log_q = proposal.sample(_FACTOR_DRAWS, rng)
-    points, log_p = proposal.points(z), np.empty(len(z))
-    with np.errstate(all="ignore"):
-        for block in row_slices(*points.shape):
-            copies = factor.kernel.take(np.zeros(len(points[block]), dtype=int))
-            log_p[block] = copies.value(points[block]) + factor.constant
+def _draw(
+    factor: Density, proposal: Proposal, factors: int, rng: np.random.Generator
+) -> WeightedDraws:
+    if isinstance(factor, Regression):
+        return draw(factor, proposal, affordable_draws(factor, 1e7, 500, 16_000), rng)
+    # Other densities take one point at a time, so they share a smaller number of draws.
+    z, log_q = proposal.sample(int(np.clip(6000 / factors, 400, 3000)), rng)
+    points = proposal.points(z)
+    log_p = np.array([factor.log_density(point) for point in points])
     # A draw from far out in the tails can overflow, where the density is zero.
     return WeightedDraws(points, np.where(np.isfinite(log_p), log_p, -np.inf), log_q)

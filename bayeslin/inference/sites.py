@@ -90,14 +90,18 @@ class Margins:
         return self.model.names
 
 
-def margins_of(model: Regression, method: str) -> Margins:
-    """Refuse a model that Gaussian sites on one margin cannot stand for."""
+def obstacle_to_sites(model: Regression) -> str | None:
+    """What Gaussian sites on one margin need and this model lacks, if anything."""
     if len(model.classes) > 2:
-        obstacle = f"two classes, and y has {len(model.classes)}"
-    elif not isinstance(model.prior, GaussianPrior):
-        obstacle = f"a Gaussian prior, not a {type(model.prior).__name__}"
-    else:
-        return Margins(model)
-    raise ValueError(
-        f"inference={method!r} needs {obstacle}. Choose from 'laplace', 'mle', 'map', 'nuts'."
-    )
+        return f"two classes, and y has {len(model.classes)}"
+    if not isinstance(model.prior, GaussianPrior):
+        return f"a Gaussian prior, not a {type(model.prior).__name__}"
+    return None
+
+
+def margins_of(model: Regression, method: str) -> Margins:
+    if obstacle := obstacle_to_sites(model):
+        raise ValueError(
+            f"inference={method!r} needs {obstacle}. Choose from 'laplace', 'mle', 'map', 'nuts'."
+        )
+    return Margins(model)

@@ -113,8 +113,10 @@ class Check(Checked):
         verdicts = {self.verdict(question) for question in QUESTIONS}
         if not self.trusted:
             return f"No verdict, since {' and '.join(self.faults)}. Use bayeslin.compare."
+        if "differs" in verdicts and self._ep_may_help:
+            return "Refit with inference='ep', which is usually much closer, and check that."
         if "differs" in verdicts:
-            return "To find a method that agrees, pass several to bayeslin.compare."
+            return "Where that gap matters, refit with inference='nuts'."
         if "inconclusive" in verdicts:
             return "A gap is too near its tolerance to call. bayeslin.compare may settle it."
         return "This fit is good enough on all three questions."

@@ -1,0 +1,138 @@
+"""Leave-one-out cross-validation from one fit, by Pareto-smoothed importance sampling."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayeslin.agreement.importance import (
+    MAX_PARETO_K,
+    adapted_proposal,
+    affordable_draws,
+    draw,
+    pareto_smoothed,
+)
+from bayeslin.arrays import Array, Seed, generator, row_slices
+from bayeslin.descriptions.regression import Regression
+from bayeslin.inference.chains import arviz_statistic, by_parameter
+from bayeslin.inference.newton import find_mode
+from bayeslin.messages import listing, warn
+from bayeslin.posterior import SampledPosterior
+from bayeslin.predictors.regression import scores_of
+from bayeslin.recall import recall
+
+
+class _Draws(NamedTuple):
+    """`log_ratios` is ln p − ln q, which corrects draws that are not from the posterior itself."""
+
+    points: Array
+    log_ratios: Array
+    relative_ess: float
+    doubt: str | None
+
+
+def loo(
+    fitted: Any, X: Any, y: Any, *, sample_weight: Any = None, random_state: Seed = None
+) -> Any:
+    """ArviZ's `ELPDData`: how well the model predicts each row from all the others.
+
+    It describes the true posterior. A NUTS fit lends its own draws; for any other, draws are
+    reweighted to it, so the approximation's error does not enter the score.
+
+    Parameters
+    ----------
+    fitted
+        A fitted `LogisticRegression` or `ProbitRegression`, or a pipeline that ends in one.
+    X, y, sample_weight
+        What it was fitted to. Other data are refused. A row of weight w is w rows, left out one
+        at a time, and its `elpd_i` is their total.
+    """
+    rng = generator(random_state)
+    recalled = recall(fitted, X, y, sample_weight, "loo")
+    classifier, model = recalled.classifier, recalled.model
+    if classifier._method.is_point:
+        raise ValueError(
+            f"loo averages over a posterior, and inference={classifier._method.name!r} gives a "
+            "point. Refit with inference='laplace', or use cross-validation."
+        )
+    posterior = classifier._predictor.weights
+    is_chain = isinstance(posterior, SampledPosterior)
+    draws = _own_draws(posterior, classifier.converged_) if is_chain else _new_draws(model, rng)
+    held_out, in_sample, shapes = _pointwise(model, draws)
+
+    good_k = min(1 - 1 / np.log10(len(draws.points)), MAX_PARETO_K)
+    doubtful = recalled.positions[shapes > good_k]
+    if doubtful.size:
+        warn(
+            f"Some rows move the posterior too much to be left out by reweighting (k̂ over "
+            f"{good_k:.2f}), so elpd may be too high. Their positions: {listing(doubtful)}. "
+            "Refit without each, or use cross-validation."
+        )
+    if draws.doubt:
+        warn(f"This leave-one-out estimate is unreliable: {draws.doubt}.")
+    weights = model.rows.weights
+    count = weights.sum()
+    elpd = weights @ held_out
+    return _elpd_data(
+        recalled.positions,
+        pointwise={"elpd_i": weights * held_out, "pareto_k": shapes},
+        elpd=float(elpd),
+        se=float(np.sqrt(weights @ (held_out - elpd / count) ** 2)),
+        p=float(weights @ (in_sample - held_out)),
+        n_samples=len(draws.points),
+        n_data_points=len(weights),
+        warning=bool(doubtful.size or draws.doubt),
+        good_k=float(good_k),
+        approx_posterior=not is_chain,
+    )
+
+
+def _own_draws(chains: SampledPosterior, trusted: bool) -> _Draws:
+    points = chains.pooled
+    ess = arviz_statistic("ess", by_parameter(chains), method="mean").mean()
+    doubt = None if trusted else "the fit's chains failed their diagnostics"
+    return _Draws(points, np.zeros(len(points)), float(ess / len(points)), doubt)
+
+
+def _new_draws(model: Regression, rng: np.random.Generator) -> _Draws:
+    mode = find_mode(model)
+    count = affordable_draws(model, 1e7, 2500, 16_000)
+    weighted = draw(model, adapted_proposal(model, mode, rng), count, rng)
+    doubt = None
+    if mode.left_saddle:
+        doubt = "the posterior probably has several modes. Refit with inference='nuts'"
+    elif not weighted.pareto_k <= MAX_PARETO_K:
+        doubt = "the posterior is too far from Gaussian. Refit with inference='nuts'"
+    return _Draws(weighted.points, weighted.log_ratios, 1.0, doubt)
+
+
+def _pointwise(model: Regression, draws: _Draws) -> Array:
+    """Each row's ln p(t | other rows), its ln p(t | all rows), and its k̂.
+
+    Rows go in blocks, since a table of every row under every draw can take gigabytes.
+    """
+    whole = pareto_smoothed(draws.log_ratios)[0]
+    found = []
+    for rows in row_slices(len(model.rows), len(draws.points) * len(model.classes), 2**21):
+        block = model.rows.take(rows)
+        scores = scores_of(model.design.matrix(block.X), draws.points)
+        terms = model.likelihood.log_likelihood(scores, block.labels)
+        # Dividing by a row's likelihood leaves it out. A fraction of a row goes whole.
+        for term, part in zip(terms, np.minimum(block.weights, 1.0), strict=True):
+            without, shape = pareto_smoothed(draws.log_ratios - part * term, draws.relative_ess)
+            found.append((*logsumexp([without + term, whole + term], axis=1), shape))
+    return np.transpose(found)
+
+
+def _elpd_data(positions: Array, pointwise: dict[str, Array], **totals: Any) -> Any:
+    from arviz_stats import utils
+    from xarray import DataArray
+
+    labelled = {
+        name: DataArray(values, {"row": positions}, "row", name)
+        for name, values in pointwise.items()
+    }
+    # ArviZ 1 has a class for each kind of estimate, where 0.8 has a field.
+    if hasattr(utils, "ELPDDataLOO"):
+        return utils.ELPDDataLOO(scale="log", **totals, **labelled)
+    return utils.ELPDData(kind="loo", scale="log", **totals, **labelled)

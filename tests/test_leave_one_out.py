@@ -1,0 +1,119 @@
+import arviz_stats
+import numpy as np
+import pytest
+from arviz_base import from_dict
+from scipy import stats
+from scipy.special import expit, log_expit, logsumexp
+
+import bayeslin as bl
+
+PRIOR = bl.GaussianPrior(0, 4)
+QUIET = bl.NUTS(draws=2000, progress=False)
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng = np.random.default_rng(3)
+    X = rng.standard_normal((25, 2))
+    return X, rng.random(25) < expit(X @ [1.5, -0.5])
+
+
+def margins(w, X, y):
+    return (w[..., :1] + w[..., 1:] @ X.T) * np.where(y, 1, -1)
+
+
+def refit_without_each_row(X, y, weights, log_cdf=log_expit):
+    """Each row's held-out ln probability, from its own posterior on a grid."""
+    w = np.stack(np.meshgrid(*[np.linspace(-7, 7, 45)] * 3), axis=-1).reshape(-1, 3)
+    terms, log_prior = log_cdf(margins(w, X, y)), -(w**2).sum(axis=1) / 8
+    found = []
+    for row in range(len(y)):
+        rest = np.maximum(weights - (np.arange(len(y)) == row), 0)
+        log_f = log_prior + terms @ rest
+        found.append(logsumexp(log_f + terms[:, row]) - logsumexp(log_f))
+    return np.array(found)
+
+
+@pytest.mark.filterwarnings("ignore:Some rows move")
+@pytest.mark.parametrize(
+    ("model", "method", "log_cdf"),
+    [
+        *((bl.LogisticRegression, m, log_expit) for m in ("laplace", "ep", "variational", QUIET)),
+        (bl.ProbitRegression, "laplace", stats.norm.logcdf),
+    ],
+)
+def test_every_method_matches_brute_force_refits(model, method, log_cdf, data):
+    fit = model(prior=PRIOR, inference=method, random_state=0).fit(*data)
+    result = bl.loo(fit, *data, random_state=0)
+    expected = refit_without_each_row(*data, np.ones(25), log_cdf)
+    # Four standard errors of the worst row, whose ratios have a relative sd of up to 2.
+    error = 4 * 2 / np.sqrt(result.n_samples / 2)
+    np.testing.assert_allclose(result.elpd_i, expected, atol=error)
+    assert result.elpd == pytest.approx(expected.sum(), abs=1.5 * error)
+    assert result.approx_posterior == (method is not QUIET)
+
+
+@pytest.mark.filterwarnings("ignore:Some rows move", "ignore:Estimated shape")
+def test_a_nuts_fit_gives_what_arviz_gives(data):
+    fit = bl.LogisticRegression(prior=PRIOR, inference=QUIET, random_state=0).fit(*data)
+    w = fit.posterior_.draws
+    tree = from_dict({"posterior": {"w": w}, "log_likelihood": {"y": log_expit(margins(w, *data))}})
+    expected, found = arviz_stats.loo(tree, pointwise=True), bl.loo(fit, *data)
+    assert type(found) is type(expected)
+    for name in ("elpd", "se", "p", "good_k", "elpd_i"):
+        np.testing.assert_allclose(found[name], expected[name], atol=2e-3)
+
+
+def test_softmax_matches_refits():
+    X, y = bl.datasets.load("iris")
+    X, y = X.to_numpy()[::7, :1] - 6, y.to_numpy()[::7]
+    result = bl.loo(bl.LogisticRegression(prior=PRIOR).fit(X, y), X, y, random_state=0)
+
+    def log_evidence(rows):
+        fit = bl.LogisticRegression(prior=PRIOR).fit(X[rows], y[rows])
+        return bl.check(fit, X[rows], y[rows], random_state=1).log_evidence
+
+    for row in (0, 10, 20):
+        expected = log_evidence(slice(None)) - log_evidence(np.arange(len(y)) != row)
+        assert result.elpd_i[row] == pytest.approx(expected, abs=0.04)
+
+
+def test_weights_are_rows_left_out_one_at_a_time(data):
+    X, y = data
+    counts = np.arange(25) % 3
+    fit = bl.LogisticRegression(prior=PRIOR).fit(X, y, counts)
+    weighted = bl.loo(fit, X, y, sample_weight=counts, random_state=0)
+    repeated = bl.loo(fit, X.repeat(counts, axis=0), y.repeat(counts), random_state=0)
+    for name in ("elpd", "se", "p"):
+        assert weighted[name] == pytest.approx(repeated[name])
+    assert list(weighted.elpd_i["row"]) == list(np.flatnonzero(counts))
+
+
+def test_a_fraction_of_a_row_is_left_out_whole(data):
+    weights = np.linspace(0.2, 1.6, 25)
+    fit = bl.LogisticRegression(prior=PRIOR).fit(*data, weights)
+    result = bl.loo(fit, *data, sample_weight=weights, random_state=0)
+    assert result.elpd == pytest.approx(weights @ refit_without_each_row(*data, weights), abs=0.1)
+
+
+def test_arviz_ranks_the_results(data):
+    X, y = data
+    results = {
+        name: bl.loo(bl.LogisticRegression().fit(X[:, [j]], y), X[:, [j]], y, random_state=0)
+        for j, name in enumerate(["signal", "noise"])
+    }
+    assert list(arviz_stats.compare(results).index) == ["signal", "noise"]
+
+
+def test_a_row_that_alone_decides_a_weight_is_named(data):
+    X, y = np.column_stack([data[0], np.arange(25) == 7]), data[1]
+    X[:, 0] = np.where(y, 1, -1) + 0.1 * X[:, 0]
+    X[7, 0] *= -30
+    fit = bl.LogisticRegression(prior=bl.GaussianPrior(0, [4, 4, 4, 1e4])).fit(X, y)
+    with pytest.warns(UserWarning, match=r"positions: 7\."):
+        assert bl.loo(fit, X, y, random_state=0).warning
+
+
+def test_a_point_estimate_is_refused(data):
+    with pytest.raises(ValueError, match="inference='laplace'"):
+        bl.loo(bl.LogisticRegression(inference="map").fit(*data), *data)
