@@ -42,6 +42,8 @@ class CellReader:
             return cells.astype("boolean")
         if not is_text(cells):
             return self.numbers(name)
+        if (clean := self.numerals.read_if_clean(cells)) is not None:
+            return clean
         text = self._present(name)
         if _all_truths(text):
             return self.booleans(name)
@@ -76,6 +78,8 @@ class CellReader:
         cells = self.table.cells[name]
         if cells.dtype.kind in "fiub":
             numbers = cells.astype(float)
+        elif is_text(cells) and (clean := self.numerals.read_if_clean(cells)) is not None:
+            return clean
         else:
             text = self._present(name)
             if not (doubtful := self.numerals.doubtful(text)).empty:

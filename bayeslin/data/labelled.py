@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayeslin.data.cells import CellReader
@@ -155,7 +156,7 @@ def _has_fractions(cells: pd.Series) -> bool:
 
 
 def _counts_rows(cells: pd.Series) -> bool:
-    return cells.dtype.kind == "f" and _all_differ(cells) and (cells.diff().iloc[1:] == 1).all()
+    return cells.dtype.kind == "f" and len(cells) >= _FEW_ROWS and (np.diff(cells) == 1).all()
 
 
 def _refuse_summary_row(table: Table) -> None:

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bayeslin.data.tables import TEXT, Table
 
@@ -65,6 +67,18 @@ class Numerals:
         digits = text.where(is_number).str.replace(self.mark, ".").str.replace("−", "-")
         # Arrow rounds correctly, where pandas.to_numeric can be off in the last digit.
         return digits.astype("float64[pyarrow]").astype(float)
+
+    def read_if_clean(self, text: pd.Series) -> pd.Series | None:
+        """What `read` gives, many times faster, if every cell is a plain, finite number."""
+        if self.mark != "." or not self.certain:
+            return None
+        try:
+            numbers = pa.array(text).cast(pa.float64()).to_numpy()
+        except pa.ArrowInvalid:
+            return None
+        return (
+            pd.Series(numbers, text.index, name=text.name) if np.isfinite(numbers).all() else None
+        )
 
     def doubtful(self, text: pd.Series) -> pd.Series:
         """The cells that would be another number, or a number at all, with the other mark."""

@@ -3,12 +3,13 @@
 import csv
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from bayeslin.files import PathLike
@@ -50,13 +51,13 @@ class Table:
     def names(self) -> list[str]:
         return list(self.cells.columns)
 
-    def matches(self, wanted: str) -> list[str]:
-        exact = [name for name in self.names if name == wanted]
-        return exact or [name for name in self.names if _loose(name) == _loose(wanted)]
-
     def find(self, wanted: Iterable[str]) -> list[str]:
         """This table's spelling of each name, which may differ in letter case and spacing."""
-        found = {name: self.matches(name) for name in wanted}
+        exact, alike = defaultdict(list), defaultdict(list)
+        for name in self.names:
+            exact[name].append(name)
+            alike[_loose(name)].append(name)
+        found = {name: exact[name] or alike[_loose(name)] for name in wanted}
         if absent := [name for name, matches in found.items() if not matches]:
             hint = " If those are not its header, give --header-row or --sep."
             raise ValueError(
@@ -172,7 +173,7 @@ def _sheet(path: Path, grids: dict[str, pd.DataFrame], layout: Layout, expected:
             raise ValueError(f"{path} has no sheet {layout.sheet!r}, only {listing(grids)}.")
         return names[layout.sheet.casefold()]
     filled = [name for name, grid in grids.items() if not grid.empty]
-    likely = [name for name in filled if _header_candidates(grids[name], expected)] or filled
+    likely = [name for name in filled if _find_header(grids[name], expected)] or filled
     if len(likely) > 1:
         raise ValueError(f"{path} has the sheets {listing(likely)}. Choose one with --sheet.")
     return (likely or list(grids))[0]
@@ -200,16 +201,14 @@ def _trimmed(grid: pd.DataFrame) -> pd.DataFrame:
     return grid.loc[filled.any(axis=1), filled.any(axis=0)]
 
 
-def _header_candidates(grid: pd.DataFrame, expected: set[str]) -> list[int]:
-    """The rows near the top that are too full for a title, and hold an expected name if any."""
-    top = grid.head(_TOP_ROWS)
+def _find_header(grid: pd.DataFrame, expected: set[str]) -> int:
+    """The first row that is too full for a title and holds any expected name, or else 0."""
+    top = grid.head(_TOP_ROWS).to_numpy(object)
     counts = (top != "").sum(axis=1)
-    full = top[counts > counts.median() / 2]
-    return [
-        number
-        for number, row in zip(full.index, full.to_numpy(), strict=True)
-        if not expected or not expected.isdisjoint(map(_loose, row))
-    ]
+    for place in np.flatnonzero(counts > np.median(counts) / 2):
+        if not expected or not expected.isdisjoint(map(_loose, top[place])):
+            return int(grid.index[place])
+    return 0
 
 
 def _under_header(
@@ -219,7 +218,7 @@ def _under_header(
         raise ValueError(f"{path} is empty.")
     row = layout.header_row
     if row is None:
-        row = (_header_candidates(grid, expected) or _header_candidates(grid, set()))[0]
+        row = _find_header(grid, expected) or _find_header(grid, set())
     elif row not in grid.index:
         raise ValueError(f"--header-row is {row}, but that row of {path} is empty.")
     names, body = grid.loc[row].map(tidy), grid.loc[row + 1 :]
