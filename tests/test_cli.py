@@ -1,7 +1,9 @@
+import ctypes
 import io
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -146,7 +148,8 @@ def test_a_label_never_becomes_a_formula(run, saved):
 
 
 def test_report_writes_a_page_and_prints_the_verdicts(run):
-    out, err = run("report trial.csv --target outcome --features dose --test trial.csv")
+    TRIAL.assign(ward=ROWS % 5).to_csv("trial.csv", index=False)
+    out, err = run("report trial.csv --target outcome --test trial.csv")
     assert all(method in out.lower() for method in ("laplace", "mle", "ep", "variational"))
     assert "trial.html" in err
     assert "reader.test(" in Path("trial.html").read_text(encoding="utf-8")
@@ -227,6 +230,19 @@ def test_ctrl_c_gets_one_line_and_leaves_no_file(run, saved, folder, monkeypatch
     before = set(folder.iterdir())
     assert run("predict fit.bl trial.csv --out p.csv", 130) == ("", "bayeslin: interrupted.\n")
     assert set(folder.iterdir()) == before
+
+
+def test_ctrl_c_inside_a_callback_from_c_still_stops_the_command(run, monkeypatch):
+    def press():
+        raise KeyboardInterrupt
+
+    def compile_slowly(arguments):
+        ctypes.CFUNCTYPE(None)(press)()
+        for _ in range(500):
+            time.sleep(0.01)
+
+    monkeypatch.setattr("bayeslin.commands.actions.fit", compile_slowly)
+    assert run("fit iris", 130).err == "bayeslin: interrupted.\n"
 
 
 def test_help_imports_nothing_heavy():
