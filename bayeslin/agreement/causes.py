@@ -192,7 +192,8 @@ class Causes:
         off = self.differs("probability", "integral") or self.differs("probability", "probit")
         if not (off and isinstance(own, GaussianRegressionPredictor)):
             return None
-        if "integral" not in self.findings.measured[self.label].probabilities:
+        # Heavy tails leave NUTS with no mean and covariance to lend.
+        if self.findings.robust or self.findings._classifier(self.label)._method.is_point:
             return None
         gap = self.findings._prediction_gaps(self.label, "integral").gap
         if gap.max() <= self.findings.tolerances.probability:

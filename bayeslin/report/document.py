@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from sklearn.pipeline import Pipeline
+
 from bayeslin.agreement.causes import Causes
 from bayeslin.agreement.findings import REFERENCE, Findings
 from bayeslin.agreement.recommendation import parameters_by_gap
@@ -69,7 +71,7 @@ def _setting(findings: Findings) -> str:
         f"{type(reference).__name__} on {say.counted(training.weights.sum(), 'row')}, "
         f"{say.counted(training.X.shape[1], 'column')} and {len(reference.classes_)} classes, "
         f"with {say.counted(len(reference.posterior_.names), 'parameter')}. The yardstick is "
-        "NUTS, a sampler that is slow but comes as close to the true posterior as its draws allow."
+        "NUTS, a slow but accurate sampler."
     )
 
 
@@ -102,6 +104,16 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
             "This model's parameters are compared on scales without bounds: means as they are, "
             "scales by their logarithms, shares by their logits and correlations by Fisher's z."
         )
+    if isinstance(findings.estimator, Pipeline):
+        yield "These parameters belong to the features that the pipeline makes from the columns."
+    for method in findings._methods:
+        found = findings._parameter_gaps(method)
+        if found.is_point and (farthest := abs(found.shift).max()) > parameters.FARTHEST:
+            yield (
+                f"{say.capital(say.name(method))} is off by up to {farthest:,.0f} NUTS sds. So "
+                f"that the rest can be seen, these plots draw it at most {parameters.FARTHEST} "
+                "sds off."
+            )
     has_points = any(findings._parameter_gaps(method).is_point for method in findings._methods)
     order = parameters_by_gap(findings, lead)
     worst = say.parameter(findings, order[0])
@@ -177,17 +189,21 @@ def _predictions(findings: Findings) -> Iterator[Block]:
 
 
 def _steps(findings: Findings, method: str) -> Picture:
-    middle = ""
-    if "probit" in findings.measured[method].probabilities:
-        middle = f"The second is the error of the {say.formula(findings)}, and nothing else. "
+    causes, middle = Causes(findings, method), ""
+    if causes.formula_gap is not None:
+        middle = (
+            f"The second is the {say.formula(findings)}'s own error, here at most "
+            f"{say.probability(causes.formula_gap)}. "
+        )
     return picture(
         predictions.error_steps(findings, method),
         "Line plot of the worst rows' gaps at each step from the plug-in to NUTS, above bars for "
         "the size of each step.",
         "Where the error arises. Each line follows one row from the cheapest prediction to NUTS's, "
-        "and the grey band is the tolerance. The first step brings in the parameters' "
-        f"uncertainty. {middle}The last step swaps the fit's posterior for NUTS's, so it is the "
-        f"error of {say.name(method)} itself.",
+        "and the grey band is the tolerance. The first step brings in the parameters' uncertainty, "
+        f"and is meant to move it. {middle}The last step swaps the fit's posterior for NUTS's, so "
+        f"it is the error of {say.name(method)} itself: up to "
+        f"{say.probability(causes.gap('integral'))}, with NUTS's own noise.",
     )
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from bayeslin.agreement.causes import ROWS_PER_PARAMETER, SURE, Causes, Support
 from bayeslin.agreement.findings import Findings
 from bayeslin.report import wording as say
@@ -31,7 +29,9 @@ def explain(findings: Findings, method: str, briefly: bool = False) -> list[Poin
         text = f"{say.capital(say.name(method))} stopped short, so its gaps may be due to that."
         return [Point("No convergence", text)]
     causes = Causes(findings, method)
-    points = [*_centre(causes), *_spread(causes), *_shape(causes), *_plugin(causes)]
+    points = [*_centre(causes), *_spread(causes), *_plugin(causes)]
+    if not (briefly and points):
+        points += _shape(causes)
     is_point = findings._classifier(method)._method.is_point
     if not briefly and (causes.skew or causes.not_gaussian or is_point):
         points += _data(Support.of(findings))
@@ -47,6 +47,7 @@ def _centre(causes: Causes) -> Iterator[Point]:
     findings, who = causes.findings, say.name(causes.label)
     if not (causes.skew or causes.differs("shift") or causes.centre_moves_probabilities):
         return
+    fit = findings._classifier(causes.label)
     found, centre = causes.lopsidedness, say.centre(findings)
     which = say.parameter(findings, found.parameter)
     side = "below" if found.shift > 0 else "above"
@@ -58,14 +59,14 @@ def _centre(causes: Causes) -> Iterator[Point]:
             f"lopsided, so its mode is not its {centre}: for {which}, {found.beyond:.0%} of NUTS's "
             f"draws lie {side} the mode, where a symmetric posterior would have half.{effect}",
         )
-    elif not np.isfinite(found.shift):
+    elif getattr(fit._predictor, "on_edge", False):
         yield Point(
             "An estimate on the edge",
             f"{say.capital(who)} sets a probability or a rate to zero, so it puts {which} "
-            "infinitely far from where the posterior does.",
+            "at the very end of its scale. The prior keeps the posterior away from there.",
         )
     else:
-        ignores = findings._classifier(causes.label)._method.name == "mle"
+        ignores = fit._method.name == "mle"
         how = " uses no prior and stops at the likelihood's peak. It" * ignores
         yield Point(
             "A shifted centre",
@@ -103,7 +104,8 @@ def _shape(causes: Causes) -> Iterator[Point]:
         yield Point(
             "Not a Gaussian",
             "Even the Gaussian with NUTS's own mean and covariance leaves a probability off by "
-            f"{say.probability(found.with_both)}{_among(causes)}, past the tolerance.",
+            f"{say.probability(found.with_both)}{say.among(causes.findings, found.rows)}, past "
+            "the tolerance.",
         )
     elif not (causes.centre_moves_probabilities or causes.spread_moves_probabilities):
         effect = _effect(causes, "mean and covariance", "with_both")
@@ -116,15 +118,8 @@ def _effect(causes: Causes, part: str, repair: str) -> str:
     before, after = map(say.probability, (found.as_fitted, getattr(found, repair)))
     return (
         f" Give the same Gaussian NUTS's {part}, and its largest probability gap falls from "
-        f"{before} to {after}{_among(causes)}."
+        f"{before} to {after}{say.among(causes.findings, found.rows)}."
     )
-
-
-def _among(causes: Causes) -> str:
-    found = causes.repairs
-    if found is None or found.rows == len(causes.findings._compared.weights):
-        return ""
-    return f" (on {found.rows:,} of the rows, the worst among them)"
 
 
 def _plugin(causes: Causes) -> Iterator[Point]:

@@ -38,7 +38,7 @@ def verdict_table(findings: Findings) -> Table:
             say.tag(method),
             say.PREDICTIVES[predictive],
             *(findings.verdict(question, method, predictive) for question in QUESTIONS),
-            say.seconds(findings.measured[method].seconds),
+            say.seconds(findings.measured[method].seconds, "s"),
         ]
         for method in findings._methods
         for predictive in say.featured(findings, method)
@@ -137,8 +137,8 @@ def repair_table(causes: Causes) -> Table | None:
     ]
     return Table(
         "The last step, taken apart. Each line integrates over a Gaussian that borrows one part "
-        "from NUTS, or both. The part that shrinks the gap most is the one that was wrong. "
-        f"Measured on {found.rows:,} rows, the worst among them.",
+        "from NUTS, or both. The part that shrinks the gap most is the one that was wrong"
+        f"{say.among(causes.findings, found.rows)}.",
         ["mean from", "covariance from", "largest gap from NUTS"],
         rows,
         labels=2,
@@ -236,15 +236,15 @@ def cost_table(findings: Findings) -> Table:
     rows = [
         [
             say.tag(method),
-            say.seconds(found.seconds),
+            say.seconds(found.seconds, "s"),
             f"{say.significant(nuts / max(found.seconds, 1e-6), 2)}×",
         ]
         for method, found in findings.measured.items()
     ]
     return Table(
-        "The time of one fit, measured once. NUTS's is that of its last run. Loading PyMC and "
-        f"compiling took another {say.seconds(findings.setup_seconds)}, which is paid once per "
-        "process. Times of a few milliseconds are mostly noise.",
+        f"The time of one fit, measured once. NUTS's is its last run's, {say.nuts_time(findings)}. "
+        f"Loading PyMC and compiling took another {say.seconds(findings.setup_seconds)}, which is "
+        "paid once per process. Times of a few milliseconds are mostly noise.",
         ["method", "time", "speed against NUTS"],
         rows,
     )

@@ -92,8 +92,8 @@ def percent(share: float) -> str:
     return f"{significant(100 * share, 2 if abs(share) < 0.1 else 3)}%"
 
 
-def seconds(value: float) -> str:
-    return f"{significant(max(value, 0), 2)} s"
+def seconds(value: float, unit: str = "seconds") -> str:
+    return f"{significant(max(value, 0), 2)} {unit}"
 
 
 _UNITS = {
@@ -148,6 +148,13 @@ def rows(findings: Findings) -> str:
     """The rows on which predictions are compared."""
     kind = "test" if findings.test else "training"
     return counted(findings._compared.weights.sum(), f"{kind} row")
+
+
+def among(findings: Findings, examined: int) -> str:
+    """A note on a figure that was measured on only some of the rows."""
+    if examined == len(findings._compared.weights):
+        return ""
+    return f" (measured on {examined:,} of the rows, the worst among them)"
 
 
 def parameter(findings: Findings, place: int | None) -> str:

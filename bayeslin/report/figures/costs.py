@@ -1,9 +1,10 @@
 """What each method's accuracy costs."""
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from bayeslin.agreement.findings import REFERENCE, Findings
 from bayeslin.report.figures.layout import looks, panels, tag, top_legend
@@ -40,11 +41,19 @@ def error_against_time(findings: Findings) -> Figure:
         ax.plot(seconds[REFERENCE], 0, **style[REFERENCE].points, **marks)
         ax.axhspan(0, judgement.tolerance, color=FAINT, zorder=0)
         ax.set_title(title, size=15)
-        ax.set(xscale="log", ylim=(0, 1.1 * ax.get_ylim()[1]))
         ax.locator_params(axis="y", nbins=4)
+        top = 1.1 * ax.get_ylim()[1]
+        if top > 25 * judgement.tolerance > 0:
+            # One wild gap would flatten the band and everything near it.
+            ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(judgement.tolerance)))
+            ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+            top *= 2
+        ax.set(xscale="log", ylim=(0, top))
     axes[0].set_xlim(min(seconds.values()) / 4, max(seconds.values()) * 4)
     axes[0].xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    axes[0].xaxis.set_minor_formatter(NullFormatter())
+    axes[0].xaxis.set_major_locator(LogLocator(numticks=6))
+    # Minor ticks would take longer to draw than all the rest.
+    axes[0].xaxis.set_minor_locator(NullLocator())
     figure.supxlabel("seconds to fit (log scale)")
     handles = [Line2D([], [], **look.points, ms=10, label=tag(m)) for m, look in style.items()]
     top_legend(figure, [*handles, Patch(color=FAINT, label="tolerance")])

@@ -20,6 +20,8 @@ from bayeslin.report.tables import MOST_PARAMETERS, shown_parameters
 
 MARGINALS = 4
 ELLIPSES = (0.5, 0.95)
+# A point estimate further off than this many NUTS sds would squeeze all else out of its plot.
+FARTHEST = 6
 _MOST_BARS = 40
 _MOST_DOTS = 2000
 
@@ -28,13 +30,23 @@ def forest_size(findings: Findings) -> int:
     return int(np.clip(_MOST_BARS // len(findings.fits), 3, MOST_PARAMETERS))
 
 
+def drawn_shift(findings: Findings, method: str) -> Array:
+    found = findings._parameter_gaps(method)
+    return np.clip(found.shift, -FARTHEST, FARTHEST) if found.is_point else found.shift
+
+
+def _drawn_centre(findings: Findings, method: str) -> Array:
+    reference = findings.measured[REFERENCE].marginals
+    return reference.centre + drawn_shift(findings, method) * reference.spread
+
+
 @styled()
 def forest(findings: Findings) -> Figure:
     places, _ = shown_parameters(findings, forest_size(findings))
     found, reference = looks(findings), findings.measured[REFERENCE].marginals
 
     def summary(method: str) -> Array:
-        fit, centre = findings._classifier(method), findings.measured[method].marginals.centre
+        fit, centre = findings._classifier(method), _drawn_centre(findings, method)
         ends = np.tile(centre, (4, 1))
         if not fit._method.is_point:
             ends = fit.posterior_.quantile([0.025, 0.25, 0.75, 0.975])
@@ -85,7 +97,8 @@ def gaps(findings: Findings) -> Figure:
     for method, own in found.items():
         look = {**looks(findings)[method].points, "ms": 9, "alpha": 0.85, "label": tag(method)}
         if own.is_point:
-            handles += strip.plot(own.shift, np.full(len(own.shift), points.index(method)), **look)
+            level = np.full(len(own.shift), points.index(method))
+            handles += strip.plot(drawn_shift(findings, method), level, **look)
         else:
             handles += plane.plot(own.shift, own.sd_ratio, **look)
     if len(points) < len(found):
@@ -125,7 +138,7 @@ def marginals(findings: Findings) -> Figure:
         fit, look = findings._classifier(method), looks(findings)[method]
         handles.append(Line2D([], [], **look.line, label=tag(method)))
         if fit._method.is_point:
-            for ax, centre in zip(axes, fit.posterior_.mean[places], strict=True):
+            for ax, centre in zip(axes, _drawn_centre(findings, method)[places], strict=True):
                 ax.axvline(centre, **look.line, linewidth=2)
             continue
         for ax, x, density in zip(axes, *_densities(fit.posterior_, places), strict=True):
@@ -135,9 +148,12 @@ def marginals(findings: Findings) -> Figure:
 
 
 def _densities(posterior: Posterior, places: Array) -> tuple[Array, Array]:
-    """Points and densities, (parameters, points), as the slope of each distribution function."""
-    steps = 16 if isinstance(posterior, SampledPosterior) else 61
-    levels = ndtr(np.linspace(-3, 3, steps))
+    """Points and densities, (parameters, points): a histogram, or the slope of the quantiles."""
+    if isinstance(posterior, SampledPosterior):
+        columns = posterior.pooled[:, places].T
+        heights, edges = zip(*(np.histogram(c, 25, density=True) for c in columns), strict=True)
+        return np.array([(ends[1:] + ends[:-1]) / 2 for ends in edges]), np.array(heights)
+    levels = ndtr(np.linspace(-3, 3, 61))
     quantiles = posterior.quantile(levels)[:, places].T
     return (quantiles[:, 1:] + quantiles[:, :-1]) / 2, np.diff(levels) / np.diff(quantiles)
 
@@ -154,11 +170,18 @@ def pair(findings: Findings, method: str) -> Figure:
     if findings.robust:
         low, high = np.quantile(draws, [0.02, 0.98], axis=0)
         dots = dots[((low <= dots) & (dots <= high)).all(axis=1)]
-    ax.plot(*dots.T, ".", color=MUTED, markersize=5, alpha=0.4, markeredgewidth=0)
+    ax.plot(
+        *dots.T,
+        ".",
+        color=MUTED,
+        markersize=5 if len(dots) > 500 else 10,
+        alpha=0.45,
+        markeredgewidth=0,
+    )
     handles: list[Artist] = [Line2D([], [], color=MUTED, marker=".", ls="", label="NUTS draws")]
     rim = {"markersize": 12, "markeredgecolor": "white", "markeredgewidth": 1.5, "zorder": 4}
     for label in (REFERENCE, method):
-        centre = findings.measured[label].marginals.centre[places]
+        centre = _drawn_centre(findings, label)[places]
         name = f"NUTS {say.centre(findings)}" if label == REFERENCE else tag(label)
         handles += ax.plot(*centre, **looks(findings)[label].points, **rim, label=name)
     if not findings._classifier(method)._method.is_point:

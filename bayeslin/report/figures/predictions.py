@@ -28,7 +28,9 @@ def shown_pairs(findings: Findings) -> list[tuple[str, str]]:
 
 def forecast_name(findings: Findings) -> str:
     classes = findings._classifier(REFERENCE).classes_
-    return f"p({literal(classes[1], 24)})" if len(classes) == 2 else "probability"
+    if len(classes) > 2:
+        return "probability"
+    return f"p({'' if isinstance(classes[1], str) else 'class '}{literal(classes[1], 24)})"
 
 
 @styled()

@@ -1,0 +1,109 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import bayeslin as bl
+from bayeslin.agreement.verdicts import Tolerances
+from bayeslin.report.answer import Answer
+from tests.resampled import compare, simulated
+
+
+@pytest.fixture(scope="module")
+def challenger():
+    X, y = bl.datasets.load("challenger")
+    methods = ["laplace", "ep", "variational"]
+    return compare(bl.LogisticRegression(), X[["temperature"]], y, methods=methods)
+
+
+def text(result):
+    return " ".join(repr(result).split())
+
+
+def heads(points):
+    return [point.head for point in points]
+
+
+def test_the_answer_leads_with_the_probit_predictive_of_the_first_method(challenger):
+    assert challenger._headline() == (
+        "Laplace with the probit predictive differs from NUTS on coefficients and probabilities, "
+        "and agrees on decisions."
+    )
+    assert text(challenger).startswith(challenger._headline())
+    found = Answer.of(challenger).verdicts["probabilities"]
+    for finding, predictive in zip(found, ["probit", "integral"], strict=True):
+        gap = challenger.predictions.loc[("laplace", predictive), "max_gap"]
+        assert finding.predictive.startswith(predictive)
+        assert f"{gap:.3f} ±" in finding.text
+        assert "tolerance 0.02" in finding.text
+
+
+def test_causes_are_those_that_the_figures_back(challenger):
+    expected = ["Skew", "Few rows per parameter", "Not the κ formula"]
+    assert heads(Answer.of(challenger).causes) == expected
+
+
+def test_the_recommended_line_builds_the_method_that_agrees(challenger):
+    point = Answer.of(challenger).advice[0]
+    assert point.head == "Use EP"
+    assert eval(point.code).get_params() == bl.LogisticRegression(inference="ep").get_params()
+
+
+def test_where_none_agrees_nuts_is_recommended_and_the_closest_named(challenger):
+    strict = replace(challenger, tolerances=Tolerances(probability=0))
+    (point,) = [p for p in Answer.of(strict).advice if p.head == "For probabilities, use NUTS"]
+    assert "The closest on probabilities is EP" in point.text
+    assert eval(point.code).inference == "nuts"
+
+
+def test_an_agreeing_fit_is_given_no_cause():
+    result = compare(bl.ProbitRegression(), *simulated(600), tolerances={"flipped": 0.05})
+    answer = Answer.of(result)
+    assert "agrees with NUTS on coefficients, probabilities and decisions" in answer.headline
+    assert (answer.causes, answer.caveats, heads(answer.advice)) == ([], [], ["Use Laplace"])
+    assert "κ" not in result._repr_html_()
+
+
+def test_the_variational_fit_is_called_too_narrow():
+    result = compare(bl.LogisticRegression(inference="variational"), *simulated(60, [4.0, 1.0]))
+    (point,) = [p for p in Answer.of(result).causes if p.head == "Too narrow"]
+    assert f"from {result.coefficients['sd_ratio'].min():.2f} to" in point.text
+
+
+def test_an_untrusted_reference_gets_a_remedy_and_no_cause():
+    result = compare(bl.LogisticRegression(), *simulated(20), reference=bl.NUTS(draws=20))
+    answer = Answer.of(result)
+    assert "NUTS failed its checks" in answer.headline
+    assert "take more draws" in answer.caveats[0].text
+    assert (answer.causes, heads(answer.advice)) == ([], ["Repair the reference first"])
+
+
+def test_a_gap_near_its_tolerance_is_explained(challenger):
+    gap = challenger.predictions.loc[("laplace", "probit"), "max_gap"]
+    near, level = (
+        replace(challenger, tolerances=Tolerances(probability=gap + d)) for d in (2e-3, 0)
+    )
+    assert "Why probabilities are inconclusive" in text(near)
+    assert int(re.search(r"NUTS\(draws=(\d+)\)", text(near))[1]) > 1000
+    assert "borderline" in text(level)
+
+
+def test_each_limit_is_stated_only_when_it_applies(challenger):
+    def measured(label, **changes):
+        return {**challenger.measured, label: replace(challenger.measured[label], **changes)}
+
+    averaged = challenger.measured["nuts"].probabilities["integral"]
+    shaky = {"integral": replace(averaged, shaky=np.arange(23) < 3)}
+    reruns = (bl.NUTS(), bl.NUTS(target_accept=0.95), bl.NUTS(target_accept=0.95, draws=4000))
+    for words, changes in {
+        "Medians stand in for means": {"robust": True},
+        "EP did not converge": {"measured": measured("ep", sound=False)},
+        "Laplace with the probit predictive, which did not converge,": {
+            "measured": measured("laplace", sound=False)
+        },
+        "On 3 of the 23 training rows": {"measured": measured("nuts", probabilities=shaky)},
+        "run 3 times: its acceptance target rose from 0.8 to 0.95": {"runs": reruns},
+    }.items():
+        assert words not in text(challenger)
+        assert words in text(replace(challenger, **changes))

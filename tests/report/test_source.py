@@ -1,0 +1,76 @@
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
+
+import bayeslin as bl
+from bayeslin.report.source import Writer, reproducing_code
+from tests.resampled import compare, simulated
+
+DATA = """
+X, y = bl.datasets.load("challenger")
+X = X[["temperature"]]
+X, y, X_test, y_test = X[:18], y[:18], X[18:], y[18:]
+"""
+
+
+def test_the_code_on_the_page_repeats_the_comparison(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = {"bl": bl}
+    exec(DATA, data)
+    prior = bl.GaussianPrior(0.0, np.array([9.0, 4.0]))
+    result = bl.compare(
+        make_pipeline(StandardScaler(), bl.LogisticRegression(prior=prior, predictive="probit")),
+        **{name: data[name] for name in ("X", "y", "X_test", "y_test")},
+        methods={'the "fast" one': "laplace", "point": "map"},
+        reference=bl.NUTS(draws=700, progress=False),
+        tolerances={"shift": 0.5},
+    )
+    result.to_html("first.html", data_code=DATA)
+    page = (tmp_path / "first.html").read_text(encoding="utf-8")
+    again = {}
+    exec(html.unescape(re.findall("<code>(.*?)</code>", page, re.DOTALL)[-1]), again)
+    pd.testing.assert_frame_equal(again["result"].coefficients, result.coefficients)
+    pd.testing.assert_frame_equal(again["result"].predictions, result.predictions)
+    assert again["result"].tolerances == result.tolerances
+    assert (tmp_path / "report.html").exists()
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        bl.ProbitRegression(prior=bl.StudentTPrior(1, 2.5, standardize=True), fit_intercept=False),
+        bl.LogisticRegression(inference=bl.NUTS(chains=2, sampler="pymc")),
+        bl.GaussianClassifier(
+            prior=bl.NormalInverseWishart(np.zeros(2), 1.0, 4.0, np.eye(2)),
+            class_prior={"it's\n\\": 0.5, '"': 0.5},
+        ),
+        bl.NaiveBayes(family={("a",): "dirichlet", "b": bl.families.Binomial(3)}),
+        make_pipeline(
+            ColumnTransformer([("log", FunctionTransformer(np.log1p), [0])]),
+            PolynomialFeatures(3, include_bias=False),
+            bl.GaussianBasis(centres=np.array([[0.1, 1 / 3, np.pi]])),
+            bl.LogisticRegression(),
+        ),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_an_estimator_is_rebuilt_from_its_source(estimator):
+    writer, names = Writer(), {"bl": bl}
+    source = writer.write(estimator)
+    exec("\n".join(writer.imports), names)
+    assert not writer.missing
+    assert repr(eval(source, names).get_params()) == repr(estimator.get_params())
+
+
+def test_what_cannot_be_written_is_asked_for():
+    model = make_pipeline(FunctionTransformer(lambda X: X), bl.LogisticRegression())
+    result = compare(model, *simulated(20), sample_weight=np.arange(20))
+    code = reproducing_code(result, None)
+    assert "# First define X, y, sample_weight, your_value_1 (<lambda>)" in code
+    compile(code, "report", "exec")
