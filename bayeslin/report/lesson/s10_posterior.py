@@ -1,0 +1,94 @@
+"""Bayesian logistic regression with two weights, exactly and by each method."""
+
+from bayeslin.report.lesson.parts import Exhibit, Section
+from bayeslin.report.lesson.two_weights import DATA, GRID, GRID_IMPORTS, MODEL, MOMENTS, SLIDERS
+
+BAYES = Exhibit(
+    name="prior-likelihood-posterior",
+    text="""Now keep every weight vector, each with a probability. With two features and no
+    constant there are only two weights, so we can try them all on a grid. The prior says that
+    weights are not huge. Each point multiplies in a sigmoid, a soft wall that rules out the weights
+    which would misclassify it. What is left is the posterior.
+
+    With few points, a line can part the classes and the likelihood has no peak: only the prior
+    holds the weights back. With many, the prior hardly matters.""",
+    formulas=(
+        r"p(\mathbf{w} \mid \mathbf{t}) \propto N(\mathbf{w} \mid \mathbf{0}, \mathbf{S}_0)\,"
+        r"\prod_n \sigma(t_n \mathbf{w}^\mathrm{T}\mathbf{x}_n)",
+        r"t_n = \pm 1",
+    ),
+    imports=GRID_IMPORTS,
+    sliders=SLIDERS,
+    code=DATA
+    + "ticks = [np.linspace(-6, 12, 181)] * 2\n"
+    + GRID
+    + """
+figure, axes = plt.subplots(1, 3, figsize=(11, 4.2), sharex=True, sharey=True)
+panels = {"Prior": log_prior, "× Likelihood": log_likelihood}
+panels["∝ Posterior"] = log_prior + log_likelihood
+for ax, (title, log_p) in zip(axes, panels.items()):
+    height = np.exp(log_p - log_p.max())
+    ax.contourf(*ticks, height, np.linspace(0, 1, 11), cmap="Greys", vmin=0.05, vmax=1.1)
+    ax.set(title=title, xlabel="$w_1$", aspect="equal")
+axes[0].set(ylabel="$w_2$", xticks=[-5, 0, 5, 10], yticks=[-5, 0, 5, 10])
+peak = W.reshape(-1, 2)[exact.argmax()]
+""",
+    alt="The prior, the likelihood and the posterior as shaded maps over the two weights.",
+    notice="The posterior is dark only where the prior and the likelihood both allow. With {rows} "
+    "points and a prior sd of {prior_sd}, it peaks at w = ({peak[0]:.1f}, {peak[1]:.1f}).",
+)
+
+METHODS = Exhibit(
+    name="approximations",
+    text="""A grid is hopeless past a few weights, so we need something else. Three deterministic
+    methods answer with a Gaussian. Laplace’s sits at the peak. Expectation propagation (EP) aims
+    at the mean and covariance. The variational fit puts a Gaussian-shaped bound under each
+    sigmoid. NUTS, a sampler, assumes no shape and returns draws.
+
+    Try few points and a wide prior, which make the posterior lopsided. Then add points, and watch
+    it become Gaussian.""",
+    formulas=(
+        r"\mathrm{Laplace:}\;\; q(\mathbf{w}) = "
+        r"N(\mathbf{w} \mid \mathbf{w}_\mathrm{MAP}, \mathbf{S}_N)",
+        r"\mathbf{S}_N^{-1} = \mathbf{S}_0^{-1} + "
+        r"\sum_n y_n (1 - y_n)\, \mathbf{x}_n \mathbf{x}_n^\mathrm{T}",
+        r"y_n = \sigma(\mathbf{w}_\mathrm{MAP}^\mathrm{T}\mathbf{x}_n)",
+    ),
+    imports=GRID_IMPORTS,
+    sliders=SLIDERS,
+    code=DATA
+    + MODEL
+    + """
+nuts = fit(bl.NUTS(tune=500, target_accept=0.99, progress=False)).posterior_
+ticks = (nuts.mean + np.outer(np.linspace(-6, 6, 150), nuts.sd)).T
+"""
+    + GRID
+    + MOMENTS
+    + """
+figure, ax = plt.subplots(figsize=(11, 5.4))
+heights = np.sort(exact, axis=None)
+edge = heights[np.searchsorted(heights.cumsum(), 0.1)]  # 90% of the mass is higher
+ax.contourf(*ticks, exact, [edge, 1], colors=["#dddddd"])
+ax.fill([], [], color="#dddddd", label="exact, on a grid")
+ax.plot(*nuts.sample(400, 0).T, **style.METHODS["nuts"].points, ms=2.5, label="NUTS draws")
+angles = np.linspace(0, 2 * np.pi, 100)
+circle = np.sqrt(-2 * np.log(0.1)) * np.array([np.cos(angles), np.sin(angles)])
+shift, width = {"nuts": abs(nuts.mean - mean)[0] / sd[0]}, {}
+for method, label in {"laplace": "Laplace", "ep": "EP", "variational": "variational"}.items():
+    q, look = fit(method).posterior_, style.METHODS[method]
+    ellipse = q.mean[:, None] + np.linalg.cholesky(q.cov) @ circle
+    ax.plot(*ellipse, **look.line, lw=4, label=label)
+    ax.plot(*q.mean, **look.points, ms=13, mec="white")
+    shift[method], width[method] = abs(q.mean - mean)[0] / sd[0], q.sd[0] / sd[0]
+xlim, ylim = (mean + np.outer([-3.6, 3.6], sd)).T
+ax.set(xlabel="$w_1$", ylabel="$w_2$", xlim=xlim, ylim=ylim)
+figure.legend(loc="outside right center", title="90% regions", markerscale=2, handlelength=3)
+""",
+    alt="The exact posterior’s 90% region in grey, with NUTS’s draws as dots and the ellipses of "
+    "the Laplace, EP and variational fits on top.",
+    notice="Laplace’s centre misses the true mean of w₁ by {shift[laplace]:.2f} sds, EP’s by "
+    "{shift[ep]:.2f} and NUTS’s by {shift[nuts]:.2f}. The variational fit is too sure: its sd is "
+    "{width[variational]:.0%} of the true one.",
+)
+
+SECTION = Section("Bayesian logistic regression", "§4.5.1, §10.6, §10.7", (BAYES, METHODS))

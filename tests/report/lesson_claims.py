@@ -1,0 +1,244 @@
+"""What the lesson says of each figure, as a function named after it.
+
+Each takes a list with the variables that the figure's code left, one entry for each frame.
+"""
+
+import numpy as np
+import pytest
+from scipy import integrate, optimize
+from scipy.special import expit, log_expit
+from scipy.stats import norm
+
+
+def cosine(a, b):
+    return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
+
+
+def boundary(runs):
+    (v,) = runs
+    along = v.foot + np.outer([-2, 0, 2], [-v.w[1], v.w[0]])
+    assert v.fit.predict_proba(along) == pytest.approx(0.5)
+    assert v.fit.predict([v.tip]) == 1
+    assert v.ax.get_aspect() == 1
+
+
+def basis(runs):
+    (v,) = runs
+    assert v.before < 0.75
+    assert v.after == 1
+    around = 1.5 * np.array([np.cos(np.arange(63) / 10), np.sin(np.arange(63) / 10)]).T
+    assert not v.bent.predict(around).any()
+
+
+def ambiguity(runs):
+    (v,) = runs
+    assert v.rest > v.pairs > 0.01
+    meeting = np.linalg.solve(np.diff(v.fit.coef_, axis=0), -np.diff(v.fit.intercept_))
+    assert abs(meeting).max() < 1
+
+
+def too_correct(runs):
+    (v,) = runs
+    assert v.wrong[0] >= 5
+    assert v.wrong[1] == 0
+    turned = []
+    for fit in v.fits.values():
+        without = v.clone(fit).fit(v.X[v.near], v.y[v.near])
+        assert without.predict(v.X[~v.near]).all()
+        turned.append(np.degrees(np.arccos(min(1, cosine(fit.coef_[0], without.coef_[0])))))
+    assert turned[0] > 20
+    assert turned[1] < 1
+
+
+def masking(runs):
+    (v,) = runs
+    assert v.found[0] < 0.5
+    assert v.fits["Logistic regression"].score(v.X, v.y) == 1
+
+
+def perceptron_steps(runs):
+    for v in runs:
+        for name, fit in v.fits.items():
+            if v.update <= fit.n_updates_:
+                row = fit.updated_rows_[v.update - 1]
+                step = (2 * v.labels[name][row] - 1) * np.append(1, v.X[row])
+                assert fit.history_[v.update - 1] @ step <= 0
+                assert fit.history_[v.update] == pytest.approx(fit.history_[v.update - 1] + step)
+    assert runs[-1].wrong[0] == 0
+    assert all(v.wrong[1] > 0 for v in runs)
+
+
+def perceptron_mistakes(runs):
+    (v,) = runs
+    clean, spoilt = ([v.mistakes(w, v.labels[k]) for w in f.history_] for k, f in v.fits.items())
+    assert clean.index(0) == v.stopped < 80
+    assert np.diff(clean).max() > 0
+    assert len(spoilt) == v.going + 1
+    assert min(spoilt) > 0
+    assert np.sum(v.y != v.spoilt) == 1
+
+
+def fisher(runs):
+    (v,) = runs
+    plain, best = (
+        [v.X[v.y == k] @ w / np.linalg.norm(w) for k in (0, 1)] for w in v.directions.values()
+    )
+    assert best[1].mean() - best[0].mean() < plain[1].mean() - plain[0].mean()
+    assert best[0].max() < best[1].min()
+    assert plain[0].max() > np.median(plain[1]) - 1
+    assert all(new.std() < old.std() / 3 for old, new in zip(plain, best, strict=True))
+    assert v.gain > 3
+
+
+def gaussian_classes(runs):
+    (v,) = runs
+    assert v.right["separate"] > max(v.right["shared"], v.right["diagonal"]) + 0.02
+    assert np.cov(v.X[v.y == 0].T)[0, 1] > 0.5 > -0.5 > np.cov(v.X[v.y == 1].T)[0, 1]
+
+
+def naive_bayes(runs):
+    (v,) = runs
+    assert v.fit.parameters_.shape == (10, v.d) == (10, 64)
+    assert v.full_table == 18_446_744_073_709_551_615
+    assert v.right > 0.85
+
+
+def linear_in_u(runs):
+    (v,) = runs
+    rest = v.fit.decision_function(v.X) - np.log(v.X) @ v.w
+    assert rest == pytest.approx(rest[0])
+
+
+def parameter_counts(runs):
+    (v,) = runs
+    assert v.counts["logistic"] == [d + 1 for d in v.widths]
+    assert v.counts["Gaussian"] == [2 * d + d * (d + 1) / 2 + 1 for d in v.widths]
+
+
+def learning_curves(runs):
+    (v,) = runs
+    lead = v.errors["logistic holds"] - v.errors["Gaussian holds"]
+    assert lead[1] > 0.5
+    assert abs(lead[-1]) < 0.2
+    assert v.errors["Gaussian fails"][-1] > 2 * v.errors["logistic fails"][-1]
+
+
+def mislabelled(runs):
+    (v,) = runs
+    assert v.kept["probit"] + 0.1 < v.kept["logistic"] < 0.9
+    assert np.sum(v.y != v.spoilt) == 1
+
+
+def laplace(runs):
+    (v,) = runs
+    # The density of the book's figure 4.14.
+    assert (v.z0, v.A) == pytest.approx((0.0774796, 2.5435885), rel=1e-4)
+    assert (v.estimates[0], v.Z) == pytest.approx((1.5609077, 1.4511894), rel=1e-4)
+
+
+def laplace_two_modes(runs):
+    (v,) = runs
+    assert [q.mean[0] for q in v.fits] == pytest.approx([-2, 2], abs=1e-3)
+    assert [*v.estimates, v.Z] == pytest.approx([0.6, 0.4, 1], abs=1e-3)
+
+
+def prior_likelihood_posterior(runs):
+    for v in runs:
+
+        def cost(w, v=v):
+            return w @ w / (2 * v.prior_sd**2) - log_expit((2 * v.y - 1) * (v.X @ w)).sum()
+
+        assert v.peak == pytest.approx(optimize.minimize(cost, [0, 0]).x, abs=0.1)
+        if v.rows <= 12:
+            assert ((v.W @ v.X.T > 0) == v.y).all(axis=-1).any()
+    assert np.ptp([v.peak for v in runs if v.rows == 200], axis=0).max() < 0.15
+
+
+def approximations(runs):
+    for v in runs:
+        # Four Monte Carlo errors at the least ESS that passes without a warning.
+        assert v.shift["nuts"] < 4 / np.sqrt(400)
+        assert v.shift["ep"] < v.shift["laplace"] / 3
+        assert v.width["variational"] < 0.9
+        assert v.exact[1:-1, 1:-1].sum() > 0.9999
+    shift = {(v.rows, v.prior_sd): v.shift["laplace"] for v in runs}
+    assert shift[4, 10] > 3 * max(shift[4, 1], shift[200, 10])
+
+
+def score_is_gaussian(runs):
+    (v,) = runs
+    error = 4 * v.s / np.sqrt(len(v.scores))
+    assert (v.scores.mean(), v.scores.std()) == pytest.approx((v.mu, v.s), abs=error)
+    average = integrate.quad(lambda a: expit(a) * norm.pdf(a, v.mu, v.s), -30, 30)[0]
+    assert v.average == pytest.approx(average, abs=error / 4)
+    assert 0.5 < v.average < v.plugin - 0.03
+
+
+def sigmoid_and_probit(runs):
+    (v,) = runs
+    assert v.worst == pytest.approx(0.0177, abs=1e-4)
+
+
+def convolution(runs):
+    (v,) = runs
+    average = integrate.quad(lambda a: norm.cdf(v.lam * a) * norm.pdf(a, v.mu, v.s), -30, 30)[0]
+    assert v.formula == pytest.approx(average)
+    assert v.counted == pytest.approx(average, abs=4 * 0.5 / np.sqrt(v.n))
+
+
+def kappa(runs):
+    (v,) = runs
+    curves = np.array([line.get_ydata() for line in v.right.lines])
+    assert curves[:, len(v.mu) // 2] == pytest.approx(0.5)
+    assert (np.diff(curves[::2, -1]) < 0).all()
+    assert 0 < v.worst < 0.018
+
+
+def contours(runs):
+    points = np.random.default_rng(0).uniform(-6, 6, (1000, 2))
+    for v in runs:
+        assert 0.5 < v.p["probit"] < v.p["plugin"] - 0.01
+        plugin, probit = (v.laplace.predict_proba(points, how)[:, 1] for how in v.p)
+        assert ((plugin > 0.5) == (probit > 0.5)).all()
+    pull = {(v.rows, v.prior_sd): v.p["plugin"] - v.p["probit"] for v in runs}
+    assert all(pull[200, sd] < pull[4, sd] / 5 for sd in (1, 3, 10))
+
+
+def bias_and_noise(runs):
+    (v,) = runs
+    # A hundred times the draws give a tenth of the error, and 24 chains measure each to 15%.
+    assert 4 < v.noise[29] / v.noise[2999] < 25
+    assert v.noise[2999] < v.bias["variational"] < v.bias["laplace"]
+    assert v.bias["ep"] < v.noise[299]
+
+
+def trace(runs):
+    (v,) = runs
+    assert v.w1["healthy"]["r_hat"] <= 1.01
+    assert v.w1["unhealthy"]["r_hat"] > 1.05
+    assert np.mean(np.diff(v.draws["unhealthy"]) == 0) > 0.5
+
+
+def rank(runs):
+    (v,) = runs
+    healthy, unhealthy = (
+        max(abs(np.asarray(line.get_ydata())).max() for line in ax.lines) for ax in v.figure.axes
+    )
+    assert healthy < 0.15
+    assert unhealthy > 2 * healthy
+    assert v.figure.axes[0].get_ylim() == v.figure.axes[1].get_ylim()
+    assert v.figure.axes[0].get_ylim()[1] - v.figure.axes[0].get_ylim()[0] > unhealthy
+
+
+def energy(runs):
+    (v,) = runs
+    assert min(v.bfmi.values()) > 0.3
+    assert v.diverged["healthy"] == 0
+    assert v.diverged["unhealthy"] > 100
+
+
+def ess(runs):
+    (v,) = runs
+    assert v.w1["healthy"]["ess_bulk"] > 400 > 4 * v.w1["unhealthy"]["ess_bulk"]
+    bulk = v.figure.axes[0].lines[0].get_ydata()
+    assert bulk[-1] == pytest.approx(v.w1["healthy"]["ess_bulk"], rel=0.01)
