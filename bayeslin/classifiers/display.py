@@ -1,0 +1,83 @@
+"""A fitted classifier as a notebook shows it: what was fitted, how, and what was found."""
+
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayeslin.inference.chains import diagnose, faults
+from bayeslin.messages import listing
+from bayeslin.posterior import SampledPosterior
+
+MOST_ROWS = 32
+MOST_COLUMNS = 12
+# The "ignore" classes keep MathJax off a "$" in users' text.
+_FRAME = '<div class="bayeslin-fit tex2jax_ignore mathjax_ignore">{}</div>'
+_FORMATS = {"ess_bulk": "{:,.0f}".format, "ess_tail": "{:,.0f}".format, "r_hat": "{:.3f}".format}
+
+
+def fit_html(fitted: Any) -> str:
+    """An HTML fragment in the notebook's own colours, with users' text escaped."""
+    facts = {"Classes": listing(fitted.classes_), "Columns": f"{fitted.n_features_in_:,}"}
+    if hasattr(fitted, "posterior_"):
+        facts |= _inference_facts(fitted)
+        table = _table(fitted.summary())
+    else:
+        table = _table(_weights(fitted)) if hasattr(fitted, "coef_") else ""
+        if hasattr(fitted, "converged_"):
+            facts["Convergence"] = _convergence(fitted)
+    lines = "<br>".join(f"<b>{name}:</b> {escape(fact)}" for name, fact in facts.items())
+    return _FRAME.format(f"<p><code>{escape(repr(fitted))}</code></p><p>{lines}</p>{table}")
+
+
+def _inference_facts(fitted: Any) -> dict[str, str]:
+    posterior = fitted.posterior_
+    sampled = isinstance(posterior, SampledPosterior)
+    facts = {
+        "Inference": f"{fitted._method.name}, with the {fitted._chosen_predictive()} predictive",
+        "Convergence": _chain_health(posterior) if sampled else _convergence(fitted),
+    }
+    if hasattr(fitted, "log_evidence_"):
+        # A generative model's evidence covers X too, so the two kinds cannot be compared.
+        of = "ln p(X, y)" if hasattr(fitted, "predict_joint_log_proba") else "ln p(y | X)"
+        relation = "≥" if fitted._method.name == "variational" else "="
+        facts["Evidence"] = f"{of} {relation} {fitted.log_evidence_:,.2f}"
+    return facts
+
+
+def _convergence(fitted: Any) -> str:
+    if fitted.converged_:
+        return "converged"
+    return "NOT converged. The warning from fit gives the cause and the remedy."
+
+
+def _chain_health(posterior: SampledPosterior) -> str:
+    found = diagnose(posterior)
+    if problems := faults(found):
+        return f"NOT to be trusted: {'; '.join(problems)}."
+    chains, draws, _ = posterior.draws.shape
+    return (
+        f"{chains} chains of {draws:,} draws agree, with R-hat at most {found['r_hat']:.3f}, ESS "
+        f"at least {min(found['ess_bulk'], found['ess_tail']):,.0f} and no divergence"
+    )
+
+
+def _weights(fitted: Any) -> pd.DataFrame:
+    """A column per score: one for each class, or for the second of two."""
+    names = ["intercept", *fitted._columns.names]
+    weights = np.vstack([fitted.intercept_, fitted.coef_.T])
+    return pd.DataFrame(
+        weights, names, [f"weight for {k}" for k in fitted.classes_[-len(weights.T) :]]
+    )
+
+
+def _table(table: pd.DataFrame) -> str:
+    return table.to_html(
+        max_rows=MOST_ROWS,
+        max_cols=MOST_COLUMNS,
+        show_dimensions="truncate",
+        index_names=False,
+        float_format="{:.4g}".format,
+        formatters=_FORMATS,
+    )
