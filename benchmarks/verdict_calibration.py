@@ -1,10 +1,12 @@
 """How often `compare` says that an exact fit differs from NUTS, or cannot say.
 
-    python benchmarks/verdict_calibration.py [SEEDS]
+    python benchmarks/verdict_calibration.py [SEEDS] [--quick]
 
 Each seed draws new rows and new chains. An exact fit is the truth, so every "differs" is false.
+--quick takes the first case alone, and one NUTS run of 4 × 1,000 draws that is never extended.
 """
 
+import argparse
 import sys
 import warnings
 from collections import Counter
@@ -36,16 +38,17 @@ CASES = {
 }
 
 
-def main(seeds):
+def main(seeds, quick):
     """The cases take turns, so `seeds` is the number of comparisons in all."""
     verdicts, longer = Counter(), 0
+    reference = bl.NUTS(progress=False) if quick else None
     for seed in range(seeds):
-        case = list(CASES)[seed % len(CASES)]
+        case = list(CASES)[0 if quick else seed % len(CASES)]
         classifier, name, count = CASES[case]
         X, y = rows_of(name, count, np.random.default_rng(seed))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            result = bl.compare(classifier, X, y, random_state=seed)
+            result = bl.compare(classifier, X, y, reference=reference, random_state=seed)
         found = {question: result.verdict(question) for question in QUESTIONS}
         verdicts.update(found.items())
         longer += len(result.runs) > 1
@@ -59,4 +62,7 @@ def main(seeds):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", type=int, nargs="?", default=100)
+    parser.add_argument("--quick", action="store_true")
+    main(**vars(parser.parse_args()))
