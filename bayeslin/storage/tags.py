@@ -73,6 +73,7 @@ CLASSES = {
     "normal_gamma_law": "families.conjugate:NormalGammaLaw",
     "wishart_law": "families.wishart:WishartLaw",
     "laplace_law": "families.kernels:Bell",
+    "bent_laplace_law": "families.kernels:BentBell",
     "peak_law": "families.kernels:Peak",
     "gaussian_likelihood": "families.wishart:GaussianLikelihood",
     "shape_likelihood": "families.shapes:Likelihood",

@@ -80,6 +80,8 @@ def closed_forms():
         "diagonal": ("two", bl.GaussianClassifier(covariance="diagonal", inference="laplace")),
         "naive_bayes": ("supports", bl.NaiveBayes(family=FAMILIES)),
         "naive_bayes_mle": ("supports", bl.NaiveBayes(family=FAMILIES, inference="mle")),
+        "naive_bayes_laplace": ("supports", bl.NaiveBayes(family=FAMILIES, inference="laplace")),
+        "gaussian_laplace": ("two", bl.GaussianClassifier(inference="laplace")),
         "fisher": ("three", bl.FisherDiscriminant()),
         "one_vs_rest": ("three", bl.OneVsRest(bl.Perceptron(max_epochs=2), reference="a")),
         "one_vs_one": ("three", bl.OneVsOne(bl.LeastSquaresClassifier())),
