@@ -155,6 +155,11 @@ class Causes:
         return found is not None and found.with_covariance <= _EXPLAINED * found.as_fitted
 
     @property
+    def both_move_probabilities(self) -> bool:
+        found = self.repairs
+        return found is not None and found.with_both <= _EXPLAINED * found.as_fitted
+
+    @property
     def not_gaussian(self) -> bool:
         """Whether a Gaussian with NUTS's own mean and covariance is still past tolerance."""
         found = self.repairs

@@ -1,7 +1,7 @@
 """The answer of a comparison, in plain sentences. Text, notebook and page all show this."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -94,15 +94,23 @@ def headline(findings: Findings) -> str:
         if set(verdicts.values()) == {"inconclusive"}:
             return f"{say.capital(say.name(lead))} did not converge, so nothing can be concluded."
         who += ", which did not converge,"
-    clauses = [
+    sentence = f"{say.capital(who)} {_clauses(verdicts)}"
+    own = findings.measured[lead].predictive
+    if other := {q: v for q in QUESTIONS if (v := findings.verdict(q, lead)) != verdicts[q]}:
+        sentence += f"; with the {say.PREDICTIVES[own]} predictive it {_clauses(other)}"
+    return f"{sentence}."
+
+
+def _clauses(verdicts: Mapping[str, Verdict]) -> str:
+    first, *rest = (
         f"{phrase} {say.joined(questions)}"
         for verdict, phrase in _PHRASES.items()
-        if (questions := [question for question in QUESTIONS if verdicts[question] == verdict])
-    ]
-    first, *rest = clauses
-    rest = [clause.replace(" with NUTS", "") for clause in rest]
-    ending = f"{''.join(f', {clause}' for clause in rest[:-1])}, and {rest[-1]}" if rest else ""
-    return f"{say.capital(who)} {first}{ending}."
+        if (questions := [question for question in verdicts if verdicts[question] == verdict])
+    )
+    if not rest:
+        return first
+    *middle, last = (clause.replace(" with NUTS", "") for clause in rest)
+    return ", ".join([first, *middle, f"and {last}"])
 
 
 def _on_coefficients(findings: Findings, method: str) -> Finding:
@@ -111,7 +119,7 @@ def _on_coefficients(findings: Findings, method: str) -> Finding:
     centre = "estimate" if gaps.is_point else say.centre(findings)
     text = (
         f"The worst {centre}, of {say.parameter(findings, shift.worst)}, is off by "
-        f"{say.with_error(shift.gap, gaps.shift_error[shift.worst])} NUTS sds "
+        f"{say.with_error(shift.gap, float(gaps.shift_error[shift.worst]))} NUTS sds "
         f"(tolerance {say.limit(shift)})."
     )
     for spread in spreads:
@@ -127,9 +135,9 @@ def _on_coefficients(findings: Findings, method: str) -> Finding:
 def _on_probabilities(findings: Findings, method: str, predictive: str) -> Finding:
     gaps = findings._prediction_gaps(method, predictive)
     (found,) = findings._judgements("probabilities", method, predictive)
-    past = gaps.weights @ (gaps.gap > found.tolerance)
+    past = gaps.weights[gaps.gap > found.tolerance].sum()
     text = (
-        f"The worst row is off by {say.with_error(found.gap, gaps.error[found.worst], 3)} "
+        f"The worst row is off by {say.with_error(found.gap, float(gaps.error[found.worst]), 3)} "
         f"(tolerance {say.limit(found)}), with "
         f"{say.count(past) if past else 'none'} of {say.rows(findings)} past the tolerance."
     )
@@ -140,7 +148,7 @@ def _on_probabilities(findings: Findings, method: str, predictive: str) -> Findi
 def _on_decisions(findings: Findings, method: str, predictive: str) -> Finding:
     gaps = findings._prediction_gaps(method, predictive)
     (found,) = findings._judgements("decisions", method, predictive)
-    flips = gaps.weights @ gaps.flips
+    flips = gaps.weights[gaps.flips].sum()
     error = f" ± {gaps.flipped_error:.2%}" if gaps.flipped_error >= 5e-5 else ""
     text = (
         f"The class changes for {say.count(flips) if flips else 'none'} of {say.rows(findings)}: "

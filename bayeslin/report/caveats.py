@@ -124,7 +124,7 @@ def _shaky(findings: Findings) -> Iterator[Point]:
     if shaky.any() and findings.diagnostics["trusted"]:
         yield Point(
             "Some rows rest on few draws",
-            f"On {say.count(findings._compared.weights @ shaky)} of the {say.rows(findings)}, "
+            f"On {say.count(findings._compared.weights[shaky].sum())} of the {say.rows(findings)}, "
             f"under {MIN_EFFECTIVE_DRAWS} of NUTS's draws carry nearly all the weight, as happens "
             "far from every class. NUTS is unreliable there, so those rows cannot make a verdict "
             "“differs”. More draws help.",

@@ -28,13 +28,17 @@ def explain(findings: Findings, method: str, briefly: bool = False) -> list[Poin
     if not findings.measured[method].sound:
         text = f"{say.capital(say.name(method))} stopped short, so its gaps may be due to that."
         return [Point("No convergence", text)]
-    causes = Causes(findings, method)
+    causes, fit = Causes(findings, method), findings._classifier(method)
+    if fit._method.name == "exact" and findings.verdict("coefficients", method) == "differs":
+        text = "An exact posterior has no error of its own. Repeat the run with another seed."
+        return [Point("Probably NUTS's error", text)]
     points = [*_centre(causes), *_spread(causes), *_plugin(causes)]
     if not (briefly and points):
         points += _shape(causes)
-    is_point = findings._classifier(method)._method.is_point
-    if not briefly and (causes.skew or causes.not_gaussian or is_point):
-        points += _data(Support.of(findings))
+    misshapen = causes.skew or causes.not_gaussian
+    if not briefly and (misshapen or fit._method.is_point):
+        support = Support.of(findings)
+        points += [*(_separation(support) if misshapen else ()), *_few_rows(support)]
     if not briefly or causes.formula_to_blame:
         points += _formula(causes)
     if not (briefly and points):
@@ -107,7 +111,9 @@ def _shape(causes: Causes) -> Iterator[Point]:
             f"{say.probability(found.with_both)}{say.among(causes.findings, found.rows)}, past "
             "the tolerance.",
         )
-    elif not (causes.centre_moves_probabilities or causes.spread_moves_probabilities):
+    elif causes.both_move_probabilities and not (
+        causes.centre_moves_probabilities or causes.spread_moves_probabilities
+    ):
         effect = _effect(causes, "mean and covariance", "with_both")
         yield Point("Centre and spread together", f"Neither alone explains the gap.{effect}")
 
@@ -142,7 +148,7 @@ def _plugin(causes: Causes) -> Iterator[Point]:
         )
 
 
-def _data(support: Support) -> Iterator[Point]:
+def _separation(support: Support) -> Iterator[Point]:
     rows = say.counted(support.rows, "training row")
     parameters = say.counted(support.parameters, "free parameter")
     doubt = (
@@ -165,8 +171,12 @@ def _data(support: Support) -> Iterator[Point]:
             f"The boundary misclassifies only {say.count(support.misclassified)} of the {rows}. "
             f"Only {doubt}. Such data limit large weights much less than small ones.",
         )
+
+
+def _few_rows(support: Support) -> Iterator[Point]:
     if support.few_rows:
-        counts = f"There are {rows} for {parameters}"
+        rows = say.counted(support.rows, "training row")
+        counts = f"There are {rows} for {say.counted(support.parameters, 'free parameter')}"
         if support.is_regression:
             weights = say.counted(support.parameters // (support.classes - 1), "weight")
             rarest = say.counted(support.rarest, "row")

@@ -257,7 +257,7 @@ def evidence_table(findings: Findings) -> Table | None:
     exact = [fit.log_evidence_ for fit in fits.values() if fit._method.name == "exact"]
     if findings.true_evidence is not None:
         truth, error = findings.true_evidence
-        caption += f" Importance sampling puts its logarithm at {truth:.2f} ± {error:.2f}."
+        caption += f" Importance sampling puts its logarithm at {say.with_error(truth, error)}."
     elif exact:
         truth = exact[0]
         caption += " The exact fit gives its true value."

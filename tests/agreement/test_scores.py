@@ -36,7 +36,7 @@ def test_calibration_matches_scikit_learn():
     p = rng.random(600)
     labels = (rng.random(600) < p**2).astype(int)
     found = calibration(np.column_stack([1 - p, p]), labels)
-    observed, forecast = calibration_curve(labels, p, n_bins=10)
+    observed, forecast = calibration_curve(labels, p, n_bins=10, strategy="uniform")
     assert found.observed == pytest.approx(observed)
     assert found.forecast == pytest.approx(forecast)
     # The mean of p − p² is 1/6.

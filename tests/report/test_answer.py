@@ -39,6 +39,14 @@ def test_the_answer_leads_with_the_probit_predictive_of_the_first_method(challen
         assert "tolerance 0.02" in finding.text
 
 
+def test_the_headline_does_not_hide_a_worse_verdict_on_the_estimators_own_predictive(challenger):
+    X, y = challenger.training.X, challenger.training.y
+    result = compare(bl.LogisticRegression(inference="ep", predictive="plugin"), X, y)
+    assert result._headline().startswith("EP with the probit predictive agrees")
+    assert result._headline().endswith("plug-in predictive it differs from NUTS on probabilities.")
+    assert heads(Answer.of(result).causes) == ["No averaging"]
+
+
 def test_causes_are_those_that_the_figures_back(challenger):
     expected = ["Skew", "Few rows per parameter", "Not the κ formula"]
     assert heads(Answer.of(challenger).causes) == expected

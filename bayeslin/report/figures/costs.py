@@ -1,5 +1,7 @@
 """What each method's accuracy costs."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -33,7 +35,12 @@ def error_against_time(findings: Findings) -> Figure:
     figure, axes = panels(len(judged), 2.6, extra=1.2, sharex=True)
     seconds = {method: max(found.seconds, 1e-5) for method, found in findings.measured.items()}
     style = looks(findings)
-    marks = {"markersize": 12, "markeredgecolor": "white", "clip_on": False, "zorder": 3}
+    marks: dict[str, Any] = {
+        "markersize": 12,
+        "markeredgecolor": "white",
+        "clip_on": False,
+        "zorder": 3,
+    }
     for ax, (title, found) in zip(axes, judged.items(), strict=True):
         for method, judgement in found.items():
             ax.plot(seconds[method], judgement.gap, **style[method].points, **marks, alpha=0.85)

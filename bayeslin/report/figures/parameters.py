@@ -1,5 +1,7 @@
 """Each method's posterior over the parameters, against NUTS's."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -68,7 +70,7 @@ def forest(findings: Findings) -> Figure:
     ax.set_yticks(-np.arange(len(places)), names)
     ax.set(ylim=(0.5 - len(places), 0.5), xlabel=f"NUTS sds from NUTS's {say.centre(findings)}")
     ax.tick_params(axis="y", length=0)
-    hollow = {"markerfacecolor": "white", "markeredgewidth": 1.8}
+    hollow: dict[str, Any] = {"markerfacecolor": "white", "markeredgewidth": 1.8}
     top_legend(
         figure,
         [
@@ -179,11 +181,12 @@ def pair(findings: Findings, method: str) -> Figure:
         markeredgewidth=0,
     )
     handles: list[Artist] = [Line2D([], [], color=MUTED, marker=".", ls="", label="NUTS draws")]
-    rim = {"markersize": 12, "markeredgecolor": "white", "markeredgewidth": 1.5, "zorder": 4}
-    for label in (REFERENCE, method):
+    rim: dict[str, Any] = {"markeredgecolor": "white", "mew": 1.5, "zorder": 4}
+    # NUTS's marker is the larger, so that it shows under a fit that matches it.
+    for label, size in ((REFERENCE, 17), (method, 11)):
         centre = _drawn_centre(findings, label)[places]
         name = f"NUTS {say.centre(findings)}" if label == REFERENCE else tag(label)
-        handles += ax.plot(*centre, **looks(findings)[label].points, **rim, label=name)
+        handles += ax.plot(*centre, **looks(findings)[label].points, **rim, ms=size, label=name)
     if not findings._classifier(method)._method.is_point:
         _draw_ellipses(ax, findings, method, places)
     ax.set_xlabel(parameter_label(findings, places[0], 50))

@@ -60,7 +60,9 @@ def contours(findings: Findings) -> Figure:
     for ax, (method, predictive) in zip(axes, pairs, strict=True):
         marks = scatter_classes(ax, points, codes, classes)
         for mark in marks:
-            mark.set(zorder=1, markersize=6 if len(points) < 200 else 4, alpha=0.8)
+            # A crowd of markers must not hide the lines.
+            mark.set(zorder=0.5, ms=6 if len(points) < 200 else 4.5, mew=0)
+            mark.set_alpha(0.85 if len(points) < 500 else 0.3)
         # NUTS is drawn wider, so that it shows under a fit that matches it.
         draw(ax, grid, nuts, style[REFERENCE], 3.6)
         draw(ax, grid, _proba(findings, grid, method, predictive), style[method], 2.2)
