@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from bayeslin.arrays import Seed
 from bayeslin.classifiers.fitted_data import FittedData
 from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
+from bayeslin.data.batches import warn_of_left_out, warn_of_no_spread
 from bayeslin.data.columns import Accepts
 from bayeslin.data.design import Design, feature_names
 from bayeslin.data.training import Training
@@ -84,11 +85,7 @@ class RegressionClassifier(ProbabilisticClassifier):
         # A prior on the columns as given still means something on a constant one.
         design = Design.learn(training.columns, training.rows, intercept, not prior.standardize)
         if training.more_to_come and design.kept.size < terms - intercept:
-            warn(
-                f"Columns that are constant in the first batch have no spread to scale their "
-                f"prior, so it is in their own units: {listing(design.left_out)}. A larger first "
-                "batch avoids this."
-            )
+            warn_of_no_spread(design.left_out)
             design = Design.learn(training.columns, training.rows, intercept, keep_constant=True)
         if design.width == 0:
             raise ValueError("Every column is zero and fit_intercept is False: nothing to fit.")
@@ -109,10 +106,7 @@ class RegressionClassifier(ProbabilisticClassifier):
 
     def _continued(self, batch: Training) -> Regression:
         so_far = self._predictor
-        if so_far.design.left_out:
-            warn(
-                f"These columns were left out as constant, and stay out: {listing(so_far.design.left_out)}."
-            )
+        warn_of_left_out(so_far.design.left_out)
         model = (so_far.likelihood, self._fitted_prior, so_far.design, batch.classes, batch.rows)
         return ContinuedRegression(*model, earlier=so_far.weights)
 
@@ -134,6 +128,7 @@ class RegressionClassifier(ProbabilisticClassifier):
     def _keep(self, method: Method, description: Any, fit: Fit) -> None:
         totals = description.rows.class_totals(len(description.classes))
         if isinstance(description, ContinuedRegression):
+            description.warn_if_contradicted(fit.posterior.mean)
             # The earlier rows are gone, and with them their likelihood at the new weights.
             fitted_data = FittedData(self._fitted_data.class_totals + totals, np.nan)
         elif description.rows.is_array:

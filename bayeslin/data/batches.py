@@ -10,7 +10,7 @@ from bayeslin.arrays import Array
 from bayeslin.data.columns import Accepts, Columns
 from bayeslin.data.matrices import is_dask
 from bayeslin.data.training import Training, read_labels, read_training, sorted_classes
-from bayeslin.messages import listing
+from bayeslin.messages import listing, warn
 
 
 def read_batch(
@@ -32,6 +32,19 @@ def read_batch(
         raise ValueError("This first batch has only one class. Name them all in classes=.")
     batch = read_training(X, y, sample_weight, accepts, owner, allow_sparse, columns, known)
     return replace(batch, more_to_come=True)
+
+
+def warn_of_no_spread(names: list[str]) -> None:
+    if names:
+        warn(
+            "Columns that are constant in the first batch have no spread to scale their prior, so "
+            f"it is in their own units: {listing(names)}. A larger first batch avoids this."
+        )
+
+
+def warn_of_left_out(names: list[str]) -> None:
+    if names:
+        warn(f"These columns were left out of the fit so far, and stay out: {listing(names)}.")
 
 
 def _first_columns(X: Any, accepts: Accepts, owner: str, allow_sparse: bool) -> Columns:

@@ -53,12 +53,17 @@ def as_floats(block: Any) -> Any:
     return block.astype(float, copy=False)
 
 
+def stored_width(X: Any) -> int:
+    """How many numbers a row holds, on average."""
+    return 1 + X.nnz // max(X.shape[0], 1) if sparse.issparse(X) else X.shape[1]
+
+
 def blocks_of(X: Any, cells: int = BLOCK_CELLS, made: int = 1, least: int = 1) -> list[slice]:
-    """Runs of at `least` some rows, and otherwise of about `cells` numbers.
+    """Runs of rows that hold about `cells` numbers, and are at least `least` rows long.
 
     A row counts for the numbers that it stores, or for those `made` from it if they are more.
     """
-    width = max(X.nnz // X.shape[0] if sparse.issparse(X) else X.shape[1], made)
+    width = max(stored_width(X), made)
     return list(row_slices(X.shape[0], width, max(cells, least * width)))
 
 

@@ -53,7 +53,7 @@ class PartitionedRows(Rows):
 
     X = labels = weights = property(_refuse)  # type: ignore[assignment]
     take = whole = blocks = _refuse
-    is_array = False
+    is_array = is_sparse = False
 
     def __repr__(self) -> str:
         return f"<{len(self):,} rows in {len(self._parts)} partitions>"

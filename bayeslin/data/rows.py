@@ -32,9 +32,13 @@ class Rows:
         return len(self.labels)
 
     @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.X)
+
+    @property
     def is_array(self) -> bool:
         """Whether X is dense and on this machine."""
-        return not sparse.issparse(self.X)
+        return not self.is_sparse
 
     def take(self, index: slice | Array) -> "Rows":
         """These rows, in float64. Never write to them: they may be the user's own memory."""

@@ -18,7 +18,7 @@ from bayeslin.messages import listing, warn
 class Training:
     """Checked training data. `positions` says where each row stood in the user's X.
 
-    With `more_to_come` these rows are only a first batch, so a column that is constant may vary yet.
+    With `more_to_come` these rows are only a first batch, so a constant column may vary yet.
     """
 
     columns: Columns

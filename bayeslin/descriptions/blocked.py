@@ -12,6 +12,7 @@ import numpy as np
 
 from bayeslin.arrays import BLOCK_CELLS, Array, row_slices
 from bayeslin.data.design import Design
+from bayeslin.data.matrices import stored_width
 from bayeslin.data.products import Scorer, gram_with_one, sums_with_one
 from bayeslin.data.rows import Rows
 from bayeslin.descriptions.base import Expansion
@@ -21,6 +22,7 @@ from bayeslin.priors import GaussianPrior
 
 # Four megabytes: within the shared cache, and enough work between calls for threads to overlap.
 CELLS = 4 * BLOCK_CELLS
+_MOST_CELLS = 2**24
 _POINTS_AT_ONCE = 256
 # Up to this many numbers, Python's overhead is the whole cost, and Φ is simply kept.
 _KEPT_CELLS = 2**14
@@ -115,9 +117,9 @@ class BlockedRegression(Regression):
 
     def _total_of_grams(self, sums: partial) -> tuple:
         # With few rows to a block, adding the matrices up would cost more than making them.
-        width = self.design.width
-        least = max(4 * width, self.size**2 // 64)
-        return self.rows.total(sums, CELLS, self._made, min(least, 2**24 // width))
+        least = max(4 * self.design.width, self.size**2 // 64)
+        stored = stored_width(self.rows.X) if self.rows.is_sparse else self.design.width
+        return self.rows.total(sums, CELLS, self._made, min(least, _MOST_CELLS // stored))
 
     @property
     def _made(self) -> int:

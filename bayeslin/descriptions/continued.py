@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 from scipy import linalg
+from scipy.special import chdtri
 
 from bayeslin.arrays import Array
 from bayeslin.descriptions.blocked import BlockedRegression, Quadratic
+from bayeslin.messages import warn
 from bayeslin.posterior import GaussianPosterior
 
 
@@ -26,6 +28,16 @@ class ContinuedRegression(BlockedRegression):
         matrix = linalg.lapack.dtrtri(self.earlier.root)[0]
         peak = np.log(np.diag(matrix)).sum() - self.size / 2 * np.log(2 * np.pi)
         return Quadratic(matrix, matrix @ self.earlier.centre, float(peak))
+
+    def warn_if_contradicted(self, mode: Array) -> None:
+        """Rows like the earlier ones move the mode no further than a draw from `earlier` lies."""
+        squared = 2 * (self.gaussian_prior.peak - self.log_prior(mode))
+        if squared > chdtri(self.size, 1e-9):
+            warn(
+                f"This batch moved the weights {np.sqrt(squared):.0f} sds from the fit so far, where "
+                "its Gaussian no longer stands for the earlier rows. The result may be far from "
+                "one fit to all the rows. Shuffle the rows, or use fit."
+            )
 
     def log_prior(self, points: Array) -> Array:
         prior = self.gaussian_prior

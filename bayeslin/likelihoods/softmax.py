@@ -36,31 +36,30 @@ class Softmax(Likelihood):
         return basis @ basis.T if self.all_scores else basis
 
     def _class_scores(self, scores: Array) -> Array:
-        return scores @ self.contrasts.T if scores.ndim == 2 else self.contrasts @ scores
+        # Each class's scores lie together in memory, where NumPy sums over classes far faster.
+        return (self.contrasts @ scores.T).T if scores.ndim == 2 else self.contrasts @ scores
 
     def log_proba(self, scores: Array) -> Array:
-        # (4.104). NumPy reduces a short axis far faster when it is not the contiguous one.
-        by_class = self._class_scores(scores)
-        return log_softmax(np.asfortranarray(by_class) if scores.ndim == 2 else by_class, axis=1)
+        return log_softmax(self._class_scores(scores), axis=1)  # (4.104)
 
     def log_likelihood(self, scores: Array, labels: Array) -> Array:
         return self.log_proba(scores)[np.arange(len(labels)), labels]
 
     def total_and_slopes(self, scores: Array, labels: Array, weights: Array) -> tuple[float, Array]:
-        log_p, basis = self.log_proba(scores), self.contrasts
+        log_p, basis = self.log_proba(scores), self.contrasts.T
         value = float(weights @ log_p[np.arange(len(labels)), labels])
-        return value, basis[labels] - np.exp(log_p) @ basis
+        return value, (basis.take(labels, axis=1) - basis @ np.exp(log_p).T).T
 
     def expand(self, scores: Array, labels: Array) -> RowTerms:
         log_p = self.log_proba(scores)
-        p, basis = np.exp(log_p), self.contrasts
-        expected = p @ basis
+        p, basis = np.exp(log_p).T, self.contrasts.T
+        expected = basis @ p
         # (4.109) and (4.110) in the contrasts: their mean and covariance under p.
-        second_moment = np.tensordot(p, basis[:, :, None] * basis[:, None, :], axes=1)
+        second_moment = np.tensordot(basis[:, None] * basis, p, axes=1)
         return RowTerms(
             log_p[np.arange(len(labels)), labels],
-            basis[labels] - expected,
-            second_moment - expected[:, :, None] * expected[:, None, :],
+            (basis.take(labels, axis=1) - expected).T,
+            (second_moment - expected[:, None] * expected).T,
         )
 
     def log_closed_form(self, mean: Array, cov: Array) -> Array:

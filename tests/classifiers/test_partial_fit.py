@@ -56,6 +56,14 @@ def test_large_shuffled_batches_come_close_to_one_fit(prior, classes):
     np.testing.assert_allclose(found.sd, expected.sd, rtol=0.03)
 
 
+@pytest.mark.filterwarnings("error")
+def test_batches_sorted_by_label_are_warned_of_and_shuffled_ones_are_not():
+    X, y = sample(1000)
+    in_batches(bl.LogisticRegression(), X, y, 20)
+    with pytest.warns(UserWarning, match="Shuffle the rows"):
+        in_batches(bl.LogisticRegression(), X[y.argsort()], np.sort(y), 200)
+
+
 def test_sparse_batches_and_weights_mean_what_they_do_in_fit():
     X, y = sample(300)
     model, weights = bl.LogisticRegression(), np.tile([0, 1, 2], 100)

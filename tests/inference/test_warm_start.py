@@ -1,4 +1,4 @@
-"""The fast path against plain Newton steps on the plain sums, above all where a subsample misleads."""
+"""The fast path against plain Newton steps, above all where a subsample misleads."""
 
 import numpy as np
 import pandas as pd

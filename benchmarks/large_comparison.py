@@ -1,0 +1,38 @@
+"""`compare` and its report on 100,000 × 20, in a fresh process. Pass a row count for another size."""
+
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from harness import logistic_data, record
+
+import bayeslin as bl
+
+
+def main(rows=100_000):
+    X, y = logistic_data(rows, 20)
+    start = time.perf_counter()
+    result = bl.compare(bl.LogisticRegression(), X, y, random_state=0)
+    compared = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        page = Path(folder) / "report.html"
+        result.to_html(page)
+        size = page.stat().st_size
+    work = f"compare on {rows:,} × 20"
+    detail = (
+        f"{len(result.runs)} run of NUTS, {result.setup_seconds:.0f} s of it compiling; "
+        f"probabilities: {result.verdict('probabilities')}"
+    )
+    record(f"{work}: seconds", compared - start, at_most=300, detail=detail)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+    record(f"{work}: peak memory with the report, in GB", peak / 1e9, at_most=2)
+    detail = f"written in {time.perf_counter() - compared:.0f} s"
+    record(f"{work}: the report, in MB", size / 1e6, detail=detail)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
