@@ -13,7 +13,7 @@ from bayeslin.agreement.findings import final_step
 from bayeslin.arrays import Array
 from bayeslin.classifiers.regression import RegressionClassifier
 from bayeslin.data.columns import as_table
-from bayeslin.data.design import Design
+from bayeslin.data.design import Design, feature_names
 from bayeslin.data.rows import Rows
 from bayeslin.data.training import read_labels, read_weights
 from bayeslin.descriptions.regression import Regression
@@ -43,6 +43,8 @@ def recall(fitted: Any, X: Any, y: Any, sample_weight: Any, caller: str) -> Reca
         )
     check_is_fitted(classifier)
     predictor, prior = classifier._predictor, classifier._fitted_prior
+    if np.isnan(classifier._fitted_data.log_likelihood):
+        raise ValueError(f"{caller} needs a fit to all the rows at once. Use fit, not partial_fit.")
     if (size := len(predictor.weights.names)) > MAX_PARAMETERS:
         raise ValueError(
             f"This model has {size:,} parameters, and importance sampling is of no use past "
@@ -87,8 +89,8 @@ def _rows(
 
 def _refuse_other_rows(classifier: RegressionClassifier, model: Regression) -> None:
     known = model.design
-    assert model.prior is not None
-    found = Design.learn(known.columns, model.rows, known.intercept, not model.prior.standardize)
+    keeps_all = len(known.kept) == len(feature_names(known.columns))
+    found = Design.learn(known.columns, model.rows, known.intercept, keeps_all)
     difference = classifier._fitted_data.difference(model, classifier._predictor.weights.mean)
     if difference is None and not _same_moments(known, found):
         difference = "their columns have other means or spreads"

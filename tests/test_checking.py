@@ -215,3 +215,9 @@ def test_check_and_loo_do_not_import_pymc():
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert run.stdout.strip() == "[]"
+
+
+def test_a_fit_made_batch_by_batch_is_refused(small):
+    fit = bl.LogisticRegression().partial_fit(*small, classes=["no", "yes"]).partial_fit(*small)
+    with pytest.raises(ValueError, match="Use fit, not partial_fit"):
+        bl.check(fit, *small)

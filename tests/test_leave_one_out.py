@@ -60,8 +60,10 @@ def test_a_nuts_fit_gives_what_arviz_gives(data):
     tree = from_dict({"posterior": {"w": w}, "log_likelihood": {"y": log_expit(margins(w, *data))}})
     expected, found = arviz_stats.loo(tree, pointwise=True), bl.loo(fit, *data)
     assert type(found) is type(expected)
-    for name in ("elpd", "se", "p", "good_k", "elpd_i"):
+    for name in ("elpd", "p", "good_k", "elpd_i"):
         np.testing.assert_allclose(found[name], expected[name], atol=2e-3)
+    # ArviZ 0.8 divides this variance by n, and ArviZ 1 by n − 1.
+    assert found.se == pytest.approx(np.sqrt(25 * np.var(expected.elpd_i.to_numpy())), abs=2e-3)
 
 
 def test_softmax_matches_refits():

@@ -28,11 +28,11 @@ class FittedData:
             log_likelihood = fit.log_evidence - volume - model.log_prior(q.mean)
         else:
             log_likelihood = model.log_likelihood(q.mean)
-        return cls(_class_totals(model), float(log_likelihood))
+        return cls(model.rows.class_totals(len(model.classes)), float(log_likelihood))
 
     def difference(self, model: Regression, mean: Array) -> str | None:
         """How `model`'s rows differ from the remembered ones, if they do. Order does not matter."""
-        totals = _class_totals(model)
+        totals = model.rows.class_totals(len(model.classes))
         if not np.allclose(totals, self.class_totals, rtol=1e-9, atol=0):
             return (
                 f"their classes hold {_in_words(totals)} rows, counting sample_weight, and the "
@@ -41,10 +41,6 @@ class FittedData:
         if not np.isclose(model.log_likelihood(mean), self.log_likelihood, rtol=1e-9, atol=1e-6):
             return "the fit gives their labels another likelihood"
         return None
-
-
-def _class_totals(model: Regression) -> Array:
-    return np.bincount(model.rows.labels, model.rows.weights, len(model.classes))
 
 
 def _in_words(totals: Array) -> str:
