@@ -1,7 +1,60 @@
-"""Bayesian linear classifiers in closed form and in PyMC, and whether the two agree."""
+"""Bayesian linear classifiers in closed form and in PyMC, and whether the two agree.
+
+Only the names in `__all__` are public. Each is imported when it is first used, so that a
+closed-form fit does not wait for the plotting and sampling libraries.
+"""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bayeslin import datasets, families, plots
+    from bayeslin.basis import GaussianBasis, SigmoidBasis
+    from bayeslin.checking import check
+    from bayeslin.classifiers.fisher import FisherDiscriminant
+    from bayeslin.classifiers.gaussian import GaussianClassifier
+    from bayeslin.classifiers.least_squares import LeastSquaresClassifier
+    from bayeslin.classifiers.multiclass import OneVsOne, OneVsRest
+    from bayeslin.classifiers.naive_bayes import NaiveBayes
+    from bayeslin.classifiers.perceptron import Perceptron
+    from bayeslin.classifiers.regression import LogisticRegression, ProbitRegression
+    from bayeslin.comparison import Comparison, compare
+    from bayeslin.families import NormalInverseWishart
+    from bayeslin.inference.any_density import laplace_approximation
+    from bayeslin.inference.nuts import NUTS
+    from bayeslin.leave_one_out import loo
+    from bayeslin.priors import GaussianPrior, StudentTPrior
+    from bayeslin.storage import load, save
+    from bayeslin.sweeping import sweep
+
+__all__ = [
+    "NUTS",
+    "Comparison",
+    "FisherDiscriminant",
+    "GaussianBasis",
+    "GaussianClassifier",
+    "GaussianPrior",
+    "LeastSquaresClassifier",
+    "LogisticRegression",
+    "NaiveBayes",
+    "NormalInverseWishart",
+    "OneVsOne",
+    "OneVsRest",
+    "Perceptron",
+    "ProbitRegression",
+    "SigmoidBasis",
+    "StudentTPrior",
+    "check",
+    "compare",
+    "datasets",
+    "families",
+    "laplace_approximation",
+    "load",
+    "loo",
+    "plots",
+    "save",
+    "sweep",
+]
 
 _HOMES = {
     "LogisticRegression": "classifiers.regression",
@@ -31,8 +84,12 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "families", "plots"):
-        return import_module(f"bayeslin.{name}")
     if name in _HOMES:
         return getattr(import_module(f"bayeslin.{_HOMES[name]}"), name)
-    raise AttributeError(name)
+    if name in __all__:
+        return import_module(f"bayeslin.{name}")
+    raise AttributeError(f"module 'bayeslin' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

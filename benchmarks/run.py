@@ -1,0 +1,21 @@
+"""Every speed and memory benchmark, as one Markdown table: python benchmarks/run.py"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+SCRIPTS = (
+    "closed_form",
+    "generative",
+    "nuts",
+    "approximations",
+    "draws_memory",
+    "out_of_core",
+    "large_comparison",
+)
+
+if __name__ == "__main__":
+    print("| work | figure | target | | detail |\n|---|---|---|---|---|", flush=True)
+    # A process each, so that none inherits another's memory or compiled models.
+    for script in SCRIPTS:
+        subprocess.run([sys.executable, Path(__file__).with_name(f"{script}.py")], check=True)
