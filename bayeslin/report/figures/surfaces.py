@@ -17,7 +17,7 @@ from bayeslin.report import wording as say
 from bayeslin.report.figures.layout import looks, panel_title, panels, tag, top_legend
 from bayeslin.report.figures.predictions import forecast_name, shown_pairs
 from bayeslin.report.plane import Grid, class_codes, draw_level, scatter_classes
-from bayeslin.report.style import Look, literal, styled
+from bayeslin.report.style import Look, class_look, literal, styled
 
 LEVELS = (0.1, 0.5, 0.9)
 # Enough for lines that move by less than their own width, however long the chains are.
@@ -74,7 +74,12 @@ def contours(findings: Findings) -> Figure:
     figure.supxlabel(names[0])
     figure.supylabel(forecast_name(findings) if grid.is_line else names[1])
     lines: list[Artist] = [Line2D([], [], **look.line, label=tag(m)) for m, look in style.items()]
-    top_legend(figure, lines + marks * (len(marks) <= _MOST_NAMED_CLASSES))
+    if len(classes) <= _MOST_NAMED_CLASSES:
+        lines += [
+            Line2D([], [], **class_look(k).points, label=mark.get_label())
+            for k, mark in enumerate(marks)
+        ]
+    top_legend(figure, lines)
     return figure
 
 
