@@ -149,7 +149,15 @@ def _fit_head(estimator: Any, training: Sample) -> tuple[list[tuple[str, Any]], 
         options = {"sample_weight": training.weights} if takes_weights else {}
         features = step.fit_transform(features, training.y, **options)
         head.append((name, step))
-    return head, features
+    return head, _with_names(head, features)
+
+
+def _with_names(head: list[tuple[str, Any]], features: Any) -> Any:
+    """The features under the names that the transformers give them, where they all give some."""
+    named = head and all(hasattr(step, "get_feature_names_out") for _, step in head)
+    if not (named and isinstance(features, np.ndarray)):
+        return features
+    return pd.DataFrame(features, columns=Pipeline(head).get_feature_names_out(), copy=False)
 
 
 def _transform(head: list[tuple[str, Any]], X: Any) -> Any:

@@ -176,6 +176,7 @@ def test_weights_pipelines_and_test_rows():
     allowed = 4 * np.sqrt(2) * expected["gap_mcse"].max()
     np.testing.assert_allclose(weighted.predictions["mean_gap"], expected["mean_gap"], atol=allowed)
     assert not hasattr(pipeline[-1], "classes_")
+    assert list(weighted.coefficients.loc["laplace"].index) == ["intercept", "temperature"]
     np.testing.assert_allclose(
         weighted.fits["laplace"].predict_proba(X),
         pipeline.fit(*repeated).predict_proba(X),

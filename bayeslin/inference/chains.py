@@ -76,14 +76,18 @@ def faults(diagnostics: Diagnostics) -> list[str]:
             f"{diagnostics['divergences']} of its transitions diverged "
             "(raise the target, as in NUTS(target_accept=0.95), or use a narrower prior)"
         )
-    if not diagnostics["r_hat"] <= MAX_R_HAT:
+    if np.isnan(diagnostics["r_hat"]):
+        found.append("it has no R-hat, which needs chains that move (run two or more)")
+    elif diagnostics["r_hat"] > MAX_R_HAT:
         found.append(
             f"R-hat is {diagnostics['r_hat']:.3f}, not under {MAX_R_HAT} "
             "(run several chains for longer, with more tune and draws)"
         )
     ess = np.minimum(diagnostics["ess_bulk"], diagnostics["ess_tail"])
     if not ess >= MIN_ESS:
-        found.append(f"its smallest ESS is {ess:.0f}, under {MIN_ESS} (take more draws)")
+        found.append(
+            f"its smallest ESS is {np.nan_to_num(ess):.0f}, under {MIN_ESS} (take more draws)"
+        )
     return found
 
 

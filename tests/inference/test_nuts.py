@@ -99,6 +99,8 @@ def test_a_seed_reproduces_a_run_and_a_compiled_model_is_reused(monkeypatch):
 def test_a_starved_chain_is_reported_with_its_remedy():
     with pytest.warns(ConvergenceWarning, match=r"cannot be trusted.*ESS.*more draws"):
         assert not sampled(*CHALLENGER, draws=30).converged_
+    with pytest.warns(ConvergenceWarning, match=r"no R-hat.*two or more"):
+        assert not sampled(*CHALLENGER, chains=1).converged_
 
 
 def test_predicting_from_draws_takes_bounded_memory():
