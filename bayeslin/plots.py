@@ -199,7 +199,7 @@ def _grid(fitted: Any, X: Any, margin: float, steps: int | None = None) -> Grid:
     if isinstance(X, pd.DataFrame) and hasattr(fitted, "feature_names_in_"):
         X, names = X.rename(columns=str), list(fitted.feature_names_in_)
         X = X[names] if set(names) <= set(X.columns) else X
-    corners = Grid.around(X, margin, steps=2)
+    corners = Grid.around(X, margin, steps=2).suited_to(fitted)
     try:
         fitted.predict(corners.table)
     except ValueError:
@@ -207,7 +207,7 @@ def _grid(fitted: Any, X: Any, margin: float, steps: int | None = None) -> Grid:
         margin = 0.0
     # Probabilities are smooth, and past two classes each costs an integral in many dimensions.
     costly = len(fitted.classes_) > 2 and not corners.is_line
-    return Grid.around(X, margin, steps or (70 if costly else 150))
+    return Grid.around(X, margin, steps or (70 if costly else 150)).suited_to(fitted)
 
 
 def _sample_log_proba(classifier: Any, table: Any, n: int, random_state: Seed) -> Array:

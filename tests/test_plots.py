@@ -106,6 +106,26 @@ def test_the_margin_gives_way_to_a_features_support():
     assert_allclose(ax.get_xlim(), [positive[:, 0].min(), positive[:, 0].max()])
 
 
+@pytest.mark.parametrize(
+    ("family", "column"),
+    [
+        ("poisson", BILLS.iloc[:, 1].round() - 13),
+        ("bernoulli", BILLS.iloc[:, 1] > 16.5),
+        ("categorical", BILLS.iloc[:, 1] // 2 * 2.5),
+    ],
+    ids=["count", "boolean", "category"],
+)
+def test_a_discrete_feature_is_drawn_at_the_values_that_it_takes(family, column):
+    table = BILLS.assign(bill_depth_mm=column)
+    fitted = bl.NaiveBayes(family={1: family}).fit(table, SPECIES)
+    regions = contours(bl.plots.decision_regions(fitted, table, SPECIES), filled=True)
+    for label, region in zip(fitted.classes_, regions, strict=True):
+        inside = region.get_paths()[0].contains_points(table.astype(float))
+        assert np.mean(inside == (fitted.predict(table) == label)) > 0.99
+    assert contours(bl.plots.probability_contours(fitted, table, SPECIES))
+    assert contours(bl.plots.posterior_boundaries(fitted, table, n=1, random_state=0))
+
+
 def test_fishers_projection_shows_every_row():
     fitted = bl.FisherDiscriminant().fit(PENGUINS, SPECIES)
     gentoo = bl.plots.fisher_projection(fitted, PENGUINS, SPECIES).axes[0].lines[2]

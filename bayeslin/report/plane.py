@@ -3,8 +3,9 @@
 Call these inside `style.styled()`.
 """
 
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +36,8 @@ class Grid:
     columns: Columns
     rows: Array
     ticks: tuple[Array, ...]
+    # The values that stand in for the ticks in `table`, where they differ.
+    asked: tuple[Array, ...] | None = None
 
     @classmethod
     def around(cls, X: Any, margin: float = 0.1, steps: int = 200) -> Self:
@@ -54,6 +57,26 @@ class Grid:
         beyond = np.where(high > low, margin * (high - low), 0.5)
         return cls(columns, rows, tuple(np.linspace(low - beyond, high + beyond, steps).T))
 
+    def suited_to(self, fitted: Any) -> Self:
+        """Along a count or a category, stand each tick on the nearest value that `fitted` takes."""
+        return replace(self, asked=tuple(self._taken(fitted, j) for j in range(len(self.ticks))))
+
+    def _taken(self, fitted: Any, feature: int) -> Array:
+        def takes(values: Array) -> bool:
+            # The other feature stays at a value from the rows.
+            others = [np.nanmax(column, keepdims=True) for column in self.rows.T]
+            others[feature] = values
+            return _predicts_quietly(fitted, replace(self, asked=tuple(others)).table)
+
+        ticks, column = self.ticks[feature], self.rows[:, feature]
+        seen = np.unique(column[~np.isnan(column)])
+        between = seen[:1] + np.ptp(seen[:2]) / np.pi
+        if takes(between) or not takes(seen[:1]):
+            return ticks
+        if takes(whole := ticks.round().clip(seen[0], seen[-1])):
+            return whole
+        return seen[np.searchsorted((seen[:-1] + seen[1:]) / 2, ticks)]
+
     @property
     def is_line(self) -> bool:
         return len(self.ticks) == 1
@@ -61,7 +84,8 @@ class Grid:
     @property
     def table(self) -> Any:
         """The grid's points as rows to predict, with column names if X had them."""
-        points = np.column_stack([mesh.ravel() for mesh in np.meshgrid(*self.ticks)])
+        meshes = np.meshgrid(*(self.asked or self.ticks))
+        points = np.column_stack([mesh.ravel() for mesh in meshes])
         return pd.DataFrame(points, columns=self.columns.names) if self.columns.named else points
 
     def shaped(self, values: Array) -> Array:
@@ -77,6 +101,16 @@ class Grid:
                     f"{letter}lim": (ticks[0], ticks[-1]),
                 }
             )
+
+
+def _predicts_quietly(fitted: Any, table: Any) -> bool:
+    # A value outside the support is an error, but an unseen category is only a warning.
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        try:
+            fitted.predict(table)
+        except (ValueError, UserWarning):
+            return False
+    return True
 
 
 def class_codes(y: Any, classes: Array, count: int) -> Array:
