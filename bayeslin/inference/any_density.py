@@ -51,6 +51,8 @@ def laplace_approximation(
         mode = find_mode(density, mode.point)
         gaussian, log_evidence = gaussian_at(mode, density.names)
         _check_peak(density, mode)
+        if hess is not None:
+            _check_hessian(density, mode)
     return LaplaceApproximation(gaussian.names, gaussian.centre, gaussian.root, log_evidence)
 
 
@@ -69,7 +71,7 @@ class _UserDensity:
         self.names = name_array(f"z{j}" for j in range(len(self._x0)))
         self.doubt = " Or grad or hess may not be those of log_f." if grad or hess else ""
         self._differences = Differences(
-            self.log_density, self._gradient if grad else None, len(self._x0)
+            self.log_density, self.gradient if grad else None, len(self._x0)
         )
 
     def start(self) -> Array:
@@ -79,7 +81,7 @@ class _UserDensity:
         value = float(_call(self._log_f, "log_f", point, ()))
         return -np.inf if np.isnan(value) else value
 
-    def _gradient(self, point: Array) -> Array:
+    def gradient(self, point: Array) -> Array:
         if self._grad is None:
             return self._differences.gradient(point)
         return _call(self._grad, "grad", point, point.shape)
@@ -91,7 +93,7 @@ class _UserDensity:
             here = self._differences.expand(point)
         else:
             hessian = _call(self._hess, "hess", point, point.shape * 2)
-            here = Expansion(value, self._gradient(point), -(hessian + hessian.T) / 2)
+            here = Expansion(value, self.gradient(point), -(hessian + hessian.T) / 2)
         if not (np.isfinite(here.gradient).all() and np.isfinite(here.precision).all()):
             raise ValueError(
                 f"log_f has no finite derivatives at {_shown(point)}. The density may be unbounded "
@@ -133,20 +135,39 @@ def _refuse_level_ground(density: _UserDensity, point: Array, here: Expansion) -
             f"{_shown(point)} is a saddle or a minimum, not a mode: log_f curves upwards along "
             f"{direction}. Start to one side of it. The density has several modes, or none."
         )
-    raise ValueError(_flat(point, direction))
+    raise ValueError(_flat(point, direction) + density.doubt)
 
 
 def _check_peak(density: _UserDensity, mode: Mode) -> None:
     """A short way along each axis, ln f must fall on both sides as the Gaussian's does (4.131)."""
     curvatures, axes = _principal_axes(mode.expansion.precision)
-    # Short is 0.002 sds, or as far as it takes to rise above the rounding of ln f.
-    fall = max(2e-6, 1e3 * EPS * abs(mode.expansion.value))
+    fall = _short_fall(mode)
     for axis in (axes / np.sqrt(curvatures)).T:
         shares = _falls(density, mode.point, np.sqrt(2 * fall) * axis) / fall
         if shares.min() < 0.1:
             raise ValueError(_flat(mode.point, _direction(axis)) + density.doubt)
         if not 0.75 < shares.mean() < 1.33:
             raise ValueError(_rough(mode.point, _direction(axis)) + density.doubt)
+
+
+def _check_hessian(density: _UserDensity, mode: Mode) -> None:
+    """The gradient must change as `hess` says. A missing cross term shows along no single axis."""
+    curvatures, axes = _principal_axes(mode.expansion.precision)
+    length = np.sqrt(2 * _short_fall(mode))
+    steps = length * (axes / np.sqrt(curvatures)).T
+    changes = [density.gradient(mode.point - h) - density.gradient(mode.point + h) for h in steps]
+    # In the Gaussian's own sds, the true curvature should be the identity.
+    found = steps @ np.transpose(changes) / (2 * length**2)
+    if not (error := np.linalg.norm(found - np.eye(len(steps)), 2)) < 0.02:
+        raise ValueError(
+            f"At {_shown(mode.point)}, hess is {error:.0%} away from the gradient's own rate of "
+            "change, so grad or hess may not be those of log_f. Correct it, or leave it out."
+        )
+
+
+def _short_fall(mode: Mode) -> float:
+    """The Gaussian's fall over 0.002 sds, or as much as rises above the rounding of ln f."""
+    return max(2e-6, 1e3 * EPS * abs(mode.expansion.value))
 
 
 def _falls(density: _UserDensity, point: Array, step: Array) -> Array:

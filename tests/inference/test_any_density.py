@@ -97,11 +97,26 @@ def test_what_has_no_peak_is_refused(log_f, x0, message):
     "wrong",
     [
         {"hess": lambda z: -2.0},
+        {"hess": lambda z: -1.1},
+        {"hess": lambda z: 1.0},
         {"grad": lambda z: 1 - z},
         {"grad": np.positive, "hess": np.ones_like},
     ],
-    ids=["twice the curvature", "another mode", "those of -ln f"],
+    ids=["twice the curvature", "a tenth more", "its sign", "another mode", "those of -ln f"],
 )
 def test_wrong_derivatives_are_caught(wrong):
     with pytest.raises(ValueError, match="may not be those of log_f"):
         bl.laplace_approximation(lambda z: -(z**2) / 2, 0.5, **wrong)
+
+
+@pytest.mark.parametrize("grad", [None, lambda z: -CORRELATION @ z], ids=["alone", "with grad"])
+@pytest.mark.parametrize("constant", [0, -1e6])
+def test_a_hessian_without_its_cross_term_is_caught(grad, constant):
+    def fit(hessian):
+        return bl.laplace_approximation(
+            lambda z: constant - z @ CORRELATION @ z / 2, [0, 0], grad, lambda z: hessian
+        )
+
+    assert_allclose(fit(-CORRELATION).sd, (1 - 0.9**2) ** -0.5)
+    with pytest.raises(ValueError, match="hess is 90% away"):
+        fit(-np.eye(2))
