@@ -14,6 +14,7 @@ MOST_ROWS = 32
 MOST_COLUMNS = 12
 # The "ignore" classes keep MathJax off a "$" in users' text.
 _FRAME = '<div class="bayeslin-fit tex2jax_ignore mathjax_ignore">{}</div>'
+_EVIDENCE_IS = {"exact": "=", "variational": "≥"}
 _FORMATS = {"ess_bulk": "{:,.0f}".format, "ess_tail": "{:,.0f}".format, "r_hat": "{:.3f}".format}
 
 
@@ -41,7 +42,7 @@ def _inference_facts(fitted: Any) -> dict[str, str]:
     if hasattr(fitted, "log_evidence_"):
         # A generative model's evidence covers X too, so the two kinds cannot be compared.
         of = "ln p(X, y)" if hasattr(fitted, "predict_joint_log_proba") else "ln p(y | X)"
-        relation = "≥" if fitted._method.name == "variational" else "="
+        relation = _EVIDENCE_IS.get(fitted._method.name, "≈")
         facts["Evidence"] = f"{of} {relation} {fitted.log_evidence_:,.2f}"
     return facts
 

@@ -22,9 +22,12 @@ DRAGGED = Exhibit(
     text="""The quickest way to find weights is to treat the labels as numbers, 1 for a point’s own
     class and 0 for the others, and fit them by least squares. But a square punishes a score of 3
     as hard as a score of −1, although the first is a confident right answer. Logistic regression
-    maximises the probability of the labels, and a point far on its own side costs it almost
-    nothing.""",
-    formulas=(r"E = \sum_n \sum_k\, (y_k(\mathbf{x}_n) - t_{nk})^2",),
+    turns the score into a probability with the sigmoid σ, and makes the labels as probable as it
+    can. A point far on its own side costs it almost nothing.""",
+    formulas=(
+        r"E = \sum_n\, \sum_k\, (y_k(\mathbf{x}_n) - t_{nk})^2",
+        r"\sigma(y) = 1 \,/\, (1 + e^{-y})",
+    ),
     code="""
 rng = np.random.default_rng(2)
 cloud = np.repeat([0, 1, 2], [40, 40, 15])  # the third is far away, and of class 1
@@ -52,7 +55,7 @@ MASKED = Exhibit(
     text="""With three classes in a row, the middle one’s target goes 0, 1, 0. The best straight
     line through that is nearly flat, so the middle score is seldom the highest. Logistic regression
     passes its scores through the softmax, where only their differences matter.""",
-    formulas=(r"p(C_k \mid \mathbf{x}) = \dfrac{\exp\, y_k}{\sum_j \exp\, y_j}",),
+    formulas=(r"p(C_k \mid \mathbf{x}) = \dfrac{\exp\, y_k}{\sum_j\, \exp\, y_j}",),
     code="""
 rng = np.random.default_rng(0)
 y = np.arange(150) % 3

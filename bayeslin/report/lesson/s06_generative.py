@@ -48,7 +48,7 @@ NAIVE_BAYES = Exhibit(
     the features are independent. It is seldom true, but it saves a great deal. For d features that
     are each 0 or 1, a full table of probabilities has 2ᵈ − 1 free entries per class. Independence
     leaves d.""",
-    formulas=(r"p(\mathbf{x} \mid C_k) = \prod_j \mu_{kj}^{x_j}\, (1 - \mu_{kj})^{1 - x_j}",),
+    formulas=(r"p(\mathbf{x} \mid C_k) = \prod_j\, \mu_{kj}^{x_j}\, (1 - \mu_{kj})^{1 - x_j}",),
     code="""
 X, y = bl.datasets.load("digits")
 inked = X > 7
@@ -67,7 +67,7 @@ figure.colorbar(image, ax=axes, label="chance of ink, μ")
     alt="Ten blurred pictures of the digits 0 to 9, each an eight by eight grid of probabilities.",
     notice="Each picture is the whole model of one class: {d} numbers, where a full table would "
     "need {full_table:,}. It still reads {right:.0%} of the digits that it has not seen. (The "
-    "digits are E. Alpaydin and C. Kaynak’s, from the UCI Machine Learning Repository.)",
+    "digits are E. Alpaydin and C. Kaynak’s, from the UCI Machine Learning Repository, CC BY 4.0.)",
 )
 
 STATISTICS = Exhibit(

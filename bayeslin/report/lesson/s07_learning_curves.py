@@ -37,8 +37,8 @@ CURVES = Exhibit(
     the assumption is true. When it is false, no amount of data repairs it. On the right, a fifth
     of one class lies in a second cloud, far out on its own side.""",
     formulas=(
-        r"\mathrm{generative:}\;\; \prod_n p(\mathbf{x}_n, t_n)",
-        r"\mathrm{discriminative:}\;\; \prod_n p(t_n \mid \mathbf{x}_n)",
+        r"\mathrm{generative:}\;\; \prod_n\, p(\mathbf{x}_n, t_n)",
+        r"\mathrm{discriminative:}\;\; \prod_n\, p(t_n \mid \mathbf{x}_n)",
     ),
     code="""
 rng = np.random.default_rng(0)

@@ -21,13 +21,14 @@ figure.legend(handles=left.lines, loc="outside lower center", ncols=3)
 
 SKEWED = Exhibit(
     name="laplace",
-    text="""A posterior is usually known only up to a constant: we can compute f(z), but not its
-    integral Z. Laplace’s method climbs to the peak z₀, measures the curvature A of −ln f there, and
-    answers with the Gaussian that has the same peak and curvature. That also estimates Z. Here
-    f(z) = exp(−z²/2) σ(20z + 4).""",
+    text="""A posterior, our belief about the weights once we have seen the data, is usually known
+    only up to a constant: we can compute f(z), but not its integral Z.
+    Laplace’s method climbs to the peak z₀, measures the curvature A of −ln f there, and
+    answers with the Gaussian that has the same peak and curvature. That also estimates Z.""",
     formulas=(
+        r"f(z) = \exp(-z^2/2)\; \sigma(20z + 4)",
         r"q(z) = N(z \mid z_0, A^{-1})",
-        r"A = -(\ln\, f\,)^{\prime\prime}(z_0)",
+        r"A = -\,d^2 \ln\, f \,/\, dz^2\;\; \mathrm{at}\;\; z_0",
         r"Z \approx f(z_0) \sqrt{2\pi / A}",
     ),
     imports=("from scipy.special import log_expit", "from scipy.stats import norm"),

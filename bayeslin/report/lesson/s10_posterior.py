@@ -14,7 +14,7 @@ BAYES = Exhibit(
     holds the weights back. With many, the prior hardly matters.""",
     formulas=(
         r"p(\mathbf{w} \mid \mathbf{t}) \propto N(\mathbf{w} \mid \mathbf{0}, \mathbf{S}_0)\,"
-        r"\prod_n \sigma(t_n \mathbf{w}^\mathrm{T}\mathbf{x}_n)",
+        r"\prod_n\, \sigma(t_n \mathbf{w}^\mathrm{T}\mathbf{x}_n)",
         r"t_n = \pm 1",
     ),
     imports=GRID_IMPORTS,
@@ -51,7 +51,7 @@ METHODS = Exhibit(
         r"\mathrm{Laplace:}\;\; q(\mathbf{w}) = "
         r"N(\mathbf{w} \mid \mathbf{w}_\mathrm{MAP}, \mathbf{S}_N)",
         r"\mathbf{S}_N^{-1} = \mathbf{S}_0^{-1} + "
-        r"\sum_n y_n (1 - y_n)\, \mathbf{x}_n \mathbf{x}_n^\mathrm{T}",
+        r"\sum_n\, y_n (1 - y_n)\, \mathbf{x}_n \mathbf{x}_n^\mathrm{T}",
         r"y_n = \sigma(\mathbf{w}_\mathrm{MAP}^\mathrm{T}\mathbf{x}_n)",
     ),
     imports=GRID_IMPORTS,

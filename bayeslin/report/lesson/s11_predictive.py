@@ -10,7 +10,7 @@ SCORE = Exhibit(
     a = wᵀx. A weighted sum of Gaussians is Gaussian, so under Laplace’s fit one integral over a is
     all that remains.""",
     formulas=(
-        r"p(C_1 \mid \mathbf{x}) \approx \int \sigma(a)\, N(a \mid \mu, s^2)\, da",
+        r"p(C_1 \mid \mathbf{x}) \approx \int\, \sigma(a)\, N(a \mid \mu, s^2)\, da",
         r"\mu = \mathbf{w}_\mathrm{MAP}^\mathrm{T}\mathbf{x}",
         r"s^2 = \mathbf{x}^\mathrm{T}\mathbf{S}_N\mathbf{x}",
     ),
@@ -71,7 +71,7 @@ CONVOLUTION = Exhibit(
     some noise z, Gaussian with sd 1/λ, falls below a. Averaging over a asks for the chance that
     a − z is above zero. And a − z is Gaussian too, with mean μ and the two variances added.""",
     formulas=(
-        r"\int \Phi(\lambda a)\, N(a \mid \mu, s^2)\, da = P(a - z > 0)",
+        r"\int\, \Phi(\lambda a)\, N(a \mid \mu, s^2)\, da = P(a - z > 0)",
         r"= \Phi\left(\mu \,/ \sqrt{\lambda^{-2} + s^2}\right)",
     ),
     imports=("from scipy.stats import norm",),

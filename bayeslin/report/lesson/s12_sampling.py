@@ -102,7 +102,7 @@ RANK = Exhibit(
     share of its draws below each rank r, less the share expected. Healthy curves stay near zero.
     ArviZ adds a test of that: a grey band to stay within or, in later versions, a p-value.
     """,
-    formulas=(r"\Delta(r) = \mathrm{share\ of\ the\ chain\ below}\ r \; - \; r",),
+    formulas=(r"\Delta(r) = (\mathrm{share\ of\ the\ chain\ below}\ r) - r",),
     imports=_ARVIZ,
     code=_CHAINS
     + "draws = {name: d[:, ::8] for name, d in draws.items()}  # its test wants independence\n"
@@ -123,8 +123,8 @@ ENERGY = Exhibit(
     text="""NUTS moves like a puck that is given a random push at each draw, and only the push
     changes its energy E. The energy plot compares the energies visited with the change from one
     draw to the next. If the changes are much narrower, the chain is slow to reach the tails. BFMI
-    is the ratio of their variances, and under 0.3 is a warning. A divergence is a path along which
-    the simulation broke down, and there should be none.""",
+    is the ratio of their variances, and under 0.3, the dashed line, is a warning. A divergence is
+    a path along which the simulation broke down, and there should be none.""",
     formulas=(r"\mathrm{BFMI} = \mathrm{mean}\,(E_n - E_{n-1})^2 \,/\, \mathrm{var}\, E",),
     imports=("from bayeslin.report.figures.arviz_axes import draw_energy",),
     code=_CHAINS
