@@ -1,4 +1,4 @@
-"""`compare` and its report on 100,000 × 20, in a fresh process. Pass a row count for another size."""
+"""`compare` and its report on 100,000 × 20. Pass a row count for another size."""
 
 import resource
 import sys

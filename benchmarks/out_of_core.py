@@ -43,7 +43,7 @@ def main(folder, client):
     path, y = write(folder)
     pieces = [dask.delayed(read)(path, piece) for piece in range(PIECES)]
     X = da.concatenate([da.from_delayed(piece, (ROWS, COLUMNS), float) for piece in pieces])
-    detail = f"{X.shape[0]:,} × {COLUMNS}, {X.nbytes / 1e9:g} GB; {WORKERS} workers of {LIMIT / 1e6:g} MB"
+    detail = f"{len(y):,} × {COLUMNS}; {WORKERS} workers of {LIMIT / 1e6:g} MB"
     record(
         "Dask: the data over the workers' memory",
         X.nbytes / (WORKERS * LIMIT),

@@ -39,6 +39,8 @@ class GaussianClassifier(GenerativeClassifier):
     """
 
     _methods = (Exact, PiecewiseMaximum, PiecewiseLaplace, NUTS)
+    # Every method knows the rows only through their sums.
+    _fits_dask = True
 
     def __init__(
         self,
@@ -56,6 +58,10 @@ class GaussianClassifier(GenerativeClassifier):
         self.predictive = predictive
         self.class_prior = class_prior
         self.random_state = random_state
+
+    @property
+    def _learns_in_batches(self) -> bool:
+        return self._infers_by("exact")
 
     def _describe(self, training: Training) -> Generative:
         if not (isinstance(self.covariance, str) and self.covariance in COVARIANCES):

@@ -1,6 +1,7 @@
 """What generative classifiers (§4.2) share: a joint density, which they can score and sample."""
 
 from collections.abc import Mapping
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -11,7 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from bayeslin.arrays import Array, Seed, generator
 from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
 from bayeslin.data.columns import Column
+from bayeslin.data.matrices import is_dask
 from bayeslin.data.training import Training
+from bayeslin.descriptions.conjugate_update import updated
+from bayeslin.descriptions.generative import Generative
 from bayeslin.messages import listing
 from bayeslin.predictors.generative import GenerativePredictor
 from bayeslin.predictors.parts import Shares
@@ -23,6 +27,9 @@ class GenerativeClassifier(ProbabilisticClassifier):
 
     def predict_joint_log_proba(self, X: Any, predictive: str | None = None) -> Array:
         """ln p(x, Cₖ), a column per class. `predictive` overrides the constructor's."""
+        if is_dask(X):
+            method = partial(self._frozen().predict_joint_log_proba, predictive=predictive)
+            return self._lazily(method, X)
         values = self._read(X)
         return self._predictor.log_joint(values, self._chosen_predictive(predictive))
 
@@ -37,6 +44,9 @@ class GenerativeClassifier(ProbabilisticClassifier):
             return X, y
         frame = pd.DataFrame({c.name: _cells(c, x) for c, x in zip(items, X.T, strict=True)})
         return (frame, pd.Series(y)) if self._columns.named else (frame.to_numpy(), y)
+
+    def _continued(self, batch: Training) -> Generative:
+        return updated(self._predictor, batch)
 
     def _shares(self, training: Training) -> Shares:
         classes, given = training.classes.tolist(), self.class_prior

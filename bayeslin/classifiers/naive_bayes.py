@@ -11,12 +11,13 @@ from bayeslin.arrays import Array, Seed
 from bayeslin.classifiers.generative import GenerativeClassifier
 from bayeslin.data.columns import Accepts
 from bayeslin.data.training import Training
-from bayeslin.descriptions.assignment import assign
+from bayeslin.descriptions.assignment import assign, named_kinds
 from bayeslin.descriptions.generative import Generative
 from bayeslin.descriptions.naive_bayes import describe
 from bayeslin.inference.exact import Exact, ExactWherePossible
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.piecewise import PiecewiseLaplace, PiecewiseMaximum
+from bayeslin.predictors.sparse_features import FORMS
 
 
 class NaturalForm(NamedTuple):
@@ -48,6 +49,7 @@ class NaiveBayes(GenerativeClassifier):
 
     _accepts = Accepts(categories=True, missing=True)
     _methods = (ExactWherePossible, PiecewiseMaximum, Exact, PiecewiseLaplace, NUTS)
+    _predicts_sparse = True
 
     def __init__(
         self,
@@ -65,6 +67,21 @@ class NaiveBayes(GenerativeClassifier):
         self.predictive = predictive
         self.class_prior = class_prior
         self.random_state = random_state
+
+    @property
+    def _learns_in_batches(self) -> bool:
+        conjugate = all(kind is None or kind.is_conjugate() for kind in named_kinds(self.family))
+        return conjugate and self._infers_by("auto", "exact")
+
+    @property
+    def _fits_sparse(self) -> bool:
+        # Whether each column's family can is known only with the columns.
+        return not self._infers_by("laplace")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse &= all(kind in FORMS for kind in named_kinds(self.family))
+        return tags
 
     def _describe(self, training: Training) -> Generative:
         shares = self._shares(training)
@@ -85,7 +102,8 @@ class NaiveBayes(GenerativeClassifier):
 
     def natural_form(self, X: Any) -> NaturalForm:
         """The terms of aₖ = λₖᵀu(x) + ln g(λₖ) + ln p(Cₖ) for these rows, at the plug-in λ."""
-        values, classes = self._read(X), self.classes_
+        check_is_fitted(self)
+        values, classes = self._columns.read(X), self.classes_
         parts: Any = self._predictor.parts
         u, natural, names = [values[:, :0]], [np.empty((len(classes), 0))], []
         log_g = np.zeros((len(values), len(classes)))

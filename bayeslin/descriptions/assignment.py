@@ -9,6 +9,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, name_array
 from bayeslin.data.columns import Column
+from bayeslin.data.matrices import NEEDS_DENSE
 from bayeslin.data.training import Training
 from bayeslin.families import BY_NAME, Bernoulli, Categorical, Normal
 from bayeslin.families.base import Family
@@ -51,6 +52,12 @@ def assign(family: Any, prior: Any, training: Training, labels: tuple[str, ...])
             )
         assigned.append(features)
     return assigned
+
+
+def named_kinds(family: Any) -> list[Any]:
+    """The class of each family that `family` names, or None for "auto" and for a mistake."""
+    chosen = family.values() if isinstance(family, Mapping) else [family]
+    return [type(f) if isinstance(f, Family) else BY_NAME.get(str(f)) for f in chosen]
 
 
 def _entries(family: Any, names: list[str]) -> Iterator[tuple[Family | None, list[int]]]:
@@ -102,7 +109,11 @@ def _features(chosen: Family | None, columns: list[int], training: Training) -> 
         column = items[j]
         family = chosen or _BY_KIND[column.kind]
         if isinstance(family, Categorical):
-            values = np.unique(training.rows.X[:, j]).astype(float)
+            if training.rows.is_sparse:
+                raise ValueError(f"The family of {column.name!r} is categorical. {NEEDS_DENSE}")
+            # A category's declared levels may come in a later batch.
+            cells = np.arange(len(column.levels)) if column.levels else training.rows.X[:, j]
+            values = np.unique(cells).astype(float)
             values = values[~np.isnan(values)]
             # A column with no values at all gets one level, and is then left out as constant.
             yield _Feature(family, [j], values if values.size else np.zeros(1))

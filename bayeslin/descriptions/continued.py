@@ -34,9 +34,9 @@ class ContinuedRegression(BlockedRegression):
         squared = 2 * (self.gaussian_prior.peak - self.log_prior(mode))
         if squared > chdtri(self.size, 1e-9):
             warn(
-                f"This batch moved the weights {np.sqrt(squared):.0f} sds from the fit so far, where "
-                "its Gaussian no longer stands for the earlier rows. The result may be far from "
-                "one fit to all the rows. Shuffle the rows, or use fit."
+                f"This batch moved the weights {np.sqrt(squared):.0f} sds from the fit so far, "
+                "whose Gaussian no longer stands for the earlier rows there. The result may be "
+                "far from one fit to all the rows. Shuffle the rows, or use fit."
             )
 
     def log_prior(self, points: Array) -> Array:

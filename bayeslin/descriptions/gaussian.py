@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from bayeslin.arrays import Array, name_array
+from bayeslin.data.batches import warn_of_no_spread
 from bayeslin.data.training import Training
 from bayeslin.descriptions import naive_bayes
 from bayeslin.descriptions.generative import Generative, Piece, leave_out, merged, refuse_overflow
@@ -49,11 +50,11 @@ class FullCovariance:
             "The covariance of these columns",
             "Use covariance='diagonal', or fewer columns.",
         )
-        summarise = partial(Scatter.of_rows, classes=classes, shared=self.shared)
-        sums = merged(rows, summarise, least_rows=min(4 * len(names), 2048) * classes)
-        with np.errstate(over="ignore", invalid="ignore"):
-            centre, scale = sums.overall()
-        refuse_overflow(np.isfinite(scale), names)
+        sums = scatter_of(training, self.shared)
+        centre, scale = sums.overall()
+        if training.more_to_come:
+            warn_of_no_spread(list(names[scale == 0]) if prior is None else [])
+            scale = np.where(scale > 0, scale, 1.0)
         kept, blank_row = scale > 0, np.full(len(names), np.nan)
         leave_out(rows, np.flatnonzero(~kept), names[~kept], blank_row)
         part = Gaussians(
@@ -78,20 +79,26 @@ class FullCovariance:
         parts = (
             [whole] if self.shared else [replace(whole, alone=k) for k in range(len(sums.count))]
         )
-        means, pieces = sums.means_from(whole.centre) / whole.scale, []
-        for part, squares in zip(parts, sums.squares, strict=True):
-            count = sums.count[part.classes, 0]
-            scatter = squares / part.scale / part.scale[:, None]
-            own_prior = replace(
-                prior,
-                centre=prior.centre.repeat(len(count), 0),
-                kappa=prior.kappa.repeat(len(count)),
-            )
-            likelihood = GaussianLikelihood(means[part.classes], count, scatter)
-            pieces.append(
-                Piece(part, likelihood, own_prior, np.array([count.sum() * part.log_unit]))
-            )
-        return pieces
+        each = len(sums.count) if self.shared else 1
+        prior = replace(prior, centre=prior.centre.repeat(each, 0), kappa=prior.kappa.repeat(each))
+        return [gaussian_piece(part, sums, prior) for part in parts]
+
+
+def scatter_of(training: Training, shared: bool) -> Scatter:
+    classes, names = len(training.classes), name_array(training.columns.names)
+    summarise = partial(Scatter.of_rows, classes=classes, shared=shared)
+    sums = merged(training.rows, summarise, least_rows=min(4 * len(names), 2048) * classes)
+    with np.errstate(over="ignore", invalid="ignore"):
+        refuse_overflow(np.isfinite(sums.overall()[1]), names)
+    return sums
+
+
+def gaussian_piece(part: Gaussians, sums: Scatter, prior: WishartLaw) -> Piece:
+    count = sums.count[part.classes, 0]
+    means = sums.means_from(part.centre)[part.classes] / part.scale
+    scatter = sums.squares[part.alone or 0] / part.scale / part.scale[:, None]
+    log_h = np.array([count.sum() * part.log_unit])
+    return Piece(part, GaussianLikelihood(means, count, scatter), prior, log_h)
 
 
 def _standardised(prior: NormalInverseWishart | None, part: Gaussians, kept: Array) -> WishartLaw:

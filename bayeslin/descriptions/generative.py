@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import add
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from bayeslin.arrays import BLOCK_CELLS, Array, name_array, row_slices
+from bayeslin.arrays import BLOCK_CELLS, Array, name_array
 from bayeslin.data.rows import Rows
 from bayeslin.descriptions.base import Density, Description, Expansion
 from bayeslin.families.conjugate import DirichletLaw
@@ -85,10 +84,7 @@ class Generative(Description):
         prior: str,
     ) -> Self:
         """Add the class shares, under a flat Dirichlet, to the class-conditional `pieces`."""
-        counts = np.bincount(rows.labels, rows.weights)[None]
-        first = Piece(
-            shares, DirichletLaw(counts), DirichletLaw(np.ones(counts.shape)), np.zeros(1)
-        )
+        first = shares_piece(shares, rows, DirichletLaw(np.ones((1, len(shares.labels)))))
         prior += " The class shares have a flat Dirichlet prior."
         if shares.fixed is not None:
             prior += f" For prediction they are fixed at {listing(shares.fixed.round(4))}."
@@ -130,12 +126,17 @@ class Generative(Description):
         return dict(self.words)
 
 
-def merged(rows: Rows, summarise: Callable[[Rows], Any], least_rows: int) -> Any:
+def shares_piece(shares: Shares, rows: Rows, prior: DirichletLaw) -> Piece:
+    counts = rows.class_totals(len(shares.labels))[None]
+    return Piece(shares, DirichletLaw(counts), prior, np.zeros(1))
+
+
+def merged(
+    rows: Rows, summarise: Callable[[Rows], Any], least_rows: int, cells: int = BLOCK_CELLS
+) -> Any:
     """The sum of the blocks' statistics. With `least_rows` to a block, adding costs little."""
-    width = rows.X.shape[1]
-    blocks = row_slices(len(rows), width, max(BLOCK_CELLS, least_rows * width))
     with np.errstate(over="ignore", invalid="ignore"):
-        return reduce(add, map(summarise, map(rows.take, blocks)))
+        return rows.total(lambda block: (summarise(block),), cells, least=least_rows)[0]
 
 
 def refuse_overflow(finite: Array, names: Array) -> None:
@@ -150,4 +151,7 @@ def leave_out(rows: Rows, columns: Array, names: Array, blank_row: Array) -> Non
     """Warn that these columns say nothing, and note their one value in `blank_row`."""
     if columns.size:
         warn(f"These columns are constant or empty, so they are left out: {listing(names)}.")
-        blank_row[columns] = [np.fmax.reduce(rows.X[:, j]) for j in columns]
+        # The first rows hold the value, unless some of it is missing.
+        blank_row[columns] = np.fmax.reduce(rows.first_block().X[:, columns])
+        for j in columns[np.isnan(blank_row[columns])]:
+            blank_row[j] = np.fmax.reduce(rows.X[:, j])

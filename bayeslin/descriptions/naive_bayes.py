@@ -6,28 +6,37 @@ from typing import Any
 
 import numpy as np
 
+from bayeslin.arrays import BLOCK_CELLS
+from bayeslin.data.batches import warn_of_no_spread
 from bayeslin.data.rows import Rows
 from bayeslin.data.training import Training
 from bayeslin.descriptions.generative import Generative, Piece, leave_out, merged, refuse_overflow
+from bayeslin.families.kernels import Prior
+from bayeslin.families.sums import Moments
 from bayeslin.messages import listing, warn
 from bayeslin.predictors.features import Features
 from bayeslin.predictors.parts import Shares
+from bayeslin.predictors.sparse_features import SparseFeatures
 
 
 def describe(training: Training, shares: Shares, groups: Sequence[Features]) -> Generative:
     rows, pieces, likelihoods, priors = training.rows, [], [], []
     blank_row = np.full(len(training.columns), np.nan)
     for features in groups:
-        sums = _summarise(features, training)
+        sums = summarise(features, training)
         kept = features.family.informative(sums)
+        if training.more_to_come and isinstance(sums, Moments):
+            constant, kept = ~kept & sums.count.any(axis=0), sums.count.any(axis=0)
+            warn_of_no_spread(
+                list(features.column_names[constant & features.family.has_default_prior, 0])
+            )
         unused = features.only(~kept)
         leave_out(rows, unused.columns.ravel(), unused.column_names.ravel(), blank_row)
         if not kept.any():
             continue
         given, family, sums = features.family, features.family.adapted(sums, kept), sums.only(kept)
         part = replace(features.only(kept), family=family, fewest_rows=float(sums.count.min()))
-        log_h = family.log_constant(sums).ravel()
-        pieces.append(Piece(part, family.likelihood(sums), family.prior_for(sums), log_h))
+        pieces.append(features_piece(part, sums, family.prior_for(sums)))
         columns = listing(part.column_names.ravel())
         likelihoods.append(f"{family.name} for {columns}")
         priors.append(
@@ -45,7 +54,12 @@ def describe(training: Training, shares: Shares, groups: Sequence[Features]) -> 
     )
 
 
-def _summarise(features: Features, training: Training) -> Any:
+def features_piece(part: Features, sums: Any, prior: Prior) -> Piece:
+    return Piece(part, part.family.likelihood(sums), prior, part.family.log_constant(sums).ravel())
+
+
+def summarise(features: Features, training: Training) -> Any:
+    """The features' sufficient statistics, once their values have been checked."""
     classes, doubts = len(training.classes), set()
 
     def of_block(block: Rows) -> Any:
@@ -53,8 +67,15 @@ def _summarise(features: Features, training: Training) -> Any:
         doubts.add(features.family.doubt(x))
         return features.family.summarise(x, present, block, classes)
 
-    features.check(training.rows.X, training.positions)
-    sums = merged(training.rows, of_block, least_rows=16 * classes)
+    rows = training.rows
+    if rows.is_sparse:
+        reader = SparseFeatures(features)
+        reader.check(rows.X, training.positions)
+        sums = merged(rows, reader.summarise, 1, max(BLOCK_CELLS, classes * rows.X.shape[1]))
+    else:
+        if features.has_limits:
+            features.check(rows.X, training.positions)
+        sums = merged(rows, of_block, least_rows=16 * classes)
     for doubt in doubts - {None}:
         columns = listing(features.column_names.ravel())
         warn(f"The {features.family.name} family of {columns} {doubt}")

@@ -42,6 +42,10 @@ class Family(ABC):
                 f"not {self.prior!r}."
             )
 
+    @classmethod
+    def is_conjugate(cls) -> bool:
+        return cls.log_predictive is not Family.log_predictive
+
     @property
     def has_default_prior(self) -> bool:
         return isinstance(self.prior, str) and self.prior == "auto"

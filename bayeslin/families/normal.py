@@ -69,6 +69,8 @@ class Normal(Family):
 
     def adapted(self, sums: Moments, kept: Array) -> Self:
         centre, scale = sums.overall()
+        # Only a first batch keeps a constant column.
+        scale = np.where(scale > 0, scale, 1.0)
         prior = self.prior
         if not self.has_default_prior:
             scales = wishart_scale(prior, len(centre))

@@ -118,6 +118,11 @@ class Features(Part):
             places = np.where(self.levels[features, further] <= cells, further, places)
         return np.where(self.levels[features, places] == cells, places, np.nan)
 
+    @property
+    def has_limits(self) -> bool:
+        """Whether `check` has anything to look for."""
+        return self.levels is not None or self.family.support is not None
+
     def check(self, X: Array, positions: Sequence[int] | Array) -> None:
         if self.levels is not None:
             self._warn_of_unseen(X, positions)

@@ -1,14 +1,16 @@
 """Generative classification (§4.2): p(Cₖ | x) is the softmax of aₖ = ln p(x, Cₖ)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import log_softmax, softmax
 
 from bayeslin.arrays import Array, Seed, generator, row_slices
+from bayeslin.data.matrices import blocks_of
 from bayeslin.families.kernels import GaussianLaw, Law
 from bayeslin.posterior import Posterior, SampledPosterior
 from bayeslin.predictors.base import Predictor
@@ -19,6 +21,7 @@ from bayeslin.predictors.factored import (
     user_units,
 )
 from bayeslin.predictors.parts import Part, Scorer, draw_count, log_average
+from bayeslin.predictors.sparse_features import SparseFeatures
 
 # Blocks of this many numbers are large enough for fast matrix products over many draws.
 SCORE_CELLS = 2**20
@@ -123,10 +126,19 @@ class GenerativePredictor(Predictor):
             ]
         )
 
+    def _reading(self, X: Array) -> "GenerativePredictor":
+        """The predictor whose parts can read this X."""
+        return self._for_sparse if sparse.issparse(X) else self
+
+    @cached_property
+    def _for_sparse(self) -> "GenerativePredictor":
+        parts: Any = self.parts
+        return replace(self, parts=(parts[0], *map(SparseFeatures, parts[1:])))  # type: ignore[arg-type]
+
     def _blocks(self, scorer: Scorer, X: Array) -> Iterator[tuple[slice, Array]]:
-        for part in self.parts:
-            part.check(X, range(len(X)))
-        for rows in row_slices(len(X), scorer.width, SCORE_CELLS):
+        for part in self._reading(X).parts:
+            part.check(X, range(X.shape[0]))
+        for rows in blocks_of(X, SCORE_CELLS, scorer.width):
             with np.errstate(all="ignore"):
                 a = scorer.score(X[rows])
             if not (finite := np.isfinite(a.max(axis=1))).all():
@@ -138,8 +150,9 @@ class GenerativePredictor(Predictor):
 
     def log_joint(self, X: Array, predictive: str) -> Array:
         """ln p(x, Cₖ), shaped (rows, classes)."""
-        joint = np.empty((len(X), len(self.parts[0].labels)))
-        for rows, a in self._blocks(self._plugin if predictive == "plugin" else self._integral, X):
+        joint, reader = np.empty((X.shape[0], len(self.parts[0].labels))), self._reading(X)
+        scorer = reader._plugin if predictive == "plugin" else reader._integral
+        for rows, a in self._blocks(scorer, X):
             joint[rows] = a
         return joint
 
@@ -152,18 +165,18 @@ class GenerativePredictor(Predictor):
     def log_terms(self, X: Array) -> Array:
         if not isinstance(self.found, SampledPosterior):
             return super().log_terms(X)
-        return np.concatenate([a for _, a in self._blocks(self._chains, X)])
+        return np.concatenate([a for _, a in self._blocks(self._reading(X)._chains, X)])
 
     def sample_log_proba(self, X: Array, n: int, random_state: Seed) -> Array:
-        scorer = self._at(self._draws(n, generator(random_state)))
+        scorer = self._reading(X)._at(self._draws(n, generator(random_state)))
         return np.concatenate([log_softmax(a, axis=1) for _, a in self._blocks(scorer, X)])
 
     def interval(self, X: Array, prob: float) -> tuple[Array, Array]:
         if isinstance(self.found, SampledPosterior):
-            scorer = self._chains
+            scorer = self._reading(X)._chains
         else:
-            scorer = self._at(self._draws(draw_count(self._size), generator(0)))
-        ends = np.empty((2, len(X), len(self.parts[0].labels)))
+            scorer = self._reading(X)._at(self._draws(draw_count(self._size), generator(0)))
+        ends = np.empty((2, X.shape[0], len(self.parts[0].labels)))
         for rows, a in self._blocks(scorer, X):
             ends[:, rows] = np.quantile(
                 softmax(a, axis=1), [0.5 - prob / 2, 0.5 + prob / 2], axis=2

@@ -135,4 +135,4 @@ class Shares(Part):
 
 
 def _for_every_row(logs: Array) -> Scorer:
-    return Scorer(lambda X: np.broadcast_to(logs, (len(X), *logs.shape)), logs.size)
+    return Scorer(lambda X: np.broadcast_to(logs, (X.shape[0], *logs.shape)), logs.size)

@@ -35,7 +35,7 @@ def assert_same_fit(model, X, y, given, weights=None):
     assert getattr(found, "log_evidence_", 0) == pytest.approx(
         getattr(expected, "log_evidence_", 0)
     )
-    for predictive in expected._predictor.predictives:
+    for predictive in ["auto"] if expected._method.is_point else expected._predictor.predictives:
         for method in ("predict_log_proba", "predict_joint_log_proba"):
             if hasattr(model, method):
                 wanted = getattr(expected, method)(X, predictive)
@@ -98,6 +98,50 @@ def test_sparse_regression_is_never_made_dense():
     assert peak < 60_000 * 400 * 8 / 6
 
 
+@pytest.mark.parametrize("inference", ["auto", "mle"])
+@pytest.mark.parametrize(
+    "family",
+    [
+        "bernoulli",
+        "poisson",
+        "multinomial",
+        {(4, 0): "multinomial", (1, 5): "multinomial", 2: "poisson", 3: "bernoulli"},
+    ],
+    ids=str,
+)
+def test_sparse_naive_bayes_matches_dense(family, inference):
+    X, y = sample(150, classes=3)
+    X[:, 3] = X[:, 3] > 0
+    X = X > 0 if family == "bernoulli" else X
+    model = bl.NaiveBayes(family=family, inference=inference)
+    assert get_tags(model).input_tags.sparse
+    assert_same_fit(model, X, y, sparse.csc_matrix(X), np.arange(len(y)) % 5)
+
+
+@pytest.mark.parametrize("family", ["bernoulli", "poisson", "multinomial"])
+def test_sparse_naive_bayes_is_never_made_dense(family):
+    X = sparse.random_array((100_000, 5000), density=2e-4, format="csr", rng=0) > 0
+    model = bl.NaiveBayes(family=family)
+    assert peak_bytes(lambda: model.fit(X, np.arange(100_000) % 2).predict_proba(X)) < 30e6
+
+
+@pytest.mark.parametrize(("value", "words"), [(-1.0, "'x4' is -1.0 in row 17"), (np.nan, "row 17")])
+def test_a_sparse_count_outside_the_support_is_named(value, words):
+    X, y = sample()
+    model = bl.NaiveBayes(family="poisson").fit(X, y)
+    X[17, 4] = value
+    for call in (model.predict, lambda rows: model.fit(rows, y)):
+        with pytest.raises(ValueError, match=words):
+            call(sparse.csr_array(X))
+
+
+def test_an_integral_that_needs_dense_rows_says_so():
+    X, y = sample()
+    model = bl.NaiveBayes(family="poisson", inference="laplace").fit(X, y)
+    with pytest.raises(ValueError, match=r"sparse.*plugin"):
+        model.predict(sparse.csr_array(X))
+
+
 def test_a_bad_sparse_cell_is_named():
     X, y = sample()
     X[17, 4] = np.nan
@@ -125,6 +169,7 @@ def test_a_nearly_flat_likelihood_is_not_taken_for_separation():
         *(bl.LogisticRegression(inference=name) for name in ("ep", "variational", "nuts")),
         bl.GaussianClassifier(),
         bl.NaiveBayes(),
+        bl.NaiveBayes(family="categorical"),
         bl.NaiveBayes(family="poisson", inference="laplace"),
         bl.Perceptron(),
         bl.OneVsRest(bl.LogisticRegression()),

@@ -43,6 +43,7 @@ MODELS = [
     (bl.LogisticRegression(), 2),
     (bl.LogisticRegression(), 3),
     (bl.ProbitRegression(inference="mle"), 2),
+    *((bl.GaussianClassifier(covariance=form), 3) for form in ("shared", "separate", "diagonal")),
 ]
 
 
@@ -52,6 +53,15 @@ def test_arrays_match_memory_whatever_their_chunks(model, classes):
     weights = (np.arange(len(y)) % 4) * (np.arange(len(y)) >= 100)
     lazy = da.from_array(X, (100, 3)), da.from_array(y, 250), weights
     assert_same(clone(model).fit(*lazy), clone(model).fit(X, y, weights), shift=1e-5)
+
+
+@pytest.mark.parametrize("model", [bl.LogisticRegression(), bl.GaussianClassifier()], ids=str)
+def test_a_constant_column_is_left_out(model):
+    X, y = sample()
+    X[:, 1] = 0.1
+    with pytest.warns(UserWarning, match="left out: 'x1'"):
+        found, expected = (clone(model).fit(rows, y) for rows in (da.from_array(X, 200), X))
+    assert_same(found, expected)
 
 
 def table():
@@ -158,10 +168,8 @@ def cluster(tmp_path_factory):
         yield client
 
 
-@pytest.mark.parametrize(("model", "fatal_read"), [(bl.LogisticRegression(), 5)], ids=str)
-def test_a_worker_lost_during_a_fit_changes_nothing(
-    cluster, model, fatal_read, tmp_path, monkeypatch
-):
+def test_a_worker_lost_during_a_fit_changes_nothing(cluster, tmp_path, monkeypatch):
+    model, fatal_read = bl.LogisticRegression(), 5
     monkeypatch.setattr(warm_start, "LARGE", 2**14)
     X, y = sample(20_000)
     log, own = str(tmp_path / "reads"), os.getpid()
@@ -182,3 +190,10 @@ def test_a_worker_lost_during_a_fit_changes_nothing(
     assert readers[fatal_read - 1] not in readers[fatal_read:]
     assert len(readers) > fatal_read
     assert_same(found, clone(model).fit(X, y), shift=1e-3)
+
+
+def test_gaussian_classes_on_a_cluster(cluster):
+    X, y = sample()
+    with dask.config.set(scheduler=cluster):
+        found = bl.GaussianClassifier().fit(da.from_array(X, 200), y)
+    assert_same(found, bl.GaussianClassifier().fit(X, y))
