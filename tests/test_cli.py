@@ -152,7 +152,7 @@ def test_report_writes_a_page_and_prints_the_verdicts(run):
     out, err = run("report trial.csv --target outcome --test trial.csv")
     assert all(method in out.lower() for method in ("laplace", "mle", "ep", "variational"))
     assert "trial.html" in err
-    assert "reader.test(" in Path("trial.html").read_text(encoding="utf-8")
+    assert "like=(X, y)" in Path("trial.html").read_text(encoding="utf-8")
 
 
 def test_quick_report_of_a_worked_model_writes_a_page_only_if_asked(run, folder):
@@ -176,6 +176,7 @@ def test_the_code_in_a_report_defines_the_same_data(source, options, test):
     TRIAL.to_csv("it's $5.csv", sep=";", index=False)
     Path("flights.csv").write_text("temperature,y\n31,damaged\n")
     loaded = load_source(source, None, TableReader(**options), test and Path(test))
+    assert "bayeslin." not in loaded.code
     exec(loaded.code, defined := {"bl": bl})
     for name in ("X", "y") if loaded.X_test is None else ("X", "y", "X_test", "y_test"):
         assert defined[name].equals(getattr(loaded, name))

@@ -34,3 +34,18 @@ def test_challenger_gives_the_textbook_fit_for_its_second_class():
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(ValueError, match=r"'irises'.*'wdbc', 'iris'"):
         bl.datasets.load("irises")
+
+
+def test_a_table_file_is_read_by_the_commands_options(tmp_path):
+    (tmp_path / "a.csv").write_text("dose;ward;Outcome\n1,500;A;ill\n2,250;7;well\n3;B;ill\n")
+    (tmp_path / "b.csv").write_text("outcome,ward,dose\nwell,7,0.5\n")
+    X, y = bl.datasets.read(tmp_path / "a.csv", target="outcome", decimal=",")
+    assert (X["dose"].tolist(), y.tolist()) == ([1.5, 2.25, 3], ["ill", "well", "ill"])
+    X_test, y_test = bl.datasets.read(tmp_path / "b.csv", like=(X, y))
+    assert (X_test.to_numpy().tolist(), y_test.tolist()) == ([[0.5, "7"]], ["well"])
+
+
+@pytest.mark.parametrize("option", [{"features": "dose"}, {"decimal": ";"}, {"sep": "tab"}])
+def test_a_bad_option_is_named(option):
+    with pytest.raises(ValueError, match=f"{next(iter(option))} must be"):
+        bl.datasets.read("a.csv", **option)

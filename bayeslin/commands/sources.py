@@ -74,26 +74,24 @@ def _table(path: Path, estimator: Any, reader: TableReader) -> Source:
     reader = _for_estimator(reader, estimator)
     X, y = reader.training(path)
     about = f"{len(y):,} rows of {path.name}, with the classes in its column {y.name!r}."
-    code = f"{_reader_code(reader)}\nX, y = reader.training({str(path)!r})"
+    code = f"X, y = {_reading_code(path, reader)}"
     return Source(path.stem, about, code, estimator, X, y)
 
 
 def _with_test_table(source: Source, path: Path, reader: TableReader) -> Source:
     reader = _for_estimator(reader, source.estimator)
     X_test, y_test = reader.test(path, source.X, source.y)
-    lines = [source.code, f"X_test, y_test = reader.test({str(path)!r}, X, y)"]
-    if _reader_code(reader) not in source.code:
-        lines.insert(0, _reader_code(reader))
-    return replace(source, code="\n".join(lines), X_test=X_test, y_test=y_test)
+    code = f"{source.code}\nX_test, y_test = {_reading_code(path, reader, 'like=(X, y)')}"
+    return replace(source, code=code, X_test=X_test, y_test=y_test)
 
 
 def _for_estimator(reader: TableReader, estimator: Any) -> TableReader:
     return replace(reader, missing_ok=get_tags(estimator).input_tags.allow_nan)
 
 
-def _reader_code(reader: TableReader) -> str:
-    settings = ", ".join(f"{name}={value!r}" for name, value in reader.settings.items())
-    return f"from {TableReader.__module__} import TableReader\n\nreader = TableReader({settings})"
+def _reading_code(path: Path, reader: TableReader, *more: str) -> str:
+    settings = (f"{name}={value!r}" for name, value in reader.settings.items())
+    return f"bl.datasets.read({', '.join([repr(str(path)), *settings, *more])})"
 
 
 def _worked_model(path: Path) -> Source:

@@ -49,6 +49,10 @@ class CellReader:
             return self.booleans(name)
         is_number = self.numerals.read(text).notna()
         is_number[self.numerals.doubtful(text).index] = True
+        is_truth = text.str.lower().isin(list(_TRUTHS))
+        if is_truth.any() and is_truth.mean() > 0.5:
+            why = "among true and false, so the column is read as categories. Check the cell"
+            warn(self._about(text[~is_truth], why))
         if text.empty or is_number.mean() >= 0.5 or is_number[~text.duplicated()].mean() > 0.5:
             return self.numbers(name)
         return self._categories(text).astype("category")
@@ -173,6 +177,8 @@ class CellReader:
 
     def _spelled_one_way(self, text: pd.Series) -> pd.Series:
         """The text with each group of spellings replaced by its commonest."""
+        if not (unknown := text[text == "?"]).empty:
+            warn(self._about(unknown, "which is read as a label. If it means missing, empty it"))
         counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
         commonest: dict[str, str] = {}
         chosen = {

@@ -35,6 +35,14 @@ class TableReader(Layout):
     # Whether the classifier takes missing features as they are.
     missing_ok: bool = False
 
+    def __post_init__(self) -> None:
+        if isinstance(self.features, str):
+            raise ValueError(f"features must be a list of names, such as [{self.features!r}].")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.sep is not None and len(self.sep) != 1:
+            raise ValueError(f"sep must be one character, not {self.sep!r}.")
+
     @property
     def settings(self) -> dict[str, Any]:
         """The options that are not at their defaults."""
@@ -134,7 +142,10 @@ class TableReader(Layout):
                 f"first in row {incomplete.idxmax()}: {by_column}."
             )
             if incomplete.all():
-                raise ValueError(f"{found} No row is complete: fill in or leave out those columns.")
+                raise ValueError(
+                    f"{found} No row is complete: fill them in or, when fitting, list only the "
+                    "other columns in --features."
+                )
             if not self.drop_missing:
                 raise ValueError(f"{found} Fill them in, or drop those rows with --drop-missing.")
             warn(f"{found} Those rows are dropped.")
@@ -156,7 +167,9 @@ def _has_fractions(cells: pd.Series) -> bool:
 
 
 def _counts_rows(cells: pd.Series) -> bool:
-    return cells.dtype.kind == "f" and len(cells) >= _FEW_ROWS and (np.diff(cells) == 1).all()
+    """Whether the cells are consecutive numbers, in any order."""
+    is_numbers = cells.dtype.kind == "f" and len(cells) >= _FEW_ROWS
+    return is_numbers and bool((np.diff(np.sort(cells)) == 1).all())
 
 
 def _refuse_summary_row(table: Table) -> None:

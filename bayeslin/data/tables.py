@@ -17,6 +17,7 @@ from bayeslin.messages import listing, warn
 
 TEXT = "string[pyarrow]"
 _SEPARATORS = ",;\t|"
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
 # How far down a file the separator and the header are looked for.
 _TOP_ROWS = 100
 # Text is far smaller in Arrow than as Python strings, so only this many cells are ever those.
@@ -30,7 +31,7 @@ class Layout:
     sep: str | None = None
     decimal: str | None = None
     header_row: int | None = None
-    sheet: str | None = None
+    sheet: str | int | None = None
     encoding: str | None = None
 
 
@@ -88,7 +89,7 @@ def read_table(path: PathLike, layout: Layout, expected: Sequence[str] = ()) -> 
 
 def tidy(text: str) -> str:
     """One spelling for text that looks the same: composed accents and single spaces."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
 def _loose(name: str) -> str:
@@ -100,9 +101,9 @@ def _read_delimited(path: Path, layout: Layout, expected: set[str]) -> Table:
     try:
         with path.open(encoding=encoding, newline="") as stream:
             top = list(islice(stream, _TOP_ROWS + (layout.header_row or 0)))
-        sep = layout.sep or _separator(path, top[(layout.header_row or 1) - 1 :])
+        sep = layout.sep or _separator(path, top[(layout.header_row or 1) - 1 :], expected)
         # One column to spare, so that a row with a cell too many is seen and never cut short.
-        width = max(_widths(top, sep), default=0) + 1
+        width = max(map(len, _split(top, sep)), default=0) + 1
         with pd.read_csv(
             path,
             sep=sep,
@@ -127,21 +128,36 @@ def _read_delimited(path: Path, layout: Layout, expected: set[str]) -> Table:
             f"Cannot split {path} into columns ({str(error).strip()}). "
             "Look for a stray quote or separator, or give --sep."
         ) from None
-    return _under_header(path, _trimmed(grid), layout, expected, sep)
+    table = _under_header(path, _trimmed(grid), layout, expected, sep)
+    _warn_of_swallowed_rows(table, sep)
+    return table
 
 
-def _widths(lines: list[str], sep: str) -> list[int]:
-    return [len(row) for row in csv.reader(lines, delimiter=sep, skipinitialspace=True) if row]
+def _warn_of_swallowed_rows(table: Table, sep: str) -> None:
+    """Two stray quotes turn all the rows between them into one cell."""
+    for name, cells in table.cells.items():
+        for row, cell in cells[cells.str.contains("\n", regex=False)].items():
+            if cell.count(sep) >= max(1, len(table.names) - 1) * cell.count("\n"):
+                warn(
+                    f"{table.path}: row {row} of column {name!r} is a quoted cell whose lines look "
+                    "like further rows. If they are, remove the stray quote."
+                )
+                return
 
 
-def _separator(path: Path, lines: list[str]) -> str:
-    """The one that cuts the most lines into the same number of cells."""
+def _split(lines: list[str], sep: str) -> list[list[str]]:
+    return list(csv.reader(lines, delimiter=sep, skipinitialspace=True))
+
+
+def _separator(path: Path, lines: list[str], expected: set[str]) -> str:
+    """The one that cuts out an expected name, and then cuts the most lines evenly."""
     votes = {}
     for sep in _SEPARATORS:
-        widths = Counter(width for width in _widths(lines, sep) if width > 1)
-        votes[sep] = max(widths.values(), default=0)
+        rows = [row for row in _split(lines, sep) if len(row) > 1]
+        has_name = any(_loose(cell) in expected for row in rows for cell in row)
+        votes[sep] = has_name, max(Counter(map(len, rows)).values(), default=0)
     best = [sep for sep in votes if votes[sep] == max(votes.values())]
-    if len(best) > 1 and votes[best[0]]:
+    if len(best) > 1 and any(votes[best[0]]):
         if "\t" in best:
             return "\t"
         raise ValueError(f"Any of {listing(best)} could separate the cells of {path}. Give --sep.")
@@ -169,9 +185,9 @@ def _sheet(path: Path, grids: dict[str, pd.DataFrame], layout: Layout, expected:
     if layout.sheet is not None:
         names = {str(place): name for place, name in enumerate(grids, 1)}
         names |= {name.casefold(): name for name in grids}
-        if layout.sheet.casefold() not in names:
+        if (wanted := str(layout.sheet).casefold()) not in names:
             raise ValueError(f"{path} has no sheet {layout.sheet!r}, only {listing(grids)}.")
-        return names[layout.sheet.casefold()]
+        return names[wanted]
     filled = [name for name, grid in grids.items() if not grid.empty]
     likely = [name for name in filled if _find_header(grids[name], expected)] or filled
     if len(likely) > 1:
@@ -233,7 +249,17 @@ def _under_header(
                 "give --sep or --header-row."
             )
         warn(f"{path}: column {j + 1} has no name in row {row}, and is left out.")
+    _refuse_repeated_header(path, body, names[named])
     return Table(path, body[named].set_axis(names[named].tolist(), axis=1), int(row), sep)
+
+
+def _refuse_repeated_header(path: Path, body: pd.DataFrame, names: pd.Series) -> None:
+    """Files pasted end to end bring their headers, which would pass for categories."""
+    echoes = (body[j].str.lstrip("\ufeff").str.lower() == name.lower() for j, name in names.items())
+    first = next(echoes)
+    # A column named "smoker" may well hold "smoker", but not in just the rows where the others do.
+    if len(names) > 1 and first.any() and all((first == other).all() for other in echoes):
+        raise ValueError(f"{path}: row {body.index[first][0]} repeats the header. Remove it.")
 
 
 _READERS: dict[str, Callable[[Path, Layout, set[str]], Table]] = {

@@ -65,6 +65,8 @@ FORMS = {
     "windows lines": CLEAN.replace("\n", "\r\n"),
     "title": "Trial 7, final\n\n" + CLEAN,
     "title that is the target's name": "Outcome,,,\n" + CLEAN,
+    "as many commas as semicolons": "Trial 7, final\nLeeds, UK\n" + GERMAN,
+    "invisible marks": CLEAN.replace("3,red", "3,red\u200b").replace("outcome", "out\u00adcome"),
     "separator line": "sep=;\n" + GERMAN,
     "empty rows": "\n" + CLEAN.replace("\n", "\n,,,\n \n"),
     "padding": CLEAN.replace(",", " ,\u00a0 ").replace("dark ", "dark\u00a0"),
@@ -151,11 +153,12 @@ def test_an_ambiguous_number_needs_its_mark(file, sep, cell, point, comma):
     assert read(path, decimal=",")[0]["x"].tolist() == [7, comma]
 
 
-def test_an_ambiguous_separator_needs_naming(file):
+def test_only_a_wanted_name_or_the_user_settles_an_ambiguous_separator(file):
     path = file("dose, mg;outcome\n1,5;a\n2,5;b\n")
-    with pytest.raises(ValueError, match="--sep"):
-        read(path)
-    assert read(path, sep=";")[0].to_dict("list") == {"dose, mg": [1.5, 2.5]}
+    with pytest.raises(ValueError, match=r"Any of ',', ';'.*--sep"):
+        read(path, target=None)
+    for sep in (None, ";"):
+        assert read(path, sep=sep)[0].to_dict("list") == {"dose, mg": [1.5, 2.5]}
 
 
 REFUSALS = {
@@ -169,6 +172,7 @@ REFUSALS = {
     "stray label": ("x,outcome\n1,0\n2,1\n3,?\n4,1\n", "row 4 of column 'outcome'"),
     "total": (CLEAN + "Total,,,\n", "last row, 6, has 'Total'"),
     "extra cell": (CLEAN.replace("dark blue", "dark, blue"), "row 3 has more cells"),
+    "pasted files": ("x,outcome\nu,a\nv,b\n\ufeffX,Outcome\nu,b\n", "row 4 repeats the header"),
     "open quote": (CLEAN.replace("dark", '"dark'), "stray quote"),
     "repeated name": (CLEAN.replace("colour", "dose"), "more than one column named 'dose'"),
     "no target": (CLEAN.replace("outcome", "y"), "no column 'outcome'.*'dose', 'colour'"),
@@ -260,6 +264,36 @@ def test_an_identifier_is_called_out(file, name, cells, kept):
     path = file(one_column((f"{cell},0.5" for cell in cells), f"{name},dose"))
     with pytest.warns(UserWarning, match="used as a feature" if kept else "left out"):
         assert list(read(path)[0]) == ([name, "dose"] if kept else ["dose"])
+
+
+@pytest.mark.parametrize("step", [5, 11])
+def test_row_numbers_in_any_order_are_called_out(file, step):
+    with pytest.warns(UserWarning, match="'patient' looks like an identifier"):
+        read(file(one_column([1000 + step * k % 12 for k in range(12)], "patient")))
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["red", "?", "blue", "red"], r"row 3 of column 'x' is '\?'.*missing"),
+        (["true", "false", "ture", "true"], "row 4 of column 'x' is 'ture', among true and false"),
+        (["red", '"big', "red", 'blue"', "red", "red"], "row 3 of column 'x'.*stray quote"),
+    ],
+)
+def test_a_slip_among_categories_is_called_out(file, cells, message):
+    with pytest.warns(UserWarning, match=message):
+        read(file(one_column(cells)))
+
+
+def test_a_category_may_have_its_columns_name(file):
+    X, y = read(file("smoker,ill\nsmoker,ill\nsmoker,well\nnever,well\n"), target="ill")
+    assert X["smoker"].tolist() == ["smoker", "smoker", "never"]
+    assert y.tolist() == ["ill", "well", "well"]
+
+
+def test_a_note_of_two_lines_is_no_stray_quote(file):
+    X, _ = read(file(CLEAN.replace("dark blue", '"dark,\nblue"')))
+    assert X["colour"].tolist() == ["red", "dark, blue", "red", "red"]
 
 
 def test_a_measurement_is_no_identifier(file):
