@@ -31,6 +31,13 @@ class WeightPrior(ABC):
     @abstractmethod
     def in_words(self) -> str: ...
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.standardize, bool | np.bool_):
+            raise ValueError(
+                f"{type(self).__name__}'s standardize must be True or False, "
+                f"not {self.standardize!r}."
+            )
+
     @property
     def has_variance(self) -> bool:
         return True
@@ -55,6 +62,7 @@ class GaussianPrior(WeightPrior):
     standardize: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         _numbers("GaussianPrior's mean", self.mean, dimensions=1)
         cov = _numbers("GaussianPrior's cov", self.cov, dimensions=2)
         if not (_is_positive_definite(cov) if cov.ndim == 2 else (cov > 0).all()):
@@ -99,6 +107,7 @@ class StudentTPrior(WeightPrior):
     standardize: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name, dimensions in (("df", 0), ("scale", 1)):
             if not (_numbers(f"StudentTPrior's {name}", getattr(self, name), dimensions) > 0).all():
                 raise ValueError(f"StudentTPrior's {name} must be positive.")

@@ -9,6 +9,7 @@ from scipy import linalg
 
 from bayeslin.agreement.findings import REFERENCE, Findings
 from bayeslin.agreement.inputs import predictor_input
+from bayeslin.agreement.modes import NOTABLE
 from bayeslin.arrays import Array
 from bayeslin.data.separation import Separation, find_separation
 from bayeslin.predictors.regression import GaussianRegressionPredictor, RegressionPredictor
@@ -136,10 +137,18 @@ class Causes:
         return Lopsidedness(worst, float(gaps.shift[worst]), float(beyond))
 
     @property
+    def several_modes(self) -> bool:
+        found = self.findings._second_mode
+        return self._at_mode and found is not None and found.visited >= NOTABLE
+
+    @property
+    def _at_mode(self) -> bool:
+        return self.findings._classifier(self.label)._method.name in AT_THE_MODE
+
+    @property
     def skew(self) -> bool:
-        """A symmetric posterior has half its draws on each side of its mode."""
-        at_mode = self.findings._classifier(self.label)._method.name in AT_THE_MODE
-        if not (at_mode and self.findings.measured[self.label].sound):
+        """A symmetric posterior with one peak has half its draws on each side of it."""
+        if self.several_modes or not (self._at_mode and self.findings.measured[self.label].sound):
             return False
         matters = self.differs("shift") or self.centre_moves_probabilities
         return matters and self.lopsidedness.beyond > _LOPSIDED

@@ -11,6 +11,8 @@ from sklearn.pipeline import Pipeline
 
 from bayeslin.agreement.estimates import Marginals, Probabilities
 from bayeslin.agreement.gaps import ParameterGaps, PredictionGaps, judgements_on
+from bayeslin.agreement.inputs import predictor_input
+from bayeslin.agreement.modes import SecondMode, second_mode
 from bayeslin.agreement.verdicts import Judgement, Tolerances, Verdict, overall
 from bayeslin.arrays import Array
 from bayeslin.inference.chains import Diagnostics
@@ -127,6 +129,12 @@ class Findings:
                 "flipped_mcse": gaps.flipped_error,
             }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", "predictive"])
+
+    @cached_property
+    def _second_mode(self) -> SecondMode | None:
+        sample = self.training
+        X = predictor_input(self.fits[REFERENCE], sample.X)
+        return second_mode(self._classifier(REFERENCE), X, sample.y, sample.weights)
 
     @property
     def _methods(self) -> list[str]:

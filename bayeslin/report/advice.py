@@ -11,7 +11,7 @@ from bayeslin.agreement.verdicts import QUESTIONS
 from bayeslin.inference.nuts import NUTS
 from bayeslin.report import wording as say
 from bayeslin.report.explanations import Point
-from bayeslin.report.source import Writer, selecting_line
+from bayeslin.report.source import comparing_line, selecting_line
 
 
 def advice(findings: Findings) -> list[Point]:
@@ -76,7 +76,8 @@ def _use_nuts(findings: Findings, questions: Sequence[str]) -> Point:
             text += (
                 f" The closest on {question} is "
                 f"{say.name(closest.method) if question == 'coefficients' else who}: its "
-                f"{say.subject(gap)} is {say.amount(gap, gap.gap)} (tolerance {say.limit(gap)})."
+                f"{say.subject(gap)} is {say.amount(gap, gap.gap)} (tolerance {say.limit(gap)})"
+                f"{', too close to call' * (gap.verdict == 'inconclusive')}."
             )
     text += f" NUTS took {say.nuts_time(findings)}."
     # Extra draws served the verdicts. The rest of the last run's settings served the sampler.
@@ -101,15 +102,24 @@ def _untried(findings: Findings) -> Iterator[Point]:
 
 def _rerun(findings: Findings) -> Point:
     last = findings.runs[-1]
-    better = NUTS(draws=max(4 * last.draws, 1000), sampler=last.sampler)
+    usual = NUTS()
+    # Whatever care the last run took may be what kept it from diverging.
+    better = NUTS(
+        draws=max(4 * last.draws, usual.draws),
+        tune=last.tune if last.tuning_steps > usual.tuning_steps else None,
+        sampler=last.sampler,
+        target_accept=max(last.target_accept, usual.target_accept),
+    )
     if findings.diagnostics["divergences"]:
         target = round(max(0.95, 1 - (1 - last.target_accept) / 5), 6)
-        better = replace(better, draws=max(last.draws, 1000), tune=1000, target_accept=target)
+        draws, tune = max(last.draws, usual.draws), max(last.tuning_steps, 1000)
+        better = replace(better, draws=draws, tune=tune, target_accept=target)
+    otherwise = "see to the several modes" if findings._second_mode else "use a narrower prior"
     return Point(
         "Repair the reference first",
         "Until NUTS passes its checks, nothing can be recommended. Compare again with these "
-        "settings. If it still fails, use a narrower prior.",
-        f"bl.compare(estimator, X, y, reference={Writer().write(better)})",
+        f"settings. If it still fails, {otherwise}.",
+        comparing_line(findings, better),
     )
 
 

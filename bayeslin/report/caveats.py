@@ -1,14 +1,17 @@
 """What limits a comparison's verdicts, each with its cause and its remedy."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bayeslin.agreement.estimates import MIN_EFFECTIVE_DRAWS
 from bayeslin.agreement.findings import REFERENCE, Findings
+from bayeslin.agreement.modes import NOTABLE
 from bayeslin.agreement.verdicts import CONFIDENCE, QUESTIONS, Judgement
 from bayeslin.inference.chains import diagnose, faults
 from bayeslin.posterior import SampledPosterior
 from bayeslin.report import wording as say
 from bayeslin.report.explanations import Point
+from bayeslin.report.source import Writer
 
 # Past this many draws per chain, sampling for longer is no remedy.
 _MOST_DRAWS = 200_000
@@ -17,6 +20,7 @@ _MOST_DRAWS = 200_000
 def caveats(findings: Findings) -> list[Point]:
     return [
         *_untrusted(findings),
+        *_several_modes(findings),
         *_unsound(findings),
         *_unsettled(findings),
         *_robust(findings),
@@ -64,6 +68,23 @@ def _untrusted(findings: Findings) -> Iterator[Point]:
         )
 
 
+def _several_modes(findings: Findings) -> Iterator[Point]:
+    if (found := findings._second_mode) is None:
+        return
+    missed = (
+        f" Only {found.visited:.0%} of NUTS's draws lie there, so NUTS may have missed it too: do "
+        "not rely on any “agrees”."
+    )
+    yield Point(
+        "Several modes",
+        f"The posterior has a second peak, where {say.parameter(findings, found.parameter)} is "
+        f"{say.significant(found.there)} and not {say.significant(found.here)}, with roughly "
+        f"{found.mass:.0%} of the two peaks' mass.{missed * (found.visited < NOTABLE)} A t prior "
+        "allows that, chiefly where columns nearly repeat each other. Remove the repeats, or use "
+        "a Gaussian prior.",
+    )
+
+
 def _unsound(findings: Findings) -> Iterator[Point]:
     for method in findings._methods:
         if findings.measured[method].sound:
@@ -106,8 +127,9 @@ def _straddle(findings: Findings, judgement: Judgement) -> str:
     draws = findings.runs[-1].draws * max(2 * (margin / max(room, 1e-12)) ** 2, 4)
     if not draws <= _MOST_DRAWS:
         return text + "More draws are unlikely to settle a case this close: treat it as borderline."
-    longer = int(float(f"{draws:.1g}"))
-    return text + f"More draws may settle it: pass reference=bl.NUTS(draws={longer}) to compare."
+    # The last run's other settings may be what kept it from diverging.
+    longer = Writer().write(replace(findings.runs[-1], draws=int(float(f"{draws:.1g}"))))
+    return text + f"More draws may settle it: pass reference={longer} to compare."
 
 
 def _robust(findings: Findings) -> Iterator[Point]:

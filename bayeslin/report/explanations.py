@@ -32,7 +32,7 @@ def explain(findings: Findings, method: str, briefly: bool = False) -> list[Poin
     if fit._method.name == "exact" and findings.verdict("coefficients", method) == "differs":
         text = "An exact posterior has no error of its own. Repeat the run with another seed."
         return [Point("Probably NUTS's error", text)]
-    points = [*_centre(causes), *_spread(causes), *_plugin(causes)]
+    points = [*_modes(causes), *_centre(causes), *_spread(causes), *_plugin(causes)]
     if not (briefly and points):
         points += _shape(causes)
     misshapen = causes.skew or causes.not_gaussian
@@ -45,6 +45,15 @@ def explain(findings: Findings, method: str, briefly: bool = False) -> list[Poin
         points += _decisions(causes)
     unexplained = "None of the causes that this report measures accounts for the gap."
     return points or [Point("No single cause", unexplained)]
+
+
+def _modes(causes: Causes) -> Iterator[Point]:
+    if causes.several_modes and (found := causes.findings._second_mode):
+        yield Point(
+            "One peak of several",
+            f"{say.capital(say.name(causes.label))} sees only the peak that it climbed, and "
+            f"{found.visited:.0%} of NUTS's draws lie about another.",
+        )
 
 
 def _centre(causes: Causes) -> Iterator[Point]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bayeslin.agreement.checked import Checked
 from bayeslin.agreement.verdicts import QUESTIONS, Judgement, Verdict
 from bayeslin.files import PathLike, write_text
+from bayeslin.report.wording import limit, with_error
 
 _MOST_ROWS = 40
 
@@ -80,15 +81,13 @@ class Check(Checked):
             "probability": ("The worst probability is off by {}", ".3f"),
             "flipped": ("{} of rows change class", ".1%"),
         }[found.measure]
-        gap, low, high, tolerance = (
-            format(figure, form) for figure in (found.gap, found.low, found.high, found.tolerance)
-        )
+        gap, low, high = (format(figure, form) for figure in (found.gap, found.low, found.high))
         where = ""
         if found.worst is not None:
             by_row = found.measure == "probability"
             place = f"row {self._positions[found.worst]}" if by_row else self._names[found.worst]
             where = f", at {place}"
-        return f"{wording.format(gap)}{where} ({low} to {high}; tolerance {tolerance})."
+        return f"{wording.format(gap)}{where} ({low} to {high}; tolerance {limit(found)})."
 
     def _notes(self) -> list[str]:
         low, high = self.pareto_k_range
@@ -99,7 +98,7 @@ class Check(Checked):
         if self.trusted:
             own = self._own_log_evidence
             notes.append(
-                f"The true ln evidence is {self.log_evidence:.2f} ± {self.log_evidence_error:.2f}"
+                f"The true ln evidence is {with_error(self.log_evidence, self.log_evidence_error)}"
                 + ("." if own is None else f", and the fit gives {own:.2f}.")
             )
         if self.robust:
@@ -113,6 +112,10 @@ class Check(Checked):
         verdicts = {self.verdict(question) for question in QUESTIONS}
         if not self.trusted:
             return f"No verdict, since {' and '.join(self.faults)}. Use bayeslin.compare."
+        if "differs" in verdicts and all(
+            self.verdict(question, "integral") == "agrees" for question in QUESTIONS
+        ):
+            return "The fault is the predictive's. With predictive='integral' this fit agrees."
         if "differs" in verdicts and self._ep_may_help:
             return "Refit with inference='ep', which is usually much closer, and check that."
         if "differs" in verdicts:

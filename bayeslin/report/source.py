@@ -91,27 +91,38 @@ def selecting_line(findings: Findings, inference: Any, predictive: str) -> str:
     return f"{writer._name(type(chosen)) or type(chosen).__name__}({arguments})"
 
 
-def reproducing_code(findings: Findings, data_code: str | None) -> str:
-    writer = Writer()
-    estimator = writer.write(findings.estimator)
+def comparing_line(findings: Findings, reference: Any) -> str:
+    """The same comparison, of the same methods on the same data, against another reference."""
+    options = _options(findings, Writer(), reference)
+    return f"bl.compare(estimator, X, y, {', '.join(f'{k}={v}' for k, v in options.items())})"
+
+
+def _options(findings: Findings, writer: Writer, reference: Any) -> dict[str, str]:
     methods: Any = {label: findings._classifier(label).inference for label in findings._methods}
     if all(label == inference for label, inference in methods.items()):
         methods = list(methods)
-    options = {"methods": writer.write(methods)}
-
-    data = ["X", "y"]
-    if findings.test:
-        data += ["X_test", "y_test"] if findings.test.y is not None else ["X_test"]
-    if _is_weighted(findings):
-        data.append("sample_weight")
-    options |= {name: name for name in data[2:]}
-    if findings.explicit_reference:
-        options["reference"] = writer.write(findings.runs[0])
+    options = {"methods": writer.write(methods)} | {name: name for name in _more_data(findings)}
+    if reference is not None:
+        options["reference"] = writer.write(reference)
     usual = vars(Tolerances())
     if changed := {k: v for k, v in vars(findings.tolerances).items() if v != usual[k]}:
         options["tolerances"] = writer.write(changed)
-    options["random_state"] = str(findings.seed)
+    return options | {"random_state": str(findings.seed)}
 
+
+def _more_data(findings: Findings) -> list[str]:
+    """The arguments that were given beside X and y."""
+    data = []
+    if findings.test:
+        data += ["X_test", "y_test"] if findings.test.y is not None else ["X_test"]
+    return data + ["sample_weight"] * _is_weighted(findings)
+
+
+def reproducing_code(findings: Findings, data_code: str | None) -> str:
+    writer = Writer()
+    estimator = writer.write(findings.estimator)
+    options = _options(findings, writer, findings.runs[0] if findings.explicit_reference else None)
+    data = ["X", "y", *_more_data(findings)]
     undefined = [name for name in data if name not in (data_code or "")] + writer.missing
     arguments = "".join(f"    {name}={value},\n" for name, value in options.items())
     blocks = [

@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -85,6 +86,28 @@ def test_an_untrusted_reference_gets_a_remedy_and_no_cause():
     assert "NUTS failed its checks" in answer.headline
     assert "take more draws" in answer.caveats[0].text
     assert (answer.causes, heads(answer.advice)) == ([], ["Repair the reference first"])
+
+
+def test_a_remedy_keeps_the_data_and_the_care_of_the_last_run(challenger):
+    X, y = simulated(20)
+    given = {"sample_weight": np.arange(1, 21), "X_test": X[:5]}
+    starved = bl.NUTS(draws=20, tune=500, target_accept=0.95)
+    result = compare(bl.LogisticRegression(), X, y, methods=["ep"], reference=starved, **given)
+    names = {"bl": bl, "estimator": None, "X": X, "y": y, **given}
+    with mock.patch.object(bl, "compare") as called:
+        eval(Answer.of(result).advice[0].code, names)
+    reference = replace(starved, draws=1000)
+    called.assert_called_once_with(
+        None, X, y, methods=["ep"], reference=reference, random_state=0, **given
+    )
+    gap = challenger.predictions.loc[("laplace", "probit"), "max_gap"]
+    near = replace(challenger, tolerances=Tolerances(probability=gap + 2e-3), runs=(reference,))
+    assert re.search(r"NUTS\(draws=\d+, tune=500, target_accept=0.95\)", text(near))
+
+
+def test_a_closest_method_within_its_tolerance_is_called_too_close(challenger):
+    gap = challenger.predictions["max_gap"].min()
+    assert "), too close to call." in text(replace(challenger, tolerances=Tolerances(9, 9, gap)))
 
 
 def test_a_gap_near_its_tolerance_is_explained(challenger):

@@ -1,0 +1,56 @@
+"""Two copies of a column under a Cauchy prior: the peaks are mirror images, of equal mass."""
+
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import bayeslin as bl
+from bayeslin.report.answer import Answer
+from tests import resampled
+
+
+def compared(X, y, mirrored=0):
+    """`mirrored` draws in every four go to the other peak."""
+
+    def sample(*arguments):
+        fit = one_peak(*arguments)
+        draws = fit.posterior.draws.copy()
+        pooled = draws.reshape(-1, 4, 3)
+        pooled[:, :mirrored] = pooled[:, :mirrored][..., [0, 2, 1]]
+        return replace(fit, posterior=replace(fit.posterior, draws=draws))
+
+    one_peak = resampled._fit
+    with mock.patch.object(resampled, "_fit", sample):
+        model = bl.LogisticRegression(prior=bl.StudentTPrior(1, [5, 0.1, 0.1]))
+        return resampled.compare(model, X, y)
+
+
+@pytest.fixture(scope="module")
+def repeated():
+    x, y = resampled.simulated(300, [3.0])
+    return np.hstack([x, x]), y
+
+
+def test_two_equal_peaks_are_not_called_skew(repeated):
+    result = compared(*repeated, mirrored=2)
+    found, mode = result._second_mode, result.fits["laplace"].posterior_.mean
+    assert (found.here, found.there) == pytest.approx(mode[[found.parameter, 3 - found.parameter]])
+    assert found.mass == pytest.approx(0.5)
+    assert found.visited == pytest.approx(0.5, abs=0.02)
+    answer = Answer.of(result)
+    assert answer.causes[0].head == "One peak of several"
+    assert "Skew" not in repr(result)
+    assert "missed it" not in answer.caveats[0].text
+
+
+def test_a_peak_that_the_chains_missed_is_still_found(repeated):
+    X, y = repeated
+    nearly = X + 1e-2 * np.random.default_rng(1).normal(size=X.shape)
+    (note,) = [p for p in Answer.of(compared(nearly, y)).caveats if p.head == "Several modes"]
+    assert "NUTS may have missed it" in note.text
+
+
+def test_unrelated_columns_have_one_peak():
+    assert compared(*resampled.simulated(300, [3.0, -2.0]))._second_mode is None
