@@ -51,8 +51,8 @@ class PartitionedRows(Rows):
     def _refuse(self, *_: Any) -> NoReturn:
         raise ValueError(NEEDS_MEMORY)
 
-    X = labels = weights = property(_refuse)  # type: ignore[assignment]
-    take = whole = blocks = _refuse
+    X = labels = weights = property(_refuse)
+    take = whole = blocks = _refuse  # type: ignore[assignment]
     is_array = is_sparse = False
 
     def __repr__(self) -> str:

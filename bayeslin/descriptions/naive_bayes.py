@@ -26,7 +26,8 @@ def describe(training: Training, shares: Shares, groups: Sequence[Features]) -> 
         sums = summarise(features, training)
         kept = features.family.informative(sums)
         if training.more_to_come and isinstance(sums, Moments):
-            constant, kept = ~kept & sums.count.any(axis=0), sums.count.any(axis=0)
+            seen = sums.count.sum(axis=0) > 0
+            constant, kept = ~kept & seen, seen
             warn_of_no_spread(
                 list(features.column_names[constant & features.family.has_default_prior, 0])
             )
