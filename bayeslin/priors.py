@@ -1,7 +1,7 @@
 """Priors on regression weights: the intercept first, then a coefficient per column."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -44,8 +44,7 @@ class WeightPrior(ABC):
 
     def __eq__(self, other: Any) -> bool:
         return type(other) is type(self) and all(
-            np.array_equal(getattr(self, field.name), getattr(other, field.name))
-            for field in fields(other)
+            np.array_equal(value, getattr(other, name)) for name, value in vars(self).items()
         )
 
 

@@ -99,7 +99,7 @@ def target(description: Regression, whitening: Sequence[GaussianPosterior]) -> T
         return whitened
 
     size = description.size
-    key = (type(link), len(description.classes), size, "df" in data)
+    key: tuple[object, ...] = (type(link), len(description.classes), size, "df" in data)
     return Target(key, build, data)
 
 
