@@ -25,7 +25,7 @@ def row_slices(rows: int, width: int, cells: int = BLOCK_CELLS) -> Iterator[slic
 
 def generator(random_state: Seed) -> np.random.Generator:
     try:
-        return np.random.default_rng(random_state)  # type: ignore[arg-type]
+        return np.random.default_rng(random_state)
     except (TypeError, ValueError):
         raise ValueError(
             "random_state must be None, a whole number from 0 up or a NumPy generator, "

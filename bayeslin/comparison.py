@@ -18,6 +18,7 @@ from bayeslin.files import PathLike
 from bayeslin.inference.base import Method, choose_method
 from bayeslin.inference.chains import diagnose, warn_if_untrusted
 from bayeslin.inference.nuts import NUTS
+from bayeslin.messages import listing
 from bayeslin.report.presentation import Presented
 from bayeslin.trials import Trial, probabilistic_step
 
@@ -78,8 +79,9 @@ def compare(
 
     # A seed each, or a second NUTS run would only repeat the reference.
     timed = {label: trial.fit(m, seed + i) for i, (label, m) in enumerate(chosen.items(), start=1)}
-    robust = not all(final_step(fit)._predictor.has_variance for fit, _ in timed.values())
     fits = {label: fit for label, (fit, _) in timed.items()}
+    robust = not all(final_step(fit)._predictor.has_variance for fit in fits.values())
+    _refuse_unused_predictive(final_step(estimator).predictive, fits)
     measured = {label: trial.measure(*timed[label], robust) for label in timed}
     setup_seconds = sum(final_step(fit)._setup_seconds for fit in fits.values())
 
@@ -116,6 +118,16 @@ def compare(
     predictor = final_step(sampled)._predictor
     draws = getattr(predictor, "weights", None) or predictor.found
     return replace(result, true_evidence=true_log_evidence(trial.description, draws, seed))
+
+
+def _refuse_unused_predictive(predictive: object, fits: Mapping[str, Any]) -> None:
+    """A method that lacks the estimator's predictive uses its own default, but one must have it."""
+    offered = {name for fit in fits.values() for name in final_step(fit)._predictor.predictives}
+    if predictive not in ("auto", *offered):
+        raise ValueError(
+            f"None of these methods has predictive={predictive!r}. "
+            f"Choose from {listing(['auto', *sorted(offered)])}."
+        )
 
 
 def _next_run(result: Comparison) -> NUTS | None:

@@ -70,9 +70,8 @@ class Trial:
     def fit(self, method: Method, seed: int) -> tuple[Any, float]:
         """A fitted copy of the estimator, and the seconds that it took beyond one-off setup."""
         original = final_step(self.estimator)
-        inference = method if isinstance(method, NUTS) else method.name
-        if type(method) not in original._methods:
-            inference = method
+        has_settings = isinstance(method, NUTS) or type(method) not in original._methods
+        inference = method if has_settings else method.name
         classifier = clone(original).set_params(
             inference=inference, predictive="auto", random_state=seed
         )

@@ -210,6 +210,8 @@ def test_softmax_is_compared_on_centred_weights(name):
         ({"methods": ["laplace", "laplace"]}, "twice"),
         ({"methods": {"nuts": "laplace"}}, "the reference's"),
         ({"methods": []}, "empty"),
+        ({"estimator": bl.LogisticRegression(predictive="prboit")}, "predictive='prboit'"),
+        ({"estimator": bl.GaussianClassifier(predictive="probit")}, "predictive='probit'"),
         ({"tolerances": {"gap": 0.1}}, "no key 'gap'"),
         ({"tolerances": {"shift": -1}}, "from 0 up"),
         ({"reference": "laplace"}, "reference must be"),
