@@ -121,6 +121,11 @@ def learning_curves(runs):
     assert lead[1] > 0.5
     assert abs(lead[-1]) < 0.2
     assert v.errors["Gaussian fails"][-1] > 2 * v.errors["logistic fails"][-1]
+    # With endless data its boundary is at x = 2.7, halfway between the means of 0 and 3 + 12/5.
+    floor = 50 * (norm.sf(2.7) + 0.8 * norm.cdf(2.7 - 3))
+    # Four standard errors of a rate on 5,000 test points.
+    assert v.errors["Gaussian fails"][-1] == pytest.approx(floor, abs=2)
+    assert abs(np.diff(v.errors["Gaussian fails"])[-1]) < 0.5
 
 
 def mislabelled(runs):

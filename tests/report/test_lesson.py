@@ -7,6 +7,7 @@ import sys
 import warnings
 from contextlib import redirect_stderr
 from html import unescape
+from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -95,6 +96,14 @@ def test_it_is_one_small_page_of_twelve_sections(built):
     assert re.findall(r"<h2>(\d+)\.", built.page) == [str(n) for n in range(1, 13)]
     assert [n for n, s in enumerate(SECTIONS, 1) if set(s.exhibits) & set(SLIDING)] == [4, 10, 11]
     assert len(built.drawn) == len(EXHIBITS)
+
+
+def test_its_code_uses_no_internal_name_but_those_in_the_manual():
+    code = "".join(exhibit.source(exhibit.start) for exhibit in EXHIBITS)
+    imports = set(re.findall(r"(?:from|import) bayeslin.*", code))
+    assert imports == {"import bayeslin as bl", "from bayeslin.report import style"}
+    manual = (Path(__file__).parents[2] / "docs" / "teaching.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"\bstyle\.\w+", code)) == set(re.findall(r"`(style\.\w+)", manual))
 
 
 def test_it_shows_progress(built):

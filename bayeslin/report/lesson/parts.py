@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 
+# Students copy this code, so it uses nothing else that is internal, and of `style` only the names
+# that docs/teaching.md lists.
 _IMPORTS = """\
 import matplotlib.pyplot as plt
 import numpy as np

@@ -19,7 +19,7 @@ figure, ax = plt.subplots(figsize=(11, 5.2))
 bl.plots.decision_regions(fit, X, y, ax=ax)
 foot = np.array([-w0 / w[0], 0])  # a point on the boundary
 tip = foot + 1.8 * w / np.linalg.norm(w)
-ax.annotate("", tip, foot, arrowprops={"color": style.INK, "width": 4, "headwidth": 16})
+ax.annotate("", tip, foot, arrowprops={"color": "black", "width": 4, "headwidth": 16})
 ax.text(*tip, " w", size=24, weight="bold")
 ax.set(aspect="equal", title="", xlabel="$x_1$", ylabel="$x_2$")
 """,

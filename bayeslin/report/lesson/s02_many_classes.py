@@ -5,8 +5,8 @@ from bayeslin.report.lesson.parts import Exhibit, Section
 AMBIGUITY = Exhibit(
     name="ambiguity",
     text="""With K classes it is tempting to combine two-class answers. Ask “this class or the
-    rest?” of each, and a point may be claimed twice, or never. Let every pair of classes vote, and
-    the vote may be tied. The cure is to give each class one score and take the highest.""",
+    rest?” of each, and a point may be claimed twice, or never. Let all K(K − 1)/2 pairs of classes
+    vote, and the vote may be tied. The cure is to fit one score per class and take the highest.""",
     formulas=(
         r"y_k(\mathbf{x}) = \mathbf{w}_k^\mathrm{T}\mathbf{x} + w_{k0}",
         r"\mathrm{class} = \mathrm{argmax}_k\; y_k(\mathbf{x})",
@@ -34,9 +34,9 @@ rest, pairs = (fit.ambiguous(anywhere).mean() for fit in list(fits.values())[:2]
 """,
     alt="Three classes under three rules. One versus the rest leaves several hatched regions, one "
     "versus one leaves a hatched triangle in the middle, and K scores leave none.",
-    notice="Hatching marks where a rule has no single answer, and needs a tie-break: {rest:.0%} of "
-    "the first panel and {pairs:.0%} of the second. The three scores leave no such region, as "
-    "their boundaries meet at a point.",
+    notice="Hatching marks where a rule has no single answer: {rest:.0%} of the first panel and "
+    "{pairs:.0%} of the second. The lines inside it are only a tie-break. The three scores leave "
+    "no such region, as their boundaries meet at a point.",
 )
 
 SECTION = Section("More than two classes", "§4.1.2", (AMBIGUITY,))

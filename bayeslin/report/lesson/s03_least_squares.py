@@ -4,7 +4,7 @@ from bayeslin.report.lesson.parts import Exhibit, Section
 
 # It ends inside its loop, which the first exhibit continues.
 _SIDE_BY_SIDE = """\
-prior = bl.GaussianPrior(0, 100)
+prior = bl.GaussianPrior(0, 100)  # without one, separable classes have no best weights
 fits = {
     "Least squares": bl.LeastSquaresClassifier().fit(X, y),
     "Logistic regression": bl.LogisticRegression(prior=prior, inference="map").fit(X, y),
@@ -20,10 +20,12 @@ for ax, (title, fit) in zip(axes, fits.items()):
 DRAGGED = Exhibit(
     name="too-correct",
     text="""The quickest way to find weights is to treat the labels as numbers, 1 for a point’s own
-    class and 0 for the others, and fit them by least squares. But a square punishes a score of 3
-    as hard as a score of −1, although the first is a confident right answer. Logistic regression
-    turns the score into a probability with the sigmoid σ, and makes the labels as probable as it
-    can. A point far on its own side costs it almost nothing.""",
+    class and 0 for the others, and fit these targets t by least squares. But with a target of 1, a
+    square punishes a score of 3 as hard as a score of −1, although the first is a confident right
+    answer.
+
+    Logistic regression turns the score into a probability with the sigmoid σ, and makes the labels
+    as probable as it can. A point far on its own side costs it almost nothing.""",
     formulas=(
         r"E = \sum_n\, \sum_k\, (y_k(\mathbf{x}_n) - t_{nk})^2",
         r"\sigma(y) = 1 \,/\, (1 + e^{-y})",
@@ -39,15 +41,15 @@ y, near = np.minimum(cloud, 1), cloud < 2
     + """\
     without = clone(fit).fit(X[near], y[near])
     (w1, w2), w0 = without.coef_[0], without.intercept_[0]
-    ax.axline((0, -w0 / w2), slope=-w1 / w2, color=style.MUTED, linestyle="--")
+    ax.axline((0, -w0 / w2), slope=-w1 / w2, color="dimgrey", linestyle="--")
 wrong = [np.sum(fit.predict(X) != y) for fit in fits.values()]
 """,
     imports=("from sklearn.base import clone",),
     alt="Two clouds, and a third far off on the correct side. The least squares boundary swings "
     "away from its dashed earlier place and cuts a cloud. The logistic boundary hardly moves.",
     notice="The dashed line is the fit without the far triangles. They lie on its correct side, "
-    "yet they drag least squares into {wrong[0]} mistakes. The logistic line barely "
-    "moves, and makes {wrong[1]}.",
+    "yet they drag least squares into {wrong[0]} mistakes. The logistic line stays on "
+    "top of its dashed one, and makes {wrong[1]}.",
 )
 
 MASKED = Exhibit(

@@ -22,8 +22,8 @@ STEPS = Exhibit(
     name="perceptron-steps",
     text="""The perceptron learns only from its mistakes. Code the classes as t = +1 and t = −1,
     start from zero weights, and visit the points in turn. Whenever one is on the wrong side, add
-    t times its features to the weights. That improves this point’s score, and may spoil others’.
-    """,
+    t times its features φ = (1, x₁, x₂) to the weights. That improves this point’s score, and may
+    spoil others’. The step size η only scales the weights, and is 1 here.""",
     formulas=(
         r"\mathrm{if}\;\; t_n\, \mathbf{w}^\mathrm{T}\phi_n \leq 0:\quad "
         r"\mathbf{w} \leftarrow \mathbf{w} + \eta\, t_n \phi_n",
@@ -39,11 +39,11 @@ for ax, (name, fit) in zip(axes, fits.items()):
     before, now = (w[0] + w[1] * edge + w[2] * edge[:, None] for w in weights)
     tints = [style.class_look(k).tint() for k in (0, 1)]
     ax.contourf(edge, edge, now, [-1e9, 0, 1e9], colors=tints)
-    ax.contour(edge, edge, now, [0], colors=style.INK)
+    ax.contour(edge, edge, now, [0], colors="black")
     for k in (0, 1):
-        ax.plot(*X[t == k].T, **style.class_look(k).points, ms=10, mec=style.INK)
+        ax.plot(*X[t == k].T, **style.class_look(k).points, ms=10, mec="black")
     if done == update:
-        ax.contour(edge, edge, before, [0], colors=style.MUTED, linestyles="--")
+        ax.contour(edge, edge, before, [0], colors="dimgrey", linestyles="--")
         ax.plot(*X[fit.updated_rows_[done - 1]], "o", ms=24, mfc="none", mec="k", mew=3)
     wrong.append(mistakes(fit.history_[done], t))
     ax.set_title(f"{name}: {wrong[-1]} wrong" + ", stopped" * (done < update))
@@ -66,9 +66,9 @@ FOR_EVER = Exhibit(
     code=_FITS
     + """
 figure, ax = plt.subplots(figsize=(11, 4.2))
-for (name, fit), look in zip(fits.items(), style.method_looks(fits).values()):
+for (name, fit), look in zip(fits.items(), ["ko-", "C3s-"]):
     wrong = [mistakes(w, labels[name]) for w in fit.history_[1:81]]
-    ax.plot(range(1, len(wrong) + 1), wrong, color=look.color, marker=look.marker, label=name)
+    ax.plot(range(1, len(wrong) + 1), wrong, look, label=name)
 ax.set(xlabel="update number", ylabel="points on the wrong side")
 ax.locator_params(integer=True)
 figure.legend(loc="outside upper center", ncols=2)
@@ -77,7 +77,8 @@ stopped, going = (fit.n_updates_ for fit in fits.values())
     alt="Wrong points against update number. For separable data the count reaches zero and the "
     "curve ends. With one label changed it jumps up and down without end.",
     notice="On separable data the count rises as well as falls, but reaches zero at update "
-    "{stopped}. With one label changed, it has still not reached zero after {going} updates.",
+    "{stopped}. With one label changed it never does: the run was cut off at update {going}, far "
+    "past the right edge.",
     fails_to_converge=True,
 )
 

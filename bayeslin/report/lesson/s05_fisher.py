@@ -6,8 +6,9 @@ DIRECTIONS = Exhibit(
     name="fisher",
     text="""A linear score projects every point onto one direction. The obvious choice joins the two
     class means, and puts the projected means furthest apart. But it ignores how the classes spread.
-    Fisher’s criterion J divides the squared gap between the projected means by the scatter within
-    the classes, and its best direction turns away from where they are long.""",
+    Fisher’s criterion J divides the squared gap between the projected means m by the scatter s²
+    of each class about its own. The best direction starts from the line between the means, and the
+    within-class scatter matrix S turns it away from where the classes are long.""",
     formulas=(
         r"J(\mathbf{w}) = \dfrac{(m_2 - m_1)^2}{s_1^2 + s_2^2}",
         r"\mathbf{w} \propto \mathbf{S}_W^{-1}(\mathbf{m}_2 - \mathbf{m}_1)",
@@ -32,7 +33,7 @@ for (top, bottom), (title, w) in zip(axes.T, directions.items()):
         look = style.class_look(k)
         top.plot(*X[y == k].T, **look.points, ms=4)
         bottom.hist(a[k], np.arange(-6, 6, 0.2), color=look.color, alpha=0.7)
-    top.annotate("", middle + 1.8 * w, middle - 1.8 * w, arrowprops={"color": style.INK})
+    top.annotate("", middle + 1.8 * w, middle - 1.8 * w, arrowprops={"color": "black"})
     top.set(title=title, aspect="equal", xticks=[], yticks=[])
     bottom.set(xlabel="position along the arrow", ylabel="points")
 gain = J[1] / J[0]

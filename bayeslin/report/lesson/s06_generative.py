@@ -6,11 +6,13 @@ COVARIANCES = Exhibit(
     name="gaussian-classes",
     text="""A generative model describes what each class’s points look like, and Bayes’ theorem
     turns that into a probability for the class. Let each class be a Gaussian. If they share a
-    covariance, the squared terms cancel between classes and the boundary is a line. If each has
-    its own, the boundary is quadratic.""",
+    covariance, the squared terms cancel between classes, which leaves the sigmoid of a linear
+    score: the boundary is a line. If each has its own, the boundary is quadratic.""",
     formulas=(
         r"p(C_k \mid \mathbf{x}) \propto N(\mathbf{x} \mid \mu_k, \Sigma_k)\; p(C_k)",
-        r"\mathrm{shared:}\;\; \mathbf{w} = \Sigma^{-1}(\mu_1 - \mu_2)",
+        r"\mathrm{shared:}\;\; p(C_1 \mid \mathbf{x}) = "
+        r"\sigma(\mathbf{w}^\mathrm{T}\mathbf{x} + w_0)",
+        r"\mathbf{w} = \Sigma^{-1}(\mu_1 - \mu_2)",
     ),
     code="""
 rng = np.random.default_rng(0)
@@ -29,7 +31,7 @@ for ax, covariance in zip(axes, ["shared", "separate", "diagonal"]):
     bl.plots.decision_regions(fit, X, y, ax=ax)
     for mean, cov in zip(fit.means_, fit.covariances_):
         ellipse = mean[:, None] + 2 * np.linalg.cholesky(cov) @ circle
-        ax.plot(*ellipse, "--", color=style.INK, zorder=4)
+        ax.plot(*ellipse, "--", color="black", zorder=4)
     ax.set(title=f"{covariance} covariance", xlabel="", ylabel="", xticks=[], yticks=[])
     ax.get_legend().remove()
     right[covariance] = fit.score(X, y)
@@ -47,7 +49,7 @@ NAIVE_BAYES = Exhibit(
     text="""A diagonal covariance is an example of naive Bayes: the assumption that, within a class,
     the features are independent. It is seldom true, but it saves a great deal. For d features that
     are each 0 or 1, a full table of probabilities has 2ᵈ − 1 free entries per class. Independence
-    leaves d.""",
+    leaves d: the chance μ that each feature is 1.""",
     formulas=(r"p(\mathbf{x} \mid C_k) = \prod_j\, \mu_{kj}^{x_j}\, (1 - \mu_{kj})^{1 - x_j}",),
     code="""
 X, y = bl.datasets.load("digits")
@@ -73,8 +75,9 @@ figure.colorbar(image, ax=axes, label="chance of ink, μ")
 STATISTICS = Exhibit(
     name="linear-in-u",
     text="""The Gaussian and the Bernoulli are exponential families: the data meet the parameters λ
-    only through a product with some statistics u(x). So each class’s score is linear in u(x), which
-    need not be x. For the chi-squared features here, u(x) is ln x.""",
+    only through a product with some statistics u(x). Take the logarithm of p(x | class) p(class),
+    and drop h(x), which all classes share. The score a that is left is linear in u(x), which need
+    not be x. For the chi-squared features here, u(x) is ln x.""",
     formulas=(
         r"p(\mathbf{x} \mid \lambda) = h(\mathbf{x})\, g(\lambda)\, "
         r"\exp(\lambda^\mathrm{T}\mathbf{u}(\mathbf{x}))",

@@ -17,9 +17,9 @@ widths = [1, 2, 5, 10, 15, 20, 25, 30]
 
 figure, ax = plt.subplots(figsize=(11, 4.2))
 counts = {}
-for name, look in style.method_looks(models).items():
-    counts[name] = [len(models[name].fit(X[:, :d], y).posterior_.names) for d in widths]
-    ax.plot(widths, counts[name], **look.line, lw=4, label=name)
+for (name, model), look in zip(models.items(), ["ko-", "C3s--"]):
+    counts[name] = [len(model.fit(X[:, :d], y).posterior_.names) for d in widths]
+    ax.plot(widths, counts[name], look, lw=3.5, ms=10, label=name)
 ax.set(xlabel="features, d", ylabel="parameters")
 ax.legend()
 d, few, many = widths[-1], counts["logistic"][-1], counts["Gaussian"][-1]
@@ -46,7 +46,7 @@ models = {
     "logistic": bl.LogisticRegression(inference="map"),
     "Gaussian": bl.GaussianClassifier(inference="mle"),
 }
-sizes, repeats = [30, 60, 120, 250, 500, 1000], 20
+sizes, repeats = [30, 60, 150, 500, 2000, 8000], 20
 
 
 def draw(n, far):
@@ -61,10 +61,10 @@ errors = {}
 for ax, case, far in zip(axes, ["holds", "fails"], [0, 12]):
     test = draw(5000, far)
     tables = [[draw(n, far) for _ in range(repeats)] for n in sizes]
-    for name, look in style.method_looks(models).items():
-        right = [[models[name].fit(*t).score(*test) for t in same] for same in tables]
+    for (name, model), look in zip(models.items(), ["ko-", "C3s--"]):
+        right = [[model.fit(*t).score(*test) for t in same] for same in tables]
         errors[f"{name} {case}"] = error = 100 * (1 - np.mean(right, axis=1))
-        ax.semilogx(sizes, error, **look.line, marker=look.marker, ms=10, label=name)
+        ax.semilogx(sizes, error, look, ms=10, label=name)
     ax.set(title=f"The Gaussian assumption {case}", xlabel="training points")
     ax.set_xticks(sizes, map(str, sizes))
     ax.minorticks_off()

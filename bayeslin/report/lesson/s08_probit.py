@@ -6,8 +6,8 @@ MISLABELLED = Exhibit(
     name="mislabelled",
     text="""Probit regression replaces the sigmoid σ by the Gaussian’s cumulative distribution Φ.
     The two curves look alike, but their tails differ. Far on the wrong side, at a score of −a, a
-    point’s cost grows like a under the sigmoid and like a² under Φ. So probit regression gives up
-    more to please one wrong label.""",
+    point’s cost grows like a under the sigmoid and like a²/2 under Φ. So probit regression gives
+    up more to please one wrong label.""",
     formulas=(r"-\ln\, \sigma(-a) \approx a", r"-\ln\, \Phi(-a) \approx a^2 / 2"),
     code="""
 rng = np.random.default_rng(0)
@@ -19,11 +19,11 @@ line = np.linspace(-3.5, 7.5, 300)[:, None]
 
 figure, axes = plt.subplots(1, 2, figsize=(11, 4.6), sharey=True)
 kept = {}
-for ax, (name, look) in zip(axes, style.method_looks(models).items()):
-    clean, bent = (models[name](inference="mle").fit(x, t) for t in (y, spoilt))
+for ax, (name, model) in zip(axes, models.items()):
+    clean, bent = (model(inference="mle").fit(x, t) for t in (y, spoilt))
     kept[name] = bent.coef_[0, 0] / clean.coef_[0, 0]
-    ax.plot(line, clean.predict_proba(line)[:, 1], "--", color=style.MUTED, label="before")
-    ax.plot(line, bent.predict_proba(line)[:, 1], color=look.color, lw=3.5, label="after")
+    ax.plot(line, clean.predict_proba(line)[:, 1], "--", color="dimgrey", label="before")
+    ax.plot(line, bent.predict_proba(line)[:, 1], color="C3", lw=3.5, label="after")
     for k in (0, 1):
         ax.plot(x[spoilt == k], spoilt[spoilt == k], **style.class_look(k).points)
     ax.annotate("mislabelled", (7, 0.03), (3, 0.2), arrowprops={"arrowstyle": "->"})

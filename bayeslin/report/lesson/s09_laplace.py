@@ -5,7 +5,7 @@ from bayeslin.report.lesson.parts import Exhibit, Section
 _DRAW = """
 z = np.linspace(-8, 8, 4001)
 Z = np.trapezoid(np.exp(log_f(z)), z)
-curves = [(log_f(z) - np.log(Z), {"color": style.INK, "label": "true density"})]
+curves = [(log_f(z) - np.log(Z), {"color": "black", "label": "true density"})]
 for q, look in zip(fits, looks):
     curves.append((norm.logpdf(z, q.mean[0], q.sd[0]), look))
 estimates = [np.exp(q.log_evidence) for q in fits]
@@ -24,7 +24,8 @@ SKEWED = Exhibit(
     text="""A posterior, our belief about the weights once we have seen the data, is usually known
     only up to a constant: we can compute f(z), but not its integral Z.
     Laplace’s method climbs to the peak z₀, measures the curvature A of −ln f there, and
-    answers with the Gaussian that has the same peak and curvature. That also estimates Z.""",
+    answers with the Gaussian q that peaks at the same place, with the same curvature. That also
+    estimates Z.""",
     formulas=(
         r"f(z) = \exp(-z^2/2)\; \sigma(20z + 4)",
         r"q(z) = N(z \mid z_0, A^{-1})",

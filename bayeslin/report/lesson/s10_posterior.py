@@ -6,9 +6,10 @@ from bayeslin.report.lesson.two_weights import DATA, GRID, GRID_IMPORTS, MODEL, 
 BAYES = Exhibit(
     name="prior-likelihood-posterior",
     text="""Now keep every weight vector, each with a probability. With two features and no
-    constant there are only two weights, so we can try them all on a grid. The prior says that
-    weights are not huge. Each point multiplies in a sigmoid, a soft wall that rules out the weights
-    which would misclassify it. What is left is the posterior.
+    constant there are only two weights, so we can try them all on a grid. The prior, a Gaussian
+    with covariance S₀, says that weights are not huge; its standard deviation (sd) says how large.
+    Each point multiplies in a sigmoid, a soft wall against the weights which would misclassify it.
+    Together those make the likelihood, and what is left is the posterior.
 
     With few points, a line can part the classes and the likelihood has no peak: only the prior
     holds the weights back. With many, the prior hardly matters.""",
@@ -41,12 +42,13 @@ peak = W.reshape(-1, 2)[exact.argmax()]
 METHODS = Exhibit(
     name="approximations",
     text="""A grid is hopeless past a few weights, so we need something else. Three deterministic
-    methods answer with a Gaussian. Laplace’s sits at the peak. Expectation propagation (EP) aims
-    at the mean and covariance. The variational fit puts a Gaussian-shaped bound under each
-    sigmoid. NUTS, a sampler, assumes no shape and returns draws.
+    methods answer with a Gaussian. Laplace’s sits at the peak (the MAP weights), and each point
+    adds to its precision, the inverse of its covariance. Expectation propagation (EP) aims at the
+    mean and covariance. The variational fit puts a Gaussian-shaped bound under each sigmoid. NUTS,
+    the No-U-Turn Sampler, assumes no shape and returns random draws from the posterior.
 
     Try few points and a wide prior, which make the posterior lopsided. Then add points, and watch
-    it become Gaussian.""",
+    it become Gaussian. The axes zoom to follow it.""",
     formulas=(
         r"\mathrm{Laplace:}\;\; q(\mathbf{w}) = "
         r"N(\mathbf{w} \mid \mathbf{w}_\mathrm{MAP}, \mathbf{S}_N)",
@@ -70,22 +72,23 @@ heights = np.sort(exact, axis=None)
 edge = heights[np.searchsorted(heights.cumsum(), 0.1)]  # 90% of the mass is higher
 ax.contourf(*ticks, exact, [edge, 1], colors=["#dddddd"])
 ax.fill([], [], color="#dddddd", label="exact, on a grid")
-ax.plot(*nuts.sample(400, 0).T, **style.METHODS["nuts"].points, ms=2.5, label="NUTS draws")
+ax.plot(*nuts.sample(400, 0).T, ".", color="dimgrey", ms=4, label="NUTS draws")
 angles = np.linspace(0, 2 * np.pi, 100)
 circle = np.sqrt(-2 * np.log(0.1)) * np.array([np.cos(angles), np.sin(angles)])
 shift, width = {"nuts": abs(nuts.mean - mean)[0] / sd[0]}, {}
 for method, label in {"laplace": "Laplace", "ep": "EP", "variational": "variational"}.items():
     q, look = fit(method).posterior_, style.METHODS[method]
     ellipse = q.mean[:, None] + np.linalg.cholesky(q.cov) @ circle
-    ax.plot(*ellipse, **look.line, lw=4, label=label)
+    ax.plot(*ellipse, **look.line, lw=4.5, label=label)
     ax.plot(*q.mean, **look.points, ms=13, mec="white")
     shift[method], width[method] = abs(q.mean - mean)[0] / sd[0], q.sd[0] / sd[0]
+ax.plot(*mean, "k+", ms=26, mew=2.5, label="true mean")
 xlim, ylim = (mean + np.outer([-3.6, 3.6], sd)).T
 ax.set(xlabel="$w_1$", ylabel="$w_2$", xlim=xlim, ylim=ylim)
-figure.legend(loc="outside right center", title="90% regions", markerscale=2, handlelength=3)
+figure.legend(loc="outside right center", title="90% regions\\nand centres", handlelength=3)
 """,
     alt="The exact posterior’s 90% region in grey, with NUTS’s draws as dots and the ellipses of "
-    "the Laplace, EP and variational fits on top.",
+    "the Laplace, EP and variational fits on top. A cross marks the true mean.",
     notice="Laplace’s centre misses the true mean of w₁ by {shift[laplace]:.2f} sds, EP’s by "
     "{shift[ep]:.2f} and NUTS’s by {shift[nuts]:.2f}. The variational fit is too sure: its sd is "
     "{width[variational]:.0%} of the true one.",

@@ -8,7 +8,8 @@ SCORE = Exhibit(
     text="""To predict at a new point, average the sigmoid over the posterior. That looks like an
     integral over all the weights, but the sigmoid sees them only through one number, the score
     a = wᵀx. A weighted sum of Gaussians is Gaussian, so under Laplace’s fit one integral over a is
-    all that remains.""",
+    all that remains. Its mean μ and variance s² are the book’s μₐ and σₐ², and C₁ is the class of
+    triangles.""",
     formulas=(
         r"p(C_1 \mid \mathbf{x}) \approx \int\, \sigma(a)\, N(a \mid \mu, s^2)\, da",
         r"\mu = \mathbf{w}_\mathrm{MAP}^\mathrm{T}\mathbf{x}",
@@ -30,8 +31,8 @@ left.hist(scores, 50, density=True, color="#dddddd")
 left.plot(a, norm.pdf(a, mu, s), **style.METHODS["laplace"].line, lw=3.5)
 left.set(title="Scores of drawn weights, and N(μ, s²)", xlabel="a", yticks=[])
 right.hist(expit(scores), 50, color="#dddddd")
-right.axvline(plugin, color=style.INK, ls=":", lw=4, label="σ(μ)")
-right.axvline(average, **style.PREDICTIVES["integral"].line, lw=4, label="average of σ(a)")
+right.axvline(plugin, color="black", ls=":", lw=4, label="σ(μ)")
+right.axvline(average, color="indigo", lw=4, label="average of σ(a)")
 right.set(title="Their probabilities", xlabel="σ(a)", yticks=[])
 right.legend(loc="upper left")
 """,
@@ -44,8 +45,9 @@ right.legend(loc="upper left")
 
 LOOKALIKE = Exhibit(
     name="sigmoid-and-probit",
-    text="""That integral has no closed form. So swap the sigmoid for a curve that has one: the
-    Gaussian’s cumulative distribution Φ, stretched until the two have the same slope at zero.""",
+    text="""That integral has no closed form. So swap the sigmoid for a curve whose integral has
+    one: the Gaussian’s cumulative distribution Φ, stretched until the two have the same slope at
+    zero.""",
     formulas=(r"\sigma(a) \approx \Phi(\lambda a)", r"\lambda^2 = \pi / 8"),
     imports=("from scipy.special import expit", "from scipy.stats import norm"),
     code="""
@@ -54,11 +56,11 @@ sigmoid, probit = expit(a), norm.cdf(np.sqrt(np.pi / 8) * a)
 worst = abs(probit - sigmoid).max()
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4))
-left.plot(a, sigmoid, color=style.MUTED, label="σ(a)")
-left.plot(a, probit, **style.PREDICTIVES["probit"].line, lw=3.5, label="Φ(λa)")
+left.plot(a, sigmoid, color="dimgrey", label="σ(a)")
+left.plot(a, probit, "--", color="mediumpurple", lw=3.5, label="Φ(λa)")
 left.set(title="The two curves", xlabel="a")
 left.legend()
-right.plot(a, probit - sigmoid, color=style.INK)
+right.plot(a, probit - sigmoid, color="black")
 right.set(title="Their difference", xlabel="a")
 """,
     alt="The sigmoid and the scaled Φ, almost on top of each other, and their small difference.",
@@ -68,8 +70,9 @@ right.set(title="Their difference", xlabel="a")
 CONVOLUTION = Exhibit(
     name="convolution",
     text="""Why can Φ be averaged exactly? Because Φ(λa) is itself a probability: the chance that
-    some noise z, Gaussian with sd 1/λ, falls below a. Averaging over a asks for the chance that
-    a − z is above zero. And a − z is Gaussian too, with mean μ and the two variances added.""",
+    some independent noise z, Gaussian with mean 0 and sd 1/λ, falls below a. Averaging over a, a
+    convolution, asks for the chance that a − z is above zero. And a − z is Gaussian too, with mean
+    μ and the two variances added.""",
     formulas=(
         r"\int\, \Phi(\lambda a)\, N(a \mid \mu, s^2)\, da = P(a - z > 0)",
         r"= \Phi\left(\mu \,/ \sqrt{\lambda^{-2} + s^2}\right)",
@@ -83,13 +86,13 @@ spread = np.sqrt(lam**-2 + s**2)
 counted, formula = np.mean(z < a), norm.cdf(mu / spread)
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.4))
-for side, color in [(z < a, style.PREDICTIVES["probit"].color), (z >= a, "#aaaaaa")]:
+for side, color in [(z < a, "mediumpurple"), (z >= a, "#aaaaaa")]:
     left.plot(a[:800][side[:800]], z[:800][side[:800]], ".", color=color)
     right.hist((a - z)[side], np.arange(-10, 14, 0.5), color=color)
-left.axline((0, 0), slope=1, color=style.INK)
+left.axline((0, 0), slope=1, color="black")
 left.set(title="Pairs, coloured where z < a", xlabel="score a", ylabel="noise z")
 gap = np.linspace(-10, 14, 200)
-right.plot(gap, 0.5 * n * norm.pdf(gap, mu, spread), color=style.INK)
+right.plot(gap, 0.5 * n * norm.pdf(gap, mu, spread), color="black")
 right.set(title="Their difference is Gaussian", xlabel="a − z", yticks=[])
 """,
     alt="Pairs of score and noise, coloured below the diagonal, and a Gaussian histogram of their "
@@ -100,9 +103,9 @@ right.set(title="Their difference is Gaussian", xlabel="a − z", yticks=[])
 
 KAPPA = Exhibit(
     name="kappa",
-    text="""Swap Φ back for the sigmoid, and the whole integral becomes one factor κ, between 0 and
-    1, that shrinks the score. The less sure we are of the score, the nearer the probability comes
-    to ½.""",
+    text="""That answer can be written Φ(λκμ). Swap Φ back for the sigmoid, and the whole integral
+    becomes one factor κ, between 0 and 1, that shrinks the score. The less sure we are of the
+    score, the nearer the probability comes to ½.""",
     formulas=(
         r"p(C_1 \mid \mathbf{x}) \approx \sigma(\kappa \mu)",
         r"\kappa = (1 + \pi s^2 / 8)^{-1/2}",
@@ -116,15 +119,15 @@ def kappa(s):
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.4), width_ratios=[2, 3])
 sds, mu, z = np.linspace(0, 12, 100), np.linspace(-6, 6, 121), np.linspace(-8, 8, 801)
-left.plot(sds, kappa(sds), color=style.INK)
+left.plot(sds, kappa(sds), color="black")
 left.set(xlabel="sd of the score, s", ylabel="κ", ylim=(0, 1.05))
 worst = 0
 for s in (0, 4, 12):
     integral = np.trapezoid(expit(mu[:, None] + s * z) * norm.pdf(z), z)
     formula = expit(kappa(s) * mu)
     worst = max(worst, abs(formula - integral).max())
-    right.plot(mu, integral, **style.PREDICTIVES["integral"].line, lw=1.5)
-    right.plot(mu, formula, **style.PREDICTIVES["probit"].line, lw=3.5)
+    right.plot(mu, integral, color="indigo", lw=1.5)
+    right.plot(mu, formula, "--", color="mediumpurple", lw=3.5)
     right.text(6.2, integral[-1], f"s = {s}", va="center")
 right.set(xlabel="mean of the score, μ", ylabel="probability")
 right.legend(["the integral", "σ(κμ)"])
@@ -138,9 +141,9 @@ right.legend(["the integral", "σ(κμ)"])
 CONTOURS = Exhibit(
     name="contours",
     text="""Now do this at every point of the plane. Plugging in the best weights gives parallel
-    contours, as sure far from the data as near them. With κ the contours fan out, since a small
-    doubt about the boundary’s angle is a large doubt far along it. Add points, and the fan
-    closes.""",
+    contours: only the distance from the boundary counts, however far away the data are. With κ the
+    contours fan out, since a small doubt about the boundary’s angle is a large doubt far along it.
+    Add points, and the fan closes.""",
     formulas=(r"\sigma(\kappa \mu) = 1/2 \;\Leftrightarrow\; \mu = 0",),
     sliders=SLIDERS,
     code=DATA
@@ -154,8 +157,8 @@ p = {}
 for ax, predictive, title in zip(axes, ["plugin", "probit"], ["Plug-in: σ(μ)", "With κ: σ(κμ)"]):
     bl.plots.probability_contours(laplace, shown, predictive=predictive, margin=0, ax=ax)
     for k in (0, 1):
-        ax.plot(*X[y == k].T, **style.class_look(k).points, mec=style.INK, mew=0.5)
-    ax.plot(*star[0], "*", color="white", mec=style.INK, mew=1.5, ms=22, zorder=5)
+        ax.plot(*X[y == k].T, **style.class_look(k).points, mec="black", mew=0.5)
+    ax.plot(*star[0], "*", color="white", mec="black", mew=1.5, ms=22, zorder=5)
     ax.set(title=title, xlabel="$x_1$", ylabel="")
     p[predictive] = laplace.predict_proba(star, predictive)[0, 1]
 axes[0].set_ylabel("$x_2$")

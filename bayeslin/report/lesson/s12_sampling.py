@@ -7,8 +7,9 @@ ERRORS = Exhibit(
     name="bias-and-noise",
     text="""The two kinds of method are wrong in different ways. A deterministic approximation has a
     bias: it gives the same answer every time, and waiting does not improve it. A sampler has
-    noise, which falls with the square root of the number of draws. Successive draws are alike, so
-    what counts is their effective sample size (ESS): how many independent draws they are worth.""",
+    noise: a hundred times the draws leave a tenth of the error. Its draws form a chain, each made
+    from the one before and so rather like it. What counts is their effective sample size (ESS):
+    how many independent draws they are worth.""",
     formulas=(r"\mathrm{error\ of\ a\ mean} \approx \mathrm{sd} \,/ \sqrt{\mathrm{ESS}}",),
     imports=GRID_IMPORTS,
     code="rows, prior_sd = 12, 3\n"
@@ -29,16 +30,17 @@ bias = {}
 for method, label in {"laplace": "Laplace", "variational": "variational", "ep": "EP"}.items():
     bias[method] = abs(fit(method).posterior_.mean[0] - mean[0]) / sd[0]
     ax.axhline(bias[method], **style.METHODS[method].line, lw=3.5, label=label)
-ax.set(xlabel="draws", ylabel="error in the mean of $w_1$ (sds)")
+ax.set(xlabel="draws in one chain", ylabel="error in the mean of $w_1$ (sds)")
+ax.set(yticks=[0.01, 0.03, 0.1, 0.3, 1])
 ax.xaxis.set_major_formatter("{x:,g}")
 ax.yaxis.set_major_formatter("{x:g}")
 figure.legend(loc="outside right center", handlelength=3)
 """,
     alt="Error against draws on logarithmic axes. NUTS’s error falls along a straight line, and "
     "each approximation’s is level: high for Laplace and the variational fit, low for EP.",
-    notice="Over {chains} chains, NUTS’s typical error falls from {noise[29]:.2f} sds at {n[29]} "
-    "draws to {noise[2999]:.3f} at {n[2999]:,}, while Laplace’s stays at {bias[laplace]:.2f}. "
-    "But a bias can be small: EP’s is {bias[ep]:.3f}, which takes NUTS many draws to match.",
+    notice="One chain’s typical error, measured on {chains} of them, falls from {noise[29]:.2f} "
+    "sds at {n[29]} draws to {noise[2999]:.3f} at {n[2999]:,}, while Laplace’s stays at "
+    "{bias[laplace]:.2f}. But a bias can be small: EP’s is {bias[ep]:.3f}, with no draws at all.",
 )
 
 _CHAINS = (
@@ -69,7 +71,7 @@ figure = plot.viz["figure"].item()
 """
 
 
-_CHAIN_COLORS = '\n    color=[style.INK, "#8a9bb0", "#8c510a", "#d8b365"],'
+_CHAIN_COLORS = '\n    color=["black", "#8a9bb0", "#8c510a", "#d8b365"],'
 
 TRACE = Exhibit(
     name="trace",
@@ -97,11 +99,11 @@ TRACE = Exhibit(
 
 RANK = Exhibit(
     name="rank",
-    text="""Long traces blur, and ranks do not. Rank all the draws together: if the chains agree,
-    each holds an even share of low, middle and high ranks. For each chain, the rank plot shows the
-    share of its draws below each rank r, less the share expected. Healthy curves stay near zero.
-    ArviZ adds a test of that: a grey band to stay within or, in later versions, a p-value.
-    """,
+    text="""Long traces blur, and ranks do not. Rank all the draws together, on a scale from 0 to
+    1: if the chains agree, each holds an even share of low, middle and high ranks. For each chain,
+    the rank plot shows the share of its draws below each rank r, less the share expected. Healthy
+    curves stay near zero. ArviZ adds a test of that: a grey band to stay within or, in later
+    versions, a p-value that should not be tiny.""",
     formulas=(r"\Delta(r) = (\mathrm{share\ of\ the\ chain\ below}\ r) - r",),
     imports=_ARVIZ,
     code=_CHAINS
@@ -126,20 +128,27 @@ ENERGY = Exhibit(
     is the ratio of their variances, and under 0.3, the dashed line, is a warning. A divergence is
     a path along which the simulation broke down, and there should be none.""",
     formulas=(r"\mathrm{BFMI} = \mathrm{mean}\,(E_n - E_{n-1})^2 \,/\, \mathrm{var}\, E",),
-    imports=("from bayeslin.report.figures.arviz_axes import draw_energy",),
+    imports=("import arviz_plots as azp", "import xarray as xr"),
     code=_CHAINS
     + """
 figure, axes = plt.subplots(1, 4, figsize=(11, 4.2), width_ratios=[1, 2, 1, 2])
+# azp.plot_energy(f.to_arviz()) is enough for one run. `panels` puts two side by side.
+columns, kinds = {"column": ["bfmi", "energy"]}, {"energy": ["marginal", "transition"]}
+layout = xr.Dataset({"Energy": (["column", "energy"], np.zeros((2, 2)))}, columns | kinds)
+looks = {"color": ["black", "#8c510a"], "linestyle": ["-", "--"]}
+aes = {look: ["energy"] for look in looks}
+visuals = {"legend": False, "face": False, "bfmi_points": {"size": 80}}
 bfmi, diverged = {}, {}
 for (left, right), (name, f) in zip(axes.reshape(2, 2), fits.items()):
     stats = f.to_arviz()["sample_stats"]
     E, diverged[name] = stats["energy"].values, int(stats["diverging"].sum())
     bfmi[name] = np.min(np.mean(np.diff(E) ** 2, axis=1) / E.var(axis=1))
-    # This is arviz_plots.plot_energy(f.to_arviz()), on our own axes.
-    draw_energy(left, right, E, [style.INK, "#8c510a"])
+    places = xr.Dataset({"figure": np.array(figure), "plot": ("column", [left, right])}, columns)
+    panels = azp.PlotCollection(layout, xr.DataTree(places), aes=aes, backend="matplotlib", **looks)
+    azp.plot_energy(f.to_arviz(), kind="kde", plot_collection=panels, visuals=visuals)
     left.set(title="", xlabel="BFMI", ylabel="chain", xticks=[0, 1, 2], yticks=range(4))
     right.set(title=name, xlabel="energy", xlim=(-6, 6))
-figure.legend(right.lines, ["energy", "its change"], loc="outside lower center", ncols=2)
+figure.legend(right.lines, ["energy − mean", "its change"], loc="outside lower center", ncols=2)
 """,
     alt="Energy plots of both runs: each chain’s BFMI, and the densities of the energy and of its "
     "change, which have similar widths in both runs.",
@@ -162,7 +171,7 @@ ESS = Exhibit(
         """
     visuals={
         f"ess_{kind}{part}": {"color": color}
-        for kind, color in {"bulk": style.INK, "tail": "#d8b365"}.items()
+        for kind, color in {"bulk": "black", "tail": "#d8b365"}.items()
         for part in ("", "_line")
     },""",
     )
