@@ -23,6 +23,11 @@ def row_slices(rows: int, width: int, cells: int = BLOCK_CELLS) -> Iterator[slic
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
+def is_rounding(spread: Array, centre: Array) -> Array:
+    """Whether values vary in their last bits alone, which is no information."""
+    return spread <= 4 * np.finfo(float).eps * np.abs(centre)
+
+
 def generator(random_state: Seed) -> np.random.Generator:
     try:
         return np.random.default_rng(random_state)

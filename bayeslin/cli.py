@@ -1,12 +1,10 @@
 """The `bayeslin` command: its arguments, and turning what goes wrong into one line."""
 
-import _thread
 import argparse
 import csv
 import io
 import os
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from bayeslin.commands.models import DEFAULT_MODEL, MODELS
+from bayeslin.interrupts import insistent_interrupts
 
 # What shells report for a program that Ctrl-C or a closed pipe has stopped.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -26,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         arguments = _parser().parse_args(argv)
-        with _plain_warnings(), _insistent_interrupts():
+        with _plain_warnings(), insistent_interrupts():
             from bayeslin.commands import actions
 
             getattr(actions, arguments.command)(arguments)
@@ -63,24 +62,6 @@ def _plain_warnings() -> Iterator[None]:
         warnings.simplefilter("ignore", FutureWarning)
         warnings.showwarning = show
         yield
-
-
-@contextmanager
-def _insistent_interrupts() -> Iterator[None]:
-    """Repeat a Ctrl-C that lands where Python must drop it, as in the compiler's callbacks."""
-    usual = sys.unraisablehook
-
-    def repeat(dropped: Any) -> None:
-        if dropped.exc_type is KeyboardInterrupt:
-            threading.Timer(0.05, _thread.interrupt_main).start()
-        else:
-            usual(dropped)
-
-    sys.unraisablehook = repeat
-    try:
-        yield
-    finally:
-        sys.unraisablehook = usual
 
 
 class _Parser(argparse.ArgumentParser):

@@ -115,8 +115,7 @@ def compare(
         settings = None if reference else _next_run(result)
     if not warn_if_untrusted(chains):
         return result
-    predictor = final_step(sampled)._predictor
-    draws = getattr(predictor, "weights", None) or predictor.found
+    draws = final_step(sampled)._predictor.working_draws
     return replace(result, true_evidence=true_log_evidence(trial.description, draws, seed))
 
 

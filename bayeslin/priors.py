@@ -9,6 +9,7 @@ from scipy import linalg
 from scipy.special import betaln
 
 from bayeslin.arrays import Array
+from bayeslin.messages import listing
 
 
 class WeightPrior(ABC):
@@ -41,6 +42,16 @@ class WeightPrior(ABC):
     @property
     def has_variance(self) -> bool:
         return True
+
+    def check_order(self, names: list[str]) -> None:
+        """Entries are read by position, so labels that name the weights must be in their order."""
+        for what, value in vars(self).items():
+            labels = list(getattr(value, "axes", [()])[0])
+            if labels != names and set(labels) & set(names):
+                raise ValueError(
+                    f"The prior's {what} is labelled {listing(labels)}, but it must be in the "
+                    f"order of the weights: {listing(names)}."
+                )
 
     def __eq__(self, other: Any) -> bool:
         return type(other) is type(self) and all(

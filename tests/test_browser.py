@@ -81,3 +81,11 @@ def test_the_checks_find_each_kind_of_fault(browser, tmp_path):
         "script error",
     ):
         assert fault in found
+
+
+def test_the_gallery_has_every_worked_model():
+    root = Path(__file__).parents[1]
+    pages = {f"{model.stem}.html" for model in (root / "models").glob("*.py")}
+    assert {page.name for page in GALLERY} == {*pages, "index.html"}
+    index = (root / "reports" / "index.html").read_text("utf-8")
+    assert [page for page in pages if f'href="{page}"' not in index] == []

@@ -49,6 +49,7 @@ def test_it_runs_from_a_first_fit_to_a_report(tmp_path, tmp_path_factory, monkey
     values = [output.data for output in outputs if output.output_type == "execute_result"]
     assert sum("image/png" in value for value in values) == 3
     assert any("badge agrees" in value.get("text/html", "") for value in values)
+    assert sum("bayeslin-fit" in value.get("text/html", "") for value in values) == 2
     assert [output.text for output in outputs if "Warning" in output.get("text", "")] == []
     written = sorted(path.name for path in tmp_path.iterdir())
     assert written == ["trays-report.html", "trays.bayeslin", "trays.csv"]

@@ -82,6 +82,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise AttributeError("feature_names_in_ exists only after fitting a DataFrame.")
         return name_array(self._columns.names)
 
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        """Notebooks show a fit's results, and scikit-learn's diagram before any fit."""
+        from bayeslin.classifiers.display import fit_html
+
+        bundle = super()._repr_mimebundle_(**kwargs)
+        if "text/html" in bundle and hasattr(self, "classes_"):
+            bundle["text/html"] = fit_html(self)
+        return bundle
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self._accepts.missing

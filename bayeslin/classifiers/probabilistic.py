@@ -25,8 +25,6 @@ from bayeslin.posterior import Posterior, SampledPosterior
 from bayeslin.progress import reporting
 from bayeslin.twins import twin_of
 
-PREDICTIVES = ("auto", "plugin", "probit", "integral")
-
 
 class ProbabilisticClassifier(Classifier):
     """A subclass names its `_methods` and turns training data into a description."""
@@ -45,7 +43,7 @@ class ProbabilisticClassifier(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the posterior. A `sample_weight` of w counts as w identical rows."""
         method = choose_method(self.inference, self._methods, type(self).__name__)
-        _check_predictive(self.predictive, PREDICTIVES)
+        _check_predictive(self.predictive, method.predictives, method)
         # NUTS reports its own progress.
         with nullcontext() if self._infers_by("nuts") else reporting(type(self).__name__):
             training = self._read_training(X, y, sample_weight)
@@ -66,7 +64,7 @@ class ProbabilisticClassifier(Classifier):
         """
         owner = type(self).__name__
         method = choose_method(self.inference, self._methods, owner)
-        _check_predictive(self.predictive, PREDICTIVES)
+        _check_predictive(self.predictive, method.predictives, method)
         fitted = (self._columns, self.classes_) if hasattr(self, "classes_") else None
         if fitted and self._method.name != method.name:
             raise ValueError(
@@ -103,7 +101,7 @@ class ProbabilisticClassifier(Classifier):
 
     def _keep(self, method: Method, description: Any, fit: Fit) -> None:
         predictor = description.predictor(fit.posterior)
-        _check_predictive(self.predictive, ("auto", *predictor.predictives), method)
+        _check_predictive(self.predictive, predictor.predictives, method)
         self._method = method
         self._predictor = predictor
         self._log_evidence = fit.log_evidence
@@ -152,7 +150,7 @@ class ProbabilisticClassifier(Classifier):
 
     def _chosen_predictive(self, predictive: str | None = None) -> str:
         chosen = self.predictive if predictive is None else predictive
-        _check_predictive(chosen, ("auto", *self._predictor.predictives), self._method)
+        _check_predictive(chosen, self._predictor.predictives, self._method)
         if chosen == "auto":
             return "plugin" if self._method.is_point else "integral"
         return chosen
@@ -209,11 +207,10 @@ class ProbabilisticClassifier(Classifier):
         return twin_of(description).model(description)
 
 
-def _check_predictive(
-    chosen: object, offered: tuple[str, ...], method: Method | None = None
-) -> None:
-    if not (isinstance(chosen, str) and chosen in offered):
-        under = f" for this model under inference={method.name!r}" if method else ""
+def _check_predictive(chosen: object, offered: tuple[str, ...], method: Method) -> None:
+    choices = ("auto", *offered)
+    if not (isinstance(chosen, str) and chosen in choices):
         raise ValueError(
-            f"There is no predictive={chosen!r}{under}. Choose from {listing(offered)}."
+            f"There is no predictive={chosen!r} for this model under inference={method.name!r}. "
+            f"Choose from {listing(choices)}."
         )

@@ -81,6 +81,7 @@ class RegressionClassifier(ProbabilisticClassifier):
         likelihood = self._likelihood(len(training.classes), gaussian)
         _refuse_too_many(terms * (len(training.classes) - 1))
         prior = self._prior(likelihood, intercept, terms)
+        prior.check_order(["intercept"] * intercept + feature_names(training.columns))
 
         # A prior on the columns as given still means something on a constant one.
         design = Design.learn(training.columns, training.rows, intercept, not prior.standardize)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from bayeslin.arrays import BLOCK_CELLS, Array, name_array
+from bayeslin.arrays import BLOCK_CELLS, Array, is_rounding, name_array
 from bayeslin.data.columns import Columns
 from bayeslin.data.matrices import as_floats
 from bayeslin.data.products import FAR, Standardiser, column_sums, moved
@@ -59,8 +59,7 @@ class Design:
         if not np.isfinite(scale).all():
             name = feature_names(columns)[np.argmin(np.isfinite(scale))]
             raise ValueError(f"Column {name!r} is too large to square. Rescale it.")
-        # Variation in the last bits alone is rounding, not information.
-        varies = scale > 4 * np.finfo(float).eps * np.abs(centre)
+        varies = ~is_rounding(scale, centre)
         kept = np.flatnonzero(varies | keep_constant)
         return cls(columns, intercept, kept, centre[kept], np.where(varies, scale, 1.0)[kept])
 

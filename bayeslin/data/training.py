@@ -46,7 +46,8 @@ def read_training(
     count = values.shape[0]
     labels = read_labels(y, count)
     weights = read_weights(sample_weight, count)
-    _warn_if_misaligned(X, y)
+    _warn_if_misaligned(X, y, "y")
+    _warn_if_misaligned(X, sample_weight, "sample_weight")
     positions: Array | range = range(count)
     if not weights.all():
         # A row of weight zero is no row, so it brings neither a class nor a category.
@@ -142,11 +143,11 @@ def sorted_classes(labels: Array) -> tuple[Array, Array]:
     return classes, ranks[codes]
 
 
-def _warn_if_misaligned(X: Any, y: Any) -> None:
-    if not (isinstance(X, pd.DataFrame) and isinstance(y, pd.Series)) or X.index.equals(y.index):
+def _warn_if_misaligned(X: Any, per_row: Any, name: str) -> None:
+    if not (isinstance(X, pd.DataFrame) and isinstance(per_row, pd.Series)):
         return
-    if X.index.isin(y.index).all():
+    if not X.index.equals(per_row.index) and X.index.isin(per_row.index).all():
         warn(
-            "X and y have the same index in different orders, and rows are paired by position. "
-            "To pair them by index, pass y.loc[X.index]."
+            f"X and {name} have the same index in different orders, and rows are paired by "
+            f"position. To pair them by index, pass {name}.loc[X.index]."
         )

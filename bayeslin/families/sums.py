@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bayeslin.arrays import Array
+from bayeslin.arrays import Array, is_rounding
 from bayeslin.data.rows import Rows
 
 
@@ -102,7 +102,8 @@ class Moments:
         means = self.means_from(origin)
         offset = ratio((self.count * means).sum(axis=0), count)
         between = (self.count * (means - offset) * (means - offset)).sum(axis=0)
-        return origin + offset, np.sqrt(ratio(self._within() + between, count))
+        centre, sd = origin + offset, np.sqrt(ratio(self._within() + between, count))
+        return centre, np.where(is_rounding(sd, centre), 0.0, sd)
 
     def only(self, columns: Array) -> Self:
         return replace(self, **{name: array[:, columns] for name, array in vars(self).items()})

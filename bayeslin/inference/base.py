@@ -29,6 +29,8 @@ class Method(ABC):
     name: ClassVar[str]
     # A point estimate is predicted from by plug-in, and is not judged on its spread.
     is_point: ClassVar[bool] = False
+    # What its posteriors can allow at most, so that a long fit is not spent on a refusal.
+    predictives: ClassVar[tuple[str, ...]] = ("plugin", "probit", "integral")
 
     @abstractmethod
     def fit(self, description: Any, random_state: Seed) -> Fit:

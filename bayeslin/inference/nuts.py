@@ -35,6 +35,7 @@ class NUTS(Method):
     progress: bool = True
 
     name = "nuts"
+    predictives = ("plugin", "integral")
 
     def __post_init__(self) -> None:
         for setting, value, least in (

@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bayeslin.arrays import Array
+from bayeslin.interrupts import insistent_interrupts
 from bayeslin.twins import Target
 
 if TYPE_CHECKING:
@@ -107,7 +108,8 @@ def _announce(settings: "NUTS", step: str) -> None:
 @contextmanager
 def _compiling() -> Iterator[None]:
     try:
-        yield
+        with insistent_interrupts():
+            yield
     except Exception as error:
         # PyTensor reports a cache that it cannot write under several exception types.
         if not (isinstance(error, OSError) or "compiledir" in str(error)):

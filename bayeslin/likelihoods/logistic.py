@@ -52,14 +52,14 @@ class Logistic(BinaryLikelihood):
         factor = np.where(far, mean + variance / 2, 0.0)
         mean = np.where(far, -mean - variance, mean)
         # Each Φ of the mixture convolves with the Gaussian exactly (4.152).
-        widths, log_shares = _probit_mixture()
+        widths, log_shares = probit_mixture()
         terms = log_shares + log_ndtr(mean / np.sqrt(widths**2 + variance))
         top = terms.max(axis=0)
         return factor + top + np.log(np.exp(terms - top).sum(axis=0))
 
 
 @cache
-def _probit_mixture() -> tuple[Array, Array]:
+def probit_mixture() -> tuple[Array, Array]:
     """Widths s and log shares, as columns, such that σ(z) = Σ share Φ(z / s).
 
     The book's κ uses one Φ. The sigmoid is exactly a continuous mixture of them, in which s/2 has

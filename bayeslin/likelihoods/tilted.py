@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, row_slices
 from bayeslin.likelihoods.binary import BinaryLikelihood
-from bayeslin.likelihoods.logistic import Logistic, _probit_mixture
+from bayeslin.likelihoods.logistic import Logistic, probit_mixture
 from bayeslin.likelihoods.probit import Probit
 
 _NODES = 128
@@ -45,7 +45,7 @@ def _(likelihood: Probit, mean: Array, variance: Array) -> Array:
 def _(likelihood: Logistic, mean: Array, variance: Array) -> Array:
     # Z(m) = exp(m + v/2) Z(−m − v) brings a far tail in to where the mixture of Φs is exact.
     far = mean < -variance / 2
-    widths, log_shares = _probit_mixture()
+    widths, log_shares = probit_mixture()
     value, slope, curvature = _convolved_probit(
         np.where(far, -mean - variance, mean), widths**2 + variance
     )

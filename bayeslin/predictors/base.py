@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 from bayeslin.arrays import Array, Seed
-from bayeslin.posterior import Posterior
+from bayeslin.posterior import Posterior, SampledPosterior
 
 
 class Predictor(ABC):
@@ -22,6 +22,11 @@ class Predictor(ABC):
     @abstractmethod
     def predictives(self) -> tuple[str, ...]:
         """Which of "plugin", "probit" and "integral" exist for this posterior."""
+
+    @property
+    def working_draws(self) -> SampledPosterior:
+        """For a sampled posterior, its draws in the description's working coordinates."""
+        raise TypeError("Only a sampled posterior has draws.")
 
     @property
     def has_variance(self) -> bool:

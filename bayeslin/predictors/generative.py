@@ -53,6 +53,10 @@ class GenerativePredictor(Predictor):
         return FactoredPosterior(self.parts, self.found, standardised=False)
 
     @property
+    def working_draws(self) -> SampledPosterior:
+        return self.found if isinstance(self.found, SampledPosterior) else super().working_draws
+
+    @property
     def predictives(self) -> tuple[str, ...]:
         return ("plugin",) if self.on_edge else ("plugin", "integral")
 

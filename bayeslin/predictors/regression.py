@@ -139,6 +139,10 @@ class GaussianRegressionPredictor(RegressionPredictor):
 class SampledRegressionPredictor(RegressionPredictor):
     weights: SampledPosterior
 
+    @property
+    def working_draws(self) -> SampledPosterior:
+        return self.weights
+
     def log_terms(self, X: Array) -> Array:
         return self.likelihood.log_proba(self._scores(self.design.moved_features(X)))
 

@@ -124,6 +124,15 @@ def test_any_storage_gives_the_float64_result(model, classes, seed, dtype, order
 
 
 @each(UNIT_FREE)
+def test_a_column_that_varies_by_rounding_alone_is_constant(model, classes):
+    X, y = sample(0, classes)
+    price = np.where(X[:, 0] > 0, 19.99, np.nextafter(19.99, 20))
+    with pytest.warns(UserWarning, match="'price'"):
+        found = refitted(model, frame(X).assign(price=price), y)
+    np.testing.assert_allclose(found, refitted(model, X, y), atol=1e-7)
+
+
+@each(UNIT_FREE)
 @seeded
 @given(seed=seeds, place=st.integers(0, 3), value=st.sampled_from([19.99, 0.1, 1.7e9, 0.0]))
 def test_a_constant_column_is_left_out_by_name(model, classes, seed, place, value):

@@ -220,3 +220,13 @@ class TestDataFrames:
         X, y = table
         with pytest.warns(UserWarning, match="paired by position"):
             bl.LogisticRegression().fit(X, pd.Series(y)[::-1])
+        with pytest.warns(UserWarning, match="sample_weight have the same index"):
+            bl.LogisticRegression().fit(X, y, sample_weight=pd.Series(y + 1)[::-1])
+
+    def test_a_labelled_prior_must_be_in_the_order_of_the_weights(self, table):
+        X, y = table
+        earlier = bl.LogisticRegression().fit(X, y).summary()["mean"]
+        firm = bl.LogisticRegression(prior=bl.GaussianPrior(earlier, 1e-12)).fit(X, y)
+        np.testing.assert_allclose(firm.posterior_.mean, earlier, atol=1e-6)
+        with pytest.raises(ValueError, match=r"mean is labelled 'smoker'.*in the order"):
+            bl.LogisticRegression(prior=bl.GaussianPrior(earlier[::-1], 1)).fit(X, y)
