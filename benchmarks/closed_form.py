@@ -79,7 +79,7 @@ def race(work, X, y, rivals, target, repeats):
     best, model = optimum(X, y), our_model(X)
     found = model.fit(X, y).posterior_
     assert error(found.mean, best) < ACCURACY
-    np.testing.assert_allclose(found.sd, best.sd, rtol=1e-4)
+    assert np.abs((found.cov - best.cov) / np.outer(best.sd, best.sd)).max() < 2e-4
     names = [*rivals, "lbfgs"]
     jobs, settings = zip(*(tuned(name, X, y, best) for name in names), strict=True)
     ours, *theirs = best_seconds(lambda: model.fit(X, y).posterior_.cov, *jobs, repeats=repeats)

@@ -228,8 +228,14 @@ def _columns(X: Any, cells: Sequence[list[pd.Series]], accepts: Accepts, owner: 
 
 
 def _read_partition(columns: Columns, classes: Array, X: Any, y: Any, weights: Any) -> Rows:
-    X, labels, weights = _weighted(X, y, weights)
-    return Rows(columns.read(X), class_codes(labels, classes), weights)
+    kept, labels, weights = _weighted(X, y, weights)
+    try:
+        values = columns.read(kept)
+    except ValueError as error:
+        if len(labels) == X.shape[0]:
+            raise
+        raise ValueError(f"Counting only rows with a sample_weight above zero: {error}") from None
+    return Rows(values, class_codes(labels, classes), weights)
 
 
 def _apply(

@@ -130,6 +130,8 @@ def test_bad_input_is_named():
     X[430, 2] = np.inf
     with pytest.raises(ValueError, match=r"begins at row 400.*infinity in column 'x2', row 30"):
         model.fit(da.from_array(X, 200), y)
+    with pytest.raises(ValueError, match=r"row 400: Counting only rows with a sample_w.*row 20"):
+        model.fit(da.from_array(X, 200), y, np.arange(900) // 10 != 40)
 
 
 @pytest.mark.parametrize(
