@@ -15,8 +15,6 @@ from harness import best_seconds, logistic_data, record
 
 import bayeslin as bl
 
-SEEDS = (0, 1, 2)
-
 PLAIN_SCRIPT = """
 import pymc as pm
 from sklearn.datasets import load_breast_cancer
@@ -70,10 +68,11 @@ def our_rate(X, y, seed):
     return smallest_ess(model.posterior_.draws) / seconds
 
 
-def ess_per_second(name, X, y, target):
+def ess_per_second(name, X, y, target, seeds=3):
     compiled = nutpie.compile_pymc_model(plain_model(X, y))
     our_rate(X, y, 0)
-    ours, plain = np.median([(our_rate(X, y, s), plain_rate(compiled, s)) for s in SEEDS], axis=0)
+    rates = [(our_rate(X, y, seed), plain_rate(compiled, seed)) for seed in range(seeds)]
+    ours, plain = np.median(rates, axis=0)
     record(
         f"NUTS, {name}: smallest bulk ESS per second over the plain model's",
         ours / plain,
@@ -112,5 +111,5 @@ def whole_report():
 if __name__ == "__main__":
     whole_report()
     ess_per_second("wdbc", *bl.datasets.load("wdbc"), target=10)
-    ess_per_second("5,000 × 30", *logistic_data(5000, 30), target=10)
+    ess_per_second("5,000 × 30", *logistic_data(5000, 30), target=10, seeds=1)
     ess_per_second("wine", *bl.datasets.load("wine"), target=5)

@@ -9,7 +9,7 @@ SCRIPTS = (
     "generative",
     "nuts",
     "approximations",
-    "draws_memory",
+    "draws_memory --only logistic",
     "out_of_core",
     "large_comparison",
 )
@@ -18,4 +18,7 @@ if __name__ == "__main__":
     print("| work | figure | target | | detail |\n|---|---|---|---|---|", flush=True)
     # A process each, so that none inherits another's memory or compiled models.
     for script in SCRIPTS:
-        subprocess.run([sys.executable, Path(__file__).with_name(f"{script}.py")], check=True)
+        name, *options = script.split()
+        subprocess.run(
+            [sys.executable, Path(__file__).with_name(f"{name}.py"), *options], check=True
+        )

@@ -127,15 +127,13 @@ class RegressionClassifier(ProbabilisticClassifier):
         return isinstance(self.prior, str) and self.prior == "evidence"
 
     def _keep(self, method: Method, description: Any, fit: Fit) -> None:
-        totals = description.rows.class_totals(len(description.classes))
         if isinstance(description, ContinuedRegression):
+            totals = description.rows.class_totals(len(description.classes))
             description.warn_if_contradicted(fit.posterior.mean)
             # The earlier rows are gone, and with them their likelihood at the new weights.
             fitted_data = FittedData(self._fitted_data.class_totals + totals, np.nan)
-        elif description.rows.is_array:
-            fitted_data = FittedData.of(description, method, fit)
         else:
-            fitted_data = FittedData(totals, float(description.log_likelihood(fit.posterior.mean)))
+            fitted_data = FittedData.of(description, method, fit)
         super()._keep(method, description, fit)
         self._fitted_data = fitted_data
         self._fitted_prior = description.prior
