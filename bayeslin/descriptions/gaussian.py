@@ -16,11 +16,14 @@ from bayeslin.families.priors import (
     DEFAULT_KAPPA,
     WIDTH,
     NormalInverseWishart,
+    default_kappa,
+    followed_share,
     setting,
     wishart_scale,
 )
 from bayeslin.families.sums import Scatter
 from bayeslin.families.wishart import GaussianLikelihood, WishartLaw
+from bayeslin.messages import listing
 from bayeslin.predictors.features import Features
 from bayeslin.predictors.gaussian import Gaussians
 from bayeslin.predictors.parts import Shares
@@ -61,7 +64,11 @@ class FullCovariance:
             shares.labels, None, np.flatnonzero(kept), names[kept], centre[kept], scale[kept]
         )
         sums = sums if kept.all() else sums.only(kept)
-        pieces = self._pieces(part, sums, _standardised(prior, part, kept)) if kept.any() else []
+        share, pieces = followed_share(sums), []
+        kappa = default_kappa(sums, part.scale, share).min(initial=DEFAULT_KAPPA)
+        if kept.any():
+            law = _standardised(prior, part, kept) if prior else _default_prior(kappa, share)
+            pieces = self._pieces(part, sums, law)
         whose = "one covariance for all classes" if self.shared else "a covariance of its own"
         return Generative.of(
             shares,
@@ -69,10 +76,7 @@ class FullCovariance:
             rows,
             blank_row,
             f"Each class is Gaussian, with its own mean and {whose}.",
-            f"{prior!r}."
-            if prior
-            else f"Normal-inverse-Wishart, centred on the columns' means with kappa = "
-            f"{DEFAULT_KAPPA}, df = {kept.sum() + 2} and scale = their variances / {WIDTH:g}.",
+            f"{prior!r}." if prior else _default_in_words(kappa, share, names[kept]),
         )
 
     def _pieces(self, whole: Gaussians, sums: Scatter, prior: WishartLaw) -> list[Piece]:
@@ -101,14 +105,28 @@ def gaussian_piece(part: Gaussians, sums: Scatter, prior: WishartLaw) -> Piece:
     return Piece(part, GaussianLikelihood(means, count, scatter), prior, log_h)
 
 
-def _standardised(prior: NormalInverseWishart | None, part: Gaussians, kept: Array) -> WishartLaw:
+def _default_prior(kappa: float, share: Array) -> WishartLaw:
+    """In standardised units. With d + 2 degrees of freedom, Σ has a mean, which is the scale."""
+    size = len(share)
+    return WishartLaw(np.zeros((1, size)), np.array([kappa]), np.diag(share) / WIDTH, size + 2)
+
+
+def _default_in_words(kappa: float, share: Array, names: Array) -> str:
+    words = (
+        "Normal-inverse-Wishart, centred on the columns' means with kappa = "
+        f"{kappa:.3g}, df = {len(share) + 2} and "
+        f"scale = their variances / {WIDTH:g}"
+    )
+    if (share < 1).any():
+        words += (
+            f", or less where a class is far narrower than its column: {listing(names[share < 1])}"
+        )
+    return f"{words}."
+
+
+def _standardised(prior: NormalInverseWishart, part: Gaussians, kept: Array) -> WishartLaw:
     """The prior on one class, over the kept columns in their standardised units."""
     size = len(part.columns)
-    if prior is None:
-        # With d + 2 degrees of freedom, Σ has a mean, and that mean is the scale.
-        return WishartLaw(
-            np.zeros((1, size)), np.array([DEFAULT_KAPPA]), np.eye(size) / WIDTH, size + 2
-        )
     mean = setting(prior, "mean", len(kept), positive=False)[kept]
     scale, df = wishart_scale(prior, len(kept)), float(setting(prior, "df")[0])
     if df <= len(kept) - 1:

@@ -94,13 +94,17 @@ class VonMisesFisher(ShapeFamily):
     def guess(self, average: Array, dispersion: Array) -> Array:
         return average * ((average.shape[1] - 1) / dispersion + 1)[:, None]
 
+    def magnitude(self, theta: Array) -> Array:
+        return np.linalg.norm(theta, axis=1, keepdims=True)
+
     def prior_for(self, sums: Sums) -> Prior:
         features, size = sums.totals.shape[1:]
         prior = self.prior
         if self.has_default_prior:
             # No direction is favoured, and κ² is about WIDTH times what classes typically have.
             kappa = (size - 1) / self.typical_dispersion(sums) + 1
-            centre, spread = np.zeros(size), kappa[:, None] * np.sqrt(WIDTH / size)
+            reach = self.reach(np.sqrt(WIDTH) * kappa[:, None], sums)
+            centre, spread = np.zeros(size), reach / np.sqrt(size)
         else:
             centre, spread = (
                 setting(prior, "mean", size, positive=False),

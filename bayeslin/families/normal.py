@@ -11,9 +11,10 @@ from bayeslin.data.rows import Rows
 from bayeslin.families.base import Family
 from bayeslin.families.conjugate import NormalGammaLaw
 from bayeslin.families.priors import (
-    DEFAULT_KAPPA,
     WIDTH,
     NormalInverseWishart,
+    default_kappa,
+    followed_share,
     setting,
     wishart_scale,
 )
@@ -90,15 +91,17 @@ class Normal(Family):
         return sums.log_h + sums.count * self._log_unit()
 
     def prior_for(self, sums: Moments) -> NormalGammaLaw:
-        prior = self.prior
         if self.has_default_prior:
-            prior = NormalInverseWishart(self._centre, DEFAULT_KAPPA, 3, self._scale**2 / WIDTH)
-        settings = (
-            (prior.mean - self._centre) / self._scale,
-            setting(prior, "kappa"),
-            setting(prior, "df"),
-            prior.scale / self._scale**2,
-        )
+            share = followed_share(sums)
+            kappa = default_kappa(sums, np.asarray(self._scale), share)
+            settings = (np.zeros(1), kappa, np.full(1, 3.0), share / WIDTH)
+        else:
+            settings = (
+                (self.prior.mean - self._centre) / self._scale,
+                setting(self.prior, "kappa"),
+                setting(self.prior, "df"),
+                self.prior.scale / self._scale**2,
+            )
         return NormalGammaLaw(*(np.broadcast_to(s, sums.count.shape).ravel() for s in settings))
 
     def log_predictive(self, posterior: NormalGammaLaw, x: Array, present: Array) -> Array:

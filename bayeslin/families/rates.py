@@ -8,8 +8,8 @@ from scipy.special import gammaln
 from bayeslin.arrays import Array
 from bayeslin.families.base import Family, is_count, log_rising
 from bayeslin.families.conjugate import GammaLaw
-from bayeslin.families.priors import WIDTH, GammaPrior, setting
-from bayeslin.families.sums import Sums
+from bayeslin.families.priors import WIDTH, GammaPrior, setting, widened
+from bayeslin.families.sums import Sums, ratio
 
 
 def gamma_prior(family: Family, means: Array, classes: int) -> GammaLaw:
@@ -60,7 +60,10 @@ class Poisson(Family):
     def prior_for(self, sums: Sums) -> GammaLaw:
         # One event's worth of the overall rate. Any wider, and rare words favour rare classes.
         overall = sums.overall() + 1 / sums.count.sum(axis=0)[:, None]
-        return gamma_prior(self, overall, len(sums.count))
+        # A prior mean m pulls a rate r by r/(m √events) standard errors, which is held to one.
+        events, count = sums.totals, sums.count[..., None]
+        means = widened(overall, ratio(np.sqrt(events), count), np.minimum(events, count))
+        return gamma_prior(self, means, len(sums.count))
 
     def log_predictive(self, posterior: GammaLaw, x: Array, present: Array) -> Array:
         # A negative binomial.
@@ -100,8 +103,9 @@ class Exponential(Family):
         return GammaLaw(sums.count.reshape(-1, 1), sums.totals.reshape(-1, 1))
 
     def prior_for(self, sums: Sums) -> GammaLaw:
-        average = sums.overall()
-        return gamma_prior(self, WIDTH / np.where(average > 0, average, 1.0), len(sums.count))
+        average, count = sums.overall(), sums.count[..., None]
+        usual = WIDTH / np.where(average > 0, average, 1.0)
+        return gamma_prior(self, widened(usual, ratio(count, sums.totals), count), len(count))
 
     def log_predictive(self, posterior: GammaLaw, x: Array, present: Array) -> Array:
         # A Lomax density: (a/b) (1 + u/b)^−(a + 1).

@@ -14,7 +14,7 @@ from bayeslin.arrays import Array
 from bayeslin.families.base import Family
 from bayeslin.families.conjugate import log_gamma_draws, trigamma
 from bayeslin.families.kernels import Kernel, Prior, diagonal_matrices, two_by_two
-from bayeslin.families.priors import WIDTH, GammaPrior
+from bayeslin.families.priors import WIDTH, GammaPrior, widened
 from bayeslin.families.rates import gamma_prior
 from bayeslin.families.sums import Sums, ratio
 
@@ -65,8 +65,20 @@ class ShapeFamily(Family):
     def typical(self, sums: Sums) -> Array:
         return self.guess(sums.overall(), self.typical_dispersion(sums))
 
+    def magnitude(self, theta: Array) -> Array:
+        """The positive sizes of θ that a default prior must reach."""
+        return np.exp(theta)
+
+    def reach(self, usual: Array, sums: Sums) -> Array:
+        """The `usual` magnitudes, widened to those of any class whose rows give a maximum."""
+        likelihood, shape = self.likelihood(sums), (*sums.count.shape, -1)
+        rows = likelihood.count * ~likelihood.unbounded()
+        own = self.magnitude(likelihood.start())
+        return widened(usual, own.reshape(shape), rows.reshape(shape))
+
     def prior_for(self, sums: Sums) -> Prior:
-        return gamma_prior(self, WIDTH * np.exp(self.typical(sums)), len(sums.count))
+        usual = WIDTH * self.magnitude(self.typical(sums))
+        return gamma_prior(self, self.reach(usual, sums), len(sums.count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -255,11 +267,9 @@ class Dirichlet(ShapeFamily):
         total = (average.shape[1] - 1) / (2 * dispersion[:, None])
         return np.log(total * softmax(average, axis=1) + 0.25)
 
-    def prior_for(self, sums: Sums) -> Prior:
+    def magnitude(self, theta: Array) -> Array:
         # A share that is small overall may be the largest in one class.
-        typical = self.typical(sums)
-        total = np.broadcast_to(np.exp(typical).sum(axis=1, keepdims=True), typical.shape)
-        return gamma_prior(self, WIDTH * total, len(sums.count))
+        return np.broadcast_to(np.exp(theta).sum(axis=1, keepdims=True), theta.shape)
 
     def slopes(self, theta: Array, average: Array) -> tuple[Array, Array]:
         alpha = np.exp(theta)

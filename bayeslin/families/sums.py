@@ -89,8 +89,9 @@ class Moments:
     def _between(self, gap: Array, weight: Array) -> Array:
         return weight * gap * gap
 
-    def _within(self) -> Array:
-        return self.squares.sum(axis=0)
+    def column_squares(self) -> Array:
+        """Each column's summed squares, with a row for each class or one for all."""
+        return self.squares
 
     def means_from(self, centre: Array) -> Array:
         return (self.origin - centre) + self.offset
@@ -102,7 +103,8 @@ class Moments:
         means = self.means_from(origin)
         offset = ratio((self.count * means).sum(axis=0), count)
         between = (self.count * (means - offset) * (means - offset)).sum(axis=0)
-        centre, sd = origin + offset, np.sqrt(ratio(self._within() + between, count))
+        within = self.column_squares().sum(axis=0)
+        centre, sd = origin + offset, np.sqrt(ratio(within + between, count))
         return centre, np.where(is_rounding(sd, centre), 0.0, sd)
 
     def only(self, columns: Array) -> Self:
@@ -135,8 +137,8 @@ class Scatter(Moments):
         scaled = (gap * np.sqrt(weight)).reshape(len(self.squares), -1, gap.shape[1])
         return scaled.mT @ scaled
 
-    def _within(self) -> Array:
-        return np.einsum("kjj->j", self.squares)
+    def column_squares(self) -> Array:
+        return np.einsum("kjj->kj", self.squares)
 
     def only(self, columns: Array) -> Self:
         kept = super().only(columns)
