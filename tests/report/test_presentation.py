@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 import bayeslin as bl
 from bayeslin.report import document
 from bayeslin.report.embedding import Picture, figure_data_uri
+from bayeslin.report.figures import surfaces
 from bayeslin.report.style import METHODS, literal, new_figure
 from tests.resampled import compare, simulated
 
@@ -209,6 +210,23 @@ def test_a_wild_point_estimate_does_not_flatten_the_plots(undrawn):
     assert result.coefficients["shift"].abs().max() > 100
     assert max(map(abs, result.plot_forest().axes[0].get_xlim())) < 10
     assert "these plots draw it at most 6 sds off" in undrawn(result).text
+
+
+@pytest.mark.parametrize("families", [["poisson"], ["bernoulli"], ["poisson", "normal"]])
+def test_counts_and_booleans_are_drawn_at_values_that_the_model_takes(families):
+    rng, y = np.random.default_rng(0), np.arange(60) % 2
+    columns = {
+        "poisson": rng.poisson(2 + 3 * y),
+        "bernoulli": rng.random(60) < 0.3 + 0.4 * y,
+        "normal": rng.normal(y),
+    }
+    X = pd.DataFrame({name: columns[name] for name in families})
+    model = bl.NaiveBayes(family={name: name for name in families})
+    result = compare(model, X, y, reference=bl.NUTS(draws=250))
+    asked = surfaces.feature_grid(result).table
+    assert set(asked.iloc[:, 0]) == set(range(int(X.iloc[:, 0].max()) + 1))
+    assert "normal" not in families or asked["normal"].max() > X["normal"].max()
+    assert result.plot_contours().get_supxlabel() == families[0]
 
 
 def test_a_pipelines_contours_are_over_the_original_features():

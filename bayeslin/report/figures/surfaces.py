@@ -28,16 +28,16 @@ _STEPS_ALONG_LINE, _STEPS_ACROSS_PLANE = 150, 45
 
 def feature_grid(findings: Findings) -> Grid:
     """A grid over the training rows. A ValueError says why if there can be none."""
-    X = findings.training.X
+    X, fitted = findings.training.X, findings.fits[findings._methods[0]]
     steps = _STEPS_ALONG_LINE if X.shape[1] == 1 else _STEPS_ACROSS_PLANE
     try:
-        _proba(findings, Grid.around(X, 0.15, steps=3), REFERENCE, "plugin")
+        _proba(findings, Grid.around(X, 0.15, steps=3).suited_to(fitted), REFERENCE, "plugin")
     except ValueError:
         # A positive feature, say, whose margin reaches below zero. Other faults recur here.
-        grid = Grid.around(X, 0.0, steps)
+        grid = Grid.around(X, 0.0, steps).suited_to(fitted)
         _proba(findings, grid, REFERENCE, "plugin")
         return grid
-    return Grid.around(X, 0.15, steps)
+    return Grid.around(X, 0.15, steps).suited_to(fitted)
 
 
 @styled()
