@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from bayeslin.arrays import Array
 from bayeslin.classifiers.base import Classifier
 from bayeslin.data.columns import as_table
+from bayeslin.data.matrices import is_dask
 from bayeslin.data.training import Training
 from bayeslin.messages import listing
 
@@ -35,6 +37,7 @@ class _Committee(MetaEstimatorMixin, Classifier):
             )
         if sample_weight is not None and not has_fit_parameter(member, "sample_weight"):
             raise ValueError(f"{type(member).__name__} takes no sample_weight.")
+        self._require_dense(X)
         # Ours check the whole table here, so that a message gives the user's own row number.
         training = (
             member._read_training(X, y, sample_weight)
@@ -42,6 +45,14 @@ class _Committee(MetaEstimatorMixin, Classifier):
             else super()._read_training(_outline(X), y, sample_weight)
         )
         return replace(training, columns=replace(training.columns, owner=owner))
+
+    def _require_dense(self, X: Any) -> None:
+        if sparse.issparse(X) or is_dask(X):
+            kind, remedy = ("a Dask collection", "compute") if is_dask(X) else ("sparse", "toarray")
+            raise ValueError(
+                f"X is {kind}, and {type(self).__name__} needs a dense array in memory, whatever "
+                f"classifier it wraps. Pass X.{remedy}() if that fits in memory."
+            )
 
     def _fit_member(
         self, X: Any, training: Training, weighted: bool, positive: int, negative: int | None = None
@@ -63,6 +74,7 @@ class _Committee(MetaEstimatorMixin, Classifier):
     def _table(self, X: Any) -> Any:
         """X with the training columns in their order, and its cells left for the members."""
         check_is_fitted(self)
+        self._require_dense(X)
         table = _as_given(X)
         if self._columns.named and isinstance(table, pd.DataFrame):
             return self._columns._by_name(table)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
@@ -103,3 +104,13 @@ def test_bad_arguments_are_named():
 def test_a_members_error_says_which_classes_it_had():
     with pytest.raises(ValueError, match="In the fit of 'Gentoo' and 'Adelie'"):
         bl.OneVsOne(bl.LogisticRegression(inference="mle")).fit(X, y)
+
+
+@pytest.mark.parametrize("committee", [bl.OneVsRest, bl.OneVsOne])
+def test_sparse_input_is_refused_in_the_committees_own_name(committee):
+    model = committee(bl.LogisticRegression())
+    words = f"X is sparse, and {committee.__name__} needs a dense array.*whatever classifier"
+    with pytest.raises(ValueError, match=words):
+        model.fit(sparse.csr_array(X), y)
+    with pytest.raises(ValueError, match=words):
+        model.fit(X, y).predict(sparse.csr_array(X))
