@@ -160,7 +160,10 @@ def test_a_divergence_raises_the_acceptance_target(monkeypatch):
         target_accept: float = 0.1
 
     monkeypatch.setattr(comparison, "NUTS", Reckless)
-    result = bl.compare(bl.LogisticRegression(), *CHALLENGER, random_state=0)
+    # Separable rows under a wide prior put a wall on one side of the posterior.
+    model = bl.LogisticRegression(prior=bl.GaussianPrior(0, 400, standardize=True))
+    X = np.linspace(-1, 1, 200)[:, None]
+    result = bl.compare(model, X, X[:, 0] > 0, random_state=0)
     assert [run.target_accept for run in result.runs[:2]] == [0.1, 0.95]
     assert result.diagnostics["trusted"]
 

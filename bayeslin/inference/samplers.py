@@ -2,6 +2,7 @@
 
 import sys
 import time
+import warnings
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -108,7 +109,9 @@ def _announce(settings: "NUTS", step: str) -> None:
 @contextmanager
 def _compiling() -> Iterator[None]:
     try:
-        with insistent_interrupts():
+        with insistent_interrupts(), warnings.catch_warnings():
+            # Advice on PyTensor's own graphs and C backend, which would only alarm users here.
+            warnings.filterwarnings("ignore", r"(?s).*(on contiguous arrays|link to a BLAS)")
             yield
     except Exception as error:
         # PyTensor reports a cache that it cannot write under several exception types.

@@ -93,7 +93,8 @@ def percent(share: float) -> str:
 
 
 def seconds(value: float, unit: str = "seconds") -> str:
-    return f"{significant(max(value, 0), 2)} {unit}"
+    figure = significant(max(value, 0), 2)
+    return f"{'1.0' if figure == '1' else figure} {unit}"
 
 
 _UNITS = {

@@ -306,8 +306,10 @@ def test_scikit_learns_estimator_checks(estimator, check):
 def test_a_closed_form_fit_imports_nothing_heavy():
     script = (
         "import sys, bayeslin as bl; X, y = bl.datasets.load('iris');"
-        "fits = [M().fit(X, y) for M in (bl.LogisticRegression, bl.GaussianClassifier, bl.NaiveBayes)];"
+        "kinds = bl.LogisticRegression, bl.GaussianClassifier, bl.NaiveBayes;"
+        "fits = [kind().fit(X, y) for kind in kinds];"
         "[(f.predict_proba(X), f.summary()) for f in fits];"
-        "print([m for m in sys.modules if m.startswith(('pymc', 'pytensor', 'arviz', 'matplotlib'))])"
+        "heavy = 'pymc', 'pytensor', 'arviz', 'matplotlib';"
+        "print([module for module in sys.modules if module.startswith(heavy)])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
