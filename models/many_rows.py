@@ -1,7 +1,7 @@
 """Many rows, few columns: 4,000 simulated rows of four overlapping features.
 
 With hundreds of rows for each weight the posterior is all but Gaussian. Laplace then gives what
-NUTS gives, in a thousandth of the time.
+NUTS gives, in a fraction of the time.
 """
 
 import numpy as np
