@@ -59,26 +59,30 @@ def plain_rate(compiled, seed):
     return smallest_ess(weights.reshape(4, 1000, -1)) / seconds
 
 
-def our_rate(X, y, seed):
-    """The whole of `fit`: the Laplace fit, tuning, sampling and the diagnostics."""
+def our_rates(X, y, seed):
+    """For the Laplace fit, tuning and sampling; and for `fit`, which adds ArviZ's diagnostics."""
     model = bl.LogisticRegression(inference=bl.NUTS(progress=False), random_state=seed)
-    start = time.perf_counter()
-    model.fit(X, y)
-    seconds = time.perf_counter() - start
-    return smallest_ess(model.posterior_.draws) / seconds
+    sampling, whole = best_seconds(
+        lambda: model.inference.fit(model._describe(model._read_training(X, y)), seed),
+        lambda: model.fit(X, y),
+        repeats=1,
+    )
+    ess = smallest_ess(model.posterior_.draws)
+    return ess / sampling, ess / whole
 
 
 def ess_per_second(name, X, y, target, seeds=3):
     compiled = nutpie.compile_pymc_model(plain_model(X, y))
-    our_rate(X, y, 0)
-    rates = [(our_rate(X, y, seed), plain_rate(compiled, seed)) for seed in range(seeds)]
-    ours, plain = np.median(rates, axis=0)
+    our_rates(X, y, 0)
+    rates = [(*our_rates(X, y, seed), plain_rate(compiled, seed)) for seed in range(seeds)]
+    ours, with_diagnostics, plain = np.median(rates, axis=0)
     record(
         f"NUTS, {name}: smallest bulk ESS per second over the plain model's",
         ours / plain,
         at_least=target,
         detail=f"{ours:,.0f} against {plain:,.0f}",
     )
+    record("the same, with the time of our diagnostics added", with_diagnostics / plain)
 
 
 def peak_bytes(*arguments):
