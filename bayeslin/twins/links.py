@@ -10,6 +10,7 @@ from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
 from bayeslin.likelihoods.softmax import Softmax
+from bayeslin.twins.softmax_sum import SoftmaxSum
 
 
 class BinaryLink:
@@ -23,12 +24,12 @@ class BinaryLink:
     def log_cdf(self, z: Any) -> Any:
         raise NotImplementedError
 
-    def fast_log_cdf(self, z: Any) -> Any:
-        """`log_cdf` in the form that is cheapest to evaluate with its first derivative."""
-        return self.log_cdf(z)
-
     def log_likelihood(self, scores: Any, labels: Any) -> Any:
         return self.log_cdf((2 * labels - 1) * scores)
+
+    def total(self, w: Any, phi: Any, labels: Any, weights: Any) -> Any:
+        """The sum over rows, with the arguments of `softmax_sum.value_and_gradient`."""
+        return (weights * self.log_likelihood(w[0] @ phi, labels)).sum()
 
     def observe(self, scores: Any, labels: Any) -> None:
         # This is y ~ Bernoulli(F(a)). PyMC's own goes through 1 − F(a), which rounds to zero:
@@ -54,10 +55,8 @@ class LogitLink(BinaryLink):
     def log_cdf(self, z: Any) -> Any:
         return -pt.softplus(-z)
 
-    def fast_log_cdf(self, z: Any) -> Any:
-        # One exponential serves the value and the gradient, where softplus takes two and a log1p.
-        # The halves keep PyTensor from rewriting it as softplus. Below −40, ln σ(z) = z.
-        return pt.switch(z < -40, z, -pt.log(0.5 + 0.5 * pt.exp(-pt.maximum(z, -41.0))) - np.log(2))
+    def total(self, w: Any, phi: Any, labels: Any, weights: Any) -> Any:
+        return SoftmaxSum()(w, phi, labels, weights)[0]
 
 
 class ProbitLink(BinaryLink):
@@ -82,6 +81,9 @@ class SoftmaxLink:
 
     def log_likelihood(self, scores: Any, labels: Any) -> Any:
         return pt.special.log_softmax(scores, axis=1)[pt.arange(scores.shape[0]), labels]
+
+    def total(self, w: Any, phi: Any, labels: Any, weights: Any) -> Any:
+        return SoftmaxSum()(w, phi, labels, weights)[0]
 
 
 LINKS: dict[type[Likelihood], Any] = {

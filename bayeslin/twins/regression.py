@@ -1,13 +1,11 @@
 """Logistic, probit and softmax regression in PyMC."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.gradient import disconnected_grad
 from scipy import linalg
 
 from bayeslin.arrays import Array
@@ -15,7 +13,7 @@ from bayeslin.descriptions.regression import Regression
 from bayeslin.posterior import GaussianPosterior
 from bayeslin.priors import StudentTPrior
 from bayeslin.twins import Target
-from bayeslin.twins.links import LINKS, BinaryLink
+from bayeslin.twins.links import LINKS
 
 
 def model(description: Regression) -> pm.Model:
@@ -74,33 +72,31 @@ def target(description: Regression, whitening: Sequence[GaussianPosterior]) -> T
     affine = np.column_stack([gaussian.centre, gaussian.root])
     affine = affine.reshape(description.score_count, phi.shape[1], -1)
 
-    data = {"weights": rows.weights, **_prior_data(description, affine)}
-    if isinstance(link, BinaryLink):
-        margins = (2 * rows.labels - 1)[:, None] * phi @ affine[0]
-        data |= {"margin": margins[:, 0], "margin_slope": margins[:, 1:].T}
-        likelihood = partial(_binary_sum, link)
-    else:
+    # Only each class's lead over class 0 matters. With two classes, that is the one score.
+    leads, classes = affine, len(description.classes)
+    if classes > 2:
         by_class = np.tensordot(description.likelihood.contrasts, affine, axes=1)
-        by_class = by_class.reshape(-1, by_class.shape[-1])
-        counts = rows.weights * (rows.labels == np.arange(len(description.classes))[:, None])
-        data |= {
-            "phi": phi.T,
-            "own": (counts @ phi).ravel(),
-            "w": by_class[:, 0],
-            "w_slope": by_class[:, 1:],
-        }
-        likelihood = partial(_softmax_sum, len(description.classes))
+        leads = by_class[1:] - by_class[0]
+    leads = leads.reshape(-1, leads.shape[-1])
+    data = {
+        "w": leads[:, 0],
+        "w_slope": leads[:, 1:],
+        "phi": phi.T,
+        "labels": rows.labels,
+        "weights": rows.weights,
+        **_prior_data(description, affine),
+    }
 
     def build(arrays: Mapping[str, Array]) -> pm.Model:
         with pm.Model() as whitened:
             held = {name: pm.Data(name, np.ascontiguousarray(v)) for name, v in arrays.items()}
-            z = pm.Flat("z", shape=size)
-            pm.Potential("log_posterior", likelihood(z, held) + _prior_sum(z, held))
+            z = pm.Flat("z", shape=description.size)
+            w = (held["w"] + held["w_slope"] @ z).reshape((classes - 1, -1))
+            likelihood = link.total(w, held["phi"], held["labels"], held["weights"])
+            pm.Potential("log_posterior", likelihood + _prior_sum(z, held))
         return whitened
 
-    size = description.size
-    key: tuple[object, ...] = (type(link), len(description.classes), size, "df" in data)
-    return Target(key, build, data)
+    return Target((type(link), classes, description.size, "df" in data), build, data)
 
 
 def _prior_data(description: Regression, affine: Array) -> dict[str, Array]:
@@ -124,16 +120,3 @@ def _prior_sum(z: Any, held: Mapping[str, Any]) -> Any:
         df = held["df"][0]
         return -(df + 1) / 2 * pt.log1p(u**2 / df).sum()
     return -(u**2).sum() / 2
-
-
-def _binary_sum(link: BinaryLink, z: Any, held: Mapping[str, Any]) -> Any:
-    margins = held["margin"] + z @ held["margin_slope"]
-    return (held["weights"] * link.fast_log_cdf(margins)).sum()
-
-
-def _softmax_sum(classes: int, z: Any, held: Mapping[str, Any]) -> Any:
-    w = held["w"] + held["w_slope"] @ z
-    scores = w.reshape((classes, -1)) @ held["phi"]
-    top = disconnected_grad(scores.max(axis=0))
-    log_normaliser = top + pt.log(pt.exp(scores - top).sum(axis=0))
-    return held["own"] @ w - (held["weights"] * log_normaliser).sum()
