@@ -104,7 +104,7 @@ def log_densities(model: Regression, points: Array) -> Array:
     """`model.log_density` at each of many points."""
     total = np.array(model.log_prior(points))
     for _, draws, block, scores in score_tiles(model, points):
-        total[draws] += block.weights @ model.likelihood.log_likelihood(scores, block.labels)
+        total[draws] += model.likelihood.total(scores, block.labels, block.weights)
     return total
 
 

@@ -73,7 +73,8 @@ def target(description: Regression, whitening: Sequence[GaussianPosterior]) -> T
     affine = affine.reshape(description.score_count, phi.shape[1], -1)
 
     # Only each class's lead over class 0 matters. With two classes, that is the one score.
-    leads, classes = affine, len(description.classes)
+    leads: Array = affine
+    classes = len(description.classes)
     if classes > 2:
         by_class = np.tensordot(description.likelihood.contrasts, affine, axes=1)
         leads = by_class[1:] - by_class[0]
@@ -96,7 +97,8 @@ def target(description: Regression, whitening: Sequence[GaussianPosterior]) -> T
             pm.Potential("log_posterior", likelihood + _prior_sum(z, held))
         return whitened
 
-    return Target((type(link), classes, description.size, "df" in data), build, data)
+    key: tuple[object, ...] = (type(link), classes, description.size, "df" in data)
+    return Target(key, build, data)
 
 
 def _prior_data(description: Regression, affine: Array) -> dict[str, Array]:
