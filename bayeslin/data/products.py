@@ -27,16 +27,23 @@ def moved(X: Any, origin: Array) -> Any:
     return X - origin
 
 
+def weighted_sums(u: Any, weights: Array) -> Array:
+    """Σ w u, for each row of `weights`."""
+    # With so small a result, `@` keeps Python's lock from other threads. `dot` frees it, but
+    # would copy a block that is not contiguous.
+    return np.dot(weights, u) if isinstance(u, np.ndarray) and u.flags.forc else weights @ u
+
+
 def column_sums(u: Any, weights: Array) -> tuple[Array, Array]:
     """Σ w u and Σ w u², column by column."""
     if isinstance(u, np.ndarray) and (weights == 1).all():
-        return weights @ u, np.einsum("nj,nj->j", u, u)
-    return weights @ u, weights @ (u * u)
+        return weighted_sums(u, weights), np.einsum("nj,nj->j", u, u)
+    return weighted_sums(u, weights), weighted_sums(u * u, weights)
 
 
 def sums_with_one(u: Any, weights: Array) -> Array:
     """Σ w (1, u), for each row of `weights`."""
-    return np.concatenate([weights.sum(axis=-1, keepdims=True), weights @ u], axis=-1)
+    return np.concatenate([weights.sum(axis=-1, keepdims=True), weighted_sums(u, weights)], axis=-1)
 
 
 def gram_with_one(u: Any, weights: Array) -> Array:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache, reduce
 from threading import Lock
 from typing import Any
@@ -15,8 +15,9 @@ from bayeslin.progress import advance
 
 # Past this, Python's own lock and the memory bus leave little to gain.
 MOST_THREADS = 8
-# The limit on BLAS is one for the whole process, so one pass at a time may borrow its threads.
+# The limit on BLAS is one for the whole process, so one job at a time may borrow its threads.
 _borrowing = Lock()
+_borrowed = ContextVar("borrowed", default=0)
 
 
 def fold_blocks(
@@ -26,9 +27,9 @@ def fold_blocks(
     threaded: bool = True,
 ) -> Any:
     """Merge what `work` gives for each block, always from the first block to the last."""
-    if not threaded or len(blocks) < 4:
+    if not threaded or len(blocks) < (2 if _borrowed.get() else 4):
         return reduce(merge, _counted(map(work, blocks), len(blocks)))
-    with _threads_of_blas() as threads:
+    with threads_of_blas() as threads:
         if threads == 1:
             return fold_blocks(work, blocks, merge, threaded=False)
         with ThreadPoolExecutor(threads) as pool:
@@ -54,7 +55,9 @@ def _in_order(
     waiting: deque[Future[Any]] = deque()
     for block in blocks:
         # The context carries NumPy's error settings into the thread.
-        waiting.append(pool.submit(copy_context().run, work, block))
+        context = copy_context()
+        context.run(_borrowed.set, 1)
+        waiting.append(pool.submit(context.run, work, block))
         if len(waiting) > ahead:
             yield waiting.popleft().result()
     while waiting:
@@ -62,16 +65,22 @@ def _in_order(
 
 
 @contextmanager
-def _threads_of_blas() -> Iterator[int]:
-    """As many threads as BLAS is allowed, while BLAS itself is held to one."""
-    if not _borrowing.acquire(blocking=False):
-        yield 1
+def threads_of_blas() -> Iterator[int]:
+    """As many threads as BLAS is allowed, while BLAS itself is held to one.
+
+    Hold this over a run of passes. After even a small solve between two of them, BLAS's own
+    threads would spin on the cores for a tenth of a second.
+    """
+    if _borrowed.get() or not _borrowing.acquire(blocking=False):
+        yield _borrowed.get() or 1
         return
     try:
         allowed = min((library["num_threads"] for library in _blas().info()), default=1)
+        _borrowed.set(min(allowed, MOST_THREADS))
         with _blas().limit(limits=1):
-            yield min(allowed, MOST_THREADS)
+            yield _borrowed.get()
     finally:
+        _borrowed.set(0)
         _borrowing.release()
 
 

@@ -7,6 +7,7 @@ Dask can send them to its workers.
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from bayeslin.data.rows import Rows
 from bayeslin.descriptions.base import Expansion
 from bayeslin.descriptions.regression import Regression
 from bayeslin.likelihoods.base import Likelihood
+from bayeslin.likelihoods.binary import BinaryLikelihood
 from bayeslin.priors import GaussianPrior
 
 # Four megabytes: within the shared cache, and enough work between calls for threads to overlap.
@@ -48,9 +50,10 @@ class Quadratic:
         return self.peak - float(np.vdot(u, u)) / 2, -(u @ self.matrix).ravel()
 
     def expand(self, point: Array) -> Expansion:
-        repeats = len(point) // len(self.matrix)
-        precision = self.precision if repeats == 1 else np.kron(np.eye(repeats), self.precision)
-        return Expansion(*self.slope(point), precision)
+        if (repeats := len(point) // len(self.matrix)) > 1:
+            return Expansion(*self.slope(point), np.kron(np.eye(repeats), self.precision))
+        u = self.matrix.dot(point) - self.offset
+        return Expansion(self.peak - float(u.dot(u)) / 2, -u.dot(self.matrix), self.precision)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,18 +89,17 @@ class BlockedRegression(Regression):
         return self.gaussian_prior.expand(point)
 
     @cached_property
-    def _kept_design(self) -> Array | None:
-        """Φᵀ, for a small two-class problem."""
-        if self.score_count > 1 or len(self.rows) * self.size > _KEPT_CELLS:
+    def _small(self) -> "_SmallSums | None":
+        is_small = self.rows.is_array and len(self.rows) * self.size <= _KEPT_CELLS
+        if not (is_small and isinstance(self.likelihood, BinaryLikelihood)):
             return None
-        return self.design.matrix(self.rows.whole().X).T.copy() if self.rows.is_array else None
+        rows = self.rows.whole()
+        signed = np.multiply(self.design.matrix(rows.X).T, 2.0 * rows.labels - 1, order="C")
+        return _SmallSums(self.likelihood, rows.weights, signed, signed * rows.weights)
 
     def expand_likelihood(self, point: Array) -> Expansion:
-        if (terms := self._kept_design) is not None:
-            labels, weights = self.rows.labels, self.rows.weights
-            value, slope, curvature = self.likelihood.expand((point @ terms)[:, None], labels)
-            precision = (terms * (weights * curvature[:, 0, 0])) @ terms.T
-            return Expansion(float(weights @ value), terms @ (weights * slope[:, 0]), precision)
+        if self._small is not None:
+            return self._small.expand(point)
         standardiser = self.design.standardiser
         sums = partial(_expansion, self.design, self.likelihood, standardiser.scorer(point))
         value, gradient, *grams = self._total_of_grams(sums)
@@ -125,6 +127,20 @@ class BlockedRegression(Regression):
     def _made(self) -> int:
         """About how many numbers the likelihood makes for a row."""
         return 16 * self.score_count
+
+
+class _SmallSums(NamedTuple):
+    """A small two-class problem, which keeps Φᵀ with each row signed by its label."""
+
+    likelihood: BinaryLikelihood
+    weights: Array
+    signed: Array
+    weighted: Array
+
+    def expand(self, point: Array) -> Expansion:
+        value, slope, curvature = self.likelihood.margin_terms(np.dot(point, self.signed))
+        precision = np.dot(self.weighted * curvature, self.signed.T)
+        return Expansion(float(self.weights.dot(value)), self.weighted.dot(slope), precision)
 
 
 def _pairs(count: int) -> list[tuple[int, ...]]:

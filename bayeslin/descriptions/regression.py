@@ -9,7 +9,7 @@ import numpy as np
 
 from bayeslin.arrays import Array, name_array
 from bayeslin.data.design import Design
-from bayeslin.data.rows import Rows, add_places
+from bayeslin.data.rows import Rows
 from bayeslin.descriptions.base import Density, Description, Expansion
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.posterior import Posterior, SampledPosterior
@@ -62,7 +62,11 @@ class Regression(Description):
 
     def expand(self, point: Array) -> Expansion:
         data, prior = self.expand_likelihood(point), self.expand_prior(point)
-        return Expansion(*add_places(data, prior))
+        return Expansion(
+            data.value + prior.value,
+            data.gradient + prior.gradient,
+            data.precision + prior.precision,
+        )
 
     def log_likelihood(self, points: Array) -> Array:
         """ln p(t | w) at one point, or at each row of `points`."""

@@ -6,12 +6,14 @@ yields only a start. `find_mode` still decides, with the exact Hessian, whether 
 a subsample that misleads costs time and never accuracy.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import linalg
 
 from bayeslin.arrays import Array
+from bayeslin.data.threads import threads_of_blas
 from bayeslin.descriptions.base import Density, Expansion
 from bayeslin.descriptions.blocked import BlockedRegression
 from bayeslin.inference.newton import Mode, find_mode
@@ -27,12 +29,20 @@ _THINNING = 8
 _ROWS_PER_WEIGHT = 40
 _MOST_SAMPLED_CELLS = 2**23
 _MOST_STEPS = 100
+# Up to this size the passes use the threads better than BLAS would.
+_MOST_SERIAL_WEIGHTS = 512
 
 
 def quick_mode(density: Density, start: Array | None = None) -> Mode:
     """What `find_mode` finds, sooner. A large regression stops at `LARGE_TOLERANCE`."""
     if not isinstance(density, BlockedRegression):
         return find_mode(density, start)
+    is_tall = len(density.rows) * density.size >= LARGE and density.size <= _MOST_SERIAL_WEIGHTS
+    with threads_of_blas() if is_tall else nullcontext():
+        return _mode_of(density, start)
+
+
+def _mode_of(density: BlockedRegression, start: Array | None) -> Mode:
     near, steps = near_mode(density, start)
     if near is None:
         return find_mode(_OnePass(density), start)

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayeslin as bl
 from bayeslin import progress
-from bayeslin.data.threads import each_block, fold_blocks
+from bayeslin.data.threads import each_block, fold_blocks, threads_of_blas
 
 BLOCKS = [slice(i, i + 1) for i in range(12)]
 
@@ -39,6 +39,24 @@ def test_blocks_borrow_the_threads_of_blas_and_give_them_back(allowed):
     assert order == tuple(range(12))
     assert len(set(threads)) == min(before)
     assert set(inner) == {1}
+
+
+def test_threads_held_over_several_passes_serve_each_and_no_nested_one():
+    def threads_used(_):
+        time.sleep(0.01)
+        return [threading.get_ident()]
+
+    def nested(_):
+        return [len(set(fold_blocks(threads_used, BLOCKS[:4], add)))]
+
+    with threadpool_limits(2, "blas"):
+        before = blas_threads()
+        with threads_of_blas():
+            for _ in range(2):
+                assert len(set(fold_blocks(threads_used, BLOCKS, add))) == min(before)
+                assert blas_threads() == {1}
+            assert fold_blocks(nested, BLOCKS[:4], add) == [1] * 4
+        assert blas_threads() == before
 
 
 def test_the_first_error_comes_out_and_the_threads_go_back():
