@@ -11,7 +11,7 @@ from typing import Any
 from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin.agreement.evidence import true_log_evidence
-from bayeslin.agreement.findings import REFERENCE, final_step
+from bayeslin.agreement.findings import LEFT_OUT, REFERENCE, final_step
 from bayeslin.agreement.verdicts import QUESTIONS, Tolerances
 from bayeslin.arrays import Seed, generator
 from bayeslin.files import PathLike
@@ -20,6 +20,7 @@ from bayeslin.inference.chains import diagnose, warn_if_untrusted
 from bayeslin.inference.nuts import NUTS
 from bayeslin.messages import listing
 from bayeslin.report.presentation import Presented
+from bayeslin.report.wording import counted
 from bayeslin.trials import Trial, probabilistic_step
 
 MAX_PARAMETERS = 2000
@@ -85,6 +86,10 @@ def compare(
     measured = {label: trial.measure(*timed[label], robust) for label in timed}
     setup_seconds = sum(final_step(fit)._setup_seconds for fit in fits.values())
 
+    statements = trial.description.statements()
+    if weightless := len(y) - len(trial.training.positions):
+        statements[LEFT_OUT] = f"{counted(weightless, 'row')} with a sample_weight of zero"
+
     runs: tuple[NUTS, ...] = ()
     settings: NUTS | None = reference or NUTS()
     while settings is not None:
@@ -109,11 +114,11 @@ def compare(
             true_evidence=None,
             setup_seconds=setup_seconds,
             seed=seed,
-            statements=trial.description.statements(),
+            statements=statements,
             versions={"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
         )
         settings = None if reference else _next_run(result)
-    if not warn_if_untrusted(chains):
+    if not warn_if_untrusted(chains) or result._missed_a_mode:
         return result
     draws = final_step(sampled)._predictor.working_draws
     return replace(result, true_evidence=true_log_evidence(trial.description, draws, seed))

@@ -98,7 +98,7 @@ def _record(result: Findings, method: str) -> dict[str, Any]:
     return {
         **{judgement.measure: judgement.gap for judgement in found},
         **{question: result.verdict(question, method) for question in QUESTIONS},
-        "trusted": result.diagnostics["trusted"],
+        "trusted": result._can_judge,
         **{f"{j.measure}_{end}": getattr(j, end) for j in found for end in ("low", "high")},
     }
 

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from bayeslin.agreement.estimates import Marginals, Probabilities
 from bayeslin.agreement.gaps import ParameterGaps, PredictionGaps, judgements_on
 from bayeslin.agreement.inputs import predictor_input
-from bayeslin.agreement.modes import SecondMode, second_mode
+from bayeslin.agreement.modes import NOTABLE, SecondMode, second_mode
 from bayeslin.agreement.verdicts import Judgement, Tolerances, Verdict, overall
 from bayeslin.arrays import Array
 from bayeslin.inference.chains import Diagnostics
@@ -20,6 +20,8 @@ from bayeslin.inference.nuts import NUTS
 from bayeslin.messages import listing
 
 REFERENCE = "nuts"
+# The heading in `statements` for rows of weight zero.
+LEFT_OUT = "Left out"
 
 
 def final_step(estimator: Any) -> Any:
@@ -87,7 +89,7 @@ class Findings:
         judgements = self._judgements(question, method, predictive)
         label = self._label(method)
         is_chain = isinstance(self._classifier(label)._method, NUTS)
-        if not self.diagnostics["trusted"] or (is_chain and not self.measured[label].sound):
+        if not self._can_judge or (is_chain and not self.measured[label].sound):
             return "inconclusive"
         return overall(judgements)
 
@@ -135,6 +137,16 @@ class Findings:
         sample = self.training
         X = predictor_input(self.fits[REFERENCE], sample.X)
         return second_mode(self._classifier(REFERENCE), X, sample.y, sample.weights)
+
+    @property
+    def _missed_a_mode(self) -> bool:
+        """Chains that all stay on one peak pass every diagnostic."""
+        return self._second_mode is not None and self._second_mode.visited < NOTABLE
+
+    @property
+    def _can_judge(self) -> bool:
+        """Whether the reference's draws stand for the posterior."""
+        return self.diagnostics["trusted"] and not self._missed_a_mode
 
     @property
     def _methods(self) -> list[str]:

@@ -17,6 +17,9 @@ from bayeslin.report.source import comparing_line, selecting_line
 def advice(findings: Findings) -> list[Point]:
     if not findings.diagnostics["trusted"]:
         return [_rerun(findings)]
+    if findings._missed_a_mode:
+        remedy = "Remove columns that nearly repeat others, or use a Gaussian prior"
+        return [Point("Change the model first", f"No method here finds both peaks. {remedy}.")]
     lead = findings._methods[0]
     own = candidate(findings, QUESTIONS, lead, findings.measured[lead].predictive)
     best = recommend(findings, QUESTIONS)

@@ -89,6 +89,8 @@ def headline(findings: Findings) -> str:
     who = say.name_with(lead, predictive)
     if not findings.diagnostics["trusted"]:
         return f"NUTS failed its checks, so this run cannot say whether {who} agrees with it."
+    if findings._missed_a_mode:
+        return f"NUTS missed a second peak, so this run cannot say whether {who} is right."
     verdicts = {question: findings.verdict(question, lead, predictive) for question in QUESTIONS}
     if not findings.measured[lead].sound:
         if set(verdicts.values()) == {"inconclusive"}:

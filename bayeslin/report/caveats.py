@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from bayeslin.agreement.estimates import MIN_EFFECTIVE_DRAWS
 from bayeslin.agreement.findings import REFERENCE, Findings
-from bayeslin.agreement.modes import NOTABLE
 from bayeslin.agreement.verdicts import CONFIDENCE, QUESTIONS, Judgement
 from bayeslin.inference.chains import diagnose, faults
 from bayeslin.posterior import SampledPosterior
@@ -72,14 +71,14 @@ def _several_modes(findings: Findings) -> Iterator[Point]:
     if (found := findings._second_mode) is None:
         return
     missed = (
-        f" Only {found.visited:.0%} of NUTS's draws lie there, so NUTS may have missed it too: do "
-        "not rely on any “agrees”."
+        f" Only {found.visited:.0%} of NUTS's draws lie there, so NUTS has missed it too, and "
+        "every verdict is inconclusive."
     )
     yield Point(
         "Several modes",
         f"The posterior has a second peak, where {say.parameter(findings, found.parameter)} is "
         f"{say.significant(found.there)} and not {say.significant(found.here)}, with roughly "
-        f"{found.mass:.0%} of the two peaks' mass.{missed * (found.visited < NOTABLE)} A t prior "
+        f"{found.mass:.0%} of the two peaks' mass.{missed * findings._missed_a_mode} A t prior "
         "allows that, chiefly where columns nearly repeat each other. Remove the repeats, or use "
         "a Gaussian prior.",
     )
@@ -103,7 +102,7 @@ def _unsound(findings: Findings) -> Iterator[Point]:
 
 def _unsettled(findings: Findings) -> Iterator[Point]:
     method = findings._methods[0]
-    if not (findings.diagnostics["trusted"] and findings.measured[method].sound):
+    if not (findings._can_judge and findings.measured[method].sound):
         return
     for question in QUESTIONS:
         for predictive in say.featured(findings, method):
@@ -143,7 +142,7 @@ def _robust(findings: Findings) -> Iterator[Point]:
 
 def _shaky(findings: Findings) -> Iterator[Point]:
     shaky = findings.measured[REFERENCE].probabilities["integral"].shaky
-    if shaky.any() and findings.diagnostics["trusted"]:
+    if shaky.any() and findings._can_judge:
         yield Point(
             "Some rows rest on few draws",
             f"On {say.count(findings._compared.weights[shaky].sum())} of the {say.rows(findings)}, "

@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.base import clone
 
 import bayeslin
-from bayeslin.agreement.findings import Findings, final_step
+from bayeslin.agreement.findings import LEFT_OUT, Findings, final_step
 from bayeslin.agreement.verdicts import Tolerances
 
 # A prior's matrix of more numbers than this would bury the code, and swell the page.
@@ -137,4 +137,5 @@ def reproducing_code(findings: Findings, data_code: str | None) -> str:
 
 def _is_weighted(findings: Findings) -> bool:
     training = findings.training
-    return bool((training.weights != 1).any() or training.positions[-1] >= len(training.positions))
+    has_gaps = training.positions[-1] >= len(training.positions)
+    return bool((training.weights != 1).any() or has_gaps or LEFT_OUT in findings.statements)

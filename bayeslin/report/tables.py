@@ -126,7 +126,7 @@ def prediction_table(findings: Findings) -> Table:
 
 
 def repair_table(causes: Causes) -> Table | None:
-    if not causes.findings.diagnostics["trusted"] or (found := causes.repairs) is None:
+    if not causes.findings._can_judge or (found := causes.repairs) is None:
         return None
     own = say.tag(causes.label)
     rows = [

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import bayeslin as bl
+from bayeslin.agreement.verdicts import QUESTIONS
 from bayeslin.report.answer import Answer
 from tests import resampled
 
@@ -45,11 +46,19 @@ def test_two_equal_peaks_are_not_called_skew(repeated):
     assert "missed it" not in answer.caveats[0].text
 
 
-def test_a_peak_that_the_chains_missed_is_still_found(repeated):
+def test_a_peak_that_the_chains_missed_is_found_and_stops_every_verdict(repeated, tmp_path):
     X, y = repeated
     nearly = X + 1e-2 * np.random.default_rng(1).normal(size=X.shape)
-    (note,) = [p for p in Answer.of(compared(nearly, y)).caveats if p.head == "Several modes"]
-    assert "NUTS may have missed it" in note.text
+    result = compared(nearly, y)
+    answer = Answer.of(result)
+    (note,) = [p for p in answer.caveats if p.head == "Several modes"]
+    assert "NUTS has missed it" in note.text
+    assert result.diagnostics["trusted"]
+    assert {result.verdict(question) for question in QUESTIONS} == {"inconclusive"}
+    assert "missed a second peak" in answer.headline
+    assert [point.head for point in answer.advice] == ["Change the model first"]
+    result.to_html(tmp_path / "report.html")
+    assert "missed a second peak" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_unrelated_columns_have_one_peak():

@@ -74,3 +74,9 @@ def test_what_cannot_be_written_is_asked_for():
     code = reproducing_code(result, None)
     assert "# First define X, y, sample_weight, your_value_1 (<lambda>)" in code
     compile(code, "report", "exec")
+
+
+def test_rows_left_out_at_the_end_still_call_for_the_weights():
+    result = compare(bl.LogisticRegression(), *simulated(20), sample_weight=np.arange(20) < 17)
+    assert "sample_weight=sample_weight" in reproducing_code(result, None)
+    assert result.statements["Left out"] == "3 rows with a sample_weight of zero"
