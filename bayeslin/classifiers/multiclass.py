@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from bayeslin.arrays import Array
 from bayeslin.classifiers.base import Classifier
 from bayeslin.data.columns import as_table
-from bayeslin.data.matrices import is_dask
+from bayeslin.data.matrices import is_dask, is_mapped
 from bayeslin.data.training import Training
 from bayeslin.messages import listing
 
@@ -60,12 +60,17 @@ class _Committee(MetaEstimatorMixin, Classifier):
         """A clone that tells class `positive` from class `negative`, or else from all others."""
         labels, weights = training.rows.labels, training.rows.weights
         used = np.full(len(labels), negative is None) | (labels == positive) | (labels == negative)
-        table = _as_given(X)
-        if used.sum() < len(table):
-            table = _safe_indexing(table, np.asarray(training.positions)[used])
-        extra = {"sample_weight": weights[used]} if weighted else {}
+        table, positions = _as_given(X), np.asarray(training.positions)[used]
+        targets, weights = (labels[used] == positive).astype(int), weights[used]
+        if len(positions) < len(table) and is_mapped(table) and _skips_rows(self.estimator):
+            # A weight of zero leaves a row out without copying the others.
+            targets = np.bincount(positions, targets, len(table)).astype(int)
+            weights, weighted = np.bincount(positions, weights, len(table)), True
+        elif len(positions) < len(table):
+            table = _safe_indexing(table, positions)
+        extra = {"sample_weight": weights} if weighted else {}
         try:
-            return clone(self.estimator).fit(table, (labels[used] == positive).astype(int), **extra)
+            return clone(self.estimator).fit(table, targets, **extra)
         except ValueError as error:
             rival = "the rest" if negative is None else listing(training.classes[[negative]])
             error.add_note(f"In the fit of {listing(training.classes[[positive]])} and {rival}.")
@@ -196,6 +201,12 @@ class OneVsOne(_Committee):
             foreign = [code for code, level in enumerate(column.levels) if level not in own.levels]
             known &= ~np.isin(codes[:, j], foreign)
         return np.flatnonzero(known)
+
+
+def _skips_rows(member: Any) -> bool:
+    """Whether a row of weight zero is no row to it."""
+    is_ours = isinstance(member, Classifier) and not isinstance(member, _Committee)
+    return is_ours and has_fit_parameter(member, "sample_weight")
 
 
 def _leaders(votes: Array) -> Array:

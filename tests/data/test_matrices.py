@@ -216,3 +216,16 @@ def test_a_memory_map_is_never_copied_whole(mapped, model, some_weightless):
     assert peak_bytes(lambda: model.fit(X, y, weights).predict_proba(X)) < 0.7 * X.nbytes
     expected = clone(model).fit(np.array(X[kept]), y[kept])
     np.testing.assert_allclose(model.coef_, expected.coef_, atol=1e-10)
+
+
+@pytest.mark.parametrize("committee", [bl.OneVsOne, bl.OneVsRest])
+def test_a_committee_copies_no_rows_of_a_memory_map(mapped, committee):
+    X, y = mapped
+    y = np.where(np.arange(len(y)) % 40 == 1, 2, y)
+    weights = np.arange(len(y)) % 50.0
+    model = committee(bl.LeastSquaresClassifier())
+    assert peak_bytes(lambda: model.fit(X, y, weights)) < 0.7 * X.nbytes
+    expected = clone(model).fit(np.array(X), y, weights)
+    np.testing.assert_allclose(
+        model.decision_function(X[:500]), expected.decision_function(X[:500]), atol=1e-9
+    )
