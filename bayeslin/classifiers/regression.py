@@ -33,6 +33,7 @@ from bayeslin.priors import GaussianPrior, WeightPrior
 INTERCEPT_SD = 5.0
 COEFFICIENT_SD = 2.5
 MAX_WEIGHTS = 20_000
+_FEWEST_IDENTIFIERS = 10
 
 
 class RegressionClassifier(ProbabilisticClassifier):
@@ -80,6 +81,7 @@ class RegressionClassifier(ProbabilisticClassifier):
         gaussian = isinstance(self.prior, str | GaussianPrior) or method.name == "mle"
         likelihood = self._likelihood(len(training.classes), gaussian)
         _refuse_too_many(terms * (len(training.classes) - 1))
+        _warn_of_identifiers(training)
         prior = self._prior(likelihood, intercept, terms)
         prior.check_order(["intercept"] * intercept + feature_names(training.columns))
 
@@ -225,6 +227,17 @@ class ProbitRegression(RegressionClassifier):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def _warn_of_identifiers(training: Training) -> None:
+    rows = len(training.rows)
+    if rows < _FEWEST_IDENTIFIERS or training.more_to_come:
+        return
+    if names := [column.name for column in training.columns.items if len(column.levels) == rows]:
+        warn(
+            "These columns hold a different category in every row, as identifiers do, so each row "
+            f"gets a coefficient of its own: {listing(names)}. Leave them out."
+        )
 
 
 def _refuse_too_many(weights: int) -> None:

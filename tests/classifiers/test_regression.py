@@ -313,3 +313,9 @@ def test_a_closed_form_fit_imports_nothing_heavy():
         "print([module for module in sys.modules if module.startswith(heavy)])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_a_column_of_identifiers_is_named():
+    X = pd.DataFrame({"dose": np.arange(12.0), "patient": list("abcdefghijkl")})
+    with pytest.warns(UserWarning, match="different category in every row.*'patient'"):
+        bl.LogisticRegression().fit(X, np.arange(12) % 2)
