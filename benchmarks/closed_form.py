@@ -138,11 +138,12 @@ def scaling():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     million = logistic_data(1_000_000, 50)
-    race("1,000,000 × 50", *million, ["newton-cholesky", "glum", "statsmodels"], 3, repeats=2)
+    race("1,000,000 × 50", *million, ["newton-cholesky", "glum", "statsmodels"], 3, repeats=3)
     in_products(*million)
     race("532 × 7", *logistic_data(532, 7), ["newton-cholesky"], 1.5, repeats=200)
     race("20,000 × 500", *logistic_data(20_000, 500), ["newton-cholesky"], 1.5, repeats=2)
     race(
         "softmax, 100,000 × 50, 5 classes", *softmax_data(100_000, 50, 5), ["newton-cholesky"], 1, 2
     )
+    race("softmax, 150 × 4, 3 classes", *softmax_data(150, 4, 3), ["newton-cholesky"], None, 100)
     scaling()

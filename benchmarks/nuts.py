@@ -71,7 +71,7 @@ def our_rates(X, y, seed):
     return ess / sampling, ess / whole
 
 
-def ess_per_second(name, X, y, target, seeds=3):
+def ess_per_second(name, X, y, target, seeds=5):
     compiled = nutpie.compile_pymc_model(plain_model(X, y))
     our_rates(X, y, 0)
     rates = [(*our_rates(X, y, seed), plain_rate(compiled, seed)) for seed in range(seeds)]

@@ -32,26 +32,28 @@ _KEPT_CELLS = 2**14
 
 @dataclass(frozen=True, eq=False)
 class Quadratic:
-    """A Gaussian's log density, `peak` − ½|Rw − r|², where R repeats to cover all of w."""
+    """A Gaussian's log density, `peak` − ½|Rw − r|², where R and r repeat for each score."""
 
     matrix: Array
     offset: Array
     peak: float
+    repeats: int = 1
 
     @cached_property
     def precision(self) -> Array:
         diagonal = np.diag(self.matrix)
         if np.count_nonzero(self.matrix) == np.count_nonzero(diagonal):
-            return np.diag(diagonal**2)
-        return self.matrix.T @ self.matrix
+            return np.diag(np.tile(diagonal**2, self.repeats))
+        block = self.matrix.T @ self.matrix
+        return block if self.repeats == 1 else np.kron(np.eye(self.repeats), block)
 
     def slope(self, point: Array) -> tuple[float, Array]:
         u = point.reshape(-1, len(self.matrix)) @ self.matrix.T - self.offset
         return self.peak - float(np.vdot(u, u)) / 2, -(u @ self.matrix).ravel()
 
     def expand(self, point: Array) -> Expansion:
-        if (repeats := len(point) // len(self.matrix)) > 1:
-            return Expansion(*self.slope(point), np.kron(np.eye(repeats), self.precision))
+        if self.repeats > 1:
+            return Expansion(*self.slope(point), self.precision)
         u = self.matrix.dot(point) - self.offset
         return Expansion(self.peak - float(u.dot(u)) / 2, -u.dot(self.matrix), self.precision)
 
@@ -81,7 +83,7 @@ class BlockedRegression(Regression):
             return None
         matrix, offset, log_jacobian = self._prior_whitening
         peak = self.score_count * log_jacobian - self.size / 2 * np.log(2 * np.pi)
-        return Quadratic(matrix, offset, float(peak))
+        return Quadratic(matrix, offset, float(peak), self.score_count)
 
     def expand_prior(self, point: Array) -> Expansion:
         if self.gaussian_prior is None:
