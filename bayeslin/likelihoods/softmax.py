@@ -15,6 +15,8 @@ from bayeslin.likelihoods.logistic import kappa
 # Up to each total sd of a row's scores, this many points hold the integral's error under 1e-3.
 _POINTS_BY_SD = ((0.7, 2**6), (1.5, 2**10), (4.0, 2**13), (12.0, 2**15), (np.inf, 2**16))
 _INTERVAL_POINTS = 2**14
+# Past this many classes, a wide Gaussian needs twice the points.
+_FEW_CLASSES = 6
 
 
 @dataclass(frozen=True)
@@ -75,13 +77,30 @@ class Softmax(Likelihood):
         tiers = np.searchsorted(limits, np.sqrt(np.einsum("nmm->n", cov)))
         for tier in np.unique(tiers):
             rows = np.flatnonzero(tiers == tier)
-            for block, scores in _gaussian_scores(mean[rows], cov[rows], int(counts[tier])):
+            count, roots = int(counts[tier]), _principal_roots(cov[rows])
+            if limits[tier] > 4:
+                count *= 1 + (self.classes > _FEW_CLASSES)
+                roots = self._towards_rivals(mean[rows], roots)
+            for block, scores in _gaussian_scores(mean[rows], roots, count):
                 result[rows[block]] = self.log_average(scores)
         return result
 
+    def _towards_rivals(self, mean: Array, roots: Array) -> Array:
+        """The same Gaussians, with the first axes along the leading class's closest contests.
+
+        Under a wide Gaussian the probabilities are steps, and only those contests move them.
+        """
+        scores = self._class_scores(mean)
+        leads = (self.contrasts[scores.argmax(axis=1), None] - self.contrasts) @ roots
+        margins = scores.max(axis=1, keepdims=True) - scores
+        distances = margins / np.sqrt(1 + np.vecdot(leads, leads))
+        distances[np.arange(len(mean)), scores.argmax(axis=1)] = np.inf
+        closest_first = np.take_along_axis(leads, distances.argsort(axis=1)[:, :, None], axis=1)
+        return roots @ np.linalg.qr(closest_first.mT).Q
+
     def interval(self, mean: Array, cov: Array, levels: Array) -> Array:
         ends = np.empty((len(levels), len(mean), self.classes))
-        for block, scores in _gaussian_scores(mean, cov, _INTERVAL_POINTS):
+        for block, scores in _gaussian_scores(mean, _principal_roots(cov), _INTERVAL_POINTS):
             ends[:, block] = np.quantile(np.exp(self.log_proba(scores)), levels, axis=-1)
         return ends
 
@@ -93,14 +112,18 @@ class Softmax(Likelihood):
         return result
 
 
-def _gaussian_scores(mean: Array, cov: Array, count: int) -> Iterator[tuple[slice, Array]]:
+def _principal_roots(cov: Array) -> Array:
+    """Each row's R with RRᵀ = cov, longest axis first."""
+    variances, axes = np.linalg.eigh(cov)
+    return (axes * np.sqrt(np.maximum(variances, 0))[:, None, :])[:, :, ::-1].copy()
+
+
+def _gaussian_scores(mean: Array, roots: Array, count: int) -> Iterator[tuple[slice, Array]]:
     """Blocks of rows, each row with `count` evenly spread points of its Gaussian.
 
-    Sobol points are most even in their first coordinates, so those go along the longest axes.
+    Sobol points are most even in their first coordinates, so the first axes should matter most.
     """
     points = _normal_points(mean.shape[1], count)
-    variances, axes = np.linalg.eigh(cov)
-    roots = (axes * np.sqrt(np.maximum(variances, 0))[:, None, :])[:, :, ::-1].copy()
     for block in row_slices(len(mean), points.size):
         yield block, mean[block, :, None] + roots[block] @ points
 
