@@ -74,7 +74,7 @@ def faults(diagnostics: Diagnostics) -> list[str]:
     if diagnostics["divergences"]:
         found.append(
             f"{diagnostics['divergences']} of its transitions diverged "
-            "(raise the target, as in NUTS(target_accept=0.95), or use a narrower prior)"
+            "(bring NUTS's target_accept closer to 1, or use a narrower prior)"
         )
     if np.isnan(diagnostics["r_hat"]):
         found.append("it has no R-hat, which needs chains that move (run two or more)")

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from bayeslin.arrays import Array
+from bayeslin.data.threads import threads_of_blas
 from bayeslin.interrupts import insistent_interrupts
 from bayeslin.twins import Target
 
@@ -39,9 +39,18 @@ class Run(NamedTuple):
     setup_seconds: float
 
 
+@contextmanager
+def _in_double_precision() -> Iterator[None]:
+    """A user's floatX=float32 suits their own models, but not a reference."""
+    import pytensor
+
+    with pytensor.config.change_flags(floatX="float64"):
+        yield
+
+
 def _nutpie(make_target: Callable[[], Target], settings: "NUTS", seed: int) -> Run:
     start = time.perf_counter()
-    with _compiling():
+    with _compiling(), _in_double_precision():
         import nutpie
 
         target = make_target()
@@ -51,7 +60,7 @@ def _nutpie(make_target: Callable[[], Target], settings: "NUTS", seed: int) -> R
     setup_seconds = time.perf_counter() - start
     _announce(settings, f"sampling {settings.chains} chains of {settings.draws:,} draws")
     # The chains already fill the cores.
-    with threadpool_limits(1, "blas"):
+    with threads_of_blas():
         # Left to block, nutpie answers Ctrl-C by returning half-finished chains.
         sampler = nutpie.sample(
             _compiled[target.key].with_data(**target.data),
@@ -73,26 +82,27 @@ def _nutpie(make_target: Callable[[], Target], settings: "NUTS", seed: int) -> R
 
 def _pymc(make_target: Callable[[], Target], settings: "NUTS", seed: int) -> Run:
     start = time.perf_counter()
-    with _compiling():
+    with _compiling(), _in_double_precision():
         import pymc as pm
 
         target = make_target()
         model = target.build(target.data)
         step = pm.NUTS(model=model, target_accept=settings.target_accept)
     setup_seconds = time.perf_counter() - start
-    trace = pm.sample(
-        settings.draws,
-        tune=settings.tuning_steps,
-        chains=settings.chains,
-        # More processes would run the user's script again where it has no main guard.
-        cores=1,
-        step=step,
-        nuts_sampler="pymc",
-        random_seed=seed,
-        progressbar=settings.progress,
-        compute_convergence_checks=False,
-        model=model,
-    )
+    with _in_double_precision():
+        trace = pm.sample(
+            settings.draws,
+            tune=settings.tuning_steps,
+            chains=settings.chains,
+            # More processes would run the user's script again where it has no main guard.
+            cores=1,
+            step=step,
+            nuts_sampler="pymc",
+            random_seed=seed,
+            progressbar=settings.progress,
+            compute_convergence_checks=False,
+            model=model,
+        )
     run = _read(trace, setup_seconds)
     if run.draws.shape[:2] != (settings.chains, settings.draws):
         # PyMC, too, answers Ctrl-C by returning what it has.

@@ -29,17 +29,21 @@ _THINNING = 8
 _ROWS_PER_WEIGHT = 40
 _MOST_SAMPLED_CELLS = 2**23
 _MOST_STEPS = 100
-# Up to this size the passes use the threads better than BLAS would.
-_MOST_SERIAL_WEIGHTS = 512
 
 
 def quick_mode(density: Density, start: Array | None = None) -> Mode:
     """What `find_mode` finds, sooner. A large regression stops at `LARGE_TOLERANCE`."""
     if not isinstance(density, BlockedRegression):
         return find_mode(density, start)
-    is_tall = len(density.rows) * density.size >= LARGE and density.size <= _MOST_SERIAL_WEIGHTS
-    with threads_of_blas() if is_tall else nullcontext():
+    with threads_of_blas() if _is_tall(density) else nullcontext():
         return _mode_of(density, start)
+
+
+def _is_tall(model: BlockedRegression) -> bool:
+    """Whether every pass has several blocks, which use the threads better than BLAS would."""
+    rows = len(model.rows)
+    is_local = model.rows.is_array or model.rows.is_sparse
+    return is_local and rows * model.size >= LARGE and model.size <= min(rows // 32, 512)
 
 
 def _mode_of(density: BlockedRegression, start: Array | None) -> Mode:

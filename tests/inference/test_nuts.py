@@ -7,15 +7,20 @@ import subprocess
 import sys
 import textwrap
 import tracemalloc
+from contextlib import ExitStack
 
 import arviz_stats
 import numpy as np
 import nutpie
+import pytensor
 import pytest
 from scipy.special import expit, log_expit
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 import bayeslin as bl
+from bayeslin.data.threads import threads_of_blas
+from bayeslin.inference import samplers
 from bayeslin.inference.chains import arviz_statistic
 
 SKEWED = np.array([[-2.0], [-1.5], [-1], [-0.5], [1], [2]]), np.array([0, 0, 0, 0, 1, 1])
@@ -24,6 +29,33 @@ CHALLENGER = bl.datasets.load("challenger")
 
 def sampled(X, y, seed=0, **settings):
     return bl.LogisticRegression(inference=bl.NUTS(**settings), random_state=seed).fit(X, y)
+
+
+@pytest.mark.parametrize("sampler", ["nutpie", "pymc"])
+def test_pytensors_single_precision_changes_no_draw(sampler, monkeypatch):
+    settings = {"sampler": sampler, "draws": 20, "tune": 20, "chains": 1}
+    with pytest.warns(ConvergenceWarning):
+        expected = sampled(*CHALLENGER, **settings).posterior_.draws
+    monkeypatch.setattr(samplers, "_compiled", {})
+    with pytensor.config.change_flags(floatX="float32"), pytest.warns(ConvergenceWarning):
+        found = sampled(*CHALLENGER, **settings).posterior_.draws
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+def test_a_run_that_outlasts_another_fit_leaves_blas_as_it_was(monkeypatch):
+    sample, other_fit = nutpie.sample, ExitStack()
+
+    def sample_as_the_other_ends(*arguments, **options):
+        other_fit.close()
+        return sample(*arguments, **options)
+
+    monkeypatch.setattr(nutpie, "sample", sample_as_the_other_ends)
+    with threadpool_limits(2, "blas"):
+        blas = ThreadpoolController().select(user_api="blas")
+        before = blas.info()
+        other_fit.enter_context(threads_of_blas())
+        sampled(*CHALLENGER)
+        assert blas.info() == before
 
 
 def on_a_grid(X, y):
