@@ -21,10 +21,12 @@ from bayeslin.inference.chains import MIN_ESS
 from bayeslin.inference.newton import Mode, find_mode
 from bayeslin.inference.sites import obstacle_to_sites
 from bayeslin.posterior import GaussianPosterior, SampledPosterior
+from bayeslin.progress import reporting
 from bayeslin.recall import recall
 from bayeslin.report.quick import Check
 
 
+@reporting("check: sampling")
 def check(
     fitted: Any,
     X: Any,

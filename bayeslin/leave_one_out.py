@@ -19,6 +19,7 @@ from bayeslin.inference.newton import find_mode
 from bayeslin.messages import listing, warn
 from bayeslin.posterior import SampledPosterior
 from bayeslin.predictors.regression import scores_of
+from bayeslin.progress import reporting
 from bayeslin.recall import recall
 
 
@@ -31,6 +32,7 @@ class _Draws(NamedTuple):
     doubt: str | None
 
 
+@reporting("loo: sampling")
 def loo(
     fitted: Any, X: Any, y: Any, *, sample_weight: Any = None, random_state: Seed = None
 ) -> Any:

@@ -9,6 +9,8 @@ from threading import Event, Thread
 
 # A fit says nothing for this long, and then no more often.
 QUIET_SECONDS = 5.0
+# A fit to one block of rows may be too quick to pay for a thread.
+_QUICK_SECONDS = 0.02
 
 
 class _Progress:
@@ -16,7 +18,7 @@ class _Progress:
 
     def __init__(self, label: str) -> None:
         self.label, self.began = label, time.monotonic()
-        self.passes, self.share = 0, 0.0
+        self.passes, self.share = 0, 1.0
         self._speaker: Thread | None = None
 
     def start(self) -> None:
@@ -28,11 +30,13 @@ class _Progress:
     def stop(self) -> None:
         if self._speaker is not None:
             self._finished.set()
-            self._speaker.join()
+            # Ctrl-C may have come before the thread began.
+            if self._speaker.is_alive():
+                self._speaker.join()
 
     def _speak(self) -> None:
         while not self._finished.wait(QUIET_SECONDS):
-            line = f"{self.label}: fitting for {time.monotonic() - self.began:.0f} s"
+            line = f"{self.label} for {time.monotonic() - self.began:.0f} s"
             if self.share < 1:
                 line += f", in pass {self.passes} over the rows"
             if 0 < self.share < 1:
@@ -45,7 +49,7 @@ _current: ContextVar[_Progress | None] = ContextVar("progress", default=None)
 
 @contextmanager
 def reporting(label: str) -> Iterator[None]:
-    """Report under this label on the work inside, if its rows are more than one block."""
+    """Report on the work inside, under a label such as "NaiveBayes: fitting"."""
     progress = _Progress(label)
     token = _current.set(progress)
     try:
@@ -57,7 +61,10 @@ def reporting(label: str) -> Iterator[None]:
 
 def advance(done: int, blocks: int) -> None:
     """Note that `done` of a pass's `blocks` are finished. Zero begins a pass."""
-    if blocks > 1 and (progress := _current.get()) is not None:
+    if (progress := _current.get()) is None:
+        return
+    if blocks > 1:
         progress.passes += done == 0
         progress.share = done / blocks
+    if blocks > 1 or time.monotonic() - progress.began > _QUICK_SECONDS:
         progress.start()

@@ -15,6 +15,7 @@ from bayeslin.descriptions.regression import Regression
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Mode
 from bayeslin.predictors.regression import scores_of
+from bayeslin.progress import advance
 
 # Past this shape the weights' tail is too heavy for any practical number of draws.
 MAX_PARETO_K = 0.7
@@ -93,11 +94,14 @@ def pareto_smoothed(log_ratios: Array, r_eff: float = 1.0) -> tuple[Array, float
 
 def score_tiles(model: Regression, points: Array) -> Iterator[tuple[slice, slice, Rows, Array]]:
     """The scores of every row under every point, in tiles that fit the processor's cache."""
-    for rows in row_slices(len(model.rows), 1, _TILE_ROWS):
+    runs = list(row_slices(len(model.rows), 1, _TILE_ROWS))
+    for done, rows in enumerate(runs):
+        advance(done, len(runs))
         block = model.rows.take(rows)
         phi = model.design.matrix(block.X)
         for draws in row_slices(len(points), len(block) * len(model.classes)):
             yield rows, draws, block, scores_of(phi, points[draws])
+    advance(len(runs), len(runs))
 
 
 def log_densities(model: Regression, points: Array) -> Array:

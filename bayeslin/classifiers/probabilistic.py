@@ -45,7 +45,8 @@ class ProbabilisticClassifier(Classifier):
         method = choose_method(self.inference, self._methods, type(self).__name__)
         _check_predictive(self.predictive, method.predictives, method)
         # NUTS reports its own progress.
-        with nullcontext() if self._infers_by("nuts") else reporting(type(self).__name__):
+        label = f"{type(self).__name__}: fitting"
+        with nullcontext() if self._infers_by("nuts") else reporting(label):
             training = self._read_training(X, y, sample_weight)
             description = self._describe(training)
             fit = method.fit(description, self.random_state)
@@ -71,7 +72,7 @@ class ProbabilisticClassifier(Classifier):
                 f"This fit was made by inference={self._method.name!r}, so partial_fit cannot "
                 f"continue it by {method.name!r}. Call fit, or start from a clone."
             )
-        with reporting(owner):
+        with reporting(f"{owner}: fitting"):
             batch = read_batch(
                 X, y, sample_weight, classes, fitted, self._accepts, owner, self._fits_sparse
             )

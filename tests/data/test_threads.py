@@ -103,3 +103,22 @@ def test_only_a_long_fit_shows_progress_and_only_on_standard_error(capsys, monke
     assert not out
     assert err.startswith("LogisticRegression: fitting for ")
     assert threading.active_count() == running
+
+
+def test_a_long_fit_to_one_block_and_a_long_check_show_progress(capsys, monkeypatch):
+    X, y = sample(2000)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0.001)
+    monkeypatch.setattr(progress, "_QUICK_SECONDS", 0.0)
+    fit = bl.LogisticRegression(prior="evidence").fit(X, y)
+    assert "LogisticRegression: fitting for " in capsys.readouterr().err
+    bl.check(fit, X, y, random_state=0)
+    assert "check: sampling for " in capsys.readouterr().err
+
+
+def test_an_interrupt_before_the_progress_thread_begins_stays_an_interrupt(monkeypatch):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "start", interrupted)
+    with pytest.raises(KeyboardInterrupt), progress.reporting("work"):
+        progress.advance(0, 2)
