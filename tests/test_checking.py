@@ -1,4 +1,5 @@
 import pickle
+import re
 import subprocess
 import sys
 
@@ -196,6 +197,7 @@ def test_the_text_gives_verdicts_and_the_spread_of_k(wdbc_check):
     assert "{:.2f} to {:.2f} across seeds".format(*wdbc_check.pareto_k_range) in text
     assert "the fit gives -58.26" in text
     assert "inference='ep'" in text
+    assert re.search(r"'probit' predictive, the worst probability is off by \S+ \(differs", text)
 
 
 def test_the_page_keeps_users_text_as_text(small, tmp_path):

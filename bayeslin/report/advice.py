@@ -13,6 +13,9 @@ from bayeslin.report import wording as say
 from bayeslin.report.explanations import Point
 from bayeslin.report.source import comparing_line, selecting_line
 
+# A saving smaller than this is no reason to name a second method.
+_NOISE_SECONDS = 0.02
+
 
 def advice(findings: Findings) -> list[Point]:
     if not findings.diagnostics["trusted"]:
@@ -40,7 +43,8 @@ def advice(findings: Findings) -> list[Point]:
             points += [_use_nuts(findings, questions), *_untried(findings)]
         elif pair[0] != one_serves_all:
             found = candidate(findings, questions, *pair)
-            points.append(_use(findings, found, questions, instead=one_serves_all is not None))
+            if not (best and best.agrees and best.seconds - found.seconds < _NOISE_SECONDS):
+                points.append(_use(findings, found, questions, instead=one_serves_all is not None))
     return points
 
 

@@ -67,8 +67,11 @@ def report_page(
 
 def _setting(findings: Findings) -> str:
     reference, training = findings._classifier(REFERENCE), findings.training
+    rows = say.counted(training.weights.sum(), "row")
+    if (training.weights != 1).any():
+        rows = f"{say.counted(len(training.weights), 'row')} (weighted, and counted as {rows})"
     return (
-        f"{type(reference).__name__} on {say.counted(training.weights.sum(), 'row')}, "
+        f"{type(reference).__name__} on {rows}, "
         f"{say.counted(training.X.shape[1], 'column')} and {len(reference.classes_)} classes, "
         f"with {say.counted(len(reference.posterior_.names), 'parameter')}. The yardstick is "
         "NUTS, a slow but accurate sampler."

@@ -116,9 +116,9 @@ def _shape(causes: Causes) -> Iterator[Point]:
     if causes.not_gaussian:
         yield Point(
             "Not a Gaussian",
-            "Even the Gaussian with NUTS's own mean and covariance leaves a probability off by "
-            f"{say.probability(found.with_both)}{say.among(causes.findings, found.rows)}, past "
-            "the tolerance.",
+            "The right mean and covariance would not mend this. The Gaussian with NUTS's own "
+            f"leaves a probability off by {say.probability(found.with_both)}"
+            f"{say.among(causes.findings, found.rows)}, also past the tolerance.",
         )
     elif causes.both_move_probabilities and not (
         causes.centre_moves_probabilities or causes.spread_moves_probabilities
@@ -167,7 +167,7 @@ def _separation(support: Support) -> Iterator[Point]:
     if support.separation is not None:
         how = f"classifies all {rows} correctly"
         if not support.separation.complete:
-            how = f"sets some of the {rows} apart without an error, and leaves the rest tied"
+            how = f"makes no error on part of the {rows}, such as one whole class or category"
         yield Point(
             "Separation",
             f"Some linear boundary {how}. The data then rule out small weights but never large "

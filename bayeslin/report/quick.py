@@ -29,7 +29,7 @@ class Check(Checked):
                     reason, 100, initial_indent=lead, subsequent_indent=" " * len(lead)
                 ) or [lead.rstrip()]
                 lead = " " * len(lead)
-        notes = (*self._notes(), self._advice())
+        notes = (*self._notes(), *self._on_closed_form(), self._advice())
         return "\n".join([*lines, *(textwrap.fill(note, 100) for note in notes)])
 
     def to_html(
@@ -47,6 +47,7 @@ class Check(Checked):
             "check.html",
             title=title or "A check without MCMC",
             heading=self._heading(),
+            summary=self._summary(),
             answers=self._answers(),
             advice=self._advice(),
             notes=self._notes(),
@@ -62,6 +63,21 @@ class Check(Checked):
             f"The {self.method!r} fit and its {self.predictive!r} predictive against the true "
             "posterior, by importance sampling"
         )
+
+    def _summary(self) -> str:
+        verdicts = "; ".join(f"{question}: {self.verdict(question)}" for question in QUESTIONS)
+        return " ".join([f"{verdicts.capitalize()}.", *self._on_closed_form()])
+
+    def _on_closed_form(self) -> list[str]:
+        """The book's predictive, where the fit has it and predicts with another."""
+        if not self.trusted or self.predictive == "probit" or "probit" not in self._predictions:
+            return []
+        (worst,) = self._judgements("probabilities", "probit")
+        return [
+            f"With the 'probit' predictive, the worst probability is off by {worst.gap:.3f} "
+            f"({worst.verdict}), and the verdict on decisions is "
+            f"{self.verdict('decisions', 'probit')!r}."
+        ]
 
     def _answers(self) -> list[_Answer]:
         return [

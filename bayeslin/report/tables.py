@@ -232,17 +232,16 @@ def score_table(scores: dict[tuple[str, str], Score]) -> Table:
 
 
 def cost_table(findings: Findings) -> Table:
-    nuts = findings.measured[REFERENCE].seconds
+    nuts = say.nuts_seconds(findings)
+    times = {method: found.seconds for method, found in findings.measured.items()}
     rows = [
-        [
-            say.tag(method),
-            say.seconds(found.seconds, "s"),
-            f"{say.significant(nuts / max(found.seconds, 1e-6), 2)}×",
-        ]
-        for method, found in findings.measured.items()
+        [say.tag(method), say.seconds(own, "s"), f"{say.significant(nuts / max(own, 1e-6), 2)}×"]
+        for method, own in (times | {REFERENCE: nuts}).items()
     ]
+    longer = findings.runs[-1].draws > findings.runs[0].draws
+    scaled = f", scaled from the {say.seconds(times[REFERENCE])} of its longer last run" * longer
     return Table(
-        f"The time of one fit, measured once. NUTS's is its last run's, {say.nuts_time(findings)}. "
+        f"The time of one fit, measured once. NUTS's is {say.nuts_time(findings)}{scaled}. "
         f"Loading PyMC and compiling took another {say.seconds(findings.setup_seconds)}, which is "
         "paid once per process. Times of a few milliseconds are mostly noise.",
         ["method", "time", "speed against NUTS"],

@@ -125,10 +125,17 @@ def subject(judgement: Judgement) -> str:
     return "largest " * (judgement.worst is not None) + _SUBJECTS[judgement.measure]
 
 
+def nuts_seconds(findings: Findings) -> float:
+    """The last run's time, less the share of any draws that served only the verdicts."""
+    first, last = findings.runs[0], findings.runs[-1]
+    share = (first.draws + last.tuning_steps) / (last.draws + last.tuning_steps)
+    return share * findings.measured[REFERENCE].seconds
+
+
 def nuts_time(findings: Findings) -> str:
-    """With its draws, since a longer run for the verdicts' sake makes NUTS look slower."""
-    draws = findings.runs[-1].chains * findings.runs[-1].draws
-    return f"{seconds(findings.measured[REFERENCE].seconds)} for {draws:,} draws"
+    first = findings.runs[0]
+    about = "about " * (findings.runs[-1].draws > first.draws)
+    return f"{about}{seconds(nuts_seconds(findings))} for {first.chains * first.draws:,} draws"
 
 
 def centre(findings: Findings) -> str:

@@ -8,6 +8,7 @@ import pytest
 import bayeslin as bl
 from bayeslin.agreement.verdicts import Tolerances
 from bayeslin.report.answer import Answer
+from bayeslin.report.tables import cost_table
 from tests.resampled import compare, simulated
 
 
@@ -138,3 +139,21 @@ def test_each_limit_is_stated_only_when_it_applies(challenger):
     }.items():
         assert words not in text(challenger)
         assert words in text(replace(challenger, **changes))
+
+
+def timed(result, **seconds):
+    changed = {name: replace(result.measured[name], seconds=s) for name, s in seconds.items()}
+    return replace(result, measured={**result.measured, **changed})
+
+
+def test_nuts_is_not_charged_for_draws_that_served_only_the_verdicts(challenger):
+    runs = (bl.NUTS(), bl.NUTS(draws=11_800))
+    result = replace(timed(challenger, nuts=50.0, laplace=0.5), runs=runs)
+    assert re.search(r"NUTS took about 5(\.0)? seconds for 4,000 draws", text(result))
+    assert cost_table(result).rows[0][2] == "10×"
+
+
+def test_a_cheaper_method_is_named_only_for_a_saving_beyond_noise():
+    result = compare(bl.LogisticRegression(), *simulated(3000), methods=["laplace", "map"])
+    assert "The cheapest" not in text(timed(result, laplace=0.004, map=0.003))
+    assert "The cheapest" in text(timed(result, laplace=4.0, map=3.0))

@@ -11,6 +11,7 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 from bayeslin.agreement.findings import REFERENCE, Findings
 from bayeslin.report.figures.layout import looks, panels, tag, top_legend
 from bayeslin.report.style import FAINT, styled
+from bayeslin.report.wording import nuts_seconds
 
 # Each panel's question, its judgement's place, and its name.
 _PANELS = (
@@ -34,6 +35,7 @@ def error_against_time(findings: Findings) -> Figure:
     judged = {title: found for title, found in judged.items() if found}
     figure, axes = panels(len(judged), 2.6, extra=1.2, sharex=True)
     seconds = {method: max(found.seconds, 1e-5) for method, found in findings.measured.items()}
+    seconds[REFERENCE] = max(nuts_seconds(findings), 1e-5)
     style = looks(findings)
     marks: dict[str, Any] = {
         "markersize": 12,
