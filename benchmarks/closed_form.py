@@ -92,7 +92,7 @@ def race(work, X, y, rivals, target, repeats):
 
 
 def in_products(X, y):
-    model = bl.LogisticRegression().fit(X, y)
+    model = our_model(X).fit(X, y)
     predictions = [partial(model.predict_proba, X, name) for name in ("probit", "integral")]
     product, fit, *predicting = best_seconds(lambda: X.T @ X, lambda: model.fit(X, y), *predictions)
     record("that fit, in XᵀX products (aim: 4)", fit / product, detail=f"XᵀX {product:.3g} s")

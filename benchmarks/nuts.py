@@ -12,6 +12,7 @@ import numpy as np
 import nutpie
 import pymc as pm
 from harness import best_seconds, logistic_data, record
+from threadpoolctl import threadpool_limits
 
 import bayeslin as bl
 
@@ -49,7 +50,9 @@ def smallest_ess(draws):
 
 def plain_rate(compiled, seed):
     start = time.perf_counter()
-    trace = nutpie.sample(compiled, draws=1000, chains=4, seed=seed, progress_bar=False)
+    # As for ours: the chains already fill the cores.
+    with threadpool_limits(1, "blas"):
+        trace = nutpie.sample(compiled, draws=1000, chains=4, seed=seed, progress_bar=False)
     seconds = time.perf_counter() - start
     found = trace["posterior"]
     weights = np.concatenate([found["intercept"].values[:, :, None], found["coef"].values], axis=2)

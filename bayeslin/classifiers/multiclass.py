@@ -36,7 +36,10 @@ class _Committee(MetaEstimatorMixin, Classifier):
                 f"such as Perceptron(), not {member!r}."
             )
         if sample_weight is not None and not has_fit_parameter(member, "sample_weight"):
-            raise ValueError(f"{type(member).__name__} takes no sample_weight.")
+            raise ValueError(
+                f"{type(member).__name__}.fit takes no sample_weight. Repeat the rows instead or, "
+                f"for a pipeline, transform X first and give {owner} the last step alone."
+            )
         self._require_dense(X)
         # Ours check the whole table here, so that a message gives the user's own row number.
         training = (

@@ -95,7 +95,7 @@ def test_the_member_can_be_tuned():
 def test_bad_arguments_are_named():
     with pytest.raises(ValueError, match=r"reference='Emperor' is not a class.*'Adelie'"):
         bl.OneVsRest(MEMBER, reference="Emperor").fit(X, y)
-    with pytest.raises(ValueError, match="Perceptron takes no sample_weight"):
+    with pytest.raises(ValueError, match=r"Perceptron\.fit takes no sample_weight"):
         bl.OneVsOne(bl.Perceptron()).fit(X, y, sample_weight=np.ones(len(y)))
     with pytest.raises(ValueError, match="needs a classifier"):
         bl.OneVsOne(bl.Perceptron).fit(X, y)
