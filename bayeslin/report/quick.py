@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bayeslin.agreement.checked import Checked
 from bayeslin.agreement.verdicts import QUESTIONS, Judgement, Verdict
 from bayeslin.files import PathLike, write_text
-from bayeslin.report.wording import limit, with_error
+from bayeslin.report.wording import joined, limit, with_error
 
 _MOST_ROWS = 40
 
@@ -48,6 +48,7 @@ class Check(Checked):
             title=title or "A check without MCMC",
             heading=self._heading(),
             summary=self._summary(),
+            closed_form=self._on_closed_form(),
             answers=self._answers(),
             advice=self._advice(),
             notes=self._notes(),
@@ -65,8 +66,12 @@ class Check(Checked):
         )
 
     def _summary(self) -> str:
-        verdicts = "; ".join(f"{question}: {self.verdict(question)}" for question in QUESTIONS)
-        return " ".join([f"{verdicts.capitalize()}.", *self._on_closed_form()])
+        verdicts = {question: self.verdict(question) for question in QUESTIONS}
+        if differing := [question for question in QUESTIONS if verdicts[question] == "differs"]:
+            return f"This fit differs from the true posterior on {joined(differing)}."
+        if "inconclusive" in verdicts.values():
+            return "This check cannot say whether the fit is good enough."
+        return "This fit agrees with the true posterior on all three questions."
 
     def _on_closed_form(self) -> list[str]:
         """The book's predictive, where the fit has it and predicts with another."""
