@@ -29,7 +29,6 @@ def value_and_gradient(w: Array, phi: Array, labels: Array, weights: Array) -> t
 
     `w` is (class, term) for the classes after class 0, whose score is 0. `phi` is (term, row).
     """
-    w, phi = np.ascontiguousarray(w), np.ascontiguousarray(phi)
     classes, rows = len(w), len(labels)
     # The scores, then their exponentials, and last t − y.
     table = np.empty((classes, rows))
