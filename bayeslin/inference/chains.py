@@ -46,11 +46,14 @@ def by_parameter(posterior: SampledPosterior) -> Array:
 def chain_table(posterior: SampledPosterior) -> dict[str, Array]:
     if posterior not in _tables:
         chains = by_parameter(posterior)
+        # The two middle draws tie in R-hat's folded ranks. Scaling by a power of two rounds
+        # nothing, so that tie falls as it does when users call ArviZ themselves.
+        unrounded = np.moveaxis(np.ldexp(posterior.draws, -np.frexp(posterior.sd)[1]), -1, 0)
         _tables[posterior] = {
             "mcse": arviz_statistic("mcse", chains, method="mean") * posterior.sd,
             "ess_bulk": arviz_statistic("ess", chains, method="bulk"),
             "ess_tail": arviz_statistic("ess", chains, method="tail", prob=(0.05, 0.95)),
-            "r_hat": arviz_statistic("rhat", chains),
+            "r_hat": arviz_statistic("rhat", unrounded),
         }
     return _tables[posterior]
 

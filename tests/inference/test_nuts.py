@@ -21,7 +21,8 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 import bayeslin as bl
 from bayeslin.data.threads import threads_of_blas
 from bayeslin.inference import samplers
-from bayeslin.inference.chains import arviz_statistic
+from bayeslin.inference.chains import arviz_statistic, chain_table
+from bayeslin.posterior import SampledPosterior
 
 SKEWED = np.array([[-2.0], [-1.5], [-1], [-0.5], [1], [2]]), np.array([0, 0, 0, 0, 1, 1])
 CHALLENGER = bl.datasets.load("challenger")
@@ -56,6 +57,15 @@ def test_a_run_that_outlasts_another_fit_leaves_blas_as_it_was(monkeypatch):
         other_fit.enter_context(threads_of_blas())
         sampled(*CHALLENGER)
         assert blas.info() == before
+
+
+def test_r_hat_is_arvizs_to_the_last_digits():
+    rng = np.random.default_rng(0)
+    # A wider chain makes the folded R-hat the larger one.
+    draws = 3 + rng.standard_normal((4, 100, 50)) * np.array([1, 1, 1, 2])[:, None, None]
+    posterior = SampledPosterior(np.arange(50).astype(str), draws, {})
+    expected = arviz_stats.rhat(draws, chain_axis=0, draw_axis=1)
+    np.testing.assert_allclose(chain_table(posterior)["r_hat"], expected, rtol=1e-12)
 
 
 def on_a_grid(X, y):
