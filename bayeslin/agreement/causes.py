@@ -9,7 +9,6 @@ from scipy import linalg
 
 from bayeslin.agreement.findings import REFERENCE, Findings
 from bayeslin.agreement.inputs import predictor_input
-from bayeslin.agreement.modes import NOTABLE
 from bayeslin.arrays import Array
 from bayeslin.data.separation import Separation, find_separation
 from bayeslin.predictors.regression import GaussianRegressionPredictor, RegressionPredictor
@@ -138,8 +137,8 @@ class Causes:
 
     @property
     def several_modes(self) -> bool:
-        found = self.findings._second_mode
-        return self._at_mode and found is not None and found.visited >= NOTABLE
+        found = self.findings._second_mode is not None
+        return self._at_mode and found and not self.findings._missed_a_mode
 
     @property
     def _at_mode(self) -> bool:

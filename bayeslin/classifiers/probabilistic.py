@@ -44,8 +44,8 @@ class ProbabilisticClassifier(Classifier):
         """Find the posterior. A `sample_weight` of w counts as w identical rows."""
         method = choose_method(self.inference, self._methods, type(self).__name__)
         _check_predictive(self.predictive, method.predictives, method)
-        # NUTS reports its own progress.
         label = f"{type(self).__name__}: fitting"
+        # NUTS reports its own progress.
         with nullcontext() if self._infers_by("nuts") else reporting(label):
             training = self._read_training(X, y, sample_weight)
             description = self._describe(training)

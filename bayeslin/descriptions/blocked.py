@@ -54,6 +54,7 @@ class Quadratic:
     def expand(self, point: Array) -> Expansion:
         if self.repeats > 1:
             return Expansion(*self.slope(point), self.precision)
+        # `slope` without its reshaping, whose overhead shows in a fit of a millisecond.
         u = self.matrix.dot(point) - self.offset
         return Expansion(self.peak - float(u.dot(u)) / 2, -u.dot(self.matrix), self.precision)
 

@@ -137,5 +137,6 @@ def reproducing_code(findings: Findings, data_code: str | None) -> str:
 
 def _is_weighted(findings: Findings) -> bool:
     training = findings.training
+    # Gaps are the only sign of left-out rows in a saved comparison that lacks the statement.
     has_gaps = training.positions[-1] >= len(training.positions)
     return bool((training.weights != 1).any() or has_gaps or LEFT_OUT in findings.statements)
