@@ -96,8 +96,13 @@ _TO_VERSION_2 = {
     "sweep": _sweep_to_2,
 }
 
+_TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {}
+
 # The step at index i takes any entry of version i + 1 to version i + 2.
-STEPS: list[Callable[[Entry], Entry]] = [_step(_TO_VERSION_2, {"measured": "record"})]
+STEPS: list[Callable[[Entry], Entry]] = [
+    _step(_TO_VERSION_2, {"measured": "record"}),
+    _step(_TO_VERSION_3, {}),
+]
 # A pickle names today's class. This gives the tag that it had in a version, where that differs.
 FORMER_TAGS = {("record", 1): "measured"}
 
