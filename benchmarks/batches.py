@@ -18,7 +18,10 @@ def errors(seed, size, by_label):
     X, y = logistic_data(ROWS, COLUMNS, seed)
     if by_label:
         X, y = X[y.argsort()], np.sort(y)
-    whole, pieces = (bl.LogisticRegression(prior=bl.GaussianPrior(0, 2.5**2)) for _ in range(2))
+    whole, pieces = (
+        bl.LogisticRegression(prior=bl.GaussianPrior(0, 2.5**2), inference="laplace")
+        for _ in range(2)
+    )
     whole.fit(X, y)
     for start in range(0, ROWS, size):
         pieces.partial_fit(X[start : start + size], y[start : start + size], classes=[0, 1])

@@ -24,7 +24,9 @@ ACCURACY = 1e-3
 
 
 def our_model(X):
-    return bl.LogisticRegression(prior=bl.GaussianPrior(0, [1e10] + [VARIANCE] * X.shape[1]))
+    return bl.LogisticRegression(
+        prior=bl.GaussianPrior(0, [1e10] + [VARIANCE] * X.shape[1]), inference="laplace"
+    )
 
 
 def scikit_learn(solver, X, y, tolerance):
@@ -128,12 +130,12 @@ def scaling():
     X, y = logistic_data(500_000, 20)
     three = softmax_data(500_000, 20, 3)[1]
     for name, model, labels in [
-        ("logistic Laplace", bl.LogisticRegression(), y),
+        ("logistic Laplace", bl.LogisticRegression(inference="laplace"), y),
         ("logistic maximum likelihood", bl.LogisticRegression(inference="mle"), y),
         ("logistic EP", bl.LogisticRegression(inference="ep"), y),
         ("logistic variational", bl.LogisticRegression(inference="variational"), y),
-        ("probit Laplace", bl.ProbitRegression(), y),
-        ("softmax Laplace", bl.LogisticRegression(), three),
+        ("probit Laplace", bl.ProbitRegression(inference="laplace"), y),
+        ("softmax Laplace", bl.LogisticRegression(inference="laplace"), three),
         ("Gaussian classes", bl.GaussianClassifier(), y),
         ("naive Bayes", bl.NaiveBayes(), y),
         ("least squares", bl.LeastSquaresClassifier(), y),

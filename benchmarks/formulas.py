@@ -24,7 +24,7 @@ def formula_fit(rows):
         grade=rng.integers(1, 4, rows),
     )
     ours, theirs = best_seconds(
-        lambda: bl.LogisticRegression(formula=FORMULA).fit(table),
+        lambda: bl.LogisticRegression(formula=FORMULA, inference="laplace").fit(table),
         lambda: smf.logit(FORMULA, table).fit(disp=0),
         repeats=2,
     )
@@ -34,7 +34,10 @@ def formula_fit(rows):
 
 def effects(rows):
     X, y = logistic_data(rows, 20)
-    fit, peer = bl.LogisticRegression().fit(X, y), sm.Logit(y, sm.add_constant(X)).fit(disp=0)
+    fit, peer = (
+        bl.LogisticRegression(inference="laplace").fit(X, y),
+        sm.Logit(y, sm.add_constant(X)).fit(disp=0),
+    )
     ours, theirs = best_seconds(lambda: fit.effects(X), peer.get_margeff, repeats=2)
     work = f"effects, {rows:,} rows and 20 columns"
     detail = f"{ours:.2f} s against {theirs:.2f} s"

@@ -14,7 +14,7 @@ import bayeslin as bl
 def main(rows=100_000):
     X, y = logistic_data(rows, 20)
     start = time.perf_counter()
-    result = bl.compare(bl.LogisticRegression(), X, y, random_state=0)
+    result = bl.compare(bl.LogisticRegression(inference="laplace"), X, y, random_state=0)
     compared = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder) / "report.html"

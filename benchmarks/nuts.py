@@ -137,7 +137,9 @@ def in_new_process(job, *arguments, limit=0):
 
 
 def compare_small(seed):
-    bl.compare(bl.LogisticRegression(), *logistic_data(100, 7, seed), random_state=0)
+    bl.compare(
+        bl.LogisticRegression(inference="laplace"), *logistic_data(100, 7, seed), random_state=0
+    )
 
 
 def sample_small_plainly():

@@ -51,7 +51,7 @@ def main(folder, client):
         detail=detail,
     )
     workers = set(client.nthreads())
-    for model in (bl.LogisticRegression(), bl.GaussianClassifier()):
+    for model in (bl.LogisticRegression(inference="laplace"), bl.GaussianClassifier()):
         name = type(model).__name__
         found, seconds = timed_fit(model, X, da.from_array(y, ROWS))
         expected, local = timed_fit(model, np.memmap(path, float, "r", shape=X.shape), y)

@@ -32,7 +32,7 @@ def measure(folder):
         X = rng.standard_normal((rows + new, COLUMNS))
         scores = X @ rng.normal(0, 0.5, (COLUMNS, CLASSES))
         y = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
-        fit = bl.LogisticRegression().fit(X[:rows], y[:rows])
+        fit = bl.LogisticRegression(inference="laplace").fit(X[:rows], y[:rows])
         # The first call makes the points.
         fit.predict_proba(X[rows : rows + 16])
         found = {"X": X[rows:], "mean": fit.posterior_.mean, "cov": fit.posterior_.cov}

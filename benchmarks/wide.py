@@ -26,7 +26,7 @@ def factor_data():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     X, y = factor_data()
-    model = bl.LogisticRegression(prior=bl.GaussianPrior(0, 1))
+    model = bl.LogisticRegression(prior=bl.GaussianPrior(0, 1), inference="laplace")
 
     def ours():
         return model.fit(X, y).posterior_.sd

@@ -53,7 +53,7 @@ def test_regions_have_their_class_colour_and_ambiguous_ones_are_hatched():
 
 @pytest.mark.parametrize("predictive", ["plugin", "integral"])
 def test_contours_lie_at_their_probability_in_the_original_features(predictive):
-    fitted = make_pipeline(bl.GaussianBasis(), bl.LogisticRegression()).fit(X, y)
+    fitted = make_pipeline(bl.GaussianBasis(), bl.LogisticRegression(inference="laplace")).fit(X, y)
     drawn = contours(bl.plots.probability_contours(fitted, X, y, predictive=predictive))
     assert len(drawn) >= 5
     for contour in drawn:
@@ -63,7 +63,7 @@ def test_contours_lie_at_their_probability_in_the_original_features(predictive):
 
 @pytest.mark.slow
 def test_drawn_boundaries_spread_as_the_posterior_does():
-    fitted = bl.LogisticRegression().fit(X, y)
+    fitted = bl.LogisticRegression(inference="laplace").fit(X, y)
     *draws, own = contours(bl.plots.posterior_boundaries(fitted, X, n=200, random_state=0))
     assert_allclose(fitted.decision_function(points_on(own)), 0, atol=1e-2)
     lines = [np.polyfit(*points_on(draw).T, 1, full=True) for draw in draws]
@@ -222,7 +222,9 @@ def test_japanese_names_are_drawn(own_axes):
 @pytest.mark.slow
 @pytest.mark.parametrize("margin", [0.1, 1, 5])
 def test_a_contours_label_crosses_no_other_contour(margin):
-    figure = bl.plots.probability_contours(bl.LogisticRegression().fit(X, y), X, y, margin=margin)
+    figure = bl.plots.probability_contours(
+        bl.LogisticRegression(inference="laplace").fit(X, y), X, y, margin=margin
+    )
     figure.canvas.draw()
     ax = figure.axes[0]
     assert {"0.01", "0.99"} <= {text.get_text() for text in ax.texts}

@@ -70,7 +70,7 @@ def check(
     --------
     >>> import bayeslin as bl
     >>> X, y = bl.datasets.load("challenger")
-    >>> fit = bl.LogisticRegression().fit(X, y)
+    >>> fit = bl.LogisticRegression(inference="laplace").fit(X, y)
     >>> result = bl.check(fit, X, y, random_state=0)
     >>> result.verdict("probabilities"), result.verdict("decisions")
     ('differs', 'agrees')

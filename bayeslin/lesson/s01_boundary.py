@@ -12,7 +12,7 @@ LINE = Exhibit(
 rng = np.random.default_rng(0)
 y = np.arange(80) % 2
 X = rng.normal(np.array([[0, 0], [3, 1.5]])[y], [1.1, 0.7])
-fit = bl.LogisticRegression().fit(X, y)
+fit = bl.LogisticRegression(inference="laplace").fit(X, y)
 w, w0 = fit.coef_[0], fit.intercept_[0]
 
 figure, ax = plt.subplots(figsize=(11, 5.2))
@@ -43,8 +43,8 @@ rng = np.random.default_rng(1)
 cloud = np.arange(120) % 3 - 1
 X, y = rng.normal(cloud[:, None], 0.22, (120, 2)), (cloud == 0).astype(int)
 basis = bl.GaussianBasis(centres=[[-1, -1], [0, 0]], widths=0.8)
-straight = bl.LogisticRegression().fit(X, y)
-bent = make_pipeline(basis, bl.LogisticRegression()).fit(X, y)
+straight = bl.LogisticRegression(inference="laplace").fit(X, y)
+bent = make_pipeline(basis, bl.LogisticRegression(inference="laplace")).fit(X, y)
 before, after = straight.score(X, y), bent.score(X, y)
 
 figure, axes = plt.subplots(1, 3, figsize=(11, 4.2))

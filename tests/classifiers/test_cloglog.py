@@ -55,7 +55,7 @@ def test_the_posterior_matches_quadrature(inference, truth):
 
 def test_laplace_estimates_its_own_shift(truth):
     X, y, mean, sd, *_ = truth
-    fit = bl.CloglogRegression(prior=bl.GaussianPrior(0, 4)).fit(X, y)
+    fit = bl.CloglogRegression(prior=bl.GaussianPrior(0, 4), inference="laplace").fit(X, y)
     shift = (fit.posterior_.mean - mean) / sd
     assert abs(shift).min() > 0.05
     np.testing.assert_allclose(fit.estimated_shift_, shift, atol=0.02)

@@ -99,9 +99,9 @@ def test_cross_validation_and_grid_search():
 
 
 def test_batches_keep_the_first_ones_scalings():
-    model = bl.LogisticRegression(formula="low ~ center(age) + C(race)")
+    model = bl.LogisticRegression(formula="low ~ center(age) + C(race)", inference="laplace")
     model.partial_fit(TABLE[:150]).partial_fit(TABLE[150:])
-    whole = bl.LogisticRegression(formula=model.formula).fit(TABLE)
+    whole = bl.LogisticRegression(formula=model.formula, inference="laplace").fit(TABLE)
     assert (abs(model.coef_ - whole.coef_) < 0.2 * whole.posterior_.sd[1:]).all()
 
 
@@ -142,9 +142,13 @@ def test_overdispersed_counts_are_warned_of(recwarn):
 
 def test_priors_by_name_are_in_the_users_units():
     named = {"smoke": bl.GaussianPrior(0.7, 0.3**2), "intercept": bl.GaussianPrior(1, 4)}
-    fit = bl.LogisticRegression(formula="low ~ age + smoke", prior=named).fit(TABLE)
+    fit = bl.LogisticRegression(formula="low ~ age + smoke", prior=named, inference="laplace").fit(
+        TABLE
+    )
     whole = bl.GaussianPrior([1, 0, 0.7], [4, 2.5**2 / TABLE.age.var(ddof=0), 0.3**2])
-    same = bl.LogisticRegression(formula="low ~ age + smoke", prior=whole).fit(TABLE)
+    same = bl.LogisticRegression(formula="low ~ age + smoke", prior=whole, inference="laplace").fit(
+        TABLE
+    )
     assert_allclose(fit.summary(), same.summary(), 1e-6)
     assert fit.log_evidence_ == pytest.approx(same.log_evidence_)
     with pytest.raises(ValueError, match=r"Did you mean 'smoke'\? There are 'intercept', 'age'"):
@@ -156,10 +160,10 @@ def test_missing_values_get_indicators(formula, tmp_path):
     X = TABLE[["age", "lwt"]].assign(age=TABLE.age.mask(TABLE.index % 7 == 0))
     X["race"] = TABLE.race.map({1: "a", 2: "b"})
     by_hand = X.fillna({"age": X.age.mean(), "race": "missing"}).assign(gap=X.age.isna())
-    expected = bl.LogisticRegression().fit(by_hand, TABLE.low)
-    bl.LogisticRegression(formula=formula, missing="indicator").fit(X, TABLE.low).save(
-        tmp_path / "f"
-    )
+    expected = bl.LogisticRegression(inference="laplace").fit(by_hand, TABLE.low)
+    bl.LogisticRegression(formula=formula, missing="indicator", inference="laplace").fit(
+        X, TABLE.low
+    ).save(tmp_path / "f")
     fit = bl.load(tmp_path / "f")
     assert fit.posterior_.names[-2:].tolist() == ["race[missing]", "age[missing]"]
     assert_allclose(fit.predict_proba(X), expected.predict_proba(by_hand))

@@ -26,14 +26,14 @@ GENERATIVE = [
 ]
 # test_regression_inputs.py tries the other inference methods.
 UNIT_FREE = [
-    (bl.LogisticRegression(), 2),
+    (bl.LogisticRegression(inference="laplace"), 2),
     (bl.LogisticRegression(inference="map"), 3),
-    (bl.LogisticRegression(prior="evidence"), 2),
-    (bl.ProbitRegression(), 2),
+    (bl.LogisticRegression(prior="evidence", inference="laplace"), 2),
+    (bl.ProbitRegression(inference="laplace"), 2),
     *GENERATIVE,
     (bl.LeastSquaresClassifier(), 3),
     (bl.FisherDiscriminant(), 3),
-    (bl.OneVsRest(bl.LogisticRegression()), 3),
+    (bl.OneVsRest(bl.LogisticRegression(inference="laplace")), 3),
     (bl.OneVsOne(bl.GaussianClassifier()), 3),
 ]
 EVERY = [*UNIT_FREE, (bl.Perceptron(max_epochs=3), 2)]

@@ -32,16 +32,19 @@ def in_batches(model, X, y, size, weights=None):
 
 def test_the_first_batch_is_a_fit():
     X, y = sample(200)
-    found, expected = bl.LogisticRegression().partial_fit(X, y), bl.LogisticRegression().fit(X, y)
+    found, expected = (
+        bl.LogisticRegression(inference="laplace").partial_fit(X, y),
+        bl.LogisticRegression(inference="laplace").fit(X, y),
+    )
     np.testing.assert_array_equal(found.predict_proba(X), expected.predict_proba(X))
 
 
 @pytest.mark.parametrize("model", [bl.LogisticRegression, bl.ProbitRegression])
 def test_the_posterior_is_the_next_prior_and_evidences_multiply(model):
     X, y = sample(200)
-    first = model().fit(X[:80], y[:80])
+    first = model(inference="laplace").fit(X[:80], y[:80])
     prior = bl.GaussianPrior(first.posterior_.mean, first.posterior_.cov)
-    second = model(prior=prior).fit(X[80:], y[80:])
+    second = model(prior=prior, inference="laplace").fit(X[80:], y[80:])
     evidence = first.log_evidence_ + second.log_evidence_
     first.partial_fit(X[80:], y[80:])
     np.testing.assert_allclose(first.posterior_.mean, second.posterior_.mean, atol=1e-7)
@@ -54,7 +57,7 @@ def test_the_posterior_is_the_next_prior_and_evidences_multiply(model):
 )
 def test_large_shuffled_batches_come_close_to_one_fit(prior, classes):
     X, y = sample(classes=classes)
-    model = bl.LogisticRegression(prior=prior)
+    model = bl.LogisticRegression(prior=prior, inference="laplace")
     found, expected = in_batches(model, X, y, 1000).posterior_, model.fit(X, y).posterior_
     assert np.abs((found.mean - expected.mean) / expected.sd).max() < 0.2
     np.testing.assert_allclose(found.sd, expected.sd, rtol=0.03)
@@ -68,8 +71,8 @@ def test_shuffled_batches_are_not_warned_of(size, classes):
     X, y = sample(1000, classes)
     for seed in range(3):
         order = np.random.default_rng(seed).permutation(1000)
-        in_batches(bl.LogisticRegression(), X[order], y[order], size)
-    in_batches(bl.LogisticRegression(), X, y, size, weights=np.full(1000, 50.0))
+        in_batches(bl.LogisticRegression(inference="laplace"), X[order], y[order], size)
+    in_batches(bl.LogisticRegression(inference="laplace"), X, y, size, weights=np.full(1000, 50.0))
 
 
 @pytest.mark.slow
@@ -80,7 +83,7 @@ def test_batches_sorted_by_label_are_warned_of(size, classes, ties):
     X, y = sample(1000, classes)
     order = np.lexsort([np.random.default_rng(ties).permutation(1000), y])
     with pytest.warns(UserWarning, match="Shuffle the rows"):
-        in_batches(bl.LogisticRegression(), X[order], y[order], size)
+        in_batches(bl.LogisticRegression(inference="laplace"), X[order], y[order], size)
 
 
 @pytest.mark.parametrize("size", [25, 200])
@@ -98,8 +101,10 @@ def test_other_orders_end_near_one_fit_or_are_warned_of(kind, size):
         "rare class last": by_label,
     }[kind]
     with warnings.catch_warnings(record=True, action="always") as caught:
-        found = in_batches(bl.LogisticRegression(), X[order], y[order], size).posterior_
-    whole = bl.LogisticRegression().fit(X, y).posterior_
+        found = in_batches(
+            bl.LogisticRegression(inference="laplace"), X[order], y[order], size
+        ).posterior_
+    whole = bl.LogisticRegression(inference="laplace").fit(X, y).posterior_
     warned = any("Shuffle the rows" in str(warning.message) for warning in caught)
     assert warned or np.abs((found.mean - whole.mean) / whole.sd).max() < 0.5
 
@@ -111,7 +116,7 @@ def test_a_rare_class_that_comes_first_is_warned_of(size, classes):
     X, y = sample(600, classes)
     y = np.where(np.arange(600) < 20, classes - 1, y % (classes - 1))
     with warnings.catch_warnings(record=True, action="always") as caught:
-        in_batches(bl.LogisticRegression(), X, y, size)
+        in_batches(bl.LogisticRegression(inference="laplace"), X, y, size)
     assert any("far commoner in some batches" in str(warning.message) for warning in caught)
 
 
@@ -129,7 +134,7 @@ def test_shuffled_classes_are_not_taken_for_ordered_whatever_their_weights():
 
 def test_sparse_batches_and_weights_mean_what_they_do_in_fit():
     X, y = sample(300)
-    model, weights = bl.LogisticRegression(), np.tile([0, 1, 2], 100)
+    model, weights = bl.LogisticRegression(inference="laplace"), np.tile([0, 1, 2], 100)
     found = in_batches(model, sparse.csr_array(X), y, 150, weights)
     expected = in_batches(model, X.repeat(weights, axis=0), y.repeat(weights), 150)
     np.testing.assert_allclose(found.coef_, expected.coef_, atol=1e-8)
@@ -142,14 +147,16 @@ def test_what_the_first_batch_lacks_is_learned_later():
     X = pd.DataFrame({"late": late, "level": level})
     y = (np.arange(2000) >= 10) & (rng.random(2000) < expit(2.0 * late - 1.0 * (level == "b")))
     with pytest.warns(UserWarning, match=r"constant in the first batch.*'late', 'level\[b\]'"):
-        model = bl.LogisticRegression().partial_fit(X[:10], y[:10], classes=[True, False])
+        model = bl.LogisticRegression(inference="laplace").partial_fit(
+            X[:10], y[:10], classes=[True, False]
+        )
     model.partial_fit(X[10:], y[10:])
     assert (np.abs(model.coef_[0] - [2, -1]) < 3 * model.posterior_.sd[1:]).all()
 
 
 def test_a_saved_or_pickled_fit_goes_on(tmp_path):
     X, y = sample(300, classes=3)
-    model = in_batches(bl.LogisticRegression(), X[:200], y[:200], 100)
+    model = in_batches(bl.LogisticRegression(inference="laplace"), X[:200], y[:200], 100)
     model.save(tmp_path / "fit")
     for copy in (bl.load(tmp_path / "fit"), pickle.loads(pickle.dumps(model))):
         copy.partial_fit(X[200:], y[200:])
@@ -159,7 +166,7 @@ def test_a_saved_or_pickled_fit_goes_on(tmp_path):
 
 def test_an_old_pickle_goes_on():
     X, y = sample(300)
-    model = bl.LogisticRegression().fit(X[:100], y[:100])
+    model = bl.LogisticRegression(inference="laplace").fit(X[:100], y[:100])
     del model._past_modes, model._whitened_offset, model._class_split
     vars(model).update(migrate(("logistic_regression", vars(model)), 1)[1])
     model.partial_fit(X[100:200], y[100:200]).partial_fit(X[200:], y[200:])
@@ -169,8 +176,8 @@ def test_an_old_pickle_goes_on():
 def test_a_refused_batch_leaves_the_fit_whole():
     X, y = sample(100)
     with pytest.raises(ValueError, match="classes="):
-        bl.LogisticRegression().partial_fit(X, 0 * y)
-    model = bl.LogisticRegression().partial_fit(X, y)
+        bl.LogisticRegression(inference="laplace").partial_fit(X, 0 * y)
+    model = bl.LogisticRegression(inference="laplace").partial_fit(X, y)
     before = model.coef_
     for arguments, message in [
         ((X, y + 1), "not among the classes 0, 1: 2"),

@@ -49,15 +49,17 @@ def test_challenger_maximum_likelihood_is_the_textbooks():
 )
 def test_pima_evidence_is_friel_and_wyses(pima, columns, expected):
     X = pima[0][columns]
-    fit = bl.LogisticRegression(prior=bl.GaussianPrior(0, 100)).fit(
+    fit = bl.LogisticRegression(prior=bl.GaussianPrior(0, 100), inference="laplace").fit(
         (X - X.mean()) / X.std(), pima[1]
     )
     assert fit.log_evidence_ == pytest.approx(expected, abs=0.01)
 
 
 def test_evidence_under_the_auto_prior(pima):
-    assert bl.LogisticRegression().fit(*pima).log_evidence_ == pytest.approx(-257.82, abs=0.01)
-    wdbc = bl.LogisticRegression().fit(*bl.datasets.load("wdbc"))
+    assert bl.LogisticRegression(inference="laplace").fit(*pima).log_evidence_ == pytest.approx(
+        -257.82, abs=0.01
+    )
+    wdbc = bl.LogisticRegression(inference="laplace").fit(*bl.datasets.load("wdbc"))
     assert wdbc.log_evidence_ == pytest.approx(-58.26, abs=0.01)
 
 
@@ -79,7 +81,7 @@ def test_maximum_likelihood_matches_statsmodels(spector, Model, Peer, intercept)
 def test_map_matches_scikit_learns_ridge_penalty(pima):
     X, y = pima
     peer = linear_model.LogisticRegression(
-        C=0.3, fit_intercept=False, solver="newton-cholesky", tol=1e-12
+        C=0.3, fit_intercept=False, solver="newton-cholesky", tol=1e-12, inference="laplace"
     ).fit(X, y)
     fit = bl.LogisticRegression(
         prior=bl.GaussianPrior(0, 0.3), inference="map", fit_intercept=False
@@ -94,7 +96,7 @@ def test_laplace_under_a_full_gaussian_prior_is_the_books(spector):
     rng = np.random.default_rng(0)
     root = rng.standard_normal((4, 4))
     m0, S0 = rng.standard_normal(4), root @ root.T + np.eye(4)
-    fit = bl.LogisticRegression(prior=bl.GaussianPrior(m0, S0)).fit(X, y)
+    fit = bl.LogisticRegression(prior=bl.GaussianPrior(m0, S0), inference="laplace").fit(X, y)
 
     phi, w = sm.add_constant(X).to_numpy(), fit.posterior_.mean
     p = expit(phi @ w)
@@ -117,8 +119,8 @@ def test_auto_prior_is_as_documented(spector, Model, divisor):
         (False, X / np.sqrt((X**2).mean())),
     ):
         prior = bl.GaussianPrior(0, sd[1 - intercept :] ** 2)
-        by_hand = Model(prior=prior, fit_intercept=intercept).fit(Z, y)
-        auto = Model(fit_intercept=intercept).fit(X, y)
+        by_hand = Model(prior=prior, fit_intercept=intercept, inference="laplace").fit(Z, y)
+        auto = Model(fit_intercept=intercept, inference="laplace").fit(X, y)
         np.testing.assert_allclose(auto.predict_proba(X), by_hand.predict_proba(Z), atol=1e-8)
         assert auto.log_evidence_ == pytest.approx(by_hand.log_evidence_)
 
@@ -128,7 +130,7 @@ def test_auto_prior_is_as_documented(spector, Model, divisor):
 )
 def test_predictives_and_intervals_follow_from_the_posterior(spector, Model, cdf):
     X, y = spector
-    fit = Model().fit(X, y)
+    fit = Model(inference="laplace").fit(X, y)
     phi = np.append(1, X.iloc[0])
     a = stats.norm(phi @ fit.posterior_.mean, np.sqrt(phi @ fit.posterior_.cov @ phi))
     averaged = integrate.quad(lambda score: cdf(score) * a.pdf(score), -40, 40, points=[0])[0]
@@ -144,7 +146,7 @@ def test_predictives_and_intervals_follow_from_the_posterior(spector, Model, cdf
 
 
 def test_samples_have_the_posteriors_moments(spector):
-    posterior = bl.LogisticRegression().fit(*spector).posterior_
+    posterior = bl.LogisticRegression(inference="laplace").fit(*spector).posterior_
     n = 40_000
     z = np.linalg.solve(
         np.linalg.cholesky(posterior.cov), (posterior.sample(n, 0) - posterior.mean).T
@@ -170,9 +172,11 @@ def test_softmax_maximum_likelihood_matches_statsmodels():
 
 def test_softmax_laplace_is_that_of_one_weight_vector_per_class():
     X, y = bl.datasets.load("iris")
-    fit = bl.LogisticRegression(prior=bl.GaussianPrior(0, 2.0), fit_intercept=False).fit(X, y)
+    fit = bl.LogisticRegression(
+        prior=bl.GaussianPrior(0, 2.0), fit_intercept=False, inference="laplace"
+    ).fit(X, y)
     peer = linear_model.LogisticRegression(
-        C=2.0, fit_intercept=False, solver="newton-cg", tol=1e-12
+        C=2.0, fit_intercept=False, solver="newton-cg", tol=1e-12, inference="laplace"
     ).fit(X, y)
     np.testing.assert_allclose(fit.coef_, peer.coef_, atol=1e-5)
 
@@ -198,7 +202,7 @@ def test_softmax_does_not_depend_on_the_order_of_the_labels(predictive, error):
     X, y = bl.datasets.load("wine")
     renamed = y.map(dict(zip(np.unique(y), "cab", strict=True)))
     first, second = (
-        bl.LogisticRegression().fit(X, labels).predict_proba(X, predictive)
+        bl.LogisticRegression(inference="laplace").fit(X, labels).predict_proba(X, predictive)
         for labels in (y, renamed)
     )
     np.testing.assert_allclose(first, second[:, [2, 0, 1]], atol=error)
@@ -222,7 +226,7 @@ def test_probit_points_to_what_handles_many_classes():
 def test_maximum_likelihood_that_does_not_exist_is_refused(Model, X, y, cause):
     with pytest.raises(ValueError, match=f"{cause}.*prior"):
         Model(inference="mle").fit(X, y)
-    assert np.isfinite(Model().fit(X, y).posterior_.cov).all()
+    assert np.isfinite(Model(inference="laplace").fit(X, y).posterior_.cov).all()
 
 
 @pytest.mark.parametrize("name", ["wdbc", "iris"])
@@ -242,7 +246,7 @@ def test_a_barely_overlapping_sample_is_not_called_separated():
 def test_a_fit_that_stops_short_says_so(monkeypatch):
     monkeypatch.setattr(newton, "MAX_STEPS", 2)
     with pytest.warns(ConvergenceWarning, match="without reaching the mode"):
-        fit = bl.LogisticRegression().fit(*bl.datasets.load("wdbc"))
+        fit = bl.LogisticRegression(inference="laplace").fit(*bl.datasets.load("wdbc"))
     assert not fit.converged_
 
 

@@ -35,14 +35,14 @@ NIW = bl.NormalInverseWishart([5, 3, 4], 0.5, 4.5, [[2, 0.5, 0], [0.5, 1, 0.3], 
 NARROW = IRIS[0].assign(code=1e3 * pd.factorize(IRIS[1])[0] + np.arange(30) % 4), IRIS[1]
 T = bl.StudentTPrior(4, 2, True)
 FITS = {
-    "logistic": (bl.LogisticRegression(), CHALLENGER),
+    "logistic": (bl.LogisticRegression(inference="laplace"), CHALLENGER),
     "variational": (bl.LogisticRegression(inference="variational"), CHALLENGER),
     "probit, ep": (bl.ProbitRegression(inference="ep", fit_intercept=False), CHALLENGER),
     "t, map": (bl.LogisticRegression(prior=T, inference="map"), CHALLENGER),
     "mle": (bl.LogisticRegression(inference="mle"), CHALLENGER),
-    "softmax": (bl.LogisticRegression(), IRIS),
-    "softmax, full prior": (bl.LogisticRegression(prior=FULL), IRIS),
-    "softmax, t": (bl.LogisticRegression(prior=T), IRIS),
+    "softmax": (bl.LogisticRegression(inference="laplace"), IRIS),
+    "softmax, full prior": (bl.LogisticRegression(prior=FULL, inference="laplace"), IRIS),
+    "softmax, t": (bl.LogisticRegression(prior=T, inference="laplace"), IRIS),
     "shared": (bl.GaussianClassifier(), IRIS),
     "shared, narrowed": (bl.GaussianClassifier(inference="mle"), NARROW),
     "separate": (bl.GaussianClassifier(covariance="separate", prior=NIW), IRIS),
@@ -119,14 +119,14 @@ def test_a_generative_twin_draws_rows_like_the_data(case):
 
 
 def test_the_average_of_softmax_weights_keeps_its_prior():
-    fit = bl.LogisticRegression(prior=FULL, random_state=0).fit(*IRIS)
+    fit = bl.LogisticRegression(prior=FULL, random_state=0, inference="laplace").fit(*IRIS)
     average = fit.to_arviz()["posterior"]["beta"].mean("class").to_numpy()[0]
     assert_allclose(average.mean(axis=0), FULL.mean, atol=4.5 * np.sqrt(0.5 / 4000))
     assert_allclose(np.cov(average.T), FULL.cov / 3, atol=4.5 * 0.5 * np.sqrt(2 / 4000))
 
 
 def test_new_data_are_in_the_users_units():
-    fit = bl.LogisticRegression(random_state=0).fit(*CHALLENGER)
+    fit = bl.LogisticRegression(random_state=0, inference="laplace").fit(*CHALLENGER)
     with fit.to_pymc(*CHALLENGER) as model:
         pm.set_data({"X": [[1, 31], [1, 80]]}, coords={"row": [0, 1]})
     expected = fit.predict_proba(pd.DataFrame({"temperature": [31, 80]}))[:, 1]
@@ -134,7 +134,9 @@ def test_new_data_are_in_the_users_units():
     assert_allclose(found, expected, atol=4.5 * np.sqrt(0.1 / 500))
 
 
-@pytest.mark.parametrize("estimator", [bl.LogisticRegression(), bl.GaussianClassifier()], ids=str)
+@pytest.mark.parametrize(
+    "estimator", [bl.LogisticRegression(inference="laplace"), bl.GaussianClassifier()], ids=str
+)
 def test_a_fit_in_batches_drives_its_twin(estimator):
     X, y = CHALLENGER
     fit = estimator.partial_fit(X[::2], y[::2]).partial_fit(X[1::2], y[1::2])
@@ -149,7 +151,7 @@ def test_a_fit_in_batches_drives_its_twin(estimator):
 def test_a_twin_of_other_rows_warns_that_the_draws_do_not_apply():
     X, y = CHALLENGER
     with pytest.warns(UserWarning, match="pm.set_data"):
-        bl.LogisticRegression().fit(X, y).to_pymc(X[::2], y[::2])
+        bl.LogisticRegression(inference="laplace").fit(X, y).to_pymc(X[::2], y[::2])
 
 
 @pytest.mark.filterwarnings("ignore:Column .x0. in class")
@@ -205,7 +207,7 @@ def test_weighted_rows_keep_their_positions_and_warn():
     X, y = CHALLENGER
     weights = np.arange(23) % 3
     with pytest.warns(UserWarning, match="counts it as one row"):
-        tree = bl.ProbitRegression().fit(X, y, weights).to_arviz(X, y, weights)
+        tree = bl.ProbitRegression(inference="laplace").fit(X, y, weights).to_arviz(X, y, weights)
     kept = np.flatnonzero(weights)
     assert_array_equal(tree["observed_data"]["row"], kept)
     w = tree["posterior"]["w"].to_numpy()[0, 0]
@@ -266,7 +268,10 @@ print(json.dumps([names, needed_pymc, values]))
 
 @pytest.mark.slow
 def test_a_new_process_opens_saved_fits_without_pymc_and_pickled_twins_whole():
-    estimators = bl.LogisticRegression(), bl.ProbitRegression()
+    estimators = (
+        bl.LogisticRegression(inference="laplace"),
+        bl.ProbitRegression(inference="laplace"),
+    )
     twins = [estimator.to_pymc(*CHALLENGER) for estimator in estimators]
     command = [sys.executable, "-c", NEW_PROCESS, str(Path(__file__).parents[1] / "storage" / "v1")]
     run = subprocess.run(command, input=cloudpickle.dumps(twins), capture_output=True)

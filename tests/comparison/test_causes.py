@@ -14,7 +14,9 @@ SIDE = (LINE[:, 0] > 0).astype(int)
 
 @pytest.fixture(scope="module")
 def separated():
-    model = bl.LogisticRegression(prior=bl.GaussianPrior(0, 100), fit_intercept=False)
+    model = bl.LogisticRegression(
+        prior=bl.GaussianPrior(0, 100), fit_intercept=False, inference="laplace"
+    )
     methods = ["laplace", "map", "variational"]
     return compare(model, LINE, SIDE, methods=methods, reference=bl.NUTS(draws=4000))
 
@@ -75,7 +77,9 @@ def test_skew_is_not_laid_on_a_fit_that_did_not_converge(separated):
 def test_the_formula_is_blamed_only_when_the_integral_would_do(separated):
     assert not Causes(separated, "laplace").formula_to_blame
     # A strong prior makes the posterior Gaussian, and far rows make σₐ large.
-    model = bl.LogisticRegression(prior=bl.GaussianPrior(1.0, 1.0), fit_intercept=False)
+    model = bl.LogisticRegression(
+        prior=bl.GaussianPrior(1.0, 1.0), fit_intercept=False, inference="laplace"
+    )
     result = compare(
         model,
         LINE / 1000,
@@ -96,7 +100,9 @@ def support_of(result):
 
 
 def test_separation_is_found_and_counted_by_weight():
-    result = compare(bl.LogisticRegression(), LINE, SIDE, sample_weight=1 + 2 * SIDE)
+    result = compare(
+        bl.LogisticRegression(inference="laplace"), LINE, SIDE, sample_weight=1 + 2 * SIDE
+    )
     support = support_of(result)
     assert support.separation.complete
     assert (support.rows, support.rarest, support.parameters) == (40, 10, 2)
@@ -107,7 +113,7 @@ def test_one_stray_row_turns_separation_into_near_separation():
     X = np.r_[np.linspace(-2, -1, 40), np.linspace(1, 2, 40)][:, None]
     y = (X[:, 0] > 0).astype(int)
     y[30] = 1
-    support = support_of(compare(bl.LogisticRegression(), X, y))
+    support = support_of(compare(bl.LogisticRegression(inference="laplace"), X, y))
     assert support.separation is None
     assert support.nearly_separated
     assert support.misclassified == 1
@@ -115,7 +121,7 @@ def test_one_stray_row_turns_separation_into_near_separation():
 
 def test_a_rare_class_is_not_taken_for_separation():
     X, _ = simulated(300)
-    support = support_of(compare(bl.LogisticRegression(), X, np.arange(300) < 4))
+    support = support_of(compare(bl.LogisticRegression(inference="laplace"), X, np.arange(300) < 4))
     assert support.misclassified == 4
     assert not support.nearly_separated
     assert support.on_few_rows()

@@ -33,7 +33,7 @@ def pima():
 @pytest.fixture(scope="module")
 def wdbc_check():
     X, y = bl.datasets.load("wdbc")
-    return bl.check(bl.LogisticRegression().fit(X, y), X, y, random_state=0)
+    return bl.check(bl.LogisticRegression(inference="laplace").fit(X, y), X, y, random_state=0)
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,7 @@ def test_the_evidence_is_that_of_friel_and_wyse(pima, extra, published):
 def test_estimates_and_their_errors_match_a_grid():
     X, y = bl.datasets.load("challenger")
     X = ((X - X.mean()) / X.std(ddof=0)).to_numpy()
-    fit = bl.LogisticRegression().fit(X, y)
+    fit = bl.LogisticRegression(inference="laplace").fit(X, y)
     axis, step = np.linspace(-12, 12, 301, retstep=True)
     w = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     scores = w[:, :1] + w[:, 1:] * X.T
@@ -113,7 +113,7 @@ def test_softmax_matches_an_average_over_the_prior():
     p = softmax(w[:, None, :, 0] + w[:, None, :, 1] * X, axis=2)
     likelihood = p[:, np.arange(6), y].prod(axis=1)
     centred = (w - w.mean(axis=1, keepdims=True)).reshape(-1, 6)
-    fit = bl.LogisticRegression(prior=bl.GaussianPrior(0, 1)).fit(X, y)
+    fit = bl.LogisticRegression(prior=bl.GaussianPrior(0, 1), inference="laplace").fit(X, y)
     result = bl.check(fit, X, y, random_state=0)
     assert result.log_evidence == pytest.approx(np.log(likelihood.mean()), abs=0.03)
     expected = np.average(centred, axis=0, weights=likelihood)
@@ -127,7 +127,9 @@ def test_softmax_matches_an_average_over_the_prior():
 @pytest.mark.slow
 def test_weights_that_cannot_be_trusted_give_no_verdict(tmp_path):
     X = np.random.default_rng(0).standard_normal((60, 58))
-    fit = bl.LogisticRegression(prior=bl.GaussianPrior(0, 1e4)).fit(X, X[:, 0] > 0)
+    fit = bl.LogisticRegression(prior=bl.GaussianPrior(0, 1e4), inference="laplace").fit(
+        X, X[:, 0] > 0
+    )
     result = bl.check(fit, X, X[:, 0] > 0, random_state=0)
     assert verdicts(result) == ["inconclusive"] * 3
     assert np.isnan(result.log_evidence)
@@ -141,7 +143,7 @@ def test_a_weight_is_that_many_rows(small):
     X, y = small
     counts = np.arange(60) % 3
     rows = np.repeat(np.arange(60), counts)
-    fit = bl.ProbitRegression().fit(X, y, counts)
+    fit = bl.ProbitRegression(inference="laplace").fit(X, y, counts)
     weighted = bl.check(fit, X, y, sample_weight=counts, random_state=0)
     repeated = bl.check(fit, X.iloc[rows], y[rows], random_state=0)
     pd.testing.assert_frame_equal(weighted.coefficients, repeated.coefficients)
@@ -165,7 +167,9 @@ def test_a_point_estimate_is_judged_on_its_centre_under_the_estimators_prior():
 
 def test_pipelines_row_order_and_later_settings_do_not_matter(small):
     X, y = small[0][["a"]], small[1]
-    pipeline = make_pipeline(PolynomialFeatures(include_bias=False), bl.LogisticRegression())
+    pipeline = make_pipeline(
+        PolynomialFeatures(include_bias=False), bl.LogisticRegression(inference="laplace")
+    )
     features = pipeline.fit(X, y)[0].transform(X)
     expected = bl.check(pipeline[-1], features, y, random_state=0)
     pipeline = pickle.loads(pickle.dumps(pipeline))
@@ -215,7 +219,7 @@ def test_the_text_gives_verdicts_and_the_spread_of_k(wdbc_check):
 @pytest.mark.slow
 def test_the_page_keeps_users_text_as_text(small, tmp_path):
     X, y = small[0].rename(columns={"a": "<b>a"}), small[1]
-    result = bl.check(bl.LogisticRegression().fit(X, y), X, y, random_state=0)
+    result = bl.check(bl.LogisticRegression(inference="laplace").fit(X, y), X, y, random_state=0)
     result.to_html(tmp_path / "page.html", title="<b>t", about="<b>about", data_code="<b>code")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "<b>" not in page
@@ -234,7 +238,11 @@ def test_check_and_loo_do_not_import_pymc():
 
 
 def test_a_fit_made_batch_by_batch_is_refused(small):
-    fit = bl.LogisticRegression().partial_fit(*small, classes=["no", "yes"]).partial_fit(*small)
+    fit = (
+        bl.LogisticRegression(inference="laplace")
+        .partial_fit(*small, classes=["no", "yes"])
+        .partial_fit(*small)
+    )
     with pytest.raises(ValueError, match="Use fit, not partial_fit"):
         bl.check(fit, *small)
 
@@ -242,7 +250,10 @@ def test_a_fit_made_batch_by_batch_is_refused(small):
 @pytest.mark.slow
 def test_a_check_has_the_tables_test_rows_and_plots_of_a_comparison():
     X, y = bl.datasets.load("challenger")
-    fit, cold = bl.LogisticRegression().fit(X, y), pd.DataFrame({"temperature": [31.0, 60.0]})
+    fit, cold = (
+        bl.LogisticRegression(inference="laplace").fit(X, y),
+        pd.DataFrame({"temperature": [31.0, 60.0]}),
+    )
     result = bl.check(fit, X, y, X_test=cold, y_test=fit.classes_[[1, 0]], random_state=0)
     axis = np.linspace(-12, 12, 301)
     w = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
@@ -277,13 +288,15 @@ def seeded_encoder():
 def test_a_cross_fitting_step_does_not_make_the_right_data_look_wrong(function, towns):
     (X, y), figure = towns, "log_evidence" if function == "check" else "elpd"
     function = getattr(bl, function)
-    seeded = make_pipeline(seeded_encoder(), StandardScaler(), bl.LogisticRegression()).fit(X, y)
+    seeded = make_pipeline(
+        seeded_encoder(), StandardScaler(), bl.LogisticRegression(inference="laplace")
+    ).fit(X, y)
     features = make_pipeline(seeded_encoder(), StandardScaler()).fit_transform(X, y)
     expected = getattr(function(seeded[-1], features, y, random_state=0), figure)
     found = getattr(function(seeded, X, y, random_state=0), figure)
     assert found == pytest.approx(expected, abs=0.05)
 
-    unseeded = make_pipeline(TargetEncoder(), bl.LogisticRegression()).fit(X, y)
+    unseeded = make_pipeline(TargetEncoder(), bl.LogisticRegression(inference="laplace")).fit(X, y)
     with pytest.warns(UserWarning, match="other training features on each fit"):
         function(unseeded, X, y, random_state=0)
     for fitted in (seeded, unseeded):
@@ -295,7 +308,7 @@ def test_a_cross_fitting_step_does_not_make_the_right_data_look_wrong(function, 
 def test_other_data_behind_a_cross_fitting_step_are_called_out(towns):
     X, y = towns[0].assign(size=np.linspace(0, 1, 300)), towns[1]
     encoder = make_column_transformer((seeded_encoder(), ["town"]), remainder="passthrough")
-    fitted = make_pipeline(encoder, bl.LogisticRegression()).fit(X, y)
+    fitted = make_pipeline(encoder, bl.LogisticRegression(inference="laplace")).fit(X, y)
     with pytest.warns(UserWarning, match="not the training data.*result is for that new fit"):
         bl.loo(fitted, X.assign(size=100 * X["size"]), y, random_state=0)
 
@@ -306,7 +319,7 @@ def test_other_data_behind_a_cross_fitting_step_are_called_out(towns):
 def test_rare_events_differ_though_every_gap_is_under_the_usual_tolerance(events):
     X = np.random.default_rng(0).standard_normal((5000, 1))
     y = np.arange(5000) < events
-    fit = bl.LogisticRegression().fit(X, y)
+    fit = bl.LogisticRegression(inference="laplace").fit(X, y)
     result = bl.check(fit, X, y, random_state=0)
     assert result.verdict("probabilities") == "differs"
     assert "since a class is rare" in " ".join(repr(result).split())

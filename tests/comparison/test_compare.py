@@ -59,7 +59,7 @@ def plentiful():
     }
     with pytest.warns(ConvergenceWarning):
         return bl.compare(
-            bl.LogisticRegression(),
+            bl.LogisticRegression(inference="laplace"),
             *simulated(3000, 3),
             methods=methods,
             reference=bl.NUTS(),
@@ -69,7 +69,9 @@ def plentiful():
 
 @pytest.fixture(scope="module")
 def wdbc():
-    return bl.compare(bl.LogisticRegression(), *bl.datasets.load("wdbc"), random_state=0)
+    return bl.compare(
+        bl.LogisticRegression(inference="laplace"), *bl.datasets.load("wdbc"), random_state=0
+    )
 
 
 @pytest.mark.parametrize(
@@ -124,7 +126,12 @@ def test_errors_and_diagnostics_are_arvizs(wdbc):
 
 def test_stated_errors_match_the_scatter_between_seeds():
     runs = [
-        bl.compare(bl.LogisticRegression(), *CHALLENGER, reference=bl.NUTS(), random_state=seed)
+        bl.compare(
+            bl.LogisticRegression(inference="laplace"),
+            *CHALLENGER,
+            reference=bl.NUTS(),
+            random_state=seed,
+        )
         for seed in range(24)
     ]
     for table, figure, error in (
@@ -140,7 +147,7 @@ def test_stated_errors_match_the_scatter_between_seeds():
 def test_a_starved_reference_is_run_as_given_and_settles_nothing():
     with pytest.warns(ConvergenceWarning, match="cannot be trusted"):
         result = bl.compare(
-            bl.LogisticRegression(),
+            bl.LogisticRegression(inference="laplace"),
             *CHALLENGER,
             methods=[Distorted(shift=9)],
             reference=bl.NUTS(draws=40),
@@ -151,7 +158,7 @@ def test_a_starved_reference_is_run_as_given_and_settles_nothing():
 
 
 def test_a_gap_on_its_tolerance_draws_more_and_stays_inconclusive():
-    model = bl.LogisticRegression()
+    model = bl.LogisticRegression(inference="laplace")
     long_run = bl.compare(model, *CHALLENGER, reference=bl.NUTS(draws=30_000), random_state=1)
     gap = long_run.predictions.loc[("laplace", "integral"), "max_gap"]
     result = bl.compare(model, *CHALLENGER, tolerances={"probability": gap}, random_state=0)
@@ -173,7 +180,9 @@ def test_a_divergence_raises_the_acceptance_target(monkeypatch):
 
     monkeypatch.setattr(comparing, "NUTS", Reckless)
     # Separable rows under a wide prior put a wall on one side of the posterior.
-    model = bl.LogisticRegression(prior=bl.GaussianPrior(0, 400, standardize=True))
+    model = bl.LogisticRegression(
+        prior=bl.GaussianPrior(0, 400, standardize=True), inference="laplace"
+    )
     X = np.linspace(-1, 1, 200)[:, None]
     result = bl.compare(model, X, X[:, 0] > 0, random_state=0)
     assert [run.target_accept for run in result.sampling.runs[:2]] == [0.1, 0.95]
@@ -183,7 +192,9 @@ def test_a_divergence_raises_the_acceptance_target(monkeypatch):
 def test_weights_pipelines_and_test_rows():
     X, y = CHALLENGER
     weights = np.arange(len(y)) % 3
-    pipeline = make_pipeline(StandardScaler(), bl.LogisticRegression(prior=bl.GaussianPrior(0, 4)))
+    pipeline = make_pipeline(
+        StandardScaler(), bl.LogisticRegression(prior=bl.GaussianPrior(0, 4), inference="laplace")
+    )
     options = {"reference": bl.NUTS(), "random_state": 0}
     weighted = bl.compare(pipeline, X, y, sample_weight=weights, **options)
     repeated = X.loc[X.index.repeat(weights)], y.repeat(weights)
@@ -209,7 +220,7 @@ def test_weights_pipelines_and_test_rows():
 @pytest.mark.parametrize("name", ["iris", "penguins"])
 def test_softmax_is_compared_on_centred_weights(name):
     X, y = bl.datasets.load(name)
-    result = bl.compare(bl.LogisticRegression(), X, y, random_state=0)
+    result = bl.compare(bl.LogisticRegression(inference="laplace"), X, y, random_state=0)
     assert result.diagnostics["trusted"]
     assert result.verdict("decisions") == "agrees"
     np.testing.assert_allclose(result.fits["nuts"].coef_.sum(axis=0), 0, atol=1e-9)
@@ -267,7 +278,7 @@ def test_a_pipelines_weights_go_where_they_were_requested(scaler_takes, classifi
     X, y = CHALLENGER
     weights = np.arange(len(y)) % 3
     with config_context(enable_metadata_routing=True):
-        classifier = bl.LogisticRegression(prior=bl.GaussianPrior(0, 1))
+        classifier = bl.LogisticRegression(prior=bl.GaussianPrior(0, 1), inference="laplace")
         pipeline = make_pipeline(
             StandardScaler().set_fit_request(sample_weight=scaler_takes),
             classifier.set_fit_request(sample_weight=classifier_takes),
@@ -290,11 +301,14 @@ def test_test_rows_from_polars_are_matched_by_name():
 
 def test_only_a_method_that_does_not_apply_is_passed_over(monkeypatch):
     X, y = bl.datasets.load("iris")
-    assert comparing.applicable_methods(bl.LogisticRegression(), X, y) == ["laplace", "map"]
+    assert comparing.applicable_methods(bl.LogisticRegression(inference="laplace"), X, y) == [
+        "laplace",
+        "map",
+    ]
 
     def fail(*_):
         raise ValueError("a fault")
 
     monkeypatch.setattr(MaximumPosterior, "fit", fail)
     with pytest.raises(ValueError, match="a fault"):
-        comparing.applicable_methods(bl.LogisticRegression(), X, y)
+        comparing.applicable_methods(bl.LogisticRegression(inference="laplace"), X, y)

@@ -22,14 +22,20 @@ COUNTED = "cbind(dead, n - dead) ~ dose"
 @pytest.mark.filterwarnings("ignore:elpd, se and p")
 def test_loo_of_counts_is_that_of_the_trials():
     counted, single = (
-        bl.loo(bl.LogisticRegression(formula=formula).fit(table), table, random_state=0)
+        bl.loo(
+            bl.LogisticRegression(formula=formula, inference="laplace").fit(table),
+            table,
+            random_state=0,
+        )
         for formula, table in [(COUNTED, DOSES), ("dead ~ dose", ANIMALS)]
     )
     assert_allclose([counted.elpd, counted.se, counted.p], [single.elpd, single.se, single.p], 0.02)
 
 
 def test_loo_and_the_tree_follow_an_offset():
-    fit = bl.LogisticRegression(formula="dead ~ offset(dose - 3.5)", random_state=0).fit(ANIMALS)
+    fit = bl.LogisticRegression(
+        formula="dead ~ offset(dose - 3.5)", random_state=0, inference="laplace"
+    ).fit(ANIMALS)
     in_sample = np.log(fit.predict_proba(ANIMALS)[np.arange(120), ANIMALS.dead]).sum()
     result = bl.loo(fit, ANIMALS, random_state=0)
     assert result.elpd + result.p == pytest.approx(in_sample, abs=0.1)
@@ -39,7 +45,7 @@ def test_loo_and_the_tree_follow_an_offset():
 
 @pytest.fixture(scope="module")
 def counted():
-    model = bl.LogisticRegression(formula=COUNTED)
+    model = bl.LogisticRegression(formula=COUNTED, inference="laplace")
     return bl.compare(
         model,
         DOSES,
@@ -97,7 +103,9 @@ def test_the_predictive_check_shows_a_missed_curve():
 
 
 def test_the_report_reaches_every_coefficient(tmp_path):
-    fit = bl.LogisticRegression(formula="low ~ age * smoke * C(race) + poly(lwt, 2)").fit(TABLE)
+    fit = bl.LogisticRegression(
+        formula="low ~ age * smoke * C(race) + poly(lwt, 2)", inference="laplace"
+    ).fit(TABLE)
     bl.check(fit, TABLE, tolerances=LOOSE, random_state=0).to_html(tmp_path / "page.html")
     page = html.unescape((tmp_path / "page.html").read_text("utf-8"))
     folded = re.search("<details>.*?</details>", page, re.S).group()
@@ -108,7 +116,7 @@ def test_the_report_reaches_every_coefficient(tmp_path):
 
 
 def test_a_sweep_shows_how_the_estimates_move():
-    model = bl.LogisticRegression(formula=COUNTED)
+    model = bl.LogisticRegression(formula=COUNTED, inference="laplace")
     result = bl.sweep(
         model, DOSES, over="prior_scale", values=[0.1, 2.5], reference=bl.NUTS(), random_state=0
     )

@@ -74,10 +74,12 @@ def test_a_nuts_fit_gives_what_arviz_gives(data):
 def test_softmax_matches_refits():
     X, y = bl.datasets.load("iris")
     X, y = X.to_numpy()[::7, :1] - 6, y.to_numpy()[::7]
-    result = bl.loo(bl.LogisticRegression(prior=PRIOR).fit(X, y), X, y, random_state=0)
+    result = bl.loo(
+        bl.LogisticRegression(prior=PRIOR, inference="laplace").fit(X, y), X, y, random_state=0
+    )
 
     def log_evidence(rows):
-        fit = bl.LogisticRegression(prior=PRIOR).fit(X[rows], y[rows])
+        fit = bl.LogisticRegression(prior=PRIOR, inference="laplace").fit(X[rows], y[rows])
         return bl.check(fit, X[rows], y[rows], random_state=1).log_evidence
 
     for row in (0, 10, 20):
@@ -88,7 +90,7 @@ def test_softmax_matches_refits():
 def test_weights_are_rows_left_out_one_at_a_time(data):
     X, y = data
     counts = np.arange(25) % 3
-    fit = bl.LogisticRegression(prior=PRIOR).fit(X, y, counts)
+    fit = bl.LogisticRegression(prior=PRIOR, inference="laplace").fit(X, y, counts)
     with pytest.warns(UserWarning, match="dse"):
         weighted = bl.loo(fit, X, y, sample_weight=counts, random_state=0)
     repeated = bl.loo(fit, X.repeat(counts, axis=0), y.repeat(counts), random_state=0)
@@ -101,7 +103,7 @@ def test_weights_are_rows_left_out_one_at_a_time(data):
 @pytest.mark.filterwarnings("ignore:elpd, se and p")
 def test_a_fraction_of_a_row_is_left_out_whole(data):
     weights = np.linspace(0.2, 1.6, 25)
-    fit = bl.LogisticRegression(prior=PRIOR).fit(*data, weights)
+    fit = bl.LogisticRegression(prior=PRIOR, inference="laplace").fit(*data, weights)
     result = bl.loo(fit, *data, sample_weight=weights, random_state=0)
     assert result.elpd == pytest.approx(weights @ refit_without_each_row(*data, weights), abs=0.1)
 
@@ -109,7 +111,12 @@ def test_a_fraction_of_a_row_is_left_out_whole(data):
 def test_arviz_ranks_the_results(data):
     X, y = data
     results = {
-        name: bl.loo(bl.LogisticRegression().fit(X[:, [j]], y), X[:, [j]], y, random_state=0)
+        name: bl.loo(
+            bl.LogisticRegression(inference="laplace").fit(X[:, [j]], y),
+            X[:, [j]],
+            y,
+            random_state=0,
+        )
         for j, name in enumerate(["signal", "noise"])
     }
     assert list(arviz_stats.compare(results).index) == ["signal", "noise"]
@@ -133,7 +140,7 @@ def test_a_point_estimate_is_refused(data):
 @pytest.mark.filterwarnings("ignore:The Laplace fit of")
 def test_bounded_weights_raise_no_alarm():
     x, y = np.repeat([0.0, 1.0], [40, 10]), np.append(np.arange(40) % 2, np.ones(10, int))
-    fit = bl.LogisticRegression().fit(x[:, None], y)
+    fit = bl.LogisticRegression(inference="laplace").fit(x[:, None], y)
     # The three kinds of row, on a grid over the standardised weights.
     w = np.stack(np.meshgrid(np.linspace(-4, 9, 200), np.linspace(-3, 15, 200))).reshape(2, -1)
     terms = log_expit(np.array([[-1, 0.5], [1, -0.5], [1, 2]]) @ w)

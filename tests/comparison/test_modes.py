@@ -24,7 +24,7 @@ def compared(X, y, mirrored=0):
 
     one_peak = resampled._fit
     with mock.patch.object(resampled, "_fit", sample):
-        model = bl.LogisticRegression(prior=bl.StudentTPrior(1, [5, 0.1, 0.1]))
+        model = bl.LogisticRegression(prior=bl.StudentTPrior(1, [5, 0.1, 0.1]), inference="laplace")
         return resampled.compare(model, X, y)
 
 
@@ -71,7 +71,7 @@ def test_unrelated_columns_have_one_peak():
 @pytest.mark.slow
 def test_a_reference_that_stays_on_a_negligible_peak_gives_no_verdict():
     # The resampled reference draws around the peak nearest zero.
-    estimator = bl.LogisticRegression(prior=bl.StudentTPrior(7, [10, 2.5]))
+    estimator = bl.LogisticRegression(prior=bl.StudentTPrior(7, [10, 2.5]), inference="laplace")
     result = resampled.compare(estimator, Z[:, None] / 1000, Y)
     assert result.diagnostics["trusted"]
     assert {result.verdict(question) for question in result.questions()} == {"inconclusive"}

@@ -87,7 +87,7 @@ def test_check_takes_an_odds_ratio_and_a_nearly_certain_yes_or_no(grid):
 
 def test_a_saved_comparison_keeps_the_values_of_its_quantities(tmp_path):
     options = {"methods": ["laplace", "map"], "quantities": QUANTITIES}
-    result = resampled.compare(bl.LogisticRegression(), X, Y, **options)
+    result = resampled.compare(bl.LogisticRegression(inference="laplace"), X, Y, **options)
     result.save(tmp_path / "saved")
     assert bl.load(tmp_path / "saved").quantities.equals(result.quantities)
     mode = result.fits["map"]
@@ -98,7 +98,7 @@ def test_a_saved_comparison_keeps_the_values_of_its_quantities(tmp_path):
 
 def test_decisions_change_where_the_fits_straddle_the_threshold(grid):
     w, mass = grid
-    fit = bl.LogisticRegression().fit(X, Y)
+    fit = bl.LogisticRegression(inference="laplace").fit(X, Y)
     own = fit.predict_proba(X)[:, 1]
     truth = mass @ expit(w["intercept"][:, None] + w["temperature"][:, None] * DEGREES)
     row = abs(own - truth).argmax()
@@ -118,4 +118,6 @@ def test_a_question_that_does_not_apply_says_why():
         result.verdict("quantities")
     assert result.quantities.empty
     with pytest.raises(ValueError, match="threshold is for two classes"):
-        bl.compare(bl.LogisticRegression(), *bl.datasets.load("iris"), threshold=0.2)
+        bl.compare(
+            bl.LogisticRegression(inference="laplace"), *bl.datasets.load("iris"), threshold=0.2
+        )

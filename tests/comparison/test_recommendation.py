@@ -17,7 +17,12 @@ LAX = Tolerances(9, 9, 1, 1, 9)
 def result():
     """MAP is the cheapest here, then Laplace, then EP. Only EP has the coefficients right."""
     X, y = simulated(25, [3.0, -1.0])
-    found = compare(bl.LogisticRegression(), X, y, methods=["variational", "ep", "laplace", "map"])
+    found = compare(
+        bl.LogisticRegression(inference="laplace"),
+        X,
+        y,
+        methods=["variational", "ep", "laplace", "map"],
+    )
     seconds = {label: {"seconds": 4 - i} for i, label in enumerate(found.records)}
     return replace(changed(found, **seconds), tolerances=MOMENTS_ONLY)
 

@@ -17,7 +17,9 @@ def by_label(result):
 def test_scores_match_scikit_learn(species):
     X, y = bl.datasets.load("penguins")
     X, y = X.loc[y.isin(species), ["bill_length_mm"]], y[y.isin(species)]
-    result = compare(bl.LogisticRegression(), X[::4], y[::4], X_test=X[1::4], y_test=y[1::4])
+    result = compare(
+        bl.LogisticRegression(inference="laplace"), X[::4], y[::4], X_test=X[1::4], y_test=y[1::4]
+    )
     found = by_label(result)
     assert list(found) == [*result.predictions.index, ("nuts", "integral")]
     for (method, predictive), score in found.items():
@@ -50,4 +52,4 @@ def test_calibration_matches_scikit_learn():
 
 def test_there_are_no_scores_without_test_labels():
     X, y = simulated(40)
-    assert scores(compare(bl.LogisticRegression(), X, y, X_test=X)) == {}
+    assert scores(compare(bl.LogisticRegression(inference="laplace"), X, y, X_test=X)) == {}

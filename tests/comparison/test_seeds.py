@@ -27,7 +27,7 @@ def other_eigenvectors(monkeypatch, seed):
 def test_check_gives_the_same_figures_with_other_eigenvectors_and_row_order(monkeypatch):
     X, y = bl.datasets.load("iris")
     X, y = X.to_numpy(), np.asarray(y == y[0])
-    fit = bl.LogisticRegression().fit(X, y)
+    fit = bl.LogisticRegression(inference="laplace").fit(X, y)
     expected = bl.check(fit, X, y, random_state=0)
     other_eigenvectors(monkeypatch, 0)
     found = bl.check(fit, X[::-1], y[::-1], random_state=0)
@@ -47,6 +47,8 @@ def test_the_choice_among_mirror_image_peaks_is_fixed(copies, monkeypatch):
         with monkeypatch.context() as patch:
             other_eigenvectors(patch, seed)
             with pytest.warns(UserWarning, match="several modes"):
-                fit = bl.LogisticRegression(prior=bl.StudentTPrior(1, 0.5)).fit(X[order], y[order])
+                fit = bl.LogisticRegression(
+                    prior=bl.StudentTPrior(1, 0.5), inference="laplace"
+                ).fit(X[order], y[order])
         chosen.add(fit.coef_.argmax())
     assert len(chosen) == 1

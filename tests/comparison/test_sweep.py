@@ -21,7 +21,13 @@ def data():
 @pytest.fixture(scope="module")
 def by_rows(data):
     methods = {"laplace": "laplace", "$_mode$": "map"}
-    return bl.sweep(bl.LogisticRegression(), *data, values=[1500, 30], methods=methods, **QUIET)
+    return bl.sweep(
+        bl.LogisticRegression(inference="laplace"),
+        *data,
+        values=[1500, 30],
+        methods=methods,
+        **QUIET,
+    )
 
 
 def test_laplace_becomes_good_enough_with_more_rows(by_rows):
@@ -33,7 +39,7 @@ def test_laplace_becomes_good_enough_with_more_rows(by_rows):
 
 
 def test_all_the_rows_give_the_plain_comparison(by_rows, data):
-    result = bl.compare(bl.LogisticRegression(), *data, **QUIET)
+    result = bl.compare(bl.LogisticRegression(inference="laplace"), *data, **QUIET)
     found = by_rows.table.loc["laplace", 1500]
     assert found["shift"] == pytest.approx(result.coefficients["shift"].abs().max())
     expected = result.predictions.loc[("laplace", "integral"), "max_gap"]
@@ -52,24 +58,30 @@ def test_the_plot_draws_the_table(by_rows, tmp_path):
 def test_a_wider_prior_widens_the_gap_without_compiling_again(by_rows, data):
     X, y = data[0][:30], data[1][:30]
     before = len(compiled._compiled)
-    result = bl.sweep(bl.LogisticRegression(), X, y, "prior_scale", values=[0.1, 2.5], **QUIET)
+    result = bl.sweep(
+        bl.LogisticRegression(inference="laplace"), X, y, "prior_scale", values=[0.1, 2.5], **QUIET
+    )
     assert len(compiled._compiled) == before
     narrow, default = result.table["shift"]
     assert narrow < 0.25 < default
-    plain = bl.compare(bl.LogisticRegression(), X, y, **QUIET)
+    plain = bl.compare(bl.LogisticRegression(inference="laplace"), X, y, **QUIET)
     assert default == pytest.approx(plain.coefficients["shift"].abs().max())
 
 
 def test_a_prior_object_has_its_scale_multiplied(data):
     X, y = data[0][:30], data[1][:30]
-    narrow, wide = (bl.LogisticRegression(prior=bl.GaussianPrior(0.2, v)) for v in (1, 9))
+    narrow, wide = (
+        bl.LogisticRegression(prior=bl.GaussianPrior(0.2, v), inference="laplace") for v in (1, 9)
+    )
     found = bl.sweep(narrow, X, y, "prior_scale", values=[3], **QUIET).table["shift"].item()
     assert found == pytest.approx(bl.compare(wide, X, y, **QUIET).coefficients["shift"].abs().max())
 
 
 def test_weighted_rows_are_counted_as_that_many():
     X, y, counts = np.tile(np.eye(3, 2), (2, 1)), np.repeat([0, 1], 3), [90, 40, 70, 20, 80, 100]
-    result = bl.sweep(bl.LogisticRegression(), X, y, sample_weight=counts, **QUIET)
+    result = bl.sweep(
+        bl.LogisticRegression(inference="laplace"), X, y, sample_weight=counts, **QUIET
+    )
     assert list(result.table.index.unique("rows")) == [20, 36, 66, 121, 220, 400]
 
 

@@ -51,10 +51,10 @@ def assert_same_fit(model, X, y, given, weights=None):
 @pytest.mark.parametrize(
     ("model", "classes"),
     [
-        (bl.LogisticRegression(), 2),
-        (bl.LogisticRegression(), 3),
+        (bl.LogisticRegression(inference="laplace"), 2),
+        (bl.LogisticRegression(inference="laplace"), 3),
         (bl.LogisticRegression(inference="mle"), 2),
-        (bl.LogisticRegression(prior="evidence"), 2),
+        (bl.LogisticRegression(prior="evidence", inference="laplace"), 2),
         (bl.ProbitRegression(inference="map", fit_intercept=False), 2),
     ],
     ids=str,
@@ -71,7 +71,9 @@ def test_sparse_regression_matches_dense(model, classes):
 @pytest.mark.parametrize("form", [sparse.csc_matrix, sparse.coo_array, sparse.lil_matrix])
 def test_any_sparse_format_and_type_will_do(form, dtype):
     X, y = sample(100)
-    assert_same_fit(bl.LogisticRegression(), X.astype(dtype), y, form(X.astype(dtype)))
+    assert_same_fit(
+        bl.LogisticRegression(inference="laplace"), X.astype(dtype), y, form(X.astype(dtype))
+    )
 
 
 def test_repeated_entries_add_up_and_the_input_is_left_alone():
@@ -80,23 +82,23 @@ def test_repeated_entries_add_up_and_the_input_is_left_alone():
     twice = sparse.csr_array(
         (once.data.repeat(2) / 2, once.indices.repeat(2), 2 * once.indptr), X.shape
     )
-    assert_same_fit(bl.LogisticRegression(), X, y, twice)
+    assert_same_fit(bl.LogisticRegression(inference="laplace"), X, y, twice)
     assert twice.nnz == 2 * once.nnz
 
 
 def test_an_empty_column_is_left_out_and_a_timestamp_keeps_its_digits():
     X, y = sample()
-    expected = bl.LogisticRegression().fit(X, y).predict_proba(X)
+    expected = bl.LogisticRegression(inference="laplace").fit(X, y).predict_proba(X)
     given = sparse.csr_array(np.column_stack([X[:, 0] + 1.7e9, 0 * y, X[:, 1:]]))
     with pytest.warns(UserWarning, match="Constant columns.*'x1'"):
-        found = bl.LogisticRegression().fit(given, y).predict_proba(given)
+        found = bl.LogisticRegression(inference="laplace").fit(given, y).predict_proba(given)
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 @pytest.mark.slow
 def test_sparse_regression_is_never_made_dense():
     X = sparse.random_array((60_000, 400), density=0.01, format="csr", rng=0)
-    model = bl.LogisticRegression()
+    model = bl.LogisticRegression(inference="laplace")
     peak = peak_bytes(lambda: model.fit(X, np.arange(60_000) % 2).predict_proba(X))
     assert peak < 60_000 * 400 * 8 / 6
 
@@ -190,7 +192,7 @@ def test_what_cannot_stay_sparse_says_so(model):
 
 def test_compare_and_the_twin_refuse_sparse_rows():
     X, y = sample()
-    model = bl.LogisticRegression()
+    model = bl.LogisticRegression(inference="laplace")
     for call in (model.to_pymc, lambda *data: bl.compare(model, *data)):
         with pytest.raises(ValueError, match=r"sparse.*toarray"):
             call(sparse.csr_array(X), y)
@@ -209,8 +211,8 @@ def mapped(tmp_path_factory):
 @pytest.mark.parametrize(
     ("model", "some_weightless"),
     [
-        (bl.LogisticRegression(), False),
-        (bl.LogisticRegression(), True),
+        (bl.LogisticRegression(inference="laplace"), False),
+        (bl.LogisticRegression(inference="laplace"), True),
         (bl.GaussianClassifier(), True),
     ],
     ids=str,

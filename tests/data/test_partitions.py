@@ -42,8 +42,8 @@ def assert_same(found, expected, shift=1e-6):
 
 
 MODELS = [
-    (bl.LogisticRegression(), 2),
-    (bl.LogisticRegression(), 3),
+    (bl.LogisticRegression(inference="laplace"), 2),
+    (bl.LogisticRegression(inference="laplace"), 3),
     (bl.ProbitRegression(inference="mle"), 2),
     *((bl.GaussianClassifier(covariance=form), 3) for form in ("shared", "separate", "diagonal")),
 ]
@@ -57,7 +57,9 @@ def test_arrays_match_memory_whatever_their_chunks(model, classes):
     assert_same(clone(model).fit(*lazy), clone(model).fit(X, y, weights), shift=1e-5)
 
 
-@pytest.mark.parametrize("model", [bl.LogisticRegression(), bl.GaussianClassifier()], ids=str)
+@pytest.mark.parametrize(
+    "model", [bl.LogisticRegression(inference="laplace"), bl.GaussianClassifier()], ids=str
+)
 def test_a_constant_column_is_left_out(model):
     X, y = sample()
     X[:, 1] = 0.1
@@ -82,9 +84,13 @@ def test_frames_learn_categories_across_partitions_and_skip_empty_ones():
     frame = table().assign(row=range(900))
     lazy = dd.from_pandas(frame, npartitions=5)
     frame, lazy = (rows[rows["row"] >= 200].drop(columns="row") for rows in (frame, lazy))
-    found = bl.LogisticRegression().fit(lazy.drop(columns="label"), lazy["label"])
+    found = bl.LogisticRegression(inference="laplace").fit(
+        lazy.drop(columns="label"), lazy["label"]
+    )
     assert_same(
-        found, bl.LogisticRegression().fit(frame.drop(columns="label"), frame["label"]), 1e-5
+        found,
+        bl.LogisticRegression(inference="laplace").fit(frame.drop(columns="label"), frame["label"]),
+        1e-5,
     )
     assert found.predict(lazy).compute().tolist() == found.predict(frame).tolist()
 
@@ -93,9 +99,11 @@ def test_parquet_files_and_arrays_of_unknown_length(tmp_path):
     frame = table()
     dd.from_pandas(frame, npartitions=4).to_parquet(tmp_path)
     lazy, columns = dd.read_parquet(tmp_path), ["a", "c"]
-    expected = bl.LogisticRegression().fit(frame[columns], frame["label"])
-    assert_same(bl.LogisticRegression().fit(lazy[columns], lazy["label"]), expected)
-    unknown = bl.LogisticRegression().fit(lazy[columns].values, frame["label"])
+    expected = bl.LogisticRegression(inference="laplace").fit(frame[columns], frame["label"])
+    assert_same(
+        bl.LogisticRegression(inference="laplace").fit(lazy[columns], lazy["label"]), expected
+    )
+    unknown = bl.LogisticRegression(inference="laplace").fit(lazy[columns].values, frame["label"])
     np.testing.assert_allclose(unknown.coef_, expected.coef_)
 
 
@@ -103,13 +111,15 @@ def test_rows_stay_paired_when_their_order_changes_with_every_read():
     frame = table()[["a", "c", "label"]].sample(frac=1, random_state=0)
     lazy = dd.from_pandas(frame, npartitions=3, sort=False)
     lazy = lazy.map_partitions(lambda rows: rows.sample(frac=1), meta=lazy._meta)
-    found = bl.LogisticRegression().fit(lazy[["a", "c"]], lazy["label"])
-    assert_same(found, bl.LogisticRegression().fit(frame[["a", "c"]], frame["label"]))
+    found = bl.LogisticRegression(inference="laplace").fit(lazy[["a", "c"]], lazy["label"])
+    assert_same(
+        found, bl.LogisticRegression(inference="laplace").fit(frame[["a", "c"]], frame["label"])
+    )
 
 
 def test_predictions_are_lazy_and_outlast_a_refit():
     X, y = sample()
-    model, lazy = bl.LogisticRegression().fit(X, y), da.from_array(X, 200)
+    model, lazy = bl.LogisticRegression(inference="laplace").fit(X, y), da.from_array(X, 200)
     calls = [model.predict, model.predict_proba, model.decision_function]
     calls.append(lambda rows: model.predict_interval(rows, 0.5)[1])
     found, expected = [call(lazy) for call in calls], [call(X) for call in calls]
@@ -173,7 +183,7 @@ def cluster(tmp_path_factory):
 
 
 def test_a_worker_lost_during_a_fit_changes_nothing(cluster, tmp_path, monkeypatch):
-    model, fatal_read = bl.LogisticRegression(), 5
+    model, fatal_read = bl.LogisticRegression(inference="laplace"), 5
     monkeypatch.setattr(warm_start, "LARGE", 2**14)
     X, y = sample(20_000)
     log, own = str(tmp_path / "reads"), os.getpid()

@@ -26,8 +26,8 @@ KERNEL = 9.0 * k.RBF(1.2)
 
 
 def fixed(kernel=KERNEL, **settings):
-    settings = {"optimize": False, "standardize": False, "random_state": 0} | settings
-    return bl.GaussianProcessClassifier(kernel=kernel, **settings)
+    usual = {"inference": "ep", "optimize": False, "standardize": False, "random_state": 0}
+    return bl.GaussianProcessClassifier(kernel=kernel, **usual | settings)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def fixed(kernel=KERNEL, **settings):
 )
 def test_laplace_is_scikit_learns(kernel):
     ours = fixed(kernel, inference="laplace").fit(X, Y)
-    peer = gaussian_process.GaussianProcessClassifier(kernel, optimizer=None).fit(X, Y)
+    peer = gaussian_process.GaussianProcessClassifier(kernel, optimizer=None, inference="ep").fit(X, Y)
     assert ours.log_evidence_ == pytest.approx(peer.log_marginal_likelihood_value_, abs=1e-6)
     (mean, sd), expected = ours.predict_latent(NEW), peer.latent_mean_and_variance(NEW)
     np.testing.assert_allclose([mean, sd**2], expected, rtol=1e-5, atol=1e-5)
@@ -124,7 +124,7 @@ def test_draws_keep_the_digits_of_a_probability_that_underflows():
 @pytest.mark.filterwarnings("error")
 def test_the_search_reaches_scikit_learns_evidence():
     ours = fixed(1.0 * k.RBF(), inference="laplace", optimize=True).fit(X, Y)
-    peer = gaussian_process.GaussianProcessClassifier(1.0 * k.RBF()).fit(X, Y)
+    peer = gaussian_process.GaussianProcessClassifier(1.0 * k.RBF()inference="ep").fit(X, Y)
     assert ours.log_evidence_ > peer.log_marginal_likelihood_value_ - 1e-5
     np.testing.assert_allclose(ours.kernel_.theta, peer.kernel_.theta, atol=0.01)
 
@@ -262,7 +262,7 @@ def test_many_rows_need_inducing_points_and_then_no_matrix_of_rows_by_rows():
     many = np.random.default_rng(0).uniform(-2, 2, (6000, 2))
     labels = np.random.default_rng(1).random(6000) < expit(3 * many.prod(axis=1))
     with pytest.raises(ValueError, match=r"at most 5,000 rows.*inducing=200"):
-        bl.GaussianProcessClassifier().fit(many, labels)
+        bl.GaussianProcessClassifier(inference="ep").fit(many, labels)
     tracemalloc.start()
     fit = bl.GaussianProcessClassifier(inducing=15, inference="laplace").fit(many, labels)
     peak = tracemalloc.get_traced_memory()[1]

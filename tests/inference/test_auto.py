@@ -85,7 +85,7 @@ def plentiful(rows):
 )
 def test_plenty_of_rows_get_the_laplace_fit_itself(rows, kind):
     X, y = plentiful(rows)
-    fit, laplace = clone(AUTO).fit(kind(X), y), bl.LogisticRegression().fit(X, y)
+    fit, laplace = clone(AUTO).fit(kind(X), y), bl.LogisticRegression(inference="laplace").fit(X, y)
     assert fit.inference_ == fit.summary().attrs["inference"] == "laplace"
     assert fit.predict_proba(X[:5]) == pytest.approx(laplace.predict_proba(X[:5]))
     assert fit.estimated_shift_ == pytest.approx(laplace.estimated_shift_, abs=1e-6)
@@ -132,7 +132,7 @@ def test_a_doubtful_k_hat_gets_more_draws_before_skew_ep_is_turned_down():
 def test_laplaces_decisions_count_each_row_by_its_weight():
     x, t = np.array([-1.0, -1, 1, 1]), np.array([0, 1, 0, 1])
     weights = np.array([1500, 500, 1000, 3000])
-    mode = bl.LogisticRegression().fit(x[:, None], t, weights).posterior_
+    mode = bl.LogisticRegression(inference="laplace").fit(x[:, None], t, weights).posterior_
     mean = exact(x.repeat(weights), t.repeat(weights), mode).mean
     # One more row, of next to no weight, between the boundaries of the mode and of the mean.
     between = -(mode.mean[0] / mode.mean[1] + mean[0] / mean[1]) / 2

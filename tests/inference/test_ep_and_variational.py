@@ -150,7 +150,7 @@ def test_there_is_no_variational_probit(small):
 
 
 def test_the_bound_never_falls_and_stays_under_the_true_evidence(wdbc):
-    estimator = bl.LogisticRegression()
+    estimator = bl.LogisticRegression(inference="laplace")
     scores = estimator._describe(estimator._read_training(*wdbc)).latent_gaussian()
     for start in (0.0, 1.0, 300.0):
         bounds = [variational.bound_at(scores, np.full(569, start))]

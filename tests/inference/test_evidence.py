@@ -25,7 +25,7 @@ def rough_draws(description, scale=1.0):
 
 
 def test_the_evidence_of_wdbc():
-    model = described(bl.LogisticRegression(), "wdbc")
+    model = described(bl.LogisticRegression(inference="laplace"), "wdbc")
     draws = ExpectationPropagation().fit(model, 0).posterior.sample(4000, 0)
     value, error = true_log_evidence(model, SampledPosterior(model.names, draws[None]), 0)
     assert error < 0.03
@@ -45,7 +45,7 @@ def test_a_conjugate_models_evidence_is_its_closed_form(model):
 
 @pytest.mark.parametrize("scale", [0.05, 0.0])
 def test_draws_that_miss_the_posterior_give_none(scale):
-    model = described(bl.LogisticRegression(), "wdbc")
+    model = described(bl.LogisticRegression(inference="laplace"), "wdbc")
     assert true_log_evidence(model, rough_draws(model, scale), 0) is None
 
 
@@ -70,7 +70,7 @@ def test_k_and_its_range_are_those_of_a_pareto_tail(shape):
 
 
 def test_draws_from_a_minor_peak_still_give_the_whole_evidence():
-    estimator = bl.LogisticRegression(prior=bl.StudentTPrior(7, [10, 2.5]))
+    estimator = bl.LogisticRegression(prior=bl.StudentTPrior(7, [10, 2.5]), inference="laplace")
     model = estimator._describe(estimator._read_training(Z[:, None] / 1000, Y))
     draws = rough_draws(model)
     assert abs(draws.mean[1]) < 0.01

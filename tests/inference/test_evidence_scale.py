@@ -30,9 +30,13 @@ def test_no_other_scale_has_more_evidence(model, intercept_sd, name):
 
     def evidence(scale):
         variances = np.square([intercept_sd] + [scale] * X.shape[1])
-        return model(prior=bl.GaussianPrior(0, variances, True)).fit(X, y).log_evidence_
+        return (
+            model(prior=bl.GaussianPrior(0, variances, True), inference="laplace")
+            .fit(X, y)
+            .log_evidence_
+        )
 
-    fit = model(prior="evidence").fit(X, y)
+    fit = model(prior="evidence", inference="laplace").fit(X, y)
     assert fit.log_evidence_ == pytest.approx(evidence(fit.prior_scale_))
     for factor in (0.1, 0.99, 1.01, 10):
         assert evidence(factor * fit.prior_scale_) < fit.log_evidence_
@@ -48,16 +52,23 @@ def test_every_method_gets_the_same_scale(data):
 
 def test_a_maximum_at_the_end_of_the_range_is_reported():
     with pytest.warns(UserWarning, match="end of the range.*say little"):
-        fit = bl.LogisticRegression(prior="evidence").fit([[0], [0], [1], [1]] * 5, [0, 1] * 10)
+        fit = bl.LogisticRegression(prior="evidence", inference="laplace").fit(
+            [[0], [0], [1], [1]] * 5, [0, 1] * 10
+        )
     assert fit.prior_scale_ == pytest.approx(0.01)
     X = np.linspace(-1, 1, 2000)[:, None]
     with pytest.warns(UserWarning, match="end of the range.*separable"):
-        fit = bl.LogisticRegression(prior="evidence").fit(X, X[:, 0] > 0)
+        fit = bl.LogisticRegression(prior="evidence", inference="laplace").fit(X, X[:, 0] > 0)
     assert fit.prior_scale_ == pytest.approx(100)
 
 
 def test_a_refit_under_another_prior_forgets_the_scale(data):
-    fit = bl.LogisticRegression(prior="evidence").fit(*data).set_params(prior="auto").fit(*data)
+    fit = (
+        bl.LogisticRegression(prior="evidence", inference="laplace")
+        .fit(*data)
+        .set_params(prior="auto")
+        .fit(*data)
+    )
     with pytest.raises(AttributeError, match="prior='evidence'"):
         _ = fit.prior_scale_
 

@@ -110,7 +110,10 @@ def test_whitened_and_plain_runs_agree_with_each_other_and_with_quadrature(data)
     error = np.hypot(runs[0]["mcse"], runs[1]["mcse"])
     assert (abs(runs[0]["mean"] - runs[1]["mean"]) < 4 * error).all()
     # The test has the power to see the error that whitening might have let in.
-    assert (abs(bl.LogisticRegression().fit(*data).posterior_.mean - mean) > 8 * error).any()
+    assert (
+        abs(bl.LogisticRegression(inference="laplace").fit(*data).posterior_.mean - mean)
+        > 8 * error
+    ).any()
 
 
 @pytest.mark.slow
@@ -232,7 +235,7 @@ def test_a_sampled_fit_has_the_whole_interface():
     assert list(tree["posterior"]["parameter"].values) == ["intercept", "temperature"]
     np.testing.assert_allclose(arviz_stats.ess(tree)["w"], fit.summary()["ess_bulk"])
     np.testing.assert_allclose(arviz_stats.rhat(tree)["w"], fit.summary()["r_hat"], rtol=1e-5)
-    assert "r_hat" not in bl.LogisticRegression().fit(X, y).summary()
+    assert "r_hat" not in bl.LogisticRegression(inference="laplace").fit(X, y).summary()
 
 
 @pytest.mark.slow

@@ -196,6 +196,6 @@ def test_an_interval_needs_a_probability(challenger, prob):
 
 
 def test_a_gaussians_interval_is_its_mean_and_so_many_sds():
-    posterior = bl.LogisticRegression().fit(X, Y).posterior_
+    posterior = bl.LogisticRegression(inference="laplace").fit(X, Y).posterior_
     expected = stats.norm(posterior.mean, posterior.sd).interval(0.8)
     assert np.array(posterior.interval(0.8)) == pytest.approx(np.array(expected))

@@ -56,7 +56,7 @@ def test_predict_integrates_few_rows_and_agrees_with_the_probabilities(monkeypat
     rng = np.random.default_rng(0)
     X = rng.standard_normal((400, 2))
     y = (X @ rng.standard_normal((2, 6)) + rng.gumbel(size=(400, 6))).argmax(axis=1)
-    fit = bl.LogisticRegression().fit(X[:100], y[:100])
+    fit = bl.LogisticRegression(inference="laplace").fit(X[:100], y[:100])
     expected, integral = fit.predict_proba(X).argmax(axis=1), softmax_integral.log_expected_softmax
     integrated = []
 
@@ -71,7 +71,9 @@ def test_predict_integrates_few_rows_and_agrees_with_the_probabilities(monkeypat
     np.testing.assert_array_equal(plugin.predict(X), plugin.predict_proba(X).argmax(axis=1))
 
 
-@pytest.mark.parametrize("model", [bl.LogisticRegression(), bl.GaussianClassifier()], ids=str)
+@pytest.mark.parametrize(
+    "model", [bl.LogisticRegression(inference="laplace"), bl.GaussianClassifier()], ids=str
+)
 @pytest.mark.parametrize("question", ["predict", "predict_proba"])
 def test_only_a_long_prediction_shows_progress(model, question, capsys, monkeypatch):
     X, y = bl.datasets.load("iris")

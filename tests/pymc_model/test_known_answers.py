@@ -174,7 +174,7 @@ def test_a_density_with_no_peak_is_refused_a_laplace_fit(kind):
 
 def test_the_twin_of_wdbc_gives_the_estimators_result():
     X, y = bl.datasets.load("wdbc")
-    estimator = bl.LogisticRegression()
+    estimator = bl.LogisticRegression(inference="laplace")
     own = bl.compare(estimator, X, y, random_state=0)
     with estimator.to_pymc(X, y) as model:
         pm.Deterministic("chance", pm.math.sigmoid(model["X"] @ model["w"]))

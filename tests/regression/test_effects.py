@@ -66,14 +66,21 @@ def test_missing_values_have_effects_of_their_own():
 
 def test_counts_have_the_effects_of_their_trials():
     doses, animals = DOSES.assign(n=[20] * 5 + [18]), ANIMALS[:-2]
-    counted = bl.LogisticRegression(formula="p(dead, n) ~ dose").fit(doses).effects(doses)
+    counted = (
+        bl.LogisticRegression(formula="p(dead, n) ~ dose", inference="laplace")
+        .fit(doses)
+        .effects(doses)
+    )
     assert_allclose(
-        counted, bl.LogisticRegression(formula="dead ~ dose").fit(animals).effects(animals)
+        counted,
+        bl.LogisticRegression(formula="dead ~ dose", inference="laplace")
+        .fit(animals)
+        .effects(animals),
     )
 
 
 def test_many_rows_give_the_direct_average():
-    fit = bl.LogisticRegression().fit(TABLE[COLUMNS], TABLE.low)
+    fit = bl.LogisticRegression(inference="laplace").fit(TABLE[COLUMNS], TABLE.low)
     X = np.random.default_rng(0).uniform([15, 80, 0], [45, 200, 2], (5000, 3)).astype(int)
     draws = fit.posterior_.sample(200, 0)
     p = expit(draws[:, 0] + X @ draws[:, 1:].T)
@@ -83,11 +90,11 @@ def test_many_rows_give_the_direct_average():
 
 
 def test_odds_ratios_of_a_gaussian_are_lognormal():
-    fit = bl.LogisticRegression(formula=FORMULA).fit(TABLE)
+    fit = bl.LogisticRegression(formula=FORMULA, inference="laplace").fit(TABLE)
     law = stats.lognorm(fit.posterior_.sd, scale=np.exp(fit.posterior_.mean))
     assert_allclose(fit.odds_ratios(0.9).T, [law.median(), *law.interval(0.9), law.sf(1)], 1e-5)
     with pytest.raises(ValueError, match="not log odds"):
-        bl.ProbitRegression(formula=FORMULA).fit(TABLE).odds_ratios()
+        bl.ProbitRegression(formula=FORMULA, inference="laplace").fit(TABLE).odds_ratios()
 
 
 def test_skew_reaches_odds_ratios_and_effects():
@@ -121,7 +128,7 @@ def test_a_rare_level_among_many_rows_gives_the_direct_average():
     x, rare = rng.normal(size=8000), np.arange(8000) < 6
     table = pd.DataFrame({"x": x, "rare": rare, "y": rng.random(8000) < expit(x - 4)})
     table.loc[:5, "y"] = x[:6] > np.median(x[:6])
-    fit = bl.LogisticRegression(formula="y ~ x * rare").fit(table)
+    fit = bl.LogisticRegression(formula="y ~ x * rare", inference="laplace").fit(table)
     draws = fit.posterior_.sample(200, 0)
     p = expit(np.c_[np.ones(8000), x, rare, x * rare] @ draws.T)
     expected = (p * (1 - p) * (draws[:, 1] + np.outer(rare, draws[:, 3]))).mean(axis=0)

@@ -44,7 +44,7 @@ def rare_level(rows=1000):
 )
 def test_it_matches_quadrature(model, log_cdf, prior, density):
     X, y = sample(120)
-    fit = model(prior=prior).fit(X, y)
+    fit = model(prior=prior, inference="laplace").fit(X, y)
     q, axis = fit.posterior_, np.linspace(-8, 8, 61)
     w = q.mean + np.stack(np.meshgrid(axis, axis), -1).reshape(-1, 2) @ q.root.T
     log_f = log_cdf((w[:, :1] + w[:, 1:] * X.T) * (2 * y - 1)).sum(1) + density.logpdf(w).sum(1)
@@ -61,7 +61,7 @@ def test_it_matches_quadrature(model, log_cdf, prior, density):
 )
 def test_softmax_matches_importance_sampling(prior, density):
     X, y = sample(60, classes=3)
-    fit = bl.LogisticRegression(prior=prior).fit(X, y)
+    fit = bl.LogisticRegression(prior=prior, inference="laplace").fit(X, y)
     q = fit.posterior_
     # The fit is centred over the classes, so the proposal adds a part that they share.
     shared = np.kron(np.ones((3, 3)), np.eye(2)) * density.var() / 3
@@ -85,7 +85,7 @@ def test_softmax_matches_importance_sampling(prior, density):
 def test_sparse_dask_and_weighted_rows_give_the_same(classes, prior):
     X, y = sample(90, classes, columns=4)
     X[:, 1], X[:, 2], X[:, 3] = 3.0 * (X[:, 1] > 2), np.sign(X[:, 2].round()), np.arange(90) // 30
-    counts, model = np.arange(90) % 3 + 1, bl.LogisticRegression(prior=prior)
+    counts, model = np.arange(90) % 3 + 1, bl.LogisticRegression(prior=prior, inference="laplace")
     expected = model.fit(X.repeat(counts, axis=0), y.repeat(counts)).estimated_shift_
     for rows in (X, sparse.csr_array(X), da.from_array(X, chunks=(30, 4))):
         np.testing.assert_allclose(model.fit(rows, y, counts).estimated_shift_, expected, atol=1e-7)
@@ -94,7 +94,7 @@ def test_sparse_dask_and_weighted_rows_give_the_same(classes, prior):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_very_sparse_rows_give_what_dense_ones_do(classes):
     X = sparse.random_array((900, 60), density=0.04, format="csr", rng=0)
-    y, model = np.arange(900) % classes, bl.LogisticRegression()
+    y, model = np.arange(900) % classes, bl.LogisticRegression(inference="laplace")
     expected = model.fit(X.toarray(), y).estimated_shift_
     np.testing.assert_allclose(model.fit(X, y).estimated_shift_, expected, atol=1e-7)
 
@@ -102,7 +102,10 @@ def test_very_sparse_rows_give_what_dense_ones_do(classes):
 @pytest.mark.parametrize("prior", ["auto", bl.StudentTPrior(7, 2.5)], ids=["gaussian", "t"])
 def test_the_sums_for_many_classes_give_what_the_plain_ones_do(prior, monkeypatch):
     X, y = sample(300, classes=3)
-    model, weights = bl.LogisticRegression(prior=prior), np.arange(300) % 3 + 0.5
+    model, weights = (
+        bl.LogisticRegression(prior=prior, inference="laplace"),
+        np.arange(300) % 3 + 0.5,
+    )
     expected = model.fit(X, y, weights).estimated_shift_
     monkeypatch.setattr(many_classes, "has_many_classes", lambda _: True)
     np.testing.assert_allclose(model.fit(X, y, weights).estimated_shift_, expected, atol=1e-7)
@@ -113,7 +116,7 @@ def test_the_rough_sums_for_many_weights_hold_in_odd_units(intercept, monkeypatc
     X, y = sample(1500, columns=130)
     X[:, 2] = X[:, 3] + 1e-6 * X[:, 2]
     X[:, 4:7] = X[:, 4:7] * [1e-60, 1e60, 1] + [0, 0, 1e9]
-    model = bl.LogisticRegression(fit_intercept=intercept)
+    model = bl.LogisticRegression(fit_intercept=intercept, inference="laplace")
     with warnings.catch_warnings(action="ignore", category=LaplaceShiftWarning):
         rough = model.fit(X, y).estimated_shift_
         monkeypatch.setattr(laplace_shift, "_MANY_WEIGHTS", np.inf)
@@ -125,15 +128,15 @@ def test_a_rare_level_without_events_is_warned_of_with_the_remedy(rows):
     with pytest.warns(
         LaplaceShiftWarning, match=r"'level\[rare\]'.*inference='auto'.*prior='weak'"
     ):
-        fit = bl.LogisticRegression().fit(*rare_level(rows))
+        fit = bl.LogisticRegression(inference="laplace").fit(*rare_level(rows))
     assert fit.estimated_shift_[1] > 5
     assert "sds, for level[rare]. NOT to be trusted" in fit_html(fit)
-    bl.LogisticRegression(prior="weak").fit(*rare_level(rows))
+    bl.LogisticRegression(prior="weak", inference="laplace").fit(*rare_level(rows))
 
 
 @pytest.mark.parametrize(("name", "true_worst"), [("wdbc", 0.79), ("challenger", 0.39)])
 def test_real_data_are_silent_and_near_the_sampled_shift(name, true_worst):
-    fit = bl.LogisticRegression().fit(*bl.datasets.load(name))
+    fit = bl.LogisticRegression(inference="laplace").fit(*bl.datasets.load(name))
     worst = np.abs(fit.estimated_shift_).max()
     assert worst == pytest.approx(true_worst, abs=0.08)
     assert f"{worst:.2f} sds" in fit_html(fit)
@@ -142,9 +145,9 @@ def test_real_data_are_silent_and_near_the_sampled_shift(name, true_worst):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_subsample_of_many_rows_gives_nearly_the_whole_sum(classes, monkeypatch):
     X, y = sample(40_000, classes, columns=3)
-    quick = bl.LogisticRegression().fit(X, y).estimated_shift_
+    quick = bl.LogisticRegression(inference="laplace").fit(X, y).estimated_shift_
     monkeypatch.setattr(laplace_shift, "_SAMPLED_ROWS", len(y))
-    whole = bl.LogisticRegression().fit(X, y).estimated_shift_
+    whole = bl.LogisticRegression(inference="laplace").fit(X, y).estimated_shift_
     assert 0 < np.abs(quick - whole).max() < 0.1 * np.abs(whole).max()
 
 
@@ -157,7 +160,10 @@ def test_where_it_is_absent_the_error_says_why():
     old_file = bl.load(storage / "v1" / "logistic.bayeslin")
     for fit, reason in [
         (bl.LogisticRegression(inference="map").fit(X, y), "only under inference='laplace'"),
-        (bl.LogisticRegression().partial_fit(X, y).partial_fit(X, y), "partial_fit gives none"),
+        (
+            bl.LogisticRegression(inference="laplace").partial_fit(X, y).partial_fit(X, y),
+            "partial_fit gives none",
+        ),
         (old_pickles["probit_laplace"], "Fit it again"),
         (old_file, "Fit it again"),
     ]:
@@ -182,7 +188,9 @@ def test_the_weak_prior_is_on_the_difference_between_two_values(model, unit):
     y = rng.random(80) < expit(X["three"])
     coded = pd.get_dummies(X, drop_first=True).astype(float)
     sds = np.array([5, 2.5 / 20, 2.5 / X["three"].std(ddof=0), 2.5, 2.5]) / unit
-    expected = model(prior=bl.GaussianPrior(0, sds**2)).fit(coded - coded.mean(), y)
-    found = model(prior="weak").fit(X, y)
+    expected = model(prior=bl.GaussianPrior(0, sds**2), inference="laplace").fit(
+        coded - coded.mean(), y
+    )
+    found = model(prior="weak", inference="laplace").fit(X, y)
     np.testing.assert_allclose(found.coef_, expected.coef_, atol=1e-7)
     assert found.log_evidence_ == pytest.approx(expected.log_evidence_)

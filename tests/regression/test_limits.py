@@ -22,14 +22,14 @@ def sample(rows, columns, classes):
 def test_a_fit_holds_a_few_matrices_of_weights_by_weights(columns, classes, in_full_space):
     X, y = sample(max(40, 2 * classes), columns, classes)
     with in_full_space():
-        peak = peak_bytes(lambda: bl.LogisticRegression().fit(X, y).summary())
+        peak = peak_bytes(lambda: bl.LogisticRegression(inference="laplace").fit(X, y).summary())
     assert peak < (MATRICES + 1) * 8 * 600**2
 
 
 @pytest.mark.slow
 def test_no_predictive_makes_an_array_of_classes_cubed():
     X, y = sample(800, 1, 400)
-    fit = bl.LogisticRegression().fit(X, y)
+    fit = bl.LogisticRegression(inference="laplace").fit(X, y)
     assert peak_bytes(lambda: fit.predict_proba(X[:8], "probit")) < 8 * 400**3 / 4
     for predict in (fit.predict_proba, fit.predict_interval):
         assert peak_bytes(lambda: predict(X[:1])) < 8 * 400**3  # noqa: B023
@@ -82,10 +82,10 @@ def test_memory_that_the_system_denies_is_named_before_the_fit(monkeypatch):
 def test_the_limit_on_weights_holds_where_the_span_of_the_rows_does_not_serve():
     X, y = sample(10, 20_000, 2)
     for fit in (
-        bl.LogisticRegression(prior=bl.StudentTPrior(4, 1)).fit,
-        bl.LogisticRegression(prior={"intercept": bl.GaussianPrior(0, 1)}).fit,
-        bl.LogisticRegression().partial_fit,
-        bl.LogisticRegression().fit(X, y).partial_fit,
+        bl.LogisticRegression(prior=bl.StudentTPrior(4, 1), inference="laplace").fit,
+        bl.LogisticRegression(prior={"intercept": bl.GaussianPrior(0, 1)}, inference="laplace").fit,
+        bl.LogisticRegression(inference="laplace").partial_fit,
+        bl.LogisticRegression(inference="laplace").fit(X, y).partial_fit,
     ):
         with pytest.raises(ValueError, match="20,001 weights, and the limit is 20,000"):
             fit(X, y)

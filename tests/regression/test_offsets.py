@@ -25,7 +25,7 @@ MODELS = [bl.LogisticRegression, bl.ProbitRegression, bl.CloglogRegression]
 
 
 def described(model, y=Y, mean=0.0, offset=None):
-    estimator = model(prior=bl.GaussianPrior(mean, 4.0, standardize=True))
+    estimator = model(prior=bl.GaussianPrior(mean, 4.0, standardize=True), inference="laplace")
     found = estimator._describe(estimator._read_training(X, y, np.linspace(0.5, 2, 1000)))
     return replace(found, rows=replace(found.rows, offset=offset))
 

@@ -18,7 +18,7 @@ def fitted(prior, X, y, **options):
         warnings.simplefilter("always")
         # Skew within a peak is another matter.
         warnings.filterwarnings("ignore", ".*estimated_shift_")
-        fit = bl.LogisticRegression(prior=prior, **options).fit(X, y)
+        fit = bl.LogisticRegression(prior=prior, **{"inference": "laplace"} | options).fit(X, y)
     return fit, " ".join(str(warning.message) for warning in caught)
 
 
@@ -113,7 +113,7 @@ def test_loo_averages_over_both_peaks():
 @pytest.mark.parametrize("whiten", [True, False])
 def test_a_column_in_small_units_keeps_its_slope_under_every_method(whiten):
     X, truth = Z[:, None] / 1000, quadrature(7, 2.5e-3)
-    estimator = bl.LogisticRegression(prior=prior_of(7, 2.5))
+    estimator = bl.LogisticRegression(prior=prior_of(7, 2.5), inference="laplace")
     reference = bl.NUTS(whiten=whiten, progress=False)
     result = bl.compare(estimator, X, Y, reference=reference, random_state=0)
     assert result.diagnostics["trusted"]
@@ -127,7 +127,9 @@ def test_a_column_in_small_units_keeps_its_slope_under_every_method(whiten):
 @pytest.mark.slow
 @pytest.mark.parametrize("far", [0.02, 0.5, 0.9])
 def test_nuts_is_not_trusted_when_its_chains_cannot_cross_between_real_peaks(far):
-    estimator = bl.LogisticRegression(prior=prior_of(2, balanced_scale(2, far)), random_state=0)
+    estimator = bl.LogisticRegression(
+        prior=prior_of(2, balanced_scale(2, far)), random_state=0, inference="laplace"
+    )
     data, nuts = (FEW[0][:, None], FEW[1]), bl.NUTS(progress=False)
     with pytest.warns(ConvergenceWarning) as caught:
         assert not estimator.set_params(inference=nuts).fit(*data).converged_

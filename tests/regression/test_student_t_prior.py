@@ -37,7 +37,7 @@ def grid_quantiles(X, y, df):
 
 @pytest.mark.parametrize("df", [1, 4])
 def test_laplace_matches_a_general_optimiser(df, data):
-    fit = bl.LogisticRegression(prior=bl.StudentTPrior(df, SCALES)).fit(*data)
+    fit = bl.LogisticRegression(prior=bl.StudentTPrior(df, SCALES), inference="laplace").fit(*data)
     peak = optimize.minimize(lambda w: -log_joint(w, *data, df, SCALES), np.zeros(3), tol=1e-9)
     np.testing.assert_allclose(fit.posterior_.mean, peak.x, atol=1e-5)
     steps = 1e-3 * np.eye(3)[:, None], 1e-3 * np.eye(3)
@@ -54,7 +54,7 @@ def test_laplace_matches_a_general_optimiser(df, data):
 @pytest.mark.parametrize("name", ["challenger", "iris"])
 def test_many_degrees_of_freedom_give_the_gaussian_prior(name):
     t, gaussian = (
-        bl.LogisticRegression(prior=prior).fit(*bl.datasets.load(name))
+        bl.LogisticRegression(prior=prior, inference="laplace").fit(*bl.datasets.load(name))
         for prior in (bl.StudentTPrior(1e9, 2, True), bl.GaussianPrior(0, 4, True))
     )
     np.testing.assert_allclose(t.posterior_.mean, gaussian.posterior_.mean, rtol=1e-5)
@@ -64,7 +64,7 @@ def test_many_degrees_of_freedom_give_the_gaussian_prior(name):
 
 @pytest.mark.slow
 def test_under_a_cauchy_prior_nuts_and_check_find_the_true_medians(data):
-    estimator = bl.LogisticRegression(prior=bl.StudentTPrior(1, SCALES))
+    estimator = bl.LogisticRegression(prior=bl.StudentTPrior(1, SCALES), inference="laplace")
     result = bl.compare(estimator, *data, reference=CAREFUL, random_state=0)
     checked = bl.check(estimator.fit(*data), *data, random_state=0)
     assert result.diagnostics["trusted"]
@@ -82,7 +82,7 @@ def test_under_a_cauchy_prior_nuts_and_check_find_the_true_medians(data):
 
 @pytest.mark.slow
 def test_a_prior_with_a_variance_is_compared_on_means(data):
-    estimator = bl.LogisticRegression(prior=bl.StudentTPrior(4, SCALES))
+    estimator = bl.LogisticRegression(prior=bl.StudentTPrior(4, SCALES), inference="laplace")
     result = bl.compare(estimator, *data, reference=CAREFUL, random_state=0)
     assert not result.robust
     found = result.reference.marginals
@@ -98,7 +98,7 @@ def test_a_duplicated_column_is_stepped_off_its_saddle():
     x = rng.standard_normal(300)
     X, y = np.column_stack([x, x]), rng.random(300) < expit(4 * x)
     with pytest.warns(UserWarning, match="several modes"):
-        fit = bl.LogisticRegression(prior=bl.StudentTPrior(1, 0.5)).fit(X, y)
+        fit = bl.LogisticRegression(prior=bl.StudentTPrior(1, 0.5), inference="laplace").fit(X, y)
     assert fit.converged_
     peak = optimize.minimize(lambda w: -log_joint(w, X, y, 1, 0.5), [0, 0, 4], tol=1e-9)
     np.testing.assert_allclose(np.sort(fit.coef_[0]), np.sort(peak.x[1:]), atol=1e-4)

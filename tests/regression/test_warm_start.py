@@ -97,18 +97,20 @@ def assert_same(model, X, y, weights, shift, spread):
     ],
 )  # fmt: skip
 def test_large_fits_match_plain_newton(case):
-    assert_same(bl.LogisticRegression(), *changed(case), shift=5e-4, spread=1e-4)
+    assert_same(bl.LogisticRegression(inference="laplace"), *changed(case), shift=5e-4, spread=1e-4)
 
 
 @pytest.mark.usefixtures("large_from_few_rows")
 @pytest.mark.parametrize(
     "model",
     [
-        bl.ProbitRegression(),
-        bl.LogisticRegression(fit_intercept=False),
+        bl.ProbitRegression(inference="laplace"),
+        bl.LogisticRegression(fit_intercept=False, inference="laplace"),
         bl.LogisticRegression(inference="mle"),
-        bl.LogisticRegression(prior=bl.StudentTPrior(3, 2.5)),
-        bl.LogisticRegression(prior=bl.GaussianPrior(0.3, 0.01 * (np.eye(7) + 1))),
+        bl.LogisticRegression(prior=bl.StudentTPrior(3, 2.5), inference="laplace"),
+        bl.LogisticRegression(
+            prior=bl.GaussianPrior(0.3, 0.01 * (np.eye(7) + 1)), inference="laplace"
+        ),
     ],
     ids=["probit", "no intercept", "mle", "t prior", "full prior"],
 )
@@ -120,7 +122,7 @@ def test_other_models_match_plain_newton(model):
 def test_small_fits_reach_full_precision(rows, columns):
     X, y, _ = sample(rows, columns)
     y[:2] = 0, 1
-    assert_same(bl.LogisticRegression(), X, y, None, shift=1e-8, spread=1e-8)
+    assert_same(bl.LogisticRegression(inference="laplace"), X, y, None, shift=1e-8, spread=1e-8)
 
 
 def test_an_ordinary_large_fit_takes_one_hessian_of_all_rows(monkeypatch):
@@ -132,5 +134,5 @@ def test_an_ordinary_large_fit_takes_one_hessian_of_all_rows(monkeypatch):
         return expand(self, point)
 
     monkeypatch.setattr(BlockedRegression, "expand_likelihood", counted)
-    assert_same(bl.LogisticRegression(), X, y, None, shift=5e-4, spread=1e-4)
+    assert_same(bl.LogisticRegression(inference="laplace"), X, y, None, shift=5e-4, spread=1e-4)
     assert sizes.count(len(y)) == 1

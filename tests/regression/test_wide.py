@@ -62,7 +62,7 @@ CASES = {
     **{name: (Logistic(inference=name), X, Y) for name in ("laplace", "map", "ep", "skew_ep")},
     "variational": (Logistic(inference="variational", prior=DIAGONAL), X, Y),
     "weighted ep": (bl.ProbitRegression(inference="ep", prior=NARROW), X, Y, WEIGHTS),
-    "weighted": (bl.CloglogRegression(), X, Y, WEIGHTS),
+    "weighted": (bl.CloglogRegression(inference="laplace"), X, Y, WEIGHTS),
     "as given": (Logistic(prior=DIAGONAL), X, Y),
     "correlated": (Logistic(prior=CORRELATED), X, Y),
     "named": (Logistic(prior={"intercept": bl.GaussianPrior(1, 2)}), X, Y),
@@ -200,7 +200,7 @@ def test_check_and_loo_on_rows_that_share_no_column_give_the_closed_form():
     rows, each, sd = 50, 50, 10.0
     X, y = np.kron(np.eye(rows), np.ones(each)), np.arange(rows) % 2
     prior = bl.GaussianPrior(0, sd**2 / each)
-    fit = bl.ProbitRegression(prior=prior, fit_intercept=False).fit(X, y)
+    fit = bl.ProbitRegression(prior=prior, fit_intercept=False, inference="laplace").fit(X, y)
     result = bl.check(fit, X, y, tolerances={"shift": 1, "interval": 1}, random_state=0)
     assert result.trusted
     assert result.verdict("probabilities") == "differs"

@@ -18,7 +18,9 @@ from tests.resampled import changed, compare, simulated
 def challenger():
     X, y = bl.datasets.load("challenger")
     methods = ["laplace", "ep", "variational"]
-    return compare(bl.LogisticRegression(), X[["temperature"]], y, methods=methods)
+    return compare(
+        bl.LogisticRegression(inference="laplace"), X[["temperature"]], y, methods=methods
+    )
 
 
 def text(result):
@@ -74,7 +76,9 @@ def test_where_none_agrees_nuts_is_recommended_and_the_closest_named(challenger)
 @pytest.mark.slow
 def test_an_agreeing_fit_is_given_no_cause():
     result = compare(
-        bl.ProbitRegression(), *simulated(600), tolerances={"flipped": 0.05, "interval": 0.4}
+        bl.ProbitRegression(inference="laplace"),
+        *simulated(600),
+        tolerances={"flipped": 0.05, "interval": 0.4},
     )
     answer = Answer.of(result)
     assert (
@@ -92,7 +96,9 @@ def test_the_variational_fit_is_called_too_narrow():
 
 
 def test_an_untrusted_reference_gets_a_remedy_and_no_cause():
-    result = compare(bl.LogisticRegression(), *simulated(20), reference=bl.NUTS(draws=20))
+    result = compare(
+        bl.LogisticRegression(inference="laplace"), *simulated(20), reference=bl.NUTS(draws=20)
+    )
     answer = Answer.of(result)
     assert "NUTS failed its checks" in answer.headline
     assert "take more draws" in answer.caveats[0].text
@@ -103,7 +109,9 @@ def test_a_remedy_keeps_the_data_and_the_care_of_the_last_run(challenger):
     X, y = simulated(20)
     given = {"sample_weight": np.arange(1, 21), "X_test": X[:5]}
     starved = bl.NUTS(draws=20, tune=500, target_accept=0.95)
-    result = compare(bl.LogisticRegression(), X, y, methods=["ep"], reference=starved, **given)
+    result = compare(
+        bl.LogisticRegression(inference="laplace"), X, y, methods=["ep"], reference=starved, **given
+    )
     names = {"bl": bl, "estimator": None, "X": X, "y": y, **given}
     with mock.patch.object(bl, "compare") as called:
         eval(Answer.of(result).advice[0].code, names)
@@ -170,7 +178,7 @@ def test_nuts_is_not_charged_for_draws_that_served_only_the_verdicts(challenger)
 @pytest.mark.slow
 def test_no_point_estimate_is_offered_in_place_of_a_posterior():
     options = {"methods": ["laplace", "map", "mle"], "tolerances": {"interval": 0.4}}
-    result = compare(bl.LogisticRegression(), *simulated(3000), **options)
+    result = compare(bl.LogisticRegression(inference="laplace"), *simulated(3000), **options)
     slow = changed(result, laplace={"seconds": 4.0}, map={"seconds": 0.1}, mle={"seconds": 0.1})
     assert heads(Answer.of(slow).advice) == ["Keep Laplace"]
     only_points_agree = replace(slow, tolerances=Tolerances(sd_ratio=0))
@@ -185,7 +193,7 @@ def test_the_answer_names_the_class_whose_probability_is_modelled(challenger):
 
 def test_a_result_prints_on_a_stream_that_lacks_its_characters(challenger, monkeypatch):
     X, y = challenger.subject.training.X.set_axis(["気温"], axis=1), challenger.subject.training.y
-    checked = bl.check(bl.LogisticRegression().fit(X, y), X, y, random_state=0)
+    checked = bl.check(bl.LogisticRegression(inference="laplace").fit(X, y), X, y, random_state=0)
     stream = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
     monkeypatch.setattr("sys.stdout", stream)
     print(challenger, checked)

@@ -37,7 +37,9 @@ def trial(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def compared(trial):
-    return compare(bl.LogisticRegression(), *trial[1:], methods=["laplace", "ep"])
+    return compare(
+        bl.LogisticRegression(inference="laplace"), *trial[1:], methods=["laplace", "ep"]
+    )
 
 
 @pytest.fixture
@@ -50,7 +52,10 @@ def words_of(monkeypatch):
 
 def test_both_kinds_of_page_say_what_was_done_to_the_data(trial, compared, words_of):
     _, X, y = trial
-    for result in compared, bl.check(bl.LogisticRegression().fit(X, y), X, y, random_state=0):
+    for result in (
+        compared,
+        bl.check(bl.LogisticRegression(inference="laplace").fit(X, y), X, y, random_state=0),
+    ):
         page = words_of(result)
         assert "The probability modelled is that of “well”" in page
         assert "set against “east” for “ward”" in page
@@ -59,7 +64,7 @@ def test_both_kinds_of_page_say_what_was_done_to_the_data(trial, compared, words
 
 
 def test_a_formulas_baseline_is_the_one_it_chose(trial):
-    fit = bl.LogisticRegression(formula="C(ward, ref='north')").fit(*trial[1:])
+    fit = bl.LogisticRegression(formula="C(ward, ref='north')", inference="laplace").fit(*trial[1:])
     result = bl.check(fit, *trial[1:], random_state=0)
     assert "“north” for “ward”" in result.subject.statements["Baselines"]
 
@@ -127,12 +132,16 @@ def test_no_methods_markers_share_a_panel_with_anothers(compared):
 
 def test_methods_whose_labels_differ_in_the_middle_differ_in_a_legend(trial):
     methods = {LONG.format("MORNING"): "laplace", LONG.format("EVENING"): "ep"}
-    result = compare(bl.LogisticRegression(), *trial[1:], methods=methods)
+    result = compare(bl.LogisticRegression(inference="laplace"), *trial[1:], methods=methods)
     legend = " ".join(text.get_text() for text in result.plot_forest().legends[0].get_texts())
     assert re.findall("MORNING|EVENING", legend) == ["MORNING", "EVENING"]
 
 
 def test_a_row_of_counts_is_listed_once_among_the_worst():
     doses = pd.DataFrame({"dose": [1, 2, 3, 4], "dead": [2, 4, 5, 8], "n": 10}, index=list("abcd"))
-    result = compare(bl.LogisticRegression(formula="cbind(dead, n - dead) ~ dose"), doses, None)
+    result = compare(
+        bl.LogisticRegression(formula="cbind(dead, n - dead) ~ dose", inference="laplace"),
+        doses,
+        None,
+    )
     assert sorted(row[0] for row in worst_rows_table(result).rows) == list("abcd")

@@ -49,28 +49,32 @@ def full():
     X, y = simulated(90, [2.0, -1.0])
     X, y = pd.DataFrame(X, columns=HOSTILE), np.where(y, SCRIPT, "$5 & $6")
     methods = {"laplace": "laplace", "<i>$a_$": "variational", "map": "map"}
-    model = bl.LogisticRegression()
+    model = bl.LogisticRegression(inference="laplace")
     return compare(model, X[:30], y[:30], X_test=X[30:], y_test=y[30:], methods=methods)
 
 
 @cache
 def wide():
-    return compare(bl.LogisticRegression(), *simulated(400, np.linspace(0, 1, 13)))
+    return compare(
+        bl.LogisticRegression(inference="laplace"), *simulated(400, np.linspace(0, 1, 13))
+    )
 
 
 def softmax():
     X, y = bl.datasets.load("iris")
-    return compare(bl.LogisticRegression(), X.iloc[::5, :1], y[::5])
+    return compare(bl.LogisticRegression(inference="laplace"), X.iloc[::5, :1], y[::5])
 
 
 def basis():
-    model = make_pipeline(bl.GaussianBasis(centres=3), bl.LogisticRegression())
+    model = make_pipeline(bl.GaussianBasis(centres=3), bl.LogisticRegression(inference="laplace"))
     X, y = simulated(40)
     return compare(model, pd.DataFrame(X, columns=["east", "north"]), y)
 
 
 def one_weight():
-    model = bl.LogisticRegression(fit_intercept=False, prior=bl.StudentTPrior(1, 2.5))
+    model = bl.LogisticRegression(
+        fit_intercept=False, prior=bl.StudentTPrior(1, 2.5), inference="laplace"
+    )
     methods = [bl.NUTS(draws=10), "laplace"]
     return compare(model, *simulated(20, [1.0]), methods=methods, reference=bl.NUTS(chains=1))
 

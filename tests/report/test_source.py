@@ -29,7 +29,10 @@ def test_the_code_on_the_page_repeats_the_comparison(tmp_path, monkeypatch):
     exec(DATA, data)
     prior = bl.GaussianPrior(0.0, np.array([9.0, 4.0]))
     result = bl.compare(
-        make_pipeline(StandardScaler(), bl.LogisticRegression(prior=prior, predictive="probit")),
+        make_pipeline(
+            StandardScaler(),
+            bl.LogisticRegression(prior=prior, predictive="probit", inference="laplace"),
+        ),
         **{name: data[name] for name in ("X", "y", "X_test", "y_test")},
         methods={'the "fast" one': "laplace", "point": "map"},
         reference=bl.NUTS(draws=700, progress=False),
@@ -81,7 +84,9 @@ def test_what_cannot_be_written_is_asked_for():
 
 
 def test_rows_left_out_at_the_end_still_call_for_the_weights():
-    result = compare(bl.LogisticRegression(), *simulated(20), sample_weight=np.arange(20) < 17)
+    result = compare(
+        bl.LogisticRegression(inference="laplace"), *simulated(20), sample_weight=np.arange(20) < 17
+    )
     assert "sample_weight=sample_weight" in reproducing_code(result, None)
     assert result.subject.statements["Left out"] == "3 rows with a sample_weight of zero"
 
@@ -90,7 +95,9 @@ def test_the_code_of_a_check_repeats_it(monkeypatch):
     monkeypatch.setattr("bayeslin.comparison.results.Result.to_html", lambda *_: None)
     X, y = simulated(30)
     data = {"X": X, "y": y, "sample_weight": 1 + np.arange(30) % 2}
-    model = make_pipeline(PolynomialFeatures(include_bias=False), bl.ProbitRegression())
+    model = make_pipeline(
+        PolynomialFeatures(include_bias=False), bl.ProbitRegression(inference="laplace")
+    )
     model.fit(X, y, probitregression__sample_weight=data["sample_weight"])
     result = bl.check(model, X, y, sample_weight=data["sample_weight"], threshold=0.3)
     exec(reproducing_code(result, None), data)

@@ -74,15 +74,24 @@ def closed_forms():
     student = bl.StudentTPrior(4, 2)
     bases = bl.SigmoidBasis(centres=2), bl.GaussianBasis(centres=2)
     return {
-        "logistic": ("mixed", bl.LogisticRegression(prior=bl.GaussianPrior(0, np.ones(5)))),
+        "logistic": (
+            "mixed",
+            bl.LogisticRegression(prior=bl.GaussianPrior(0, np.ones(5)), inference="laplace"),
+        ),
         "softmax": ("three", bl.LogisticRegression(inference="map", prior=student)),
         "evidence": ("two", bl.LogisticRegression(inference="variational", prior="evidence")),
-        "formula": ("mixed", bl.LogisticRegression(formula=FORMULA, missing="indicator")),
+        "formula": (
+            "mixed",
+            bl.LogisticRegression(formula=FORMULA, missing="indicator", inference="laplace"),
+        ),
         "probit": ("two", bl.ProbitRegression(inference="ep")),
         "skew_ep": ("two", bl.LogisticRegression(inference="skew_ep")),
         "auto": ("two", bl.LogisticRegression(inference="auto", random_state=0)),
         "importance": ("two", bl.LogisticRegression(inference="importance", random_state=0)),
-        "groups": ("mixed", bl.LogisticRegression(formula="~ length + (1 | colour)")),
+        "groups": (
+            "mixed",
+            bl.LogisticRegression(formula="~ length + (1 | colour)", inference="laplace"),
+        ),
         **{
             f"groups_{name}": (
                 "mixed",
@@ -90,9 +99,12 @@ def closed_forms():
             )
             for name in ("quadrature", "mle", "importance")
         },
-        "wide": ("wide", bl.LogisticRegression(prior=bl.GaussianPrior(0.1, 0.2))),
-        "cloglog": ("two", bl.CloglogRegression()),
-        "gp": ("two", bl.GaussianProcessClassifier()),
+        "wide": (
+            "wide",
+            bl.LogisticRegression(prior=bl.GaussianPrior(0.1, 0.2), inference="laplace"),
+        ),
+        "cloglog": ("two", bl.CloglogRegression(inference="laplace")),
+        "gp": ("two", bl.GaussianProcessClassifier(inference="ep")),
         "gp_skew": ("two", bl.GaussianProcessClassifier(inference="skew_ep", inducing=3)),
         "gp_importance": (
             "two",
@@ -124,7 +136,7 @@ def comparison():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return bl.compare(
-            bl.LogisticRegression(),
+            bl.LogisticRegression(inference="laplace"),
             X,
             y,
             X_test=X[:6],

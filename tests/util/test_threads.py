@@ -85,7 +85,7 @@ def test_the_number_of_threads_changes_no_result():
     results = []
     for threads in (1, 3):
         with threadpool_limits(threads, "blas"):
-            fit = bl.LogisticRegression().fit(X, y)
+            fit = bl.LogisticRegression(inference="laplace").fit(X, y)
             results.append((fit.posterior_.mean, fit.posterior_.cov, fit.predict_proba(X)))
     for one, many in zip(*results, strict=True):
         np.testing.assert_allclose(one, many, rtol=1e-11, atol=1e-18)
@@ -95,10 +95,10 @@ def test_only_a_long_fit_shows_progress_and_only_on_standard_error(capsys, monke
     X, y = sample(60_000)
     running = threading.active_count()
     monkeypatch.setattr(progress, "QUIET_SECONDS", 600.0)
-    bl.LogisticRegression().fit(X, y)
+    bl.LogisticRegression(inference="laplace").fit(X, y)
     assert capsys.readouterr() == ("", "")
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0.001)
-    bl.LogisticRegression().fit(X, y)
+    bl.LogisticRegression(inference="laplace").fit(X, y)
     out, err = capsys.readouterr()
     assert not out
     assert err.startswith("LogisticRegression: fitting for ")
@@ -110,7 +110,7 @@ def test_a_long_fit_to_one_block_and_a_long_check_show_progress(capsys, monkeypa
     X, y = sample(2000)
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0.001)
     monkeypatch.setattr(progress, "_QUICK_SECONDS", 0.0)
-    fit = bl.LogisticRegression(prior="evidence").fit(X, y)
+    fit = bl.LogisticRegression(prior="evidence", inference="laplace").fit(X, y)
     assert "LogisticRegression: fitting for " in capsys.readouterr().err
     bl.check(fit, X, y, random_state=0)
     assert "check: sampling for " in capsys.readouterr().err
