@@ -78,7 +78,7 @@ def held_out(X, labels, **settings):
     """Bits of information above the labels' entropy, and the share that is misclassified."""
     y = np.unique(labels, return_inverse=True)[1]
     shares = np.bincount(y) / len(y)
-    model = bl.GaussianProcessClassifier(link="probit", inference="ep", **settings)
+    model = bl.GaussianProcessClassifier(link="probit", **{"inference": "ep"} | settings)
     folds = KFold(2 if SMALL else 10, shuffle=True, random_state=0)
     p = cross_val_predict(model, X, y, cv=folds, method="predict_proba")[np.arange(len(y)), y]
     return np.log2(p).mean() - shares @ np.log2(shares), f"{np.mean(p < 0.5):.1%} misclassified"
@@ -105,11 +105,7 @@ def ridge():
         for amplitude in (300, 3000, 30_000):
             fixed = {"kernel": amplitude**2 * RBF(30.0), "optimize": False, "inference": inference}
             bits, errors = held_out(X, y, **fixed)
-            evidence = (
-                bl.GaussianProcessClassifier(link="probit", inference="ep", **fixed)
-                .fit(X, y)
-                .log_evidence_
-            )
+            evidence = bl.GaussianProcessClassifier(link="probit", **fixed).fit(X, y).log_evidence_
             work = f"GP {inference} on crabs, amplitude {amplitude:,}: held-out bits"
             record(work, bits, detail=f"ln evidence {evidence:.1f}; {errors}")
         for start in (1, 3000):

@@ -12,7 +12,8 @@ COUNTS = Exhibit(
     code="""
 rng = np.random.default_rng(0)
 X, y = rng.normal(size=(200, 30)), np.arange(200) % 2
-models = {"logistic": bl.LogisticRegression(inference="laplace"), "Gaussian": bl.GaussianClassifier()}
+logistic = bl.LogisticRegression(inference="laplace")
+models = {"logistic": logistic, "Gaussian": bl.GaussianClassifier()}
 widths = [1, 2, 5, 10, 15, 20, 25, 30]
 
 figure, ax = plt.subplots(figsize=(11, 4.2))

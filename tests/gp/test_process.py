@@ -42,7 +42,7 @@ def fixed(kernel=KERNEL, **settings):
 )
 def test_laplace_is_scikit_learns(kernel):
     ours = fixed(kernel, inference="laplace").fit(X, Y)
-    peer = gaussian_process.GaussianProcessClassifier(kernel, optimizer=None, inference="ep").fit(X, Y)
+    peer = gaussian_process.GaussianProcessClassifier(kernel, optimizer=None).fit(X, Y)
     assert ours.log_evidence_ == pytest.approx(peer.log_marginal_likelihood_value_, abs=1e-6)
     (mean, sd), expected = ours.predict_latent(NEW), peer.latent_mean_and_variance(NEW)
     np.testing.assert_allclose([mean, sd**2], expected, rtol=1e-5, atol=1e-5)
@@ -124,7 +124,7 @@ def test_draws_keep_the_digits_of_a_probability_that_underflows():
 @pytest.mark.filterwarnings("error")
 def test_the_search_reaches_scikit_learns_evidence():
     ours = fixed(1.0 * k.RBF(), inference="laplace", optimize=True).fit(X, Y)
-    peer = gaussian_process.GaussianProcessClassifier(1.0 * k.RBF()inference="ep").fit(X, Y)
+    peer = gaussian_process.GaussianProcessClassifier(1.0 * k.RBF()).fit(X, Y)
     assert ours.log_evidence_ > peer.log_marginal_likelihood_value_ - 1e-5
     np.testing.assert_allclose(ours.kernel_.theta, peer.kernel_.theta, atol=0.01)
 
@@ -169,7 +169,7 @@ def wiggle():
     ids=["fine detail", "outlier", "small units", "large units", "large units, sparse"],
 )
 def test_a_search_that_finds_nothing_starts_again_at_the_rows_distances(data, settings, length):
-    found = bl.GaussianProcessClassifier(**settings).fit(*data)
+    found = bl.GaussianProcessClassifier(inference="ep", **settings).fit(*data)
     by_hand = clone(found).set_params(kernel=9.0 * k.RBF(length), optimize=False).fit(*data)
     assert found.log_evidence_ >= by_hand.log_evidence_ > 60 * np.log(0.5) + 5
 
