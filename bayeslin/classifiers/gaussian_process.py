@@ -24,7 +24,13 @@ from bayeslin.data.rows import Rows
 from bayeslin.data.sample import Sample, needing_training_data
 from bayeslin.data.training import Training
 from bayeslin.gp import tree
-from bayeslin.gp.basis import KernelBasis, inducing_points, kernel_inputs, note_on_lost_precision
+from bayeslin.gp.basis import (
+    KernelBasis,
+    has_white_noise,
+    inducing_points,
+    kernel_inputs,
+    note_on_lost_precision,
+)
 from bayeslin.gp.model import GaussianProcess
 from bayeslin.gp.predictive import ProcessPredictor
 from bayeslin.gp.search import with_best_kernel
@@ -41,6 +47,7 @@ from bayeslin.inference.twin import twin_of
 from bayeslin.likelihoods.cloglog import Cloglog
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
+from bayeslin.regression.default_priors import INTERCEPT_SD
 
 LIKELIHOODS = {"logistic": Logistic(), "probit": Probit(), "cloglog": Cloglog()}
 # Time grows with the cube of the points that carry the process, and memory with their square.
@@ -57,7 +64,8 @@ class GaussianProcessClassifier(ProbabilisticClassifier):
     Parameters
     ----------
     kernel : sklearn.gaussian_process.kernels.Kernel, default=None
-        The covariance of the scores. By default `ConstantKernel(1) * RBF(√d)`, for d coded columns.
+        The covariance of the scores. By default `ConstantKernel(1) * RBF(√d)`, for d coded columns,
+        plus a fixed constant, which gives the scores an intercept with a regression's prior.
     link : {"logistic", "probit", "cloglog"}, default="logistic"
         How a score becomes the second class's probability.
     inference : {"ep", "skew_ep", "laplace", "importance", "nuts", "auto"} or NUTS, default="ep"
@@ -149,7 +157,7 @@ class GaussianProcessClassifier(ProbabilisticClassifier):
         Returns
         -------
         mean, sd : ndarray of shape (n_samples,)
-            Far from the training rows, they return to the prior's.
+            Far from the training rows, they return to the intercept's, with the prior's spread.
         """
         values = self._read(X)
         return self._predictor.latent(values)
@@ -166,9 +174,17 @@ class GaussianProcessClassifier(ProbabilisticClassifier):
         rows = training.rows.whole()
         design = self._design(training.columns, rows)
         inputs = kernel_inputs(design, rows.X)
+        intercept_sd = INTERCEPT_SD / LIKELIHOODS[self.link].logits_per_unit
         default = ConstantKernel() * RBF(np.sqrt(max(inputs.shape[1], 1)))
+        default += ConstantKernel(intercept_sd**2, "fixed")
         kernel = default if self.kernel is None else clone(self.kernel)
         _check_kernel(kernel, inputs.shape[1])
+        if not self.inducing and (rows.weights != 1).any() and has_white_noise(kernel, inputs):
+            raise ValueError(
+                "A sample_weight counts repeats of a row, but under a WhiteKernel each repeat has "
+                "noise of its own, which a weight cannot stand for. Repeat the rows, or drop the "
+                "WhiteKernel."
+            )
         points = inducing_points(inputs, rows.weights, self.inducing) if self.inducing else None
         basis, positions = KernelBasis.of(kernel, inputs, points), np.asarray(training.positions)
         model = GaussianProcess(LIKELIHOODS[self.link], design, basis, rows, positions)

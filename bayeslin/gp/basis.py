@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 from sklearn.cluster import KMeans
-from sklearn.gaussian_process.kernels import Kernel
+from sklearn.gaussian_process.kernels import ConstantKernel, Kernel, Sum
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.formatting import Note
@@ -30,6 +30,22 @@ _CLUSTERED_ROWS_PER_POINT = 50
 def kernel_inputs(design: Design, X: Array) -> Array:
     """The columns that the kernel sees: coded, and standardised if the design is."""
     return design.matrix(X)[:, 1:]
+
+
+def without_constant(kernel: Kernel) -> Kernel:
+    """The kernel less any constant that is added to it, which is only an intercept's variance."""
+    if type(kernel) is not Sum:
+        return kernel
+    first, second = without_constant(kernel.k1), without_constant(kernel.k2)
+    if type(first) is ConstantKernel:
+        return second
+    return first if type(second) is ConstantKernel else first + second
+
+
+def has_white_noise(kernel: Kernel, inputs: Array) -> bool:
+    """Only white noise tells a row from a copy of it."""
+    rows = inputs[:100]
+    return not np.allclose(np.diag(kernel(rows)), np.diag(kernel(rows, rows)), 1e-10, 0)
 
 
 def not_a_covariance(kernel: Kernel) -> ValueError:

@@ -16,7 +16,7 @@ from bayeslin._util.formatting import Note
 from bayeslin._util.progress import counted
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
-from bayeslin.gp.basis import KernelBasis, kernel_inputs
+from bayeslin.gp.basis import KernelBasis, kernel_inputs, without_constant
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Average, Predictor
 from bayeslin.inference.skew_correction import GRID
@@ -97,7 +97,7 @@ class ProcessPredictor(Predictor):
         )
 
     def notes_on_data(self, rows: Rows, misshapen: bool) -> list[Note]:
-        sd = float(np.sqrt(self.basis.kernel.diag(self.inputs).mean()))
+        sd = float(np.sqrt(without_constant(self.basis.kernel).diag(self.inputs).mean()))
         text = (
             f"Under this kernel a score has a prior sd of {fmt.significant(sd, 2)}, and the link "
             "does nearly all its rising within a few units. So a label cuts off one side of its "

@@ -14,7 +14,7 @@ from sklearn.gaussian_process.kernels import Kernel
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import warn
-from bayeslin.gp.basis import KernelBasis, some_distinct_rows
+from bayeslin.gp.basis import KernelBasis, some_distinct_rows, without_constant
 from bayeslin.gp.evidence import Evidence, ep_evidence, laplace_evidence
 from bayeslin.gp.model import GaussianProcess
 
@@ -90,6 +90,7 @@ def _climb(
 
 def _are_unrelated(kernel: Kernel, rows: Array) -> bool:
     """Whether most rows are all but uncorrelated with every other."""
+    kernel = without_constant(kernel)
     sd = np.sqrt(kernel.diag(rows))
     others = abs(kernel(rows[:_FEW_ROWS], rows))
     np.fill_diagonal(others, 0)
@@ -118,7 +119,7 @@ def _warn_of_doubts(peak: _Peak, rows: Array) -> None:
     if _are_unrelated(kernel, rows):
         warn(
             f"The search ended at {kernel}, under which most rows are correlated with no other. "
-            "So new rows get the prior's probability. Either X says little of y, or the length "
+            "So all new rows get one probability. Either X says little of y, or the length "
             "scale cannot reach the distances between rows: use standardize=True, or free it.",
             ConvergenceWarning,
         )

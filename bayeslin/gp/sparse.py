@@ -7,7 +7,7 @@ from sklearn.neighbors import kneighbors_graph
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
-from bayeslin.gp.basis import some_distinct_rows
+from bayeslin.gp.basis import has_white_noise, some_distinct_rows
 from bayeslin.gp.model import GaussianProcess
 
 # In probability, on average over the training rows.
@@ -29,9 +29,7 @@ def note_on_too_few_points(model: GaussianProcess, mean: Array) -> list[Note]:
     shift = np.average(high - low, weights=model.weights) / 2
     if shift <= _TOLERANCE:
         return []
-    # Only white noise tells a row from a copy of it.
-    kernel, row = model.basis.kernel, model.inputs[:1]
-    has_noise = not np.allclose(kernel(row), kernel(row, row))
+    has_noise = has_white_noise(model.basis.kernel, model.inputs)
     text = (
         f"This fit has too few inducing points ({model.size:,}). The part of the scores that they "
         f"miss could move a probability by about {fmt.significant(shift, 2)}, on average over the "

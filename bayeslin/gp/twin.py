@@ -19,29 +19,36 @@ from bayeslin.likelihoods.twin_links import LINKS
 _MATERNS = {0.5: cov.Matern12, 1.5: cov.Matern32, 2.5: cov.Matern52, np.inf: cov.ExpQuad}
 
 
-def covariance(kernel: kernels.Kernel, columns: int) -> cov.BaseCovariance:
-    """By exact type, since a subclass may compute anything."""
+def covariance(kernel: kernels.Kernel, centre: Array) -> cov.BaseCovariance:
+    """By exact type, since a subclass may compute anything. `centre` is amid the rows."""
+    columns = len(centre)
     match type(kernel):
         case kernels.Sum:
-            return covariance(kernel.k1, columns) + covariance(kernel.k2, columns)
+            return covariance(kernel.k1, centre) + covariance(kernel.k2, centre)
         case kernels.Product:
-            return covariance(kernel.k1, columns) * covariance(kernel.k2, columns)
+            return covariance(kernel.k1, centre) * covariance(kernel.k2, centre)
         case kernels.Exponentiation:
             # PyMC takes powers only of covariances that read the columns.
-            base = covariance(kernel.kernel, columns) * cov.ExpQuad(columns, ls=np.inf)
+            base = covariance(kernel.kernel, centre) * cov.ExpQuad(columns, ls=np.inf)
             return base ** np.float64(kernel.exponent)
         case kernels.ConstantKernel:
             return cov.Constant(_double(kernel.constant_value))
         case kernels.WhiteKernel:
             return cov.WhiteNoise(_double(np.sqrt(kernel.noise_level)))
+        case kernels.DotProduct:
+            return cov.Linear(columns, c=0) + cov.Constant(_double(kernel.sigma_0**2))
+    # PyMC expands the squared distance, which loses its digits on a column far from zero.
+    return cov.WarpedInput(columns, _stationary(kernel, columns), pt.sub, _double(centre))
+
+
+def _stationary(kernel: kernels.Kernel, columns: int) -> cov.Covariance:
+    match type(kernel):
         case kernels.RBF:
             return cov.ExpQuad(columns, ls=_double(kernel.length_scale))
         case kernels.Matern if kernel.nu in _MATERNS:
             return _MATERNS[kernel.nu](columns, ls=_double(kernel.length_scale))
         case kernels.RationalQuadratic:
             return cov.RatQuad(columns, _double(kernel.alpha), ls=_double(kernel.length_scale))
-        case kernels.DotProduct:
-            return cov.Linear(columns, c=0) + cov.Constant(_double(kernel.sigma_0**2))
         case kernels.ExpSineSquared if columns == 1:
             return cov.Periodic(1, _double(kernel.periodicity), ls=_double(kernel.length_scale / 2))
     raise ValueError(
@@ -59,7 +66,7 @@ def _double(value: float | Array) -> Array:
 def model(description: GaussianProcess) -> pm.Model:
     """A `pm.gp.Latent` over the rows' scores "f", or over the inducing points' scores "u"."""
     basis, rows, inputs = description.basis, description.rows, description.inputs
-    kernel, link = covariance(basis.kernel, inputs.shape[1]), LINKS[type(description.likelihood)]
+    kernel, link = covariance(basis.kernel, inputs.mean(0)), LINKS[type(description.likelihood)]
     process, jitter = pm.gp.Latent(cov_func=kernel), _double(jitter_for(basis))
     with pm.Model(coords={"row": description.positions}, model=None) as twin:
         if basis.rows is not None:

@@ -99,6 +99,8 @@ def test_the_evidences_gradient_matches_finite_differences(
     monkeypatch.setattr(evidence, "_TILE", 25)
     monkeypatch.setattr(evidence, "_MOST_DERIVATIVES", 0)
     kernel, weights = 4.0 * k.RBF([1.0, 2.0]) + k.WhiteKernel(0.1), 1.0 + np.arange(60) % 2
+    if not inducing:
+        kernel = 4.0 * k.RBF([1.0, 2.0]) + k.DotProduct(0.3)
     method = evidence_of.__name__.removesuffix("_evidence")
     estimator = fixed(kernel, link=link, inducing=inducing, inference=method)
     model = estimator._describe(estimator._read_training(X, Y, weights))
@@ -250,6 +252,21 @@ def test_too_few_inducing_points_are_noted_in_a_report(count, is_noted):
     fit, lax = fixed(4.0 * k.RBF(2.0), inducing=count).fit(X, Y), dict.fromkeys(MEASURES, 1)
     result = bl.check(fit, X, Y, X_test=X[:1], tolerances=lax, random_state=0)
     assert ("- Too few inducing points. This fit has" in repr(result)) == is_noted
+
+
+@pytest.mark.filterwarnings("ignore:The evidence is highest")
+@pytest.mark.parametrize("link", ["logistic", "probit"])
+def test_far_from_the_data_the_default_kernel_keeps_a_low_base_rate(link):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-3, 3, (300, 1))
+    y = rng.random(300) < expit(np.sin(2 * x[:, 0]) - 3)
+    fit = bl.GaussianProcessClassifier(link=link, inference="laplace").fit(x, y)
+    assert y.mean() / 2 < fit.predict_proba([[1e4]], "plugin")[0, 1] < 2 * y.mean()
+
+
+def test_weights_are_refused_where_repeats_would_have_their_own_noise():
+    with pytest.raises(ValueError, match=r"WhiteKernel each repeat.*Repeat the rows"):
+        fixed(KERNEL + 0.5 * k.WhiteKernel()).fit(X, Y, np.full(60, 2))
 
 
 def test_white_noise_is_named_where_more_inducing_points_would_not_help():

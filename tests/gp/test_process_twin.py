@@ -34,12 +34,22 @@ WEIGHTS = np.linspace(0.5, 2, 20)
 )
 def test_the_kernels_are_equal(kernel, columns):
     points = X.to_numpy()[:, :columns]
-    written = twin.covariance(kernel, columns)
+    written = twin.covariance(kernel, points.mean(axis=0))
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
         own, across = written(points).eval(), written(points, points[:3] + 0.1).eval()
     # PyMC adds 1e-12 to each squared distance before it takes the root.
     np.testing.assert_allclose(own, kernel(points), atol=2e-6)
     np.testing.assert_allclose(across, kernel(points, points[:3] + 0.1), atol=1e-9)
+
+
+def test_the_twins_density_does_not_hang_on_a_columns_origin():
+    def density(origin):
+        model = bl.GaussianProcessClassifier(
+            kernel=4.0 * k.RBF(0.5), optimize=False, standardize=False
+        ).to_pymc(np.linspace(0, 1, 20)[:, None] + origin, Y)
+        return model.compile_logp(mode="FAST_COMPILE")({"f_rotated_": np.cos(np.arange(20))})
+
+    assert density(2020) == pytest.approx(density(0), abs=1e-4)
 
 
 def test_a_kernel_that_pymc_lacks_is_named():
