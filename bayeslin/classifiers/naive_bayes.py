@@ -43,8 +43,8 @@ class NaiveBayes(GenerativeClassifier):
     family : str, Family or dict, default="auto"
         One family for all columns, or a dict from a column, or a tuple of columns, to a family.
         A family is a name such as "poisson", or an object from `bayeslin.families`. "auto" makes
-        booleans Bernoulli, text categorical and numbers normal, and serves columns that a dict
-        omits.
+        booleans and columns of 0 and 1 Bernoulli, text categorical and other numbers normal, and
+        serves columns that a dict omits.
     prior : "auto" or a prior from `bayeslin.families`, default="auto"
         Given to every family that takes its kind of prior and has none of its own.
     inference : {"auto", "exact", "mle", "laplace", "nuts"} or NUTS, default="auto"

@@ -6,11 +6,13 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from bayeslin._util.arrays import Array, name_array
 from bayeslin._util.messages import listing
 from bayeslin.data.columns import Column
 from bayeslin.data.matrices import NEEDS_DENSE
+from bayeslin.data.rows import Rows
 from bayeslin.data.training import Training
 from bayeslin.generative.families.catalogue import BY_NAME, Bernoulli, Categorical, Normal
 from bayeslin.generative.families.exponential_family import Family
@@ -49,16 +51,14 @@ def assign(
     assigned = []
     for own, group in zip(families, groups.values(), strict=True):
         places = np.array([feature.columns for feature in group])
-        features = NaiveBayesFactor(labels, own, places, names[places])
-        if isinstance(own, Categorical):
-            levels = np.array([feature.levels for feature in group])
+        levels = None if group[0].levels is None else np.array([f.levels for f in group])
+        features = NaiveBayesFactor(labels, own, places, names[places], levels)
+        if isinstance(own, Categorical) and levels is not None:
             shown = [
                 _level_names(items[j], row) for j, row in zip(places[:, 0], levels, strict=True)
             ]
             own = own.with_levels(levels.shape[1])
-            features = replace(
-                features, family=own, levels=levels, level_names=np.array(shown, object)
-            )
+            features = replace(features, family=own, level_names=np.array(shown, object))
         assigned.append(features)
     return assigned
 
@@ -114,10 +114,13 @@ def _family(chosen: object) -> Family | None:
 
 def _features(chosen: Family | None, columns: list[int], training: Training) -> Iterator[_Feature]:
     items = training.columns.items
+    flags = set() if chosen or not columns else _flags(training.rows)
     for j in columns:
         column = items[j]
         family = chosen or _BY_KIND[column.kind]
-        if isinstance(family, Categorical):
+        if column.kind == "number" and j in flags:
+            yield _Feature(Bernoulli(), [j], np.array([0.0, 1.0]))
+        elif isinstance(family, Categorical):
             if training.rows.is_sparse:
                 raise ValueError(f"The family of {column.name!r} is categorical. {NEEDS_DENSE}")
             # A category's declared levels may come in a later batch.
@@ -142,6 +145,21 @@ def _features(chosen: Family | None, columns: list[int], training: Training) -> 
                 f"but has only {listing(items[j].name for j in columns)}."
             )
         yield _Feature(chosen, columns)
+
+
+def _flags(rows: Rows) -> set[int]:
+    """The columns that hold some value, and none but 0 and 1."""
+    X: Any = rows.X
+    if sparse.issparse(X):
+        return set(range(X.shape[1])) - set(np.unique(X.indices[~np.isin(X.data, (0, 1))]).tolist())
+    places, seen = np.arange(X.shape[1]), np.zeros(X.shape[1], dtype=bool)
+    for block in rows.blocks():
+        x = block.X[:, places]
+        is_flag = (x == 0) | (x == 1)
+        seen[places] |= is_flag.any(axis=0)
+        if not (places := places[(is_flag | np.isnan(x)).all(axis=0)]).size:
+            break
+    return set(places[seen[places]].tolist())
 
 
 def _with_prior(families: list[Family], prior: object) -> list[Family]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -165,6 +165,7 @@ def leave_out(rows: Rows, columns: Array, names: Array, blank_row: Array) -> Non
     if columns.size:
         warn(f"These columns are constant or empty, so they are left out: {listing(names)}.")
         # The first rows hold the value, unless some of it is missing.
-        blank_row[columns] = np.fmax.reduce(rows.first_block().X[:, columns])
+        first: Any = rows.first_block().X[:, columns]
+        blank_row[columns] = np.fmax.reduce(first[:1].toarray() if rows.is_sparse else first)
         for j in columns[np.isnan(blank_row[columns])]:
             blank_row[j] = np.fmax.reduce(rows.X[:, j])

@@ -28,7 +28,8 @@ class NaiveBayesFactor(JointFactor):
 
     `columns` (features, block) says where they stand in X, and `column_names` what they are
     called. Categorical features have `levels` (features, levels), their sorted values in X, and
-    `level_names`. `fewest_rows` is the smallest count of rows behind any group.
+    `level_names`. Numbers that were only ever 0 or 1 have those two `levels`, and no names.
+    `fewest_rows` is the smallest count of rows behind any group.
     """
 
     family: Family
@@ -37,6 +38,11 @@ class NaiveBayesFactor(JointFactor):
     levels: Array | None = None
     level_names: Array | None = None
     fewest_rows: float = 0.0
+
+    @property
+    def are_flags(self) -> bool:
+        """Whether these are numbers that were taken as Bernoulli by their values."""
+        return self.levels is not None and self.level_names is None
 
     def scorer(self, theta: Array) -> BlockScorer:
         # aₖ = λₖᵀu(x) + ln g(λₖ) (4.86), for all classes and draws in one product.
@@ -131,8 +137,8 @@ class NaiveBayesFactor(JointFactor):
         return self.levels is not None or self.family.support is not None
 
     def check(self, X: Array, positions: Sequence[int] | Array) -> None:
-        if self.levels is not None:
-            self._warn_of_unseen(X, positions)
+        if self.levels is not None and (unseen := self.unseen(X, positions)):
+            warn(f"{unseen} It is treated as missing.")
         if self.family.support is None:
             return
         for rows in row_slices(len(X), self.columns.size):
@@ -146,17 +152,22 @@ class NaiveBayesFactor(JointFactor):
                     f"takes {self.family.support.format(**vars(self.family))}."
                 )
 
-    def _warn_of_unseen(self, X: Array, positions: Sequence[int] | Array) -> None:
+    def unseen(self, X: Array, positions: Sequence[int] | Array) -> str | None:
+        """In words, the first value that is none of its feature's `levels`."""
+        what = (
+            "a value other than 0 or 1"
+            if self.are_flags
+            else "a category unseen in training"
+        )
         for rows in row_slices(len(X), self.columns.size):
             cells = self.cells(X[rows])
             if (unseen := np.isnan(self._places(cells)) & ~np.isnan(cells)).any():
                 row, feature = np.argwhere(unseen)[0]
-                warn(
-                    f"{_columns(self.column_names[unseen.any(axis=0), 0])} has a category unseen "
-                    f"in training, first in {row_at(positions[rows.start + row])}: "
-                    f"{cells[row, feature]:g}. It is treated as missing."
+                return (
+                    f"{_columns(self.column_names[unseen.any(axis=0), 0])} has {what}, first in "
+                    f"{row_at(positions[rows.start + row])}: {cells[row, feature]:g}."
                 )
-                return
+        return None
 
     def only(self, kept: Array) -> Self:
         return rows_of(self, kept)

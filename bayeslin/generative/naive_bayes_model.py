@@ -33,6 +33,9 @@ def describe(
             warn_of_no_spread(
                 list(features.column_names[constant & features.family.has_default_prior, 0])
             )
+        if features.are_flags and not training.more_to_come:
+            # A number that never varies is left out, whether or not it is 0 or 1.
+            kept &= features.family.likelihood(sums).counts.reshape(-1, len(kept), 2).any(0).all(1)
         unused = features.only(~kept)
         leave_out(rows, unused.columns.ravel(), unused.column_names.ravel(), blank_row)
         if not kept.any():
@@ -86,6 +89,12 @@ def summarise(features: NaiveBayesFactor, training: Training) -> SufficientStati
         reader.check(rows.X, training.positions)
         sums = merged(rows, reader.summarise, 1, max(BLOCK_CELLS, classes * rows.X.shape[1]))
     else:
+        is_batch_of_flags = features.are_flags and training.more_to_come
+        if is_batch_of_flags and (unseen := features.unseen(rows.X, training.positions)):
+            raise ValueError(
+                f"{unseen} The earlier rows made it Bernoulli. Start again with its family named, "
+                "as in family={column: 'normal'}."
+            )
         if features.has_limits and not features.family.log_h_marks_support:
             features.check(rows.X, training.positions)
         sums = merged(rows, of_block, least_rows=16 * classes)

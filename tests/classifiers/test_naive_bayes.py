@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, MultinomialNB
 
 import bayeslin as bl
@@ -151,3 +152,32 @@ def test_a_multinomial_fit_names_a_value_that_is_no_count(value):
     X = np.array([[0.0, 1], [3, 0], [1, 1], [2, value]])
     with pytest.raises(ValueError, match=rf"'x1' is {value}.* in row 3"):
         bl.NaiveBayes(family="multinomial").fit(X, [0, 0, 1, 1])
+
+
+FLAGS = np.column_stack([TABLE["member"], COUNTS[:, 2] > 1]).astype(float)
+
+
+@pytest.mark.filterwarnings("ignore:These columns are constant")
+@pytest.mark.parametrize("stored", [np.asarray, sparse.csr_array])
+def test_a_column_of_zeros_and_ones_is_bernoulli_unless_it_is_constant(stored):
+    peer = BernoulliNB(class_prior=(np.bincount(Y) + 1) / (len(Y) + 4)).fit(FLAGS, Y)
+    X = stored(np.column_stack([FLAGS, 0 * Y, 0 * Y + 1]))
+    assert_allclose(bl.NaiveBayes().fit(X, Y).predict_proba(X), peer.predict_proba(FLAGS))
+
+
+def test_a_rare_flag_that_the_first_batch_lacks_is_bernoulli():
+    first = FLAGS[:, 0] == 0
+    fit = bl.NaiveBayes().partial_fit(FLAGS[first], Y[first]).partial_fit(FLAGS[~first], Y[~first])
+    expected = bl.NaiveBayes(family="bernoulli").fit(FLAGS, Y).predict_proba(FLAGS)
+    with pytest.raises(ValueError, match=r"'x1' has a value other than.*: 2\..*family="):
+        fit.partial_fit([[0, 2]], [0])
+    assert_allclose(fit.predict_proba(FLAGS), expected)
+
+
+def test_another_value_in_a_column_of_zeros_and_ones_is_predicted_as_missing(tmp_path):
+    gappy = np.vstack([[np.nan, 1], FLAGS[1:]])
+    bl.NaiveBayes().fit(gappy, Y).save(tmp_path / "fit")
+    fit = bl.load(tmp_path / "fit")
+    with pytest.warns(UserWarning, match="'x0' has a value other than.*treated as missing"):
+        assert_allclose(fit.predict_proba([[3, 1]]), fit.predict_proba([[np.nan, 1]]))
+    assert np.isin(fit.sample(20, 0)[0], (0, 1)).all()
