@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg
+from scipy.special import ndtri
 from sklearn.exceptions import ConvergenceWarning
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import listing, warn
-from bayeslin.grouped.covariance import ZERO_SD
+from bayeslin.grouped.covariance import ZERO_SD, GroupCovariance
 from bayeslin.grouped.effects import Component
 from bayeslin.grouped.marginal import MarginalLikelihood, find_peak
 from bayeslin.grouped.model import MixedModel
@@ -35,6 +37,33 @@ class Maximum(GaussianPosterior):
 
     estimate: GaussianPosterior
     component: Component
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BoundedEstimate(GaussianPosterior):
+    """Coefficients, sds and correlations with their errors. Intervals keep within the bounds."""
+
+    covariance: GroupCovariance
+
+    def quantile(self, levels: ArrayLike) -> Array:
+        return self._moved(np.outer(ndtri(levels), self.sd))
+
+    def sample(self, n: int, random_state: Seed = None) -> Array:
+        return self._moved(super().sample(n, random_state) - self.centre)
+
+    def _moved(self, steps: Array) -> Array:
+        """The estimate after Wald's steps, each taken on a scale where it is nearly Gaussian."""
+        covariance = self.covariance
+        cuts = len(self.names) - covariance.size + np.array([0, covariance.term_count])
+        (w, sd, r), (dw, dsd, dr) = np.split(self.centre, cuts), np.split(steps, cuts, axis=1)
+        # The spread of m groups' estimates is sd² plus noise, and has a relative error of √(2/m).
+        # So the step is in the log of that total, which the sd's own standard error gives.
+        error = self.sd[cuts[0] : cuts[1]].clip(min=1e-150)
+        relative = np.sqrt(2 / np.repeat(covariance.levels, covariance.widths))
+        variance = sd**2 + 2 * sd * error / relative * np.expm1(relative * dsd / error)
+        sd = np.where(sd > 0, np.sqrt(variance.clip(min=0)), dsd.clip(min=0))
+        r = r.clip(-1 + 1e-12, 1 - 1e-12)
+        return np.hstack([w + dw, sd, np.tanh(np.arctanh(r) + dr / (1 - r**2))])
 
 
 def maximum_likelihood(model: MixedModel, quadrature: bool | None = None) -> Fit:

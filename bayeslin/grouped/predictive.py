@@ -21,7 +21,7 @@ from bayeslin.grouped.covariance import GroupCovariance
 from bayeslin.grouped.effects import GroupEffects, MixtureEffects, SampledEffects, Scores
 from bayeslin.grouped.exact import BATCHES
 from bayeslin.grouped.factors import Factor, stacked_terms
-from bayeslin.grouped.mle import Maximum
+from bayeslin.grouped.mle import BoundedEstimate, Maximum
 from bayeslin.grouped.nested import NestedPosterior
 from bayeslin.grouped.posterior import mixture_quantile
 from bayeslin.inference.effects.linear_part import LinearPart, Sums
@@ -268,8 +268,9 @@ class MarginalMaximumPredictor(GroupedPredictor):
         return MixtureEffects(self.covariance, (self.weights.component,))
 
     @cached_property
-    def posterior(self) -> GaussianPosterior:
-        return self.weights.estimate.mapped(partial(_apply, self.design, np.asarray), self._names)
+    def posterior(self) -> BoundedEstimate:
+        found = self.weights.estimate.mapped(partial(_apply, self.design, np.asarray), self._names)
+        return BoundedEstimate(found.names, found.centre, found.root, self.covariance)
 
     def _mapped(self, function: Callable[[Array], Array]) -> Posterior:
         """Only `compared` comes here. Its errors are by the delta method."""
