@@ -143,10 +143,11 @@ class Columns(Stored):
         found: dict[str, object] = {}
         for variable in self.coding.variables:
             if isinstance(variable, Indicators) and variable.has_baseline:
-                (place,) = variable.argument.places
-                column, code = self.items[place], variable.known[0]
-                levels = (False, True) if column.kind == "boolean" else column.levels
-                found[column.name] = f"{code:g}" if column.kind == "number" else levels[int(code)]
+                for place in variable.argument.direct_places:
+                    column, code = self.items[place], variable.known[0]
+                    levels = (False, True) if column.kind == "boolean" else column.levels
+                    is_number = column.kind == "number"
+                    found[column.name] = f"{code:g}" if is_number else levels[int(code)]
         return found
 
     @property

@@ -32,6 +32,7 @@ CLASSES = {
     "indicators": "data.features.variables:Indicators",
     "polynomial": "data.features.variables:Polynomial",
     "spline": "data.features.variables:Spline",
+    "natural_spline": "data.features.variables:NaturalSpline",
     "group_term": "data.features.groups:GroupTerm",
     "design": "data.design:Design",
     "fitted_data": "regression.fingerprint:FittedData",

@@ -30,7 +30,14 @@ def fit(text, table=TABLE):
         ("y ~ hometown", "back-quotes", "hometown"),
         ("y ~ home town", "back-quotes", "town"),
         ("y ~ np.log(age)", "Did you mean log", "np.log"),
-        ("y ~ factor(race)", "Did you mean C", "factor"),
+        ("y ~ as.factor(race)", "Did you mean factor", "as.factor"),
+        ("y ~ np.log10(age)", "Did you mean log10", "np.log10"),
+        ("y ~ log1(age)", "no function 'log1'. It has", "log1"),
+        ("y ~ age - offset(n)", "offset(-x)", "- offset"),
+        ("y ~ age > 2", "inside I()", "> 2"),
+        ("y ~ I(race == 'c')", "'a', 'b'", "'c'"),
+        ("y ~ I(race < 'b')", "holds categories", "race"),
+        ("y ~ ns(age, degree=2)", "ns takes", "degree"),
         ("y ~ log(age + I(n)", "never closed", "(age"),
         ("y ~ age) + n", "no opening", ") + n"),
         ("y ~ `age + n", "never closed", "`age"),
@@ -71,6 +78,7 @@ def test_a_mistake_is_pointed_at(text, problem, marked):
     ("text", "problem"),
     [
         ("y ~ log(age)", r"log\(age\) has no finite value in row 0"),
+        ("y ~ I(log(age - 1) > 0)", "no finite value in row 0"),
         ("y ~ offset(1 / age)", "offset has no finite value in row 0"),
         ("p(y, n) ~ age", "Row 2 has more successes than trials.* 3 out of 2"),
         ("cbind(y / 2, n) ~ age", "row 1 is 0.5"),
@@ -101,7 +109,9 @@ def test_new_rows_outside_what_was_learned():
 
 
 def test_a_saved_formula_is_data():
-    learned = learn("y ~ bs(age) + poly(age, 2):race + exp(n) + (1 | n)", TABLE)
+    learned = learn(
+        "y ~ bs(age) + poly(age, 2):race + exp(n) + ns(age, df=2) + I(age > 2) + (1 | n)", TABLE
+    )
     saved = json.dumps(codec.Encoder().encode(learned))
     decode = codec.Decoder([].__getitem__, migrations.current_version()).decode
     assert decode(json.loads(saved)) == learned

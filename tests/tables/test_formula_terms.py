@@ -47,11 +47,14 @@ def features(text, table=TABLE, rows=None, weights=None):
         ],
         *["I(-x**2)", "I(2**-x**2)", "I(x - z - 1e-1)", "I(x / z / 2)", "I(x - (z - k))"],
         *["log(x) * sqrt(z)", "exp(x) + log1p(k)", "bs(x, df=6)", "bs(x, df=4):a"],
+        *["log2(x) + log10(z) + abs(x - 2)", "I(x > 2)", "0 + C(x <= z)", "z:I(k != 2)"],
+        *["I((x >= 2) * (x - 2))", "I(a == 'q') * x", "I(('q' != a) + (k < 2) * 2)"],
         *["bs(x, knots=[1.5, 2], degree=2)", "bs(log(x), df=3, degree=1) * z"],
     ],
 )
 def test_features_are_patsys(text):
-    functions = {name: getattr(np, name) for name in ("log", "log1p", "exp", "sqrt")}
+    names = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")
+    functions = {name: getattr(np, name) for name in names}
     expected = np.asarray(patsy.dmatrix(text, dict(TABLE.items()) | functions))
     ours = features(text)
     ours = np.hstack([np.ones((90, int(learn(text, TABLE).formula.intercept))), ours])
@@ -74,6 +77,8 @@ def test_features_are_patsys(text):
         ("y ~ . - a - b", "x z k t"),
         ("cbind(y, k - y) ~ . - a", "x z b[v] t"),
         ("~ C(a, ref='q') + C(k, ref=5)", "a[p] a[r] k[1] k[2]"),
+        ("y ~ factor(k) + I(t == TRUE) + I((x > 2) + 1)", "k[2] k[5] I(t=='TRUE') I((x>2)+1)"),
+        ("y ~ . + (1 | a / k)", "x z b[v] t"),
         ("y ~ a + C(a) + offset(x)", "a[q] a[r]"),
         ("y ~ poly(x,2) + I(x^2)", "poly(x,2)[1] poly(x,2)[2] I(x**2)"),
     ],
@@ -91,6 +96,7 @@ def test_poly_and_scale_follow_r():
 
 
 RICH = "y ~ bs(x, df=5) * a + poly(log(x), 3):scale(z) + I(x**z / sqrt(x) - exp(-x)):x + log1p(x)"
+RICH += " + ns(z, df=3) + log2(x):log10(z) + abs(x - 2) + I(x > 2):z + I((z > 1.5) * x)"
 
 
 def test_three_rows_are_coded_as_among_the_training_rows():
@@ -158,3 +164,9 @@ def test_groups_alone():
     X = columns.read(TABLE)
     assert_array_equal(columns.groups[0].codes(X), TABLE.b == "v")
     assert_array_equal(columns.groups[0].matrix(X), np.ones((90, 1)))
+
+
+def test_a_double_bar_makes_each_term_a_block_of_its_own():
+    apart = learn("y ~ (1 | a) + (0 + x | a) + (0 + z | a)", TABLE).groups
+    assert learn("y ~ (1 + x + z || a)", TABLE).groups == apart
+    assert learn("y ~ (0 + x || a)", TABLE).groups[0].term_names == ["x"]

@@ -50,7 +50,7 @@ class Coding(Stored):
         moving = {
             v: variable.derivative(variable.argument.values(X)) * variable.argument.slopes(X, place)
             for v, variable in enumerate(self.variables)
-            if place in variable.argument.places
+            if place in variable.argument.direct_places
         }
         used, slopes = [np.empty(0, int)], [np.empty((0, len(X)))]
         for term, span in self._spans():
@@ -77,9 +77,9 @@ class Coding(Stored):
         """Refuse rows that cannot be coded, and warn of those that a spline must extrapolate to."""
         for variable in self.variables:
             x = variable.argument.values(X)
-            if not isinstance(variable, Indicators):
+            if not (isinstance(variable, Indicators) and variable.shares):
                 refuse_non_finite(variable.label, x)
-            if isinstance(variable, Spline):
+            if type(variable) is Spline:
                 low, high = variable.knots[0], variable.knots[-1]
                 if (outside := np.flatnonzero((x < low) | (x > high))).size:
                     warn(

@@ -2,13 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
+
+COMPARISONS = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+}
+
+
+def _compare(test: np.ufunc, a: Array, b: Array) -> Array:
+    return np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b))
+
 
 # Each operation, and then its derivative with respect to each operand.
 OPERATIONS: dict[str, tuple[Callable[..., Any], ...]] = {
@@ -18,10 +32,17 @@ OPERATIONS: dict[str, tuple[Callable[..., Any], ...]] = {
     "**": (np.power, lambda a, b: b * a ** (b - 1), lambda a, b: a**b * np.log(a)),
     "log": (np.log, lambda a: 1 / a),
     "log1p": (np.log1p, lambda a: 1 / (1 + a)),
+    "log2": (np.log2, lambda a: 1 / (a * np.log(2))),
+    "log10": (np.log10, lambda a: 1 / (a * np.log(10))),
+    "abs": (np.abs, np.sign),
     "exp": (np.exp, np.exp),
     "sqrt": (np.sqrt, lambda a: 0.5 / np.sqrt(a)),
     "filled": (lambda a, b: np.where(np.isnan(a), b, a), lambda a, b: ~np.isnan(a), lambda a, b: 0),
     "missing": (lambda a: np.isnan(a).astype(float), lambda a: 0.0),
+    **{
+        sign: (partial(_compare, test), lambda a, b: 0.0, lambda a, b: 0.0)
+        for sign, test in COMPARISONS.items()
+    },
 }
 
 
@@ -39,6 +60,14 @@ class Expression(Stored):
         if self.operation == "column":
             return frozenset([int(self.value)])
         return frozenset().union(*(operand.places for operand in self.operands))
+
+    @property
+    def direct_places(self) -> frozenset[int]:
+        """The columns that it reads outside comparisons, which have no slope and no levels."""
+        if self.operation in COMPARISONS:
+            return frozenset()
+        parts = [operand.direct_places for operand in self.operands]
+        return frozenset().union(*parts) if parts else self.places
 
     def values(self, X: Array) -> Array:
         """A number per row. Outside a function's domain it is not finite."""

@@ -101,3 +101,25 @@ class Spline(Variable):
 
     def derivative(self, x: Array) -> Array:
         return self._splines(x, nu=1).T
+
+
+@dataclass(frozen=True)
+class NaturalSpline(Spline):
+    """R's `ns`: the cubic splines that are straight lines past the outer `knots`."""
+
+    @cached_property
+    def _splines(self) -> Any:
+        from scipy.interpolate import BSpline
+
+        padded, weights = np.pad(self.knots, 3, mode="edge"), np.eye(len(self.knots) + 2)[:, 1:]
+        curvatures = BSpline(padded, weights, 3)([self.knots[0], self.knots[-1]], nu=2)
+        # The combinations with no curvature at either end, by the same QR as R's.
+        straight = np.linalg.qr(curvatures.T, mode="complete").Q[:, 2:]
+        return BSpline(padded, weights @ straight, 3)
+
+    def basis(self, x: Array) -> Array:
+        inside = np.clip(x, self.knots[0], self.knots[-1])
+        return super().basis(inside) + (x - inside) * self.derivative(inside)
+
+    def derivative(self, x: Array) -> Array:
+        return super().derivative(np.clip(x, self.knots[0], self.knots[-1]))

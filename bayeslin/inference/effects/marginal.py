@@ -52,7 +52,7 @@ def levels(design: Design, place: int) -> dict[str, float]:
     if column.kind == "number":
         named = {level: level for level in column.levels}
     variables = (v for v in design.columns.coding.variables if isinstance(v, Indicators))
-    known = next((v.known for v in variables if place in v.argument.places), tuple(named))
+    known = next((v.known for v in variables if place in v.argument.direct_places), tuple(named))
     return {
         level_name(named.get(code, "missing")): code if code in named else np.nan for code in known
     }
@@ -71,6 +71,11 @@ def _changes(design: Design, X: Array, place: int) -> list[Change]:
         ]
     own = [Change(column.name, place, two_values(design, X, place))]
     formula = design.columns.formula
+    if formula and own[0].ends is None:
+        arguments = (variable.argument for variable in formula.coding.variables)
+        # A number that is only compared with others moves the score in steps, and has no slope.
+        if not any(place in a.direct_places for a in arguments if a.operation != "missing"):
+            own = []
     if formula and (marker := f"{column.name}[missing]") in formula.coding.names:
         # A missing number stands at the mean, so that is what it is held against.
         own.append(Change(marker, place, (formula.filling(place), np.nan)))

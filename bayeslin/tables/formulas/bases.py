@@ -1,4 +1,4 @@
-"""What `scale`, `poly` and `bs` learn from training rows. A row of weight 3 counts as 3 rows."""
+"""What `scale`, `poly` and splines learn from training rows. A row of weight 3 counts as 3."""
 
 import numpy as np
 

@@ -1,24 +1,18 @@
 """The functions that a formula may call, and the reading of their arguments."""
 
-from difflib import get_close_matches
-
 from bayeslin.data.features.variables import level_name
 from bayeslin.tables.formulas.syntax import MistakeError, Node
 
-ELEMENTWISE = ("I", "log", "log1p", "exp", "sqrt", "scale", "center")
+ELEMENTWISE = ("I", "log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "scale", "center")
+CATEGORY = ("C", "factor")
 # Each function's arguments, in order. The first is always needed.
-ARGUMENTS = dict.fromkeys((*ELEMENTWISE, "offset"), ("x",)) | {
+ARGUMENTS = dict.fromkeys((*ELEMENTWISE, "offset", "factor"), ("x",)) | {
     "C": ("x", "ref"),
     "poly": ("x", "degree", "raw"),
     "bs": ("x", "df", "knots", "degree"),
+    "ns": ("x", "df", "knots"),
 }
-_OTHERS_NAMES = {
-    "factor": "C",
-    "as.factor": "C",
-    "relevel": "C",
-    "ns": "bs",
-    "standardize": "scale",
-}
+_OTHERS_NAMES = {"relevel": "C", "ln": "log", "standardize": "scale"}
 _TRUTHS = {"TRUE": True, "True": True, "T": True, "FALSE": False, "False": False, "F": False}
 
 
@@ -26,9 +20,10 @@ def refuse_unknown_functions(tree: Node) -> None:
     """Check every call. `c`, a list of knots, is only ever a function's setting."""
     if tree.kind == "call" and tree.text not in ARGUMENTS:
         last = tree.text.rpartition(".")[2]
-        close = [_OTHERS_NAMES[last]] if last in _OTHERS_NAMES else []
-        close += get_close_matches(last, ARGUMENTS, n=1)
-        advice = f" Did you mean {close[0]}?" if close else ""
+        # No hint goes by likeness, since a function with a like name computes something else.
+        meant = _OTHERS_NAMES.get(last.lower(), last.lower())
+        meant = next((name for name in ARGUMENTS if name.lower() == meant.lower()), "")
+        advice = f" Did you mean {meant}?" if meant else ""
         raise MistakeError(
             f"A formula has no function {tree.text!r}.{advice} It has {', '.join(ARGUMENTS)}.",
             tree.start,

@@ -1,6 +1,8 @@
 """Learning the columns that a regression reads, and the features that it makes of them."""
 
 from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,7 +63,7 @@ class Recipe:
             GroupTerm(
                 by, levels_of(table, by), side.intercept, learner.coding(side, self.max_weights), j
             )
-            for j, ((by, _), side) in enumerate(grouped.items(), start=len(columns))
+            for j, ((by, *_), side) in enumerate(grouped.items(), start=len(columns))
         )
         offset = Expression("sum", offsets) if offsets else None
         formula = Formula(text, fixed.intercept, coding, offset, groups, _complete(learner))
@@ -104,13 +106,14 @@ def sides(text: str) -> tuple[Node | None, Node]:
 
 def _expanded(
     text: str, names: list[str], max_terms: int
-) -> tuple[ExpandedTerms, dict[tuple[tuple[str, ...], Node], ExpandedTerms]]:
-    """The fixed terms, and the terms of each grouping factor as they were written for it."""
+) -> tuple[ExpandedTerms, dict[tuple[Any, ...], ExpandedTerms]]:
+    """The fixed terms, and each block of correlated effects, whose key begins with its factor."""
     left, right = sides(text)
     calls.refuse_unknown_functions(right)
     refuse_absent(right, dict.fromkeys(names))
     outcome = {name.text for name in left.names()} if left else set()
-    others = [name for name in names if name not in outcome]
+    taken = outcome.union(grouping_columns(text))
+    others = [name for name in names if name not in taken]
     fixed = expand(right, others, max_terms)
     if left and left.kind != "call":
         nodes = [node for term in fixed.terms for node in term] + fixed.offsets
@@ -125,15 +128,25 @@ def _expanded(
         plain = all(node.kind == "name" for term in factors.terms for node in term)
         if factors.groups or factors.offsets or not (plain and factors.terms):
             raise MistakeError("After | goes a column, or columns as a:b or a/b.", bar.start)
-        for term in factors.terms:
-            grouped[tuple(node.text for node in term), bar.parts[0]] = effects
+        blocks = [effects]
+        if bar.text == "||":
+            blocks = [ExpandedTerms(True, [], [], [])] * effects.intercept
+            blocks += [ExpandedTerms(False, [term], [], []) for term in effects.terms]
+        for term, block in product(factors.terms, blocks):
+            grouped[tuple(node.text for node in term), block.intercept, *block.terms] = block
     return fixed, grouped
+
+
+def category_column(variable: Node) -> str | None:
+    """The column that C(column) or factor(column) makes a category of."""
+    is_plain = variable.calls(*calls.CATEGORY) and variable.parts[0].kind == "name"
+    return variable.parts[0].text if is_plain else None
 
 
 def _learn_columns(table: pd.DataFrame, variables: list[Node]) -> list[Column]:
     """The columns that these variables use. One used only inside C() is a category."""
-    as_is = {name.text for node in variables if not node.calls("C") for name in node.names()}
-    inside_c = {name.text for node in variables if node.calls("C") for name in node.names()}
+    as_is = {name.text for node in variables if not category_column(node) for name in node.names()}
+    inside_c = set(map(category_column, variables))
 
     def column(name: str, cells: pd.Series) -> Column:
         if name not in as_is and cells.dtype != bool:
@@ -143,5 +156,5 @@ def _learn_columns(table: pd.DataFrame, variables: list[Node]) -> list[Column]:
             return replace(found, levels=tuple(np.unique(cells.dropna().astype(float)).tolist()))
         return found
 
-    used = as_is | inside_c
+    used = {*as_is, *inside_c}
     return [column(name, cells) for name, cells in table.items() if name in used]

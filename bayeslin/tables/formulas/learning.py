@@ -10,10 +10,11 @@ from bayeslin._util.arrays import Array, is_rounding
 from bayeslin._util.messages import listing, warn
 from bayeslin.data.columns import Columns
 from bayeslin.data.features.coding import Coding, refuse_non_finite
-from bayeslin.data.features.expressions import OPERATIONS, Expression
+from bayeslin.data.features.expressions import COMPARISONS, OPERATIONS, Expression
 from bayeslin.data.features.variables import (
     MISSING,
     Indicators,
+    NaturalSpline,
     Polynomial,
     Spline,
     Variable,
@@ -82,6 +83,8 @@ class Learner:
                 problem = f"Column {node.text!r} holds categories, and numbers are needed here."
                 raise MistakeError(problem, node.start)
             return self._numbers(place)
+        if node.kind in ("==", "!=") and (matching := self._matching(node)):
+            return matching
         if node.kind == "sum" or node.kind in OPERATIONS:
             return Expression(node.kind, tuple(map(self.expression, node.parts)))
         if not node.calls(*calls.ELEMENTWISE):
@@ -90,6 +93,25 @@ class Learner:
         if node.text in OPERATIONS:
             return Expression(node.text, (inner,))
         return inner if node.text == "I" else self._standardised(node, inner)
+
+    def _matching(self, comparison: Node) -> Expression | None:
+        """Whether a category is, or is not, one of its levels. None for a comparison of numbers."""
+        name, level = sorted(comparison.parts, key=lambda part: part.kind != "name")
+        if name.kind != "name" or any(level.names()):
+            return None
+        place = self._places[name.text]
+        kind = self.columns.items[place].kind
+        if kind != "category" and not (kind == "boolean" and level.kind == "text"):
+            return None
+        code = Expression("number", value=_code(name.text, self._levels(place), level))
+        return Expression(comparison.kind, (Expression("column", value=place), code))
+
+    def _levels(self, place: int) -> dict[float, object]:
+        """A category's levels, by the numbers that X holds for them."""
+        column = self.columns.items[place]
+        if column.kind == "number":
+            return {value: value for value in column.levels}
+        return dict(enumerate((False, True) if column.kind == "boolean" else column.levels))
 
     def _numbers(self, place: int) -> Expression:
         cells = Expression("column", value=place)
@@ -114,48 +136,44 @@ class Learner:
 
     def _variable(self, node: Node) -> tuple[Variable, tuple[str, ...]]:
         """The variable and, if it is a category, a name for every level."""
-        if node.calls("C"):
-            return self._category(**calls.arguments(node))
+        if node.calls(*calls.CATEGORY) or (node.calls("I") and node.parts[0].kind in COMPARISONS):
+            return self._category(node, **calls.arguments(node))
         if node.calls("poly"):
             return self._polynomial(node, **calls.arguments(node)), ()
-        if node.calls("bs"):
+        if node.calls("bs", "ns"):
             return self._spline(node, **calls.arguments(node)), ()
         if node.kind == "name" and self.columns.items[self._places[node.text]].kind != "number":
-            return self._category(node)
+            return self._category(node, node)
         return Variable(str(node), (str(node),), self.expression(node)), ()
 
-    def _category(self, x: Node, ref: Node | None = None) -> tuple[Variable, tuple[str, ...]]:
-        if x.kind != "name":
-            raise MistakeError("C takes a column as it is, as in C(x, ref='a').", x.start)
-        place = self._places[x.text]
-        column = self.columns.items[place]
-        levels: dict[float, object]
-        if column.kind == "number":
-            levels = {value: value for value in column.levels}
+    def _category(
+        self, whole: Node, x: Node, ref: Node | None = None
+    ) -> tuple[Variable, tuple[str, ...]]:
+        levels: dict[float, object] = {0: False, 1: True}
+        if x.kind in COMPARISONS:
+            label, argument, is_switch = str(whole), self.expression(x), True
+        elif x.kind == "name":
+            place = self._places[x.text]
+            label, argument, levels = x.text, Expression("column", value=place), self._levels(place)
+            is_switch = self.columns.items[place].kind == "boolean"
         else:
-            levels = dict(enumerate((False, True) if column.kind == "boolean" else column.levels))
-        known = list(levels)
+            problem = f"{whole.text} takes a column or a comparison, as in C(x) or C(x > 1)."
+            raise MistakeError(problem, x.start)
+        known, shares, values = list(levels), [], argument.values(self.X)
         if ref is not None:
-            text = ref.text if ref.kind == "text" else str(ref)
-            if not (chosen := [k for k in known if calls.means_level(text, levels[k])]):
-                problem = (
-                    f"Column {x.text!r} has no level {ref}. It has {listing(levels.values())}."
-                )
-                raise MistakeError(problem, ref.start)
-            known.sort(key=lambda k: k != chosen[0])
-        argument, shares = Expression("column", value=place), []
-        if place in self.incomplete:
+            known.insert(0, known.pop(known.index(_code(label, levels, ref))))
+        if self.columns.accepts.missing and np.isnan(values).any():
             # A number that is also used as a category may itself be −1.
             code = min([0, *known]) + MISSING
             levels[code] = "(missing)" if "missing" in levels.values() else "missing"
             known.append(code)
             argument = Expression("filled", (argument, Expression("number", value=code)))
         elif self.columns.accepts.missing:
-            totals = pd.Series(self.counts).groupby(self.X[:, place]).sum()
+            totals = pd.Series(self.counts).groupby(values).sum()
             shares = (totals.reindex(known, fill_value=0) / totals.sum()).tolist()
-        every = tuple(f"{x.text}[{level_name(levels[k])}]" for k in known)
-        names = (x.text, *every[2:]) if column.kind == "boolean" and not known[0] else every[1:]
-        return Indicators(x.text, names, argument, tuple(known), True, tuple(shares)), every
+        every = tuple(f"{label}[{level_name(levels[k])}]" for k in known)
+        names = (label, *every[2:]) if is_switch and not known[0] else every[1:]
+        return Indicators(label, names, argument, tuple(known), True, tuple(shares)), every
 
     def _polynomial(
         self, call: Node, x: Node, degree: Node | None = None, raw: Node | None = None
@@ -182,13 +200,16 @@ class Learner:
         values = self._values(call, argument)
         _need_distinct(call, values, 2)
         low, high = float(values.min()), float(values.max())
+        is_natural = call.text == "ns"
         order = 3 if degree is None else calls.whole_number(degree, 1, MAX_DEGREE)
+        # The features that it has without inner knots.
+        least = 1 if is_natural else order
         if knots is not None:
             if df is not None:
-                raise MistakeError("bs takes df or knots, not both.", knots.start)
+                raise MistakeError(f"{call.text} takes df or knots, not both.", knots.start)
             wanted = calls.numbers(knots)
         else:
-            count = 0 if df is None else calls.whole_number(df, order, MAX_SPLINES) - order
+            count = 0 if df is None else calls.whole_number(df, least, MAX_SPLINES) - least
             levels = np.arange(1, count + 1) / (count + 1)
             wanted = bases.quantiles(values, self.counts, levels).tolist()
         inner = sorted({knot for knot in wanted if low < knot < high})
@@ -197,8 +218,18 @@ class Learner:
                 f"{call} keeps {len(inner)} of its {len(wanted)} knots. The others repeat, or are "
                 f"not strictly between the least and greatest values, {low:g} and {high:g}."
             )
-        names = _numbered(call, len(inner) + order)
-        return Spline(str(call), names, argument, (low, *inner, high), order)
+        names = _numbered(call, len(inner) + least)
+        kind = NaturalSpline if is_natural else Spline
+        return kind(str(call), names, argument, (low, *inner, high), order)
+
+
+def _code(label: str, levels: dict[float, object], level: Node) -> float:
+    text = level.text if level.kind == "text" else str(level)
+    for code, known in levels.items():
+        if calls.means_level(text, known):
+            return code
+    problem = f"Column {label!r} has no level {level}. It has {listing(levels.values())}."
+    raise MistakeError(problem, level.start)
 
 
 def _numbered(call: Node, count: int) -> tuple[str, ...]:

@@ -5,12 +5,14 @@ positions, cannot read 1e-3, and never returns from an unclosed back-quote.
 """
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from formulae import expr
 from formulae.parser import ParseError, Parser
 from formulae.token import Token
 
+from bayeslin.data.features.expressions import COMPARISONS
 from bayeslin.tables.formulas.syntax import MistakeError, Node
 
 MAX_LENGTH = 20_000
@@ -38,8 +40,12 @@ _SIGNS = {
     "^": "STAR_STAR",
     "=": "EQUAL",
     "|": "PIPE",
+    "||": "PIPE",
     "~": "TILDE",
+    # The parser treats all comparisons alike.
+    **dict.fromkeys(COMPARISONS, "LESS"),
 }
+_TRUTHS = ("TRUE", "True", "FALSE", "False")
 _CLOSERS = {"(": ")", "[": "]"}
 _TOO_DEEP = f"The formula is nested more than {MAX_DEPTH} deep."
 
@@ -75,8 +81,6 @@ def _token(found: re.Match[str]) -> _Token:
         return _Token(kind, text, start)
     if text in "`'\"":
         raise MistakeError(f"This {text} is never closed.", start)
-    if text == "||":
-        raise MistakeError("For uncorrelated effects write (1 | g) + (0 + x | g).", start)
     raise MistakeError(
         f"A formula cannot hold {text!r}. If it is part of a column's name, put the name in "
         "back-quotes. Otherwise compute a new column first.",
@@ -119,6 +123,7 @@ class _Parser(Parser):
         advice = {
             "IDENTIFIER": " Join terms with +, and put a name that has spaces in back-quotes.",
             "PIPE": " A group term goes in brackets, as in (1 | g).",
+            "LESS": " A comparison goes inside I(), as in I(x > 1).",
         }
         problem = f"The formula has an unexpected {token.lexeme!r}.{advice.get(token.kind, '')}"
         return MistakeError(problem, token.start)
@@ -190,7 +195,12 @@ def _node(tree: Any, depth: int) -> Node:
     if sign.kind == "TILDE":
         raise MistakeError("A formula has one ~, outside all brackets.", sign.start)
     if sign.kind not in ("PLUS", "MINUS"):
-        return Node(sign.lexeme.replace("^", "**"), "", below(tree.left, tree.right), sign.start)
+        parts = below(tree.left, tree.right)
+        if sign.kind == "PIPE":
+            return Node("|", sign.lexeme, parts, sign.start)
+        if sign.kind == "LESS":
+            parts = tuple(replace(p, kind="text") if str(p) in _TRUTHS else p for p in parts)
+        return Node(sign.lexeme.replace("^", "**"), "", parts, sign.start)
     # A sum is flattened, so that hundreds of terms are not hundreds of levels deep.
     added = []
     while isinstance(tree, expr.Binary) and tree.operator.kind in ("PLUS", "MINUS"):

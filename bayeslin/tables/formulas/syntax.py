@@ -6,16 +6,19 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from bayeslin._util.messages import listing
+from bayeslin.data.features.expressions import COMPARISONS
 
 _SHOWN_EACH_SIDE = 40
-_PRECEDENCE = {"|": 0, "sum": 1, "*": 2, "/": 2, ":": 3, "minus": 4, "**": 5}
+_PRECEDENCE = {"|": -1, "sum": 1, "*": 2, "/": 2, ":": 3, "minus": 4, "**": 5}
+_PRECEDENCE |= dict.fromkeys(COMPARISONS, 0)
 
 
 @dataclass(frozen=True)
 class Node:
     """`kind` is "name", "dot", "number", "text", "call", "keyword", "label" or an operator.
 
-    `start` is where it stands in the formula. a − b is the sum of a and minus b.
+    `start` is where it stands in the formula. a − b is the sum of a and minus b. The text of a "|"
+    is "|" or "||".
     """
 
     kind: str
@@ -40,7 +43,7 @@ class Node:
         if self.kind == "name":
             yield self
         elif self.kind != "keyword":
-            for part in self.parts[:1] if self.calls("C", "poly", "bs") else self.parts:
+            for part in self.parts[:1] if self.calls("C", "poly", "bs", "ns") else self.parts:
                 yield from part.names()
 
     def __str__(self) -> str:
@@ -53,15 +56,15 @@ class Node:
             case "label", (column,):
                 return f"{column}[{self.text!r}]"
             case "minus", (operand,):
-                return f"-{self._bracketed(operand, operand.kind in ('sum', '|'))}"
+                return f"-{self._bracketed(operand, _PRECEDENCE.get(operand.kind, 9) <= 1)}"
             case "sum", (first, *rest):
-                shown = [self._bracketed(part, part.kind == "sum") for part in rest]
+                shown = [self._bracketed(p, p.kind in ("sum", *COMPARISONS)) for p in rest]
                 signed = [f"- {s[1:]}" if s.startswith("-") else f"+ {s}" for s in shown]
-                return " ".join([str(first), *signed])
+                return " ".join([self._bracketed(first, first.kind in COMPARISONS), *signed])
             case operator, (left, right):
                 own = _PRECEDENCE[operator]
                 before, after = (_PRECEDENCE.get(side.kind, 9) for side in (left, right))
-                sign = operator if operator in (":", "**") else f" {operator} "
+                sign = operator if operator in (":", "**") else f" {self.text or operator} "
                 first_text = self._bracketed(left, before < own or left.kind == "**" == operator)
                 return first_text + sign + self._bracketed(right, after <= own)
         return repr(self.text) if self.kind == "text" else self.text

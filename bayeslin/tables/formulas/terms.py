@@ -58,6 +58,9 @@ class _Expander:
                 self.intercept = (operand.text == "1") != removed
             elif removed:
                 for term in self._terms(operand):
+                    if term[0].calls("offset"):
+                        # R would add it.
+                        raise MistakeError("To subtract an offset, write offset(-x).", part.start)
                     terms.pop(frozenset(term), None)
             else:
                 for term in (
