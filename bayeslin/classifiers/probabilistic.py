@@ -508,6 +508,7 @@ class ProbabilisticClassifier(Classifier):
         if health := posterior.health():
             table = table.assign(**health.columns)
             table.attrs["diagnostics"] = str(health)
+        table.attrs.update(self._prior_attrs)
         if self._choice:
             table.attrs.update(inference=self.inference_, choice=self._choice)
         if self._models_one_class and len(self.classes_) == 2:
@@ -621,6 +622,11 @@ class ProbabilisticClassifier(Classifier):
             read=self._read,
             choice=self._choice,
         )
+
+    @property
+    def _prior_attrs(self) -> dict[str, object]:
+        """What the summary says of the prior."""
+        return {}
 
     def _prior_scales(self, description: Any) -> PriorScales:
         raise ValueError(

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -19,6 +18,7 @@ from bayeslin.classifiers.reporting import ReportsEffects
 from bayeslin.data.batches import warn_of_left_out, warn_of_no_spread
 from bayeslin.data.columns import Accepts, Columns, TableLike
 from bayeslin.data.design import Design, feature_names
+from bayeslin.data.features.monomials import are_products
 from bayeslin.data.identifiers import warn_of_identifier_columns
 from bayeslin.data.rows import Rows
 from bayeslin.data.sample import Sample, needing_training_data
@@ -30,7 +30,6 @@ from bayeslin.grouped.methods import GROUPED_METHODS
 from bayeslin.grouped.notes import warn_if_laplace_is_off, warn_of_uncentred_slopes
 from bayeslin.grouped.predictive import GroupedPredictor
 from bayeslin.inference.base import Fit, Method, choose_method
-from bayeslin.inference.evidence_scale import best_scale
 from bayeslin.inference.laplace import Laplace, LaplaceShiftWarning
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.tree import Contents
@@ -43,7 +42,8 @@ from bayeslin.regression.continued import (
     class_split,
     warn_if_ordered_by_class,
 )
-from bayeslin.regression.default_priors import COEFFICIENT_SD, named_prior, scaled_prior, weak_prior
+from bayeslin.regression.default_priors import DefaultPrior, has_few_rows, weak_prior
+from bayeslin.regression.evidence_scale import by_evidence
 from bayeslin.regression.fast.blocked import BlockedRegression
 from bayeslin.regression.fingerprint import FittedData
 from bayeslin.regression.laplace_shift import LARGE_SHIFT, whitened_offset
@@ -51,13 +51,22 @@ from bayeslin.regression.limits import MAX_WEIGHTS, refuse_too_large
 from bayeslin.regression.model import Regression
 from bayeslin.regression.priors import GaussianPrior, WeightPrior
 from bayeslin.regression.wide.base_rate import BaseRateWarning, note_if_flat
-from bayeslin.regression.wide.model import WideRegression, by_scale
+from bayeslin.regression.wide.model import WideRegression
 from bayeslin.regression.wide.predictive import WidePredictor
 from bayeslin.tables.formulas.columns import Recipe, has_group_terms
 
 # What `sweep` tries by default: sds of the coefficients, or multiples of a given prior's scale.
 SCALES = (0.1, 0.25, 0.5, 1.0, 2.5, 5.0)
 MULTIPLES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
+
+
+def _check_prior(prior: object) -> None:
+    is_word = isinstance(prior, str) and prior in ("auto", "weak", "evidence")
+    if not (is_word or isinstance(prior, WeightPrior | Mapping)):
+        raise ValueError(
+            "prior must be 'auto', 'weak', 'evidence', a GaussianPrior or a StudentTPrior, "
+            f"or a dict from coefficients' names to GaussianPriors, not {prior!r}."
+        )
 
 
 class RegressionClassifier(ReportsEffects):
@@ -106,9 +115,6 @@ class RegressionClassifier(ReportsEffects):
         shifts = np.abs(self.estimated_shift_)
         if shifts.max() <= LARGE_SHIFT:
             return
-        prior = "a narrower prior"
-        if isinstance(self.prior, str) and self.prior != "weak":
-            prior = "prior='weak' if a rare level or a two-valued column is the cause"
         finding = (
             f"{self.posterior_.names[shifts.argmax()]!r} is an estimated {shifts.max():.1f} sds "
             "from the posterior's mean, so its probabilities and intervals may be far off. The "
@@ -121,7 +127,7 @@ class RegressionClassifier(ReportsEffects):
                 "posterior is too skewed for the fit to estimate its own error"
             )
         warn(
-            f"The Laplace fit of {finding}. Use inference='auto', or {prior}. "
+            f"The Laplace fit of {finding}. Use inference='auto', or a narrower prior. "
             "See estimated_shift_.",
             LaplaceShiftWarning,
         )
@@ -172,13 +178,14 @@ class RegressionClassifier(ReportsEffects):
             return self._describe_fixed(training)
         check_two_classes(len(training.classes))
         if self._chooses_scale:
-            raise ValueError("prior='evidence' cannot allow for group effects. Use prior='auto'.")
+            raise ValueError("prior='evidence' cannot allow for group effects. Use prior='weak'.")
         model = GroupedRegression.of(self._describe_fixed(training))
         if choose_method(self.inference, self._offered, self._model_name).uses_prior:
             warn_of_uncentred_slopes(model.mixed)
         return model
 
     def _describe_fixed(self, training: Training) -> Regression:
+        _check_prior(self.prior)
         formula = training.columns.formula
         intercept = bool(self.fit_intercept) and (formula is None or formula.intercept)
         terms = intercept + len(feature_names(training.columns))
@@ -188,47 +195,54 @@ class RegressionClassifier(ReportsEffects):
         in_span = self._works_in_span(training, terms)
         refuse_too_large(training, terms, in_span)
         warn_of_identifier_columns(training)
-        prior = self._prior(likelihood, intercept, terms)
-        prior.check_order(["intercept"] * intercept + feature_names(training.columns))
+        design = self._design(training, intercept, method)
+        classes, rows = training.classes, training.rows
+        # Constant columns that are left out may leave no more weights than rows.
+        is_wide = in_span and design.width > len(rows)
+        if isinstance(self.prior, WeightPrior):
+            self.prior.check_order(["intercept"] * intercept + feature_names(training.columns))
+            kept = np.append(np.arange(int(intercept)), design.kept + intercept)
+            prior = self.prior.restricted(terms, kept)
+        else:
+            named = self.prior if isinstance(self.prior, Mapping) else {}
+            prior = weak_prior(likelihood, design, rows, len(classes), named)
+            if self._asks_the_evidence(training, design):
+                model = BlockedRegression(likelihood, prior, design, classes, rows)
+                prior = by_evidence(model, is_wide)
+        if any(column.spare for column in training.columns.items):
+            design = replace(design, spare_sd=prior.usual_scale(intercept))
+        model = BlockedRegression(likelihood, prior, design, classes, rows)
+        return WideRegression.of(model) if is_wide else model
 
-        # A prior on the columns as given still means something on a constant one.
-        design = Design.learn(training.columns, training.rows, intercept, not prior.standardize)
-        if training.more_to_come and design.kept.size < terms - intercept:
+    def _design(self, training: Training, intercept: bool, method: Method) -> Design:
+        columns = training.columns
+        keep: bool | Array = False
+        if isinstance(self.prior, WeightPrior) and not isinstance(self.prior, DefaultPrior):
+            # A prior on the columns as given still means something on a constant one.
+            keep = not self.prior.standardize
+        elif columns.formula and (method.uses_prior or isinstance(self.prior, DefaultPrior)):
+            # An empty cell keeps its weight, which carries the doubt about it.
+            keep = are_products(columns.coding)
+        design = Design.learn(columns, training.rows, intercept, keep)
+        if training.more_to_come and design.kept.size < len(feature_names(columns)):
             warn_of_no_spread(design.left_out)
-            design = Design.learn(training.columns, training.rows, intercept, keep_constant=True)
-        if design.width == 0 and training.columns.groups:
+            design = Design.learn(columns, training.rows, intercept, keep_constant=True)
+        if design.width == 0 and columns.groups:
             raise ValueError(
                 "Group effects need an intercept or another term outside the brackets."
             )
         if design.width == 0:
             raise ValueError("Every column is zero and fit_intercept is False: nothing to fit.")
         design.warn_of_constants()
-        kept = np.append(np.arange(int(intercept)), design.kept + intercept)
+        return design
 
-        def under(chosen: WeightPrior) -> Regression:
-            restricted = chosen.restricted(terms, kept)
-            return BlockedRegression(
-                likelihood, restricted, design, training.classes, training.rows
-            )
-
-        usual_sd = COEFFICIENT_SD / likelihood.logits_per_unit
-
-        if self._chooses_scale and design.kept.size:
-            scale = best_scale(
-                by_scale(under(prior))
-                if in_span
-                else lambda sd: under(scaled_prior(likelihood, intercept, terms, sd))
-            )
-            prior = scaled_prior(likelihood, intercept, terms, scale)
-        if any(column.spare for column in training.columns.items):
-            design = replace(design, spare_sd=prior.restricted(terms, kept).usual_scale(intercept))
-        if isinstance(self.prior, Mapping):
-            prior = named_prior(likelihood, design, len(training.classes), self.prior)
-        elif isinstance(self.prior, str) and self.prior == "weak":
-            prior = weak_prior(likelihood, design, training.rows, usual_sd)
-        # Constant columns that are left out may leave no more weights than rows.
-        is_wide = in_span and design.width > len(training.rows)
-        return WideRegression.of(under(prior)) if is_wide else under(prior)
+    def _asks_the_evidence(self, training: Training, design: Design) -> bool:
+        if isinstance(self.prior, str) and self.prior != "auto":
+            return self._chooses_scale
+        # A first batch is no guide to the rows that will come.
+        return not (training.more_to_come or training.columns.groups) and has_few_rows(
+            design, training.rows, len(training.classes)
+        )
 
     def _works_in_span(self, training: Training, terms: int) -> bool:
         """Whether the rows are fewer than the weights, all at hand, and under a Gaussian prior."""
@@ -246,18 +260,6 @@ class RegressionClassifier(ReportsEffects):
         model = (so_far.likelihood, self._fitted_prior, so_far.design, batch.classes, batch.rows)
         earlier = so_far.full_gaussian() if isinstance(so_far, WidePredictor) else so_far.weights
         return ContinuedRegression(*model, earlier=earlier)
-
-    def _prior(self, likelihood: Likelihood, intercept: bool, terms: int) -> WeightPrior:
-        if isinstance(self.prior, WeightPrior):
-            return self.prior
-        is_word = isinstance(self.prior, str) and self.prior in ("auto", "weak", "evidence")
-        if not (is_word or isinstance(self.prior, Mapping)):
-            raise ValueError(
-                "prior must be 'auto', 'weak', 'evidence', a GaussianPrior or a StudentTPrior, "
-                f"or a dict from coefficients' names to GaussianPriors, not {self.prior!r}."
-            )
-        sd = COEFFICIENT_SD / likelihood.logits_per_unit
-        return scaled_prior(likelihood, intercept, terms, sd)
 
     @property
     def _chooses_scale(self) -> bool:
@@ -291,13 +293,21 @@ class RegressionClassifier(ReportsEffects):
         if isinstance(description, WideRegression):
             full = description.full
             if self._chosen_predictive() != "plugin":
-                for note in note_if_flat(
-                    description, fit.posterior.mean, method, self._chooses_scale
-                ):
+                for note in note_if_flat(description, fit.posterior.mean, method):
                     warn(note.text, BaseRateWarning)
         self._fitted_prior = full.prior
-        chosen = self._chooses_scale and full.design.kept.size
-        self._prior_scale = float(np.sqrt(full.prior.cov[-1])) if chosen else None
+        if not isinstance(description, ContinuedRegression):
+            self._prior_scale = full.prior.scale if isinstance(full.prior, DefaultPrior) else None
+
+    @property
+    def _prior_attrs(self) -> dict[str, object]:
+        if self._prior_scale is None:
+            return {}
+        # Only the evidence gave a scale to a fit in an older format.
+        is_weak = (
+            isinstance(self._fitted_prior, DefaultPrior) and not self._fitted_prior.by_evidence
+        )
+        return {"prior": "weak" if is_weak else "evidence", "prior_scale": self._prior_scale}
 
     def __bayeslin_model__(self) -> Specification:
         return super().__bayeslin_model__()._replace(cautions=self._cautions)
@@ -306,7 +316,7 @@ class RegressionClassifier(ReportsEffects):
         if not isinstance(model, WideRegression) or fit.predictive == "plugin":
             return []
         mean = cast(WidePredictor, fit.predictor).weights.mean
-        return note_if_flat(model, mean, fit.method, self._chooses_scale)
+        return note_if_flat(model, mean, fit.method)
 
     def __bayeslin_fit__(self) -> FitState:
         state = super().__bayeslin_fit__()._replace(model_on=self._model_on)
@@ -359,17 +369,11 @@ class RegressionClassifier(ReportsEffects):
     def _prior_scales(self, model: Regression) -> PriorScales:
         if isinstance(model, WideRegression):
             model = model.full
-        if isinstance(self.prior, WeightPrior):
-            return PriorScales("multiple of the prior's scale", MULTIPLES, self.prior.widened)
-        likelihood, design = model.likelihood, model.design
-        if isinstance(self.prior, Mapping):
-            named = named_prior(likelihood, design, len(model.classes), self.prior)
-            return PriorScales("multiple of the prior's scale", MULTIPLES, named.widened)
-        terms = design.intercept + len(feature_names(design.columns))
-        prior_at = partial(scaled_prior, likelihood, design.intercept, terms)
-        if self.prior == "weak":
-            prior_at = partial(weak_prior, likelihood, design, model.rows)
-        return PriorScales("prior sd of the coefficients", SCALES, prior_at)
+        if isinstance(self.prior, str):
+            at = cast(DefaultPrior, model.prior).at
+            return PriorScales("prior sd of the coefficients", SCALES, at)
+        prior = self.prior if isinstance(self.prior, WeightPrior) else model.prior
+        return PriorScales("multiple of the prior's scale", MULTIPLES, cast(Any, prior).widened)
 
     @property
     def estimated_shift_(self) -> Array:
@@ -403,11 +407,11 @@ class RegressionClassifier(ReportsEffects):
 
     @property
     def prior_scale_(self) -> float:
-        """The prior sd of each standardised column's coefficient that "evidence" chose."""
+        """The prior sd per sd of a column: 2.5 logits if "weak", or what the evidence chose."""
         check_is_fitted(self)
         if self._prior_scale is None:
             raise AttributeError(
-                "prior_scale_ exists only after a fit with prior='evidence' to columns that vary."
+                "prior_scale_ exists only after a fit with prior='auto', 'weak' or 'evidence'."
             )
         return self._prior_scale
 

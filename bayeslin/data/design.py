@@ -27,23 +27,37 @@ def coded_features(columns: Columns, X: Array) -> Array:
     return X if columns.are_features else columns.coding.features(X)
 
 
-def two_value_gaps(columns: Columns, rows: Rows) -> Array:
-    """For each coded feature, the distance between its values if it has just two, or else 0."""
-    lows, highs, middles = map(np.array, rows.total(partial(_extremes, columns), 4 * BLOCK_CELLS))
-    low, high = lows.min(axis=0), highs.max(axis=0)
-    ends = np.vstack([lows, highs])
-    has_third = middles.any(axis=0) | ((low < ends) & (ends < high)).any(axis=0)
-    return np.where(has_third, 0.0, high - low)
+def value_ranges(columns: Columns, rows: Rows) -> Array:
+    """Each coded feature's least and greatest value, as two rows. NaN if it has over two values."""
+    first = rows.first_block()
+    few: Any = coded_features(columns, first.X[:: 1 + len(first) // _ROWS_FOR_VALUES])
+    found = np.full((2, few.shape[1]), np.nan)
+    # A few rows settle most columns, and a level's indicator needs none.
+    unsettled = ~_extremes(few)[2][0]
+    if columns.formula is None and columns.has_categories:
+        levels = np.repeat([c.kind == "category" for c in columns.items], columns.coding.widths)
+        found[:, levels], unsettled[levels] = [[0], [1]], False
+    if (places := np.flatnonzero(unsettled)).size:
+        sums = partial(_extremes_at, columns, places)
+        lows, highs, middles = map(np.array, rows.total(sums, 4 * BLOCK_CELLS))
+        low, high, ends = lows.min(axis=0), highs.max(axis=0), np.vstack([lows, highs])
+        has_third = middles.any(axis=0) | ((low < ends) & (ends < high)).any(axis=0)
+        found[:, places] = np.where(has_third, np.nan, [low, high])
+    return found
 
 
-def _extremes(columns: Columns, block: Rows) -> tuple[list[Array], ...]:
-    """Each feature's least and greatest value, and whether any lies between. Lists add up."""
-    X: Any = coded_features(columns, block.X)
+def _extremes_at(columns: Columns, places: Array, block: Rows) -> tuple[list[Array], ...]:
+    X = coded_features(columns, block.X)
+    return _extremes(X if len(places) == X.shape[1] else X[:, places])
+
+
+def _extremes(X: Any) -> tuple[list[Array], ...]:
+    """Each column's least and greatest value, and whether any lies between. Lists add up."""
     if not sparse.issparse(X):
         low, high = X.min(axis=0), X.max(axis=0)
         return [low], [high], [((low < X) & (high > X)).any(axis=0)]
     low, high = X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()
-    middle = (low < 0) & (high > 0) & (np.bincount(X.indices, minlength=len(low)) < len(block))
+    middle = (low < 0) & (high > 0) & (np.bincount(X.indices, minlength=len(low)) < X.shape[0])
     middle[X.indices[(low[X.indices] < X.data) & (X.data < high[X.indices])]] = True
     return [low], [high], [middle]
 
@@ -68,11 +82,18 @@ class Design(Stored):
 
     @classmethod
     def learn(
-        cls, columns: Columns, rows: Rows, intercept: bool = True, keep_constant: bool = False
+        cls,
+        columns: Columns,
+        rows: Rows,
+        intercept: bool = True,
+        keep_constant: bool | Array = False,
     ) -> Self:
-        """Standardise by weighted means and sds or, with no intercept, by root mean squares."""
+        """Standardise by weighted means and sds or, with no intercept, by root mean squares.
+
+        `keep_constant` may be given for each feature.
+        """
         first = rows.first_block()
-        mean, sd = _moments(columns, rows, first)
+        mean, sd = moments(columns, rows, first)
         centre, scale = (mean, sd) if intercept else (np.zeros_like(mean), np.hypot(mean, sd))
         if not np.isfinite(scale).all():
             name = feature_names(columns)[np.argmin(np.isfinite(scale))]
@@ -180,8 +201,9 @@ def _distinct_values(block: Rows) -> tuple[tuple[int, ...], tuple[tuple[int, flo
     return tuple(np.flatnonzero(many).tolist()), tuple(pairs)
 
 
-def _moments(columns: Columns, rows: Rows, first: Rows) -> tuple[Array, Array]:
+def moments(columns: Columns, rows: Rows, first: Rows | None = None) -> tuple[Array, Array]:
     """Weighted means and sds (divisor n), from sums about a nearby origin so that none cancel."""
+    first = first or rows.first_block()
     with np.errstate(over="ignore", invalid="ignore"):
         count, total, squares = _sums_about(columns, np.zeros(1), first)
         mean = total / count

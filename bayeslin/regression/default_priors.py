@@ -1,62 +1,215 @@
-"""From an estimator's `prior` argument to a prior on all its weights."""
+"""The priors "weak" and "evidence", and those by name: one shape, at any scale."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import splu
 
+from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
-from bayeslin.data.design import Design, two_value_gaps
+from bayeslin._util.pickling import Stored
+from bayeslin.data.design import Design, feature_names
 from bayeslin.data.rows import Rows
 from bayeslin.likelihoods.base import Likelihood
-from bayeslin.regression.limits import refuse_too_many_weights
+from bayeslin.regression.centring import CentredBasis, centred_basis
 from bayeslin.regression.priors import GaussianPrior
 
-# The "auto" prior's sds, in logits, on standardised columns.
+# The weak prior's sds, in logits.
 INTERCEPT_SD = 5.0
 COEFFICIENT_SD = 2.5
+# "auto" is "evidence" with more columns than this, and fewer rows than this for each.
+_MANY_COLUMNS = 10
+_FEW_ROWS_PER_COLUMN = 5
 
 
-def scaled_prior(likelihood: Likelihood, intercept: bool, terms: int, sd: float) -> GaussianPrior:
-    """The "auto" prior, with this sd on the coefficients."""
-    sds = np.where(np.arange(terms) < intercept, INTERCEPT_SD / likelihood.logits_per_unit, sd)
-    return GaussianPrior(0.0, sds**2, standardize=True)
+@dataclass(frozen=True, eq=False)
+class Mixing(Stored):
+    """A sparse, invertible matrix, in the three arrays of CSR."""
+
+    data: Array
+    indices: Array
+    indptr: Array
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        size = len(self.indptr) - 1
+        matrix = sparse.csr_array((self.data, self.indices, self.indptr), shape=(size, size))
+        matrix.check_format()
+        return matrix
+
+    @cached_property
+    def factors(self) -> Any:
+        return splu(self.matrix.tocsc())
 
 
-def weak_prior(likelihood: Likelihood, design: Design, rows: Rows, sd: float) -> GaussianPrior:
-    """The "auto" prior, but a two-valued feature's sd is on the difference between its values."""
-    gaps = two_value_gaps(design.columns, rows)
-    scales = np.ones_like(gaps)
-    scales[design.kept] = design.scale
-    sds = sd * scales / np.where(gaps > 0, gaps, scales)
-    sds = np.append([INTERCEPT_SD / likelihood.logits_per_unit] * design.intercept, sds)
-    return GaussianPrior(0.0, sds**2, standardize=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DefaultPrior(GaussianPrior):
+    """Weights on one design's Φ that are `mean` + `mixing` v, for independent v with these `sds`.
 
+    With no `mixing` the weights are themselves independent. The sds that are `scaled` are in
+    proportion to `scale`. The others are the intercept's and those of the weights `named`.
+    """
 
-def named_prior(
-    likelihood: Likelihood, design: Design, classes: int, named: Mapping[str, GaussianPrior]
-) -> GaussianPrior:
-    """The "auto" prior, but for the named weights. Theirs move from the user's units to Φ's."""
-    first = int(design.intercept)
-    names = [*design.names[:first], *design.columns.coding.names]
-    centre, scale = np.zeros(len(names)), np.ones(len(names))
-    centre[design.kept + first], scale[design.kept + first] = design.centre, design.scale
-    auto = scaled_prior(
-        likelihood, design.intercept, len(names), COEFFICIENT_SD / likelihood.logits_per_unit
+    sds: Array
+    mixing: Mixing | None
+    scaled: Array
+    scale: float
+    intercept_sd: float | None
+    named: tuple[str, ...]
+    by_evidence: bool = False
+
+    cov: ClassVar[Any] = property(  # type: ignore[misc]
+        lambda self: self.sds**2 if self.mixing is None else (self.root() @ self.root().T).toarray()
     )
-    mean, variance = np.zeros(len(names)), auto.cov
+
+    def __post_init__(self) -> None:
+        """No user writes one, so there is nothing to check."""
+
+    def at(self, scale: float) -> Self:
+        sds = np.where(self.scaled, self.sds * (scale / self.scale), self.sds)
+        return replace(self, sds=sds, scale=scale, by_evidence=False)
+
+    def widened(self, factor: float) -> Self:
+        intercept_sd = self.intercept_sd and self.intercept_sd * factor
+        wider = replace(self.at(self.scale * factor), intercept_sd=intercept_sd)
+        return replace(wider, sds=self.sds * factor)
+
+    def restricted(self, size: int, kept: Array) -> Self:
+        if len(kept) != len(self.sds):
+            raise ValueError("This prior was made for other columns.")
+        return self
+
+    def root(self) -> Any:
+        if self.mixing is None:
+            return self.sds
+        return self.mixing.matrix @ sparse.diags_array(self.sds)
+
+    def triangular_root(self) -> Array:
+        if self.mixing is None:
+            return self.sds
+        # Cholesky would square the root's condition number, which a power of a year makes large.
+        lower = linalg.qr(self.root().T.toarray(), mode="r", overwrite_a=True)[0].T
+        return lower * np.sign(np.diag(lower))
+
+    def unmixed(self, steps: Array) -> Array:
+        """The v of each step away from the mean, along the last axis."""
+        if self.mixing is None:
+            return steps
+        return self.mixing.factors.solve(steps.reshape(-1, len(self.sds)).T).T.reshape(steps.shape)
+
+    def usual_scale(self, intercept: bool) -> float:
+        return self.scale
+
+    def statement(self, intercept: bool) -> str:
+        words = (
+            f"Gaussian with mean 0 and sd {self.scale:.4g}"
+            + (", which the evidence chose," if self.by_evidence else "")
+            + " per sd of a numeric column, and on the difference between any two levels or values "
+            "of a two-valued column. Products and powers are taken of centred columns"
+        )
+        if self.intercept_sd:
+            words += f". The average score has sd {self.intercept_sd:.4g}"
+        return words + (f". Priors given by name: {listing(self.named)}" if self.named else "")
+
+
+def has_few_rows(design: Design, rows: Rows, classes: int) -> bool:
+    """Whether the prior's scale matters enough for "auto" to choose it by the evidence."""
+    totals, columns = rows.class_totals(classes), len(design.kept)
+    return columns > _MANY_COLUMNS and totals.sum() - totals.max() < _FEW_ROWS_PER_COLUMN * columns
+
+
+def weak_prior(
+    likelihood: Likelihood,
+    design: Design,
+    rows: Rows,
+    classes: int,
+    named: Mapping[str, GaussianPrior],
+) -> DefaultPrior:
+    """The "weak" prior, but for the `named` weights, which are independent of all others."""
+    basis, unit = centred_basis(design, rows), likelihood.logits_per_unit
+    given = _by_place(design, classes, named)
+    places = np.arange(design.width)
+    scaled = ~np.isin(places, list(given))
+    sds, mean = np.full(design.width, COEFFICIENT_SD / unit), np.zeros(design.width)
+    intercept_sd = None
+    if basis.constant is not None and basis.constant not in given:
+        sds[basis.constant] = intercept_sd = INTERCEPT_SD / unit
+        scaled[basis.constant] = False
+    for j, prior in given.items():
+        mean[j], sds[j] = prior.mean, np.sqrt(prior.cov)
+    matrix = _with_named(basis.weights, design, given) @ _exchangeable(basis, scaled)
+    matrix.eliminate_zeros()
+    mixing: Mixing | None = Mixing(matrix.data, matrix.indices, matrix.indptr)
+    if matrix.nnz == design.width and matrix.diagonal().all():
+        sds, mixing = sds * abs(matrix.diagonal()), None
+    return DefaultPrior(
+        matrix @ mean,
+        True,
+        sds=sds,
+        mixing=mixing,
+        scaled=scaled,
+        scale=COEFFICIENT_SD / unit,
+        intercept_sd=intercept_sd,
+        named=tuple(named),
+    )
+
+
+def _exchangeable(basis: CentredBasis, scaled: Array) -> sparse.csr_array:
+    """A root of the centred coefficients' correlations.
+
+    If every level has an independent effect, two differences from the baseline share the
+    baseline's, and so half their variance.
+    """
+    alone = np.ones(len(scaled), bool)
+    entries = []
+    for family in basis.families:
+        if len(places := np.array(sorted(j for j in family if scaled[j]))) > 1:
+            correlations = np.ones((len(places), len(places)))
+            for levels in np.transpose([family[j] for j in places]):
+                correlations[levels[:, None] != levels] /= 2
+            root = sparse.coo_array(np.linalg.cholesky(correlations))
+            entries.append((root.data, places[root.row], places[root.col]))
+            alone[places] = False
+    entries.append((np.ones(alone.sum()), *np.nonzero(alone) * 2))
+    values, *at = map(np.concatenate, zip(*entries, strict=True))
+    return sparse.csr_array((values, tuple(at)), shape=basis.weights.shape)
+
+
+def _with_named(
+    weights: sparse.csr_array, design: Design, given: Mapping[int, GaussianPrior]
+) -> sparse.csr_array:
+    """The same map to Φ's weights, with each named weight in place of its centred coefficient."""
+    if not given:
+        return weights
+    places, identity = list(given), sparse.eye_array(design.width, format="csr")
+    chosen, units = identity[places], np.append(np.ones(int(design.intercept)), design.scale)
+    reading = chosen.tolil()
+    for row, (j, prior) in enumerate(given.items()):
+        if not prior.standardize:
+            reading[row, j] = 1 / units[j]
+            if j < design.intercept:
+                reading[row, 1:] = -design.centre / design.scale
+    named = reading.tocsr() @ weights
+    solved = sparse.csr_array(np.linalg.inv(named[:, places].toarray()))
+    others = identity - chosen.T @ chosen
+    return weights @ (others + chosen.T @ solved @ (chosen - named @ others))
+
+
+def _by_place(
+    design: Design, classes: int, named: Mapping[str, GaussianPrior]
+) -> dict[int, GaussianPrior]:
+    if not named:
+        return {}
+    places = {name: j for j, name in enumerate(design.names)}
+    every = [*design.names[: int(design.intercept)], *feature_names(design.columns)]
     for name, prior in named.items():
-        _check_entry(name, prior, names, classes)
-        j = names.index(name)
-        unit = 1.0 if prior.standardize else scale[j]
-        mean[j], variance[j] = prior.mean * unit, prior.cov * unit**2
-    if not (first and names[0] in named and not named[names[0]].standardize):
-        return GaussianPrior(mean, variance, standardize=True)
-    # Φ's intercept is the score at the mean row: the user's, plus each slope times its mean.
-    refuse_too_many_weights(len(names))
-    mixing = np.eye(len(names))
-    mixing[0] += centre / scale
-    return GaussianPrior(mixing @ mean, (mixing * variance) @ mixing.T, standardize=True)
+        _check_entry(name, prior, every, classes)
+    return {places[name]: prior for name, prior in named.items() if name in places}
 
 
 def _check_entry(name: object, prior: object, names: list[str], classes: int) -> None:

@@ -52,8 +52,8 @@ class FittedData(Stored):
 
 
 def _has_its_moments(known: Design, rows: Rows) -> bool:
-    keeps_all = len(known.kept) == len(feature_names(known.columns))
-    found = Design.learn(known.columns, rows, known.intercept, keeps_all)
+    kept = np.isin(np.arange(len(feature_names(known.columns))), known.kept)
+    found = Design.learn(known.columns, rows, known.intercept, kept)
     if not np.array_equal(known.kept, found.kept):
         return False
     rounding = 1e-8 * known.scale + 1e-13 * abs(known.centre)

@@ -255,13 +255,11 @@ class Regression(Description, Density):
         return t_peaks.second_mode(self, draws) if self.may_have_several_peaks else None
 
     def statements(self) -> dict[str, str]:
-        prior = "None"
-        if self.prior is not None:
-            order = "the intercept and then " * self.design.intercept
-            columns = "standardised columns" if self.prior.standardize else "columns as given"
-            prior = f"{self.prior.in_words()}, over {order}the coefficients of the {columns}"
+        prior = "None" if self.prior is None else self.prior.statement(self.design.intercept)
         if len(self.classes) > 2:
-            prior += ", for each class. Weights are reported centred over the classes"
+            prior += (
+                ". That holds for each class, and weights are reported centred over the classes"
+            )
         words = {"Likelihood": self.likelihood.formula, "Prior": prior}
         if baselines := self.design.columns.baselines:
             pairs = (f"{quoted(level)} for {quoted(name)}" for name, level in baselines.items())

@@ -25,7 +25,14 @@ class WeightPrior(Stored, ABC):
 
     @abstractmethod
     def root(self) -> Array:
-        """Of a restricted prior: L, or only its diagonal where the weights are independent."""
+        """Of a restricted prior: L, or only its diagonal where the weights are independent.
+
+        A default prior's L is sparse.
+        """
+
+    def triangular_root(self) -> Array:
+        """As `root`, but a matrix is dense and lower triangular."""
+        return self.root()
 
     @property
     @abstractmethod
@@ -33,8 +40,8 @@ class WeightPrior(Stored, ABC):
         """Of a restricted prior."""
 
     def whitening(self) -> tuple[Array, Array]:
-        """Of a restricted prior: its location, and L⁻¹."""
-        root = self.root()
+        """Of a restricted prior: its location, and a lower triangular L⁻¹."""
+        root = self.triangular_root()
         if root.ndim == 1:
             return self.location, np.diag(1 / root)
         return self.location, linalg.solve_triangular(root, np.eye(len(root)), lower=True)
@@ -53,6 +60,11 @@ class WeightPrior(Stored, ABC):
 
     @abstractmethod
     def in_words(self) -> str: ...
+
+    def statement(self, intercept: bool) -> str:
+        order = "the intercept and then " if intercept else ""
+        columns = "standardised columns" if self.standardize else "columns as given"
+        return f"{self.in_words()}, over {order}the coefficients of the {columns}"
 
     def __post_init__(self) -> None:
         if not isinstance(self.standardize, bool | np.bool_):

@@ -7,6 +7,7 @@ import numpy as np
 from bayeslin._util.arrays import Array, Seed, row_slices
 from bayeslin._util.messages import warn
 from bayeslin.inference.tree import Contents, TreeVariable, draw_labels, draws_of
+from bayeslin.regression.default_priors import DefaultPrior
 from bayeslin.regression.model import Regression
 from bayeslin.regression.predictive import RegressionPredictor, scores_of
 from bayeslin.regression.priors import GaussianPrior, WeightPrior
@@ -25,6 +26,10 @@ def contents(
         fit = fit.in_full(draws, rng)
         draws = fit.working_draws.pooled
     beta = _beta(fit, prior, draws, rng)
+    if isinstance(prior, DefaultPrior) and prior.mixing:
+        # The twin's free variable is then the independent part.
+        beta = prior.unmixed(beta - prior.mean)
+        prior = GaussianPrior(0 * prior.mean, prior.sds**2)
     tree.coords["parameter"] = list(fit.parameter_names)
     tree.groups["posterior"] = {"w": TreeVariable(("parameter",), fit.to_user_units(draws))}
     if len(fit.classes) == 2:
@@ -104,4 +109,7 @@ def for_twin(
                 "differently, and the draws of to_arviz() do not apply to it. To predict new rows "
                 "from them, pass the training rows here and the new ones to pm.set_data."
             )
+        elif isinstance(model.prior, DefaultPrior):
+            # A stored fit's "auto" may have meant another prior than today's.
+            return replace(model, prior=prior)
     return model

@@ -15,6 +15,7 @@ from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.twin import Target
 from bayeslin.inference.twin_weights import weigh
 from bayeslin.likelihoods.twin_links import LINKS
+from bayeslin.regression.default_priors import DefaultPrior
 from bayeslin.regression.model import Regression
 from bayeslin.regression.priors import StudentTPrior
 
@@ -36,6 +37,8 @@ def model(description: Regression) -> pm.Model:
     with pm.Model(coords=coords, model=None) as twin:
         X = pm.Data("X", columns, dims=("row", "parameter"))
         beta = _weights(prior, dims, tuple(len(coords[dim]) for dim in dims))
+        if isinstance(prior, DefaultPrior) and prior.mixing:
+            beta = _mixed(beta, prior.mixing.matrix.tocoo()) + prior.mean
         w = _in_user_units(beta, design) if prior.standardize else beta
         pm.Deterministic("w", w - w.mean(axis=0) if "class" in dims else w, dims=dims)
         if prior.standardize:
@@ -56,9 +59,16 @@ def _weights(prior: Any, dims: tuple[str, ...], shape: tuple[int, ...]) -> Tenso
     size = {"dims": dims, "shape": shape}
     if isinstance(prior, StudentTPrior):
         return pm.StudentT("beta", nu=prior.df, mu=0, sigma=prior.scale, **size)
+    if isinstance(prior, DefaultPrior) and prior.mixing:
+        return pm.Normal("beta", sigma=prior.sds, **size)
     if prior.cov.ndim == 2:
         return pm.MvNormal("beta", mu=prior.mean, cov=prior.cov, **size)
     return pm.Normal("beta", mu=prior.mean, sigma=np.sqrt(prior.cov), **size)
+
+
+def _mixed(beta: TensorVariable, matrix: Any) -> TensorVariable:
+    """The sparse matrix times each class's `beta`."""
+    return pt.zeros_like(beta)[..., matrix.row].inc(beta[..., matrix.col] * matrix.data)
 
 
 def _in_user_units(beta: TensorVariable, design: Design) -> TensorVariable:
@@ -133,7 +143,8 @@ def _prior_data(description: Regression, affine: Array) -> dict[str, Array]:
     else:
         if len(description.classes) == 2:
             beta[..., 0] -= prior.mean
-        lower = linalg.cholesky(prior.cov if prior.cov.ndim == 2 else np.diag(prior.cov), True)
+        lower = prior.triangular_root()
+        lower = lower if lower.ndim == 2 else np.diag(lower)
         unit, extra = np.array([linalg.solve_triangular(lower, b, lower=True) for b in beta]), {}
     unit = unit.reshape(-1, unit.shape[-1])
     return {"u": unit[:, 0], "u_slope": unit[:, 1:], **extra}

@@ -57,6 +57,8 @@ CLASSES = {
     "cloglog": "likelihoods.cloglog:Cloglog",
     "softmax": "likelihoods.softmax:Softmax",
     "gaussian_prior": "regression.priors:GaussianPrior",
+    "default_prior": "regression.default_priors:DefaultPrior",
+    "prior_mixing": "regression.default_priors:Mixing",
     "student_t_prior": "regression.priors:StudentTPrior",
     "beta_prior": "families:BetaPrior",
     "dirichlet_prior": "families:DirichletPrior",

@@ -11,6 +11,7 @@ from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
 from bayeslin.inference.base import Method
+from bayeslin.regression.default_priors import DefaultPrior
 from bayeslin.regression.predictive import scores_of
 from bayeslin.regression.wide.conditional import ConditionalScores
 from bayeslin.regression.wide.model import WideRegression
@@ -26,9 +27,7 @@ class BaseRateWarning(UserWarning):
     """A wide regression gives nearly the same probabilities to every new row."""
 
 
-def note_if_flat(
-    model: WideRegression, mean: Array, method: Method, chose_scale: bool
-) -> list[Note]:
+def note_if_flat(model: WideRegression, mean: Array, method: Method) -> list[Note]:
     """`mean` is the fit's, in the span."""
     # A row's repeats would predict it.
     distinct = np.unique(model.rows.X.round(6), axis=0, return_index=True)[1]
@@ -42,6 +41,7 @@ def note_if_flat(
     if (gaps > _FLAT * usual).any():
         return []
     sd = float(np.sqrt(np.median(variances)))
+    chose_scale = isinstance(model.full.prior, DefaultPrior) and model.full.prior.by_evidence
     # The mode lies far nearer zero than the mean, which EP finds.
     ep = ", or inference='ep'" * (method.at_mode and len(usual) == 2)
     if sd * likelihood.logits_per_unit > _NOISY and not chose_scale:

@@ -1,11 +1,10 @@
 """A wide regression as an ordinary one in the span of its rows, which every method can fit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import linalg
 
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
@@ -14,14 +13,13 @@ from bayeslin.inference.ep import propagate
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.proposals import AnyProposal, Mixture, Proposal
 from bayeslin.likelihoods.binary import BinaryLikelihood
-from bayeslin.regression.default_priors import scaled_prior
 from bayeslin.regression.fast.blocked import BlockedRegression
 from bayeslin.regression.model import Regression
 from bayeslin.regression.priors import GaussianPrior
 from bayeslin.regression.wide.conditional import ConditionalScores
 from bayeslin.regression.wide.copula import Copula
 from bayeslin.regression.wide.predictive import WidePredictor
-from bayeslin.regression.wide.span import ReducedDesign, Span
+from bayeslin.regression.wide.span import Span
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,23 +87,3 @@ class WideRegression(BlockedRegression):
             f"{self.full.size:,} weights, so every method works in those. The rest keep their prior"
         )
         return self.full.statements() | {"Span": span}
-
-
-def by_scale(full: Regression) -> Callable[[float], Regression]:
-    """From the "auto" prior's sd to a small model that has the evidence of `full` under it.
-
-    That prior treats all directions of the coefficients alike, so only the rows' inner products
-    matter, and any features that have them serve for every sd.
-    """
-    rows, intercept = full.rows.take(slice(None)), full.design.intercept
-    columns = full.design.matrix(rows.X)[:, int(intercept) :]
-    variances, axes = linalg.eigh(columns @ columns.T)
-    features = axes * np.sqrt(variances.clip(min=0))
-    design, reduced = ReducedDesign.of(features.shape[1], intercept), replace(rows, X=features)
-
-    def model_at(sd: float) -> Regression:
-        prior = scaled_prior(full.likelihood, intercept, design.width, sd)
-        restricted = prior.restricted(design.width, np.arange(design.width))
-        return BlockedRegression(full.likelihood, restricted, design, full.classes, reduced)
-
-    return model_at

@@ -149,8 +149,8 @@ class Span(Stored):
     @property
     def prior_variances(self) -> Array:
         """Of the weights in the user's units."""
-        cov = self.prior.cov
-        variances = (cov if cov.ndim == 1 else np.diag(cov)) / self._units**2
+        squares = self._root**2
+        variances = (squares if squares.ndim == 1 else squares.sum(axis=1)) / self._units**2
         variances[0] = np.square(self.directions(np.zeros(1, int))).sum()
         return variances
 
@@ -159,12 +159,14 @@ class Span(Stored):
         phi = self._prior_design.matrix(X)
         prior_scores = phi @ self.prior.mean
         if self._root.ndim == 2:
-            return phi @ self._root, prior_scores
+            return np.ascontiguousarray(phi @ self._root), prior_scores
         phi *= self._root
         return phi, prior_scores
 
     def _stretched(self, u: Array) -> Array:
-        return u * self._root if self._root.ndim == 1 else u @ self._root.T
+        if self._root.ndim == 1:
+            return u * self._root
+        return (u.reshape(-1, u.shape[-1]) @ self._root.T).reshape(u.shape)
 
     @cached_property
     def _root(self) -> Array:

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy.special import expit
+from scipy.stats import halfnorm
 from sklearn.metrics import log_loss
 
 import bayeslin as bl
+
+pytestmark = pytest.mark.filterwarnings("ignore:The Laplace fit of")
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +19,6 @@ def data():
     return X, rng.random(200) < expit(X[:, 0] - X[:, 3])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "intercept_sd", "name"),
     [
@@ -30,16 +32,18 @@ def test_no_other_scale_has_more_evidence(model, intercept_sd, name):
 
     def evidence(scale):
         variances = np.square([intercept_sd] + [scale] * X.shape[1])
-        return (
-            model(prior=bl.GaussianPrior(0, variances, True), inference="laplace")
-            .fit(X, y)
-            .log_evidence_
-        )
+        prior = bl.GaussianPrior(0, variances, True)
+        return model(prior=prior, inference="laplace").fit(X, y).log_evidence_
+
+    def objective(scale):
+        score_sd = scale * np.sqrt(X.shape[1])
+        return evidence(scale) + np.log(scale) + halfnorm(scale=3 * intercept_sd).logpdf(score_sd)
 
     fit = model(prior="evidence", inference="laplace").fit(X, y)
     assert fit.log_evidence_ == pytest.approx(evidence(fit.prior_scale_))
+    best = objective(fit.prior_scale_)
     for factor in (0.1, 0.99, 1.01, 10):
-        assert evidence(factor * fit.prior_scale_) < fit.log_evidence_
+        assert objective(factor * fit.prior_scale_) < best
 
 
 def test_every_method_gets_the_same_scale(data):
@@ -50,27 +54,18 @@ def test_every_method_gets_the_same_scale(data):
     assert len({fit.prior_scale_ for fit in fits}) == 1
 
 
-def test_a_maximum_at_the_end_of_the_range_is_reported():
-    with pytest.warns(UserWarning, match="end of the range.*say little"):
-        fit = bl.LogisticRegression(prior="evidence", inference="laplace").fit(
-            [[0], [0], [1], [1]] * 5, [0, 1] * 10
-        )
-    assert fit.prior_scale_ == pytest.approx(0.01)
+def test_the_scale_keeps_off_zero_and_infinity():
+    model = bl.LogisticRegression(prior="evidence", inference="laplace")
+    assert 0.1 < model.fit([[0], [0], [1], [1]] * 5, [0, 1] * 10).prior_scale_ < 10
     X = np.linspace(-1, 1, 2000)[:, None]
-    with pytest.warns(UserWarning, match="end of the range.*separable"):
-        fit = bl.LogisticRegression(prior="evidence", inference="laplace").fit(X, X[:, 0] > 0)
-    assert fit.prior_scale_ == pytest.approx(100)
+    assert 15 < model.fit(X, X[:, 0] > 0).prior_scale_ < 100
 
 
 def test_a_refit_under_another_prior_forgets_the_scale(data):
-    fit = (
-        bl.LogisticRegression(prior="evidence", inference="laplace")
-        .fit(*data)
-        .set_params(prior="auto")
-        .fit(*data)
-    )
-    with pytest.raises(AttributeError, match="prior='evidence'"):
-        _ = fit.prior_scale_
+    fit = bl.LogisticRegression(prior="evidence").fit(*data)
+    assert fit.set_params(prior="weak").fit(*data).prior_scale_ == 2.5
+    with pytest.raises(AttributeError, match="'evidence'"):
+        _ = fit.set_params(prior=bl.GaussianPrior(0, 1)).fit(*data).prior_scale_
 
 
 def test_bic_under_maximum_likelihood_is_that_of_statsmodels(data):

@@ -1,0 +1,195 @@
+"""The default prior: what it is, and that no origin or baseline changes it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from scipy import sparse
+from scipy.special import expit
+
+import bayeslin as bl
+
+pytestmark = pytest.mark.filterwarnings("ignore:The Laplace fit of")
+
+
+def laplace(**settings):
+    return bl.LogisticRegression(inference="laplace", **settings)
+
+
+def table(rows=90, classes=2):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "x": rng.gamma(4, 2, rows),
+            "z": rng.normal(1, 2, rows),
+            "flag": 1.0 * (rng.random(rows) < 0.2),
+            "a": rng.choice(list("pqr"), rows, p=[0.6, 0.3, 0.1]),
+            "b": rng.choice(list("uvw"), rows),
+        }
+    )
+    return X, np.digitize(X.z + 2 * rng.logistic(size=rows), [1, 3][: classes - 1])
+
+
+def moved(X):
+    """Other origins and units, and other baselines."""
+    names = {"p": "t", "u": "y"}
+    return X.assign(x=X.x + 2000, z=X.z * 7 - 300, flag=5 - 3 * X.flag).replace(names)
+
+
+def assert_same_fit(model, X, y, weights=None, move=moved):
+    fit = model.fit(X, y, weights)
+    new = X.apply(lambda column: column.sample(frac=1, random_state=len(column.name)).to_numpy())
+    expected = fit.predict_proba(new, "probit"), fit.log_evidence_, fit.prior_scale_
+    fit = model.fit(move(X), y, weights)
+    assert fit.predict_proba(move(new), "probit") == pytest.approx(expected[0], abs=2e-4)
+    assert (fit.log_evidence_, fit.prior_scale_) == pytest.approx(expected[1:], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        None,
+        "x * z * flag",
+        "x * a + z",
+        "a * b * flag",
+        "a + a:x",
+        "a:b",
+        "0 + a + b + x",
+        "0 + a * x",
+        "x + I(x**2) + I(x**3)",
+        "(x + I(x**2 / 100)) * a",
+        "x + z + I(x * z)",
+        "scale(x) + I((x - 3)**2) + scale(x):a",
+        "poly(x, 2, raw=TRUE) * z",
+        "poly(x, 2) * a + bs(z, df=4)",
+    ],
+)
+@pytest.mark.parametrize(("prior", "classes"), [("weak", 2), ("evidence", 3)])
+@pytest.mark.filterwarnings("ignore:.*predict about the base rate")
+def test_no_origin_or_baseline_changes_a_fit(formula, prior, classes):
+    X, y = table(classes=classes)
+    weights = np.random.default_rng(1).integers(1, 4, len(y))
+    move = (lambda X: moved(X).assign(z=X.z * 7 + 30)) if "bs" in str(formula) else moved
+    assert_same_fit(laplace(formula=formula, prior=prior), X, y, weights, move)
+
+
+def test_an_origin_is_free_even_if_another_is_not():
+    X, y = table()
+    assert_same_fit(laplace(formula="0 + x + x:z"), X, y, move=lambda X: X.assign(z=X.z + 500))
+
+
+def test_a_column_of_ones_is_an_intercept():
+    X, y = table()
+    X = X[["x", "z", "flag"]]
+    fit = laplace(fit_intercept=False).fit(X.assign(one=1.0), y)
+    assert fit.log_evidence_ == pytest.approx(laplace().fit(X, y).log_evidence_)
+
+
+def test_a_prior_by_name_leaves_the_others_free_of_origins():
+    X, y = table()
+    model = laplace(formula="x * a + z", prior={"x:a[q]": bl.GaussianPrior(0.3, 0.01)})
+    assert_same_fit(model, X, y, move=lambda X: X.assign(x=X.x + 2000, z=X.z - 90))
+
+
+@pytest.mark.parametrize("formula", [None, ". + x * a"])
+@pytest.mark.filterwarnings("ignore:.*predict about the base rate")
+def test_a_wide_fit_has_the_same_prior(formula):
+    X, y = table(25)
+    X = X.join(pd.DataFrame(np.random.default_rng(2).normal(size=(25, 40))).add_prefix("n"))
+    assert_same_fit(laplace(formula=formula), X, y)
+    wide = laplace(formula=formula).fit(X, y, np.full(25, 2))
+    tall = laplace(formula=formula).fit(pd.concat([X, X]), np.tile(y, 2))
+    assert wide.prior_scale_ == pytest.approx(tall.prior_scale_, rel=1e-4)
+    assert wide.summary().to_numpy() == pytest.approx(tall.summary().to_numpy(), abs=1e-3)
+
+
+def prior_of(X, **settings):
+    """Rows of next to no weight leave the prior as it was."""
+    fit = laplace(**settings).fit(X, np.arange(len(X)) % 2, np.full(len(X), 1e-13))
+    names = fit.posterior_.names
+    return pd.Series(fit.posterior_.mean, names), pd.DataFrame(fit.posterior_.cov, names, names)
+
+
+def test_the_weak_prior_is_per_sd_and_per_difference():
+    X, _ = table()
+    cov = prior_of(X.assign(flag=4 * X.flag), prior="weak")[1]
+    assert cov.x.x == pytest.approx(2.5**2 / X.x.var(ddof=0))
+    assert cov.flag.flag == pytest.approx((2.5 / 4) ** 2)
+    levels = cov.loc[["a[q]", "a[r]"], ["a[q]", "a[r]"]].to_numpy()
+    for difference in ([1, 0], [0, 1], [1, -1]):
+        assert difference @ levels @ difference == pytest.approx(2.5**2)
+    coded = pd.get_dummies(X.assign(flag=4 * X.flag), drop_first=True)
+    average = np.append(1, coded.mean())
+    assert average @ cov @ average == pytest.approx(5**2)
+
+
+def test_named_weights_have_just_their_own_priors():
+    named = {"a[q]": (1.0, 0.2), "intercept": (-2.0, 3.0), "x:a[r]": (0.1, 0.01)}
+    prior = {name: bl.GaussianPrior(*both) for name, both in named.items()}
+    mean, cov = prior_of(table()[0], formula="x * a", prior=prior)
+    means, variances = zip(*named.values(), strict=True)
+    assert mean[list(named)].tolist() == pytest.approx(means)
+    assert cov.loc[list(named), list(named)].to_numpy() == pytest.approx(
+        np.diag(variances), abs=1e-6
+    )
+
+
+def test_products_are_as_if_made_from_centred_columns():
+    X, y = table()
+    x, z = X.x - X.x.mean(), X.z - X.z.mean()
+    by_hand = laplace().fit(pd.DataFrame({"x": x, "z": z, "xz": x * z, "xx": x**2}), y)
+    fit = laplace(formula="x * z + I(x**2)").fit(X, y)
+    assert fit.log_evidence_ == pytest.approx(by_hand.log_evidence_)
+
+
+def test_a_third_value_in_a_late_row_of_sparse_or_dask_rows_counts():
+    da = pytest.importorskip("dask.array")
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.random((600, 3)) < 0.01)
+    X[:, 2], X[-1, 1] = rng.normal(size=600), 0.5
+    y = rng.random(600) < 0.3
+    variances = np.square([5, 2.5 * X[:, 0].std(), 2.5, 2.5])
+    expected = laplace(prior=bl.GaussianPrior(0, variances, True)).fit(X, y).log_evidence_
+    for rows in (X, sparse.csr_array(X), da.from_array(X, (200, 3))):
+        assert laplace().fit(rows, y).log_evidence_ == pytest.approx(expected)
+
+
+def test_an_interaction_with_a_calendar_year_is_that_of_maximum_likelihood():
+    rng = np.random.default_rng(1)
+    d = pd.DataFrame({"year": rng.integers(2015, 2025, 2000), "arm": rng.choice(["a", "b"], 2000)})
+    d["y"] = 1 * (rng.random(2000) < expit(np.where(d.arm == "b", 0.3, -0.1) * (d.year - 2019.5)))
+    peer = smf.logit("y ~ year * arm", d.assign(year=d.year - 2020)).fit(disp=0)
+    found = laplace(formula="y ~ year * arm").fit(d).summary().loc["year:arm[b]"]
+    expected = peer.params.iloc[-1], peer.bse.iloc[-1]
+    assert (found["mean"], found["sd"]) == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("baseline", "pqr")
+def test_an_empty_cell_is_almost_unknown(baseline):
+    X, y = table(3000)
+    seen = (X.a + X.b != "rv").to_numpy()
+    fit = laplace(formula=f"C(a, ref='{baseline}') * b").fit(X[seen], y[seen])
+    lower, upper = fit.predict_interval(X[~seen][:1])
+    assert lower[0, 1] < 0.05 < 0.95 < upper[0, 1]
+
+
+def test_a_rare_level_without_events_stays_rare():
+    X = pd.DataFrame({"a": ["common"] * 2000 + ["rare"] * 5})
+    y = np.arange(2005) < 100
+    effect = np.linspace(-15, 15, 3001)
+    p = expit(np.log(0.05 / 0.95) + effect)
+    expected = np.average(p, weights=np.exp(-((effect / 2.5) ** 2) / 2) * (1 - p) ** 5)
+    fit = bl.LogisticRegression(inference="ep").fit(X, y)
+    assert fit.predict_proba(X[-1:])[0, 1] == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("columns", "minority", "chosen"), [(11, 54, "evidence"), (11, 55, "weak"), (10, 12, "weak")]
+)
+def test_auto_asks_the_evidence_when_rows_are_few_for_the_columns(columns, minority, chosen):
+    X, y = np.random.default_rng(0).normal(size=(200, columns)), np.arange(200) < minority
+    fit = laplace().fit(X, y)
+    assert fit.summary().attrs["prior"] == chosen
+    assert fit.prior_scale_ == laplace(prior=chosen).fit(X, y).prior_scale_
+    assert (fit.prior_scale_ == 2.5) == (chosen == "weak")
+    assert laplace().partial_fit(X, y).prior_scale_ == 2.5
