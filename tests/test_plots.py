@@ -76,7 +76,7 @@ def test_drawn_boundaries_spread_as_the_posterior_does():
 
 
 def test_a_seed_repeats_the_draws_through_a_pipeline():
-    fitted = make_pipeline(bl.SigmoidBasis(), bl.LogisticRegression()).fit(X, y)
+    fitted = make_pipeline(bl.SigmoidBasis(), bl.LogisticRegression(inference="laplace")).fit(X, y)
     first, again, other = (
         points_on(contours(bl.plots.posterior_boundaries(fitted, X, n=1, random_state=seed))[0])
         for seed in (0, 0, 1)
@@ -163,7 +163,7 @@ def test_a_large_table_is_thinned_without_losing_a_rare_class():
 @over_features
 def test_bad_input_is_named(plot):
     with pytest.raises(ValueError, match="one or two features, but X has 4"):
-        plot(bl.LogisticRegression().fit(PENGUINS, SPECIES), PENGUINS)
+        plot(bl.LogisticRegression(inference="laplace").fit(PENGUINS, SPECIES), PENGUINS)
     with pytest.raises(ValueError, match="labels that the fit lacks: 2"):
         plot(bl.LogisticRegression().fit(X, y), X, y + 1)
     with pytest.raises(NotFittedError):

@@ -14,7 +14,7 @@ class CloglogRegression(BinaryRegression):
     ----------
     prior : {"auto", "weak", "evidence"}, GaussianPrior, StudentTPrior or dict, default="auto"
         As for `LogisticRegression`.
-    inference : str or NUTS, default="laplace"
+    inference : str or NUTS, default="auto"
         How the posterior is found: any of `ProbitRegression`'s methods.
     predictive : {"auto", "plugin", "integral"}, default="auto"
         How a posterior becomes a probability. "auto" is the plug-in for point estimates and
@@ -72,7 +72,7 @@ class CloglogRegression(BinaryRegression):
     >>> X, y = bl.datasets.load("challenger")
     >>> fit = bl.CloglogRegression().fit(X, y)
     >>> print(fit.coef_.round(2))
-    [[-0.18]]
+    [[-0.23]]
     """
 
     _link = Cloglog()

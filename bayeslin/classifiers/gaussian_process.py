@@ -68,8 +68,8 @@ class GaussianProcessClassifier(ProbabilisticClassifier):
         plus a fixed constant, which gives the scores an intercept with a regression's prior.
     link : {"logistic", "probit", "cloglog"}, default="logistic"
         How a score becomes the second class's probability.
-    inference : {"ep", "skew_ep", "laplace", "importance", "nuts", "auto"} or NUTS, default="ep"
-        How the posterior is found.
+    inference : {"auto", "ep", "skew_ep", "laplace", "importance", "nuts"} or NUTS, default="auto"
+        How the posterior is found. "auto" is the cheapest method that holds on these data.
     predictive : {"auto", "plugin", "probit", "integral"}, default="auto"
         How a posterior becomes a probability. "auto" is the integral.
     optimize : bool, default=True
@@ -130,7 +130,7 @@ class GaussianProcessClassifier(ProbabilisticClassifier):
         *,
         kernel: Kernel | None = None,
         link: str = "logistic",
-        inference: str | Method = "ep",
+        inference: str | Method = "auto",
         predictive: str = "auto",
         optimize: bool = True,
         inducing: int | None = None,

@@ -23,6 +23,7 @@ from bayeslin.data.batches import read_batch
 from bayeslin.data.columns import TableLike, as_table, row_labels
 from bayeslin.data.matrices import is_dask
 from bayeslin.data.training import Training, refuse_no_labels
+from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Fit, Method, choose_method
 from bayeslin.inference.chains import chain_table, warn_if_untrusted
 from bayeslin.inference.model import Description
@@ -158,6 +159,8 @@ class ProbabilisticClassifier(Classifier):
         """
         owner = type(self).__name__
         method = choose_method(self.inference, self._offered, owner)
+        if isinstance(method, Auto):
+            method = self._offered[0]()
         _check_predictive(self.predictive, method.predictives, method)
         fitted = (self._columns, self.classes_) if hasattr(self, "classes_") else None
         if fitted and self._method.name != method.name:
@@ -268,7 +271,7 @@ class ProbabilisticClassifier(Classifier):
         >>> X, y = bl.datasets.load("challenger")
         >>> fit = bl.LogisticRegression().fit(X, y)
         >>> fit.predict_log_proba(X[:1]).round(2).tolist()
-        [[-1.94, -0.16]]
+        [[-2.29, -0.11]]
         """
         if is_dask(X):
             return self._lazily(partial(self._frozen().predict_log_proba, predictive=predictive), X)
@@ -297,7 +300,7 @@ class ProbabilisticClassifier(Classifier):
         >>> X, y = bl.datasets.load("challenger")
         >>> fit = bl.LogisticRegression().fit(X, y)
         >>> fit.predict_proba(X[:1]).round(2).tolist()
-        [[0.14, 0.86]]
+        [[0.1, 0.9]]
         """
         log_proba = self.predict_log_proba(X, predictive)
         return np.exp(log_proba, out=None if is_dask(X) else log_proba)
@@ -321,7 +324,7 @@ class ProbabilisticClassifier(Classifier):
         >>> X, y = bl.datasets.load("challenger")
         >>> fit = bl.LogisticRegression().fit(X, y)
         >>> fit.decision_function(X[:2]).round(1).tolist()
-        [1.8, 1.3]
+        [2.2, 1.6]
         """
         log_proba = self.predict_log_proba(X)
         return log_proba[:, 1] - log_proba[:, 0] if len(self.classes_) == 2 else log_proba
@@ -348,7 +351,7 @@ class ProbabilisticClassifier(Classifier):
         >>> fit = bl.LogisticRegression().fit(X, y)
         >>> lower, upper = fit.predict_interval(X[:1])
         >>> lower.round(2).tolist(), upper.round(2).tolist()
-        ([[0.0, 0.36]], [[0.64, 1.0]])
+        ([[0.0, 0.52]], [[0.48, 1.0]])
         """
         check_prob(prob)
         if is_dask(X):
@@ -382,7 +385,7 @@ class ProbabilisticClassifier(Classifier):
         >>> X, y = bl.datasets.load("challenger")
         >>> fit = bl.LogisticRegression().fit(X, y)
         >>> fit.posterior_.names.tolist(), fit.posterior_.sd.round(1).tolist()
-        (['intercept', 'temperature'], [6.6, 0.1])
+        (['intercept', 'temperature'], [7.5, 0.1])
         """
         check_is_fitted(self)
         return self._predictor.posterior
@@ -400,7 +403,7 @@ class ProbabilisticClassifier(Classifier):
         --------
         >>> import bayeslin as bl
         >>> X, y = bl.datasets.load("challenger")
-        >>> bl.LogisticRegression(inference="auto").fit(X, y).inference_
+        >>> bl.LogisticRegression().fit(X, y).inference_
         'skew_ep'
         """
         check_is_fitted(self)
@@ -422,7 +425,7 @@ class ProbabilisticClassifier(Classifier):
         >>> X, y = bl.datasets.load("challenger")
         >>> fit = bl.LogisticRegression().fit(X, y)
         >>> fit.coef_.round(2).tolist()
-        [[-0.21]]
+        [[-0.25]]
         """
         return self._boundary()[0]
 
@@ -441,7 +444,7 @@ class ProbabilisticClassifier(Classifier):
         >>> X, y = bl.datasets.load("challenger")
         >>> fit = bl.LogisticRegression().fit(X, y)
         >>> fit.intercept_.round().tolist()
-        [14.0]
+        [17.0]
         """
         return self._boundary()[1]
 

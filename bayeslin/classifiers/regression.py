@@ -30,9 +30,9 @@ class LogisticRegression(RegressionClassifier):
         N(0, 2.5²) on the difference between its two values, however rare one is. "evidence"
         replaces 2.5 by the scale that maximises the Laplace evidence, whatever the inference.
         A dict gives coefficients a `GaussianPrior` each by name, and leaves the rest to "auto".
-    inference : str or NUTS, default="laplace"
-        How the posterior is found: "laplace", "skew_ep", "ep", "variational", "mle", "map",
-        "importance", "nuts", or "auto" for the cheapest method that holds on these data. The two
+    inference : str or NUTS, default="auto"
+        How the posterior is found: "auto" for the cheapest method that holds on these data, or
+        "laplace", "skew_ep", "ep", "variational", "mle", "map", "importance" or "nuts". The two
         EPs and "variational" need two classes and a Gaussian prior. With group terms the choices
         are "laplace", "quadrature", "mle", "importance", "nuts" and "auto".
     predictive : {"auto", "plugin", "probit", "integral"}, default="auto"
@@ -96,7 +96,7 @@ class LogisticRegression(RegressionClassifier):
     >>> fit.posterior_.names.tolist()
     ['intercept', 'temperature']
     >>> print(fit.coef_.round(2))
-    [[-0.21]]
+    [[-0.25]]
     >>> print(fit.predict_proba(X.head(1).assign(temperature=31)).round(2))
     [[0.04 0.96]]
     >>> print(fit.estimated_shift_.round(1))
@@ -156,7 +156,7 @@ class ProbitRegression(BinaryRegression):
     ----------
     prior : {"auto", "weak", "evidence"}, GaussianPrior, StudentTPrior or dict, default="auto"
         As for `LogisticRegression`, with the named priors' sds divided by 1.6.
-    inference : str or NUTS, default="laplace"
+    inference : str or NUTS, default="auto"
         As for `LogisticRegression`, without "variational".
     predictive : {"auto", "plugin", "probit", "integral"}, default="auto"
         How a posterior becomes a probability. "probit" is exact for a Gaussian posterior.
@@ -219,7 +219,7 @@ class ProbitRegression(BinaryRegression):
     >>> fit.posterior_.names.tolist()
     ['intercept', 'temperature']
     >>> print(fit.coef_.round(2))
-    [[-0.13]]
+    [[-0.14]]
     >>> print(fit.predict_proba(X.head(1).assign(temperature=31)).round(2))
     [[0.03 0.97]]
     >>> print(fit.estimated_shift_.round(1))

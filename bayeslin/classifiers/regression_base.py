@@ -80,7 +80,7 @@ class RegressionClassifier(ReportsEffects):
         self,
         *,
         prior: str | WeightPrior | Mapping[str, GaussianPrior] = "auto",
-        inference: str | Method = "laplace",
+        inference: str | Method = "auto",
         predictive: str = "auto",
         fit_intercept: bool = True,
         formula: str | None = None,
@@ -101,6 +101,9 @@ class RegressionClassifier(ReportsEffects):
         super().fit(X, y, sample_weight)
         if y is None:
             check_dispersion(self, X, sample_weight)
+        if self._choice:
+            # "auto" has judged its own fit, and warned if it fell short.
+            return self
         if self._columns.groups:
             warn_if_laplace_is_off(self._predictor.estimated_shift(), self.posterior_.names)
         # No shift exceeds the offset's length, which is known without a change of units.
@@ -169,7 +172,7 @@ class RegressionClassifier(ReportsEffects):
 
     @property
     def _learns_in_batches(self) -> bool:
-        return self._infers_by("laplace") and not (
+        return self._infers_by("laplace", "auto") and not (
             self._chooses_scale or has_group_terms(self.formula)
         )
 

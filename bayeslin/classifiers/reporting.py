@@ -43,7 +43,7 @@ class ReportsEffects(ProbabilisticClassifier):
         >>> X, y = bl.datasets.load("challenger")
         >>> ratios = bl.LogisticRegression().fit(X, y).odds_ratios()
         >>> ratios.loc["temperature"].round(2).tolist()
-        [0.81, 0.67, 0.98, 0.01]
+        [0.78, 0.61, 0.93, 0.0]
         """
         check_prob(prob)
         model = linear_part(fit_state(self), "odds_ratios")

@@ -127,7 +127,7 @@ def _parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "fit a classifier, and print its parameters")
     _add_source(fit)
-    fit.add_argument("--inference", metavar="NAME", help="such as mle, laplace, ep, exact or nuts")
+    fit.add_argument("--inference", metavar="NAME", help="such as laplace or nuts (default: auto)")
     fit.add_argument("--save", type=Path, metavar="FILE", help="keep the fit, for predict")
 
     predict = command("predict", "give each row of a table its class and probabilities")

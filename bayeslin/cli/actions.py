@@ -130,14 +130,14 @@ def _step(doing: str) -> Iterator[None]:
 
 
 def _compare(source: Source, methods: list[str] | None, seed: int) -> Any:
-    methods = methods or source.applicable_methods()
-    print(f"Comparing {listing(methods)} with NUTS on {source.name}.", file=sys.stderr)
+    named = listing(methods) if methods else "every method that applies"
+    print(f"Comparing {named} with NUTS on {source.name}.", file=sys.stderr)
     with _step("Comparing"):
         return bl.compare(
             source.estimator,
             source.X,
             source.y,
-            methods=methods,
+            methods=methods or source.applicable_methods(),
             sample_weight=source.weights,
             X_test=source.X_test,
             y_test=source.y_test,

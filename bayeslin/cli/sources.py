@@ -49,13 +49,12 @@ class Source:
         """Whether `estimator` is a PyMC or Bambi model, which holds its own data."""
         return is_model(self.estimator)
 
-    def applicable_methods(self) -> list[Any]:
-        from bayeslin.comparison.compare import applicable_methods
+    def applicable_methods(self) -> list[str] | str:
         from bayeslin.pymc_model.methods import METHODS
 
         if self.is_model:
             return [method.name for method in METHODS if method.obstacle(None) is None]
-        return applicable_methods(self.estimator, self.X, self.y, self.weights)
+        return "all"
 
 
 def load_source(

@@ -3,16 +3,15 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import Seed
 from bayeslin._util.messages import listing
-from bayeslin.classifiers.internals import FitState, fit_state, specification
+from bayeslin.classifiers.internals import FitState, fit_state
 from bayeslin.classifiers.outcomes import check_dispersion
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.comparison.estimator_subject import EstimatorSubject
@@ -23,15 +22,14 @@ from bayeslin.comparison.experiment import (
     read_threshold,
     versions,
 )
+from bayeslin.comparison.methods import REFERENCE, Draws, Methods, fit_methods
 from bayeslin.comparison.quantities import Quantities, check_quantities
 from bayeslin.comparison.recommendation import answer_is_open
-from bayeslin.comparison.records import SECOND_RUN
 from bayeslin.comparison.references import NutsSampling
 from bayeslin.comparison.results import Comparison
 from bayeslin.comparison.user_model import compare_model
 from bayeslin.comparison.verdicts import Tolerances
 from bayeslin.data.columns import TableLike
-from bayeslin.inference.base import Method, NotApplicableError, choose_method
 from bayeslin.inference.chains import diagnose, warn_if_untrusted
 from bayeslin.inference.evidence import true_log_evidence
 from bayeslin.inference.extension import extending_chains
@@ -39,13 +37,7 @@ from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.pymc_model.reading import is_model
 
-# A DataTree, an InferenceData or a dict of arrays.
-Draws: TypeAlias = Mapping[str, Any]
-Methods: TypeAlias = Sequence[str | Method] | Mapping[str, str | Method | Draws] | None
-
 MAX_PARAMETERS = 2000
-# The reference's label.
-REFERENCE = NUTS.name
 
 
 def compare(
@@ -74,9 +66,12 @@ def compare(
     X, y, sample_weight : array-like
         A classifier's training data, as for `fit`. y may be left to a formula, and then so may
         `y_test`. A model holds its own.
-    methods : list or dict, optional
-        Values of `inference=`, or a dict from a label to one. The default is the estimator's own.
-        The answer leads with the first. A model takes "laplace" (the default), "advi",
+    methods : list, dict or "all", optional
+        Values of `inference=`, or a dict from a label to one. The answer leads with the first.
+        The default is the estimator's own. Under "auto" that is Laplace (EP for a Gaussian
+        process) and then the method that "auto" chooses. "all" adds every other closed form that
+        a classifier's data allow.
+        A model takes "laplace" (the default), "advi",
         "fullrank_advi", "pathfinder" or, under a label, draws: a DataTree, an InferenceData or a
         dict of arrays.
     X_test, y_test : array-like, optional
@@ -114,8 +109,8 @@ def compare(
     >>> import bayeslin as bl
     >>> X, y = bl.datasets.load("challenger")
     >>> model = bl.LogisticRegression()
-    >>> result = bl.compare(model, X, y, methods=["laplace", "ep"], random_state=0)
-    >>> result.verdict("coefficients", "laplace"), result.verdict("coefficients", "ep")
+    >>> result = bl.compare(model, X, y, random_state=0)
+    >>> result.verdict("coefficients", "laplace"), result.verdict("coefficients", "auto")
     ('differs', 'agrees')
     """
     limits, seed = Tolerances.read(tolerances), read_seed(random_state)
@@ -127,7 +122,6 @@ def compare(
         return compare_model(
             estimator, methods, var_names, probabilities, reference, limits, threshold, seed
         )
-    chosen = labelled_methods(estimator, methods)
     _refuse_given({"var_names": var_names, "probabilities": probabilities}, "This is no PyMC model")
     if X is None:
         raise ValueError("compare needs the classifier's training data: pass X and y.")
@@ -139,8 +133,7 @@ def compare(
     if reference is None:
         refuse_slow_sampling(experiment)
 
-    # A seed each, or a second NUTS run would only repeat the reference.
-    timed = {label: experiment.fit(m, seed + i) for i, (label, m) in enumerate(chosen.items(), 1)}
+    timed = fit_methods(experiment, methods, seed)
     fits = {label: fit for label, (fit, _) in timed.items()}
     states = {label: fit_state(fit) for label, fit in fits.items()}
     _refuse_unused_predictive(final_step(estimator).predictive, states)
@@ -211,50 +204,3 @@ def refuse_slow_sampling(experiment: Experiment) -> None:
             f"{MAX_PARAMETERS:,}. Use fewer columns or a simpler model, or pass "
             "reference=bayeslin.NUTS() to sample it anyway."
         )
-
-
-def labelled_methods(estimator: BaseEstimator, methods: Methods) -> dict[str, Method]:
-    offered, classifier = specification(estimator).methods, final_step(estimator)
-
-    def method(inference: object) -> Method:
-        return choose_method(inference, offered, type(classifier).__name__)
-
-    if isinstance(methods, Mapping):
-        if REFERENCE in methods:
-            raise ValueError(f"The label {REFERENCE!r} is the reference's. Choose another.")
-        chosen = {str(label): method(inference) for label, inference in methods.items()}
-    else:
-        asked = classifier.inference if methods is None else methods
-        found = [method(m) for m in ([asked] if isinstance(asked, str | Method) else asked)]
-        chosen = {SECOND_RUN if m.name == REFERENCE else m.name: m for m in found}
-        if len(chosen) < len(found):
-            raise ValueError("methods names a method twice. Use a dict to give each a label.")
-    if not chosen:
-        raise ValueError("methods is empty. Name at least one method to compare with NUTS.")
-    return chosen
-
-
-def applicable_methods(
-    estimator: BaseEstimator,
-    X: TableLike,
-    y: ArrayLike | None,
-    sample_weight: ArrayLike | None = None,
-) -> list[Any]:
-    """The estimator's own method, and then every other closed form that these data allow."""
-    (own,) = labelled_methods(estimator, None).values()
-    others = [m() for m in specification(estimator).methods if not (m.is_sampler or m.is_choice)]
-    with warnings.catch_warnings():
-        # The comparison itself gives these warnings.
-        warnings.simplefilter("ignore")
-        experiment = Experiment.prepare(estimator, X, y, sample_weight)
-        refuse_slow_sampling(experiment)
-        names = [m.name for m in others if m.name != own.name and _applies(experiment, m)]
-    return [final_step(estimator).inference, *names]
-
-
-def _applies(experiment: Experiment, method: Method) -> bool:
-    try:
-        experiment.fit(method, 0)
-    except NotApplicableError:
-        return False
-    return True

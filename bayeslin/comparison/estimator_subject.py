@@ -16,11 +16,12 @@ from bayeslin._util.source import Writer
 from bayeslin.classifiers.internals import fit_state, specification
 from bayeslin.classifiers.outcomes import holds_labels
 from bayeslin.classifiers.pipelines import final_input, final_step
-from bayeslin.comparison.records import Record
+from bayeslin.comparison.records import SECOND_RUN, Record
 from bayeslin.comparison.subject import Call, ComparedRows, Features, Subject
 from bayeslin.data.columns import TableLike
 from bayeslin.data.rows import Rows
 from bayeslin.data.sample import Sample
+from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Method
 from bayeslin.inference.model import Description
 from bayeslin.inference.peaks import SecondMode
@@ -62,6 +63,15 @@ class EstimatorSubject(Subject):
     @property
     def fitted(self) -> Any:
         return next(iter(self.fits.values()))
+
+    @property
+    def chosen(self) -> str | None:
+        if final_step(self.estimator).inference != Auto.name:
+            return None
+        return next((label for label in self.fits if self._is_choice(label)), None)
+
+    def _is_choice(self, label: str) -> bool:
+        return fit_state(self.fits[label]).choice is not None
 
     @property
     def classes(self) -> Array:
@@ -162,13 +172,23 @@ class EstimatorSubject(Subject):
         data = ["X"] if OUTCOME in self.statements else ["X", "y"]
         needed = [*data, *options]
         if refits:
-            methods = {label: record.method.as_argument() for label, record in records.items()}
-            is_plain = all(label == inference for label, inference in methods.items())
-            options = {"methods": writer.write(list(methods) if is_plain else methods)} | options
+            if methods := self._methods_argument(records):
+                options = {"methods": writer.write(methods)} | options
         else:
             weights = f", {self.weights_argument}=sample_weight" * self._is_weighted
             lines.append(f"estimator.fit({', '.join(data)}{weights})")
         return Call(lines, ["estimator", *data], options, needed)
+
+    def _methods_argument(self, records: Mapping[str, Record]) -> object:
+        """The `methods` of a comparison that makes these records."""
+        if self.chosen and self.chosen in (records[self.chosen].method.name, SECOND_RUN):
+            # The choice goes by its own name only where no method was named.
+            return "all" if list(records)[-1] != self.chosen else None
+        methods = {
+            label: Auto.name if self._is_choice(label) else record.method.as_argument()
+            for label, record in records.items()
+        }
+        return list(methods) if all(label == m for label, m in methods.items()) else methods
 
     @property
     def _is_weighted(self) -> bool:

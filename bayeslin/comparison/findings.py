@@ -26,6 +26,7 @@ from bayeslin.comparison.verdicts import (
     check_question,
     overall,
 )
+from bayeslin.inference.auto import Auto
 from bayeslin.inference.peaks import SecondMode
 from bayeslin.inference.posterior import DrawnPosterior, Posterior
 
@@ -57,6 +58,11 @@ class Findings(Stored):
         return next(iter(self.records or self.subject.unanswered))
 
     @property
+    def own(self) -> str:
+        """The fit that the user has, and so keeps if it agrees."""
+        return self.subject.chosen or self.lead
+
+    @property
     def rows(self) -> ComparedRows:
         if (rows := self.subject.rows) is None:
             raise ValueError(f"There are no rows to show: {_NO_ROWS}.")
@@ -84,6 +90,8 @@ class Findings(Stored):
     def label(self, method: str | None) -> str:
         """The label of a fit that has a record. The default is the first."""
         method = self.lead if method is None else method
+        if method == Auto.name and method not in self.records:
+            method = self.subject.chosen or method
         if note := self.subject.unanswered.get(method):
             raise ValueError(f"{note.head}. {note.text}")
         if method not in self.records:

@@ -45,7 +45,7 @@ def candidates(findings: Findings) -> list[Candidate]:
     def preference(pair: tuple[str, str]) -> tuple[bool, float, bool]:
         label, predictive = pair
         record = findings.records[label]
-        return label != findings.lead, record.seconds or 0.0, predictive != record.predictive
+        return label != findings.own, record.seconds or 0.0, predictive != record.predictive
 
     return [
         candidate(findings, label, predictive)
@@ -66,12 +66,14 @@ def recommend(findings: Findings) -> Candidate | None:
 def answer_is_open(findings: Findings) -> bool:
     """Whether the answer rests on an inconclusive verdict, so that more draws may change it.
 
-    It rests on the leading fit's verdicts and, until some fit agrees, on those that still may.
+    It rests on the verdicts of the leading fit and the user's own and, until some fit agrees, on
+    those that still may.
     """
     if not findings.records:
         return not findings.trusted
     lead = findings.records[findings.lead]
     shown = [candidate(findings, findings.lead, predictive) for predictive in lead.featured]
+    shown.append(candidate(findings, findings.own, findings.records[findings.own].predictive))
     if any("inconclusive" in one.verdicts.values() for one in shown):
         return True
     found = candidates(findings)

@@ -154,7 +154,8 @@ class Comparison(Result):
         question : {"coefficients", "intervals", "probabilities", "decisions", "quantities"}
             One that does not apply raises a ValueError that says why.
         method : str, optional
-            A label of this comparison. The default is the first.
+            A label of this comparison. The default is the first. What an "auto" estimator chose
+            also answers to "auto".
         predictive : {"plugin", "probit", "integral"}, optional
             The default is the estimator's own.
 

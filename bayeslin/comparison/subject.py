@@ -102,6 +102,11 @@ class Subject(Stored, ABC):
         """By label, why each method that has no record found no posterior."""
         return {}
 
+    @property
+    def chosen(self) -> str | None:
+        """If the user's own inference is "auto", the label of the fit that it made."""
+        return None
+
     def why_no_quantities(self) -> str:
         return "no quantities were given"
 

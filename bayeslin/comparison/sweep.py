@@ -16,13 +16,15 @@ from bayeslin._util.messages import listing
 from bayeslin._util.pickling import Stored
 from bayeslin.classifiers.internals import specification
 from bayeslin.classifiers.pipelines import final_step
-from bayeslin.comparison.compare import REFERENCE, Methods, compare, labelled_methods
+from bayeslin.comparison.compare import compare
 from bayeslin.comparison.experiment import Experiment, read_seed
 from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.methods import REFERENCE, Methods, labelled_methods
 from bayeslin.comparison.quantities import Quantities
 from bayeslin.comparison.records import Record
 from bayeslin.comparison.verdicts import Tolerances
 from bayeslin.data.columns import TableLike, take_rows
+from bayeslin.inference.auto import Auto
 from bayeslin.inference.nuts import NUTS
 
 if TYPE_CHECKING:
@@ -107,7 +109,7 @@ def sweep(
     values : list of float, optional
         The numbers of rows, or the scales. The default is six.
     methods, sample_weight, quantities, threshold, reference, tolerances, random_state
-        As in `compare`.
+        As in `compare`. What an "auto" estimator chooses is labelled "auto" at every value.
 
     Returns
     -------
@@ -120,12 +122,13 @@ def sweep(
     >>> X, y = bl.datasets.load("challenger")
     >>> model = bl.LogisticRegression()
     >>> result = bl.sweep(model, X, y, "prior_scale", values=[0.1, 2.5], random_state=0)
-    >>> list(result.table["coefficients"])
+    >>> list(result.table.loc["laplace", "coefficients"])
     ['agrees', 'differs']
     """
     if not (isinstance(over, str) and over in _AXES):
         raise ValueError(f"There is no over={over!r}. Choose from {listing(_AXES)}.")
-    chosen, limits = labelled_methods(estimator, methods), Tolerances.read(tolerances)
+    labelled_methods(estimator, methods)  # For its errors, before any work.
+    limits = Tolerances.read(tolerances)
     seed = read_seed(random_state)
     experiment = Experiment.prepare(estimator, X, y, sample_weight)
     label, steps = _AXES[over](experiment, _read_values(values), generator(seed))
@@ -136,7 +139,7 @@ def sweep(
                 step.estimator,
                 step.X,
                 step.y,
-                methods=chosen,
+                methods=methods,
                 sample_weight=step.weights,
                 quantities=quantities,
                 threshold=threshold,
@@ -147,13 +150,17 @@ def sweep(
         except ValueError as error:
             raise ValueError(f"At {over}={step.value:g}: {error}") from error
         robust |= result.robust
-        rows.update({(method, step.value): _row(result, method) for method in chosen})
-        for record in (result.reference, *result.records.values()):
-            estimates[record.label, step.value] = _estimates(record)
+        # The choice can change from step to step, so it goes by the name "auto".
+        follows_choice = methods is None and result.subject.chosen
+        for name in [result.lead, Auto.name] if follows_choice else result.records:
+            rows[name, step.value] = _row(result, result.label(name))
+            estimates[name, step.value] = _estimates(result.records[result.label(name)])
+        estimates[REFERENCE, step.value] = _estimates(result.reference)
+    chosen = list(dict.fromkeys(name for name, _ in rows))
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", over])
     moving = pd.concat(estimates, names=["method", over, "parameter"])
     moving = moving.loc[[*chosen, REFERENCE]]
-    return Sweep(table.loc[list(chosen)], over, limits, label, robust, moving)
+    return Sweep(table.loc[chosen], over, limits, label, robust, moving)
 
 
 def _estimates(record: Record) -> pd.DataFrame:

@@ -80,7 +80,7 @@ class Posterior(Stored, ABC):
         >>> import bayeslin as bl
         >>> fit = bl.LogisticRegression().fit(*bl.datasets.load("challenger"))
         >>> [round(float(end[1]), 2) for end in fit.posterior_.interval(0.9)]
-        [-0.37, -0.05]
+        [-0.45, -0.1]
         """
         lower, upper = self.quantile(central_levels(prob))
         return lower, upper

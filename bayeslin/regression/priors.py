@@ -118,7 +118,7 @@ class GaussianPrior(WeightPrior):
     >>> X, y = bl.datasets.load("challenger")
     >>> prior = bl.GaussianPrior(mean=0, cov=[20**2, 0.1**2])
     >>> print(bl.LogisticRegression(prior=prior).fit(X, y).coef_.round(2))
-    [[-0.12]]
+    [[-0.13]]
     """
 
     mean: Any
@@ -183,7 +183,7 @@ class StudentTPrior(WeightPrior):
     >>> import bayeslin as bl
     >>> X, y = bl.datasets.load("challenger")
     >>> cauchy = bl.StudentTPrior(df=1, scale=[10, 2.5], standardize=True)
-    >>> print(bl.LogisticRegression(prior=cauchy).fit(X, y).coef_.round(2))
+    >>> print(bl.LogisticRegression(prior=cauchy, inference="laplace").fit(X, y).coef_.round(2))
     [[-0.21]]
     """
 

@@ -32,12 +32,16 @@ def _use(findings: Findings, found: Candidate) -> Note:
         candidate(findings, found.label, predictive).agrees for predictive in record.featured
     ):
         who = say.name_with(record, found.predictive)
-    text = f"It agrees with {findings.reference.phrase} on every question"
+    is_as_fitted = (found.label, found.predictive) == (findings.own, record.predictive)
+    is_default = is_as_fitted and findings.subject.chosen
+    text = f"It chooses {who} here, which" if is_default else "It"
+    text += f" agrees with {findings.reference.phrase} on every question"
     if record.seconds is not None and (cost := sampling.cost(findings.reference.seconds)):
         text += f", and took {fmt.seconds(record.seconds)} where {sampling.sampler} took {cost}"
     text += "." + " As a point estimate, it is not judged on its uncertainty." * record.is_point
+    if is_default:
+        return Note("Keep the default fit", text)
     predictive = "auto" if found.predictive == usual else found.predictive
-    is_as_fitted = (found.label, found.predictive) == (findings.lead, record.predictive)
     return Note(
         f"{'Keep' if is_as_fitted else 'Use'} {who}",
         text + findings.subject.before_selecting,

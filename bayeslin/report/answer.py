@@ -150,7 +150,20 @@ def headline(findings: Findings) -> str:
     if other := {q: v for q in verdicts if (v := findings.judge(q, lead)) != verdicts[q]}:
         own = say.PREDICTIVES[record.predictive]
         sentence += f"; with the {own} predictive it {_clauses(findings, other)}"
-    return f"{sentence}."
+    return f"{sentence}.{_on_default(findings)}"
+
+
+def _on_default(findings: Findings) -> str:
+    """What inference="auto" does about the first fit."""
+    if (chosen := findings.subject.chosen) is None or not findings.refits:
+        return ""
+    method = findings.records[chosen].method
+    if chosen == findings.lead:
+        return f" The default fit uses {method.phrase} here."
+    verdicts = {q: findings.judge(q, chosen) for q in findings.questions(chosen)}
+    agrees = set(verdicts.values()) == {"agrees"}
+    outcome = "agrees on every question" if agrees else _clauses(findings, verdicts)
+    return f" The default fit uses {method.phrase} instead, which {outcome}."
 
 
 def _clauses(findings: Findings, verdicts: Mapping[str, Verdict]) -> str:

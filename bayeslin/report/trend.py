@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslin.comparison.compare import REFERENCE
+from bayeslin.comparison.methods import REFERENCE
 from bayeslin.comparison.sweep import Sweep
 from bayeslin.comparison.verdicts import MEASURES, QUESTIONS
 

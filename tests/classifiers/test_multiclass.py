@@ -21,7 +21,9 @@ def score(rows, positive):
     return bl.FisherDiscriminant().fit(X[rows], y[rows] == positive).decision_function(POINTS)
 
 
-@pytest.mark.parametrize("member", [MEMBER, bl.ProbitRegression(), GaussianNB()], ids=repr)
+@pytest.mark.parametrize(
+    "member", [MEMBER, bl.ProbitRegression(inference="laplace"), GaussianNB()], ids=repr
+)
 @pytest.mark.parametrize("name", ["OneVsRest", "OneVsOne"])
 def test_predictions_are_scikit_learns(name, member):
     peer = {"OneVsRest": OneVsRestClassifier, "OneVsOne": OneVsOneClassifier}[name]

@@ -81,7 +81,7 @@ def test_maximum_likelihood_matches_statsmodels(spector, Model, Peer, intercept)
 def test_map_matches_scikit_learns_ridge_penalty(pima):
     X, y = pima
     peer = linear_model.LogisticRegression(
-        C=0.3, fit_intercept=False, solver="newton-cholesky", tol=1e-12, inference="laplace"
+        C=0.3, fit_intercept=False, solver="newton-cholesky", tol=1e-12
     ).fit(X, y)
     fit = bl.LogisticRegression(
         prior=bl.GaussianPrior(0, 0.3), inference="map", fit_intercept=False
@@ -138,9 +138,8 @@ def test_predictives_and_intervals_follow_from_the_posterior(spector, Model, cdf
     expected = {"plugin": cdf(a.mean()), "probit": closed, "integral": averaged, "auto": averaged}
     for predictive, value in expected.items():
         assert fit.predict_proba(X, predictive)[0, 1] == pytest.approx(value, abs=1e-8)
-        assert Model(predictive=predictive).fit(X, y).decision_function(X)[0] == pytest.approx(
-            np.log(value / (1 - value)), abs=1e-6
-        )
+        own = Model(inference="laplace", predictive=predictive).fit(X, y)
+        assert own.decision_function(X)[0] == pytest.approx(np.log(value / (1 - value)), abs=1e-6)
     lower, upper = fit.predict_interval(X, prob=0.8)
     assert (lower[0, 1], upper[0, 1]) == pytest.approx(cdf(np.array(a.interval(0.8))))
 
@@ -176,7 +175,7 @@ def test_softmax_laplace_is_that_of_one_weight_vector_per_class():
         prior=bl.GaussianPrior(0, 2.0), fit_intercept=False, inference="laplace"
     ).fit(X, y)
     peer = linear_model.LogisticRegression(
-        C=2.0, fit_intercept=False, solver="newton-cg", tol=1e-12, inference="laplace"
+        C=2.0, fit_intercept=False, solver="newton-cg", tol=1e-12
     ).fit(X, y)
     np.testing.assert_allclose(fit.coef_, peer.coef_, atol=1e-5)
 
@@ -264,7 +263,7 @@ def test_point_estimates_have_no_evidence_and_predict_by_plug_in(spector, infere
     ("settings", "message"),
     [
         ({"inference": "exact"}, "no inference='exact'.*'laplace'"),
-        ({"predictive": "kappa"}, "no predictive='kappa'.*'probit'"),
+        ({"predictive": "kappa", "inference": "laplace"}, "no predictive='kappa'.*'probit'"),
         ({"inference": "nuts", "predictive": "probit"}, "no predictive='probit'.*'integral'"),
         ({"prior": 2.5}, "prior must be"),
         ({"prior": bl.GaussianPrior([0, 0, 0], 1)}, "3 entries.*4 weights"),
@@ -290,7 +289,8 @@ def test_a_failed_fit_leaves_the_earlier_one(spector):
 
 def test_it_works_in_scikit_learns_tools(spector):
     priors = [bl.GaussianPrior(0, np.full(4, v), standardize=True) for v in (1e-8, 4.0)]
-    pipeline = make_pipeline(PolynomialFeatures(1, include_bias=False), bl.LogisticRegression())
+    model = bl.LogisticRegression(inference="laplace")
+    pipeline = make_pipeline(PolynomialFeatures(1, include_bias=False), model)
     search = GridSearchCV(
         pipeline, {"logisticregression__prior": priors}, scoring="neg_log_loss", cv=3
     )

@@ -14,9 +14,9 @@ seeds = st.integers(0, 10_000)
 every_model = pytest.mark.parametrize(
     ("model", "classes"),
     [
-        (bl.LogisticRegression(), 2),
+        (bl.LogisticRegression(inference="laplace"), 2),
         (bl.ProbitRegression(), 2),
-        (bl.LogisticRegression(predictive="probit"), 3),
+        (bl.LogisticRegression(inference="laplace", predictive="probit"), 3),
         (bl.LogisticRegression(inference="mle"), 2),
         (bl.LogisticRegression(inference="ep"), 2),
         (bl.LogisticRegression(inference="variational"), 2),

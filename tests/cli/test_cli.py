@@ -273,10 +273,10 @@ def test_fit_shows_the_worst_shift_and_a_weak_prior_mends_it(run):
     table = pd.DataFrame({"ward": np.where(rows < 5, "rare", "common"), "ill": rows % 20 == 10})
     table.to_csv("rare.csv", index=False)
     worst = r"Worst estimated shift.*: ([\d.]+) sds, for ward\[rare\]"
-    out, err = run("fit rare.csv --target ill")
+    out, err = run("fit rare.csv --inference laplace --target ill")
     assert float(re.search(worst, out)[1]) > 1
     assert re.search("Use --inference auto, or --prior weak if.* the cause.$", err, re.MULTILINE)
-    out, err = run("fit rare.csv --target ill --prior weak --save weak.bl")
+    out, err = run("fit rare.csv --inference laplace --target ill --prior weak --save weak.bl")
     assert float(re.search(worst, out)[1]) < 1
     assert "warning" not in err
     assert bl.load("weak.bl").prior == "weak"

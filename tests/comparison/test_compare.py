@@ -15,7 +15,6 @@ from sklearn.preprocessing import StandardScaler
 import bayeslin as bl
 from bayeslin.comparison import compare as comparing
 from bayeslin.inference.laplace import Laplace
-from bayeslin.regression.point_estimates import MaximumPosterior
 from tests import resampled
 
 pytestmark = pytest.mark.slow
@@ -297,18 +296,3 @@ def test_test_rows_from_polars_are_matched_by_name():
         for order in (["a", "b"], ["b", "a"])
     )
     np.testing.assert_allclose(straight, swapped, atol=1e-12)
-
-
-def test_only_a_method_that_does_not_apply_is_passed_over(monkeypatch):
-    X, y = bl.datasets.load("iris")
-    assert comparing.applicable_methods(bl.LogisticRegression(inference="laplace"), X, y) == [
-        "laplace",
-        "map",
-    ]
-
-    def fail(*_):
-        raise ValueError("a fault")
-
-    monkeypatch.setattr(MaximumPosterior, "fit", fail)
-    with pytest.raises(ValueError, match="a fault"):
-        comparing.applicable_methods(bl.LogisticRegression(inference="laplace"), X, y)

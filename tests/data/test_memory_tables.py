@@ -79,9 +79,10 @@ def test_columns_are_matched_by_name(form, estimator, table):
 def test_arrow_dictionaries_are_categories_in_memory_and_in_dask():
     frame = arrow_backed(pa.dictionary(pa.int8(), pa.string()))(X)
     ward = pd.Categorical(X["ward"], ["south", "north", "east"])
-    expected = bl.LogisticRegression().fit(X.assign(ward=ward), Y).summary()
+    model = bl.LogisticRegression(inference="laplace")
+    expected = model.fit(X.assign(ward=ward), Y).summary()
     for table in (frame, dd.from_pandas(frame, npartitions=1)):
-        pd.testing.assert_frame_equal(bl.LogisticRegression().fit(table, Y).summary(), expected)
+        pd.testing.assert_frame_equal(model.fit(table, Y).summary(), expected)
 
 
 @every_form
@@ -152,7 +153,8 @@ ORDERED = Y.astype(pd.CategoricalDtype(["unused", "control", "case"], ordered=Tr
 def test_an_order_that_sorting_reverses_is_called_out(y):
     for table in (NUMBERS, da.from_array(NUMBERS.to_numpy())):
         with pytest.warns(UserWarning, match="probability of 'control'.*y == 'case'"):
-            assert bl.LogisticRegression().fit(table, y).classes_.tolist() == ["case", "control"]
+            fit = bl.LogisticRegression(inference="laplace").fit(table, y)
+        assert fit.classes_.tolist() == ["case", "control"]
 
 
 def test_only_an_order_that_is_lost_is_called_out():

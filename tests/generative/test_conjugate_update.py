@@ -1,5 +1,7 @@
 """Batch by batch, a conjugate model reaches the posterior and the evidence of one fit."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -84,7 +86,10 @@ def test_the_auto_prior_is_frozen_at_the_first_batch(covariance, tmp_path):
     np.testing.assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=1e-6)
 
 
-@pytest.mark.parametrize("model", [bl.GaussianClassifier, bl.NaiveBayes, bl.LogisticRegression])
+@pytest.mark.parametrize(
+    "model",
+    [bl.GaussianClassifier, bl.NaiveBayes, partial(bl.LogisticRegression, inference="laplace")],
+)
 def test_a_constant_column_is_kept_by_partial_fit_and_stays_out_after_fit(model):
     X, y = sample("positive")
     X[::2, 1] = 3.0

@@ -52,7 +52,7 @@ def test_what_is_too_large_is_refused(shape, message):
 @pytest.mark.parametrize(
     "model",
     [
-        bl.LogisticRegression(),
+        bl.LogisticRegression(inference="laplace"),
         bl.NaiveBayes(),
         bl.GaussianClassifier(),
         bl.LeastSquaresClassifier(),

@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,7 @@ MEANS, VARIANCES = rng.normal(size=COLUMNS + 1) / 20, rng.uniform(0.02, 0.3, COL
 DIAGONAL = bl.GaussianPrior(MEANS, VARIANCES)
 NARROW = bl.GaussianPrior(MEANS, VARIANCES / 3, standardize=True)
 CORRELATED = bl.GaussianPrior(MEANS, np.diag(VARIANCES) + 0.05, standardize=True)
-Logistic = bl.LogisticRegression
+Logistic = partial(bl.LogisticRegression, inference="laplace")
 
 
 def one_factor(rows, columns, seed=0):

@@ -178,7 +178,7 @@ def test_old_settings_and_posteriors_load_on_their_own():
     nuts, prior, family, unfitted = unpickled("settings")
     assert nuts == bl.NUTS(draws=20, tune=100, chains=2, progress=False)
     assert (prior, family) == (bl.StudentTPrior(4, 2), bl.families.Pareto(0.5))
-    assert vars(unfitted) == vars(bl.ProbitRegression())
+    assert vars(unfitted) == vars(bl.ProbitRegression(inference="laplace"))
     expected = INDEX["fits"]["gaussian"]["answers"]["sd"]
     np.testing.assert_allclose(unpickled("posterior").sd[:6], expected)
     # Of exp(−(w − 3)²/8).
@@ -241,7 +241,7 @@ class WithOwnState(bl.LogisticRegression):
 
 
 def test_a_subclass_that_leaves_out_the_version_keeps_its_newer_settings():
-    fitted = WithOwnState(missing="indicator").fit(*TABLES["two"])
+    fitted = WithOwnState(inference="laplace", missing="indicator").fit(*TABLES["two"])
     loaded = pickle.loads(pickle.dumps(fitted))
     assert loaded.get_params() == fitted.get_params()
     np.testing.assert_array_equal(loaded.estimated_shift_, fitted.estimated_shift_)

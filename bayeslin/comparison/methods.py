@@ -1,0 +1,82 @@
+"""From the `methods` of a comparison to a fit under each label."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+from sklearn.base import BaseEstimator
+
+from bayeslin.classifiers.internals import fit_state, specification
+from bayeslin.classifiers.pipelines import final_step
+from bayeslin.comparison.experiment import Experiment
+from bayeslin.comparison.records import SECOND_RUN
+from bayeslin.inference.auto import Auto
+from bayeslin.inference.base import Method, NotApplicableError, choose_method
+from bayeslin.inference.nuts import NUTS
+
+# A DataTree, an InferenceData or a dict of arrays.
+Draws: TypeAlias = Mapping[str, Any]
+Methods: TypeAlias = str | Sequence[str | Method] | Mapping[str, str | Method | Draws] | None
+
+# The reference's label.
+REFERENCE = NUTS.name
+
+
+def asks_for_all(methods: Methods) -> bool:
+    return isinstance(methods, str) and methods == "all"
+
+
+def labelled_methods(estimator: BaseEstimator, methods: Methods) -> dict[str, Method]:
+    """Those that were named or, if none was, the estimator's own."""
+    offered, classifier = specification(estimator).methods, final_step(estimator)
+
+    def method(inference: object) -> Method:
+        return choose_method(inference, offered, type(classifier).__name__)
+
+    if isinstance(methods, Mapping):
+        if REFERENCE in methods:
+            raise ValueError(f"The label {REFERENCE!r} is the reference's. Choose another.")
+        chosen = {str(label): method(inference) for label, inference in methods.items()}
+    else:
+        asked = classifier.inference if methods is None else methods
+        found = [method(m) for m in ([asked] if isinstance(asked, str | Method) else asked)]
+        chosen = {_label(m): m for m in found}
+        if len(chosen) < len(found):
+            raise ValueError("methods names a method twice. Use a dict to give each a label.")
+    if not chosen:
+        raise ValueError("methods is empty. Name at least one method to compare with NUTS.")
+    return chosen
+
+
+def fit_methods(
+    experiment: Experiment, methods: Methods, seed: int
+) -> dict[str, tuple[BaseEstimator, float]]:
+    """Each fit with its seconds, in the order of the answer.
+
+    Where no method is named, "auto" stands for two: the model's first method, and the choice
+    under its own name.
+    """
+    every = asks_for_all(methods)
+    chosen = labelled_methods(experiment.estimator, None if every else methods)
+    # A seed each, or a second NUTS run would only repeat the reference.
+    timed = {label: experiment.fit(m, seed + i) for i, (label, m) in enumerate(chosen.items(), 1)}
+    offered = specification(experiment.estimator).methods
+
+    def fits_by(others: Sequence[type[Method]]) -> dict[str, tuple[BaseEstimator, float]]:
+        found = {}
+        for method in (m for m in others if m.name not in timed):
+            with suppress(NotApplicableError):
+                found[method.name] = experiment.fit(method(), seed)
+        return found
+
+    if (every or methods is None) and isinstance(chosen.get(Auto.name), Auto):
+        choice = timed[Auto.name]
+        timed = {_label(fit_state(choice[0]).method): choice}
+        timed = fits_by(offered[:1]) | timed
+    if every:
+        timed |= fits_by([m for m in offered if not (m.is_sampler or m.is_choice)])
+    return timed
+
+
+def _label(method: Method) -> str:
+    return SECOND_RUN if method.name == REFERENCE else method.name
