@@ -15,7 +15,7 @@ def data():
 
 
 def classifier():
-    return bl.LogisticRegression(formula="cbind(dead, n - dead) ~ log(dose)")
+    return bl.LogisticRegression(formula="cbind(dead, n - dead) ~ log(dose)", inference="laplace")
 
 
 def pymc_model(X, y):

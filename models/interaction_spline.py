@@ -21,7 +21,7 @@ def data(rows=300, seed=0):
 
 
 def classifier():
-    return bl.LogisticRegression(formula="low ~ age * smoke + bs(kilos, df=4)")
+    return bl.LogisticRegression(formula="low ~ age * smoke + bs(kilos, df=4)", inference="laplace")
 
 
 def pymc_model(X, y):

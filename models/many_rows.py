@@ -18,7 +18,7 @@ def data():
 
 
 def classifier():
-    return bl.LogisticRegression(prior=bl.GaussianPrior(mean=0, cov=4))
+    return bl.LogisticRegression(prior=bl.GaussianPrior(mean=0, cov=4), inference="laplace")
 
 
 def pymc_model(X, y):

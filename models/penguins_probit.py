@@ -25,7 +25,7 @@ def test_data():
 
 
 def classifier():
-    return bl.ProbitRegression()
+    return bl.ProbitRegression(inference="laplace")
 
 
 def pymc_model(X, y):

@@ -20,7 +20,7 @@ def data():
 
 
 def classifier():
-    return bl.LogisticRegression(formula="~ visit + treated + (1 | patient)")
+    return bl.LogisticRegression(formula="~ visit + treated + (1 | patient)", inference="laplace")
 
 
 def pymc_model(X, y):

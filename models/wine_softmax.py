@@ -15,7 +15,7 @@ def data():
 
 
 def classifier():
-    return bl.LogisticRegression()
+    return bl.LogisticRegression(inference="laplace")
 
 
 def pymc_model(X, y):

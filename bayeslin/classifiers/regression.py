@@ -98,7 +98,7 @@ class LogisticRegression(RegressionClassifier):
     >>> print(fit.coef_.round(2))
     [[-0.25]]
     >>> print(fit.predict_proba(X.head(1).assign(temperature=31)).round(2))
-    [[0.04 0.96]]
+    [[0.01 0.99]]
     >>> print(fit.estimated_shift_.round(1))
     [-0.4  0.4]
     """
@@ -221,7 +221,7 @@ class ProbitRegression(BinaryRegression):
     >>> print(fit.coef_.round(2))
     [[-0.14]]
     >>> print(fit.predict_proba(X.head(1).assign(temperature=31)).round(2))
-    [[0.03 0.97]]
+    [[0.01 0.99]]
     >>> print(fit.estimated_shift_.round(1))
     [-0.3  0.3]
     """

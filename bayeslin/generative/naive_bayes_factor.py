@@ -154,11 +154,7 @@ class NaiveBayesFactor(JointFactor):
 
     def unseen(self, X: Array, positions: Sequence[int] | Array) -> str | None:
         """In words, the first value that is none of its feature's `levels`."""
-        what = (
-            "a value other than 0 or 1"
-            if self.are_flags
-            else "a category unseen in training"
-        )
+        what = "a value other than 0 or 1" if self.are_flags else "a category unseen in training"
         for rows in row_slices(len(X), self.columns.size):
             cells = self.cells(X[rows])
             if (unseen := np.isnan(self._places(cells)) & ~np.isnan(cells)).any():
