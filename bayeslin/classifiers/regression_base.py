@@ -27,7 +27,7 @@ from bayeslin.grouped import tree as grouped_tree
 from bayeslin.grouped.description import GroupedRegression
 from bayeslin.grouped.factors import check_two_classes
 from bayeslin.grouped.methods import GROUPED_METHODS
-from bayeslin.grouped.notes import warn_if_laplace_is_off, warn_of_uncentred_slopes
+from bayeslin.grouped.notes import warn_if_laplace_is_off
 from bayeslin.grouped.predictive import GroupedPredictor
 from bayeslin.inference.base import Fit, Method, choose_method
 from bayeslin.inference.laplace import Laplace, LaplaceShiftWarning
@@ -140,7 +140,7 @@ class RegressionClassifier(ReportsEffects):
 
     @property
     def _accepts(self) -> Accepts:  # type: ignore[override]
-        return Accepts(categories=True, missing=str(self.missing) == "indicator")
+        return Accepts(True, missing=str(self.missing) == "indicator", unknown_levels=True)
 
     def _learn_columns(
         self, X: TableLike, sample_weight: ArrayLike | None, in_batches: bool = False
@@ -182,10 +182,7 @@ class RegressionClassifier(ReportsEffects):
         check_two_classes(len(training.classes))
         if self._chooses_scale:
             raise ValueError("prior='evidence' cannot allow for group effects. Use prior='weak'.")
-        model = GroupedRegression.of(self._describe_fixed(training))
-        if choose_method(self.inference, self._offered, self._model_name).uses_prior:
-            warn_of_uncentred_slopes(model.mixed)
-        return model
+        return GroupedRegression.of(self._describe_fixed(training))
 
     def _describe_fixed(self, training: Training) -> Regression:
         _check_prior(self.prior)
@@ -212,7 +209,7 @@ class RegressionClassifier(ReportsEffects):
             if self._asks_the_evidence(training, design):
                 model = BlockedRegression(likelihood, prior, design, classes, rows)
                 prior = by_evidence(model, is_wide)
-        if any(column.spare for column in training.columns.items):
+        if training.columns.has_categories:
             design = replace(design, spare_sd=prior.usual_scale(intercept))
         model = BlockedRegression(likelihood, prior, design, classes, rows)
         return WideRegression.of(model) if is_wide else model
@@ -228,7 +225,10 @@ class RegressionClassifier(ReportsEffects):
             keep = are_products(columns.coding)
         design = Design.learn(columns, training.rows, intercept, keep)
         if training.more_to_come and design.kept.size < len(feature_names(columns)):
-            warn_of_no_spread(design.left_out)
+            # The default prior on a level does not rest on its spread.
+            is_default = not isinstance(self.prior, WeightPrior)
+            levels = set(columns.coding.level_names) if is_default else set()
+            warn_of_no_spread([name for name in design.left_out if name not in levels])
             design = Design.learn(columns, training.rows, intercept, keep_constant=True)
         if design.width == 0 and columns.groups:
             raise ValueError(
@@ -336,7 +336,10 @@ class RegressionClassifier(ReportsEffects):
         model = BlockedRegression(likelihood, prior, self._predictor.design, classes, rows)
         if isinstance(self._predictor, WidePredictor):
             return WideRegression.of(model, self._predictor.span)
-        return GroupedRegression.of(model) if self._columns.groups else model
+        return self._with_groups(model) if self._columns.groups else model
+
+    def _with_groups(self, fixed: Regression) -> GroupedRegression:
+        return GroupedRegression.of(fixed, self._predictor.covariance.term_centres)
 
     def _difference(self, model: Regression) -> str | None:
         if model.likelihood != self._predictor.likelihood:
@@ -362,11 +365,15 @@ class RegressionClassifier(ReportsEffects):
             return grouped_tree.contents(self._predictor, self.random_state, data)
         return tree.contents(self._predictor, self._fitted_prior, self.random_state, data)
 
-    def _fitted_twin(self, description: Regression) -> Any:
+    def _fitted_twin(self, description: Regression | GroupedRegression) -> Any:
         in_batches = np.isnan(self._fitted_data.log_likelihood)
-        if isinstance(description, WideRegression):
-            description = description.full
-        model = tree.for_twin(description, self._predictor, self._fitted_prior, in_batches)
+        own = (
+            description.fixed if isinstance(description, GroupedRegression) else description
+        ).in_full
+        model: Any = tree.for_twin(own, self._predictor, self._fitted_prior, in_batches)
+        if isinstance(description, GroupedRegression):
+            is_fits = model is not own and isinstance(self._predictor, GroupedPredictor)
+            model = self._with_groups(model) if is_fits else description
         return twin_of(model).model(model)
 
     def _prior_scales(self, model: Regression) -> PriorScales:

@@ -1,6 +1,6 @@
 """The columns that a classifier was fitted on, and reading any table against them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
 
@@ -20,7 +20,7 @@ from bayeslin.data.features.coding import Coding
 from bayeslin.data.features.expressions import Expression
 from bayeslin.data.features.formula import Formula
 from bayeslin.data.features.groups import GroupTerm
-from bayeslin.data.features.variables import Indicators, Variable
+from bayeslin.data.features.variables import UNKNOWN, Indicators, Variable
 from bayeslin.data.matrices import NEEDS_DENSE, NEEDS_MEMORY, blocks_of, is_dask, sparse_rows
 
 # What users pass as X. Tables of polars, Arrow and Dask count as array-like.
@@ -33,15 +33,19 @@ _NUMBER_TYPES = {"floating", "integer", "mixed-integer-float", "decimal", "empty
 
 @dataclass(frozen=True)
 class Accepts(Stored):
-    """What a classifier can take beyond finite numbers and booleans."""
+    """What a classifier can take beyond finite numbers and booleans.
+
+    `unknown_levels` are those that a table's dtype declares, and that training lacked.
+    """
 
     categories: bool = False
     missing: bool = False
+    unknown_levels: bool = False
 
 
 @dataclass(frozen=True)
 class Column(Stored):
-    """`spare` has the levels that a categorical declared and no training row had.
+    """Only a fit of format 2 has `spare` levels, which predict as the baseline plus noise.
 
     A number has `levels` only if a formula also uses it as a category.
     """
@@ -92,13 +96,17 @@ class Column(Stored):
         found, distinct = pd.factorize(cells)
         known = pd.Index(self.levels + self.spare, dtype=object)
         codes = np.append(known.get_indexer(distinct.astype(object)), -1)[found]
+        if accepts.unknown_levels and isinstance(cells.dtype, pd.CategoricalDtype):
+            return np.where(found < 0, np.nan, np.where(codes < 0, UNKNOWN, codes))
         if (unseen := np.flatnonzero((codes < 0) & (found >= 0))).size:
             problem = (
                 f"Column {self.name!r} has a category unseen in training, first in "
                 f"{row_at(unseen[0])}: {listing(cells.iloc[unseen].unique())}."
             )
             if not accepts.missing:
-                raise ValueError(f"{problem} The fit knows {listing(self.levels)}.")
+                remedy = " To predict it as an unknown level, give the column a categorical dtype."
+                remedy = remedy if accepts.unknown_levels and self.kind == "category" else ""
+                raise ValueError(f"{problem} The fit knows {listing(self.levels)}.{remedy}")
             warn(f"{problem} It is treated as missing.")
         return np.where(codes < 0, np.nan, codes)
 
@@ -164,22 +172,27 @@ class Columns(Stored):
         return self.formula.offset.values(X) if self.formula and self.formula.offset else None
 
     def spare_levels(self, X: Array) -> Array | None:
-        """How many of each row's categories are `spare`, if any can be."""
-        found = [X[:, j] >= len(c.levels) for j, c in enumerate(self.items) if c.spare]
-        return np.sum(found, axis=0) if found else None
+        """The variance that levels with no weight add to each row's score, if there can be any.
 
-    def with_spare_levels(self, table: Any) -> Self:
-        """These columns, which also take every level that the table's categoricals declare."""
-        if not (self.has_categories and _has_names(table)):
-            return self
-        dtypes = named_table(table).dtypes
-        items = (
-            replace(column, spare=tuple(dtype.categories.drop(list(column.levels)).tolist()))
-            if isinstance(dtype := dtypes[column.name], pd.CategoricalDtype)
-            else column
-            for column in self.items
+        It is in units of the prior's variance of a difference, which is twice a level's own. An
+        unknown level adds its own and that of the average of the known ones, once for each term.
+        """
+        if not self.has_categories:
+            return None
+        found = np.zeros(len(X))
+        for j, column in enumerate(self.items):
+            if column.kind == "category":
+                found += X[:, j] >= len(column.levels)
+                if (unknown := X[:, j] == UNKNOWN).any():
+                    found[unknown] += self._terms_with(j) * (1 + 1 / len(column.levels)) / 2
+        return found
+
+    def _terms_with(self, place: int) -> int:
+        variables = self.coding.variables
+        return sum(
+            any(place in variables[v].argument.direct_places for v in term)
+            for term in self.coding.terms
         )
-        return replace(self, items=tuple(items))
 
     def __len__(self) -> int:
         return len(self.items)

@@ -67,8 +67,8 @@ class Design(Stored):
     """φ = (1, (x − centre) / scale), over the coded features whose places are in `kept`.
 
     `many_valued` has the places of columns known to take more than two values, and `value_pairs`
-    has (place, low, high) for those seen with just two. A level in a column's `spare` has no
-    weight, and adds noise of `spare_sd` to the baseline's score.
+    has (place, low, high) for those seen with just two. `spare_sd` is the prior sd of the
+    difference between two levels, for those that have no weight.
     """
 
     columns: Columns

@@ -24,7 +24,8 @@ class GroupCovariance(Stored):
 
     The variance parameters θ are unconstrained: the log of every sd, and then the Fisher z of
     every partial correlation. With two terms that is the correlation itself. Λ and θ refer to
-    terms divided by `term_scales`. Each sd is half-normal, and each factor's correlations LKJ.
+    terms less `term_centres` and divided by `term_scales`. Each sd is half-normal, and each
+    factor's correlations LKJ.
     """
 
     names: Array
@@ -32,6 +33,7 @@ class GroupCovariance(Stored):
     widths: Array
     term_scales: Array
     sd_scale: float
+    term_centres: Array
 
     @classmethod
     def of(cls, factors: Sequence[Factor], weights: Array, logits_per_unit: float) -> Self:
@@ -41,16 +43,19 @@ class GroupCovariance(Stored):
             sds += [f"sd({name})" if t == "intercept" else f"sd({name}, {t})" for t in terms]
             pairs = zip(*np.tril_indices(factor.width, -1), strict=True)
             correlations += [f"corr({name}, {terms[j]}, {terms[i]})" for i, j in pairs]
-        # Terms are scaled but not centred, since centring would change what the sds mean.
         columns = stacked_terms(factors)
-        deviations = columns - np.average(columns, axis=0, weights=weights)
+        means = np.average(columns, axis=0, weights=weights)
+        deviations, varies = columns - means, np.ptp(columns, axis=0) > 0
+        # Only a factor's own intercept can take up a change of its slopes' origin.
+        movable = [f.term_names[0] == "intercept" for f in factors for _ in f.term_names]
         spread = np.sqrt(np.average(deviations**2, axis=0, weights=weights))
         return cls(
             name_array(sds + correlations),
             np.array([len(factor.levels) for factor in factors]),
             np.array([factor.width for factor in factors]),
-            np.where(np.ptp(columns, axis=0) > 0, spread, 1.0),
+            np.where(varies, spread, 1.0),
             SD_SCALE / logits_per_unit,
+            np.where(varies & movable, means, 0.0),
         )
 
     @property
@@ -65,6 +70,17 @@ class GroupCovariance(Stored):
     def blocks(self) -> list[slice]:
         """Each factor's terms."""
         return consecutive(list(self.widths))
+
+    def standardised(self, terms: Array) -> Array:
+        return (terms - self.term_centres) / self.term_scales
+
+    @cached_property
+    def to_user_units(self) -> Array:
+        """The matrix that takes effects on standardised terms to those on the user's."""
+        matrix = np.diag(1 / self.term_scales)
+        for block in self.blocks:
+            matrix[block.start, block] -= self.term_centres[block] / self.term_scales[block]
+        return matrix
 
     @cached_property
     def places(self) -> list[Array]:
@@ -146,10 +162,11 @@ class GroupCovariance(Stored):
 
     def reported(self, root: Array) -> Array:
         """The sds, in the user's units, and the correlations of each Λ on the last two axes."""
+        root = self.to_user_units @ root
         sds = np.linalg.norm(root, axis=-1)
         unit = root / np.where(sds > 0, sds, 1.0)[..., None]
         correlations = (unit @ unit.mT)[..., *self.pairs]
-        return np.concatenate([sds / self.term_scales, correlations], axis=-1)
+        return np.concatenate([sds, correlations], axis=-1)
 
     def compared(self, theta: Array) -> Array:
         """The logs of the reported sds, and Fisher's z of the correlations."""

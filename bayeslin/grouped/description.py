@@ -53,7 +53,8 @@ class GroupedRegression(Description):
     twin = "bayeslin.grouped.twin"
 
     @classmethod
-    def of(cls, fixed: Regression) -> Self:
+    def of(cls, fixed: Regression, term_centres: Array | None = None) -> Self:
+        """`term_centres` are a fit's own, and by default the means of these rows."""
         design, rows, prior = fixed.design, fixed.rows.whole(), fixed.prior
         if not isinstance(prior, GaussianPrior):
             raise ValueError("Group effects need a Gaussian prior on the coefficients.")
@@ -66,9 +67,10 @@ class GroupedRegression(Description):
             for factor, group in zip(factors_in(design, rows.X), group_terms(design), strict=True)
         ]
         data = design.matrix(rows.X), rows.labels, factors, rows.weights
-        return cls(
-            fixed, MixedModel.of(fixed.likelihood, prior, *data, design.columns.offsets(rows.X))
-        )
+        mixed = MixedModel.of(fixed.likelihood, prior, *data, design.columns.offsets(rows.X))
+        if term_centres is not None:
+            mixed = replace(mixed, covariance=replace(mixed.covariance, term_centres=term_centres))
+        return cls(fixed, mixed)
 
     @property
     def design(self) -> Design:
@@ -196,6 +198,7 @@ class GroupedRegression(Description):
         return self.fixed.statements() | {
             "Group effects": f"Gaussian with mean zero, added to the score: {factors}. Each sd is "
             f"half-normal with scale {covariance.sd_scale:.4g}, a slope's per sd of its column"
+            + " and an intercept's at the slopes' means" * bool(covariance.term_centres.any())
             + f", and correlations are LKJ({LKJ_SHAPE:g})"
             * (covariance.size > covariance.term_count)
         }

@@ -54,7 +54,7 @@ class GroupEffects(ABC):
     def scores(self, phi: Array, factors: Sequence[Factor]) -> Scores:
         """The scores of rows, without any offset. `factors` are in the model's order."""
         positions = effect_positions(factors)
-        terms = stacked_terms(factors) / self.covariance.term_scales
+        terms = self.covariance.standardised(stacked_terms(factors))
         unseen = positions == UNSEEN
         # An unseen level borrows the first level's place, where its terms count as zero.
         first = np.concatenate([own[0] for own in self.covariance.places])
@@ -85,7 +85,7 @@ class GroupEffects(ABC):
         """The mean and the sd of each effect b, laid out as u is, in the user's units."""
         covariance, found = self.covariance, []
         first = np.concatenate([own[0] for own in covariance.places])
-        units = np.diag(1 / covariance.term_scales)
+        units = covariance.to_user_units
         for own, block in zip(covariance.places, covariance.blocks, strict=True):
             for levels in row_slices(len(own), own.shape[1] * self.cells_per_row):
                 # An effect is the score of a row that has that one term and nothing else.
@@ -101,7 +101,7 @@ class GroupEffects(ABC):
         """`scores` at the posterior's mean. A new group's effect is still averaged over."""
         positions, terms = effect_positions(factors), stacked_terms(factors)
         known = np.where(positions == UNSEEN, 0.0, terms)
-        new = (terms - known) / self.covariance.term_scales
+        new = (terms - known) @ self.covariance.to_user_units
         mean = phi @ self.w_mean + np.vecdot(known, self.moments[0][positions])
         variance = np.vecdot(new @ self.mean_cov, new)
         return Scores(np.ones((len(phi), 1)), mean[:, None], variance[:, None])

@@ -89,8 +89,8 @@ class MixedModel:
 
     @cached_property
     def terms(self) -> Array:
-        """zᵢ for each row, scaled."""
-        return stacked_terms(self.groupings) / self.covariance.term_scales
+        """zᵢ for each row, standardised."""
+        return self.covariance.standardised(stacked_terms(self.groupings))
 
     @cached_property
     def positions(self) -> Array:

@@ -11,7 +11,6 @@ from bayeslin._util.messages import warn
 from bayeslin.data.rows import Rows
 from bayeslin.grouped.covariance import GroupCovariance
 from bayeslin.grouped.factors import Factor
-from bayeslin.grouped.model import MixedModel
 from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.predictor import Estimates, ModelExhibit
@@ -22,8 +21,6 @@ ENOUGH_ROWS = 10
 # It also fails where this share of the groups have one outcome, however large they are.
 MANY_UNIFORM = 0.2
 FEW_GROUPS = 8
-# In sds of a slope's column. Past this, the intercepts' prior starts to bind the slopes.
-FAR_FROM_ZERO = 3
 
 ON_PARAMETERS = (
     "The sds and correlations of the group effects follow the coefficients. Tables give their "
@@ -40,20 +37,6 @@ def warn_if_laplace_is_off(shift: Array | None, names: Array) -> None:
             "rows or only one outcome. Use inference='quadrature'. See estimated_shift_.",
             LaplaceShiftWarning,
         )
-
-
-def warn_of_uncentred_slopes(model: MixedModel) -> None:
-    """Slopes that differ would fan the groups out at zero, further than sd(g)'s prior allows."""
-    distances = np.abs(np.average(model.terms, axis=0, weights=model.weights))
-    for factor, block in zip(model.groupings, model.covariance.blocks, strict=True):
-        distance, name = max(zip(distances[block], factor.term_names, strict=True))
-        if "intercept" in factor.term_names and distance > FAR_FROM_ZERO:
-            warn(
-                f"The slope {name!r} of the factor {factor.name!r} has its mean {distance:,.0f} "
-                f"sds from zero. The prior on sd({factor.name}) holds at zero, so it pulls the "
-                "groups' slopes together and makes intervals too narrow. Centre the column, as in "
-                "(1 + center(x) | g)."
-            )
 
 
 def on_groups(factors: Sequence[Factor], rows: Rows) -> Iterator[Note]:

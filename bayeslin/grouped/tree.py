@@ -36,14 +36,21 @@ def contents(
     for name, group, own, block in zip(
         names, groups, covariance.places, covariance.blocks, strict=True
     ):
-        dims, sds = (f"{name}_level", f"{name}_term"), reported[:, block]
+        dims, scales = (f"{name}_level", f"{name}_term"), covariance.term_scales[block]
         tree.coords |= {dims[0]: group.level_names, dims[1]: group.term_names}
-        effects = draws.u[:, own] @ draws.roots[:, block, block].mT / covariance.term_scales[block]
-        found[f"{name}_sd"] = TreeVariable(dims[1:], sds)
+        effects = draws.u[:, own] @ draws.roots[:, block, block].mT
+        sds, at = np.exp(log_sds[:, block]) / scales, ""
+        found[f"{name}_sd"] = TreeVariable(dims[1:], reported[:, block])
         found[f"{name}_unit"] = TreeVariable(dims, draws.u[:, own])
-        found[f"{name}_effect"] = TreeVariable(dims, effects)
+        found[f"{name}_effect"] = TreeVariable(
+            dims, effects @ covariance.to_user_units[block, block].T
+        )
+        if covariance.term_centres[block].any():
+            at = "_at_mean"
+            found[f"{name}_sd{at}"] = TreeVariable(dims[1:], sds)
+            found[f"{name}_effect{at}"] = TreeVariable(dims, effects / scales)
         of_sds = covariance.log_sd_prior(log_sds[:, block]) - np.log(sds)
-        log_prior[f"{name}_sd"] = TreeVariable((), of_sds.sum(axis=1))
+        log_prior[f"{name}_sd{at}"] = TreeVariable((), of_sds.sum(axis=1))
         pairs = np.flatnonzero(np.isin(covariance.pairs[0], np.arange(block.start, block.stop)))
         if pairs.size:
             places, by_pair = covariance.term_count + pairs, (f"{name}_pair",)

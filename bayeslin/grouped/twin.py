@@ -46,8 +46,10 @@ def textbook(mixed: MixedModel, centred: Sequence[bool]) -> pm.Model:
             beta = pm.Normal("beta", mu=prior.mean, sigma=np.sqrt(prior.cov))
         scores = pm.Data("phi", mixed.phi) @ beta + mixed.offset
         for k, factor in enumerate(mixed.groupings):
-            scales = mixed.covariance.term_scales[mixed.covariance.blocks[k]]
-            effects = _effects(prefixes[k], factor, mixed.covariance.sd_scale / scales, centred[k])
+            block = mixed.covariance.blocks[k]
+            sd_scales = mixed.covariance.sd_scale / mixed.covariance.term_scales[block]
+            means = mixed.covariance.term_centres[block]
+            effects = _effects(prefixes[k], factor, sd_scales, means, centred[k])
             scores += (effects[factor.codes] * factor.terms).sum(axis=1)
         if (mixed.weights == 1).all():
             link.observe(scores, mixed.labels)
@@ -57,21 +59,32 @@ def textbook(mixed: MixedModel, centred: Sequence[bool]) -> pm.Model:
     return twin
 
 
-def _effects(name: str, factor: Factor, sd_scales: Array, centred: bool) -> Any:
-    """One factor's effects in the user's units, as (levels, terms)."""
+def _effects(name: str, factor: Factor, sd_scales: Array, means: Array, centred: bool) -> Any:
+    """One factor's effects in the user's units, as (levels, terms).
+
+    The prior holds where the slopes' columns are at their `means`.
+    """
     dims = (f"{name}_level", f"{name}_term")
     pm.modelcontext(None).add_coords({dims[0]: factor.levels, dims[1]: factor.term_names})
-    sd = pm.HalfNormal(f"{name}_sd", sigma=sd_scales, dims=dims[1])
+    at = "_at_mean" if means.any() else ""
+    sd = pm.HalfNormal(f"{name}_sd{at}", sigma=sd_scales, dims=dims[1])
     partials = []
     if shapes := _lkj_shapes(factor.width):
         partials = 2 * pm.Beta(f"{name}_vine", alpha=shapes, beta=shapes) - 1
     root = pt.stack([pt.stack(row) for row in _root(sd, partials, factor.width)])
     if not centred:
         unit = pm.Normal(f"{name}_unit", dims=dims)
-        return pm.Deterministic(f"{name}_effect", unit @ root.T, dims=dims)
-    if factor.width == 1:
-        return pm.Normal(f"{name}_effect", sigma=sd, dims=dims)
-    return pm.MvNormal(f"{name}_effect", mu=np.zeros(factor.width), chol=root, dims=dims)
+        effects = pm.Deterministic(f"{name}_effect{at}", unit @ root.T, dims=dims)
+    elif factor.width == 1:
+        effects = pm.Normal(f"{name}_effect", sigma=sd, dims=dims)
+    else:
+        effects = pm.MvNormal(f"{name}_effect{at}", mu=np.zeros(factor.width), chol=root, dims=dims)
+    if not at:
+        return effects
+    to_zero = np.eye(factor.width)
+    to_zero[0] -= means
+    pm.Deterministic(f"{name}_sd", pt.sqrt(((to_zero @ root) ** 2).sum(axis=1)), dims=dims[1])
+    return pm.Deterministic(f"{name}_effect", effects @ to_zero.T, dims=dims)
 
 
 def _lkj_shapes(width: int) -> list[float]:
@@ -113,8 +126,10 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
     }
     for k, (factor, summary) in enumerate(zip(mixed.groupings, coordinates.summaries, strict=True)):
         data[f"codes{k}"] = factor.codes.astype(np.int64)
-        for i, scale in enumerate(covariance.term_scales[covariance.blocks[k]]):
-            data[f"term{k}_{i}"] = factor.terms[:, i] / scale
+        block = covariance.blocks[k]
+        terms = (factor.terms - covariance.term_centres[block]) / covariance.term_scales[block]
+        for i in range(factor.width):
+            data[f"term{k}_{i}"] = terms[:, i]
             data[f"linear{k}_{i}"] = summary.linear[:, i]
             data[f"linear_slope{k}_{i}"] = summary.linear_slope[:, i].T
             for j in range(factor.width):

@@ -46,7 +46,7 @@ class Support:
         if len(rows) * design.width * (classes - 1) ** 2 <= _LARGEST_PROGRAMME:
             separation = find_separation(design.matrix(rows.X), rows.labels, classes)
         # An offset may classify rows that no weights could.
-        faultless = not (wrong.any() or design.has_extras)
+        faultless = not (wrong.any() or rows.offset is not None)
         return cls(
             rows=float(sizes.sum()),
             weights=design.width,

@@ -110,6 +110,8 @@ class CellReader:
 
     def like(self, name: str, column: Column, unseen_ok: bool) -> pd.Series:
         """A column as the type that it had in a fit, whatever its cells look like here."""
+        if column.kind == "category" and self.table.cells[name].dtype == "category":
+            return self.among_or_new(name, column.levels + column.spare).astype("category")
         if column.kind == "category":
             return self.among(name, column.levels + column.spare, unseen_ok)
         return self.booleans(name) if column.kind == "boolean" else self.numbers(name)

@@ -8,7 +8,6 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from scipy import integrate, stats
 from scipy.special import expit
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
@@ -45,6 +44,8 @@ def test_maximum_likelihood_is_statsmodels(model, peer):
 
 
 BY_HAND = TABLE[["age", "smoke"]].assign(log=np.log(TABLE.lwt), both=TABLE.age * TABLE.smoke)
+# The default prior knows a product from a column.
+PER_COLUMN = bl.GaussianPrior(0, 2.5**2, standardize=True)
 OF_THOSE_COLUMNS = "low ~ age * smoke + log(lwt)"
 
 
@@ -53,15 +54,15 @@ OF_THOSE_COLUMNS = "low ~ age * smoke + log(lwt)"
 )
 @pytest.mark.parametrize("inference", ["laplace", "map", "mle", "ep", "skew_ep"])
 def test_each_closed_form_fits_a_formula_as_it_does_columns_built_by_hand(model, inference):
-    found = model(formula=OF_THOSE_COLUMNS, inference=inference).fit(TABLE)
-    expected = model(inference=inference).fit(BY_HAND, TABLE.low)
+    found = model(formula=OF_THOSE_COLUMNS, inference=inference, prior=PER_COLUMN).fit(TABLE)
+    expected = model(inference=inference, prior=PER_COLUMN).fit(BY_HAND, TABLE.low)
     assert_allclose(found.predict_proba(TABLE), expected.predict_proba(BY_HAND), 1e-6)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("inference", ["variational", "auto", "importance", "nuts"])
 def test_the_other_methods_do_too(inference):
-    settings = {"inference": inference, "random_state": 0}
+    settings = {"prior": PER_COLUMN, "inference": inference, "random_state": 0}
     found = bl.LogisticRegression(formula=OF_THOSE_COLUMNS, **settings).fit(TABLE).posterior_
     expected = bl.LogisticRegression(**settings).fit(BY_HAND, TABLE.low).posterior_
     # Five standard errors of a difference, at an ESS of 1,000 each.
@@ -172,15 +173,26 @@ def test_missing_values_get_indicators(formula, tmp_path):
     assert_allclose(found, fit.predict_proba(X.assign(lwt=X.lwt.mean())))
 
 
+@pytest.mark.parametrize("formula", [None, "C(race, ref=2)", "0 + race"])
 @pytest.mark.parametrize("inference", ["laplace", "importance"])
-def test_a_declared_level_that_training_lacks_predicts_from_the_prior(inference):
+def test_a_declared_level_that_training_lacks_is_one_more_like_the_others(inference, formula):
     X = pd.DataFrame({"race": pd.Categorical(TABLE.race, [1, 2, 3, 4])})
-    fit = bl.LogisticRegression(inference=inference, random_state=0).fit(X, TABLE.low)
-    mean, sd = fit.posterior_.mean[0], np.hypot(fit.posterior_.sd[0], 2.5)
-    expected = integrate.quad(lambda a: expit(a) * stats.norm.pdf(a, mean, sd), -30, 30)[0]
-    new = pd.DataFrame({"race": [4]})
-    assert fit.predict_proba(new)[0, 1] == pytest.approx(expected, abs=0.02)
-    assert fit.predict_interval(new)[1][0, 1] == pytest.approx(expit(mean + 1.96 * sd), abs=0.01)
+    fit = bl.LogisticRegression(formula=formula, inference=inference, random_state=0)
+    fit.fit(X, TABLE.low)
+    # A first batch gives the level a weight of its own, which no row informs.
+    whole = bl.LogisticRegression(inference="laplace").partial_fit(X, TABLE.low)
+    new = pd.DataFrame({"race": pd.Categorical([4, 1])})
+    error = 0.02 if inference == "importance" else 1e-6
+    assert_allclose(fit.predict_proba(new), whole.predict_proba(new), atol=error)
+    assert_allclose(fit.predict_interval(new), whole.predict_interval(new), atol=error)
+    with pytest.raises(ValueError, match=r"unseen in training.*categorical dtype"):
+        fit.predict_proba(new.astype(int))
+
+
+def test_a_fit_keeps_no_name_of_a_level_without_rows():
+    names = pd.Categorical.from_codes(TABLE.race - 1, ["ann", "bob", "weightless", "absent"])
+    fit = bl.LogisticRegression().fit(pd.DataFrame({"name": names}), TABLE.low, TABLE.race < 3)
+    assert [name in pickle.dumps(fit) for name in (b"bob", b"weightless", b"absent")] == [1, 0, 0]
 
 
 def test_an_offset_is_statsmodels():

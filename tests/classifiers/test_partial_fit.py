@@ -146,7 +146,7 @@ def test_what_the_first_batch_lacks_is_learned_later():
     level = pd.Categorical(np.where((np.arange(2000) >= 10) & (rng.random(2000) < 0.5), "b", "a"))
     X = pd.DataFrame({"late": late, "level": level})
     y = (np.arange(2000) >= 10) & (rng.random(2000) < expit(2.0 * late - 1.0 * (level == "b")))
-    with pytest.warns(UserWarning, match=r"constant in the first batch.*'late', 'level\[b\]'"):
+    with pytest.warns(UserWarning, match=r"constant in the first batch.*'late'\."):
         model = bl.LogisticRegression(inference="laplace").partial_fit(
             X[:10], y[:10], classes=[True, False]
         )

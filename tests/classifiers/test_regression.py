@@ -113,7 +113,8 @@ def test_laplace_under_a_full_gaussian_prior_is_the_books(spector):
 )
 def test_auto_prior_is_as_documented(spector, Model, divisor):
     X, y = spector
-    sd = np.array([5, 2.5, 2.5, 2.5]) / divisor
+    X = X.loc[:, X.nunique() > 2]
+    sd = np.array([5, 2.5, 2.5]) / divisor
     for intercept, Z in (
         (True, (X - X.mean()) / X.std(ddof=0)),
         (False, X / np.sqrt((X**2).mean())),

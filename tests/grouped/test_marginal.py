@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
@@ -25,7 +27,7 @@ def test_blocks_give_what_dense_laplace_gives(shape, monkeypatch):
     _, w, root = somewhere(model)
     columns = []
     for factor, block in zip(model.groupings, model.covariance.blocks, strict=True):
-        loadings = factor.terms / model.covariance.term_scales[block] @ root[block, block]
+        loadings = model.terms[:, block] @ root[block, block]
         columns += [loadings * (factor.codes == g)[:, None] for g in range(len(factor.levels))]
     V = np.hstack(columns)
     u = np.zeros(V.shape[1])
@@ -93,7 +95,7 @@ def test_pieces_add_up_to_the_whole(shape, nodes, monkeypatch):
 
 
 def test_the_prior_is_half_normal_and_lkj():
-    covariance = simulated("three terms").covariance
+    covariance = replace(simulated("three terms").covariance, term_centres=np.zeros(3))
 
     def reported(theta):
         return covariance.reported(covariance.root(theta)) * [*covariance.term_scales, 1, 1, 1]

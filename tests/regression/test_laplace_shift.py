@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
-from scipy.special import expit, log_expit, log_ndtr, log_softmax, softmax
+from scipy.special import log_expit, log_ndtr, log_softmax, softmax
 from sklearn.exceptions import InconsistentVersionWarning
 
 import bayeslin as bl
@@ -26,6 +26,10 @@ def sample(rows, classes=2, columns=1):
     X = rng.standard_normal((rows, columns))
     scores = (X[:, :1] - 1) * np.arange(classes) + rng.gumbel(size=(rows, classes))
     return X + 1, scores.argmax(axis=1)
+
+
+# On a rare level this is very wide.
+PER_SD = bl.GaussianPrior(0, [5**2, 2.5**2], standardize=True)
 
 
 def rare_level(rows=1000):
@@ -126,12 +130,12 @@ def test_the_rough_sums_for_many_weights_hold_in_odd_units(intercept, monkeypatc
 @pytest.mark.parametrize("rows", [1000, 60_000])
 def test_a_rare_level_without_events_is_warned_of_with_the_remedy(rows):
     with pytest.warns(
-        LaplaceShiftWarning, match=r"'level\[rare\]'.*inference='auto'.*prior='weak'"
+        LaplaceShiftWarning, match=r"'level\[rare\]'.*inference='auto'.*narrower prior"
     ):
-        fit = bl.LogisticRegression(inference="laplace").fit(*rare_level(rows))
+        fit = bl.LogisticRegression(prior=PER_SD, inference="laplace").fit(*rare_level(rows))
     assert fit.estimated_shift_[1] > 5
     assert "sds, for level[rare]. NOT to be trusted" in fit_html(fit)
-    bl.LogisticRegression(prior="weak", inference="laplace").fit(*rare_level(rows))
+    bl.LogisticRegression(inference="laplace").fit(*rare_level(rows))
 
 
 @pytest.mark.parametrize(("name", "true_worst"), [("wdbc", 0.79), ("challenger", 0.39)])
@@ -170,27 +174,3 @@ def test_where_it_is_absent_the_error_says_why():
         with pytest.raises(AttributeError, match=reason):
             _ = fit.estimated_shift_
         assert "shift" not in fit_html(fit)
-
-
-@pytest.mark.parametrize(
-    ("model", "unit"), [(bl.LogisticRegression, 1), (bl.ProbitRegression, 1.6)]
-)
-def test_the_weak_prior_is_on_the_difference_between_two_values(model, unit):
-    rng = np.random.default_rng(0)
-    place = np.arange(80)
-    X = pd.DataFrame(
-        {
-            "dose": np.where(place < 3, 30.0, 10.0),
-            "three": place % 3 - 1.0,
-            "town": np.array(["a", "b", "c"])[place // 38],
-        }
-    )
-    y = rng.random(80) < expit(X["three"])
-    coded = pd.get_dummies(X, drop_first=True).astype(float)
-    sds = np.array([5, 2.5 / 20, 2.5 / X["three"].std(ddof=0), 2.5, 2.5]) / unit
-    expected = model(prior=bl.GaussianPrior(0, sds**2), inference="laplace").fit(
-        coded - coded.mean(), y
-    )
-    found = model(prior="weak", inference="laplace").fit(X, y)
-    np.testing.assert_allclose(found.coef_, expected.coef_, atol=1e-7)
-    assert found.log_evidence_ == pytest.approx(expected.log_evidence_)

@@ -83,7 +83,6 @@ def test_the_limit_on_weights_holds_where_the_span_of_the_rows_does_not_serve():
     X, y = sample(10, 20_000, 2)
     for fit in (
         bl.LogisticRegression(prior=bl.StudentTPrior(4, 1), inference="laplace").fit,
-        bl.LogisticRegression(prior={"intercept": bl.GaussianPrior(0, 1)}, inference="laplace").fit,
         bl.LogisticRegression(inference="laplace").partial_fit,
         bl.LogisticRegression(inference="laplace").fit(X, y).partial_fit,
     ):

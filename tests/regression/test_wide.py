@@ -249,7 +249,7 @@ def test_a_comparison_and_its_report_never_draw_all_the_weights(monkeypatch, tmp
 @pytest.mark.slow
 def test_a_report_repeats_the_warning_of_flat_predictions():
     X, y = one_factor(ROWS, 9000)
-    text = " ".join(repr(bl.check(Logistic().fit(X, y), X, y, random_state=0)).split())
+    text = " ".join(repr(bl.check(Logistic(prior="weak").fit(X, y), X, y, random_state=0)).split())
     assert "Flat predictions from Laplace. This fit will predict about the base" in text
 
 
@@ -281,7 +281,7 @@ def test_a_report_names_separation_and_the_cost_of_a_gaussian():
 
 def test_the_warning_of_a_shift_quotes_no_figure_that_does_not_hold():
     with pytest.warns(LaplaceShiftWarning, match="too skewed for the fit to estimate its own"):
-        Logistic().fit(*one_factor(40, 2000))
+        Logistic(prior="weak").fit(*one_factor(40, 2000))
 
 
 def test_maximum_likelihood_is_refused_at_once():
@@ -309,11 +309,14 @@ def test_a_wide_fit_takes_a_few_copies_of_its_rows_and_can_be_saved(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "remedy"),
     [
-        ({}, "cannot narrow. Use prior='evidence' or a narrower prior, or inference='ep'"),
+        (
+            {"prior": "weak"},
+            "cannot narrow. Use prior='evidence' or a narrower prior, or inference='ep'",
+        ),
         ({"prior": bl.GaussianPrior(0, 1e-7)}, "columns say little.*try prior='evidence'"),
-        ({"prior": "evidence"}, None),
-        ({"inference": "ep"}, None),
-        ({"inference": "map"}, None),
+        ({}, None),
+        ({"prior": "weak", "inference": "ep"}, None),
+        ({"prior": "weak", "inference": "map"}, None),
     ],
 )
 def test_the_warning_of_flat_predictions_is_borne_out_on_new_rows(settings, remedy):
@@ -327,3 +330,17 @@ def test_the_warning_of_flat_predictions_is_borne_out_on_new_rows(settings, reme
             fit = Logistic(**settings).fit(X[:40], y[:40])
     spread = fit.predict_proba(X[40:])[:, 1].std()
     assert spread < 0.05 if remedy else spread > 0.1
+
+
+def test_a_pickled_fit_holds_no_trace_of_any_one_row():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40, 500)), np.arange(40) % 2
+    order = rng.permutation(40)
+    first, second = (
+        pickle.loads(pickle.dumps(Logistic().fit(X[rows], y[rows])))._predictor.span
+        for rows in (slice(None), order)
+    )
+    np.testing.assert_allclose(first.basis, second.basis, atol=1e-9)
+    # A direction at random in a span of 40 has a correlation with a row of about 40 ** -0.5.
+    correlations = np.corrcoef(first.basis[:, 1:], (X - X.mean(axis=0)) / X.std(axis=0))
+    assert abs(correlations[:40, 40:]).max() < 0.75

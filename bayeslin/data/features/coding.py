@@ -37,6 +37,16 @@ class Coding(Stored):
             for parts in product(*(self.variables[v].names for v in reversed(term)))
         ]
 
+    @property
+    def level_names(self) -> list[str]:
+        """Of the features that are made of categories alone."""
+        return [
+            name
+            for term, span in self._spans()
+            if all(isinstance(self.variables[v], Indicators) for v in term)
+            for name in self.names[span]
+        ]
+
     def features(self, X: Array) -> Array:
         """Shape (rows, features)."""
         bases = [variable.basis(variable.argument.values(X)) for variable in self.variables]

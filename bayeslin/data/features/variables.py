@@ -12,6 +12,8 @@ from bayeslin.data.features.expressions import Expression
 
 # A category's code for a missing value, where that is a level.
 MISSING = -1.0
+# And for a level that a table declares, and that training lacked.
+UNKNOWN = -0.5
 
 
 def level_name(level: object) -> str:
@@ -39,6 +41,7 @@ class Indicators(Variable):
     """A category: whether the argument equals each of `coded`. The baseline is first in `known`.
 
     Where the argument may be missing, it takes the `shares` that those levels had in training.
+    An `UNKNOWN` level is the plain average of the known ones.
     """
 
     known: tuple[float, ...]
@@ -51,6 +54,8 @@ class Indicators(Variable):
 
     def basis(self, x: Array) -> Array:
         found = self.coded[:, None] == x
+        if UNKNOWN not in self.known and (unknown := x == UNKNOWN).any():
+            found = np.where(unknown, 1 / len(self.known), found)
         if not self.shares:
             return found
         return np.where(np.isnan(x), np.array(self.shares[self.has_baseline :])[:, None], found)

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import linalg
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.pickling import Stored
 from bayeslin.data.columns import Accepts, Column, Columns
 from bayeslin.data.design import Design
@@ -38,6 +38,24 @@ def _row_basis(vectors: Array) -> tuple[Array, Array]:
     axes, lengths, _ = linalg.svd(r)
     axes = axes[:, : max(np.count_nonzero(lengths > 1e-14 * lengths[0]), 1)]
     return axes.T @ q.T, r.T @ axes
+
+
+def _without_trace(basis: Array, features: Array, sizes: Array) -> tuple[Array, Array]:
+    """The same span in a basis that depends on nothing else. Overwrites `basis`.
+
+    A fit is saved with its basis, and one made from the rows begins with the first of them. This
+    one is made from the projections of fixed vectors, so any rows with that span would give it.
+    They lean to the entries of ψ with the largest `sizes`, which would swamp the rest if spread.
+    """
+    rng, runs = np.random.default_rng(0), list(row_slices(basis.shape[1], len(basis)))
+    projections = np.zeros((len(basis), len(basis)))
+    for run in runs:
+        projections += (part := basis[:, run] * sizes[run]) @ (rng.random(part.T.shape) - 0.5)
+    rotation, upper = linalg.qr(projections)
+    rotation *= np.where(np.diag(upper) < 0, -1, 1)
+    for run in runs:
+        basis[:, run] = rotation.T @ basis[:, run]
+    return basis, features @ rotation
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +95,7 @@ class Span(Stored):
         """The span of these rows, and the rows within it."""
         empty = cls(design, prior, np.empty((0, design.width)))
         psi, prior_scores = empty._whitened_rows(X)
-        basis, features = _row_basis(psi)
+        basis, features = _without_trace(*_row_basis(psi), empty._sizes)
         return replace(empty, basis=basis), Reduction(features, prior_scores)
 
     @cached_property
@@ -179,6 +197,14 @@ class Span(Stored):
         if self.prior.standardize:
             return design
         return replace(design, centre=np.zeros(count), scale=np.ones(count))
+
+    @property
+    def _sizes(self) -> Array:
+        """About the root mean square of each entry of ψ, from the columns' moments alone."""
+        sizes = np.ones(self.design.width)
+        if not self.prior.standardize:
+            sizes[int(self.design.intercept) :] = np.hypot(self.design.centre, self.design.scale)
+        return sizes * self._root if self._root.ndim == 1 else sizes @ abs(self._root)
 
     @property
     def _units(self) -> Array:

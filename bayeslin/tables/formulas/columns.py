@@ -70,9 +70,7 @@ class Recipe:
         return replace(columns, formula=formula)
 
     def _declared(self, columns: Columns, X: TableLike) -> Columns:
-        return (
-            with_declared_levels(columns, X) if self.more_to_come else columns.with_spare_levels(X)
-        )
+        return with_declared_levels(columns, X) if self.more_to_come else columns
 
 
 def _learner(columns: Columns, X: TableLike, sample_weight: ArrayLike | None) -> Learner:
