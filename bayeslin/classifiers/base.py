@@ -16,14 +16,19 @@ from bayeslin._util.pickling import Stored
 from bayeslin.classifiers.outcomes import with_labels
 from bayeslin.data.batches import with_declared_levels
 from bayeslin.data.columns import Accepts, Columns, TableLike, from_arrow
-from bayeslin.data.identifiers import identifier_as_y, labels_identify_rows
+from bayeslin.data.identifiers import (
+    check_identifier_columns,
+    identifier_as_y,
+    labels_identify_rows,
+)
 from bayeslin.data.matrices import is_dask
 from bayeslin.data.training import (
     Training,
+    check_order,
     read_training,
     refuse_masked,
+    refuse_misaligned,
     refuse_no_labels,
-    warn_if_misaligned,
 )
 
 
@@ -41,6 +46,8 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
     """
 
     _accepts: ClassVar[Accepts] = Accepts()
+    # Whether, of two classes, the parameters are those of the second one's probability.
+    _models_one_class: ClassVar[bool] = False
 
     @property
     def _fits_sparse(self) -> bool:
@@ -105,7 +112,7 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
             The rows to classify.
         y : array-like of shape (n_samples,)
             Their true labels, paired by position. A pandas index in another order than X's
-            gets a warning. By default, a formula's left side.
+            is refused. By default, a formula's left side.
         sample_weight : array-like of shape (n_samples,), default=None
             How many rows each one counts for.
 
@@ -124,7 +131,7 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
         X, y, sample_weight = with_labels(self, X, y, sample_weight, training=False)
         refuse_no_labels(y, "score")
         refuse_masked(y=y, sample_weight=sample_weight)
-        warn_if_misaligned(X, y=y, sample_weight=sample_weight)
+        refuse_misaligned(X, y=y, sample_weight=sample_weight)
         return float(super().score(X, from_arrow(y), from_arrow(sample_weight)))
 
     def save(self, path: PathLike) -> None:
@@ -158,9 +165,12 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
             from bayeslin.data.partitions import read_partitioned
 
             refuse_no_labels(y, owner)
-            return read_partitioned(X, y, sample_weight, self._accepts, owner)
-        settings = self._accepts, owner, self._fits_sparse
-        training = read_training(X, y, sample_weight, *settings, learn=self._learn_columns)
+            training = read_partitioned(X, y, sample_weight, self._accepts, owner)
+        else:
+            settings = self._accepts, owner, self._fits_sparse
+            training = read_training(X, y, sample_weight, *settings, learn=self._learn_columns)
+            check_identifier_columns(training, X)
+        check_order(y, training.classes, self._models_one_class)
         if labels_identify_rows(training):
             warn(identifier_as_y(len(training.rows)))
         return training

@@ -1,6 +1,6 @@
 """Labels that come from a formula's left side, counts among them."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,10 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.messages import warn
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.data.columns import as_given, named_table, take_rows
-from bayeslin.data.training import read_weights
+from bayeslin.data.sample import Sample
+from bayeslin.data.spellings import FILE_ROW
+from bayeslin.data.training import read_labels, read_weights, refuse_misaligned
+from bayeslin.tables.formulas.calls import means_level
 from bayeslin.tables.formulas.columns import has_group_terms, sides
 from bayeslin.tables.formulas.response import Counts, read_response
 from bayeslin.tables.formulas.syntax import Node
@@ -27,17 +30,21 @@ class OverdispersionWarning(UserWarning):
 def with_labels(
     estimator: Any, X: Any, y: Any, sample_weight: Any = None, training: bool = True
 ) -> tuple[Any, Any, Any]:
-    """X, y and sample_weight, with y from the estimator's formula if it was left out.
+    """X, y and sample_weight, with the left side of the estimator's formula applied.
 
     A row of counts becomes at most two weighted rows, however many trials it has. The table's rows
-    keep their places, and the failures of those that have both outcomes follow them.
+    keep their places, and the failures of those that have both outcomes follow them. Rows that
+    have been through this once come back as they are.
     """
-    if y is not None and has_counts(estimator) and len(pd.unique(np.ravel(y))) > 2:
-        raise ValueError(
-            "The formula's left side is counts, but y was given too, and each of its values would "
-            "be a class. Leave y out."
-        )
-    response = _response(estimator, X, training) if y is None else y
+    if (left := _left_side(estimator)) is None:
+        return X, y, sample_weight
+    refuse_misaligned(X, y=y, sample_weight=sample_weight)
+    if y is not None:
+        if left.kind == "call" and not _are_trials(_counts(estimator, X), y, sample_weight):
+            raise ValueError("The formula's left side is counts, but y was given too. Leave y out.")
+        chosen = _chosen(estimator, left, X, y, training) if left.kind == "label" else y
+        return X, chosen, sample_weight
+    response = _response(estimator, X, training)
     if not isinstance(response, Counts):
         return X, response, sample_weight
     won, lost = response.successes, response.failures
@@ -54,6 +61,59 @@ def with_labels(
     )
 
 
+def _chosen(estimator: Any, left: Node, X: Any, y: Any, training: bool) -> Any:
+    """Whether each of y is the label in `y["label"]`, unless y says just that already."""
+    labels, column = read_labels(y, len(y)), left.parts[0].text
+    if holds_labels(estimator, X) and np.array_equal(labels, _response(estimator, X, False)):
+        return y
+    if labels.dtype == bool and means_level(left.text, False):
+        raise ValueError(f"y is true and false, so {left} may be applied already. Leave y out.")
+    if labels.dtype == bool or (not left.text.isdigit() and set(pd.unique(labels)) <= {0, 1}):
+        return y
+    return np.asarray(_response(estimator, pd.DataFrame({column: labels}), training))
+
+
+def _counts(estimator: Any, X: Any) -> Counts | None:
+    holds = has_counts(estimator) and holds_labels(estimator, X)
+    return cast(Counts, _response(estimator, X, False)) if holds else None
+
+
+def _pairs(counts: Counts) -> list[Array]:
+    """In `with_labels`' rows, where the counts of both outcomes have successes, and failures."""
+    return np.array_split(np.flatnonzero((counts.successes > 0) & (counts.failures > 0)), 2)
+
+
+def _are_trials(counts: Counts | None, y: Any, sample_weight: Any) -> bool:
+    """Whether these are rows that `with_labels` has made."""
+    if counts is None or sample_weight is None:
+        return False
+    (first, second), labels = _pairs(counts), counts.successes > 0
+    labels[second] = False
+    are_paired = np.array_equal(counts.successes[first], counts.successes[second])
+    return are_paired and np.array_equal(y, labels)
+
+
+def table_rows(estimator: Any, X: Any, sample_weight: Any) -> tuple[Any, Any]:
+    """Undo `with_labels`, since R learns knots and scalings from rows of counts, not trials."""
+    if sample_weight is None or (counts := _counts(estimator, X)) is None:
+        return X, sample_weight
+    rows = slice(len(counts.successes) - len(_pairs(counts)[1]))
+    trials = np.where(counts.successes > 0, counts.successes, counts.failures)
+    return take_rows(as_given(X), rows), (sample_weight / np.maximum(trials, 1))[rows]
+
+
+def row_numbers(estimator: Any, sample: Sample) -> Array:
+    """Each row's number in its file, or else its position from 0. An index label may be private."""
+    if isinstance(sample.X, pd.DataFrame) and sample.X.index.name == FILE_ROW:
+        return sample.row_names
+    numbers = sample.positions.copy()
+    counts = _counts(estimator, sample.X)
+    if counts is not None and _are_trials(counts, sample.y, sample.weights):
+        first, second = _pairs(counts)
+        numbers[second] = numbers[first]
+    return numbers
+
+
 def holds_labels(estimator: Any, X: Any) -> bool:
     """Whether the estimator's formula has a left side, and X has the columns for it."""
     left = _left_side(estimator)
@@ -62,12 +122,7 @@ def holds_labels(estimator: Any, X: Any) -> bool:
 
 def trials_of(estimator: Any, X: Any, rows: int) -> Array:
     """How many trials each row stands for: 1, unless X holds the counts of the formula."""
-    counts = (
-        _response(estimator, X, False)
-        if holds_labels(estimator, X) and has_counts(estimator)
-        else None
-    )
-    if not isinstance(counts, Counts):
+    if (counts := _counts(estimator, X)) is None:
         return np.ones(rows)
     if not (trials := counts.successes + counts.failures).any():
         raise ValueError(
@@ -98,9 +153,7 @@ def _response(estimator: Any, X: Any, training: bool) -> pd.Series | Counts | No
 
 def check_dispersion(fitted: Any, X: Any, sample_weight: Any = None) -> None:
     """Warn if the formula's left side is counts, and they are overdispersed about this fit."""
-    if has_group_terms(_formula(fitted)) or not has_counts(fitted):
-        return
-    if isinstance(counts := _response(fitted, X, False), Counts):
+    if not has_group_terms(_formula(fitted)) and (counts := _counts(fitted, X)):
         used = np.flatnonzero(read_weights(sample_weight, len(counts.successes)))
         won, lost = counts.successes[used], counts.failures[used]
         warn_if_overdispersed(fitted, take_rows(as_given(X), used[won + lost > 0]), won, lost)

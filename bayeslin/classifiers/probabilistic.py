@@ -22,7 +22,7 @@ from bayeslin.classifiers.outcomes import with_labels
 from bayeslin.data.batches import read_batch
 from bayeslin.data.columns import TableLike, as_table, row_labels
 from bayeslin.data.matrices import is_dask
-from bayeslin.data.training import Training, refuse_no_labels
+from bayeslin.data.training import Training, check_order, refuse_no_labels
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Fit, Method, choose_method
 from bayeslin.inference.chains import chain_table, warn_if_untrusted
@@ -58,8 +58,6 @@ class ProbabilisticClassifier(Classifier):
     """
 
     _methods: ClassVar[tuple[type[Method], ...]]
-    # Whether, of two classes, the parameters are those of the second one's probability.
-    _models_one_class: ClassVar[bool] = False
 
     inference: Any
     prior: Any
@@ -174,6 +172,7 @@ class ProbabilisticClassifier(Classifier):
             batch = read_batch(
                 *rows, classes, fitted, self._accepts, owner, self._fits_sparse, learn
             )
+            check_order(rows[1], batch.classes, self._models_one_class)
             description = self._continued(batch) if fitted else self._describe(batch)
             fit = method.fit(description, self.random_state)
         if fitted:

@@ -13,13 +13,12 @@ from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.formatting import Note
 from bayeslin._util.messages import warn
 from bayeslin.classifiers.internals import FitState, PriorScales, Specification
-from bayeslin.classifiers.outcomes import check_dispersion
+from bayeslin.classifiers.outcomes import check_dispersion, table_rows
 from bayeslin.classifiers.reporting import ReportsEffects
 from bayeslin.data.batches import warn_of_left_out, warn_of_no_spread
 from bayeslin.data.columns import Accepts, Columns, TableLike
 from bayeslin.data.design import Design, feature_names
 from bayeslin.data.features.monomials import are_products
-from bayeslin.data.identifiers import warn_of_identifier_columns
 from bayeslin.data.rows import Rows
 from bayeslin.data.sample import Sample, needing_training_data
 from bayeslin.data.training import Training
@@ -151,7 +150,7 @@ class RegressionClassifier(ReportsEffects):
             raise ValueError(f"missing must be 'error' or 'indicator', not {self.missing!r}.")
         settings = self.formula, self._accepts, type(self).__name__, MAX_WEIGHTS
         recipe = Recipe(*settings, bool(self.fit_intercept), self._fits_sparse, in_batches)
-        return recipe.learn(X, sample_weight)
+        return recipe.learn(*table_rows(self, X, sample_weight))
 
     @property
     def _offered(self) -> tuple[type[Method], ...]:
@@ -194,7 +193,6 @@ class RegressionClassifier(ReportsEffects):
         likelihood = self._likelihood(len(training.classes), gaussian)
         in_span = self._works_in_span(training, terms)
         refuse_too_large(training, terms, in_span)
-        warn_of_identifier_columns(training)
         design = self._design(training, intercept, method)
         classes, rows = training.classes, training.rows
         # Constant columns that are left out may leave no more weights than rows.

@@ -14,7 +14,7 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
 from bayeslin._util.source import Writer
 from bayeslin.classifiers.internals import fit_state, specification
-from bayeslin.classifiers.outcomes import holds_labels
+from bayeslin.classifiers.outcomes import holds_labels, row_numbers
 from bayeslin.classifiers.pipelines import final_input, final_step
 from bayeslin.comparison.records import SECOND_RUN, Record
 from bayeslin.comparison.subject import Call, ComparedRows, Features, Subject
@@ -87,7 +87,8 @@ class EstimatorSubject(Subject):
         sample, noun = self.compared, "test row" if self.test else "training row"
         totals = np.bincount(self.training.codes(self.classes), self.training.weights)
         shares = totals / totals.sum()
-        return ComparedRows(noun, sample.row_names, sample.weights, sample.y, self.classes, shares)
+        numbers = row_numbers(self.estimator, sample)
+        return ComparedRows(noun, numbers, sample.weights, sample.y, self.classes, shares)
 
     @property
     def features(self) -> Features:

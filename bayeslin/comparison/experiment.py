@@ -28,14 +28,14 @@ from bayeslin.classifiers.pipelines import (
     transformed,
     with_names,
 )
-from bayeslin.classifiers.reporting import linear_part
+from bayeslin.classifiers.reporting import ReportsEffects, linear_part
 from bayeslin.comparison.estimates import INTERVAL_LEVELS, marginals, probabilities, quantiles
 from bayeslin.comparison.estimator_subject import COUNTS, LEFT_OUT, OUTCOME, WEIGHTS
 from bayeslin.comparison.quantities import Quantities, asks_for_effects, evaluate
 from bayeslin.comparison.records import Record
 from bayeslin.data.columns import TableLike, as_given, take_rows
 from bayeslin.data.sample import DROPPED, Sample
-from bayeslin.data.training import read_labels, read_weights, warn_if_misaligned, warn_if_reordered
+from bayeslin.data.training import check_order, read_labels, read_weights, refuse_misaligned
 from bayeslin.inference.base import Method
 from bayeslin.inference.effects.marginal import Effects
 from bayeslin.inference.laplace import LaplaceShiftWarning
@@ -82,8 +82,8 @@ class Experiment:
         description = model.describe(data)
         if isinstance(estimator, Pipeline):
             # The classifier sees neither y's index nor its order of labels.
-            warn_if_misaligned(X, y=y)
-            warn_if_reordered(y, data.classes)
+            refuse_misaligned(X, y=y)
+            check_order(y, data.classes, isinstance(final_step(estimator), ReportsEffects))
 
         def read(rows: Any) -> Array:
             return data.columns.read(transformed(transformers, rows), data.rows.is_sparse)
@@ -156,8 +156,8 @@ def compared_rows(
         return None, read(training.X)
     try:
         weights = None
-        if y_test is None and holds_labels(estimator, X_test):
-            X_test, y_test, weights = with_labels(estimator, X_test, None, training=False)
+        if y_test is not None or holds_labels(estimator, X_test):
+            X_test, y_test, weights = with_labels(estimator, X_test, y_test, training=False)
         test = Sample.read(X_test, y_test, weights)
         values = read(test.X)
     except ValueError as error:

@@ -1,5 +1,6 @@
 """The columns that a classifier was fitted on, and reading any table against them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_list_like
 from scipy import sparse
 from sklearn.utils import check_array
 
@@ -22,6 +23,7 @@ from bayeslin.data.features.formula import Formula
 from bayeslin.data.features.groups import GroupTerm
 from bayeslin.data.features.variables import UNKNOWN, Indicators, Variable
 from bayeslin.data.matrices import NEEDS_DENSE, NEEDS_MEMORY, blocks_of, is_dask, sparse_rows
+from bayeslin.data.spellings import reading_of
 
 # What users pass as X. Tables of polars, Arrow and Dask count as array-like.
 TableLike: TypeAlias = ArrayLike | pd.DataFrame | sparse.sparray | sparse.spmatrix
@@ -113,13 +115,17 @@ class Column(Stored):
 
 @dataclass(frozen=True)
 class Columns(Stored):
-    """A fit's columns. `named` is whether they came with names, and so are matched by name."""
+    """A fit's columns. `named` is whether they came with names, and so are matched by name.
+
+    `reading` has what the reader of their file decided, by name, for reading other files alike.
+    """
 
     items: tuple[Column, ...]
     named: bool
     accepts: Accepts
     owner: str
     formula: Formula | None = None
+    reading: tuple[tuple[str, Any], ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -203,20 +209,25 @@ class Columns(Stored):
         table = as_table(X, allow_sparse)
         names = column_names(table) if named else [f"x{j}" for j in range(table.shape[1])]
         if isinstance(table, pd.DataFrame):
-            items = [Column.learn(name, table.iloc[:, j]) for j, name in enumerate(names)]
+            items = [
+                Column(name) if dtype == np.float64 else Column.learn(name, table.iloc[:, j])
+                for j, (name, dtype) in enumerate(zip(names, table.dtypes, strict=True))
+            ]
         else:
             items = [Column(name, "boolean" if table.dtype == bool else "number") for name in names]
-        return cls.of(items, named, accepts, owner)
+        return cls.of(items, table, accepts, owner, named)
 
     @classmethod
-    def of(cls, items: list[Column], named: bool, accepts: Accepts, owner: str) -> Self:
+    def of(
+        cls, items: list[Column], table: Any, accepts: Accepts, owner: str, named: bool = True
+    ) -> Self:
         text = [column.name for column in items if column.kind == "category"]
         if text and not accepts.categories:
             raise ValueError(
                 f"{owner} needs numbers or booleans, but these columns hold categories: "
                 f"{listing(text)}. Leave them out, or use LogisticRegression or NaiveBayes."
             )
-        return cls(tuple(items), named, accepts, owner)
+        return cls(tuple(items), named, accepts, owner, reading=tuple(reading_of(table).items()))
 
     def read(self, X: TableLike, allow_sparse: bool = False) -> Array:
         """X as a checked matrix in these columns' order.
@@ -245,8 +256,8 @@ class Columns(Stored):
         if any(column.levels for column in self.items) or not _is_plain(table):
             frame = pd.DataFrame(table)
             values = np.empty(frame.shape, order="F")
-            for j, column in enumerate(self.items):
-                values[:, j] = column.numbers(frame.iloc[:, j], self.accepts)
+            for j, (column, (_, cells)) in enumerate(zip(self.items, frame.items(), strict=True)):
+                values[:, j] = column.numbers(cells, self.accepts)
         else:
             values = table if sparse.issparse(table) else np.asarray(table)
         self._refuse_non_finite(values)
@@ -305,7 +316,7 @@ def row_labels(X: object) -> pd.Index | None:
 def as_given(X: TableLike, allow_sparse: bool = False) -> CheckedTable:
     """X as the user's table: a DataFrame only if it came with column names.
 
-    Tables of pandas, polars and Arrow have names. Anything else is an array or a sparse matrix.
+    Dicts and pandas, polars and Arrow tables have names. All else is an array or a sparse matrix.
     """
     table = as_table(X, allow_sparse)
     return table.to_numpy() if isinstance(table, pd.DataFrame) and not _has_names(X) else table
@@ -324,22 +335,34 @@ def take_rows(table: Any, positions: Array | slice) -> Any:
     return (table.iloc if isinstance(table, pd.DataFrame | pd.Series) else table)[positions]
 
 
-def from_arrow(data: Any) -> Any:
+def from_arrow(data: Any, **options: Any) -> Any:
     """A table or column held by polars or Arrow, in pandas' own types. Other data as they are."""
     if _is_arrow(data):
-        converted = data.to_pandas()
-        if isinstance(converted, pd.DataFrame) and not isinstance(data, pa.Table | pa.RecordBatch):
-            # Unordered categories come from polars in whatever order it first met them.
-            for name, cells in converted.select_dtypes("category").items():
-                if not cells.cat.ordered:
-                    converted[name] = cells.cat.reorder_categories(sorted(cells.cat.categories))
+        converted = data.to_pandas(**options)
+        if isinstance(converted, pd.Series):
+            return _sorted_levels(converted)
+        declared = set()
+        if isinstance(data, pa.Table | pa.RecordBatch):
+            if indexes := [name for name in converted.index.names if name in data.schema.names]:
+                converted = converted.reset_index(indexes)
+            written = (data.schema.pandas_metadata or {}).get("columns", [])
+            declared = {c["name"] for c in written if c["pandas_type"] == "categorical"}
+        for name, cells in converted.select_dtypes("category").items():
+            converted[name] = cells if name in declared else _sorted_levels(cells)
         return converted
     if isinstance(data, pd.Series) and isinstance(data.dtype, pd.ArrowDtype):
-        return pa.array(data).to_pandas().set_axis(data.index).rename(data.name)
+        return from_arrow(pa.array(data)).set_axis(data.index).rename(data.name)
     if isinstance(data, pd.DataFrame) and any(isinstance(d, pd.ArrowDtype) for d in data.dtypes):
         columns = [from_arrow(cells) for _, cells in data.items()]
         return pd.concat(columns, axis=1).set_axis(data.columns, axis=1)
     return data
+
+
+def _sorted_levels(cells: pd.Series) -> pd.Series:
+    """Arrow and polars list an unordered category's levels as they first met them."""
+    if not isinstance(cells.dtype, pd.CategoricalDtype) or cells.cat.ordered:
+        return cells
+    return cells.cat.reorder_categories(cells.cat.categories.sort_values())
 
 
 def _is_arrow(data: object) -> bool:
@@ -349,7 +372,8 @@ def _is_arrow(data: object) -> bool:
 
 
 def _has_names(X: object) -> bool:
-    return isinstance(X, pd.DataFrame) or (_is_arrow(X) and hasattr(type(X), "columns"))
+    is_table = isinstance(X, pd.DataFrame | Mapping) and not sparse.issparse(X)
+    return is_table or (_is_arrow(X) and hasattr(type(X), "columns"))
 
 
 def as_table(X: Any, allow_sparse: bool = False) -> Any:
@@ -358,6 +382,9 @@ def as_table(X: Any, allow_sparse: bool = False) -> Any:
     An array with text or a mask becomes a DataFrame too. `as_given` makes up no names.
     """
     if _has_names(X):
+        if isinstance(X, Mapping):
+            # Columns, or else one row.
+            X = pd.DataFrame(dict(X) if any(map(is_list_like, X.values())) else [X])
         table = from_arrow(X)
     elif type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size:
         return X

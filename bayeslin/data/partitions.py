@@ -24,7 +24,6 @@ from bayeslin.data.training import (
     read_labels,
     read_weights,
     sorted_classes,
-    warn_if_reordered,
 )
 
 # Each task adds up this many results, so that none holds them all.
@@ -117,7 +116,6 @@ def read_partitioned(X: Any, y: Any, sample_weight: Any, accepts: Accepts, owner
     seen, tallies, cells = zip(*filter(None, surveys), strict=True)
     columns = _columns(X, cells, accepts, owner)
     classes, codes = sorted_classes(read_labels(np.concatenate(seen), sum(map(len, seen))))
-    warn_if_reordered(y, classes)
     tally = np.array([np.bincount(codes, figures) for figures in np.hstack(tallies)])
     rows = PartitionedRows(parts, columns, classes, tally)
     return Training(columns, classes, rows, range(len(rows)))
@@ -226,7 +224,7 @@ def _columns(X: Any, cells: Sequence[list[pd.Series]], accepts: Accepts, owner: 
             raise ValueError(f"Counting each distinct value as one row: {error}") from None
     if not items:
         raise ValueError("X has no columns.")
-    return Columns.of(items, True, accepts, owner)
+    return Columns.of(items, X, accepts, owner)
 
 
 def _read_partition(columns: Columns, classes: Array, X: Any, y: Any, weights: Any) -> Rows:

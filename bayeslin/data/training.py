@@ -62,7 +62,7 @@ def read_training(
         count = values.shape[0]
         labels = read_labels(y, count)
         weights = read_weights(sample_weight, count)
-    warn_if_misaligned(X, y=y, sample_weight=sample_weight)
+    refuse_misaligned(X, y=y, sample_weight=sample_weight)
     positions: Array | range = range(count)
     if not weights.all():
         # A row of weight zero is dropped, so it brings neither a class nor a category.
@@ -78,7 +78,6 @@ def read_training(
         classes, codes = sorted_classes(labels)
     else:
         codes = class_codes(labels, classes)
-    warn_if_reordered(y, classes)
     width = 1 if columns.are_features else sum(columns.coding.widths)
     rows = Rows(values, codes, weights, columns.offsets(values), width)
     return Training(columns, classes, rows, positions)
@@ -182,20 +181,21 @@ def sorted_classes(labels: Array) -> tuple[Array, Array]:
     return classes, ranks[codes]
 
 
-def warn_if_misaligned(X: TableLike, **per_row: object) -> None:
-    """Warn where pairing rows by position goes against their pandas indexes."""
+def refuse_misaligned(X: TableLike, **per_row: object) -> None:
+    """Refuse to pair rows by position where that goes against their pandas indexes."""
     for name, values in per_row.items():
         if not (isinstance(X, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame)):
             continue
-        if not X.index.equals(values.index) and X.index.isin(values.index).all():
-            warn(
-                f"X and {name} have the same index in different orders, and rows are paired by "
-                f"position. To pair them by index, pass {name}.loc[X.index]."
+        ours, theirs = X.index, values.index
+        if not ours.equals(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all():
+            raise ValueError(
+                f"X and {name} have the same index in different orders. To pair rows by index, "
+                f"pass {name}.loc[X.index]. To pair them by position, pass {name}.to_numpy()."
             )
 
 
-def warn_if_reordered(y: object, classes: Array) -> None:
-    """Warn if y declares an order of its labels, and the sorted `classes` are in another."""
+def check_order(y: object, classes: Array, models_one_class: bool) -> None:
+    """Object if y declares an order of its labels, and the sorted `classes` are in another."""
     column = from_arrow(y)
     dtype = (
         column.dtypes.iloc[0]
@@ -207,16 +207,15 @@ def warn_if_reordered(y: object, classes: Array) -> None:
     declared = dtype.categories[dtype.categories.isin(classes)].tolist()
     if declared == [label for label in classes.tolist() if label in declared]:
         return
-    if len(classes) == 2:
+    if len(classes) == 2 and models_one_class:
         low, high = declared
-        warn(
-            f"y is ordered {low!r} < {high!r}, but classes are always sorted. So the fit models "
-            f"the probability of {low!r}, which reverses every coefficient's sign. To model "
-            f"{high!r}, make the labels true and false, as y == {high!r} does."
+        raise ValueError(
+            f"y is ordered {low!r} < {high!r}, but classes are always sorted, so the fit would "
+            f"model {low!r} and reverse every sign. To model {high!r}, pass y == {high!r}, write "
+            f"y[{high!r}] ~ ... in a formula, or give the command --positive."
         )
-    else:
-        warn(
-            f"y is ordered {listing(declared)}, but classes are always sorted, so coefficients "
-            f"and probabilities come in the order {listing(classes)}. To keep y's order, use "
-            "labels that sort in it, such as y.cat.codes."
-        )
+    warn(
+        f"y is ordered {listing(declared)}, but classes are always sorted, so coefficients "
+        f"and probabilities come in the order {listing(classes)}. To keep y's order, use "
+        "labels that sort in it, such as y.cat.codes."
+    )

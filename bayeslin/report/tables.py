@@ -212,7 +212,7 @@ def worst_rows_table(findings: Findings) -> ReportTable:
     predictives = [say.PREDICTIVES[predictive] for predictive in record.probabilities]
     return ReportTable(
         f"The rows on which {say.name_with(record, record.featured[0])} is furthest from "
-        f"{reference.phrase}. A row goes by the table's own label, or else its position from 0.",
+        f"{reference.phrase}. A row goes by its number in the file, or else its position from 0.",
         ["row", "probability of", *predictives, reference.title, "gap"],
         rows,
         labels=2,

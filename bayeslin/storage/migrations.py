@@ -100,6 +100,7 @@ _TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
     # It goes on taking the `spare` levels that it kept, and no others.
     "accepts": lambda fields: fields | {"unknown_levels": False},
     "group_covariance": lambda fields: fields | {"term_centres": 0 * fields["term_scales"]},
+    "columns": lambda fields: fields | {"reading": ()},
 }
 
 # The step at index i takes any entry of version i + 1 to version i + 2.

@@ -17,6 +17,7 @@ import pandas as pd
 
 from bayeslin._util.files import PathLike
 from bayeslin._util.messages import listing, warn
+from bayeslin.data.spellings import FILE_ROW
 
 TEXT = "string[pyarrow]"
 _SEPARATORS = ",;\t|"
@@ -264,7 +265,7 @@ def _read_stata(path: Path, layout: Layout, expected: set[str]) -> Table:
 
 def _typed_table(path: Path, frame: pd.DataFrame) -> Table:
     """A table whose numbers, booleans, dates and categories keep their types."""
-    frame.index = pd.RangeIndex(1, len(frame) + 1)
+    frame.index = pd.RangeIndex(1, len(frame) + 1, name=FILE_ROW)
     for name, cells in frame.items():
         if cells.dtype.kind not in "fiubmM" and not isinstance(cells.dtype, pd.CategoricalDtype):
             frame[name] = cells.map(str, na_action="ignore").astype(TEXT).fillna("").str.strip()
@@ -274,7 +275,7 @@ def _typed_table(path: Path, frame: pd.DataFrame) -> Table:
 def _trimmed(grid: pd.DataFrame) -> pd.DataFrame:
     """The grid without padding, empty rows and empty columns, with rows numbered from 1."""
     grid = pd.DataFrame({j: cells.fillna("").str.strip() for j, cells in grid.items()})
-    grid.index = pd.RangeIndex(1, len(grid) + 1)
+    grid.index = pd.RangeIndex(1, len(grid) + 1, name=FILE_ROW)
     filled = (grid != "").to_numpy(bool)
     return grid.loc[filled.any(axis=1), filled.any(axis=0)]
 

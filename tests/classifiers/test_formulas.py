@@ -1,6 +1,7 @@
 """Formulas, counts, named priors and missing values in the regression estimators."""
 
 import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -253,3 +254,35 @@ def test_a_comparison_has_the_effects_of_the_column_that_it_stands_for(missing):
     found = ours.effects(table)["mean"]
     assert found.index.tolist() == ["lwt", "ward[b]", "ward[c]"]
     assert_allclose(found, [*theirs.effects(built)["mean"][["lwt", "b"]], 0], atol=1e-9)
+
+
+def test_the_left_side_is_applied_to_a_y_that_holds_its_labels():
+    table = TABLE.assign(y=np.where(TABLE.low, "bad", "good"), code=1 - TABLE.low)
+    model = bl.LogisticRegression(formula="y['bad'] ~ age", inference="mle")
+    expected = smf.logit("low ~ age", table).fit(disp=0).params
+    for X, y in product([table, table[["age"]]], [table.y, list(table.y), table.y == "bad"]):
+        assert_allclose(model.fit(X, y).posterior_.mean, expected, 1e-6)
+    good = table[table.y == "good"]
+    assert model.score(good, good.y) == np.mean(~model.predict(good))
+    with pytest.raises(ValueError, match="no label 'bad'"):
+        model.fit(table, table.y.str.upper())
+    for y in (table.code, table.code == 0):
+        model.set_params(formula="code[0] ~ age").fit(table, y)
+        assert_allclose(model.posterior_.mean, expected, 1e-6)
+
+
+@pytest.mark.parametrize("weights", [None, DOSES.n])
+def test_any_y_beside_counts_is_refused(weights):
+    for y in (DOSES.dead > 10, DOSES.dead > 0):
+        with pytest.raises(ValueError, match="Leave y out"):
+            bl.LogisticRegression(formula="p(dead, n) ~ dose").fit(DOSES, y, weights)
+
+
+@pytest.mark.parametrize("term", ["bs(dose, df=4)", "scale(dose)"])
+def test_counts_learn_knots_and_scalings_from_their_rows_as_r_does(term):
+    n = np.array([90, 60, 5, 8, 6, 4, 7, 9])
+    table = pd.DataFrame({"dose": range(8), "dead": [9, 14, 2, 3, 4, 4, 5, 7], "n": n})
+    peer = term.replace("scale(dose)", "scale(dose, ddof=1)")
+    expected = smf.glm(f"dead + I(n - dead) ~ {peer}", table, family=sm.families.Binomial()).fit()
+    fit = bl.LogisticRegression(formula=f"p(dead, n) ~ {term}", inference="mle").fit(table)
+    assert_allclose(fit.posterior_.mean, expected.params, 1e-5)

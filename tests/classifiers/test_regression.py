@@ -324,5 +324,8 @@ def test_a_closed_form_fit_imports_nothing_heavy():
 
 def test_a_column_of_identifiers_is_named():
     X = pd.DataFrame({"dose": np.arange(12.0), "patient": list("abcdefghijkl")})
-    with pytest.warns(UserWarning, match="different category in every row.*'patient'"):
-        bl.LogisticRegression().fit(X, np.arange(12) % 2)
+    for model in (bl.LogisticRegression(inference="laplace"), bl.NaiveBayes()):
+        with pytest.raises(ValueError, match=r"nearly every row.*'patient'.*astype"):
+            model.fit(X.replace("a", "b"), np.arange(12) % 2)
+        with pytest.warns(UserWarning, match="nearly every row.*'patient'"):
+            model.fit(X.astype({"patient": "category"}), np.arange(12) % 2)

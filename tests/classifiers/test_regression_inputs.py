@@ -217,11 +217,11 @@ class TestDataFrames:
             weighted.summary(), bl.LogisticRegression().fit(X[kept], y[kept]).summary()
         )
 
-    def test_labels_in_another_order_than_the_rows_are_called_out(self, table):
+    def test_labels_in_another_order_than_the_rows_are_refused(self, table):
         X, y = table
-        with pytest.warns(UserWarning, match="paired by position"):
+        with pytest.raises(ValueError, match=r"y\.loc\[X\.index\].*y\.to_numpy"):
             bl.LogisticRegression().fit(X, pd.Series(y)[::-1])
-        with pytest.warns(UserWarning, match="sample_weight have the same index"):
+        with pytest.raises(ValueError, match="sample_weight have the same index"):
             bl.LogisticRegression().fit(X, y, sample_weight=pd.Series(y + 1)[::-1])
 
     def test_a_labelled_prior_must_be_in_the_order_of_the_weights(self, table):

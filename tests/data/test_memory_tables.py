@@ -78,9 +78,8 @@ def test_columns_are_matched_by_name(form, estimator, table):
 
 def test_arrow_dictionaries_are_categories_in_memory_and_in_dask():
     frame = arrow_backed(pa.dictionary(pa.int8(), pa.string()))(X)
-    ward = pd.Categorical(X["ward"], ["south", "north", "east"])
     model = bl.LogisticRegression(inference="laplace")
-    expected = model.fit(X.assign(ward=ward), Y).summary()
+    expected = model.fit(X, Y).summary()
     for table in (frame, dd.from_pandas(frame, npartitions=1)):
         pd.testing.assert_frame_equal(model.fit(table, Y).summary(), expected)
 
@@ -132,11 +131,11 @@ def test_a_null_in_an_arrow_dictionary_is_a_missing_label():
         bl.LogisticRegression().fit(X, pa.array([*Y[:39], None]).dictionary_encode())
 
 
-def test_score_warns_of_indexes_in_different_orders():
+def test_score_refuses_indexes_in_different_orders():
     fitted = bl.LogisticRegression().fit(X, Y)
-    with pytest.warns(UserWarning, match=r"y\.loc\[X\.index\]"):
+    with pytest.raises(ValueError, match=r"y\.loc\[X\.index\]"):
         fitted.score(X[::-1], Y)
-    with pytest.warns(UserWarning, match=r"sample_weight\.loc"):
+    with pytest.raises(ValueError, match=r"sample_weight\.loc"):
         fitted.score(X, Y, X["age"][::-1])
     right = np.mean(fitted.predict(X) == Y)
     assert fitted.score(X[::-1], Y[::-1]) == right
@@ -150,11 +149,12 @@ ORDERED = Y.astype(pd.CategoricalDtype(["unused", "control", "case"], ordered=Tr
     "y",
     [ORDERED, ORDERED.array, pa.array(ORDERED), pl.Series(Y, dtype=pl.Enum(["control", "case"]))],
 )
-def test_an_order_that_sorting_reverses_is_called_out(y):
+def test_an_order_that_sorting_reverses_is_refused(y):
     for table in (NUMBERS, da.from_array(NUMBERS.to_numpy())):
-        with pytest.warns(UserWarning, match="probability of 'control'.*y == 'case'"):
-            fit = bl.LogisticRegression(inference="laplace").fit(table, y)
-        assert fit.classes_.tolist() == ["case", "control"]
+        with pytest.raises(ValueError, match=r"would model 'control'.*y == 'case'"):
+            bl.LogisticRegression(inference="laplace").fit(table, y)
+    with pytest.raises(ValueError, match="would model 'control'"):
+        bl.LogisticRegression(inference="laplace").partial_fit(NUMBERS, y)
 
 
 def test_only_an_order_that_is_lost_is_called_out():
@@ -163,3 +163,30 @@ def test_only_an_order_that_is_lost_is_called_out():
     grades = pd.Categorical.from_codes(ROWS % 3, ["low", "mid", "high"], ordered=True)
     with pytest.warns(UserWarning, match="in the order 'high', 'low', 'mid'"):
         bl.GaussianClassifier().fit(NUMBERS, grades)
+
+
+def test_an_arrow_dictionarys_baseline_is_sorted_first_unless_pandas_declared_another():
+    def levels(table):
+        return as_given(table)["ward"].cat.categories.tolist()
+
+    for wards in (X["ward"], X["ward"][1:]):
+        table = pa.table({"ward": pa.array(wards.tolist()).dictionary_encode()})
+        assert levels(table) == ["east", "north", "south"]
+    declared = X.astype({"ward": pd.CategoricalDtype(["south", "north", "east"])})
+    assert levels(pa.table(declared)) == ["south", "north", "east"]
+
+
+def test_an_arrow_column_that_was_an_index_is_a_column():
+    table = pa.table(X[::-1].set_index("ward"))
+    assert as_given(table).to_dict("list") == X[::-1].to_dict("list")
+    assert list(as_given(pa.table(X.iloc[[0, 5, 2]]))) == list(X)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [bl.LogisticRegression(formula="~ dose + ward"), bl.NaiveBayes(), bl.OneVsOne(bl.NaiveBayes())],
+)
+def test_a_dict_is_a_row_or_columns(estimator):
+    expected = estimator.fit(X, Y).decision_function(X)
+    assert_allclose(estimator.decision_function(X.iloc[3].to_dict()), expected[[3]])
+    assert_allclose(estimator.fit(X.to_dict("list"), Y).decision_function(X), expected)

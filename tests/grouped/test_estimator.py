@@ -188,8 +188,7 @@ def test_a_slope_far_from_zero_gives_the_fit_of_a_centred_one():
 
 def test_a_level_of_the_wrong_type_is_no_new_group():
     table, fit = slopes()
-    with pytest.raises(ValueError, match="'site' has the level '0', where training had 0"):
-        fit.predict_proba(table.astype({"site": str}))
+    assert (fit.predict_proba(table.astype({"site": str})) == fit.predict_proba(table)).all()
     with pytest.raises(ValueError, match="'site' names each row's group, but mixes"):
         bl.LogisticRegression(formula="y ~ (1 | site)").fit(table.assign(site=[1, "a"] * 150))
 

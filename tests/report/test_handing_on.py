@@ -145,3 +145,15 @@ def test_a_row_of_counts_is_listed_once_among_the_worst():
         None,
     )
     assert sorted(row[0] for row in worst_rows_table(result).rows) == list("abcd")
+
+
+@pytest.mark.parametrize("formula", ["cbind(dead, n - dead) ~ dose", "died['yes'] ~ I(dose > 3)"])
+def test_a_page_never_names_a_row_by_its_index_label(formula, words_of):
+    table = pd.DataFrame({"dose": range(1, 7), "dead": [2, 4, 9, 11, 15, 18], "n": 20})
+    table = table.assign(died=["no", "yes", "no", "yes", "yes", "no"])
+    table.index = [f"Ann Example {letter}" for letter in "abcdef"]
+    y = None if "cbind" in formula else table["died"]
+    result = compare(bl.LogisticRegression(formula=formula), table, y, methods=["laplace"])
+    assert "Ann Example" not in words_of(result)
+    assert sorted(row[0] for row in worst_rows_table(result).rows) == list("012345")
+    assert list(effects.effect_blocks(result))

@@ -1,8 +1,13 @@
 """Formulas give the features that patsy, which is statsmodels' engine, and R give."""
 
+from datetime import date
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import patsy
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -170,3 +175,39 @@ def test_a_double_bar_makes_each_term_a_block_of_its_own():
     apart = learn("y ~ (1 | a) + (0 + x | a) + (0 + z | a)", TABLE).groups
     assert learn("y ~ (1 + x + z || a)", TABLE).groups == apart
     assert learn("y ~ (0 + x || a)", TABLE).groups[0].term_names == ["x"]
+
+
+def group_codes(trained, new):
+    columns = learn("~ x + (1 | g)", pd.DataFrame({"x": 1.0, "g": trained}))
+    table = new if hasattr(new, "columns") else pd.DataFrame({"x": 1.0, "g": new})
+    return columns.groups[0].codes(columns.read(table)).tolist()
+
+
+@pytest.mark.parametrize("slip", ["black", "Black ", "Bla ck", "Black.", "Bl-ack"])
+def test_a_group_that_is_another_but_for_its_spelling_is_refused(slip):
+    with pytest.raises(ValueError, match=f"'{slip}' differs from 'Black' only in case"):
+        group_codes(["Black", "White"], ["White", slip])
+    with pytest.raises(ValueError, match="only in case, spaces or punctuation"):
+        group_codes(["Black", "White", slip], ["White"])
+
+
+def test_codes_that_only_look_alike_are_different_groups():
+    codes = ["-1", "1", "1.1", "1.10", "1.11", "11", "11.1", "A", "A+", "A-"]
+    assert group_codes(codes, [*codes, ".1", "B"]) == [*range(10), -1, -1]
+
+
+def test_a_blank_group_is_refused():
+    for trained, new in [(["a", " "], ["a"]), (["a", "b"], ["a", ""])]:
+        with pytest.raises(ValueError, match="row 1 is blank"):
+            group_codes(trained, new)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_group_is_known_whatever_type_holds_it():
+    assert group_codes([3, 10], ["10", "3", "4"]) == [1, 0, -1]
+    assert group_codes(["3", "10"], [3, 10.0, 4]) == [1, 0, -1]
+    days = [date(2024, 1, 2), date(2024, 1, 1), date(2024, 1, 3)]
+    forms = [days, pd.to_datetime(days), [str(day) for day in days]]
+    tables = [kind({"x": [1.0] * 3, "g": days}) for kind in (pa.table, pl.DataFrame)]
+    for trained, new in product(forms, forms + tables):
+        assert group_codes(trained[:2], new) == [1, 0, -1]

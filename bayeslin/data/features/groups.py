@@ -1,18 +1,22 @@
 """Group terms, such as `(1 + x | g)`: whose effects they are, and what each effect multiplies."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
 from bayeslin._util.arrays import Array
-from bayeslin._util.messages import listing, row_at
+from bayeslin._util.messages import row_at
 from bayeslin._util.pickling import Stored
 from bayeslin.data.features.coding import Coding
 from bayeslin.data.features.variables import level_name
+from bayeslin.data.spellings import bare, reading_of, spelled, tidy
+
+Levels: TypeAlias = Sequence[tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
@@ -50,24 +54,19 @@ class GroupTerm(Stored):
         return np.hstack([np.ones((len(X), int(self.intercept))), self.coding.features(X)])
 
     def find_levels(self, table: pd.DataFrame) -> Array:
+        """`codes` for a table's rows. A level is known by its value or spelling, as 3 by "3"."""
         keys = _keys(table, self.by)
-        codes = self._index.get_indexer(keys)
-        # Otherwise "3" for the level 3 would pass for a new group.
-        for key in keys[codes < 0].unique():
-            if (known := self._by_text.get(_as_text(key))) is not None:
-                raise ValueError(
-                    f"The factor {self.name!r} has the level {listing(key)}, where training had "
-                    f"{listing(known)}. Give the column the type that it had in training."
-                )
-        return codes
+        distinct = keys.unique()
+        places = [self._places.get(key) or self._places.get(_spelled(key), 0) for key in distinct]
+        if new := [key for key, place in zip(distinct, places, strict=True) if not place]:
+            _refuse_misspelt(table, self.by, new, self.levels)
+        return np.array(places)[distinct.get_indexer(keys)] - 1
 
     @cached_property
-    def _by_text(self) -> dict[tuple[str, ...], tuple[Any, ...]]:
-        return {_as_text(level): level for level in self.levels}
-
-    @cached_property
-    def _index(self) -> pd.MultiIndex:
-        return pd.MultiIndex.from_tuples(self.levels)
+    def _places(self) -> dict[tuple[Any, ...], int]:
+        """Counted from 1."""
+        numbered = list(enumerate(self.levels, 1))
+        return {_spelled(level): k for k, level in numbered} | {level: k for k, level in numbered}
 
 
 def levels_of(table: pd.DataFrame, by: tuple[str, ...]) -> tuple[tuple[Any, ...], ...]:
@@ -78,11 +77,39 @@ def levels_of(table: pd.DataFrame, by: tuple[str, ...]) -> tuple[tuple[Any, ...]
             f"Column {mixed[0]!r} names each row's group, but mixes values of several types. "
             "Convert it with .astype(str)."
         )
-    return tuple(keys.unique().sort_values().tolist())
+    levels = tuple(keys.unique().sort_values().tolist())
+    _refuse_misspelt(table, by, levels)
+    return levels
 
 
-def _as_text(level: tuple[Any, ...]) -> tuple[str, ...]:
-    return tuple(map(level_name, level))
+def _spelled(level: tuple[Any, ...]) -> tuple[str, ...]:
+    return tuple(map(spelled, level))
+
+
+def _refuse_misspelt(
+    table: pd.DataFrame, by: tuple[str, ...], new: Levels, known: Levels = ()
+) -> None:
+    """Refuse a new level that is blank, or another but for case, spaces or punctuation."""
+    for j, name in enumerate(by):
+        old = dict.fromkeys(spelled(level[j]) for level in known)
+        seen = {bare(text): text for text in old}
+        for text in dict.fromkeys(spelled(level[j]) for level in new):
+            if not tidy(text):
+                raise _no_group(name, np.flatnonzero(table[name] == text)[0], "blank")
+            other = seen.setdefault(bare(text), text)
+            if other != text and text not in old and not reading_of(table).get("keep_case"):
+                raise ValueError(
+                    f"Column {name!r} names each row's group, and {text!r} differs from {other!r} "
+                    "only in case, spaces or punctuation. Spell them alike or, if they are two "
+                    "groups, rename one."
+                )
+
+
+def _no_group(name: str, row: int, state: str) -> ValueError:
+    return ValueError(
+        f"Column {name!r} names each row's group, but {row_at(row)} is {state}. "
+        "Drop the row, or give it a group of its own."
+    )
 
 
 def _keys(table: pd.DataFrame, by: tuple[str, ...]) -> pd.MultiIndex:
@@ -90,8 +117,5 @@ def _keys(table: pd.DataFrame, by: tuple[str, ...]) -> pd.MultiIndex:
         raise ValueError(f"X lacks the column {absent[0]!r}, which names each row's group.")
     for name in by:
         if (gaps := np.flatnonzero(table[name].isna())).size:
-            raise ValueError(
-                f"Column {name!r} names each row's group, but {row_at(gaps[0])} is missing. "
-                "Drop the row, or give it a group of its own."
-            )
+            raise _no_group(name, gaps[0], "missing")
     return pd.MultiIndex.from_frame(table[list(by)])

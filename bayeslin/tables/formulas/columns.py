@@ -55,7 +55,7 @@ class Recipe:
         fixed = replace(fixed, intercept=fixed.intercept and self.intercept)
         used = [node for side in (fixed, *grouped.values()) for term in side.terms for node in term]
         items = _learn_columns(table, used + fixed.offsets)
-        columns = self._declared(Columns.of(items, True, self.accepts, self.owner), table)
+        columns = self._declared(Columns.of(items, table, self.accepts, self.owner), table)
         learner = _learner(columns, table, sample_weight)
         coding = learner.coding(fixed, self.max_weights, mark_missing=True)
         offsets = tuple(learner.expression(call.parts[0]) for call in fixed.offsets)
