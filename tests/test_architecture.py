@@ -122,3 +122,9 @@ def test_no_file_reads_a_private_attribute_that_it_does_not_define(name):
 def test_no_class_name_is_used_twice():
     names = Counter(node.name for _, node in nodes(ast.ClassDef) if node.name[0] != "_")
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_migrations_import_no_stored_class():
+    """Every stored class reaches them through its pickling hooks, so that would close a circle."""
+    for file in "storage/pickles.py", "storage/migrations.py", "storage/tags.py":
+        assert set(imported_layers(TREES[file])) <= {"storage", "_util"}, file

@@ -126,6 +126,8 @@ class Findings(Stored):
             return _NO_ROWS
         if question == "intervals" and label in self.records and self.records[label].is_point:
             return f"{label!r} is a point estimate, which is not judged on its intervals"
+        if question == "intervals" and self.subject.lacks:
+            return self.subject.lacks
         if question == "quantities" and self.reference.quantities is None:
             return self.subject.why_no_quantities()
         return None
@@ -224,8 +226,10 @@ class Findings(Stored):
 
     def coefficient_table(self, label: str) -> pd.DataFrame:
         record = self.records[label]
-        coverage = self.reference_draws.share_between(*record.interval.value)
-        intervals = None if record.is_point else self.interval_gaps(label)
+        coverage = np.full(len(self.names), np.nan)
+        if not self.subject.lacks:
+            coverage = self.reference_draws.share_between(*record.interval.value)
+        intervals = self.interval_gaps(label) if "intervals" in self.questions(label) else None
         table = _gap_table(self.parameter_gaps(label), intervals, coverage=coverage)
         for prefix, fit in (("", record), ("true_", self.reference)):
             if shown := self.subject.own_scale(fit):
@@ -258,24 +262,18 @@ class Findings(Stored):
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("predictive")
 
 
-def moment_columns(gaps: ParameterGaps) -> dict[str, Array]:
-    return {
-        "mean": gaps.own.centre,
-        "sd": gaps.own.spread,
-        "shift": gaps.shift,
-        "shift_mcse": gaps.shift_error,
-        "sd_ratio": gaps.sd_ratio,
-        "sd_ratio_mcse": gaps.sd_ratio_error,
-    }
-
-
 def _gap_table(gaps: ParameterGaps, intervals: IntervalGaps | None, **more: Array) -> pd.DataFrame:
     truth: Marginals = gaps.reference
     unjudged = np.full((2, len(gaps.shift)), np.nan)
     ends, errors = (intervals.shift, intervals.shift_error) if intervals else (unjudged, unjudged)
     return pd.DataFrame(
         {
-            **moment_columns(gaps),
+            "mean": gaps.own.centre,
+            "sd": gaps.own.spread,
+            "shift": gaps.shift,
+            "shift_mcse": gaps.shift_error,
+            "sd_ratio": gaps.sd_ratio,
+            "sd_ratio_mcse": gaps.sd_ratio_error,
             **more,
             "true_mean": truth.centre,
             "true_sd": truth.spread,

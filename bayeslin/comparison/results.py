@@ -67,6 +67,8 @@ class Result(Findings):
     def _figures(self, module: str) -> Any:
         """A module of figures that draw the fits, or a ValueError if there is no fit to draw."""
         self.label(None)
+        if self.subject.lacks:
+            raise ValueError(f"There is nothing to draw: {self.subject.lacks}.")
         return _report(f"figures.{module}")
 
     def plot_forest(self) -> "Figure":

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
@@ -67,6 +67,8 @@ class Subject(Stored, ABC):
     fits: Mapping[str, Any]
     # The model in words.
     statements: Mapping[str, str]
+    # Why there are only gaps to show, if that is so.
+    lacks: ClassVar[str] = ""
 
     @property
     @abstractmethod

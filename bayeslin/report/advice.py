@@ -13,6 +13,8 @@ from bayeslin.report.source import comparing_line
 
 def advice(findings: Findings) -> list[Note]:
     """One method for every question. Where that is NUTS, a cheaper one to try may follow."""
+    if lacks := findings.subject.lacks:
+        return [Note("No causes or remedy", f"{fmt.capital(lacks)}.")]
     if findings.missed_a_mode:
         remedy = "Widen the prior's scale, or remove columns that nearly repeat others"
         return [Note("Change the model first", f"No method here finds both peaks. {remedy}.")]

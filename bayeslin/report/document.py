@@ -66,17 +66,20 @@ def report_page(
         about=paragraphs,
         gallery=gallery,
         answer=answer,
-        gap=_gap(findings) if findings.records else None,
+        gap=_gap(findings) if findings.records and not findings.subject.lacks else None,
         unsettled=[*unsettled(findings, in_headline=False)],
         statements=_statements(findings),
         sections=[section for section in sections if any(section.blocks)],
-        record=_record(findings),
+        record={} if findings.subject.lacks else _record(findings),
         model=findings.subject.listing,
-        code=reproducing_code(findings, data_code),
+        code=data_code if findings.subject.lacks else reproducing_code(findings, data_code),
     )
 
 
 def _sections_on_fits(findings: Findings) -> list[ReportSection]:
+    if findings.subject.lacks:
+        kept = tables.coefficient_table, tables.every_coefficient_table, tables.prediction_table
+        return [ReportSection("gaps", "Gaps", "The gaps", [table(findings) for table in kept])]
     return [
         ReportSection("coefficients", "Coefficients", "Coefficients", [*_coefficients(findings)]),
         *_exhibit(findings),
@@ -328,7 +331,7 @@ def _cost(findings: Findings) -> Iterator[Block]:
 
 def _statements(findings: Findings) -> dict[str, str]:
     statements = dict(findings.subject.statements)
-    if rows := findings.subject.rows:
+    if (rows := findings.subject.rows) and len(rows.classes):
         shown = [fmt.quoted(label) for label in rows.classes[:20]]
         statements["Classes"] = fmt.joined(shown + ["more"] * (len(rows.classes) > 20))
     return statements

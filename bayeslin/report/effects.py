@@ -28,7 +28,9 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
         return
     records = [findings.reference, *findings.records.values()]
     if has_odds_ratios(model):
-        found = {r: odds_ratios(r.predictor.linear_part(), r.posterior, 0.95) for r in records}
+        found = {
+            r: odds_ratios(r.predictor.linear_part(), r.predictor.posterior, 0.95) for r in records
+        }
         against = f" against {fmt.quoted(model.classes[0])}"
         yield _by_method(
             f"Odds ratios: what one more unit of a feature multiplies the odds{against} by. Each "
@@ -36,7 +38,7 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
             found,
         )
     X, weights = curves.some_training_rows(findings, _MOST_ROWS)
-    if not (places := strongest_places(model, X, findings.reference.posterior)):
+    if not (places := strongest_places(model, X, findings.reference.predictor.posterior)):
         return
     every = changes(model.design, X)
     chosen = sorted(every, key=lambda change: places.index(change.place))
@@ -44,7 +46,7 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     try:
         found = {
             r: Effects(r.predictor.linear_part(), X, weights, chosen).table(
-                r.posterior, r.is_point, 0.95, _DRAWS
+                r.predictor.posterior, r.is_point, 0.95, _DRAWS
             )
             for r in records
         }

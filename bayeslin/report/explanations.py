@@ -12,7 +12,7 @@ from bayeslin.report import wording as say
 def explain(findings: Findings, label: str, briefly: bool = False) -> list[Note]:
     """Why a fit differs. `briefly` keeps to what is wrong with the fit itself."""
     record, causes = findings.records[label], Causes(findings, label)
-    if all(
+    if findings.subject.lacks or all(
         findings.judge(question, label, predictive) != "differs"
         for question in findings.questions(label)
         for predictive in record.featured

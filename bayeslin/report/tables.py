@@ -124,6 +124,12 @@ def quantity_table(findings: Findings) -> ReportTable | None:
 
 def _gap_table(findings: Findings, table: pd.DataFrame, centre: str, note: str) -> ReportTable:
     record, true = findings.records[findings.lead], findings.sampling.adjective
+    columns = [str(table.index.name), f"{true} {centre}", f"{true} sd", record.title, "shift"]
+    caption = f"The shift is in {say.sds(findings)}, and ± is one Monte Carlo standard error."
+    columns += [] if record.is_point else ["sd ratio"]
+    if "intervals" in findings.questions(findings.lead):
+        columns += ["lower end", "upper end"]
+        caption += " The last two columns are the shifts of the 95% interval's ends."
     rows = [
         [
             str(name),
@@ -134,14 +140,9 @@ def _gap_table(findings: Findings, table: pd.DataFrame, centre: str, note: str) 
             fmt.with_error(row.sd_ratio, row.sd_ratio_mcse),
             fmt.with_error(row.lower_shift, row.lower_mcse, sign="+"),
             fmt.with_error(row.upper_shift, row.upper_mcse, sign="+"),
-        ][: 5 if record.is_point else None]
+        ][: len(columns)]
         for name, row in table.iterrows()
     ]
-    columns = [str(table.index.name), f"{true} {centre}", f"{true} sd", record.title, "shift"]
-    caption = f"The shift is in {say.sds(findings)}, and ± is one Monte Carlo standard error."
-    if not record.is_point:
-        columns += ["sd ratio", "lower end", "upper end"]
-        caption += " The last two columns are the shifts of the 95% interval's ends."
     return ReportTable(caption + note, columns, rows)
 
 

@@ -87,7 +87,7 @@ def parameter(findings: Findings, place: int | None) -> str:
 
 def event(findings: Findings) -> str:
     """Of two classes, whose probability is modelled. Past two, nothing needs saying."""
-    if findings.subject.rows is None or len(classes := findings.rows.classes) > 2:
+    if findings.subject.rows is None or len(classes := findings.rows.classes) != 2:
         return ""
     if COUNTS in findings.subject.statements:
         return "The probability modelled is that of the formula's first count, here called 1."

@@ -12,7 +12,6 @@ from sklearn.pipeline import Pipeline
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
 from bayeslin.storage.migrations import migrate
-from bayeslin.storage.shapes import refuse_unequal_sizes
 from bayeslin.storage.tags import CLASSES, class_of, tag_of
 from bayeslin.storage.values import FORMS
 
@@ -86,8 +85,6 @@ class Decoder:
         if tag in FORMS:
             return FORMS[tag].join(*self.decode(contents))
         state = {name: self.decode(item) for name, item in contents.items()}
-        if self.version == 1:
-            refuse_unequal_sizes(tag, state)
         return _restore(*migrate((tag, state), self.version))
 
 

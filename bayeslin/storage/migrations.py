@@ -8,7 +8,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from bayeslin.storage.tags import class_of
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from bayeslin.storage.tags import class_at, class_of
 
 Fields: TypeAlias = dict[str, Any]
 # A stored object: its tag, and its fields by name, already decoded.
@@ -52,10 +55,11 @@ def _measured_to_2(fields: Fields) -> Fields:
 
 
 def _comparison_to_2(fields: Fields) -> Fields:
-    from bayeslin.classifiers.internals import fit_state
-
     def record(label: str) -> Any:
-        fit = fit_state(fields["fits"][label])._asdict()
+        fitted = fields["fits"][label]
+        while isinstance(fitted, Pipeline):
+            fitted = fitted[-1]
+        fit = fitted.__bayeslin_fit__()._asdict()
         kept = "method", "predictor", "iterations", "log_evidence", "bic"
         return replace(fields["measured"][label], label=label, **{name: fit[name] for name in kept})
 
@@ -70,6 +74,41 @@ def _comparison_to_2(fields: Fields) -> Fields:
         "sampling": part("nuts_sampling", *sampling),
         "threshold": 0.5,
         **{name: fields[name] for name in ("tolerances", "robust", "seed", "versions")},
+    }
+
+
+def _check_to_2(fields: Fields) -> Fields:
+    parameters, predictions = fields["_parameters"], fields["_predictions"]
+    own = predictions[fields["predictive"]]
+
+    def record(label: str, method: str, marginals: Any, predictive: str, found: Any) -> Any:
+        # It carries the names. No verdict is drawn from its shape.
+        moments = fields["_names"], marginals.centre, np.diag(marginals.spread)
+        predictor = class_of("model_predictor")(class_of("gaussian_posterior")(*moments))
+        kept = label, class_of(method)(), predictor, marginals, None, found, predictive, None
+        evidence = fields["_own_log_evidence"] if label == method else None
+        return class_of("record")(*kept, True, 0, evidence, None, None)
+
+    label, by_predictive = fields["method"], {p: gaps.own for p, gaps in predictions.items()}
+    truth = parameters.reference, "integral", {"integral": own.reference}
+    # The classes' names are lost. Their shares are not read, since the tolerance is absolute.
+    unknown = np.empty(0)
+    rows = "training row", fields["_positions"], own.weights, None, unknown, unknown
+    evidence = None if fields["faults"] else (fields["log_evidence"], fields["log_evidence_error"])
+    figures = (fields[name] for name in ("pareto_k", "pareto_k_range", "ess", "draws"))
+    sampling = class_at("comparison.references:ImportanceSampling")(evidence, *figures, ())
+    subject = class_at("comparison.gaps_only:GapsOnly")
+    return {
+        "subject": subject(fields["_statements"], class_of("compared_rows")(*rows)),
+        "records": {
+            label: record(label, label, parameters.own, fields["predictive"], by_predictive)
+        },
+        "reference": record("true posterior", "importance", *truth),
+        "sampling": replace(sampling, lasting_faults=() if sampling.faults else fields["faults"]),
+        "threshold": 0.5,
+        "seed": 0,
+        "versions": {},
+        **{name: fields[name] for name in ("tolerances", "robust")},
     }
 
 
@@ -93,6 +132,7 @@ _TO_VERSION_2 = {
     "tolerances": _tolerances_to_2,
     "measured": _measured_to_2,
     "comparison": _comparison_to_2,
+    "check": _check_to_2,
     "sweep": _sweep_to_2,
 }
 

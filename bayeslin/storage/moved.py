@@ -73,5 +73,6 @@ MOVED = {
     "agreement.modes:SecondMode": "storage.moved:FormerObject",
     "agreement.gaps:ParameterGaps": "storage.moved:FormerObject",
     "agreement.gaps:PredictionGaps": "storage.moved:FormerObject",
-    "report.quick:Check": "report.archived_check:ArchivedCheck",
+    "report.quick:Check": "check",
+    "report.archived_check:ArchivedCheck": "check",
 }

@@ -148,6 +148,7 @@ CLASSES = {
     "quantiles": "comparison.estimates:Quantiles",
     "probabilities": "comparison.estimates:Probabilities",
     "tolerances": "comparison.verdicts:Tolerances",
+    "check": "comparison.results:Check",
     "sweep": "comparison.sweep:Sweep",
 }
 

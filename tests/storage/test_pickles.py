@@ -19,6 +19,7 @@ from sklearn.base import clone
 import bayeslin as bl
 from bayeslin._util.pickling import Stored
 from bayeslin.classifiers.pipelines import final_step
+from bayeslin.comparison.results import Check
 from bayeslin.storage import migrations
 from bayeslin.storage.tags import CLASSES, class_of
 from tests import resampled
@@ -155,22 +156,28 @@ def test_an_old_sweep_keeps_its_table_and_prints_and_plots():
     assert sweep.plot().axes[0].lines[0].get_ydata().tolist() == INDEX["sweep"]["shift"]
 
 
+@pytest.mark.slow
 def test_an_old_check_keeps_its_verdicts_table_and_page(tmp_path):
     old = INDEX["check"]
-    for result in unpickled("check"), pickle.loads(pickle.dumps(unpickled("check"))):
+    again = (FOLDER.with_name("second_release") / "first_check.pickle").read_bytes()
+    for result in map(pickle.loads, (pickle.dumps(unpickled("check")), again)):
+        assert type(result) is Check
         for predictive, verdicts in old["verdicts"].items():
             assert {q: result.verdict(q, predictive) for q in verdicts} == verdicts
         assert {name: getattr(result, name) for name in old["figures"]} == old["figures"]
-        assert list(result.coefficients) == list(old["coefficients"])
-        np.testing.assert_allclose(result.coefficients.T, list(old["coefficients"].values()))
+        for column, expected in old["coefficients"].items():
+            np.testing.assert_allclose(result.coefficients[column], expected)
     assert f"{old['figures']['draws']:,} draws" in str(result)
     result.to_html(tmp_path / "check.html", about="<b>")
     page = (tmp_path / "check.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;" in page
-    assert f"{old['coefficients']['true_sd'][2]:.4g}" in page
+    assert f"{old['coefficients']['true_sd'][2]:.3g}" in page
     with pytest.raises(ValueError, match=r"call bayeslin\.check on the fit again"):
         result.verdict("intervals")
-    result.tolerances = replace(result.tolerances, sd_ratio=0.01, probability=1e-3)
+    with pytest.raises(ValueError, match=r"call bayeslin\.check on the fit again"):
+        result.plot_forest()
+    result = replace(result, tolerances=replace(result.tolerances, sd_ratio=0.01, probability=1e-3))
+    assert "Coefficients: differs" in str(result)
     assert [result.verdict(q) for q in ("coefficients", "probabilities")] == ["differs"] * 2
 
 

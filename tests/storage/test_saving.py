@@ -238,3 +238,15 @@ def test_nothing_is_ever_unpacked(saved):
     rewrite(saved, lambda *_: None, zipfile.ZIP_DEFLATED)
     with pytest.raises(ValueError, match="compressed"):
         bl.load(saved)
+
+
+def test_a_shortened_array_is_refused_though_its_checksum_holds(tmp_path):
+    bl.LogisticRegression().fit(*bl.datasets.load("challenger")).save(tmp_path / "fit")
+    with zipfile.ZipFile(tmp_path / "fit") as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    np.save(short := io.BytesIO(), np.load(io.BytesIO(members["0.npy"]))[:-1])
+    with zipfile.ZipFile(tmp_path / "short", "w") as archive:
+        for member in (members | {"0.npy": short.getvalue()}).items():
+            archive.writestr(*member)
+    with pytest.raises(ValueError, match=r"0\.npy has shape"):
+        bl.load(tmp_path / "short")

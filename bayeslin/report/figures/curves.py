@@ -75,7 +75,7 @@ def risk_curves(findings: Findings, X: Array, weights: Array, columns: list[Axis
     for ax, axis in zip(axes, columns, strict=True):
         models = {record: record.predictor.linear_part() for record in style}
         bands = {
-            r: axis.band(model, X, weights, r.posterior, r.is_point, _DRAWS)
+            r: axis.band(model, X, weights, r.predictor.posterior, r.is_point, _DRAWS)
             for r, model in models.items()
         }
         k = np.ptp(bands[findings.reference][0], axis=1).argmax()

@@ -1,0 +1,52 @@
+"""Pickles of format 2 open whole. `write_second_release.py` made them."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import bayeslin as bl
+from tests.storage.write_second_release import FOLDER, fit_answers, result_answers, tables
+
+# The samples are small and say so, and scikit-learn warns of any other release's pickles.
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+INDEX = json.loads((FOLDER / "index.json").read_text())
+X, Y, NEW = tables()
+
+
+def unpickled(name):
+    return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", INDEX["fits"])
+def test_a_fit_keeps_its_inference_and_answers_when_opened_and_stored_again(name, tmp_path):
+    fitted, old = unpickled(name), INDEX["fits"][name]
+    assert clone(fitted).inference == old["inference"]
+    fitted.save(tmp_path / "fit")
+    for one in fitted, bl.load(tmp_path / "fit"), pickle.loads(pickle.dumps(fitted)):
+        for question, found in fit_answers(name, one, NEW).items():
+            expected = old["answers"][question]
+            np.testing.assert_allclose(found, expected, 1e-6, 1e-9, err_msg=question)
+    np.testing.assert_allclose(fitted.summary()["mean"], old["answers"]["mean"], 1e-6, 1e-9)
+
+
+def test_a_fit_in_batches_goes_on_as_if_its_posterior_were_the_prior():
+    fitted, batch = unpickled("batches"), (X[["x0", "x1"]], Y)
+    prior = bl.GaussianPrior(fitted.posterior_.mean, fitted.posterior_.cov)
+    expected = bl.LogisticRegression(prior=prior, inference="ep").fit(*batch).posterior_
+    found = fitted.partial_fit(*batch).posterior_
+    assert (abs(found.mean - expected.mean) < 0.1 * expected.sd).all()
+    np.testing.assert_allclose(found.sd, expected.sd, rtol=0.1)
+
+
+@pytest.mark.slow
+def test_a_comparison_keeps_its_verdicts_and_prints():
+    result, old = unpickled("comparison"), INDEX["comparison"]
+    found = result_answers(result)
+    assert found["verdicts"] == old["verdicts"]
+    for column in "shift", "max_gap":
+        np.testing.assert_allclose(found[column], old[column], 1e-6, 1e-9)
+    assert f"Coefficients: {old['verdicts'][0]}." in str(result)
