@@ -8,6 +8,7 @@ SCRIPTS = (
     "closed_form",
     "wide",
     "formulas",
+    "reading",
     "softmax_predictions",
     "generative",
     "nuts",

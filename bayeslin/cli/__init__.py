@@ -137,11 +137,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, metavar="FILE", help="a table to write (default: CSV on the screen)")
     add("--keep", type=_names, metavar="A,B", help="columns to copy over, such as identifiers")
     add("--intervals", action="store_true", help="add the 95%% interval of each probability")
-    add("--sheet-rows", action="store_true", help="number rows as reports and messages do")
     _add_table_options(predict, choose_columns=False)
 
     add = command("lesson", "write an illustrated lesson on linear classifiers").add_argument
-    add("--out", type=Path, default="lesson.html", metavar="FILE", help="default: %(default)s")
+    add("--out", type=Path, metavar="FILE", help="default: lesson.html")
     add("--figures", type=Path, metavar="DIR", help="also write each figure into this folder")
     return parser
 
@@ -182,11 +181,11 @@ def _add_table_options(parser: argparse.ArgumentParser, choose_columns: bool) ->
     if choose_columns:
         add("--target", metavar="COLUMN", help="the column of classes")
         add("--features", type=_names, metavar="A,B", help="columns to use (default: the rest)")
+        add("--ignore", type=_names, metavar="A,B", help="columns to leave out")
     add("--drop-missing", action="store_true", help="drop rows that have missing values")
-    add(
-        "--na", type=_cells, metavar="A,B", help="the marks of a missing value, in place of NA etc."
-    )
+    add("--na", type=_cells, metavar="A,B", help="the marks of a missing value, or '' for none")
     add("--keep-case", action="store_true", help="keep labels such as AA and Aa apart")
+    add("--merge-case", action="store_true", help="read labels such as Red and red as one")
     add("--sep", type=_separator, metavar="CHAR", help="what separates cells, such as ';' or tab")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, '.' or ','")
     add("--header-row", type=_whole_from(1), metavar="N", help="the row of names, from 1")
@@ -197,11 +196,11 @@ def _add_table_options(parser: argparse.ArgumentParser, choose_columns: bool) ->
 
 def _cells(text: str) -> list[str]:
     (cells,) = csv.reader([text.replace("\n", " ")], skipinitialspace=True)
-    return list(dict.fromkeys(cell.strip() for cell in cells if cell.strip()))
+    return list(dict.fromkeys(cell.strip() for cell in cells))
 
 
 def _names(text: str) -> list[str]:
-    if not (names := _cells(text)):
+    if not (names := [*filter(None, _cells(text))]):
         raise argparse.ArgumentTypeError("give one or more names, separated by commas")
     return names
 

@@ -21,9 +21,18 @@ from bayeslin.classifiers.outcomes import check_weighted_dispersion, with_labels
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.cli import predictions
-from bayeslin.cli.sources import Source, load_source, source_name, with_event, with_weights
+from bayeslin.cli.sources import (
+    Source,
+    load_source,
+    source_name,
+    warn_of_new_groups,
+    with_event,
+    with_weights,
+)
 from bayeslin.data.columns import grouping_items
-from bayeslin.tables.labelled import HEADER_ROW, TableReader
+from bayeslin.storage.archive import refuse_to_replace_other_file
+from bayeslin.tables.formulas.columns import has_group_terms
+from bayeslin.tables.labelled import TableReader
 
 
 def report(arguments: Namespace) -> None:
@@ -33,6 +42,7 @@ def report(arguments: Namespace) -> None:
     if out is None and not arguments.quick:
         out = Path(f"{source_name(Path(arguments.source))}.html")
     _check_output(out, arguments.source, arguments.test)
+    _check_page(out, is_named=arguments.out is not None)
     source = _source(arguments)
     result = (_check if arguments.quick else _compare)(source, arguments.methods, arguments.seed)
     if out is not None:
@@ -46,6 +56,8 @@ def report(arguments: Namespace) -> None:
 
 def fit(arguments: Namespace) -> None:
     _check_output(arguments.save, arguments.source)
+    if arguments.save is not None:
+        refuse_to_replace_other_file(arguments.save)
     source = _source(arguments)
     fitted = _fitted(source, arguments.inference, arguments.seed)
     if arguments.save is not None:
@@ -69,15 +81,14 @@ def predict(arguments: Namespace) -> None:
     wanted = {column.name: column for column in grouping_items(columns)}
     groups = list(wanted)
     wanted |= {column.name: column for column in columns.items}
-    X = reader.unlabelled(arguments.table, [*wanted.values()], groups)
+    X = reader.unlabelled(arguments.table, [*wanted.values()], groups, dict(columns.reading))
     kept = X[[]]
     if arguments.keep:
         kept = reader.untouched(arguments.table, [*wanted.values()], arguments.keep).loc[X.index]
     with labelling_rows(X.index):
         table = predictions.prediction_table(fitted, X, kept, arguments.intervals)
-    if not arguments.sheet_rows:
-        # Programs rely on this column counting from 1 under the header.
-        table["row"] -= X.attrs[HEADER_ROW]
+    for group in {group.name: group for group in columns.groups}.values():
+        warn_of_new_groups(arguments.table, X.loc[group.find_levels(X) < 0, list(group.by)])
     if arguments.out is None:
         predictions.write_delimited(table, sys.stdout)
     else:
@@ -86,13 +97,15 @@ def predict(arguments: Namespace) -> None:
 
 
 def lesson(arguments: Namespace) -> None:
-    _check_output(arguments.out)
+    out = arguments.out or Path("lesson.html")
+    _check_output(out)
+    _check_page(out, is_named=arguments.out is not None)
     if arguments.figures is not None:
         arguments.figures.mkdir(parents=True, exist_ok=True)
-    with _step(f"Writing {arguments.out}"):
+    with _step(f"Writing {out}"):
         from bayeslin.lesson import write_lesson
 
-        write_lesson(arguments.out, figures=arguments.figures)
+        write_lesson(out, figures=arguments.figures)
 
 
 def _reader(arguments: Namespace) -> TableReader:
@@ -118,6 +131,17 @@ def _check_output(path: Path | None, *inputs: str | Path | None) -> None:
         return
     if any(Path(read).exists() and path.samefile(read) for read in inputs if read is not None):
         raise ValueError(f"Cannot write {path}: it is also the input. Give another name.")
+
+
+def _check_page(path: Path | None, is_named: bool) -> None:
+    """A page replaces one of bayeslin's own, or else only a page that the user has named."""
+    if path is None or not path.exists() or (is_named and path.suffix.lower() in (".html", ".htm")):
+        return
+    if (text := path.read_bytes()) and b"<footer>Written by bayeslin." not in text:
+        raise FileExistsError(
+            f"Cannot write {path}: it exists, and is not a page that bayeslin wrote. "
+            "Give another name with --out."
+        )
 
 
 @contextmanager
@@ -194,6 +218,10 @@ def _fit_summary(fitted: BaseEstimator, source: Source) -> str:
     ]
     if len(fitted.classes_) == 2:
         lines[-1] += f" The fit models the probability of {listing(fitted.classes_[1:])}."
+    if has_group_terms(getattr(classifier, "formula", None)):
+        groups = input_columns(classifier).groups
+        counts = dict.fromkeys(f"{len(group.levels):,} of {group.name!r}" for group in groups)
+        lines.append(f"Groups: {', '.join(counts)}.")
     if hasattr(classifier, "summary"):
         lines += ["", classifier.summary().to_string(float_format="{:.4g}".format), ""]
     if isinstance(classifier, HasLikelihood):

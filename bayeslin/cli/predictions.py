@@ -1,8 +1,11 @@
 """A table of predictions, written so that no label becomes a spreadsheet's formula."""
 
+import csv
 import re
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,7 +17,8 @@ from bayeslin._util.messages import listing
 from bayeslin.classifiers.internals import HasLikelihood, fit_state
 from bayeslin.classifiers.pipelines import final_input, final_step
 
-_FORMULA = re.compile(r"(?![-+]?[\d.]*$)[-+=@\t\r]")
+_FORMULA = re.compile(r"(?![-+]([\d.,]*\d[.,]?([eE][-+]?\d+)?)?\Z)[-+=@\t\r]")
+_SHEET = "predictions"
 
 
 def prediction_table(
@@ -41,6 +45,20 @@ def check_table_destination(path: Path) -> None:
     check_destination(path)
     if path.suffix.lower() not in _WRITERS:
         raise ValueError(f"Cannot write {path}: the name must end in one of {listing(_WRITERS)}.")
+    if path.suffix.lower() == ".xlsx" and path.exists() and path.stat().st_size:
+        _refuse_to_lose_sheets(path)
+
+
+def _refuse_to_lose_sheets(path: Path) -> None:
+    from openpyxl import load_workbook
+
+    try:
+        with closing(load_workbook(path, read_only=True)) as book:
+            lost = listing(name for name in book.sheetnames if name != _SHEET)
+    except Exception:  # openpyxl raises whatever its zip and XML parsers do.
+        lost = "its contents"
+    if lost:
+        raise FileExistsError(f"Cannot write {path}: {lost} would be lost. Give another name.")
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -56,11 +74,18 @@ def write_delimited(table: pd.DataFrame, stream: IO[Any], sep: str = ",") -> Non
 
     safe = table.assign(**{name: cells.map(as_text) for name, cells in _texts(table).items()})
     safe.columns = safe.columns.map(as_text)
-    safe.to_csv(stream, sep=sep, index=False, lineterminator="\n")
+    # The writer quotes only its own line ending, and readers also break a row at a carriage return.
+    has_returns = any("\r" in str(text) for text in _distinct_texts(table))
+    quoting = csv.QUOTE_NONNUMERIC if has_returns else csv.QUOTE_MINIMAL
+    safe.to_csv(stream, sep=sep, index=False, lineterminator="\n", quoting=quoting)
 
 
 def _texts(table: pd.DataFrame) -> pd.DataFrame:
     return table.select_dtypes(exclude=["number", "bool"])
+
+
+def _distinct_texts(table: pd.DataFrame) -> list[object]:
+    return [*table, *pd.unique(_texts(table).to_numpy(object).ravel())]
 
 
 def _write_workbook(table: pd.DataFrame, stream: IO[bytes]) -> None:
@@ -71,19 +96,16 @@ def _write_workbook(table: pd.DataFrame, stream: IO[bytes]) -> None:
 
     if len(table) >= MAX_ROW:
         raise ValueError(f"A sheet holds {MAX_ROW:,} rows at most. Write CSV or Parquet instead.")
-    if odd := [
-        text
-        for text in (*table, *pd.unique(_texts(table).to_numpy(object).ravel()))
-        if ILLEGAL_CHARACTERS_RE.search(str(text))
-    ]:
+    if odd := [text for text in _distinct_texts(table) if ILLEGAL_CHARACTERS_RE.search(str(text))]:
         raise ValueError(f"A sheet cannot hold the control characters in {odd[0]!r}. Write CSV.")
     book = Workbook(write_only=True)
-    sheet = book.create_sheet("predictions")
+    sheet = book.create_sheet(_SHEET)
 
     def as_cell(value: object) -> object:
         if pd.isna(value):
             return None
-        if isinstance(value, int | float):
+        # A sheet keeps 15 digits of a number, so a longer code is written as text.
+        if isinstance(value, float) or (isinstance(value, Integral) and abs(int(value)) < 10**15):
             return value
         cell = WriteOnlyCell(sheet, str(value))
         cell.data_type = "s"

@@ -15,14 +15,15 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
 from bayeslin import datasets
-from bayeslin._util.messages import listing
+from bayeslin._util.formatting import counted
+from bayeslin._util.messages import listing, warn
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.cli.models import DEFAULT_MODEL, MODELS
 from bayeslin.data.features.variables import level_name
 from bayeslin.pymc_model.reading import is_model
 from bayeslin.tables.formulas.calls import means_level
-from bayeslin.tables.formulas.columns import sides
+from bayeslin.tables.formulas.columns import grouping_columns, sides
 from bayeslin.tables.labelled import TableReader, note_omissions
 from bayeslin.tables.readers import Table
 
@@ -72,15 +73,17 @@ def load_source(
 
     if text.lower() in datasets.names():
         source = _example(text.lower(), estimator(), reader)
-        _refuse_idle_options(text, replace(reader, features=None, formula=None), test)
+        _refuse_idle_options(text, replace(reader, features=None, ignore=None, formula=None), test)
     elif not path.is_file():
         raise FileNotFoundError(
             f"There is no file {path}, nor an example data set of that name. "
             f"The examples are {listing(datasets.names())}."
         )
     elif path.suffix.lower() == ".py":
-        if model or reader.features:
-            raise ValueError(f"{path} sets its own model and columns: drop --model and --features.")
+        if model or reader.features or reader.ignore:
+            raise ValueError(
+                f"{path} sets its own model and columns: drop --model, --features and --ignore."
+            )
         _refuse_idle_options(text, reader, test)
         source = _worked_model(path)
         if source.is_model and test:
@@ -148,10 +151,17 @@ def _refuse_idle_options(text: str, reader: TableReader, test: Path | None) -> N
 def _example(name: str, estimator: BaseEstimator, reader: TableReader) -> Source:
     X, y = datasets.load(name)
     code = f"X, y = bl.datasets.load({name!r})"
-    if reader.features:
-        table = Table(Path(name), X)
-        chosen = table.find(reader.features)
-        X, code = note_omissions(X[chosen], table), f"{code}\nX = X[{chosen!r}]"
+    whole = Table(Path(name), X.join(y))
+    table = reader.spelled_as_formula(whole)
+    if renamed := {a: b for a, b in zip(whole.names, table.names, strict=True) if a != b}:
+        X, y = X.rename(columns=renamed), y.rename(table.names[-1])
+        code += f"\nX, y = X.rename(columns={renamed!r}), y.rename({y.name!r})"
+    if reader.features or reader.ignore:
+        uses = reader.uses(table, [y.name])
+        X, code = X[list(uses)], f"{code}\nX = X[{list(uses)!r}]"
+        if types := {column: use for column, use in uses.items() if use == "category"}:
+            X, code = X.astype(types), f"{code}.astype({types!r})"
+        X = note_omissions(X, table, y.name)
     if reader.formula is not None and sides(reader.formula)[0] is not None:
         X, y, code = X.join(y), None, f"{code}\nX, y = X.join(y), None"
     return Source(name, datasets.describe(name), code, estimator, X, y)
@@ -173,8 +183,20 @@ def _with_test_table(source: Source, path: Path, reader: TableReader) -> Source:
         (name,) = Table(Path(source.name), X).find([reader.weights])
         X, like = X.drop(columns=name), f"like=(X.drop(columns={name!r}), y)"
     X_test, y_test = reader.test(path, X, source.y)
+    for name in dict.fromkeys(grouping_columns(reader.formula) if reader.formula else []):
+        warn_of_new_groups(path, X_test.loc[~X_test[name].isin(X[name]), [name]])
     code = f"{source.code}\nX_test, y_test = {_reading_code(path, reader, like)}"
     return replace(source, code=code, X_test=X_test, y_test=y_test)
+
+
+def warn_of_new_groups(path: Path, rows: pd.DataFrame) -> None:
+    """`rows` are those whose group training lacks, with the columns that name it."""
+    if levels := rows.drop_duplicates().astype(str).to_numpy().tolist():
+        warn(
+            f"{path} has {counted(len(levels), 'new group')} of {':'.join(rows)!r}, in "
+            f"{counted(len(rows), 'row')}: {listing(map(':'.join, levels))}. A new group is "
+            "predicted from the spread of the known ones."
+        )
 
 
 def _for_estimator(reader: TableReader, estimator: BaseEstimator) -> TableReader:

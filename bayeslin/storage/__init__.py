@@ -24,7 +24,7 @@ def save(fitted: Any, path: PathLike) -> None:
     fitted : estimator, Pipeline or Comparison
         What to save. A comparison takes its training and test rows with it.
     path : str or path-like
-        The file to write, under any name.
+        The file to write, under any name. It replaces only a file that `save` wrote.
 
     Raises
     ------

@@ -24,7 +24,21 @@ class _NewerFormatError(Exception):
     pass
 
 
+def _is_archive(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(_NAME_OFFSET + len(_DOCUMENT))[_NAME_OFFSET:] == _DOCUMENT.encode()
+
+
+def refuse_to_replace_other_file(path: Path) -> None:
+    if path.is_file() and path.stat().st_size and not _is_archive(path):
+        raise FileExistsError(
+            f"Cannot write {path}: it exists, and is not a file that bayeslin saved. "
+            "Give another name, or remove it."
+        )
+
+
 def write_archive(path: Path, value: Any, arrays: list[Array]) -> None:
+    refuse_to_replace_other_file(path)
     document = {
         "version": current_version(),
         "written_by": version("bayeslin"),
@@ -41,10 +55,9 @@ def write_archive(path: Path, value: Any, arrays: list[Array]) -> None:
 def read_archive(path: Path) -> Any:
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}.")
+    if not _is_archive(path):
+        raise ValueError(f"{path} is not a file that bayeslin saved, or is cut short.")
     with path.open("rb") as stream:
-        start = stream.read(_NAME_OFFSET + len(_DOCUMENT))
-        if start[_NAME_OFFSET:] != _DOCUMENT.encode():
-            raise ValueError(f"{path} is not a file that bayeslin saved, or is cut short.")
         try:
             return _read(stream, path.stat().st_size)
         except _NewerFormatError as error:

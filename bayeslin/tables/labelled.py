@@ -1,8 +1,9 @@
 """From a user's table to X and y: choosing columns, and refusing rows that would mislead."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,25 +11,19 @@ from numpy.typing import ArrayLike
 
 from bayeslin._util.files import PathLike
 from bayeslin._util.messages import listing, warn
-from bayeslin.data.columns import Accepts, Column, Columns, TableLike
+from bayeslin.data.columns import Accepts, Column, Columns, TableLike, named_table
 from bayeslin.data.sample import DROPPED, OMISSIONS
+from bayeslin.data.spellings import READING, reading_of
 from bayeslin.tables.cells import CellReader
 from bayeslin.tables.formulas.calls import refuse_unknown_functions
-from bayeslin.tables.formulas.columns import grouping_columns, sides
-from bayeslin.tables.formulas.syntax import Node, pointing_into, refuse_absent
-from bayeslin.tables.numerals import POINT, Numerals, is_text
+from bayeslin.tables.formulas.columns import column_uses, grouping_columns, sides
+from bayeslin.tables.formulas.syntax import pointing_into, refuse_absent
+from bayeslin.tables.numerals import POINT, Numerals
 from bayeslin.tables.readers import TEXT, Layout, Table, read_table
+from bayeslin.tables.roles import check_classes, identifiers_among, is_key
 
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|identifier)$|^(id[\W_].*|index|row|rownames|unnamed: \d+)$)|[a-z]I[dD]$"
-)
 _SUMMARY_WORD = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
-# With fewer rows than this, values that all differ say nothing.
-_FEW_ROWS = 10
-_MANY_CLASSES = 20
 _MOST_LISTED = 40
-# The key of `attrs` under which rows to predict hold the number of their header's row.
-HEADER_ROW = "header_row"
 
 
 @dataclass(frozen=True)
@@ -37,11 +32,13 @@ class TableReader(Layout):
 
     target: str | None = None
     features: Sequence[str] | None = None
+    ignore: Sequence[str] | None = None
     drop_missing: bool = False
     keep_case: bool = False
+    merge_case: bool = False
     # Whether the classifier takes missing features as they are.
     missing_ok: bool = False
-    # The marks of a missing value, in place of the usual ones.
+    # The marks of a missing value.
     na: Sequence[str | float] | None = None
     # It names the columns to read. One with a left side keeps that in X, and gives no y.
     formula: str | None = None
@@ -49,10 +46,11 @@ class TableReader(Layout):
     weights: str | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.features, str):
-            raise ValueError(f"features must be a list of names, such as [{self.features!r}].")
-        if self.na is not None and np.isscalar(self.na):
-            raise ValueError(f"na must be a list of marks, such as [{self.na!r}].")
+        for name in ("features", "ignore", "na"):
+            if np.isscalar(value := getattr(self, name)):
+                raise ValueError(f"{name} must be a list, such as [{value!r}].")
+        if self.keep_case and self.merge_case:
+            raise ValueError("Give --keep-case or --merge-case, not both.")
         if not isinstance(self.header, bool):
             raise ValueError(
                 f"header must be True or False, not {self.header!r}. header_row takes a row number."
@@ -71,183 +69,217 @@ class TableReader(Layout):
         return {field.name: value for field, value in given.items() if value != field.default}
 
     def training(self, path: PathLike) -> tuple[pd.DataFrame, pd.Series | None]:
-        """X and y, with each column's type found from its cells."""
+        """X and y. A column's use decides its type or, where that leaves it open, its cells do."""
         left, right = (None, None) if self.formula is None else sides(self.formula)
         if left is not None and self.target:
             raise ValueError("The formula has a left side, so it takes no --target.")
-        if left is None:
-            return self._with_target(path, right)
-        outcome = list(dict.fromkeys(name.text for name in left.names()))
-        table = read_table(path, self, outcome)
-        with pointing_into(str(self.formula)):
-            refuse_absent(left, table.names)
-        if left.kind != "call":
-            X, y = replace(self, target=outcome[0])._with_target(path, right, table)
-            return X.assign(**{outcome[0]: y}), None
-        reader, X = self._features(table, right, outcome)
-        counts = pd.DataFrame({name: reader.numbers(name) for name in outcome})
-        X = X.assign(**counts)
-        X = _plain_types(X.loc[self._complete(table, counts if self.missing_ok else X)])
-        return note_omissions(X, table), None
-
-    def _with_target(
-        self, path: PathLike, right: Node | None, table: Table | None = None
-    ) -> tuple[pd.DataFrame, pd.Series]:
-        table = table or read_table(path, self, [self.target] if self.target else [])
-        if not self.target:
+        wanted = [name.text for name in left.names()] if left else [self.target or ""]
+        table = self.spelled_as_formula(read_table(path, self, [*filter(None, wanted)]))
+        if not any(wanted):
             raise ValueError(
                 f"Name the column of {path} that holds the classes with --target. "
                 f"Its columns are {listing(table.names, 40)}.{table.header_hint}"
             )
+        outcome, has_counts = table.find(wanted), left is not None and left.kind == "call"
         if table.header_row and self.header_row is None:
-            _check_header(table, self.target)
-        (target,) = table.find([self.target])
-        reader, X = self._features(table, right, [target])
+            _check_header(table, outcome[0])
+        uses = self.uses(table, outcome) | dict.fromkeys(outcome if has_counts else [], "number")
+        values = [name for name, use in uses.items() if use not in ("category", "removed")]
+        reader = self._cell_reader(table, values, {})
+        X = _features(reader, uses)
         if X.columns.empty and right is None:
-            raise ValueError(f"{path} has no column to predict {target!r} from.")
-        y = reader.labels(target)
-        note = _marks_note(reader.table, X.select_dtypes("category"), y)
-        if note and self.missing_ok and not y.hasnans:
-            warn(f"{table.path}:{note}")
-        X, y = self._labelled(table, X, y, note)
-        _check_classes(reader, y)
-        return X, _in_declared_order(y, table.cells[target])
+            raise ValueError(f"{path} has no column to predict {outcome[0]!r} from.")
+        y = None if has_counts else reader.categories(outcome[0])
+        always = [*self._groups, *(outcome if has_counts else [])]
+        needed = always if self.missing_ok else [name for name in X if uses[name] != "removed"]
+        X, y = self._complete(reader, X, y, needed)
+        if y is not None:
+            check_classes(reader, y, is_weighted=bool(self.weights))
+        return (X, y) if left is None or y is None else (X.assign(**{y.name: y}), None)
 
-    def _features(
-        self, table: Table, right: Node | None, outcome: list[str]
-    ) -> tuple[CellReader, pd.DataFrame]:
-        """The columns that a formula's right side names or, with none or a full stop, the rest."""
-        named, rest = table.find([self.weights] if self.weights else []), []
+    def spelled_as_formula(self, table: Table) -> Table:
+        """The table, with the formula's own spelling of each name that it uses."""
+        if self.formula is None:
+            return table
+        left, right = sides(self.formula)
+        trees = [right] if left is None else [left, right]
+        with pointing_into(self.formula):
+            refuse_unknown_functions(right)
+            names = [*dict.fromkeys(name.text for tree in trees for name in tree.names())]
+            for tree in trees:
+                refuse_absent(tree, dict.fromkeys([*table.names, *filter(table.matches, names)]))
+        spellings = dict(zip(table.find(names), names, strict=True))
+        return replace(table, cells=table.cells.rename(columns=spellings))
+
+    def uses(self, table: Table, outcome: Sequence[str] = ()) -> dict[str, str]:
+        """The columns to read, as in `column_uses`. One that nobody named is of the "rest"."""
+        right = None if self.formula is None else sides(self.formula)[1]
+        named = dict.fromkeys(table.find([self.weights] if self.weights else []), "number")
         if right is not None:
-            with pointing_into(str(self.formula)):
-                refuse_unknown_functions(right)
-                refuse_absent(right, table.names)
-            named += [name.text for name in right.names() if name.text not in outcome]
-        if right is None or right.holds("dot"):
-            rest = table.find(self.features or [n for n in table.names if n not in outcome])
+            named |= {name: use for name, use in column_uses(right).items() if name not in outcome}
+        rest = {}
+        if right is not None and not right.holds("dot"):
+            if self.features:
+                raise ValueError("The formula names its own columns, so it takes no --features.")
         elif self.features:
-            raise ValueError("The formula names its own columns, so it takes no --features.")
+            for text in self.features:
+                call = None if table.matches(text) else re.fullmatch(r"C\((.+)\)", text)
+                (name,) = table.find([call[1] if call else text])
+                rest[name] = "category" if call else "any"
+        else:
+            rest = {name: "rest" for name in table.names if name not in outcome}
         if both := [name for name in outcome if name in rest]:
             raise ValueError(f"{both[0]!r} is the target, so it cannot be among --features.")
-        _refuse_summary_row(table)
-        names = list(dict.fromkeys(rest + named))
-        reader = self._cell_reader(table, [*names, *outcome])
-        read = {n: reader.feature(n) if n in named else self._feature(reader, n) for n in names}
-        kept = {name: cells for name, cells in read.items() if cells is not None}
-        return reader, pd.DataFrame(kept, table.cells.index)
+        for name in table.find(self.ignore or []):
+            if name in named or name in outcome:
+                raise ValueError(f"The model needs {name!r}, so it cannot be among --ignore.")
+            rest.pop(name, None)
+        return {name: (named.get(name) or rest[name]) for name in table.find([*rest, *named])}
 
     def test(
         self, path: PathLike, X: TableLike, y: ArrayLike | None
     ) -> tuple[pd.DataFrame, pd.Series | None]:
         """More labelled rows, read as the training data X and y were."""
-        groups = [] if self.formula is None else grouping_columns(self.formula)
+        if self.formula is not None:
+            uses = column_uses(sides(self.formula)[1])
+            X = named_table(X).drop(columns=[name for name in uses if uses[name] == "removed"])
+        columns = Columns.learn(X, Accepts(categories=True), "The test table").items
         if y is None:
-            columns = Columns.learn(X, Accepts(categories=True), "The test table")
-            return self.unlabelled(path, columns.items, groups), None
-        wanted = self.target or getattr(y, "name", None)
-        if wanted is None:
+            return self.unlabelled(path, columns, self._groups, reading_of(X)), None
+        if (wanted := self.target or getattr(y, "name", None)) is None:
             raise ValueError(f"Name the column of {path} that holds the classes with --target.")
-        columns = Columns.learn(X, Accepts(categories=True), "The test table")
-        table = read_table(path, self, [*columns.names, str(wanted)])
+        table = read_table(path, self, [*(column.name for column in columns), str(wanted)])
         (target,) = table.find([str(wanted)])
-        _refuse_summary_row(table)
-        reader, X_test = self._features_like(table, columns.items, [target], groups)
-        y_test = reader.among(target, pd.Series(y).unique().tolist(), unseen_ok=False)
-        return self._labelled(table, X_test, y_test)
+        reader, X_test = self._features_like(table, columns, self._groups, reading_of(X))
+        y_test = reader.among(target, pd.Series(y).unique().tolist())
+        return self._complete(reader, X_test, y_test, self._groups if self.missing_ok else X_test)
 
     def unlabelled(
         self,
         path: PathLike,
         columns: Sequence[Column],
         groups: Sequence[str] = (),
+        fitted: Mapping[str, Any] | None = None,
     ) -> pd.DataFrame:
-        """Rows to predict, read as a fit's `columns` were.
+        """Rows to predict, read as a fit's `columns` were, and by its `fitted` reading.
 
         The columns in `groups` may have new levels.
         """
         table = read_table(path, self, [column.name for column in columns])
-        _refuse_summary_row(table)
-        _, X = self._features_like(table, columns, [], groups)
-        X = _plain_types(X.loc[self._complete(table, X.iloc[:, :0] if self.missing_ok else X)])
-        X.attrs[HEADER_ROW] = table.header_row
-        return note_omissions(X, table)
+        reader, X = self._features_like(table, columns, groups, fitted or {})
+        return self._complete(reader, X, None, groups if self.missing_ok else X)[0]
 
     def untouched(
         self, path: PathLike, columns: Sequence[Column], names: list[str]
     ) -> pd.DataFrame:
         """The named columns as the file has them."""
         table = read_table(path, self, [column.name for column in columns])
-        return table.cells[table.find(names)]
+        return pd.DataFrame({name: table.column(name) for name in table.find(names)})
 
-    def _cell_reader(self, table: Table, names: Sequence[str]) -> CellReader:
-        reader = CellReader(table, Numerals.of(table, names, self.decimal), self.keep_case)
-        if self.na is None:
-            return reader
-        return reader.with_marks([str(mark).strip() for mark in self.na], names)
+    @property
+    def _groups(self) -> list[str]:
+        return [] if self.formula is None else [*dict.fromkeys(grouping_columns(self.formula))]
 
-    def _feature(self, reader: CellReader, name: str) -> pd.Series | None:
-        """The column, or None for an identifier that the user did not ask for."""
-        where, raw = f"{reader.table.path}: column {name!r}", reader.table.cells[name]
-        named_so = bool(_IDENTIFIER_NAME.search(name)) and not _has_fractions(raw)
-        if not (named_so and _all_differ(raw) and not self.features):
-            cells = reader.feature(name)
-            is_text_key = isinstance(cells.dtype, pd.CategoricalDtype) and _all_differ(cells)
-            if self.features or not is_text_key:
-                if named_so or is_text_key or _counts_rows(cells):
-                    warn(
-                        f"{where} looks like an identifier, and is used as a feature. "
-                        "If it is one, list only the other columns in --features."
-                    )
-                return cells
-        warn(f"{where} looks like an identifier, and is left out. To use it, give --features.")
-        return None
+    def _cell_reader(
+        self, table: Table, numbers: Sequence[str], fitted: Mapping[str, Any]
+    ) -> CellReader:
+        """Marks that the user gives add to a fit's, and a rule for case replaces the fit's."""
+        _refuse_summary_row(table)
+        na = fitted.get("na")
+        if self.na is not None:
+            na = [*(na or ()), *(str(mark).strip() for mark in self.na)]
+        case = self.keep_case, self.merge_case
+        if not any(case):
+            case = fitted.get("keep_case", False), fitted.get("merge_case", False)
+        numerals = Numerals.of(table, numbers, self.decimal, fitted)
+        return CellReader(table, numerals, None if na is None else tuple(na), *case)
 
     def _features_like(
-        self, table: Table, columns: Sequence[Column], others: Sequence[str], groups: Sequence[str]
+        self,
+        table: Table,
+        columns: Sequence[Column],
+        groups: Sequence[str],
+        fitted: Mapping[str, Any],
     ) -> tuple[CellReader, pd.DataFrame]:
-        names = table.find(column.name for column in columns)
-        reader = self._cell_reader(table, [*names, *others])
+        named = dict(zip(table.find(column.name for column in columns), columns, strict=True))
+        numbers = [name for name, column in named.items() if column.kind == "number"]
+        reader = self._cell_reader(table, numbers, fitted)
+        plain, unseen = reader.plain_numbers(numbers), "missing" if self.missing_ok else "refused"
+        others = {
+            name: reader.like(name, column, "new" if column.name in groups else unseen)
+            for name, column in named.items()
+            if name not in plain
+        }
+        X = _joined(plain, others)[list(named)]
+        return reader, X.set_axis([column.name for column in columns], axis=1)
 
-        def cells(name: str, column: Column) -> pd.Series:
-            if column.name in groups and column.kind == "category":
-                return reader.among_or_new(name, column.levels)
-            return reader.like(name, column, unseen_ok=self.missing_ok)
-
-        return reader, pd.DataFrame(
-            {column.name: cells(name, column) for name, column in zip(names, columns, strict=True)}
-        )
-
-    def _labelled(
-        self, table: Table, X: pd.DataFrame, y: pd.Series, note: str = ""
-    ) -> tuple[pd.DataFrame, pd.Series]:
-        rows = self._complete(table, pd.concat([y] if self.missing_ok else [X, y], axis=1), note)
-        X = note_omissions(_plain_types(X.loc[rows]), table, y.name)
-        return X, pd.Series(y[rows].tolist(), rows, name=y.name)
-
-    def _complete(self, table: Table, needed: pd.DataFrame, note: str = "") -> pd.Index:
-        """The rows that have every needed cell, if the rest may be dropped."""
-        missing = needed.isna()
+    def _complete(
+        self, reader: CellReader, X: pd.DataFrame, y: pd.Series | None, needed: Iterable[str]
+    ) -> tuple[pd.DataFrame, pd.Series | None]:
+        """The rows that have y and every needed cell, if the rest may be dropped."""
+        table, missing = reader.table, pd.concat([X[list(needed)], y], axis=1).isna()
         incomplete = missing.any(axis=1)
         if incomplete.any():
             counts = missing.sum().sort_values(ascending=False, kind="stable")
             parts = [f"{count} in {name!r}" for name, count in counts.items() if count]
             by_column = ", ".join(parts[:20]) + (", ..." if len(parts) > 20 else "")
             found = (
-                f"{table.path} has missing values in {incomplete.sum()} of {len(needed)} rows, "
+                f"{table.path} has missing values in {incomplete.sum()} of {len(X)} rows, "
                 f"first in row {incomplete.idxmax()}: {by_column}."
             )
             if incomplete.all():
                 raise ValueError(
-                    f"{found} No row is complete: fill them in or, when fitting, list only the "
-                    f"other columns in --features.{note}"
+                    f"{found} No row is complete: fill them in or, when fitting, leave columns out "
+                    "with --ignore."
                 )
             if not self.drop_missing:
                 raise ValueError(
-                    f"{found} Fill them in, or drop those rows with --drop-missing.{note} "
+                    f"{found} Fill them in, or drop those rows with --drop-missing. "
                     "A regression fitted with --missing indicator takes missing features."
                 )
-            warn(f"{found} Those rows are dropped.{note}")
-        return needed.index[~incomplete]
+            warn(f"{found} Those rows are dropped.")
+        X = X.loc[~incomplete]
+        for name, cells in X.select_dtypes("boolean").items():
+            X[name] = cells if cells.hasnans else cells.astype(bool)
+        X.attrs[READING] = _reading(reader)
+        if y is not None:
+            y = y[~incomplete]
+            # The order that a Parquet or Stata file gives its labels is for `fit` to see.
+            if not getattr(y.dtype, "ordered", False):
+                y = pd.Series(y.tolist(), y.index, name=y.name)
+        return note_omissions(X, table, None if y is None else y.name), y
+
+
+def _features(reader: CellReader, uses: dict[str, str]) -> pd.DataFrame:
+    """The columns, less those of the rest that are identifiers beyond doubt."""
+    keys = {name for name, use in uses.items() if use == "rest" and is_key(reader, name)}
+    uses = {name: use for name, use in uses.items() if name not in keys}
+    read = {"category": reader.categories, "removed": reader.table.column}
+    plain = reader.plain_numbers([name for name, use in uses.items() if use not in read])
+    others = {
+        name: read[use](name) if use in read else reader.feature(name, use == "number")
+        for name, use in uses.items()
+        if name not in plain
+    }
+    X = _joined(plain, others)
+    keys.update(identifiers_among(reader, X, [name for name in uses if uses[name] == "rest"]))
+    if keys:
+        warn(
+            f"{reader.table.path}: identifiers are left out: {listing(sorted(keys))}. To use one, "
+            "name it in --features or --formula."
+        )
+    return X[[name for name in uses if name not in keys]]
+
+
+def _joined(plain: pd.DataFrame, others: dict[str, pd.Series]) -> pd.DataFrame:
+    return pd.concat([plain, pd.DataFrame(others, plain.index)], axis=1)
+
+
+def _reading(reader: CellReader) -> dict[str, object]:
+    """What the reader decided, which a fit keeps for reading other files."""
+    decided = {"na": reader.na, "keep_case": reader.keep_case, "merge_case": reader.merge_case}
+    mark = {"decimal": reader.numerals.mark, "sep": reader.table.sep}
+    return decided | mark if reader.numerals.shown else decided
 
 
 def note_omissions(X: pd.DataFrame, table: Table, target: object = None) -> pd.DataFrame:
@@ -266,99 +298,37 @@ def note_omissions(X: pd.DataFrame, table: Table, target: object = None) -> pd.D
     return X
 
 
-def _marks_note(table: Table, categories: pd.DataFrame, y: pd.Series) -> str:
-    """A sentence on any mark such as NA that was read as missing where it could be a label."""
-    for name, cells in [*categories.items(), (y.name, y)]:
-        raw = table.cells[name][cells.isna()].dropna()
-        if cells.dtype.kind == "O" and not (marks := raw[raw != ""]).empty:
-            return (
-                f" {marks.iloc[0]!r} in column {name!r} is read as missing, quoted or not. If it "
-                "is a label, list the real marks of a missing value in --na, or give --na ''."
-            )
-    return ""
-
-
-def _in_declared_order(y: pd.Series, raw: pd.Series) -> pd.Series:
-    """The labels with the order that a Parquet or Stata file gives them, for `fit` to see."""
-    if not (isinstance(raw.dtype, pd.CategoricalDtype) and raw.cat.ordered):
-        return y
-    order = y.groupby(raw[y.index], observed=True).first().unique()
-    return y.astype(pd.CategoricalDtype(order, ordered=True))
-
-
 def _check_header(table: Table, target: str) -> None:
-    """Call out a header whose target is one of its own labels, if most names are data too."""
-    names = pd.Series(table.names, dtype=TEXT)
-    recurs = np.array([(cells == name).any() for name, cells in table.cells.items()])
-    is_number = POINT.read(names.str.replace(",", ".")).notna().to_numpy()
-    is_target = (names.str.casefold() == target.casefold()).to_numpy(bool)
-    named_by_pandas = table.names == [str(j) for j in range(len(names))]
-    if named_by_pandas or not (recurs & is_target).any() or (recurs | is_number).mean() <= 0.5:
+    """Refuse a header whose target is one of its own labels, if most names are data too."""
+    if not (table.column(target) == target).any():
         return
-    message = (
-        f"{table.path}: row {table.header_row} looks like data, not column names: "
-        f"{listing(table.names)}. If the file has no header, give --no-header, which names the "
-        f"columns x0, x1 and so on. If this is its header, give --header-row {table.header_row}."
+    names = pd.Series(table.names, dtype=TEXT)
+    recurs = np.array(
+        [name in table.at(cells.to_numpy()).array for name, cells in table.cells.items()]
     )
-    if is_number.any():
-        raise ValueError(message)
+    is_number = POINT.read(names.str.replace(",", ".")).notna().to_numpy()
+    named_by_pandas = table.names == [str(j) for j in range(len(names))]
     # A column or two may well be named after their labels.
-    if len(names) > 2:
-        warn(message)
-
-
-def _plain_types(X: pd.DataFrame) -> pd.DataFrame:
-    whole = [name for name, cells in X.items() if cells.dtype.kind == "b" and not cells.hasnans]
-    return X.astype(dict.fromkeys(whole, bool))
-
-
-def _all_differ(cells: pd.Series) -> bool:
-    """Whether nearly every row has a value of its own: a few repeated rows are common."""
-    return len(cells) >= _FEW_ROWS and cells.nunique() >= 0.9 * len(cells)
-
-
-def _has_fractions(cells: pd.Series) -> bool:
-    return bool(cells.astype(str).str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any())
-
-
-def _counts_rows(cells: pd.Series) -> bool:
-    """Whether the cells are consecutive numbers, in any order."""
-    is_numbers = cells.dtype.kind == "f" and len(cells) >= _FEW_ROWS
-    return is_numbers and bool((np.diff(np.sort(cells)) == 1).all())
+    is_telling = is_number.any() or len(names) > 2
+    if is_telling and not named_by_pandas and (recurs | is_number).mean() > 0.5:
+        raise ValueError(
+            f"{table.path}: row {table.header_row} looks like data, not column names: "
+            f"{listing(table.names)}. If the file has no header, give --no-header, which names the "
+            f"columns x0, x1 and so on. If it is the header, give --header-row {table.header_row}."
+        )
 
 
 def _refuse_summary_row(table: Table) -> None:
     """Refuse a last row that begins with a word such as Total."""
-    for name, cells in table.cells.items():
-        last = cells.iloc[-1]
-        if not is_text(cells) or last == "":
-            continue
-        if _SUMMARY_WORD.fullmatch(last) and len(cells) > 2 and (cells == last).sum() == 1:
-            raise ValueError(
-                f"{table.path}: the last row, {cells.index[-1]}, has {last!r} in column {name!r}, "
-                "so it looks like a summary of the others. Remove it, or move it up if it is data."
-            )
+    if table.is_typed or len(table.cells) <= 2:
         return
-
-
-def _check_classes(reader: CellReader, y: pd.Series) -> None:
-    counts = y.value_counts()
-    where = f"{reader.table.path}: the target {y.name!r}"
-    if len(counts) > max(_MANY_CLASSES, len(y) / 4):
+    row = table.cells.index[-1]
+    j, word = next((j, cell) for j, cell in enumerate(table.row(row)) if cell)
+    if (
+        _SUMMARY_WORD.fullmatch(word)
+        and (table.at(table.cells.iloc[:, j].to_numpy()) == word).sum() == 1
+    ):
         raise ValueError(
-            f"{where} has {len(counts)} different values in {len(y)} rows, like a measurement or "
-            "an identifier. --target must name a column of classes."
-        )
-    # Nothing in a file tells counts from codes, so only the usual codes of three classes pass.
-    numbers = reader.numerals.read(pd.Series(counts.index.astype(str), dtype=TEXT))
-    if len(counts) > 2 and not numbers.hasnans and set(numbers) not in ({0, 1, 2}, {1, 2, 3}):
-        warn(
-            f"{where} has {len(counts)} different numbers, each read as a class, in no order: "
-            f"{listing(counts.index[numbers.argsort()])}. If they are counts, give --formula "
-            "'cbind(successes, failures) ~ ...'. If one marks a missing value, list it in --na."
-        )
-    if len(y) >= _FEW_ROWS and not (lone := y[y.map(counts) == 1]).empty:
-        warn(
-            f"{where} has classes of one row only, first in row {lone.index[0]}: {listing(lone)}. "
-            "Check their spelling."
+            f"{table.path}: the last row, {row}, has {word!r} in column {table.names[j]!r}, "
+            "so it looks like a summary of the others. Remove it, or move it up if it is data."
         )

@@ -1,18 +1,21 @@
 """Numbers written as text, with a decimal point or comma and perhaps in groups of thousands."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from bayeslin._util.arrays import Array
 from bayeslin.tables.readers import TEXT, Table
 
 _SIGN = "[-+−]?"
 _SPACES = " \u00a0\u202f'"
 _OTHER = {".": ",", ",": "."}
+# The decimal mark that usually goes with a separator.
+_MARK_BESIDE = {",": ".", ";": ","}
 
 
 def _plain(mark: str) -> str:
@@ -43,20 +46,31 @@ class Numerals:
     """How one table writes numbers. `1,234` and `1.234` are never guessed at."""
 
     mark: str
-    # Whether the user named the mark, and whether the file leaves no doubt of it.
+    # Whether the user or a fit named the mark, whether the file leaves no doubt of it, and whether
+    # that is because some number has it.
     stated: bool
-    certain: bool
+    certain: bool = True
+    shown: bool = True
 
     @classmethod
-    def of(cls, table: Table, names: Sequence[str], decimal: str | None) -> Self:
+    def of(
+        cls, table: Table, names: Sequence[str], decimal: str | None, fitted: Mapping[str, Any]
+    ) -> Self:
+        """`fitted` is what a fit kept of its own file. It settles what this one leaves open."""
         if decimal:
-            return cls(decimal, stated=True, certain=True)
-        if table.sep in (",", None):
-            return cls(".", stated=False, certain=True)
-        columns = [table.cells[name] for name in names]
-        point, comma = (any(_only_with(mark, text) for text in columns) for mark in ".,")
+            return cls(decimal, stated=True)
+        if table.sep is None:
+            return cls(".", stated=False, shown=False)
+        point, comma = (any(_only_with(m, text) for _, text in table.stacks(names)) for m in ".,")
+        # Between commas, "2,5" may as well be a list.
+        comma = comma and table.sep != ","
+        if not (point or comma) and (mark := fitted.get("decimal")):
+            is_alike = table.sep == fitted["sep"] or len(table.names) == 1
+            if is_alike or _MARK_BESIDE.get(table.sep, mark) == mark:
+                return cls(mark, stated=True)
+            return cls(mark, stated=False, certain=False)
         mark = "," if comma and not point else "."
-        return cls(mark, stated=False, certain=point or comma or table.sep != ";")
+        return cls(mark, False, certain=point or comma or table.sep != ";", shown=point or comma)
 
     def read(self, text: pd.Series) -> pd.Series:
         """The cells as floats, with NaN for each that is not a number."""
@@ -68,17 +82,13 @@ class Numerals:
         # Arrow rounds correctly, where pandas.to_numeric can be off in the last digit.
         return digits.astype("float64[pyarrow]").astype(float)
 
-    def read_if_clean(self, text: pd.Series) -> pd.Series | None:
-        """What `read` gives, many times faster, if every cell is a plain, finite number."""
-        if self.mark != "." or not self.certain:
-            return None
-        try:
-            numbers = pa.array(text).cast(pa.float64()).to_numpy()
-        except pa.ArrowInvalid:
-            return None
-        return (
-            pd.Series(numbers, text.index, name=text.name) if np.isfinite(numbers).all() else None
-        )
+    def read_sure(self, text: pd.Series) -> Array:
+        """What `read` gives, with NaN in place of each `doubtful` cell too."""
+        if self.mark == "." and self.certain:
+            # Many times faster, if every cell is a plain number.
+            with suppress(pa.ArrowInvalid):
+                return pa.array(text).cast(pa.float64()).to_numpy()
+        return self.read(text).mask(text.index.isin(self.doubtful(text).index)).to_numpy()
 
     def doubtful(self, text: pd.Series) -> pd.Series:
         """The cells that would be another number, or a number at all, with the other mark."""
@@ -92,4 +102,4 @@ class Numerals:
         return marked[marked.str.fullmatch(_numeral(other))]
 
 
-POINT = Numerals(".", stated=True, certain=True)
+POINT = Numerals(".", stated=True)

@@ -4,28 +4,31 @@ import csv
 import gzip
 import re
 import struct
-import unicodedata
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from bayeslin._util.arrays import Array
 from bayeslin._util.files import PathLike
-from bayeslin._util.messages import listing, warn
-from bayeslin.data.spellings import FILE_ROW
+from bayeslin._util.messages import listing
+from bayeslin.data.columns import from_arrow
+from bayeslin.data.spellings import FILE_ROW, spelled, tidy
 
 TEXT = "string[pyarrow]"
 _SEPARATORS = ",;\t|"
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
 # How far down a file the separator and the header are looked for.
-_TOP_ROWS = 100
+_TOP_ROWS, _TOP_CHARACTERS = 100, 2**20
 # Text is far smaller in Arrow than as Python strings, so only this many cells are ever those.
-_CHUNK_CELLS = 2**21
+_CHUNK_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -44,19 +47,43 @@ class Layout:
 class Table:
     """A file's cells, under their column names.
 
-    `cells` is indexed by row number as a spreadsheet shows it, and has no empty rows.
-    Cells are trimmed text, but for Parquet's and Stata's columns that have a type of their own.
+    `cells` is indexed by row number as a spreadsheet shows it, and has no empty rows. In a typed
+    file, which is Parquet or Stata, it holds the values. Otherwise it holds places in the trimmed
+    `text`, with 0 for an empty cell, so that thousands of columns cost no more than one long one.
     """
 
     path: Path
     cells: pd.DataFrame
+    text: pa.Array | None = None
     header_row: int = 0
     # None for a file that is not delimited text.
     sep: str | None = None
 
     @property
     def names(self) -> list[str]:
-        return list(self.cells.columns)
+        return self.cells.columns.tolist()
+
+    @property
+    def is_typed(self) -> bool:
+        return self.text is None
+
+    def column(self, name: str | int) -> pd.Series:
+        cells = self.cells[name]
+        if self.is_typed:
+            return cells
+        return self.at(cells.to_numpy()).set_axis(cells.index).rename(name)
+
+    def row(self, number: int) -> list[str]:
+        return self.at(self.cells.loc[number].to_numpy()).tolist()
+
+    def at(self, places: Array) -> pd.Series:
+        return pd.Series(pd.array(pc.take(self.text, places), TEXT))
+
+    def stacks(self, names: Sequence[str]) -> Iterator[tuple[Sequence[str], pd.Series]]:
+        """Some columns at a time, and their text end to end."""
+        places, step = self.cells[names].to_numpy(), 1 + _CHUNK_CELLS // len(self.cells)
+        for j in range(0, len(names), step):
+            yield names[j : j + step], self.at(places[:, j : j + step].ravel("F"))
 
     @property
     def header_hint(self) -> str:
@@ -67,13 +94,21 @@ class Table:
             return " If those are not its header, give --header-row, --no-header or --sep."
         return ""
 
-    def find(self, wanted: Iterable[str]) -> list[str]:
-        """This table's spelling of each name, which may differ in letter case and spacing."""
-        exact, alike = defaultdict(list), defaultdict(list)
+    @cached_property
+    def _alike(self) -> dict[str, list[str]]:
+        alike = defaultdict(list)
         for name in self.names:
-            exact[name].append(name)
             alike[_loose(name)].append(name)
-        found = {name: exact[name] or alike[_loose(name)] for name in wanted}
+        return alike
+
+    def matches(self, wanted: str) -> list[str]:
+        """The columns of this name or, with none, those that differ in letter case and spacing."""
+        alike = self._alike.get(_loose(wanted), [])
+        return [name for name in alike if name == wanted] or alike
+
+    def find(self, wanted: Iterable[str]) -> list[str]:
+        """This table's spelling of each name."""
+        found = {name: self.matches(name) for name in wanted}
         if absent := [name for name, matches in found.items() if not matches]:
             raise ValueError(
                 f"{self.path} has no column {listing(absent)}. Its columns are "
@@ -104,11 +139,6 @@ def read_table(path: PathLike, layout: Layout, expected: Sequence[str] = ()) -> 
     return table
 
 
-def tidy(text: str) -> str:
-    """One spelling for text that looks the same: composed accents and single spaces."""
-    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
-
-
 def _loose(name: str) -> str:
     return re.sub(r"[\s_]+", " ", tidy(name).casefold())
 
@@ -116,25 +146,19 @@ def _loose(name: str) -> str:
 def _read_delimited(path: Path, layout: Layout, expected: set[str]) -> Table:
     encoding = layout.encoding or "utf-8-sig"
     open_text = gzip.open if path.suffix.lower() == ".gz" else open
+    # Under a wrong separator, a whole line is one cell.
+    usual_limit = csv.field_size_limit(2**31 - 1)
     try:
         with open_text(path, "rt", encoding=encoding, newline="") as stream:
-            top = list(islice(stream, _TOP_ROWS + (layout.header_row or 0)))
-        sep = layout.sep or _separator(path, top[(layout.header_row or 1) - 1 :], expected)
-        # One column to spare, so that a row with a cell too many is seen and never cut short.
-        top_rows = _split(top, sep)
-        width = max(map(len, top_rows), default=0) + 1
-        with pd.read_csv(
-            path,
-            sep=sep,
-            encoding=encoding,
-            names=range(width),
-            dtype=TEXT,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=sep != "\t",
-            chunksize=max(1, _CHUNK_CELLS // width),
-        ) as chunks:
-            grid = pd.concat(chunks)
+            above = list(islice(stream, (layout.header_row or 1) - 1))
+            top = stream.readlines(_TOP_CHARACTERS)
+            sep = layout.sep or _separator(path, top[:_TOP_ROWS], expected)
+            top_rows = list(filter(None, _split(top[:_TOP_ROWS], sep)))
+            rows = _split(chain(above, top, stream), sep)
+            if layout.header and not above and _has_row_names(top, top_rows):
+                rows = chain([["", *next(rows)]], rows)
+            width = max(Counter(map(len, top_rows)).most_common(1), default=[1])[0]
+            grid = replace(_grid(path, rows, width), sep=sep)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {layout.encoding or 'UTF-8'} text. Save it as UTF-8, or name its "
@@ -144,19 +168,30 @@ def _read_delimited(path: Path, layout: Layout, expected: set[str]) -> Table:
         raise ValueError(f"Cannot read {path} as a gzip file: {error}.") from None
     except LookupError:
         raise ValueError(f"--encoding {encoding!r} is not a text encoding.") from None
-    except (csv.Error, pd.errors.ParserError) as error:
-        raise ValueError(
-            f"Cannot split {path} into columns ({str(error).strip()}). "
-            "Look for a stray quote or separator, or give --sep."
-        ) from None
-    if layout.header and _has_row_names(top, top_rows):
-        grid.iloc[0] = grid.iloc[0].shift(1)
-    grid = _trimmed(grid)
-    if not (layout.header or grid.empty):
-        _refuse_long_rows(path, grid, next((len(row) for row in top_rows if any(row)), width), sep)
-    table = _under_header(path, grid, layout, expected, sep)
-    _warn_of_swallowed_rows(table, sep)
-    return table
+    except csv.Error as error:
+        raise ValueError(f"Cannot split {path} into columns: {error}.") from None
+    finally:
+        csv.field_size_limit(usual_limit)
+    _refuse_swallowed_rows(grid, sep, width)
+    if not (layout.header or grid.cells.empty):
+        _refuse_long_rows(grid, next((len(row) for row in top_rows if any(row)), width))
+    return _under_header(grid, layout, expected)
+
+
+def _grid(path: Path, rows: Iterator[list[str]], width: int) -> Table:
+    """The rows, numbered from 1, without padding and without empty rows and columns."""
+    chunks = iter(lambda: list(islice(rows, 1 + _CHUNK_CELLS // width)), [])
+    texts, counts = [pa.array([""], pa.large_string())], [np.zeros(0, int)]
+    for chunk in chunks:
+        lists = pa.array(chunk, pa.list_(pa.large_string()))
+        texts.append(pc.utf8_trim_whitespace(lists.flatten()))
+        counts.append(np.diff(lists.offsets))
+    text, lengths = pa.concat_arrays(texts), np.concatenate(counts)
+    written = np.arange(lengths.max(initial=0)) < lengths[:, None]
+    places = np.zeros(written.shape, np.min_scalar_type(len(text)))
+    places[written] = np.where(pc.equal(text, ""), 0, np.arange(len(text)))[1:]
+    cells = pd.DataFrame(places, pd.RangeIndex(1, len(places) + 1, name=FILE_ROW))
+    return Table(path, cells.loc[places.any(axis=1), places.any(axis=0)], text)
 
 
 def _has_row_names(lines: list[str], rows: list[list[str]]) -> bool:
@@ -164,7 +199,7 @@ def _has_row_names(lines: list[str], rows: list[list[str]]) -> bool:
 
     An unquoted separator also makes a row too long, so the names must be quoted or be 1, 2, 3, ….
     """
-    body = [row for row in rows[1:] if row]
+    body = rows[1:]
     if len(body) < 2 or any(len(row) != len(rows[0]) + 1 for row in body):
         return False
     names = [row[0] for row in body]
@@ -173,30 +208,31 @@ def _has_row_names(lines: list[str], rows: list[list[str]]) -> bool:
     return (quoted or counted) and any(row[-1].strip() for row in body)
 
 
-def _refuse_long_rows(path: Path, grid: pd.DataFrame, width: int, sep: str) -> None:
+def _refuse_long_rows(grid: Table, width: int) -> None:
     """Without a header, the first row says how many cells a row has."""
-    too_long = (grid.loc[:, width:] != "").to_numpy(bool).any(axis=1)
-    if too_long.any():
+    if (too_long := grid.cells.loc[:, width:].any(axis=1)).any():
         raise ValueError(
-            f"{path}: row {grid.index[too_long][0]} has more cells than the first row. Quote any "
-            f"value that holds {sep!r}, remove any title, or give --sep."
+            f"{grid.path}: row {too_long.idxmax()} has more cells than the first row. Quote any "
+            f"value that holds {grid.sep!r}, remove any title, or give --sep."
         )
 
 
-def _warn_of_swallowed_rows(table: Table, sep: str) -> None:
-    """Warn of two stray quotes, which turn all the rows between them into one cell."""
-    for name, cells in table.cells.items():
-        for row, cell in cells[cells.str.contains("\n", regex=False)].items():
-            if cell.count(sep) >= max(1, len(table.names) - 1) * cell.count("\n"):
-                warn(
-                    f"{table.path}: row {row} of column {name!r} is a quoted cell whose lines look "
-                    "like further rows. If they are, remove the stray quote."
-                )
-                return
+def _refuse_swallowed_rows(grid: Table, sep: str, width: int) -> None:
+    """Refuse a stray quote, which turns all the rows up to the next into one cell."""
+    places = np.flatnonzero(pc.match_substring_regex(grid.text, r"[\r\n]"))
+    for place, cell in zip(places, grid.at(places), strict=True):
+        lines = list(filter(str.strip, cell.splitlines()))
+        # The first and last lines are parts of rows, so with no others they make up one.
+        if np.mean([line.count(sep) == width - 1 for line in lines[1:-1] or [cell]]) >= 0.5:
+            raise ValueError(
+                f"{grid.path}: row {(grid.cells == place).any(axis=1).idxmax()} has a quoted cell "
+                f"of {len(lines)} lines that look like rows, from {lines[0][:40]!r}. Remove the "
+                "stray quote or, if the cell is meant, save the table as xlsx."
+            )
 
 
-def _split(lines: list[str], sep: str) -> list[list[str]]:
-    return list(csv.reader(lines, delimiter=sep, skipinitialspace=True))
+def _split(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=sep, skipinitialspace=True)
 
 
 def _separator(path: Path, lines: list[str], expected: set[str]) -> str:
@@ -223,22 +259,28 @@ def _read_workbook(path: Path, layout: Layout, expected: set[str]) -> Table:
         raise ValueError(f"Cannot read {path} as an xlsx workbook: {error}") from None
 
     def as_text(cell: object) -> str:
+        if isinstance(cell, int) and cell >= 10**15 and cell == float(cell):
+            # A sheet keeps 15 digits, so this must not pass for an exact code.
+            return f"{cell:.16e}".replace(".", layout.decimal or ".")
         if isinstance(cell, float):
             return "" if pd.isna(cell) else str(cell).replace(".", layout.decimal or ".")
-        return str(cell)
+        return spelled(cell)
 
-    grids = {name: _trimmed(sheet.map(as_text).astype(TEXT)) for name, sheet in sheets.items()}
-    return _under_header(path, grids[_sheet(path, grids, layout, expected)], layout, expected)
+    grids = {
+        name: _grid(path, ([*map(as_text, row)] for row in sheet.to_numpy()), sheet.shape[1] or 1)
+        for name, sheet in sheets.items()
+    }
+    return _under_header(grids[_sheet(path, grids, layout, expected)], layout, expected)
 
 
-def _sheet(path: Path, grids: dict[str, pd.DataFrame], layout: Layout, expected: set[str]) -> str:
+def _sheet(path: Path, grids: dict[str, Table], layout: Layout, expected: set[str]) -> str:
     if layout.sheet is not None:
         names = {str(place): name for place, name in enumerate(grids, 1)}
         names |= {name.casefold(): name for name in grids}
         if (wanted := str(layout.sheet).casefold()) not in names:
             raise ValueError(f"{path} has no sheet {layout.sheet!r}, only {listing(grids)}.")
         return names[wanted]
-    filled = [name for name, grid in grids.items() if not grid.empty]
+    filled = [name for name, grid in grids.items() if not grid.cells.empty]
     likely = [name for name in filled if _find_header(grids[name], expected)] or filled
     if len(likely) > 1:
         raise ValueError(f"{path} has the sheets {listing(likely)}. Choose one with --sheet.")
@@ -246,8 +288,12 @@ def _sheet(path: Path, grids: dict[str, pd.DataFrame], layout: Layout, expected:
 
 
 def _read_parquet(path: Path, layout: Layout, expected: set[str]) -> Table:
+    from pyarrow import parquet
+
+    # With a null among them, long whole numbers would otherwise be rounded to floats.
+    exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
     try:
-        frame = pd.read_parquet(path)
+        frame = from_arrow(parquet.read_table(path), types_mapper=exact.get)
     except (ValueError, OSError, NotImplementedError) as error:
         raise ValueError(f"Cannot read {path} as Parquet: {error}") from None
     if stored_index := [name for name in frame.index.names if name and name not in frame]:
@@ -266,65 +312,55 @@ def _read_stata(path: Path, layout: Layout, expected: set[str]) -> Table:
 def _typed_table(path: Path, frame: pd.DataFrame) -> Table:
     """A table whose numbers, booleans, dates and categories keep their types."""
     frame.index = pd.RangeIndex(1, len(frame) + 1, name=FILE_ROW)
-    for name, cells in frame.items():
-        if cells.dtype.kind not in "fiubmM" and not isinstance(cells.dtype, pd.CategoricalDtype):
-            frame[name] = cells.map(str, na_action="ignore").astype(TEXT).fillna("").str.strip()
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind not in "fiubmM" and not isinstance(dtype, pd.CategoricalDtype):
+            frame[name] = (
+                frame[name].map(str, na_action="ignore").astype(TEXT).fillna("").str.strip()
+            )
     return Table(path, frame.rename(columns=lambda name: tidy(str(name))))
 
 
-def _trimmed(grid: pd.DataFrame) -> pd.DataFrame:
-    """The grid without padding, empty rows and empty columns, with rows numbered from 1."""
-    grid = pd.DataFrame({j: cells.fillna("").str.strip() for j, cells in grid.items()})
-    grid.index = pd.RangeIndex(1, len(grid) + 1, name=FILE_ROW)
-    filled = (grid != "").to_numpy(bool)
-    return grid.loc[filled.any(axis=1), filled.any(axis=0)]
-
-
-def _find_header(grid: pd.DataFrame, expected: set[str]) -> int:
+def _find_header(grid: Table, expected: set[str]) -> int:
     """The first row that is too full for a title and holds any expected name, or else 0."""
-    top = grid.head(_TOP_ROWS).to_numpy(object)
-    counts = (top != "").sum(axis=1)
-    for place in np.flatnonzero(counts > np.median(counts) / 2):
-        if not expected or not expected.isdisjoint(map(_loose, top[place])):
-            return int(grid.index[place])
+    counts = (grid.cells.head(_TOP_ROWS) > 0).sum(axis=1)
+    for number in counts.index[counts > counts.median() / 2]:
+        if not expected or not expected.isdisjoint(map(_loose, grid.row(number))):
+            return int(number)
     return 0
 
 
-def _under_header(
-    path: Path, grid: pd.DataFrame, layout: Layout, expected: set[str], sep: str | None = None
-) -> Table:
-    if grid.empty:
+def _under_header(grid: Table, layout: Layout, expected: set[str]) -> Table:
+    path, row = grid.path, layout.header_row
+    if grid.cells.empty:
         raise ValueError(f"{path} is empty.")
     if not layout.header:
-        return Table(path, grid.add_prefix("x"), 0, sep)
-    row = layout.header_row
+        return replace(grid, cells=grid.cells.add_prefix("x"))
     if row is None:
         row = _find_header(grid, expected) or _find_header(grid, set())
-    elif row not in grid.index:
+    elif row not in grid.cells.index:
         raise ValueError(f"--header-row is {row}, but that row of {path} is empty.")
-    names, body = grid.loc[row].map(tidy), grid.loc[row + 1 :]
-    named = names.index[names != ""]
-    for j in names.index.difference(named):
-        if (cells := body[j][body[j] != ""]).empty:
-            continue
-        if sep and j > named[-1]:
-            raise ValueError(
-                f"{path}: row {cells.index[0]} has more cells than the header in row {row}, ending "
-                f"in {cells.iloc[0]!r}. Quote any value that holds {sep!r}, name every column (in "
-                "R, write with row.names=FALSE), or give --sep or --header-row."
-            )
-        warn(f"{path}: column {j + 1} has no name in row {row}, and is left out.")
-    _refuse_repeated_header(path, body, names[named])
-    return Table(path, body[named].set_axis(names[named].tolist(), axis=1), int(row), sep)
+    is_named, cells = grid.cells.loc[row] > 0, grid.cells.loc[row + 1 :]
+    body = replace(grid, cells=cells.loc[:, is_named | cells.any()], header_row=int(row))
+    if grid.sep and (last := max(body.cells, default=0)) > is_named[::-1].idxmax():
+        extra = body.column(last)[cells[last] > 0]
+        raise ValueError(
+            f"{path}: row {extra.index[0]} has more cells than the header in row {row}, ending "
+            f"in {extra.iloc[0]!r}. Quote any value that holds {grid.sep!r}, name every column (in "
+            "R, write with row.names=FALSE), or give --sep or --header-row."
+        )
+    header = dict(zip(grid.cells, map(tidy, grid.row(row)), strict=True))
+    _refuse_repeated_header(body, {j: name for j, name in header.items() if name})
+    names = [header[j] or f"Unnamed: {j}" for j in body.cells]
+    return replace(body, cells=body.cells.set_axis(names, axis=1))
 
 
-def _refuse_repeated_header(path: Path, body: pd.DataFrame, names: pd.Series) -> None:
+def _refuse_repeated_header(body: Table, names: dict[int, str]) -> None:
     """Refuse a second header, which files pasted end to end bring and would pass for data."""
-    echoes = (body[j].str.lstrip("\ufeff").str.lower() == name.lower() for j, name in names.items())
+    echoes = (body.column(j).str.lstrip("\ufeff").str.lower() == names[j].lower() for j in names)
     first = next(echoes)
     # A column named "smoker" may well hold "smoker", but not in just the rows where the others do.
     if len(names) > 1 and first.any() and all((first == other).all() for other in echoes):
-        raise ValueError(f"{path}: row {body.index[first][0]} repeats the header. Remove it.")
+        raise ValueError(f"{body.path}: row {first.idxmax()} repeats the header. Remove it.")
 
 
 _TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat", ".data")

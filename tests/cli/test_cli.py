@@ -117,7 +117,7 @@ def test_predict_reads_a_table_as_the_fit_did_and_keeps_its_order(run, saved):
 def test_only_naive_bayes_predicts_rows_with_missing_features(run, saved):
     Path("gaps.csv").write_text("dose,ward\n,north\n1,south\n")
     assert "--drop-missing" in run("predict fit.bl gaps.csv", 1).err
-    assert run("predict fit.bl gaps.csv --drop-missing").out.splitlines()[1].startswith("2,")
+    assert run("predict fit.bl gaps.csv --drop-missing").out.splitlines()[1].startswith("3,")
     run("fit trial.csv --target outcome --model naive-bayes --save nb.bl")
     expected = bl.NaiveBayes().fit(X[["ward"]], Y).predict_proba(X[["ward"]][:1])
     np.testing.assert_allclose(probabilities(run("predict nb.bl gaps.csv").out)[:1], expected)
@@ -129,7 +129,7 @@ def test_predict_takes_a_pipeline_that_has_no_probabilities(run):
     bl.save(fitted, "pipeline.bl")
     table = pd.read_csv(io.StringIO(run("predict pipeline.bl trial.csv").out))
     assert table.to_dict("list") == {
-        "row": list(ROWS + 1),
+        "row": list(ROWS + 2),
         "predicted": list(fitted.predict(X[["dose"]])),
     }
 
@@ -155,6 +155,7 @@ def test_report_writes_a_page_and_prints_the_verdicts(run):
     assert out.endswith("\nThe report is in trial.html.\n")
     assert "What to do" in out
     assert len(out.splitlines()) < 30
+    assert "'magic'" in run("report trial.csv --target outcome --methods magic", 1).err
     assert "like=(X, y)" in Path("trial.html").read_text(encoding="utf-8")
 
 
@@ -174,6 +175,8 @@ def test_quick_report_of_a_worked_model_writes_a_page_only_if_asked(run, folder)
     ("source", "options", "test"),
     [
         ("iris", {"features": ["Petal_Width (cm)"]}, None),
+        ("penguins", {"features": ["C(body_mass_g)"]}, None),
+        ("penguins", {"formula": "~ Body_Mass_g + .", "ignore": ["bill_depth_mm"]}, None),
         ("frost.py", {}, None),
         ("challenger", {"target": "y"}, "flights.csv"),
         ("it's $5.csv", {"target": "outcome", "sep": ";"}, "it's $5.csv"),
@@ -208,6 +211,10 @@ MISTAKES = {
     "predict fit.bl absent.csv": "no file absent.csv",
     "predict fit.bl trial.csv --out p.doc": "p.doc.*'.xlsx'",
     "predict fit.bl trial.csv --sep ;": "no column 'dose', 'ward'",
+    "predict fit.bl trial.csv --keep-case --merge-case": "not both",
+    "fit iris --save trial.csv": "not a file that bayeslin saved",
+    "fit trial.csv --target outcome --ignore outcome": "needs 'outcome'",
+    "report iris --out trial.csv": "not a page that bayeslin wrote",
     "lesson --out nowhere/page.html": "no folder nowhere",
 }
 

@@ -74,10 +74,7 @@ def test_a_report_and_predict_give_a_row_the_number_of_its_line(trial, compared,
     bl.save(compared.fits["laplace"], saved)
     command = f"predict {saved} {path} --drop-missing --keep id --out {out}".split()
     assert main(command) == 0
-    under_header = pd.read_csv(out)["row"]
-    assert main([*command, "--sheet-rows"]) == 0
     predicted, lines = pd.read_csv(out, index_col="row"), path.read_text().splitlines()
-    assert predicted.index.tolist() == (under_header + 1).tolist()
     table = worst_rows_table(compared)
     for row in table.rows:
         found = predicted.loc[int(row[0])]

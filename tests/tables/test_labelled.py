@@ -188,7 +188,15 @@ REFUSALS = {
     "dots among words": ("x,outcome\n" + "1,no\n2,yes\n3,.\n" * 5, "row 4 .*'.'.*--na"),
     "written dates": (one_column(f'"April {k}, 2024"' for k in range(1, 20)), "a date"),
     "weekdays": (one_column(f"Thu {k} Apr 2024" for k in range(1, 20)), "a date"),
-    "a region": (one_column(['"EU"', '"NA"', '"EU"']), "'NA' in column 'x' is read as.*--na ''"),
+    "a region": (one_column(['"EU"', '"NA"', '"EU"']), "row 3 .*'NA'.*--na='NA'.*--na ''"),
+    "a query": (one_column(["red", "?", "blue"]), r"row 3 .*--na='\?'.*--na ''"),
+    "a dot": (one_column(["red", ".", "blue"]), r"row 3 .*--na='\.'"),
+    "look-alikes": (one_column(["red", "red", "red.", "blue"]), "'red.'.*--keep-case.*--merge"),
+    "a word among booleans": (one_column(["true", "false", "ture"]), "row 4 .*true or false"),
+    "a few months": (one_column(["Apr-24", "May-24", "Jun-24"]), r"a date.*C\(column\)"),
+    "a few prices": (one_column(["$5", "$10", "$5"]), r"a unit.*C\(column\).*--ignore"),
+    "a header of words": ("outcome,x,s\ne,x,y\noutcome,b,s\n", "row 1 looks like data.*--no-h"),
+    "a nameless column": (CLEAN.replace("colour", ""), "'Unnamed: 1' has no name.*--ignore"),
     "spaces": ('"x" "outcome"\n"1" 2 "a"\n"2" 3 "b"\n', "--sep space"),
     "a comma in every row": ("x,outcome\n3,5,a\n7,25,b\n", "row 2 has more cells"),
     "header only": ("x,outcome\n", "no rows"),
@@ -217,18 +225,52 @@ def test_letter_case_is_merged_to_the_commonest_spelling_unless_kept(file):
     assert read(path, keep_case=True)[0]["colour"].nunique() == 3
 
 
+@pytest.mark.parametrize("counts", [(25, 50, 25), (90, 9, 1), (98, 2, 0)])
+def test_genotypes_are_one_level_only_if_the_user_says_so(file, tmp_path, counts):
+    cells = np.repeat(["AA", "Aa", "aa"], counts)
+    with pytest.raises(ValueError, match=r"--keep-case.*--merge-case"):
+        read(path := file(one_column(cells)))
+    pd.read_csv(path).to_parquet(typed := tmp_path / "t.parquet")
+    pd.read_csv(path, dtype="category").to_parquet(declared := tmp_path / "c.parquet")
+    for X, _ in (read(path, keep_case=True), read(typed), read(declared)):
+        assert X["x"].tolist() == cells.tolist()
+    for source in (path, typed, declared):
+        with pytest.warns(UserWarning, match="more than one way"):
+            assert read(source, merge_case=True)[0]["x"].nunique() == 1
+
+
 @pytest.mark.parametrize(
-    ("cells", "message"),
+    "cells",
     [
-        (["red", "red.", "blue"], "look alike.*'red', 'red.'"),
-        (["1st", "2nd", "3rd"], "read as categories"),
-        (["Apr-24", "May-24", "Jun-24"], "read as categories.*dates"),
-        (["red", ".", "blue"], "read as a label.*--na"),
+        ["1st", "2nd", "3rd"],
+        ["18-25", "26-40", "65+"],
+        ["1A", "1B"],
+        ["01", "02", "10"],
+        ["A", "A-"],
     ],
 )
-def test_doubtful_categories_are_kept_with_a_warning(file, cells, message):
-    with pytest.warns(UserWarning, match=message):
-        assert read(file(one_column(cells)))[0]["x"].tolist() == cells
+def test_ranks_bands_and_codes_are_categories(file, cells):
+    assert read(file(one_column(cells)))[0]["x"].cat.categories.tolist() == cells
+
+
+def test_a_columns_use_decides_its_type(file):
+    def levels(cells, **options):
+        return read(file(one_column(cells)), **options)[0]["x"].cat.categories.tolist()
+
+    assert levels(["1.10", "1.1", "10.5", "2.5"], formula="~ C(x)") == [
+        "1.10",
+        "1.1",
+        "2.5",
+        "10.5",
+    ]
+    assert levels(["10", "2", "2.0"], formula="~ factor(x)") == [2, 10]
+    assert levels(["$5", "$9"], features=["C(x)"]) == ["$5", "$9"]
+    assert levels(["1", "2", "ICU"], formula="~ I(x == 'ICU')") == ["1", "2", "ICU"]
+    assert read(file(one_column(["01", "02"])), formula="~ log(x)")[0]["x"].tolist() == [1, 2]
+    with pytest.raises(ValueError, match="a long code that has been rounded"):
+        levels(["2.02403E+17", "2.02404E+17"], formula="~ (1 | x)")
+    path = file("x,day,outcome\n1,2024-01-01,a\n2,,b\n")
+    assert read(path, formula="~ . - day")[0]["x"].tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -266,39 +308,58 @@ def test_features_selects_columns_and_ignores_the_faults_of_others(file):
         read(path, features=["colour", "outcome"])
 
 
+SHUFFLED = np.array([7 * k % 31 for k in range(24)])
+
+
 @pytest.mark.parametrize(
-    ("name", "cells", "kept"),
+    ("name", "cells"),
     [
-        ("PatientID", [7 * k % 13 for k in range(12)], False),
-        ("name", [f"P{k}" for k in range(12)], False),
-        ("", range(12), False),
-        ("year", range(2000, 2012), True),
-        ("site_id", [k % 3 for k in range(12)], True),
+        ("PatientID", SHUFFLED),
+        ("who", [f"P{k}" for k in SHUFFLED]),
+        ("", range(24)),
+        ("index", range(24)),
     ],
 )
-def test_an_identifier_is_called_out(file, name, cells, kept):
+def test_an_identifier_beyond_doubt_is_left_out(file, name, cells):
     path = file(one_column((f"{cell},0.5" for cell in cells), f"{name},dose"))
-    with pytest.warns(UserWarning, match="used as a feature" if kept else "left out"):
-        assert list(read(path)[0]) == ([name, "dose"] if kept else ["dose"])
-
-
-@pytest.mark.parametrize("step", [5, 11])
-def test_row_numbers_in_any_order_are_called_out(file, step):
-    with pytest.warns(UserWarning, match="'patient' looks like an identifier"):
-        read(file(one_column([1000 + step * k % 12 for k in range(12)], "patient")))
+    with pytest.warns(UserWarning, match="left out"):
+        assert list(read(path)[0]) == ["dose"]
 
 
 @pytest.mark.parametrize(
-    ("cells", "message"),
+    ("name", "cells"),
     [
-        (["red", "?", "blue", "red"], r"row 3 of column 'x' is '\?'.*missing"),
-        (["true", "false", "ture", "true"], "row 4 of column 'x' is 'ture', among true and false"),
-        (["red", '"big', "red", 'blue"', "red", "red"], "row 3 of column 'x'.*stray quote"),
+        ("n", range(24)),
+        ("n", [1000 + 5 * k % 24 for k in range(24)]),
+        ("n", np.arange(24) // 2),
+        ("n", np.sort(SHUFFLED)[::-1]),
+        ("chart", 4_000_000 + 977 * SHUFFLED),
+        ("MRN", SHUFFLED),
+        ("index", SHUFFLED),
+        ("patient_id", SHUFFLED % 8),
+        ("patient_id", [f"P{k}" for k in SHUFFLED % 8]),
+        ("who", [f"Ann Example {k}" for k in SHUFFLED] * 2),
     ],
 )
-def test_a_slip_among_categories_is_called_out(file, cells, message):
-    with pytest.warns(UserWarning, match=message):
-        read(file(one_column(cells)))
+def test_a_doubtful_identifier_is_refused_until_named_in_or_out(file, name, cells):
+    path = file(one_column((f"{cell},0.5" for cell in cells), f"{name},dose"))
+    with pytest.raises(ValueError, match=f"identifiers.*'{name}'.*--ignore.*--features"):
+        read(path, missing_ok=True)
+    assert list(read(path, ignore=[name.upper()])[0]) == ["dose"]
+    for naming in ({"features": [name, "dose"]}, {"formula": f"~ . + {name}"}):
+        assert list(read(path, **naming)[0]) == [name, "dose"]
+
+
+@pytest.mark.parametrize(("opens", "closes"), [(0, 0), (0, 2), (2, 0), (1, None)])
+@pytest.mark.parametrize("last", [101, 500])
+def test_stray_quotes_never_swallow_rows(file, opens, closes, last):
+    rows = [["red", "tall", "ab"[k % 2]] for k in range(600)]
+    rows[100][opens] = '"' + rows[100][opens]
+    if closes is not None:
+        rows[last][closes] += '"'
+    path = file("\n".join(map(",".join, [["x", "z", "outcome"], *rows])))
+    with pytest.raises(ValueError, match=r"row 102.*(stray quote|Quote any|--drop-missing)"):
+        read(path)
 
 
 def test_a_category_may_have_its_columns_name(file):
@@ -313,8 +374,8 @@ def test_a_note_of_two_lines_is_no_stray_quote(file):
 
 
 def test_a_measurement_is_no_identifier(file):
-    X, _ = read(file(one_column([7 * k % 13 for k in range(12)], "uric_acid")))
-    assert list(X) == ["uric_acid"]
+    for name, cells in {"uric_acid": SHUFFLED, "index": SHUFFLED / 10}.items():
+        assert read(file(one_column(cells, name)))[0][name].tolist() == cells.tolist()
 
 
 FITTED = [
@@ -353,15 +414,24 @@ def test_test_rows_take_the_training_labels(file):
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        ([0, 3, 12], "3 different numbers, each read as a class.*0, 3, 12.*counts"),
-        ([1.5, 2.5, 4], "3 different numbers"),
-        ([0, 1, "unknown"], "row 4 .*'unknown'.*a class among labels that are numbers.*--na"),
+        ([0, 3, 12] * 3, "the numbers 0, 3, 12.*counts"),
+        ([0, 1, -99] * 3, "row 4 .*'-99'.*list it in --na"),
+        ([0, 1, -1] * 3, "row 4 .*'-1'"),
+        ([0, 1, "?"] * 3, r"row 4 .*--na='\?'"),
+        ([0, 1, "unknown"] * 3, "row 4 .*'unknown'.*among labels that are numbers.*--na"),
+        (["yes", "no"] * 5 + ["yse"], "row 12 .*'yse', a class of one row"),
     ],
 )
-def test_labels_that_may_not_be_classes_are_called_out(file, labels, message):
-    with pytest.warns(UserWarning, match=message):
-        y = read(file("x,outcome\n" + "".join(f"0.5,{label}\n" for label in labels * 3)))[1]
-    assert y.nunique() == 3
+def test_labels_that_may_not_be_classes_are_refused_until_meant(file, labels, message):
+    path = file("x,outcome\n" + "".join(f"0.5,{label}\n" for label in labels))
+    with pytest.raises(ValueError, match=f"{message}.*--na ''"):
+        read(path)
+    assert read(path, na=[])[1].nunique() == read(path, na=[-7, ""])[1].nunique() == 3
+
+
+def test_a_run_of_numbers_is_classes_with_a_word_on_counts(file):
+    with pytest.warns(UserWarning, match="0, 1, 2, 3, each read as a class.*counts"):
+        read(file("x,outcome\n" + "".join(f"0.5,{k}\n" for k in range(4))))
 
 
 @pytest.mark.filterwarnings("error")
@@ -391,10 +461,14 @@ def test_na_applies_to_clean_numbers_typed_columns_and_new_rows(file, tmp_path):
         assert reader.unlabelled(path, [Column("n")])["n"].isna().tolist() == gaps["n"]
 
 
-def test_a_label_read_as_missing_is_called_out_where_gaps_are_allowed(file):
-    with pytest.warns(UserWarning, match="'NA' in column 'x' is read as missing.*--na"):
-        read(file(one_column(["EU", "NA", "US"])), missing_ok=True)
-    assert read(file(one_column([1.5, "NA", 2])), missing_ok=True)[0]["x"].hasnans
+def test_a_label_that_may_be_missing_is_refused_where_gaps_are_allowed(file, tmp_path):
+    with pytest.raises(ValueError, match=r"--na='NA'.*--na ''"):
+        read(path := file(one_column(["EU", "NA", "US"])), missing_ok=True)
+    assert read(path, missing_ok=True, na=["NA"])[0]["x"].hasnans
+    pd.read_csv(path, na_filter=False).to_parquet(tmp_path / "t.parquet")
+    assert read(tmp_path / "t.parquet")[0]["x"].tolist() == ["EU", "NA", "US"]
+    for na in (None, []):
+        assert read(file(one_column([1.5, "NA", 2])), missing_ok=True, na=na)[0]["x"].hasnans
 
 
 @pytest.mark.slow
@@ -411,11 +485,6 @@ def test_a_file_without_a_header_keeps_its_first_row(file, tmp_path):
     assert len(read(path, target="ill", header_row=1)[1]) == 3
     with pytest.raises(ValueError, match="row 2 has more cells than the first"):
         read(file(body.replace("dark ", "dark,")), target="x3", header=False)
-
-
-def test_a_header_of_words_that_all_recur_is_called_out(file):
-    with pytest.warns(UserWarning, match="row 1 looks like data.*--no-header"):
-        read(file("p,x,s\ne,x,y\np,b,s\n"), target="p")
 
 
 def test_a_word_that_begins_like_a_month_is_no_date(file):
@@ -437,7 +506,7 @@ def test_row_names_from_r_are_left_out(file, sep, quote, names):
     for name, (dose, colour, smoker, outcome) in zip(names, WHOLE.to_numpy(), strict=True):
         name, colour, outcome = (f"{quote}{text}{quote}" for text in (name, colour, outcome))
         lines.append(sep.join([name, str(dose), colour, str(smoker).upper(), outcome]))
-    with pytest.warns(UserWarning, match="column 1 has no name"):
+    with pytest.warns(UserWarning, match="left out: 'Unnamed: 0'"):
         assert_clean(*read(file("\n".join(lines), "t.txt"), sep=sep if sep == " " else None))
 
 
@@ -457,8 +526,8 @@ def test_stata_gives_its_value_labels_in_their_order(tmp_path):
     X, y = read(path)
     assert X[["dose", "colour"]].to_dict("list") == X_CLEAN[["dose", "colour"]].to_dict("list")
     assert (X["smoker"].cat.categories.tolist(), y.tolist()) == (["never", "daily"], Y_CLEAN)
-    with pytest.warns(UserWarning, match="ordered 'well' < 'ill'"):
-        bl.NaiveBayes().fit(X, y)
+    with pytest.raises(ValueError, match=r"ordered 'well' < 'ill'.*--positive"):
+        bl.LogisticRegression().fit(X, y)
     whole = path.read_bytes()
     for length in range(0, len(whole) - 130, 41):
         path.write_bytes(whole[:length])
@@ -467,8 +536,18 @@ def test_stata_gives_its_value_labels_in_their_order(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"na": "."}, {"header": None}, {"header": False, "header_row": 2}]
+    "options", [{"na": "."}, {"ignore": "id"}, {"header": None}, {"header": False, "header_row": 2}]
 )
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         TableReader(**options)
+
+
+def test_columns_read_many_at_a_time_keep_their_own_cells(file, monkeypatch):
+    monkeypatch.setattr(tables, "_CHUNK_CELLS", 20)
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 11))).add_prefix("x")
+    table = table.assign(x2=list("uvwuvw"), x5=["01", "02"] * 3, x9=[1.5, np.nan] * 3)
+    for options in ({}, {"sep": ";", "decimal": ","}):
+        text = table.assign(outcome=list("ababab")).to_csv(index=False, **options)
+        X, _ = read(file(text), missing_ok=True)
+        assert X.to_csv(index=False) == table.to_csv(index=False)

@@ -101,11 +101,13 @@ class Effects:
     weights: Array
     changes: Sequence[Change]
 
+    def __post_init__(self) -> None:
+        if not self.changes:
+            raise ValueError("This model has no column that could have an effect.")
+
     @classmethod
     def of(cls, model: LinearPart, X: Array, weights: Array) -> Self:
-        if not (found := changes(model.design, X)):
-            raise ValueError("This model has no column that could have an effect.")
-        return cls(model, X, weights, found)
+        return cls(model, X, weights, changes(model.design, X))
 
     @property
     def index(self) -> pd.Index:

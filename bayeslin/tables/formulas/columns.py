@@ -1,7 +1,8 @@
 """Learning the columns that a regression reads, and the features that it makes of them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -139,6 +140,35 @@ def category_column(variable: Node) -> str | None:
     """The column that C(column) or factor(column) makes a category of."""
     is_plain = variable.calls(*calls.CATEGORY) and variable.parts[0].kind == "name"
     return variable.parts[0].text if is_plain else None
+
+
+def column_uses(right: Node) -> dict[str, str]:
+    """Each column that a right side names, as a "category", a "number", "any" or "removed"."""
+
+    def uses(node: Node, use: str) -> Iterator[tuple[str, str]]:
+        if node.kind == "name" or category_column(node):
+            yield (node.text, use) if node.kind == "name" else (node.parts[0].text, "category")
+        elif node.kind == "|":
+            yield from chain(uses(node.parts[0], use), uses(node.parts[1], "category"))
+        elif node.kind in ("==", "!="):
+            for part in node.parts:
+                yield from uses(part, "category" if node.holds("text") else "any")
+        elif node.kind == "call":
+            yield from uses(node.parts[0], "number")
+        else:
+            for part in node.parts:
+                yield from uses(part, use)
+
+    parts = right.parts if right.kind == "sum" else (right,)
+    # In `. - id`, nothing is made of id. In `.^2 - id`, its products remain.
+    is_plain = all(part.kind == "dot" or not part.holds("dot") for part in parts)
+    found = [
+        pair
+        for part in parts
+        for pair in uses(part, "removed" if is_plain and part.kind == "minus" else "any")
+    ]
+    ranks = ["removed", "category", "any", "number"]
+    return dict(found) | dict(sorted(found, key=lambda pair: ranks.index(pair[1])))
 
 
 def _learn_columns(table: pd.DataFrame, variables: list[Node]) -> list[Column]:

@@ -1,0 +1,120 @@
+"""Whether columns can play their parts: classes in the target, no identifier as a feature."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from bayeslin._util.arrays import Array
+from bayeslin._util.messages import listing, warn
+from bayeslin.data.identifiers import FEW_ROWS, nearly_all_differ
+from bayeslin.tables.cells import IF_MEANT, CellReader
+from bayeslin.tables.readers import TEXT
+
+_KEY_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|identifier)$|^(id[\W_].*|rownames|unnamed: 0)$"
+    r"|^(sur|(first|last|full|patient)[\W_]?)?name$)|[a-z]I[dD]$"
+)
+# Measurements have these names too.
+_SERIAL_NAME = re.compile(
+    r"(?i)^(index|row|mrn|ssn|patient|subject|participant)$|.[\W_](no|nr|number|mrn)\.?$"
+)
+_MANY_LABELS = 20
+_LONG_CODE = 100_000
+
+
+def is_key(reader: CellReader, name: str) -> bool:
+    """Whether a column's name and its cells together leave no doubt that it names the rows."""
+    if name.lower() in ("index", "row"):
+        return _are_consecutive(reader.numerals.read(reader.values(name)).to_numpy())
+    if not _KEY_NAME.search(name):
+        return False
+    text = reader.values(name)
+    return text.nunique() >= 0.9 * len(text) and not (reader.numerals.read(text) % 1 > 0).any()
+
+
+def identifiers_among(reader: CellReader, X: pd.DataFrame, names: list[str]) -> list[str]:
+    """Those of the named columns that surely are identifiers. Any that may be are refused."""
+    sure, doubts = [], {}
+    numbers = X[names].select_dtypes(float)
+    for name, values in zip(numbers, numbers.to_numpy().T, strict=True):
+        doubts[name] = _doubt_about_numbers(name, values[~np.isnan(values)])
+    for name, cells in X[names].select_dtypes("category").items():
+        levels, rows = cells.cat.categories.astype(str), cells.count()
+        if nearly_all_differ(len(levels), rows) and levels.str.contains(r"[^\d.,]").any():
+            sure.append(name)
+        elif _are_too_many(len(levels), rows) or nearly_all_differ(len(levels), rows):
+            doubts[name] = f"has {len(levels)} labels in {rows} rows"
+        elif _KEY_NAME.search(name) and len(levels) > 2:
+            doubts[name] = "is named as one"
+    doubts |= {name: "has no name" for name in names if name.startswith("Unnamed: ")}
+    _refuse_doubts(reader, {name: why for name, why in doubts.items() if why})
+    return sure
+
+
+def _doubt_about_numbers(name: str, values: Array) -> str | None:
+    distinct, is_whole = len(np.unique(values)), not (values % 1).any()
+    if distinct > 2 and (_KEY_NAME.search(name) or (is_whole and _SERIAL_NAME.search(name))):
+        return "is named as one"
+    if distinct < FEW_ROWS or not is_whole:
+        return None
+    steps = np.diff(values) * np.sign(values[-1] - values[0])
+    if _are_consecutive(values) or steps.min() > 0 or (steps.any() and {*steps} == {0, 1}):
+        return "counts up or down with the rows"
+    low, high = int(values.min()), int(values.max())
+    if distinct == len(values) and low >= _LONG_CODE and len(str(low)) == len(str(high)):
+        return f"has a different number of {len(str(low))} digits in every row"
+    return None
+
+
+def _refuse_doubts(reader: CellReader, doubts: Mapping[str, str]) -> None:
+    if doubts:
+        found = "; ".join([f"{name!r} {why}" for name, why in doubts.items()][:8])
+        raise ValueError(
+            f"{reader.table.path} may have identifiers among its columns, which can give the "
+            f"classes away: {found}. Leave a column out with --ignore or, to use it, name it in "
+            "--features or --formula."
+        )
+
+
+def _are_consecutive(values: Array) -> bool:
+    return bool((np.diff(np.sort(values)) == 1).all())
+
+
+def _are_too_many(labels: int, rows: int) -> bool:
+    return labels > max(_MANY_LABELS, rows / 4)
+
+
+def check_classes(reader: CellReader, y: pd.Series, is_weighted: bool) -> None:
+    """Refuse a target that holds no classes, or a label that may be a slip or a missing value."""
+    labels = y.drop_duplicates().astype(str).astype(TEXT)
+    where = f"{reader.table.path}: the target {y.name!r}"
+    numbers = reader.numerals.read(labels.str.rstrip("% "))
+    if len(labels) > 2 and (numbers.between(0, 1).all() or labels.str.endswith("%").all()):
+        raise ValueError(
+            f"{where} has {len(labels)} different numbers, like shares or probabilities: "
+            f"{listing(labels, 4)}. It must hold classes, so give each trial a row of its own. "
+            "If these name classes, use words."
+        )
+    if _are_too_many(len(labels), len(y)):
+        raise ValueError(
+            f"{where} has {len(labels)} different values in {len(y)} rows, like a measurement or "
+            "an identifier. --target must name a column of classes."
+        )
+    if reader.takes_any_label or len(labels) <= 2:
+        return
+    remedy = f"Correct the cell, list it in --na if it marks a missing value, or {IF_MEANT}"
+    counts = "If they are counts, give --formula 'cbind(successes, failures) ~ ...'"
+    if numbers.hasnans and numbers.count() > 1:
+        reader.refuse(labels[numbers.isna()], f"among labels that are numbers. {remedy}")
+    if not numbers.hasnans:
+        found = f"the numbers {listing(y[numbers.sort_values().index])}"
+        if numbers.min() < 0 or not _are_consecutive(numbers.to_numpy()):
+            odd = labels[[(numbers.abs() + (numbers < 0)).idxmax()]]
+            reader.refuse(odd, f"among {found}, which may not all be classes. {counts}. {remedy}")
+        if numbers.max() > 3 or len(numbers) > 3:
+            warn(f"{where} has {found}, each read as a class, in no order. {counts}.")
+    lone = y[~y.duplicated(keep=False)]
+    if len(y) >= FEW_ROWS and not (is_weighted or lone.empty):
+        reader.refuse(lone, f"a class of one row. {remedy}")
