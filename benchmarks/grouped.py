@@ -103,7 +103,7 @@ def against_plain_nuts():
     columns = table[["age", "smoke"]].to_numpy(float)
     columns = (columns - columns.mean(axis=0)) / columns.std(axis=0)
     with pm.Model() as plain:
-        beta = pm.Normal("beta", 0, np.array([5, 2.5, 2.5]))
+        beta = pm.Normal("beta", 0, np.array([5, 2.5, 2.5 * table.smoke.std(ddof=0)]))
         effects = pm.HalfNormal("sd", 2.5) * pm.Normal("unit", shape=table.id.nunique())
         scores = beta[0] + columns @ beta[1:] + effects[pd.factorize(table.id)[0]]
         pm.Bernoulli("y", logit_p=scores, observed=table.resp)

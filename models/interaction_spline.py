@@ -31,10 +31,12 @@ def pymc_model(X, y):
     kilos = X["kilos"].to_numpy()
     knots = [kilos.min()] * 4 + [np.median(kilos)] + [kilos.max()] * 4
     splines = BSpline.design_matrix(kilos, knots, 3).toarray()[:, 1:]
-    features = np.column_stack([X["age"], X["smoke"], splines, X["age"] * X["smoke"]])
-    standardised = (features - features.mean(axis=0)) / features.std(axis=0)
+    # A number's prior is per sd, and smoking's on the difference that it makes.
+    age, smoke = (X["age"] - X["age"].mean()) / X["age"].std(ddof=0), X["smoke"] - X["smoke"].mean()
+    features = np.column_stack([age, smoke, splines / splines.std(axis=0), age * smoke])
+    centred = features - features.mean(axis=0)
     with pm.Model() as model:
         intercept = pm.Normal("intercept", mu=0, sigma=5)
         slopes = pm.Normal("slopes", mu=0, sigma=2.5, shape=7)
-        pm.Bernoulli("low", logit_p=intercept + standardised @ slopes, observed=X["low"])
+        pm.Bernoulli("low", logit_p=intercept + centred @ slopes, observed=X["low"])
     return model

@@ -29,7 +29,8 @@ def pymc_model(X, y):
     columns = X[["visit", "treated"]].to_numpy()
     columns = (columns - columns.mean(axis=0)) / columns.std(axis=0)
     with pm.Model() as model:
-        beta = pm.Normal("beta", mu=0, sigma=np.array([5, 2.5, 2.5]))
+        # Treatment has an sd of 2.5 on its difference, which is two sds of its column.
+        beta = pm.Normal("beta", mu=0, sigma=np.array([5, 2.5, 1.25]))
         sd = pm.HalfNormal("sd", sigma=2.5)
         unit = pm.Normal("unit", shape=X.patient.nunique())
         scores = beta[0] + columns @ beta[1:] + sd * unit[X.patient.to_numpy()]

@@ -52,7 +52,8 @@ class CloglogRegression(BinaryRegression):
     bic_ : float
         The Bayesian information criterion. Not after a second batch.
     prior_scale_ : float
-        The prior sd that prior="evidence" chose. Only under that prior.
+        The prior sd per sd of a column: the weak prior's, or what the evidence chose. The `attrs`
+        of `summary()` say which. Not under a `GaussianPrior` or a `StudentTPrior`.
     converged_ : bool
         Whether the search converged, or the chains passed their diagnostics.
     n_iter_ : int

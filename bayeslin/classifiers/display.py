@@ -27,7 +27,10 @@ def fit_html(fitted: BaseEstimator) -> str:
         if len(fitted.classes_) == 2:
             facts["Modelled"] = f"the probability of {listing(fitted.classes_[1:])}"
         facts |= _inference_facts(fitted)
-        table = _table(fitted.summary())
+        summary = fitted.summary()
+        if "prior" in summary.attrs:
+            facts["Prior"] = "{prior}, with a scale of {prior_scale:.3g}".format(**summary.attrs)
+        table = _table(summary)
     else:
         table = _table(_weights(fitted)) if hasattr(fitted, "coef_") else ""
         if hasattr(fitted, "converged_"):

@@ -25,11 +25,12 @@ class LogisticRegression(RegressionClassifier):
     Parameters
     ----------
     prior : {"auto", "weak", "evidence"}, GaussianPrior, StudentTPrior or dict, default="auto"
-        "auto" is N(0, 2.5²) on each standardised column's coefficient and N(0, 5²) on the
-        intercept. "weak" is the same, but a two-valued column or a category's level has
-        N(0, 2.5²) on the difference between its two values, however rare one is. "evidence"
-        replaces 2.5 by the scale that maximises the Laplace evidence, whatever the inference.
-        A dict gives coefficients a `GaussianPrior` each by name, and leaves the rest to "auto".
+        "weak" is N(0, 2.5²) per sd of a numeric column, and on the difference between any two
+        levels of a category or values of a two-valued column. Products and powers are taken of
+        centred columns, and the average score is N(0, 5²). "evidence" has that shape, at a scale
+        chosen from the data. "auto" is "evidence" with over 10 coded columns and, for each, under
+        5 rows outside the largest class, and otherwise "weak". A dict gives coefficients a
+        `GaussianPrior` each by name, and leaves the rest to "auto".
     inference : str or NUTS, default="auto"
         How the posterior is found: "auto" for the cheapest method that holds on these data, or
         "laplace", "skew_ep", "ep", "variational", "mle", "map", "importance" or "nuts". The two
@@ -73,7 +74,8 @@ class LogisticRegression(RegressionClassifier):
     bic_ : float
         The Bayesian information criterion. Not after a second batch.
     prior_scale_ : float
-        The prior sd that prior="evidence" chose. Only under that prior.
+        The prior sd per sd of a column: the weak prior's, or what the evidence chose. The `attrs`
+        of `summary()` say which. Not under a `GaussianPrior` or a `StudentTPrior`.
     converged_ : bool
         Whether the search converged, or the chains passed their diagnostics.
     n_iter_ : int
@@ -196,7 +198,8 @@ class ProbitRegression(BinaryRegression):
     bic_ : float
         The Bayesian information criterion. Not after a second batch.
     prior_scale_ : float
-        The prior sd that prior="evidence" chose. Only under that prior.
+        The prior sd per sd of a column: the weak prior's, or what the evidence chose. The `attrs`
+        of `summary()` say which. Not under a `GaussianPrior` or a `StudentTPrior`.
     converged_ : bool
         Whether the search converged, or the chains passed their diagnostics.
     n_iter_ : int

@@ -162,7 +162,7 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     add(
         "--prior",
         choices=("auto", "weak", "evidence"),
-        help="a regression's prior: weak suits rare levels, and evidence chooses its own scale",
+        help="a regression's prior: weak has a fixed scale, and evidence takes it from the data",
     )
     add("--formula", metavar="TEXT", help="a regression, such as 'low ~ age * smoke + C(race)'")
     add("--weights", metavar="COLUMN", help="a column that says how many times each row counts")

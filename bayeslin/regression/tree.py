@@ -60,7 +60,7 @@ def _beta(
     if only_contrasts and isinstance(prior, GaussianPrior):
         # The data say nothing of the classes' average weights, which keep their prior.
         root = prior.root()
-        noise = rng.standard_normal((len(root), len(draws))).T / np.sqrt(classes)
+        noise = rng.standard_normal((root.shape[0], len(draws))).T / np.sqrt(classes)
         noise = noise * root if root.ndim == 1 else noise @ root.T
         beta = beta + (prior.location + noise)[:, None]
     return beta

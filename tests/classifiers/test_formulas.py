@@ -73,8 +73,12 @@ def test_the_other_methods_do_too(inference):
 
 @pytest.mark.slow
 def test_a_formulas_twin_is_that_of_columns_built_by_hand(flat_log_density):
-    found, start = flat_log_density(bl.LogisticRegression(formula=OF_THOSE_COLUMNS).to_pymc(TABLE))
-    expected, _ = flat_log_density(bl.LogisticRegression().to_pymc(BY_HAND, TABLE.low))
+    found, start = flat_log_density(
+        bl.LogisticRegression(formula=OF_THOSE_COLUMNS, prior=PER_COLUMN).to_pymc(TABLE)
+    )
+    expected, _ = flat_log_density(
+        bl.LogisticRegression(prior=PER_COLUMN).to_pymc(BY_HAND, TABLE.low)
+    )
     point = start + 0.3 * np.random.default_rng(0).standard_normal(len(start))
     assert found(point) == pytest.approx(expected(point))
 

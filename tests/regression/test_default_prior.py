@@ -193,3 +193,15 @@ def test_auto_asks_the_evidence_when_rows_are_few_for_the_columns(columns, minor
     assert fit.prior_scale_ == laplace(prior=chosen).fit(X, y).prior_scale_
     assert (fit.prior_scale_ == 2.5) == (chosen == "weak")
     assert laplace().partial_fit(X, y).prior_scale_ == 2.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("formula", "classes"), [("x * a", 3), ("x * a + (1 + x | b)", 2)])
+def test_the_trees_free_variables_give_its_others_through_the_twin(formula, classes):
+    X, y = table(classes=classes)
+    fit = laplace(formula=formula, prior={"x": bl.GaussianPrior(0.1 * (classes == 2), 1)}).fit(X, y)
+    draw, twin = fit.to_arviz(X, y).posterior.isel(chain=0, draw=0), fit.to_pymc(X, y)
+    free = {variable: draw[variable.name].to_numpy() for variable in twin.free_RVs}
+    for variable in twin.deterministics:
+        found = variable.eval(free, mode="FAST_COMPILE", on_unused_input="ignore")
+        assert found.ravel() == pytest.approx(draw[variable.name].to_numpy().ravel())

@@ -127,8 +127,10 @@ def test_a_rare_level_among_many_rows_gives_the_direct_average():
     rng = np.random.default_rng(0)
     x, rare = rng.normal(size=8000), np.arange(8000) < 6
     table = pd.DataFrame({"x": x, "rare": rare, "y": rng.random(8000) < expit(x - 4)})
+    # A prior per sd leaves the rare level's rows much of the effect's variance.
+    wide = bl.GaussianPrior(0, np.square([5, 2.5, 2.5, 2.5]), standardize=True)
     table.loc[:5, "y"] = x[:6] > np.median(x[:6])
-    fit = bl.LogisticRegression(formula="y ~ x * rare", inference="laplace").fit(table)
+    fit = bl.LogisticRegression(formula="y ~ x * rare", prior=wide, inference="laplace").fit(table)
     draws = fit.posterior_.sample(200, 0)
     p = expit(np.c_[np.ones(8000), x, rare, x * rare] @ draws.T)
     expected = (p * (1 - p) * (draws[:, 1] + np.outer(rare, draws[:, 3]))).mean(axis=0)

@@ -27,6 +27,8 @@ CASES = {
     "logistic, full prior, weights": (bl.LogisticRegression(prior=FULL), 2, WEIGHTS),
     "probit, no intercept, weights": (bl.ProbitRegression(fit_intercept=False), 2, WEIGHTS),
     "logistic, t": (bl.LogisticRegression(prior=bl.StudentTPrior(3, [3, 2, 1])), 2, None),
+    "logistic, products": (bl.LogisticRegression(formula="a * b + I(b**2)"), 2, WEIGHTS),
+    "softmax, levels": (bl.LogisticRegression(formula="a + C(a > 0) * C(b > 3)"), 3, None),
     "softmax": (bl.LogisticRegression(), 3, None),
     "softmax, full prior, weights": (bl.LogisticRegression(prior=FULL), 3, WEIGHTS),
     "softmax, t": (bl.LogisticRegression(prior=bl.StudentTPrior(4, 2, True)), 3, None),
@@ -53,6 +55,9 @@ def twin_coordinates(description):
     units = (
         np.eye(design.width) if prior.standardize else design.to_user_units(np.eye(design.width)).T
     )
+    if getattr(prior, "mixing", None):
+        units = np.linalg.inv(prior.mixing.matrix.toarray())
+        prior = bl.GaussianPrior(prior.mean, prior.sds**2)
     constant = -description.score_count * np.linalg.slogdet(units)[1]
     classes, scores = len(description.classes), description.score_count
     if classes in (2, scores):
