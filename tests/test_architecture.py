@@ -33,7 +33,7 @@ REACHES_UP = {
     ("comparison/sweep.py", "report"),
 }
 # Numba has no public way to keep two processes' cached functions apart.
-READS_PRIVATE = {"inference": {"inference/compiled.py: FunctionIdentity._unique_ids"}}
+READS_PRIVATE = {"inference": {"inference/library_internals.py: FunctionIdentity._unique_ids"}}
 TREES = {
     path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_text(encoding="utf-8"))
     for path in sorted(PACKAGE.rglob("*.py"))

@@ -80,7 +80,7 @@ class Causes:
 
     @property
     def skew(self) -> bool:
-        """A symmetric posterior with one peak has half its draws on each side of it."""
+        """A symmetric posterior with one mode has half its draws on each side of it."""
         if self.several_modes or not (self.record.method.at_mode and self.record.sound):
             return False
         matters = self.differs("shift") or self.differs("interval")

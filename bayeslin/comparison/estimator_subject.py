@@ -23,8 +23,8 @@ from bayeslin.data.rows import Rows
 from bayeslin.data.sample import Sample
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Method
+from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.model import Description
-from bayeslin.inference.peaks import SecondMode
 from bayeslin.inference.posterior import Posterior
 
 # The heading in `statements` for rows of weight zero.
@@ -123,9 +123,9 @@ class EstimatorSubject(Subject):
         shown = record.predictor.posterior
         return None if shown is record.posterior else shown
 
-    def second_mode(self, reference: Record) -> SecondMode | None:
+    def visited_modes(self, reference: Record) -> ModeMixture | None:
         model = self.model
-        return model.second_mode(reference.predictor.working_draws.pooled) if model else None
+        return model.visited_modes(reference.predictor.working_draws) if model else None
 
     def closer_methods(self) -> list[type[Method]]:
         offered, model = specification(self.estimator).methods, self.model

@@ -24,10 +24,12 @@ from bayeslin.comparison.verdicts import (
     Tolerances,
     Verdict,
     check_question,
+    critical_value,
+    in_tolerances,
     overall,
 )
 from bayeslin.inference.auto import Auto
-from bayeslin.inference.peaks import SecondMode
+from bayeslin.inference.mode_mixture import ModeMixture, SecondMode
 from bayeslin.inference.posterior import DrawnPosterior, Posterior
 
 _NO_ROWS = "no variable was named as `probabilities`"
@@ -103,12 +105,44 @@ class Findings(Stored):
     # Verdicts
 
     @cached_property
+    def _modes(self) -> ModeMixture | None:
+        return self.subject.visited_modes(self.reference)
+
+    @property
+    def _limits_on_figures(self) -> list[float]:
+        limits = self.tolerances
+        return [limits.shift, limits.sd_ratio, limits.interval, limits.interval]
+
+    @cached_property
     def second_mode(self) -> SecondMode | None:
-        return self.subject.second_mode(self.reference)
+        return self._modes.second_mode(self._limits_on_figures) if self._modes else None
+
+    def refuted_by_modes(self, question: str, label: str) -> str | None:
+        """The parameter on which the modes' masses show that a fit differs, where draws cannot."""
+        record = self.records[label]
+        figures = {"coefficients": [0] if record.is_point else [0, 1], "intervals": [2, 3]}
+        if self.trusted or question not in figures or label not in self._gaps_from_modes:
+            return None
+        excess = self._gaps_from_modes[label][figures[question]].max(axis=0)
+        return str(self.names[excess.round(5).argmax()]) if excess.max() > 1 else None
+
+    @cached_property
+    def _gaps_from_modes(self) -> dict[str, Array]:
+        """By label, in tolerances, as (figure, parameter)."""
+        if not (self._modes and self.second_mode and np.isin(self.names, self._modes.names).all()):
+            return {}
+        places, found = np.flatnonzero(np.isin(self._modes.names, self.names)), {}
+        for label, record in self.records.items():
+            own, ends = record.marginals, record.interval
+            figures = np.array([own.centre, own.spread, *ends.value])
+            errors = np.array([own.centre_error, own.spread_error, *ends.error])
+            gaps = self._modes.sure_gaps(places, figures, critical_value(errors.size) * errors)
+            found[label] = in_tolerances(gaps, np.array(self._limits_on_figures)[:, None])
+        return found
 
     @property
     def missed_a_mode(self) -> bool:
-        """Draws that all stay on one peak pass every diagnostic."""
+        """Draws that all stay on one mode pass every diagnostic."""
         return self.second_mode is not None and self.second_mode.missed
 
     @property
@@ -143,8 +177,10 @@ class Findings(Stored):
             return "inconclusive"
         judgements, record = self.judgements(question, label, predictive), self.records[label]
         # A closed form is judged where it stopped, but failed draws do not say what they found.
-        if not self.trusted or (record.method.is_sampler and not record.sound):
+        if record.method.is_sampler and not record.sound:
             return "inconclusive"
+        if not self.trusted:
+            return "differs" if self.refuted_by_modes(question, label) else "inconclusive"
         return overall(judgements)
 
     def judgements(
@@ -200,7 +236,9 @@ class Findings(Stored):
     def robust_quantities(self) -> Array:
         """For each quantity, whether it is compared by its median."""
         records = (self.reference, *self.records.values())
-        heavy = heavy_tailed(record.quantities for record in records) | self.robust
+        heavy = heavy_tailed(record.quantities for record in records)
+        # A light second mode looks like a heavy tail, and a median would hide it.
+        heavy = (heavy & (self.second_mode is None)) | self.robust
         if self.reference.quantities is None:
             return heavy
         # A yes or no that is nearly certain has a central interval of no width.

@@ -235,7 +235,7 @@ class GivenSampling(Sampling):
     adjective = "reference"
     introduction = "The yardstick is a set of draws that you gave."
     diagnostics_caption = (
-        "These checks cannot tell whether the draws came from this model. ESS is the effective "
+        "The model's gradient does not contradict these draws. ESS is the effective "
         "sample size: how many independent draws would tell as much."
     )
 

@@ -13,7 +13,7 @@ from bayeslin.comparison.records import Record
 from bayeslin.data.columns import TableLike
 from bayeslin.data.sample import Sample
 from bayeslin.inference.base import Method
-from bayeslin.inference.peaks import SecondMode
+from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.posterior import Posterior
 
 
@@ -91,6 +91,11 @@ class Subject(Stored, ABC):
     def call(self, writer: Writer, records: Mapping[str, Record], refits: bool) -> Call: ...
 
     @property
+    def preamble(self) -> str:
+        """Lines that a remedy's call to `compare` needs before it."""
+        return ""
+
+    @property
     def features(self) -> Features | None:
         return None
 
@@ -116,7 +121,8 @@ class Subject(Stored, ABC):
         """Those of a fit's parameters that are judged on another scale, on their own."""
         return None
 
-    def second_mode(self, reference: Record) -> SecondMode | None:
+    def visited_modes(self, reference: Record) -> ModeMixture | None:
+        """The posterior's modes, if it has several, and the reference's share at each."""
         return None
 
     def closer_methods(self) -> list[type[Method]]:

@@ -30,12 +30,16 @@ from bayeslin.comparison.verdicts import Tolerances
 from bayeslin.inference.base import Fit, Method, NotApplicableError, choose_method
 from bayeslin.inference.chains import arviz_statistic, diagnose, faults, warn_if_untrusted
 from bayeslin.inference.extension import extending_chains
+from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.nuts import NUTS
-from bayeslin.inference.posterior import Posterior, SampledPosterior
-from bayeslin.pymc_model import causes, reading
-from bayeslin.pymc_model.draws import read_draws
-from bayeslin.pymc_model.methods import METHODS, GivenDraws
+from bayeslin.inference.posterior import DrawnPosterior, Posterior, SampledPosterior
+from bayeslin.pymc_model import bambi_models, causes, reading
+from bayeslin.pymc_model.draws import FOR_BAMBI, is_from_bambi, read_draws
+from bayeslin.pymc_model.identities import contradiction
+from bayeslin.pymc_model.methods import METHODS, GivenDraws, MeanFieldADVI
+from bayeslin.pymc_model.modes import visited_modes
 from bayeslin.pymc_model.predictor import ModelPredictor
+from bayeslin.pymc_model.remedies import fitting_code
 
 if TYPE_CHECKING:
     from bayeslin.pymc_model.model import FlatModel
@@ -43,6 +47,8 @@ if TYPE_CHECKING:
 
 # A note as it is stored: its head and its text.
 Words = tuple[str, str]
+# Past this, draws that a user brings do not wait for a search whose Hessians take a minute.
+_MOST_SEARCHED = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +73,11 @@ class ModelSubject(Subject):
     # By label: why a method found nothing, and why a fit may differ or the reference fail.
     failures: Mapping[str, Words]
     causes: Mapping[str, Sequence[Words]]
+    modes: ModeMixture | None
+    # By a method's name, the code that fits `model` by it as this comparison needed.
+    remedies: Mapping[str, str]
+    # Lines that define `model`, where the user has no such variable.
+    setup: str = ""
 
     @property
     def name(self) -> str:
@@ -105,10 +116,17 @@ class ModelSubject(Subject):
     def notes_on_sampling(self, reference: Record) -> list[Note]:
         return self.notes_on_fit(reference, reference)
 
+    def visited_modes(self, reference: Record) -> ModeMixture | None:
+        return self.modes
+
+    @property
+    def preamble(self) -> str:
+        return f"import bayeslin as bl\n{self.setup}"
+
     def selecting(self, method: Method, predictive: str = "auto") -> str:
-        # The draws of a fit that was run until it settled are not those of PyMC's defaults.
-        labels = [label for label, own in self.methods.items() if own == method]
-        return f"draws = result.fits[{Writer().write((labels or [*self.fits][::-1])[0])}]"
+        usual = fitting_code(method, self.library == "Bambi", 0, np.ones(1))
+        code = self.remedies.get(method.name, usual)
+        return self.setup + code if code else ""
 
     def call(self, writer: Writer, records: Mapping[str, Record], refits: bool) -> Call:
         given = [label for label, method in self.methods.items() if method.is_sampler]
@@ -139,6 +157,7 @@ def compare_model(
     if not (reference is None or isinstance(reference, NUTS | Mapping)):
         raise ValueError(f"reference must be a bayeslin.NUTS or draws, not {reference!r}.")
     model = FlatModel(reading.pymc_model_of(given))
+    model.variables |= bambi_models.class_probabilities(given, model.variables)
     outputs = Outputs(model, var_names, probabilities)
     if threshold != 0.5 and (outputs.rows is None or outputs.rows.shape[1:] > (2,)):
         raise ValueError("threshold needs probabilities=, and is for two classes.")
@@ -146,7 +165,10 @@ def compare_model(
     code = {name: Writer().write(value) for name, value in options.items() if value is not None}
     study = _Study(given, model, outputs, code, tolerances, threshold, seed)
     # Before any fit, so that a fault in the user's draws costs no wait.
-    truth = study.read(reference, "reference") if isinstance(reference, Mapping) else None
+    truth = study.read(reference, "reference", True) if isinstance(reference, Mapping) else None
+    if truth is None and (wanted := reference or NUTS()).sampler == "nutpie":
+        # NUTS will need it, and the search for modes is far quicker with it.
+        study.setup_seconds += model.compile(wanted)
     study.fit(asked)
 
     if truth is not None:
@@ -169,6 +191,8 @@ def compare_model(
             result = study.against(settings, fit, seconds - fit.setup_seconds, run)
             is_hopeless = any(causes.separate_chains(chains))
             settings = None if is_hopeless else run.next_run(answer_is_open(result))
+            if settings and run.faults:
+                study.needed_draws = settings.draws
     warn_if_untrusted(chains)
     return result
 
@@ -228,10 +252,19 @@ class _Study:
         self.fitted: dict[str, _Fitted] = {}
         self.failures: dict[str, Words] = {}
         self.setup_seconds = 0.0
+        # Of each chain, for NUTS to pass its checks. Any more only served the verdicts.
+        self.needed_draws = 0
 
-    def read(self, draws: Mapping[str, Any], what: str) -> "Drawn":
-        reading.refuse_moved_intercepts(self.given, draws, what)
-        return read_draws(draws, self.model, what)
+    def read(self, draws: Mapping[str, Any], what: str, is_reference: bool = False) -> "Drawn":
+        found = read_draws(draws, self.given, self.model, what)
+        may_be_moved = is_from_bambi(draws) and not reading.is_bambi(self.given)
+        if (is_reference or may_be_moved) and (reason := contradiction(self.model, found)):
+            remedy = "Check that they come from this model and these data, or list them in methods."
+            raise ValueError(
+                f"The draws in {what} cannot be this model's posterior: {reason}. "
+                f"{FOR_BAMBI if may_be_moved else remedy}"
+            )
+        return found
 
     def fit(self, asked: Mapping[str, Method | Mapping[str, Any]]) -> None:
         brought = {
@@ -239,6 +272,8 @@ class _Study:
             for label, value in asked.items()
             if isinstance(value, Mapping)
         }
+        # A model that has no density to climb is no fault of one method.
+        self.model.start()
         for seed, (label, value) in enumerate(asked.items(), self.seed + 1):
             method = self.methods[label] = value if isinstance(value, Method) else GivenDraws(label)
             try:
@@ -247,14 +282,18 @@ class _Study:
                     if label in brought
                     else self._timed(method, seed)
                 )
-            except NotApplicableError as error:
-                self.failures[label] = f"{fmt.capital(method.phrase)} has no answer", str(error)
+            except Exception as error:
+                is_ours = isinstance(error, NotApplicableError)
+                reason = str(error) if is_ours else f"It failed with {error!r:.300}"
+                self.failures[label] = f"{fmt.capital(method.phrase)} has no answer", reason
                 warn(". ".join(self.failures[label]), ConvergenceWarning)
             else:
                 values = self.outputs.values(fit.posterior, seed)
                 self.fitted[label] = _Fitted(method, fit, seconds, values)
 
     def _timed(self, method: Method, seed: int) -> tuple[Fit, float]:
+        if isinstance(method, MeanFieldADVI):
+            self.setup_seconds += self.model.compile()
         # The methods share one search for the mode, and only Laplace is charged for it.
         search, start = self.model.search, time.perf_counter()
         fit = method.fit(self.model, seed)
@@ -270,9 +309,17 @@ class _Study:
         every = {**self.fitted, method.name: truth}
         values = {label: one.values for label, one in every.items()}
         judged, quantities, left_out = self.outputs.compared(values)
-        robust = bool(heavy_tailed([judged[method.name]]).any())
+        modes = None
+        if isinstance(method, NUTS) or self.model.size <= _MOST_SEARCHED:
+            modes = visited_modes(self.model, cast(DrawnPosterior, fit.posterior))
+        # A light second mode looks like a heavy tail, and a median would hide it.
+        has_second = bool(modes and modes.second_mode())
+        robust = not has_second and bool(heavy_tailed([judged[method.name]]).any())
+        prefixes = self.outputs.prefixes
         records = {
-            label: _record(label, one, judged[label], quantities.get(label), robust)
+            label: _record(
+                label, one, ModelPredictor(judged[label], prefixes), quantities.get(label), robust
+            )
             for label, one in every.items()
         }
         reference = records.pop(method.name)
@@ -280,7 +327,7 @@ class _Study:
         subject = ModelSubject(
             library="Bambi" if reading.is_bambi(self.given) else "PyMC",
             text=self.model.listing,
-            statements=reading.statements(self.given) | self.outputs.statements(left_out),
+            statements=bambi_models.statements(self.given) | self.outputs.statements(left_out),
             fits={label: own.draws for label, own in values.items()},
             methods=self.methods,
             options={**self.options, **is_given},
@@ -289,9 +336,22 @@ class _Study:
             on_scales=self.outputs.note_on_scales,
             failures=self.failures,
             causes=self._causes(truth.values.judged, reference.label),
+            modes=modes,
+            remedies=self._remedies(sampling.for_fitting()),
         )
         settings = self.tolerances, self.threshold, robust, self.seed
         return Comparison(subject, records, reference, sampling, *settings, versions())
+
+    def _remedies(self, nuts: NUTS) -> dict[str, str]:
+        is_bambi = reading.is_bambi(self.given)
+        nuts = replace(nuts, draws=max(nuts.draws, self.needed_draws))
+        runs = [
+            (one.method, one.fit.iterations, one.fit.posterior.sd) for one in self.fitted.values()
+        ]
+        return {
+            method.name: fitting_code(method, is_bambi, steps, sds)
+            for method, steps, sds in [*runs, (nuts, 0, np.ones(1))]
+        }
 
     def _rows(self, reference: Record) -> ComparedRows | None:
         if (variable := self.outputs.rows) is None:
@@ -327,13 +387,13 @@ def _checked(label: str, draws: Posterior) -> Fit:
 
 
 def _record(
-    label: str, one: _Fitted, posterior: Posterior, quantities: Posterior | None, robust: bool
+    label: str, one: _Fitted, predictor: ModelPredictor, quantities: Posterior | None, robust: bool
 ) -> Record:
-    rows = one.values.probabilities
+    rows, posterior = one.values.probabilities, predictor.judged
     return Record(
         label=label,
         method=one.method,
-        predictor=ModelPredictor(posterior),
+        predictor=predictor,
         marginals=marginals(posterior, robust),
         measured_interval=quantiles(posterior, INTERVAL_LEVELS),
         probabilities={"integral": _averaged(rows, one.values.classes)} if rows else {},

@@ -6,15 +6,14 @@ its chains run in parallel without Python, but every process first spends second
 """
 
 import ctypes
-import secrets
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bayeslin._util.arrays import Array
+from bayeslin.inference import library_internals as internals
 from bayeslin.inference.twin import Target
 
 # A gradient's call through Python takes about as long as its arithmetic on this many numbers.
@@ -41,7 +40,7 @@ class Called:
         from pytensor.graph import ancestors, graph_replace
 
         # Or PyTensor would start a C++ compiler, only to fold constants.
-        with model, pytensor.config.change_flags(cxx=""):
+        with model, internals.pytensor_flags(cxx=""):
             (z,), self.size = model.value_vars, int(*model.eval_rv_shapes()["z"])
             log_density = rewrite_pregrad(model.logp())
             # A copy is contiguous, as nutpie requires.
@@ -53,8 +52,7 @@ class Called:
                 mode="NUMBA",
                 on_unused_input="ignore",
             )
-        # Unlike `function`, this keeps nothing between calls, so threads can share it.
-        self._evaluate = function.vm.jit_fn
+        self._evaluate = internals.machine_code_of(function)
         self._held = [(shared.name, shared.get_value()) for shared in held]
         # Numba compiles, or reads its cache, at the first call.
         self.density({})(np.zeros(self.size))
@@ -68,23 +66,13 @@ class Called:
         return partial(self._evaluate, *arrays)
 
     def for_nutpie(self, data: Mapping[str, Array], start: Start) -> Any:
-        from nutpie.compiled_pyfunc import from_pyfunc
-
         density = self.density(data)
 
         def for_chain() -> Callable[[Array], tuple[Array, Array]]:
             _keep_thread_state()
             return density
 
-        return from_pyfunc(
-            self.size,
-            make_logp_fn=for_chain,
-            make_expand_fn=lambda *_: lambda z: {"z": z},
-            expanded_dtypes=[np.dtype(float)],
-            expanded_shapes=[(self.size,)],
-            expanded_names=["z"],
-            make_initial_point_fn=start,
-        )
+        return internals.nutpie_model(self.size, for_chain, start)
 
 
 class Linked:
@@ -99,7 +87,7 @@ class Linked:
         self.size = self._model.n_dim
 
     def for_nutpie(self, data: Mapping[str, Array], start: Start) -> Any:
-        return replace(self._model.with_data(**data), initial_point_func=start)
+        return internals.started_at(self._model.with_data(**data), start)
 
 
 def route_for(target: Target, transitions: int) -> type[Called | Linked]:
@@ -116,7 +104,7 @@ def compile_once(
 ) -> Called | Linked:
     if (key := (route, target.key)) not in _compiled:
         announce()
-        _name_machine_code_uniquely()
+        internals.name_machine_code_uniquely()
         _compiled[key] = route(target.build(target.data))
     return _compiled[key]
 
@@ -128,14 +116,3 @@ def _keep_thread_state() -> None:
     long as a small model's whole step. The caller holds Python's lock, so this only ups a count.
     """
     ctypes.pythonapi.PyGILState_Ensure()
-
-
-def _name_machine_code_uniquely() -> None:
-    """Have Numba number its functions at random, as PyTensor does from version 3.
-
-    Counting from 1, two processes can cache different models under one symbol. A third that loads
-    both then runs the first for each, and samples the wrong posterior without a sign.
-    """
-    from numba.core.bytecode import FunctionIdentity
-
-    FunctionIdentity._unique_ids = iter(lambda: secrets.randbits(64), None)

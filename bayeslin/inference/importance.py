@@ -13,7 +13,6 @@ from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.model import Description
 from bayeslin.inference.outline import Outline
-from bayeslin.inference.peaks import NOTABLE
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.proposals import AnyProposal, Mixture, Proposal, effective_draws
 from bayeslin.inference.psis import pareto_smoothed
@@ -26,8 +25,10 @@ MAX_PARAMETERS = 2000
 KEPT_DRAWS = 10_000
 _RESAMPLES = 20
 _MAX_ROUNDS = 10
-# The shares of the draws that go evenly to the peaks, and to the likelihood's side.
+# The shares of the draws that go evenly to the modes, and to the likelihood's side.
 _EVEN_SHARE, _BROAD_SHARE = 0.25, 0.1
+# The share of the mass from which a mode's part of the proposal is refitted.
+_WORTH_ADAPTING = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +106,7 @@ def best_proposal(model: Description, usual: AnyProposal, rng: np.random.Generat
 
 
 def adapted_proposal(model: Description, outline: Outline, rng: np.random.Generator) -> Mixture:
-    """Begin with a part at every peak of the outline, and refit each to weighted draws.
+    """Begin with a part at every mode of the outline, and refit each to weighted draws.
 
     The draws that shape the proposal are not used again, so they bias no estimate.
     """
@@ -118,8 +119,8 @@ def adapted_proposal(model: Description, outline: Outline, rng: np.random.Genera
     mixture = Mixture(tuple(map(part, outline.peaks)), shares)
     if outline.broad is not None:
         mixture = mixture.joined(part(outline.broad), _BROAD_SHARE)
-    # A light peak would only be drawn off towards the heavy ones.
-    for k in range(max(1, int(np.sum(masses >= NOTABLE)))):
+    # A light mode would only be drawn off towards the heavy ones.
+    for k in range(max(1, int(np.sum(masses >= _WORTH_ADAPTING)))):
         mixture = _with_adapted_part(model, mixture, k, rng)
     return mixture
 

@@ -10,6 +10,7 @@ from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.model import Density
+from bayeslin.inference.modes import Modes
 from bayeslin.inference.newton import Mode
 from bayeslin.inference.posterior import GaussianPosterior
 
@@ -20,7 +21,7 @@ class LaplaceShiftWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Laplace(Method[Density]):
-    """For regression this is §4.5.1: q(w) = N(w_MAP, S_N), at the heaviest peak."""
+    """For regression this is §4.5.1: q(w) = N(w_MAP, S_N), at the heaviest mode."""
 
     name = "laplace"
     title = phrase = "Laplace"
@@ -28,13 +29,23 @@ class Laplace(Method[Density]):
 
     def fit(self, description: Density, random_state: Seed) -> Fit:
         # Step 1: the mode z₀, where ∇ ln f = 0.
-        peaks = description.peaks(description.quick_mode())
-        mode = peaks.heaviest
-        if message := description.one_peak_warning(peaks):
-            warn(message)
-            # That says all that a saddle would hint at.
-            mode = replace(mode, left_saddle=False)
+        modes = description.modes(description.quick_mode())
+        # That warning says all that a saddle would hint at.
+        mode = replace(modes.heaviest, left_saddle=False) if warn_of(modes) else modes.heaviest
         return approximate(description, mode)
+
+
+def warn_of(modes: Modes) -> bool:
+    """Warn if a fit at the heaviest mode leaves out others that matter. Return whether it did."""
+    if second := modes.mixture and modes.mixture.second_mode():
+        doubt = f" There may be others, since {modes.doubt}." if modes.doubt else ""
+        warn(f"{second}. This fit describes only the heaviest.{doubt} {second.remedy}")
+    elif modes.doubt:
+        warn(
+            f"This fit describes one mode, but {modes.doubt}. Widen the prior's scale, give it "
+            "lighter tails, or use NUTS."
+        )
+    return bool(second or modes.doubt)
 
 
 def gaussian_at(mode: Mode, names: Array) -> tuple[GaussianPosterior, float]:

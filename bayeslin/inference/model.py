@@ -1,15 +1,16 @@
 """What an inference method may ask of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import numpy as np
 
 from bayeslin._util.arrays import Array, name_array
+from bayeslin.inference.mode_mixture import ModeMixture
+from bayeslin.inference.modes import Modes
 from bayeslin.inference.newton import Expansion, Mode, Objective, find_mode
-from bayeslin.inference.peaks import NOTABLE, Peaks, Rival, SecondMode
-from bayeslin.inference.posterior import Posterior, SampledPosterior
+from bayeslin.inference.posterior import DrawnPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class Density(Objective, Protocol):
     """An unnormalised log density ln f over named real coordinates.
 
     A subclass gives `names`, `start`, `log_density` and `expand`. The defaults for the rest are
-    right for a density with one peak.
+    right for a density with one mode.
     """
 
     if TYPE_CHECKING:
@@ -41,21 +42,9 @@ class Density(Objective, Protocol):
         """What `find_mode` finds, by any quicker way that this model has."""
         return find_mode(self)
 
-    def peaks(self, first: Mode, starts: Iterable[Array] = ()) -> Peaks:
-        """Every peak that a search finds, given one of them and any points worth climbing from."""
-        return Peaks((first,), np.ones(1))
-
-    def rivals(self, peaks: Peaks, least: float = NOTABLE) -> list[Rival]:
-        """The peaks that differ from the heaviest, and have over `least` of the pair's mass."""
-        return []
-
-    def why_peaks_may_be_missed(self, peaks: Peaks) -> str | None:
-        """The reason, if there is one, to think that `peaks` leaves out real mass."""
-        return None
-
-    def one_peak_warning(self, peaks: Peaks) -> str | None:
-        """What to tell the user of a fit that describes only the heaviest of `peaks`."""
-        return None
+    def modes(self, first: Mode) -> Modes:
+        """Every local mode that a search finds, given one of them."""
+        return Modes((first,), np.ones(1))
 
 
 def one_at_a_time(density: Density, points: Array) -> Array:
@@ -166,6 +155,6 @@ class Description(ABC):
         """The model as EP and the variational bound see it. Only if there is no obstacle."""
         raise TypeError(f"Sites need {self.obstacle_to_sites()}.")
 
-    def second_mode(self, draws: Array) -> SecondMode | None:
-        """Another peak that matters, and how often these (draw, coordinate) visit it."""
+    def visited_modes(self, draws: DrawnPosterior) -> ModeMixture | None:
+        """The modes, if there are several, and how these draws in working coordinates share out."""
         return None

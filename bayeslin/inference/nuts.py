@@ -13,14 +13,7 @@ from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.extension import run_chains
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.model import Density, Description
-from bayeslin.inference.peaks import (
-    NOTABLE,
-    WORTH_A_VISIT,
-    Peaks,
-    is_neglected,
-    past_the_valley,
-    squared_distance,
-)
+from bayeslin.inference.modes import Modes, squared_distance
 from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
 from bayeslin.inference.samplers import SAMPLERS, Run
 from bayeslin.inference.twin import Whitening, twin_of
@@ -31,7 +24,7 @@ class NUTS(Method[Description]):
     """Settings for the No-U-Turn sampler, to pass as `inference=` or as `compare`'s `reference=`.
 
     A run whose diagnostics fail gives a `ConvergenceWarning` with the cause and the remedy. Under
-    a `StudentTPrior` the posterior may have several peaks, and chains start at each heavy one.
+    a `StudentTPrior` the posterior may have several modes, and chains start at each heavy one.
 
     Parameters
     ----------
@@ -127,47 +120,45 @@ class NUTS(Method[Description]):
         draws = np.concatenate([run.draws for run in runs])
         stats = {name: np.concatenate([run.stats[name] for run in runs]) for name in runs[0].stats}
         names = name_array(name for factor in factors for name in factor.names)
+        posterior = SampledPosterior(names, draws, stats)
         # A regression is its own only factor.
-        crossed = searched[0] is None or _warn_unless_crossed(factors[0], searched[0], draws)
+        crossed = searched[0] is None or _warn_unless_crossed(factors[0], searched[0], posterior)
         return Fit(
-            SampledPosterior(names, draws, stats),
+            posterior,
             converged=crossed,
             iterations=self.draws,
             setup_seconds=sum(run.setup_seconds for run in runs),
         )
 
-    def _search(self, factor: Density) -> Peaks | None:
+    def _search(self, factor: Density) -> Modes | None:
         if self.whiten or factor.may_have_several_peaks:
-            return factor.peaks(factor.quick_mode())
+            return factor.modes(factor.quick_mode())
         return None
 
-    def _frames(self, factor: Density, peaks: Peaks | None) -> list[GaussianPosterior]:
+    def _frames(self, factor: Density, modes: Modes | None) -> list[GaussianPosterior]:
         """A centre and a root for each place where chains should start, the likeliest first."""
         size = len(factor.names)
-        if peaks is None:
+        if modes is None:
             return [GaussianPosterior(factor.names, factor.start(), np.eye(size))]
-        frames = [gaussian_at(mode, factor.names)[0] for mode in peaks.holding(WORTH_A_VISIT)]
+        frames = [gaussian_at(mode, factor.names)[0] for mode in modes.holding()]
         # A chain that comes in from far away may meet mass that the search did not.
-        broad = None if peaks.broad_is_trap else peaks.broad
-        if broad and all(squared_distance(mode, broad.point) > 4 * size for mode in peaks.modes):
-            frames.append(replace(frames[0], centre=broad.point))
+        for start in modes.starts:
+            if all(squared_distance(mode, start) > 4 * size for mode in modes.found):
+                frames.append(replace(frames[0], centre=start))
         return frames if self.whiten else [replace(own, root=np.eye(size)) for own in frames]
 
 
-def _warn_unless_crossed(density: Density, peaks: Peaks, draws: Array) -> bool:
-    """Return whether every chain spent a fair time on each peak that matters, or else warn."""
-    for other, mass, finding, remedy in density.rivals(peaks, WORTH_A_VISIT):
-        visited = past_the_valley(density, peaks.heaviest, other, draws).mean(axis=1)
-        # A sound chain can pass a light peak by, but does not stay on it.
-        missed = mass > NOTABLE and is_neglected(mass, visited.min())
-        if missed or is_neglected(1 - mass, 1 - visited.max()):
-            warn(
-                f"{finding}. NUTS's chains seldom cross between them, so its draws do not weigh "
-                f"them rightly. {remedy}",
-                ConvergenceWarning,
-            )
-            return False
-    return True
+def _warn_unless_crossed(density: Density, modes: Modes, chains: SampledPosterior) -> bool:
+    """Return whether every chain visited the modes in proportion, or else warn."""
+    mixture = modes.visited_by(density, chains)
+    if not ((second := mixture and mixture.second_mode()) and second.missed):
+        return True
+    warn(
+        f"{second}. NUTS's chains seldom cross between them, so its draws do not weigh them "
+        f"rightly. {second.remedy}",
+        ConvergenceWarning,
+    )
+    return False
 
 
 def _run(description: Description, whitening: Whitening, settings: NUTS, seed: int) -> Run:

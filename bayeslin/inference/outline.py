@@ -9,31 +9,31 @@ from scipy import linalg
 
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.model import Density
+from bayeslin.inference.modes import MOST_VISITS
 from bayeslin.inference.newton import find_mode
-from bayeslin.inference.peaks import MOST_VISITS
 from bayeslin.inference.posterior import GaussianPosterior
 
-# A far peak moves a mean or an sd long before it holds much of the mass.
-_LEAST_PEAK_MASS = 1e-8
+# A far mode moves a mean or an sd long before it holds much of the mass.
+_LEAST_MASS = 1e-8
 _SADDLE = "the posterior probably has several modes, and the draws may miss some"
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """A Gaussian with a square root for each peak, heaviest first, and their shares of the mass."""
+    """A Gaussian with a square root for each mode, heaviest first, and their shares of the mass."""
 
     peaks: tuple[GaussianPosterior, ...]
     masses: tuple[float, ...] = (1.0,)
-    # Where else mass may lie, in a posterior that can have several peaks.
+    # Where else mass may lie, in a posterior that can have several modes.
     broad: GaussianPosterior | None = None
     # A reason to think that mass is left out, which importance weights would not show.
     doubt: str | None = None
 
     @classmethod
     def by_laplace(cls, factors: Sequence[Density]) -> Self:
-        """Of independent densities, side by side. Only a lone one is searched for other peaks."""
+        """Of independent densities, side by side. Only a lone one is searched for other modes."""
         if len(factors) == 1:
-            return cls._at_peaks(factors[0])
+            return cls._at_modes(factors[0])
         modes = [find_mode(factor) for factor in factors]
         fits = [gaussian_at(mode, f.names)[0] for mode, f in zip(modes, factors, strict=True)]
         joint = GaussianPosterior(
@@ -44,13 +44,13 @@ class Outline:
         return cls((joint,), doubt=_SADDLE if any(mode.left_saddle for mode in modes) else None)
 
     @classmethod
-    def _at_peaks(cls, density: Density) -> Self:
+    def _at_modes(cls, density: Density) -> Self:
         first = find_mode(density)
-        peaks = density.peaks(first)
-        modes = peaks.holding(_LEAST_PEAK_MASS)[:MOST_VISITS]
+        modes = density.modes(first)
+        kept = modes.holding(_LEAST_MASS)[:MOST_VISITS]
         return cls(
-            tuple(gaussian_at(mode, density.names)[0] for mode in modes),
-            tuple(peaks.shares[: len(modes)]),
-            gaussian_at(peaks.broad, density.names)[0] if peaks.broad else None,
-            _SADDLE if first.left_saddle else density.why_peaks_may_be_missed(peaks),
+            tuple(gaussian_at(mode, density.names)[0] for mode in kept),
+            tuple(modes.masses[: len(kept)]),
+            gaussian_at(modes.broad, density.names)[0] if modes.broad else None,
+            _SADDLE if first.left_saddle else modes.doubt,
         )

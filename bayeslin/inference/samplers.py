@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import counted
 from bayeslin._util.interrupts import insistent_interrupts, unswallowed_interrupts
 from bayeslin._util.threads import threads_of_blas
-from bayeslin.inference.compiled import Start, compile_once, route_for
+from bayeslin.inference.compiled import Called, Start, compile_once, route_for
+from bayeslin.inference.library_internals import pytensor_flags
 from bayeslin.inference.twin import Target
 
 if TYPE_CHECKING:
@@ -41,13 +42,15 @@ class Run(NamedTuple):
     setup_seconds: float
 
 
-@contextmanager
-def _in_double_precision() -> Iterator[None]:
-    """A user's floatX=float32 suits their own models, but not a reference."""
-    import pytensor
+# A user's floatX=float32 suits their own models, but not a reference.
+_in_double_precision = partial(pytensor_flags, floatX="float64")
 
-    with pytensor.config.change_flags(floatX="float64"):
-        yield
+
+def compiled_density(target: Target, settings: "NUTS") -> Callable[[Array], tuple[Array, Array]]:
+    """From z to the log density and its gradient, by the machine code that nutpie calls too."""
+    with _compiling(), _in_double_precision():
+        compiled = compile_once(target, Called, lambda: _announce(settings, "compiling the model"))
+    return cast(Called, compiled).density(target.data)
 
 
 def _nutpie(

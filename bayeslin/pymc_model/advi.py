@@ -1,17 +1,14 @@
-"""PyMC's ADVI, run until it settles, so that a verdict is on the family and not on the optimiser.
+"""ADVI, run until it settles, so that a verdict is on the family and not on the optimiser.
 
 Steps come in rounds. Each is twice as long as the last, with shorter steps, and its result is the
-average of its iterates. The fit has settled when two rounds give the same Gaussian.
+average of its iterates. The fit has settled when two rounds give the same Gaussian. The gradient
+is the compiled one that NUTS uses.
 """
 
-import time
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pymc as pm
-import pytensor
-from pytensor.compile.mode import Mode
+from scipy.linalg.blas import dtrsv
 from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import Array
@@ -19,8 +16,8 @@ from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, NotApplicableError
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.posterior import GaussianPosterior
-from bayeslin.pymc_model.graphs import function_of, without_compiler
 from bayeslin.pymc_model.model import FlatModel
+from bayeslin.pymc_model.modes import times
 
 if TYPE_CHECKING:
     from bayeslin.pymc_model.methods import MeanFieldADVI
@@ -30,8 +27,6 @@ ROUNDS = tuple(250 * 2**doublings for doublings in range(8))
 SETTLED = 0.05
 MOST_FULL_RANK = 500
 _FIRST_RATE = 0.03
-# Compiling a step takes as long as NumPy needs for the rounds before this one.
-_COMPILED_FROM = 8000
 
 
 def settle(model: FlatModel, method: "MeanFieldADVI", seed: int) -> Fit:
@@ -40,74 +35,88 @@ def settle(model: FlatModel, method: "MeanFieldADVI", seed: int) -> Fit:
             f"It would take hours past {MOST_FULL_RANK} parameters, and this model has "
             f"{model.size:,}. Use 'laplace' or 'advi'."
         )
-    centre, root = _frame(model, method.is_full_rank)
-    start = time.perf_counter()
-    target, rate = model.target(centre, root), pytensor.shared(np.array(_FIRST_RATE))
-    with without_compiler(), (flat := target.build(target.data)):
-        inference = (pm.FullRankADVI if method.is_full_rank else pm.ADVI)(random_seed=seed)
-        (group,) = inference.approx.groups
-        spread = group.L if method.is_full_rank else group.std
-        moments = function_of([], [group.mean, spread])
-
-    def step_function(mode: Mode | None) -> Callable[[], object]:
-        with flat:
-            return inference.objective.step_function(
-                # Without the loss as an output, PyMC uses the same random draw at every step.
-                score=True,
-                obj_optimizer=pm.adam(learning_rate=rate),
-                # One draw far in a tail would otherwise stall Adam for thousands of steps.
-                total_grad_norm_constraint=100.0 * model.size,
-                compile_kwargs={"mode": mode},
-            )
-
-    with without_compiler():
-        step = step_function(Mode(linker="py", optimizer="stabilize"))
-    setup_seconds = time.perf_counter() - start
-
-    previous, steps = None, 0
+    bound, rng = _LowerBound(model, method.is_full_rank), np.random.default_rng(seed)
+    values, first, second = np.zeros((3, bound.size))
+    previous, steps, rate = None, 0, _FIRST_RATE
     for length in ROUNDS:
-        if length == _COMPILED_FROM:
-            step = step_function(None)
-        totals = [np.zeros_like(shared.get_value()) for shared in group.params]
-        with without_compiler(), np.errstate(all="ignore"):
-            for _ in range(length):
-                step()
-                for total, shared in zip(totals, group.params, strict=True):
-                    total += shared.get_value(borrow=True)
-        for total, shared in zip(totals, group.params, strict=True):
-            shared.set_value(total / length)
-        steps += length
-        mean, scale = moments()
-        if not (np.isfinite(mean).all() and np.isfinite(scale).all()):
+        total, lost = np.zeros(bound.size), 0
+        for _ in range(length):
+            # Opposite draws in turn cancel most of the noise in the mean.
+            if steps % 2 == 0:
+                noise = rng.standard_normal(model.size)
+            steps, noise = steps + 1, -noise
+            if (gradient := bound.gradient(values, noise)) is None:
+                lost += 1
+            else:
+                # Adam.
+                first += 0.1 * (gradient - first)
+                second += 0.001 * (gradient**2 - second)
+                unbiased = np.sqrt(1 - 0.999**steps) / (1 - 0.9**steps)
+                values += rate * unbiased * first / (np.sqrt(second) + 1e-8)
+            total += values
+        if lost > length / 100:
             raise NotApplicableError(
                 "Its draws reached values at which the density has no gradient. Give every bounded "
                 "variable a transform, and rescale large columns."
             )
-        if method.is_full_rank:
-            found = GaussianPosterior(model.names, centre + root @ mean, root @ scale)
-        else:
-            found = GaussianPosterior(model.names, centre + root * mean, np.diag(root * scale))
+        values = total / length
+        found = bound.gaussian(values)
         moved = _movement(previous, found) if previous else np.full(model.size, np.inf)
         if moved.max() < SETTLED:
-            return Fit(found, iterations=steps, setup_seconds=setup_seconds)
-        previous = found
-        rate.set_value(np.array(rate.get_value() / np.sqrt(2)))
+            return Fit(found, iterations=steps)
+        previous, rate = found, rate / np.sqrt(2)
     warn(
         f"{method.title} had not settled after {steps:,} steps: {model.names[moved.argmax()]!r} "
         f"still moved by {moved.max():.2f} sds in the last round. Rescale it, or narrow its prior.",
         ConvergenceWarning,
     )
-    return Fit(found, converged=False, iterations=steps, setup_seconds=setup_seconds)
+    return Fit(found, converged=False, iterations=steps)
 
 
-def _frame(model: FlatModel, is_full_rank: bool) -> tuple[Array, Array]:
-    """Coordinates in which one step size suits all. The change maps the family onto itself."""
-    if (peaks := model.search.peaks) is None:
-        return model.start(), np.eye(model.size) if is_full_rank else np.ones(model.size)
-    mode = peaks.heaviest
-    if is_full_rank:
-        return mode.point, gaussian_at(mode, model.names)[0].root
-    return mode.point, np.diag(mode.expansion.precision) ** -0.5
+class _LowerBound:
+    """The bound (10.3) for z = m + Lε, over m, ln L's diagonal and any entries below it.
+
+    The flat vector is centre + root z, a change that maps the family onto itself and lets one step
+    size suit all.
+    """
+
+    def __init__(self, model: FlatModel, is_full_rank: bool) -> None:
+        self._model, self._is_full_rank, size = model, is_full_rank, model.size
+        self._below = np.tril_indices(size if is_full_rank else 0, -1)
+        self.size = 2 * size + len(self._below[0])
+        self._centre, self._root = model.start(), np.ones(size)
+        if modes := model.search.modes:
+            mode = modes.heaviest
+            self._centre, self._root = mode.point, np.diag(mode.expansion.precision) ** -0.5
+            if is_full_rank:
+                self._root = gaussian_at(mode, model.names)[0].root
+
+    def gradient(self, values: Array, noise: Array) -> Array | None:
+        """From one draw ε. With q's density held still, it has no noise where q is exact."""
+        mean, diagonal, factor = self._parts(values)
+        point = self._centre + times(self._root, mean + times(factor, noise))
+        height, slope = self._model.value_and_gradient(point)
+        if height == -np.inf:
+            return None
+        slope = times(self._root.T, slope)
+        slope += dtrsv(factor.T, noise) if self._is_full_rank else noise / diagonal
+        rows, columns = self._below
+        gradient = np.concatenate([slope, slope * noise * diagonal, slope[rows] * noise[columns]])
+        # One draw far in a tail would otherwise stall Adam for thousands of steps.
+        return gradient / max(1.0, np.sqrt(gradient @ gradient) / (100 * len(mean)))
+
+    def gaussian(self, values: Array) -> GaussianPosterior:
+        mean, diagonal, factor = self._parts(values)
+        root = times(self._root, factor.T if self._is_full_rank else np.diag(diagonal)).T
+        return GaussianPosterior(self._model.names, self._centre + times(self._root, mean), root)
+
+    def _parts(self, values: Array) -> tuple[Array, Array, Array]:
+        size = self._model.size
+        factor = diagonal = np.exp(values[size : 2 * size])
+        if self._is_full_rank:
+            factor = np.diag(diagonal)
+            factor[self._below] = values[2 * size :]
+        return values[:size], diagonal, factor
 
 
 def _movement(before: GaussianPosterior, after: GaussianPosterior) -> Array:

@@ -10,6 +10,8 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
+from bayeslin.pymc_model import bambi_models
+from bayeslin.pymc_model.reading import is_bambi
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -19,6 +21,10 @@ if TYPE_CHECKING:
 
 # With fewer, the end of a 95% interval rests on a draw or two, and its error cannot be told.
 FEWEST_DRAWS = 200
+FOR_BAMBI = (
+    "Bambi's fit moves each intercept and drops the group offsets. With its draws, pass the "
+    "bambi.Model itself, and not its backend's model."
+)
 
 
 def independent(names: Array, points: Array) -> WeightedPosterior:
@@ -26,20 +32,38 @@ def independent(names: Array, points: Array) -> WeightedPosterior:
 
 
 def read_draws(
-    given: Mapping[str, Any], model: "FlatModel", what: str
+    given: Mapping[str, Any], source: Any, model: "FlatModel", what: str
 ) -> SampledPosterior | WeightedPosterior:
-    """`given` is a DataTree, an InferenceData, a Dataset or a dict. `what` names it in errors."""
+    """`given` is a DataTree, an InferenceData, a Dataset or a dict. `what` names it in errors.
+
+    `source` is the PyMC or Bambi model that the user passed.
+    """
     posterior = given.get("posterior", given)
-    if absent := [variable.name for variable in model.free if variable.name not in posterior]:
-        raise ValueError(f"{what} has no draws of {listing(absent)}. It needs every free variable.")
-    arrays = {v.name: _chains_of(posterior[v.name], v, what) for v in model.free}
+    scaled = bambi_models.scaled_effects(source)
+    scaled = {v.name: scaled[v.name] for v in model.free if v.name in scaled.keys() - {*posterior}}
+    names = [scaled[v.name][0] if v.name in scaled else v.name for v in model.free]
+    if absent := [name for name in names if name not in posterior]:
+        raise ValueError(
+            f"{what} has no draws of {listing(absent)}. It needs every free variable."
+            + (f" {FOR_BAMBI}" if is_from_bambi(given) and not is_bambi(source) else "")
+        )
+    arrays = {name: _chains_of(posterior[name], model.variables[name], what) for name in names}
     if len(layouts := {array.shape[:2] for array in arrays.values()}) > 1:
         raise ValueError(f"{what} has unequal numbers of (chains, draws): {listing(layouts)}.")
     ((chains, length),) = layouts
     if chains * length < FEWEST_DRAWS:
         raise ValueError(f"{what} has {chains * length} draws, and needs {FEWEST_DRAWS} or more.")
     pooled = {name: array.reshape(-1, *array.shape[2:]) for name, array in arrays.items()}
+    for offset, (effect, sd) in scaled.items():
+        # The groups are the first axis of an effect, and share its sd.
+        pooled[offset] = pooled[effect] / pooled[sd][:, None]
     points = _unconstrained(pooled, model, what)
+    if intercepts := bambi_models.intercepts_at_means(source, pooled):
+        moved_back = _unconstrained(pooled | intercepts, model, what)
+        # A dict does not say who made it. The move keeps volumes, so the higher density decides.
+        if is_from_bambi(given) or _height(model, moved_back) > _height(model, points):
+            points = moved_back
+    points = model.wrapped(points)
 
     found = given.get("sample_stats", {})
     stats = {name: np.asarray(found[name]) for name in ("diverging", "energy") if name in found}
@@ -55,6 +79,15 @@ def read_draws(
 
     stats = {name: by_chain(values.ravel()) for name, values in stats.items()}
     return SampledPosterior(model.names, by_chain(points), stats)
+
+
+def is_from_bambi(given: Mapping[str, Any]) -> bool:
+    attributes = getattr(given.get("posterior", given), "attrs", {})
+    return attributes.get("modeling_interface") == "bambi"
+
+
+def _height(model: "FlatModel", points: Array) -> float:
+    return float(np.mean([model.log_density(x) for x in points[:: len(points) // FEWEST_DRAWS]]))
 
 
 def _chains_of(values: Any, variable: "ModelVariable", what: str) -> Array:
@@ -109,7 +142,9 @@ def _unconstrained(draws: Mapping[str, Array], model: "FlatModel", what: str) ->
     again = model.own_scale(points)
     for name, part in parts.items():
         slack = 1e-3 * np.abs(draws[name]).mean()
-        if not (np.isfinite(part).all() and np.allclose(again[name], draws[name], 1e-3, slack)):
+        is_angle = model.is_angle[model.names == name].any()
+        is_kept = is_angle or np.allclose(again[name], draws[name], 1e-3, slack)
+        if not (np.isfinite(part).all() and is_kept):
             raise ValueError(
                 f"In {what}, some draws of {name!r} are NaN, or on or outside its bounds. "
                 "Give each variable on its own scale."

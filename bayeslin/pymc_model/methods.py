@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from bayeslin._util.arrays import Seed, generator
-from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, Method, NotApplicableError
-from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.peaks import NOTABLE
+from bayeslin.inference.laplace import gaussian_at, warn_of
 from bayeslin.pymc_model.draws import independent
 
 if TYPE_CHECKING:
@@ -23,30 +21,24 @@ PATHFINDER_DRAWS = 4000
 
 @dataclass(frozen=True)
 class ModelLaplace(Method["FlatModel"]):
-    """The Gaussian at the heaviest mode on the unconstrained scale, by the exact Hessian (§4.4)."""
+    """The Gaussian at the heaviest mode on the unconstrained scale (§4.4)."""
 
     name = "laplace"
     title = phrase = "Laplace"
     at_mode = True
 
     def fit(self, description: "FlatModel", random_state: Seed) -> Fit:
-        if (peaks := description.search.peaks) is None:
+        if (modes := description.search.modes) is None:
             raise NotApplicableError(description.search.failure)
-        if others := peaks.holding(NOTABLE)[1:]:
-            name = description.names[abs(others[0].point - peaks.heaviest.point).argmax()]
-            warn(
-                f"The posterior has several modes, which differ most in {name!r}, and Laplace "
-                f"describes one, with about {peaks.shares[0]:.0%} of their mass. If they are "
-                "mirror images, order the variable or fix its sign."
-            )
-        gaussian, _ = gaussian_at(peaks.heaviest, description.names)
+        warn_of(modes)
+        gaussian, _ = gaussian_at(modes.heaviest, description.names)
         # No evidence, since nothing says that a user's priors and potentials are normalised.
-        return Fit(gaussian, iterations=peaks.heaviest.steps)
+        return Fit(gaussian, iterations=modes.heaviest.steps)
 
 
 @dataclass(frozen=True)
 class MeanFieldADVI(Method["FlatModel"]):
-    """PyMC's ADVI: the independent Gaussians with the highest lower bound (§10.1.1)."""
+    """ADVI: the independent Gaussians with the highest lower bound (§10.1.1)."""
 
     name = "advi"
     title = phrase = "ADVI"
@@ -60,7 +52,7 @@ class MeanFieldADVI(Method["FlatModel"]):
 
 @dataclass(frozen=True)
 class FullRankADVI(MeanFieldADVI):
-    """PyMC's full-rank ADVI: the Gaussian with the highest lower bound."""
+    """Full-rank ADVI: the Gaussian with the highest lower bound."""
 
     name = "fullrank_advi"
     title = phrase = "full-rank ADVI"
@@ -103,7 +95,7 @@ class Pathfinder(Method["FlatModel"]):
         except ValueError as error:
             raise NotApplicableError(f"pymc-extras said: {error}") from error
         points = centre + np.reshape(tree["posterior"]["z"].to_numpy(), (-1, description.size))
-        posterior = independent(description.names, points)
+        posterior = independent(description.names, description.wrapped(points))
         return Fit(posterior, setup_seconds=setup_seconds)
 
 

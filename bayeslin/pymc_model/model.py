@@ -1,6 +1,8 @@
 """A user's PyMC model as a density over one flat vector. The model itself is only read."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_fn
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile import SharedVariable
@@ -19,13 +22,19 @@ from pytensor.tensor import TensorVariable
 
 from bayeslin._util.arrays import Array, name_array
 from bayeslin._util.messages import listing
-from bayeslin.inference.base import NotApplicableError
-from bayeslin.inference.newton import Expansion
+from bayeslin.inference.differences import Differences
+from bayeslin.inference.laplace import gaussian_at
+from bayeslin.inference.newton import Expansion, Mode
+from bayeslin.inference.nuts import NUTS
+from bayeslin.inference.samplers import compiled_density
 from bayeslin.inference.twin import Target
 from bayeslin.pymc_model.graphs import (
+    Joined,
     batched_function_of,
     frozen,
     function_of,
+    has_dims,
+    lowered,
     shared_values,
     without_compiler,
 )
@@ -49,28 +58,38 @@ class FlatModel:
             named = [*model.free_RVs, *model.deterministics]
             graphs = [model.logp(jacobian=True), *model.replace_rvs_by_values(named)]
         starts = [np.asarray(initial[value.name], dtype=float) for value in model.value_vars]
-        self._start = np.concatenate([start.ravel() for start in starts])
-        self.size = len(self._start)
+        self._initial = np.concatenate([start.ravel() for start in starts])
+        self.size = len(self._initial)
         if self.size > MOST_COORDINATES:
             raise ValueError(
                 f"This model has {self.size:,} parameters, past the limit of {MOST_COORDINATES:,}."
             )
-        self._key = _identity(model, graphs[0])
 
         self.point = pt.tensor("point", dtype="float64", shape=(self.size,))
         ends = np.cumsum([start.size for start in starts]).tolist()
         pieces = {
-            value: self.point[end - start.size : end].reshape(start.shape).astype(value.dtype)
+            value: self.point[end - start.size : end].reshape(start.shape).astype(value.type.dtype)
             for value, start, end in zip(model.value_vars, starts, ends, strict=True)
         }
-        self._log_density, *values = frozen(clone_replace(graphs, pieces, rebuild_strict=False))
+        # Real-valued data stay inputs of the compiled density, so that new data reuse it.
+        data = shared_values(graphs[:1])
+        self._data = {v: x for v, x in data.items() if v.type.dtype.startswith("float")}
+        fixed = {v: x for v, x in data.items() if v not in self._data}
+        self._key = (
+            (*model.basic_RVs, *model.potentials, *model.value_vars),
+            tuple(np.shape(value) for value in data.values()),
+            tuple(hash(np.asarray(value).tobytes()) for value in fixed.values()),
+        )
+        with without_compiler():
+            (self._given_data,) = lowered(frozen([_replaced(graphs[0], pieces)], fixed))
+            self._log_density, *values = lowered(frozen(_replaced(graphs, pieces)))
         if _is_random(self._log_density):
             raise ValueError(
                 "This model's density is itself random, as with pm.Minibatch or pm.Simulator, so "
                 "NUTS cannot sample it. Give the model all its data."
             )
         kept = {v.name: x for v, x in zip(named, values, strict=True) if not _is_random(x)}
-        found = function_of([self.point], list(kept.values()))(self._start)
+        found = function_of([self.point], list(kept.values()))(self._initial)
         self.variables = {
             name: ModelVariable.of(model, name, value, np.shape(at_start))
             for (name, value), at_start in zip(kept.items(), found, strict=True)
@@ -89,6 +108,8 @@ class FlatModel:
         self.is_transformed = np.repeat(
             [own.transform is not None for own in self.parameters], sizes
         )
+        self.is_angle = np.repeat([bool(t) and t.name == "circular" for t in transforms], sizes)
+        self._compiled: Callable[[Array], Sequence[Array]] | None = None
 
     @property
     def listing(self) -> str:
@@ -100,30 +121,80 @@ class FlatModel:
     def start(self) -> Array:
         return self._start.copy()
 
+    @cached_property
+    def _start(self) -> Array:
+        """The initial point or, where that has no gradient, one nearby, as PyMC would take."""
+        # Not caught here, so that a fault in the model is not taken for a density of zero.
+        (self._compiled or self._first_order)(self._initial)
+        jitter = np.random.default_rng(0).uniform(-1, 1, (10, self.size))
+        for point in (self._initial, *(self._initial + jitter)):
+            if np.isfinite(self.log_density(point)):
+                return point
+        raise ValueError(
+            "This model's density or its gradient is not finite at its initial point. "
+            "model.debug() names the variable. Mend its data, or give it an initval."
+        )
+
+    def prior_draws(self, count: int) -> Array:
+        """Whatever `initval` says. Where the prior gives none, scatter about the start."""
+        model, rng = self._model, np.random.default_rng(0)
+        proper = [rv for rv in model.free_RVs if not isinstance(rv.owner.op, pm.Flat | pm.HalfFlat)]
+        draws = np.full((count, self.size), np.nan)
+        # A user's own distribution may have no way to draw, and a vague parent may overflow.
+        with without_compiler(), np.errstate(all="ignore"), suppress(Exception):
+            draw = make_initial_point_fn(model=model, overrides=dict.fromkeys(proper, "prior"))
+            for seed, row in enumerate(draws):
+                with suppress(ValueError):
+                    row[:] = np.concatenate([np.ravel(value) for value in draw(seed).values()])
+        scatter = rng.standard_normal(draws.shape) * np.geomspace(1, 30, count)[:, None]
+        return np.where(np.isfinite(draws) & (draws != self._initial), draws, self._start + scatter)
+
+    def compile(self, settings: NUTS | None = None) -> float:
+        """From now on, use the machine code that NUTS does. Return the seconds that it took."""
+        began = time.perf_counter()
+        if self._compiled is None:
+            target = self.target(np.zeros(self.size), self.root_at(None))
+            self._compiled = compiled_density(target, settings or NUTS(progress=False))
+        return time.perf_counter() - began
+
     def log_density(self, point: Array) -> float:
         return self.value_and_gradient(point)[0]
 
     def value_and_gradient(self, point: Array) -> tuple[float, Array]:
-        value, gradient = self._first_order(point)
-        if np.isfinite(value) and np.isfinite(gradient).all():
-            return float(value), np.array(gradient, dtype=float)
+        function = self._compiled or self._first_order
+        # Far out in a tail, a matrix is no longer positive definite, say.
+        with suppress(ArithmeticError, AssertionError, ValueError):
+            value, gradient = function(np.array(point, dtype=float))
+            if np.isfinite(value) and np.isfinite(gradient).all():
+                return float(value), np.array(gradient, dtype=float)
         return -np.inf, np.zeros(self.size)
 
     def expand(self, point: Array) -> Expansion:
-        """The Hessian is exact: each row is PyTensor's derivative of an entry of the gradient."""
-        hessian = np.array([self._hessian_times(point, unit)[0] for unit in np.eye(self.size)])
+        """The Hessian is PyTensor's own or, where that has none, differences of the gradient."""
+        hessian = np.full((1, 1), np.nan)
+        if times := self._hessian_times:
+            with suppress(ArithmeticError, AssertionError, ValueError):
+                hessian = np.array([times(point, unit)[0] for unit in np.eye(self.size)])
+        if not np.isfinite(hessian).all():
+            by_steps = Differences(
+                self.log_density, lambda at: self.value_and_gradient(at)[1], self.size
+            )
+            with np.errstate(all="ignore"):
+                hessian = -by_steps.expand(point).precision
         precision = np.nan_to_num(-(hessian + hessian.T) / 2, nan=0.0, posinf=0.0, neginf=0.0)
         return Expansion(*self.value_and_gradient(point), precision)
 
     @cached_property
     def search(self) -> Search:
         """The modes, which the approximations and the reference all start from."""
-        if not np.isfinite(self.log_density(self._start)):
-            raise ValueError(
-                "This model's density or its gradient is not finite at its initial point. "
-                "model.debug() names the variable. Mend its data, or give it an initval."
-            )
         return search_for_modes(self)
+
+    def root_at(self, mode: Mode | None) -> Array:
+        """What whitens the density at `mode`: a matrix or, for many coordinates, a diagonal."""
+        if mode is None:
+            return np.eye(self.size) if self.size <= MOST_WHITENED else np.ones(self.size)
+        gaussian, _ = gaussian_at(mode, self.names)
+        return np.ascontiguousarray(gaussian.root) if self.size <= MOST_WHITENED else gaussian.sd
 
     @cached_property
     def _derivatives(self) -> tuple[TensorVariable, TensorVariable]:
@@ -139,17 +210,30 @@ class FlatModel:
         return function_of([self.point], self._derivatives)
 
     @cached_property
-    def _hessian_times(self) -> Callable[[Array, Array], list[Array]]:
+    def _hessian_times(self) -> Callable[[Array, Array], list[Array]] | None:
         direction = self.point.type("direction")
-        try:
-            with without_compiler():
-                slope = (self._derivatives[1] * direction).sum()
-                row = pytensor.grad(slope, self.point, disconnected_inputs="ignore")
-        except (NotImplementedError, pytensor.gradient.NullTypeGradError) as error:
-            raise NotApplicableError(f"PyTensor has no Hessian for this model: {error}") from None
-        return function_of([self.point, direction], [row])
+        # PyTensor reports a missing second derivative under many exception types.
+        with suppress(Exception), without_compiler():
+            slope = (self._derivatives[1] * direction).sum()
+            row = pytensor.grad(slope, self.point, disconnected_inputs="ignore")
+            return function_of([self.point, direction], [row])
+        return None
 
     # Between scales
+
+    def wrapped(self, points: Array, centre: Array | None = None) -> Array:
+        """With each angle within half a turn of `centre`, by default the heaviest mode."""
+        if not self.is_angle.any():
+            return points
+        if centre is None:
+            centre = self.search.modes.heaviest.point if self.search.modes else self._start
+        return points - 2 * np.pi * self.is_angle * np.round((points - centre) / (2 * np.pi))
+
+    @cached_property
+    def judged(self) -> Joined:
+        """The linear map from the flat vector to the parameters, on the scale that is judged."""
+        names = name_array(label for own in self.parameters for label in own.labels)
+        return Joined(self.point, [own.judged for own in self.parameters], names)
 
     def function(self, outputs: Sequence[TensorVariable]) -> Callable[[Array], list[Array]]:
         """From draws of the flat vector, (draw, coordinate), to the draws of these."""
@@ -178,30 +262,51 @@ class FlatModel:
         }
         # A bound may itself be a variable, so all are replaced at once.
         outputs = [
-            transform.forward(value, *rv.owner.inputs)
+            transform.forward(_like(rv, value), *rv.owner.inputs)
             if (transform := model.rvs_to_transforms[rv])
             else value
             for rv, value in inputs.items()
         ]
-        outputs = frozen(clone_replace(outputs, inputs, rebuild_strict=False))
+        with without_compiler():
+            outputs = lowered(frozen(_replaced(outputs, inputs)))
         return batched_function_of(list(inputs.values()), outputs)
 
     # For a sampler
 
     def target(self, centre: Array, root: Array) -> Target:
         """The density over z, where the flat vector is centre + root z. A vector is a diagonal."""
-        return Target((self._key, root.ndim), self._over_z, {"centre": centre, "root": root})
+        # In one array, since nutpie refuses data that the compiler found no use for.
+        numbers = np.concatenate([centre, *map(np.ravel, self._data.values())])
+        return Target((self._key, root.ndim), self._over_z, {"numbers": numbers, "root": root})
 
     def _over_z(self, data: Mapping[str, Array]) -> Any:
         # Without `model=None`, this would join a model that the user has open.
-        with pm.Model(model=None) as model:
+        with pm.Model(model=None) as model, without_compiler():
             z = pm.Flat("z", shape=(self.size,))
-            centre, root = pm.Data("centre", data["centre"]), pm.Data("root", data["root"])
-            point = centre + (root * z if root.ndim == 1 else root @ z)
-            point = pt.specify_shape(point.astype("float64"), (self.size,))
-            density = graph_replace(self._log_density, {self.point: point}, strict=False)
-            pm.Potential("density", density)
+            numbers, root = pm.Data("numbers", data["numbers"]), pm.Data("root", data["root"])
+            point = numbers[: self.size] + (root * z if root.ndim == 1 else root @ z)
+            inputs = {self.point: pt.specify_shape(point.astype("float64"), (self.size,))}
+            end = self.size
+            for shared, value in self._data.items():
+                own = numbers[end : (end := end + np.size(value))].reshape(np.shape(value))
+                inputs[shared] = own.astype(shared.type.dtype)
+            given = {v: v.type.filter_variable(_like(v, own)) for v, own in inputs.items()}
+            pm.Potential("density", graph_replace(self._given_data, given, strict=False))
         return model
+
+
+def _like(variable: Any, tensor: TensorVariable) -> Any:
+    """A plain tensor, with the dimensions of `variable` if that is from `pymc.dims`."""
+    if not has_dims(variable):
+        return tensor
+    from pytensor.xtensor import as_xtensor
+
+    return as_xtensor(tensor, dims=variable.type.dims)
+
+
+def _replaced(graphs: Any, tensors: Mapping[Any, TensorVariable]) -> Any:
+    given = {variable: _like(variable, tensor) for variable, tensor in tensors.items()}
+    return clone_replace(graphs, given, rebuild_strict=False)
 
 
 def _refuse_unless_continuous(model: Any) -> None:
@@ -218,10 +323,3 @@ def _refuse_unless_continuous(model: Any) -> None:
 def _is_random(graph: TensorVariable) -> bool:
     """Once data are constants, the only shared variables left are random generators."""
     return any(isinstance(source, SharedVariable) for source in graph_inputs([graph]))
-
-
-def _identity(model: Any, log_density: TensorVariable) -> Hashable:
-    """The same for two readings of a model, unless a term or its data changed in between."""
-    data = shared_values([log_density]).values()
-    terms = (*model.basic_RVs, *model.potentials, *model.value_vars)
-    return terms, tuple((np.shape(value), hash(np.asarray(value).tobytes())) for value in data)

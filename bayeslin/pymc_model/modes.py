@@ -1,117 +1,191 @@
-"""The search for a model's modes, from several starts, and the reason if none is usable."""
+"""Where to look for the modes of a user's model, and the reason if none is usable."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import optimize
-from scipy.special import softmax
 
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
-from bayeslin.inference.base import NotApplicableError
 from bayeslin.inference.laplace import gaussian_at
+from bayeslin.inference.mode_mixture import ModeMixture
+from bayeslin.inference.modes import Modes, find_modes, furthest_draws, mode_at
 from bayeslin.inference.newton import Mode, find_mode
-from bayeslin.inference.peaks import Peaks, squared_distance
+from bayeslin.inference.posterior import DrawnPosterior
 
 if TYPE_CHECKING:
     from bayeslin.pymc_model.model import FlatModel
 
-_SCATTERED_STARTS = 4
-# Further than PyMC's own jitter of 1, which can leave every start in one mode's basin.
-_REACH = 3.0
+_PRIOR_DRAWS = 16
+# In a mode's own sds: the shells about it on which other modes are looked for.
+_RADII = 4.0 * 2 ** np.arange(9)
+_MOST_DIRECTIONS = 64
 # From where L-BFGS stops, Newton's method needs a few steps, unless there is no mode to reach.
-_NEWTON_STEPS = 25
+_NEWTON_STEPS, _MOST_FAILURES = 25, 4
 # One sd from its mode, a Gaussian's log density has fallen by a half.
 _LEAST_FALL = 0.02
 # A scale that has shrunk by this many powers of e, and is still shrinking, is collapsing.
 _COLLAPSE = 5.0
+_REMEDY = (
+    "If the modes are mirror images, order the variable or fix its sign. If not, use a prior that "
+    "rules one out, or bring draws from pm.sample_smc as the reference."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """The usable modes or, if there are none, why."""
+    """The usable modes or, if there are none, why. Chains may start from `prior_draws`."""
 
-    peaks: Peaks | None
-    failure: str = ""
-    seconds: float = 0.0
-
-
-def scattered_starts(
-    model: "FlatModel", count: int, rng: np.random.Generator, reach: float = 1.0
-) -> list[Array]:
-    """Points within `reach` of the model's initial point, in opposite pairs."""
-    start = model.start()
-    floor = -100 * (1 + abs(model.log_density(start)))
-    offsets = rng.uniform(-reach, reach, (-(-count // 2), model.size))
-    points = []
-    for offset in np.stack([offsets, -offsets], axis=1).reshape(-1, model.size)[:count]:
-        # A unit step in the weight of a large column can leave the density's range.
-        while model.log_density(start + offset) < floor:
-            offset = offset / 2
-        points.append(start + offset)
-    return points
+    modes: Modes | None
+    failure: str
+    prior_draws: Sequence[Array]
+    seconds: float
 
 
 def search_for_modes(model: "FlatModel") -> Search:
     """The starts are always the same, so that a Laplace fit does not depend on a seed."""
-    began = time.perf_counter()
-    rng = np.random.default_rng(0)
-    starts = [model.start(), *scattered_starts(model, _SCATTERED_STARTS, rng, _REACH)]
-    modes: list[Mode] = []
-    failures: list[str] = []
-
-    def is_new(point: Array) -> bool:
-        return all(squared_distance(mode, point) > 0.25 for mode in modes)
-
-    for start in starts:
-        if not is_new(near := _climb(model, start)):
-            continue
-        if failures and _collapsing(model, near) is not None:
-            continue
-        try:
-            mode = find_mode(model, near, most_steps=_NEWTON_STEPS)
-        except NotApplicableError as error:
-            return Search(None, str(error))
-        if fault := _fault(model, mode):
-            failures.append(fault)
-        elif is_new(mode.point):
-            modes.append(mode)
-    if not modes:
-        return Search(None, failures[0])
-    shares = softmax([gaussian_at(mode, model.names)[1] for mode in modes])
-    order = np.argsort(-shares, kind="stable")
-    peaks = Peaks(tuple(modes[place] for place in order), shares[order])
-    return Search(peaks, seconds=time.perf_counter() - began)
+    began, climb, start = time.perf_counter(), _Climb(model), model.start()
+    draws = model.prior_draws(_PRIOR_DRAWS)
+    # The data can put a mode far out in the prior's tail.
+    wider = 3 * draws[::2] - 2 * np.median(draws, axis=0)
+    starts = [drawn_in(model, point, start, -1e12) for point in (*draws, *wider)]
+    modes = find_modes(climb, [start, *starts], partial(_neighbours, model))
+    if modes is None or climb.is_negligible(modes.heaviest.expansion.value):
+        return Search(None, climb.failures[0], starts, 0.0)
+    safe = [point for point in modes.starts if point is not start]
+    return Search(_described(model, modes), "", safe or starts, time.perf_counter() - began)
 
 
-def _climb(model: "FlatModel", start: Array) -> Array:
-    """Most of the way to a mode, by gradients alone, since a Hessian costs one per coordinate."""
-
-    def objective(point: Array) -> tuple[float, Array]:
-        value, gradient = model.value_and_gradient(point)
-        return -value, -gradient
-
-    with np.errstate(all="ignore"):
-        found = optimize.minimize(
-            objective, start, jac=True, method="L-BFGS-B", options={"maxfun": 1000}
-        )
-    return found.x if np.isfinite(found.fun) else start
+def visited_modes(model: "FlatModel", draws: DrawnPosterior) -> ModeMixture | None:
+    """The search goes on from the furthest draws, which may have met a mode of their own."""
+    if (known := model.search.modes) is None:
+        return None
+    starts = furthest_draws(known.heaviest, draws)
+    modes = find_modes(_Climb(model, keeps_negligible=True), starts, lambda _: (), known.found)
+    return _described(model, modes or known).visited_by(model, draws)
 
 
-def _collapsing(model: "FlatModel", point: Array) -> int | None:
-    """The place of a constrained coordinate that has run down towards its bound."""
-    fall = np.where(model.is_transformed, model.start() - point, 0.0)
-    return int(fall.argmax()) if fall.max() > _COLLAPSE else None
+def _described(model: "FlatModel", modes: Modes) -> Modes:
+    centre = modes.heaviest.point
+    found = tuple(replace(mode, point=model.wrapped(mode.point, centre)) for mode in modes.found)
+    if len(found) == 1:
+        return modes
+    fits = [gaussian_at(mode, model.names)[0] for mode in found]
+    judged = [fit.mapped(model.judged, model.judged.names) for fit in fits]
+    return replace(modes, found=found, mixture=ModeMixture.of(judged, modes.masses, False, _REMEDY))
 
 
-def _fault(model: "FlatModel", mode: Mode) -> str | None:
-    """Why no Gaussian at this point can describe the posterior."""
+def drawn_in(model: "FlatModel", point: Array, anchor: Array, floor: float) -> Array:
+    """`point`, moved towards `anchor` until the log density is over `floor`."""
+    for _ in range(60):
+        if model.log_density(point) >= floor:
+            break
+        point = (point + anchor) / 2
+    return point
+
+
+def _neighbours(model: "FlatModel", mode: Mode) -> Iterator[Array]:
+    """The mirror image, and on each shell the highest point and the highest on the other side."""
+    yield -mode.point
+    count = min(model.size**3, _MOST_DIRECTIONS)
+    directions = np.random.default_rng(0).standard_normal((count, model.size))
+    root = gaussian_at(mode, model.names)[0].root
+    # Among many parameters, a second mode mostly moves one of them and what is tied to it.
+    directions = np.vstack([directions, root[:_MOST_DIRECTIONS]])
+    directions = np.vstack([directions, -directions])
+    steps = directions / np.linalg.norm(directions, axis=1, keepdims=True) @ root.T
+    for radius in _RADII:
+        points = mode.point + radius * steps
+        heights = np.array([model.log_density(point) for point in points])
+        opposite = np.where(directions @ directions[heights.argmax()] < 0, heights, -np.inf)
+        yield from (points[own.argmax()] for own in (heights, opposite) if own.max() > -1e12)
+
+
+class _Climb:
+    """From a start to a usable mode. `failures` says why each climb that found none did not."""
+
+    def __init__(self, model: "FlatModel", keeps_negligible: bool = False) -> None:
+        self.failures: list[str] = []
+        self._model, self._keeps_negligible = model, keeps_negligible
+        self._highest = -np.inf
+        self._dead_ends: list[float] = []
+        self._root: Array | None = None
+
+    def __call__(self, start: Array, known: Sequence[Mode]) -> Mode | None:
+        model, near = self._model, self._ascend(start, known)
+        if known:
+            near = model.wrapped(near, known[0].point)
+        if same := mode_at(near, known):
+            return same
+        height, scale = model.log_density(near), self._collapsing(near, known)
+        is_tried = any(abs(height - other) < 0.05 for other in self._dead_ends)
+        if is_tried or len(self.failures) == _MOST_FAILURES or self.is_negligible(height):
+            return None
+        if scale is not None and self.failures:
+            return None
+        if scale is None:
+            self._highest = max(self._highest, height)
+        mode = find_mode(model, near, most_steps=_NEWTON_STEPS)
+        if fault := _fault(model, mode, self._collapsing(mode.point, known)):
+            self.failures.append(fault)
+            self._dead_ends.append(height)
+            return None
+        return mode
+
+    def is_negligible(self, height: float) -> bool:
+        """Whether a mode this low has no mass, even if 20 times as wide in every direction."""
+        return not self._keeps_negligible and height < self._highest - 30 - 3 * self._model.size
+
+    def _ascend(self, start: Array, known: Sequence[Mode]) -> Array:
+        """Most of the way, by gradients alone, since a Hessian costs one for each coordinate."""
+        model = self._model
+        if known and self._root is None:
+            self._root = model.root_at(known[0])
+        root = np.ones(model.size) if self._root is None else self._root
+
+        def objective(z: Array) -> tuple[float, Array]:
+            value, gradient = model.value_and_gradient(start + times(root, z))
+            return -value, -times(root.T, gradient)
+
+        def stop_early(z: Array) -> None:
+            point = start + times(root, z)
+            is_known = root.ndim == 2 and mode_at(point, known)
+            if is_known or (self.failures and self._collapsing(point, known) is not None):
+                raise StopIteration
+
+        with np.errstate(all="ignore"):
+            found = optimize.minimize(
+                objective,
+                np.zeros(model.size),
+                jac=True,
+                method="L-BFGS-B",
+                callback=stop_early,
+                options={"maxfun": 1000},
+            )
+        return start + times(root, found.x) if np.isfinite(found.fun) else start
+
+    def _collapsing(self, point: Array, known: Sequence[Mode]) -> int | None:
+        """The place of a constrained coordinate that has run down towards its bound."""
+        usual = np.min([self._model.start(), *(mode.point for mode in known)], axis=0)
+        fall = np.where(self._model.is_transformed, usual - point, 0.0)
+        return int(fall.argmax()) if fall.max() > _COLLAPSE else None
+
+
+def times(root: Array, z: Array) -> Array:
+    """root z on the last axis, where a vector stands for a diagonal matrix."""
+    return z * root if root.ndim == 1 else z @ root.T
+
+
+def _fault(model: "FlatModel", mode: Mode, scale: int | None) -> str | None:
+    """Why no Gaussian at this point can describe the posterior. `scale` has collapsed."""
     place = _level_coordinate(model, mode) if mode.converged else _unsettled_coordinate(mode)
     if place is None:
         return None
-    if not mode.converged and (scale := _collapsing(model, mode.point)) is not None:
+    if not mode.converged and scale is not None:
         name = fmt.quoted(model.names[scale])
         return (
             f"The density keeps rising as {name} shrinks, as it does in the neck of a funnel, so "

@@ -13,6 +13,7 @@ from bayeslin._util.messages import listing, warn
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.pymc_model.draws import independent
+from bayeslin.pymc_model.graphs import Joined
 from bayeslin.pymc_model.model import FlatModel
 from bayeslin.pymc_model.variables import ModelVariable
 
@@ -25,6 +26,7 @@ _MOST_DRAWS, _KEPT_DRAWS = 20_000, 4000
 _MOST_CELLS = 2**24
 # Chance does not explain seeing none of this many.
 _MISSED_EVENTS = 15
+_PREFIXES: dict[str | None, str] = {"log": "log ", "logodds": "log odds of "}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +63,18 @@ class Outputs:
                     "(rows,) for two classes, or (rows, classes)."
                 )
         chosen = [p for p in parameters if named is None or model.variables[p.variable] in named]
-        self.names = name_array(label for own in parameters for label in own.labels)
         sizes = [len(own.labels) for own in parameters]
         self.places = np.flatnonzero(np.repeat([own in chosen for own in parameters], sizes))
         # Those that may set the spread of others: the constrained ones, and then single numbers.
         kinds = np.repeat([2 * bool(p.transform) + (len(p.labels) == 1) for p in parameters], sizes)
         self.scales = np.argsort(-kinds, kind="stable")[: min(np.count_nonzero(kinds), 20)]
         self.transformed = [own for own in chosen if own.transform]
+        # What goes before each parameter's name on an axis in the units that it is judged in.
+        self.prefixes = {
+            label: _PREFIXES.get(own.transform, "unconstrained ")
+            for own in self.transformed
+            for label in own.labels
+        }
 
         others = [v for v in named or model.variables.values() if v not in model.free]
         self.quantities, self.too_large = others, []
@@ -77,7 +84,6 @@ class Outputs:
             self.too_large = [v for v, fits in zip(others, fitting, strict=True) if not fits]
             self.quantities = [v for v in self.quantities if v in others[: fitting.sum()]]
 
-        self._judged = _Joined(model, [own.judged for own in parameters], self.names)
         self._shown = self._joined(
             [own.shown for own in self.transformed],
             name_array(label for own in self.transformed for label in own.labels),
@@ -91,7 +97,9 @@ class Outputs:
         drawn = posterior
         if isinstance(drawn, GaussianPosterior):
             count = int(np.clip(_MOST_CELLS // 2 // self._model.size, _KEPT_DRAWS, _MOST_DRAWS))
-            drawn = independent(posterior.names, posterior.sample(count, seed))
+            drawn = independent(posterior.names, self._model.wrapped(posterior.sample(count, seed)))
+            # A wide Gaussian overlaps itself on the circle.
+            posterior = drawn if self._model.is_angle.any() else posterior
         if isinstance(drawn, SampledPosterior):
             pooled = self._model.own_scale(drawn.pooled).items()
             draws = {name: x.reshape(*drawn.draws.shape[:2], *x.shape[1:]) for name, x in pooled}
@@ -104,7 +112,7 @@ class Outputs:
         classes = self.rows.shape[1] if self.rows and self.rows.shape[1:] else None
         if self.rows and probabilities:
             _refuse_unless_probabilities(self.rows.name, probabilities.pooled, classes)
-        judged = posterior.mapped(self._judged, self.names)
+        judged = posterior.mapped(self._model.judged, self._model.judged.names)
         return Values(judged, shown, quantities, probabilities, classes, draws)
 
     def compared(
@@ -153,24 +161,12 @@ class Outputs:
             "sds, are on the variable's own."
         )
 
-    def _of_variables(self, variables: Sequence[ModelVariable]) -> "_Joined | None":
+    def _of_variables(self, variables: Sequence[ModelVariable]) -> Joined | None:
         names = name_array(label for variable in variables for label in variable.labels)
         return self._joined([variable.value.ravel() for variable in variables], names)
 
-    def _joined(self, parts: Sequence[pt.TensorVariable], names: Array) -> "_Joined | None":
-        return _Joined(self._model, parts, names) if parts else None
-
-
-class _Joined:
-    """Some vectors end to end, as a function of the flat vector on the last axis."""
-
-    def __init__(self, model: FlatModel, parts: Sequence[pt.TensorVariable], names: Array) -> None:
-        self.names, self.size = names, len(names)
-        self._function = model.function(parts)
-
-    def __call__(self, points: Array) -> Array:
-        found = np.hstack(self._function(points.reshape(-1, points.shape[-1])), dtype=float)
-        return found.reshape(*points.shape[:-1], self.size)
+    def _joined(self, parts: Sequence[pt.TensorVariable], names: Array) -> Joined | None:
+        return Joined(self._model.point, parts, names) if parts else None
 
 
 def _named(model: FlatModel, names: str | Sequence[str], argument: str) -> list[ModelVariable]:

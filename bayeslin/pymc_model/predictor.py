@@ -1,5 +1,6 @@
 """What is kept of a fit to a user's model, once the model itself is gone."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -13,6 +14,11 @@ class ModelPredictor(Predictor):
     """A posterior on the unconstrained scale. Only the model could take it to new rows."""
 
     judged: Posterior
+    # By name, for the parameters that are not judged on their own scale.
+    prefixes: Mapping[str, str]
+
+    def compared_scale(self, place: int) -> str:
+        return self.prefixes.get(self.judged.names[place], "")
 
     @property
     def posterior(self) -> Posterior:

@@ -8,31 +8,31 @@ import numpy as np
 from bayeslin._util.arrays import Array
 from bayeslin.inference.base import Fit
 from bayeslin.inference.extension import run_chains
-from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.nuts import NUTS
-from bayeslin.inference.peaks import NOTABLE
 from bayeslin.inference.posterior import SampledPosterior
-from bayeslin.pymc_model.model import MOST_WHITENED, FlatModel
-from bayeslin.pymc_model.modes import scattered_starts
+from bayeslin.pymc_model.model import FlatModel
+from bayeslin.pymc_model.modes import drawn_in, times
 
-# Twice an estimator's and more, for the chains that come in from the model's initial point.
+# Twice an estimator's and more, for the chains that come in from the prior.
 _TUNING_STEPS = 500
 
 
 def suited(model: FlatModel, settings: NUTS) -> NUTS:
     """These settings as they will be run. With no mode, there is nothing to whiten by."""
-    if not (settings.whiten and model.search.peaks):
+    if not (settings.whiten and model.search.modes):
         return replace(settings, whiten=False)
     return replace(settings, tune=settings.tune or _TUNING_STEPS)
 
 
 def sample(model: FlatModel, settings: NUTS, seed: int) -> Fit:
     points = np.array(starting_points(model, settings.chains, np.random.default_rng(seed)))
-    centre, root = points[0], _root(model, settings.whiten)
+    modes = model.search.modes
+    centre = modes.heaviest.point if modes else model.start()
+    root = model.root_at(modes.heaviest if modes and settings.whiten else None)
     offsets = points - centre
     starts = offsets / root if root.ndim == 1 else np.linalg.solve(root, offsets.T).T
     run = run_chains(partial(model.target, centre, root), settings, seed, starts)
-    draws = centre + (run.draws * root if root.ndim == 1 else run.draws @ root.T)
+    draws = model.wrapped(centre + times(root, run.draws))
     return Fit(
         SampledPosterior(model.names, draws, run.stats),
         iterations=settings.draws,
@@ -41,14 +41,23 @@ def sample(model: FlatModel, settings: NUTS, seed: int) -> Fit:
 
 
 def starting_points(model: FlatModel, chains: int, rng: np.random.Generator) -> list[Array]:
-    """Half are at the heaviest modes, and the rest about the model's own initial point."""
-    modes = model.search.peaks.holding(NOTABLE) if model.search.peaks else []
-    at_modes = [modes[chain % len(modes)].point for chain in range(chains // 2)] if modes else []
-    return [*at_modes, *scattered_starts(model, chains - len(at_modes), rng)]
-
-
-def _root(model: FlatModel, whiten: bool) -> Array:
-    if not (whiten and (peaks := model.search.peaks)):
-        return np.ones(model.size)
-    gaussian, _ = gaussian_at(peaks.heaviest, model.names)
-    return np.ascontiguousarray(gaussian.root) if model.size <= MOST_WHITENED else gaussian.sd
+    """Half are at the heaviest modes, and the rest at the likeliest draws from the prior."""
+    search = model.search
+    heavy = search.modes.holding() if search.modes else []
+    count = min(max(chains // 2, len(heavy)), chains - 1) if heavy else 0
+    at_modes = [heavy[chain % len(heavy)] for chain in range(count)]
+    anchor = heavy[0].point if heavy else model.start()
+    # From a vague prior's far tail, a chain would spend all its tuning on coming in.
+    floor = (height := model.log_density(anchor)) - 100 * (100 + abs(height))
+    draws = [drawn_in(model, point, anchor, floor) for point in search.prior_draws]
+    draws.sort(key=model.log_density, reverse=True)
+    # nutpie refuses a start at which any entry of the gradient is zero, as it may be at a mode.
+    jitter = rng.uniform(-0.1, 0.1, (chains, model.size))
+    points = [mode.point for mode in at_modes]
+    points += [draws[chain % len(draws)] for chain in range(chains - count)]
+    roots = [model.root_at(mode) for mode in at_modes]
+    roots += [model.root_at(heavy[0] if heavy else None)] * (chains - count)
+    return [
+        drawn_in(model, point + times(root, z), point, 2 * floor)
+        for point, root, z in zip(points, roots, jitter, strict=True)
+    ]

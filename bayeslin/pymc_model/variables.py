@@ -70,6 +70,9 @@ def parameters_of(
     if transform == "simplex":
         # Centred log ratios. PyMC leaves out the last, since they sum to zero.
         judged = pt.concatenate([free, -free.sum(axis=-1, keepdims=True)], axis=-1)
+    elif transform == "circular":
+        # Its own scale is cut at ±π, and may put the mean opposite the mode.
+        shown, transform = judged, None
     elif transform == "zerosum":
         judged, transform = shown, None
     elif transform == "cholesky_corr":

@@ -1,6 +1,6 @@
 """Bayesian regression on a design matrix (§4.5): the log posterior and its derivatives."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -12,16 +12,17 @@ from bayeslin._util.arrays import Array, name_array, row_slices
 from bayeslin._util.formatting import joined, quoted
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
+from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.model import Density, Description, Expansion
+from bayeslin.inference.modes import Modes
 from bayeslin.inference.newton import Mode
-from bayeslin.inference.peaks import NOTABLE, Peaks, Rival, SecondMode
-from bayeslin.inference.posterior import Posterior, SampledPosterior
+from bayeslin.inference.posterior import DrawnPosterior, Posterior, SampledPosterior
 from bayeslin.inference.skew_posterior import SkewPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.binary import BinaryLikelihood
-from bayeslin.regression import peaks as t_peaks
 from bayeslin.regression.latent import LinearScores
+from bayeslin.regression.modes import modes_of, visited_modes
 from bayeslin.regression.predictive import (
     GaussianRegressionPredictor,
     RegressionPredictor,
@@ -236,23 +237,14 @@ class Regression(Description, Density):
 
     @property
     def may_have_several_peaks(self) -> bool:
-        """The likelihoods are log-concave, as is every other prior, which leaves a single peak."""
+        """The likelihoods are log-concave, as is every other prior, which leaves a single mode."""
         return isinstance(self.prior, StudentTPrior)
 
-    def peaks(self, first: Mode, starts: Iterable[Array] = ()) -> Peaks:
-        return t_peaks.peaks_of(self, first, starts)
+    def modes(self, first: Mode) -> Modes:
+        return modes_of(self, first) if self.may_have_several_peaks else super().modes(first)
 
-    def rivals(self, peaks: Peaks, least: float = NOTABLE) -> list[Rival]:
-        return t_peaks.rival_peaks(self, peaks, least) if self.may_have_several_peaks else []
-
-    def why_peaks_may_be_missed(self, peaks: Peaks) -> str | None:
-        return t_peaks.why_peaks_may_be_missed(self, peaks)
-
-    def one_peak_warning(self, peaks: Peaks) -> str | None:
-        return t_peaks.one_peak_warning(self, peaks) if self.may_have_several_peaks else None
-
-    def second_mode(self, draws: Array) -> SecondMode | None:
-        return t_peaks.second_mode(self, draws) if self.may_have_several_peaks else None
+    def visited_modes(self, draws: DrawnPosterior) -> ModeMixture | None:
+        return visited_modes(self, draws) if self.may_have_several_peaks else None
 
     def statements(self) -> dict[str, str]:
         prior = "None" if self.prior is None else self.prior.statement(self.design.intercept)

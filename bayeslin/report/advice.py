@@ -15,9 +15,8 @@ def advice(findings: Findings) -> list[Note]:
     """One method for every question. Where that is NUTS, a cheaper one to try may follow."""
     if lacks := findings.subject.lacks:
         return [Note("No causes or remedy", f"{fmt.capital(lacks)}.")]
-    if findings.missed_a_mode:
-        remedy = "Widen the prior's scale, or remove columns that nearly repeat others"
-        return [Note("Change the model first", f"No method here finds both peaks. {remedy}.")]
+    if (second := findings.second_mode) and second.missed:
+        return [Note("Change the model first", f"No method here weighs the modes. {second.remedy}")]
     if not findings.trusted:
         return [*findings.subject.notes_on_sampling(findings.reference), _repair(findings)]
     best = recommend(findings)
@@ -90,5 +89,5 @@ def _repair(findings: Findings) -> Note:
         "Repair the reference first",
         "Nothing can be recommended until a reference passes its checks. Run bayeslin.compare as "
         f"below. If that fails too, {otherwise}.",
-        comparing_line(findings, findings.sampling.repaired()),
+        findings.subject.preamble + comparing_line(findings, findings.sampling.repaired()),
     )

@@ -137,11 +137,17 @@ def headline(findings: Findings) -> str:
     lead, record = findings.lead, findings.records[findings.lead]
     predictive, sampler = record.featured[0], fmt.capital(findings.sampling.sampler)
     who = say.name_with(record, predictive)
+    verdicts = {q: findings.judge(q, lead, predictive) for q in findings.questions(lead)}
+    if not findings.trusted and (wrong := [q for q in verdicts if verdicts[q] == "differs"]):
+        name = fmt.quoted(findings.refuted_by_modes(wrong[0], lead))
+        return (
+            f"{fmt.capital(record.phrase)} differs from the posterior on {fmt.joined(wrong)}, "
+            f"since {name} has several modes."
+        )
     if findings.missed_a_mode:
-        return f"{sampler} missed a second peak, so this run cannot say whether {who} is right."
+        return f"{sampler} missed a second mode, so this run cannot say whether {who} is right."
     if not findings.trusted:
         return f"{sampler} failed its checks, so this run cannot say whether {who} is right."
-    verdicts = {q: findings.judge(q, lead, predictive) for q in findings.questions(lead)}
     if not record.sound:
         if set(verdicts.values()) == {"inconclusive"}:
             return f"{fmt.capital(record.phrase)} did not converge, so nothing can be concluded."
@@ -179,6 +185,9 @@ def _clauses(findings: Findings, verdicts: Mapping[str, Verdict]) -> str:
 
 def _findings(findings: Findings, question: str) -> list[Finding]:
     lead, featured = findings.lead, findings.records[findings.lead].featured
+    if findings.judge(question, lead) == "differs" and not findings.trusted:
+        name = fmt.quoted(findings.refuted_by_modes(question, lead))
+        return [Finding("", "differs", f"The modes' masses put {name} past the tolerance.")]
     if question not in ROW_QUESTIONS:
         return [Finding("", findings.judge(question, lead), _ON_PARAMETERS[question](findings))]
     found = [

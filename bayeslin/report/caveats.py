@@ -28,7 +28,7 @@ def _untrusted(findings: Findings) -> Iterator[Note]:
     if faults := findings.sampling.faults:
         yield Note(
             f"{fmt.capital(findings.sampling.sampler)} cannot be trusted",
-            f"{fmt.capital('; '.join(faults))}. So every verdict is inconclusive, whatever the "
+            f"{fmt.capital('; '.join(faults))}. So its draws settle no verdict, whatever the "
             "gaps, and the figures may mislead.",
         )
 
@@ -36,16 +36,13 @@ def _untrusted(findings: Findings) -> Iterator[Note]:
 def _several_modes(findings: Findings) -> Iterator[Note]:
     if (found := findings.second_mode) is None:
         return
-    missed = (
-        f" But {found.visited:.0%} of the draws lie there, so {findings.sampling.sampler} has "
-        "missed it too, and every verdict is inconclusive."
-    )
-    yield Note(
-        "Several modes",
-        f"The posterior has a second peak, where {say.parameter(findings, found.parameter)} is "
-        f"{fmt.significant(found.there)} and not {fmt.significant(found.here)}, with roughly "
-        f"{found.mass:.0%} of the two peaks' mass.{missed * findings.missed_a_mode} {found.remedy}",
-    )
+    after = found.remedy
+    if found.missed:
+        after = (
+            f"But {findings.sampling.sampler} has a run with {found.visited:.0%} of its draws "
+            "there, so no fit can be shown to agree."
+        )
+    yield Note("Several modes", f"{found}. {after}")
 
 
 def _unsound(findings: Findings) -> Iterator[Note]:

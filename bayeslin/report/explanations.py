@@ -18,6 +18,9 @@ def explain(findings: Findings, label: str, briefly: bool = False) -> list[Note]
         for predictive in record.featured
     ):
         return []
+    if not findings.trusted:
+        # Only the modes' masses can have shown it, and the caveats describe those.
+        return []
     if not record.sound:
         text = f"{fmt.capital(record.phrase)} stopped short, so its gaps may be due to that."
         return [Note("No convergence", text)]
@@ -44,8 +47,8 @@ def explain(findings: Findings, label: str, briefly: bool = False) -> list[Note]
 def _modes(causes: Causes) -> Iterator[Note]:
     if causes.several_modes and (found := causes.findings.second_mode):
         yield Note(
-            "One peak of several",
-            f"{fmt.capital(causes.record.phrase)} sees only the peak that it climbed, and "
+            "One mode of several",
+            f"{fmt.capital(causes.record.phrase)} sees only the mode that it climbed, and "
             f"{found.visited:.0%} of {causes.findings.reference.phrase}'s draws lie about another.",
         )
 

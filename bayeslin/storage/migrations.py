@@ -141,6 +141,8 @@ _TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
     "accepts": lambda fields: fields | {"unknown_levels": False},
     "group_covariance": lambda fields: fields | {"term_centres": 0 * fields["term_scales"]},
     "columns": lambda fields: fields | {"reading": ()},
+    "model_subject": lambda fields: fields | {"modes": None, "remedies": {}, "setup": ""},
+    "model_predictor": lambda fields: fields | {"prefixes": {}},
 }
 
 # The step at index i takes any entry of version i + 1 to version i + 2.

@@ -135,6 +135,7 @@ CLASSES = {
     "model_subject": "comparison.user_model:ModelSubject",
     "compared_rows": "comparison.subject:ComparedRows",
     "given_sampling": "comparison.references:GivenSampling",
+    "mode_mixture": "inference.mode_mixture:ModeMixture",
     "model_predictor": "pymc_model.predictor:ModelPredictor",
     "model_laplace": "pymc_model.methods:ModelLaplace",
     "advi": "pymc_model.methods:MeanFieldADVI",

@@ -10,7 +10,8 @@ def one_search_for_each_model(monkeypatch):
     from bayeslin.pymc_model import model, modes
 
     def search(flat):
-        key = flat.target(flat.start(), np.ones(flat.size)).key
+        target = flat.target(flat.start(), np.ones(flat.size))
+        key = target.key, target.data["numbers"].tobytes()
         if key not in _SEARCHES:
             _SEARCHES[key] = modes.search_for_modes(flat)
         return _SEARCHES[key]

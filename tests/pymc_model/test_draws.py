@@ -50,7 +50,7 @@ def test_labelled_draws_are_put_in_the_models_order():
 
 def test_axes_and_labels_are_matched_where_only_some_names_are_the_models():
     with pm.Model(coords={"site": ["north", "south"], "dose": [1, 0]}) as model:
-        pm.Normal("b", dims=("site", "dose"))
+        pm.Normal("b", [[0, 1], [2, 3]], dims=("site", "dose"))
     b = np.random.default_rng(0).normal([[0, 1], [2, 3]], size=(500, 2, 2))
     turned = xr.DataArray(b.swapaxes(1, 2), dims=("draw", "b_dim_0", "site"))
     places = xr.DataArray(b[:, ::-1], {"place": ["south", "north"]}, ("iteration", "place", "dose"))
@@ -90,6 +90,20 @@ def test_a_pooled_chain_is_not_taken_for_independent_draws():
     with pytest.warns(ConvergenceWarning, match="'sticky' cannot be trusted.*ESS"):
         result = bl.compare(MODEL, methods={"sticky": {"w": sticky}}, reference=EXACT)
     assert result.verdict("coefficients") == "inconclusive"
+
+
+@pytest.mark.parametrize(("shift", "factor", "what"), [(0.5, 1, "place"), (0, 1.3, "spread")])
+def test_a_reference_that_the_gradient_contradicts_is_refused(shift, factor, what):
+    wrong = MEAN + factor * (EXACT["w"] - MEAN) + shift * np.sqrt(np.diag(COV))
+    with pytest.raises(ValueError, match=f"cannot be this model's posterior.*{what} of 'w'"):
+        bl.compare(MODEL, reference={"w": wrong})
+
+
+def test_true_draws_against_a_wall_are_not_refused():
+    with pm.Model() as model:
+        pm.Exponential("wait", 1, default_transform=None)
+    exact = {"wait": np.random.default_rng(0).exponential(size=8000)}
+    assert bl.compare(model, methods={"same": exact}, reference=exact).trusted
 
 
 @pytest.mark.parametrize(

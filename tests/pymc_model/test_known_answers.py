@@ -125,20 +125,11 @@ def test_centred_schools_never_agree_with_nuts(tmp_path):
         result.plot_forest()
 
 
-def test_chains_in_different_modes_are_inconclusive():
-    with pm.Model() as model:
-        pm.Normal("y", pm.Normal("root", 0, 3, initval=0.5) ** 2, 0.2, observed=4.0)
-    with pytest.warns(ConvergenceWarning), pytest.warns(UserWarning, match="several modes"):
-        result = bl.compare(model, random_state=0)
-    assert result.verdict("coefficients") == "inconclusive"
-    assert "Chains in different modes" in repr(result)
-
-
 def test_half_the_chains_start_away_from_the_approximation():
-    starts = np.array(starting_points(FlatModel(MODEL), 4, np.random.default_rng(0)))
-    assert starts[:2] == pytest.approx(np.array([MEAN, MEAN]))
-    assert starts[2] == pytest.approx(-starts[3])
-    assert 0 < abs(starts[2:]).max() <= 1
+    starts = np.array(starting_points(FlatModel(MODEL), 4, np.random.default_rng(0))) - MEAN
+    sds = np.sqrt(np.vecdot(starts @ np.linalg.inv(COV), starts))
+    assert (sds[:2] < 0.2).all()
+    assert (sds[2:] > 0.5).all()
 
 
 def test_heavy_tails_are_named_and_their_events_judged():
@@ -163,7 +154,7 @@ def test_a_quantity_that_only_a_fit_leaves_undefined_is_named():
 
 
 @pytest.mark.parametrize("kind", ["repeated", "separated"])
-def test_a_density_with_no_peak_is_refused_a_laplace_fit(kind):
+def test_a_density_with_no_mode_is_refused_a_laplace_fit(kind):
     with pm.Model() as model:
         pm.Normal("other")
         w = pm.Flat("w", shape=2 if kind == "repeated" else 1)

@@ -1,4 +1,4 @@
-"""A t prior far narrower than a coefficient gives two peaks. Quadrature says what each holds."""
+"""A t prior far narrower than a coefficient gives two modes. Quadrature says what each holds."""
 
 import warnings
 
@@ -16,7 +16,7 @@ def fitted(prior, X, y, **options):
     """The fit, and the text of its warnings."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        # Skew within a peak is another matter.
+        # Skew within a mode is another matter.
         warnings.filterwarnings("ignore", ".*estimated_shift_")
         fit = bl.LogisticRegression(prior=prior, **{"inference": "laplace"} | options).fit(X, y)
     return fit, " ".join(str(warning.message) for warning in caught)
@@ -26,7 +26,7 @@ def prior_of(df, scale):
     return bl.StudentTPrior(df, [10, scale])
 
 
-# On the first 120 rows, the two peaks trade places over these scales.
+# On the first 120 rows, the two modes trade places over these scales.
 FEW = Z[:120], Y[:120]
 
 
@@ -40,7 +40,7 @@ def balanced_scale(df, far=0.5):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("df", [1, 2, 4, 7, 15, 30])
-def test_the_fit_is_at_the_heavier_peak_and_warns_if_the_other_matters(df):
+def test_the_fit_is_at_the_heavier_mode_and_warns_if_the_other_matters(df):
     for rows in (120, 500):
         z, y = Z[:rows], Y[:rows]
         for scale in np.geomspace(1e-7, 0.03, 8):
@@ -49,7 +49,16 @@ def test_the_fit_is_at_the_heavier_peak_and_warns_if_the_other_matters(df):
             if 0.15 < truth.far < 0.85:
                 assert "several modes" in warned
             elif not 0.01 < truth.far < 0.99:
-                assert not warned
+                # A light mode is named if it widens the sd, and only then.
+                is_main = (truth.slopes > truth.valley) == (truth.far > 0.5)
+                whole, main = (
+                    np.cov(truth.slopes, aweights=truth.mass * own, bias=True) ** 0.5
+                    for own in (1, is_main)
+                )
+                if main / whole > 0.99:
+                    assert not warned
+                elif main / whole < 0.85 and df > 2:
+                    assert "several modes" in warned
                 assert truth.quantile(0.25) < fit.coef_[0, 0] < truth.quantile(0.75)
 
 
@@ -57,7 +66,7 @@ def test_the_fit_is_at_the_heavier_peak_and_warns_if_the_other_matters(df):
 @pytest.mark.parametrize("df", [1, 2, 4])
 @pytest.mark.parametrize("far", [0.2, 0.8])
 @pytest.mark.parametrize("inference", ["laplace", "map"])
-def test_of_two_real_peaks_the_heavier_is_kept_and_the_other_is_named(df, far, inference):
+def test_of_two_real_modes_the_heavier_is_kept_and_the_other_is_named(df, far, inference):
     scale = balanced_scale(df, far)
     truth = quadrature(df, scale, *FEW)
     assert truth.far == pytest.approx(far, abs=0.03)
@@ -69,7 +78,7 @@ def test_of_two_real_peaks_the_heavier_is_kept_and_the_other_is_named(df, far, i
 
 @pytest.mark.slow
 @pytest.mark.parametrize("df", [1, 2, 4, 7])
-def test_check_weighs_both_peaks(df):
+def test_check_weighs_both_modes(df):
     data, results = (FEW[0][:, None], FEW[1]), {}
     for far in (0.02, 0.2, 0.5, 0.98):
         scale = balanced_scale(df, far)
@@ -84,7 +93,7 @@ def test_check_weighs_both_peaks(df):
 
 
 @pytest.mark.slow
-def test_check_finds_mass_that_lies_on_a_shoulder_with_no_peak():
+def test_check_finds_mass_that_lies_on_a_shoulder_with_no_mode():
     z, y = Z[:30], Y[:30]
     truth = quadrature(1, 0.02, z, y)
     fit = fitted(prior_of(1, 0.02), z[:, None], y)[0]
@@ -97,7 +106,7 @@ def test_check_finds_mass_that_lies_on_a_shoulder_with_no_peak():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Some rows move the posterior")
-def test_loo_averages_over_both_peaks():
+def test_loo_averages_over_both_modes():
     scale = balanced_scale(4)
     data = FEW[0][:, None], FEW[1]
     _, first, counts = np.unique(np.transpose(FEW), axis=0, return_index=True, return_counts=True)
@@ -105,7 +114,7 @@ def test_loo_averages_over_both_peaks():
     without = [quadrature(4, scale, *np.delete(FEW, row, axis=1)).log_evidence for row in first]
     expected = counts @ (quadrature(4, scale, *FEW).log_evidence - np.array(without))
     result = bl.loo(fitted(prior_of(4, scale), *data)[0], *data, random_state=0)
-    # Either peak alone is off by over 10.
+    # Either mode alone is off by over 10.
     assert result.elpd == pytest.approx(expected, abs=1)
 
 
@@ -126,7 +135,7 @@ def test_a_column_in_small_units_keeps_its_slope_under_every_method(whiten):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("far", [0.02, 0.5, 0.9])
-def test_nuts_is_not_trusted_when_its_chains_cannot_cross_between_real_peaks(far):
+def test_nuts_is_not_trusted_when_its_chains_cannot_cross_between_real_modes(far):
     estimator = bl.LogisticRegression(
         prior=prior_of(2, balanced_scale(2, far)), random_state=0, inference="laplace"
     )

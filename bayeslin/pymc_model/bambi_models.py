@@ -1,0 +1,77 @@
+"""Where what Bambi reports is not what it samples: intercepts, group effects and ordinal rows."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayeslin._util.arrays import Array
+from bayeslin.pymc_model.reading import is_bambi
+
+if TYPE_CHECKING:
+    from bayeslin.pymc_model.variables import ModelVariable
+
+
+def statements(given: Any) -> dict[str, str]:
+    """What the PyMC model's own listing does not say."""
+    if not is_bambi(given):
+        return {}
+    words = {"Formula": given.formula.main}
+    if any(_centred_components(given)):
+        words["Intercept"] = "As Bambi samples it: with each common predictor at its mean"
+    return words
+
+
+def _components(given: Any) -> list[Any]:
+    return list(given.distributional_components.values()) if is_bambi(given) else []
+
+
+def _centred_components(given: Any) -> Iterator[Any]:
+    for component in _components(given):
+        if given.center_predictors and component.intercept_term and component.common_terms:
+            yield component
+
+
+def _name(term: Any) -> str:
+    return term.alias or term.name
+
+
+def scaled_effects(given: Any) -> dict[str, tuple[str, str]]:
+    """By an offset's name, those of the effect and the sd. `fit` keeps only the last two."""
+    found = {}
+    for component in _components(given):
+        for term in component.group_specific_terms.values():
+            sd = term.hyperprior_alias.get("sigma", "sigma")
+            found[f"{_name(term)}_offset"] = _name(term), f"{_name(term)}_{sd}"
+    return found
+
+
+def intercepts_at_means(given: Any, draws: Mapping[str, Array]) -> dict[str, Array]:
+    """The intercepts that Bambi sampled, from draws in which `fit` has moved them to zero."""
+    found = {}
+    for component in _centred_components(given):
+        intercept = draws[name := _name(component.intercept_term)]
+        for term in component.common_terms.values():
+            means = np.atleast_1d(np.mean(term.data, axis=0))
+            weights = draws[_name(term)].reshape(len(intercept), len(means), -1)
+            intercept = intercept + (means @ weights).reshape(intercept.shape)
+        found[name] = intercept
+    return found
+
+
+def class_probabilities(given: Any, variables: Mapping[str, "ModelVariable"]) -> dict[str, Any]:
+    """An ordinal model's "p" as `predict` gives it. It is sampled with a column for each cut."""
+    if not is_bambi(given) or given.family.name not in ("cumulative", "sratio"):
+        return {}
+    import pytensor.tensor as pt
+
+    cuts = variables[given.distributional_components["p"].alias or "p"]
+    rows, count = cuts.shape
+    beyond = 1 - cuts.value
+    if given.family.name == "sratio":
+        beyond = pt.cumprod(beyond, axis=1)
+    ends = pt.concatenate([np.ones((rows, 1)), beyond, np.zeros((rows, 1))], axis=1)
+    coords = range(rows), list(given.response_component.term.levels)
+    value = ends[:, :-1] - ends[:, 1:]
+    return {cuts.name: replace(cuts, value=value, shape=(rows, count + 1), coords=coords)}

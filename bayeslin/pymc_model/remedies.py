@@ -1,0 +1,47 @@
+"""The code that fits a user's model by a method, with the settings that the comparison needed."""
+
+from bayeslin._util.arrays import Array
+from bayeslin.inference.base import Method
+from bayeslin.inference.nuts import NUTS
+from bayeslin.pymc_model.methods import PATHFINDER_DRAWS, MeanFieldADVI, ModelLaplace, Pathfinder
+
+
+def fitting_code(method: Method, is_bambi: bool, steps: int, sds: Array) -> str:
+    """Lines that make `draws` from `model`. A run of ADVI took `steps`, and found these `sds`."""
+    inner = "model.backend.model" if is_bambi else "model"
+    opening = "model.build()\n" if is_bambi else ""
+    if isinstance(method, NUTS):
+        # PyMC does not whiten, so its chains need their usual tuning at the least.
+        settings = (
+            f"draws={method.draws}, tune={max(method.tuning_steps, 1000)}, "
+            f"chains={method.chains}, target_accept={method.target_accept}"
+        )
+        if is_bambi:
+            return f"draws = model.fit({settings})"
+        return f"import pymc as pm\ndraws = pm.sample({settings}, model=model)"
+    if isinstance(method, MeanFieldADVI):
+        # PyMC neither rescales nor averages its iterates, so its steps must shrink from the scale
+        # of the widest parameter to far below that of the narrowest.
+        first, last = 0.1 * max(sds.max(), 1), 1e-4 * min(sds.min(), 1)
+        steps = max(4 * steps, 20_000)
+        decay = (last / first) ** (1 / steps)
+        return (
+            f"import pymc as pm\nimport pytensor\n{opening}"
+            f"rate = pytensor.shared(pm.floatX({first:.1g}))\n"
+            f"with {inner}:\n"
+            "    draws = pm.fit(\n"
+            f'        {steps}, "{method.name}", start=pm.find_MAP(), '
+            "obj_optimizer=pm.adam(learning_rate=rate),\n"
+            f"        callbacks=[lambda *_: rate.set_value(rate.get_value() * {decay:.7f})],\n"
+            "    ).sample(4000)"
+        )
+    if isinstance(method, Pathfinder):
+        return (
+            f"from pymc_extras.inference.pathfinder import fit_pathfinder\n{opening}"
+            f"draws = fit_pathfinder({inner}, num_draws={PATHFINDER_DRAWS}, "
+            f"num_draws_per_path={PATHFINDER_DRAWS})"
+        )
+    if isinstance(method, ModelLaplace):
+        # PyMC has no Laplace fit, and its find_MAP leaves out the Jacobian.
+        return 'import bayeslin as bl\ndraws = bl.compare(model).fits["laplace"]'
+    return ""
