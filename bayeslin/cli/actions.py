@@ -45,6 +45,9 @@ def report(arguments: Namespace) -> None:
     _check_page(out, is_named=arguments.out is not None)
     source = _source(arguments)
     result = (_check if arguments.quick else _compare)(source, arguments.methods, arguments.seed)
+    if source.is_model:
+        # A remedy's code names `model`, which a user of the command has yet to define.
+        result = replace(result, subject=replace(result.subject, setup=f"{source.code}\n"))
     if out is not None:
         with _step(f"Writing {out}"):
             result.to_html(out, title=source.name, about=source.about, data_code=source.code)

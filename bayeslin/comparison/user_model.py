@@ -189,7 +189,11 @@ def compare_model(
                 None, runs, bool(reference), diagnose(chains), study.setup_seconds, extends=True
             )
             result = study.against(settings, fit, seconds - fit.setup_seconds, run)
-            is_hopeless = any(causes.separate_chains(chains))
+            second = result.second_mode
+            # Longer chains will not cross where these never did.
+            is_hopeless = any(causes.separate_chains(chains)) or bool(
+                second and second.missed and second.visited in (0, 1)
+            )
             settings = None if is_hopeless else run.next_run(answer_is_open(result))
             if settings and run.faults:
                 study.needed_draws = settings.draws
