@@ -324,22 +324,34 @@ def _last_step(fitted: Any, X: Any) -> tuple[Any, Any]:
 
 @styled()
 def effect_curve(
-    fitted: Any, X: Any, column: str, by: str | None = None, *, ax: Axes | None = None
+    fitted: Any,
+    X: Any,
+    column: str,
+    by: str | None = None,
+    *,
+    weights: Any = None,
+    groups: str = "known",
+    ax: Axes | None = None,
 ) -> Figure:
     """Plot the average probability along one column, with its 95% band.
 
-    Every row is given each value in turn, and keeps its other columns.
+    Every row is given each value in turn, and keeps its other columns. A rug marks the rows.
 
     Parameters
     ----------
-    fitted : regression classifier, Pipeline, Comparison or Check
+    fitted : regression, Gaussian process, Pipeline, Comparison or Check
         For a comparison, every method is drawn over the reference's band.
     X : array-like or DataFrame of shape (n_samples, n_features)
-        The rows to average over. They also set the range shown.
+        The rows to average over. The curve spans the central 99% of them.
     column : str
         The column to vary. An array's are "x0", "x1" and so on.
     by : str, default=None
         Another column. A curve is drawn with it set to each of its levels, or its quartiles.
+        Of a grouping column's levels, the eight with the most rows are drawn.
+    weights : array-like, str or float, default=None
+        What each row counts for, as in `effects`.
+    groups : {"known", "new"}, default="known"
+        Whether rows keep their own groups, or are averaged over the population of groups.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. By default, on a new figure that pyplot does not hold.
 
@@ -357,7 +369,7 @@ def effect_curve(
     'average probability of damaged'
     """
     figure, ax = figure_and_axes(ax, *_SIZE)
-    handles = draw_effect_curves(ax, fitted, X, column, by)
+    handles = draw_effect_curves(ax, fitted, X, column, by, weights, groups)
     add_fallback_fonts([ax.xaxis.label, ax.yaxis.label, *ax.get_xticklabels()])
     if len(handles) > 1:
         side_legend(ax, handles)

@@ -17,7 +17,7 @@ from bayeslin._util.formatting import Note
 from bayeslin._util.messages import listing, warn
 from bayeslin._util.threads import threads_of_blas
 from bayeslin.classifiers.internals import FitState, Specification
-from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
+from bayeslin.classifiers.reporting import ReportsAverages
 from bayeslin.data.columns import Accepts, Columns, TableLike
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
@@ -58,7 +58,7 @@ MAX_CELLS = 5 * 10**8
 _THREADED_POINTS = 1000
 
 
-class GaussianProcessClassifier(ProbabilisticClassifier):
+class GaussianProcessClassifier(ReportsAverages):
     """Two-class classification whose score f(x) has a Gaussian process prior.
 
     Parameters

@@ -63,6 +63,8 @@ class FitState(NamedTuple):
     difference: Callable[[Any], str | None] | None = None
     # Where `method` was chosen automatically, why.
     choice: str | None = None
+    # Whether the training rows' sample weights differed.
+    unequal_weights: bool = False
 
 
 @runtime_checkable

@@ -113,6 +113,7 @@ class ProbabilisticClassifier(Classifier):
                 description = self._describe(training)
             fit = method.fit(description, self.random_state)
             self._keep(fit.method or method, description, fit)
+        self._note_weights(y, sample_weight, continued=False)
         self._remember(training)
         if isinstance(fit.posterior, SampledPosterior):
             passes = warn_if_untrusted(cast(SampledPosterior, self.posterior_))
@@ -180,6 +181,7 @@ class ProbabilisticClassifier(Classifier):
             total = self.log_evidence_ + cast(float, fit.log_evidence)
             fit = replace(fit, log_evidence=total, converged=fit.converged and self.converged_)
         self._keep(method, description, fit)
+        self._note_weights(y, sample_weight, continued=bool(fitted))
         self._remember(batch)
         return self
 
@@ -191,6 +193,9 @@ class ProbabilisticClassifier(Classifier):
     def _continued(self, batch: Training) -> Description:
         """The fitted model on these rows alone, with its posterior as the prior."""
         raise NotImplementedError
+
+    def _note_weights(self, y: object, sample_weight: ArrayLike | None, continued: bool) -> None:
+        """For a classifier that needs to know how its rows were weighted."""
 
     def _infers_by(self, *names: str) -> bool:
         """Whether `inference` is one of these. It has not been checked yet."""
@@ -513,6 +518,9 @@ class ProbabilisticClassifier(Classifier):
         table.attrs.update(self._prior_attrs)
         if self._choice:
             table.attrs.update(inference=self.inference_, choice=self._choice)
+        return self._headed(table)
+
+    def _headed(self, table: pd.DataFrame) -> pd.DataFrame:
         if self._models_one_class and len(self.classes_) == 2:
             modelled = self.classes_.tolist()[1]
             table.columns.name = f"P({modelled})"

@@ -1,34 +1,303 @@
-"""What people publish from a regression: odds ratios, and effects on the probability."""
+"""What people publish from a fit: average probabilities, contrasts, effects and odds ratios."""
 
+from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import logit
 
+from bayeslin._util.arrays import Array
+from bayeslin._util.captioned import captioned
+from bayeslin._util.messages import listing
+from bayeslin.classifiers.averaging import By, Reader, Weights, by_stratum, weights_for
 from bayeslin.classifiers.internals import FitState, fit_state
-from bayeslin.classifiers.outcomes import trials_of
+from bayeslin.classifiers.outcomes import has_counts
 from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
-from bayeslin.data.columns import TableLike, as_given
-from bayeslin.inference.effects.linear_part import LinearPart
-from bayeslin.inference.effects.marginal import Effects
+from bayeslin.data.columns import TableLike, named_table
+from bayeslin.inference.effects.averages import Strata, mean_probabilities
+from bayeslin.inference.effects.draws import DRAWS, LOG, LOGIT, PLAIN, Draws
+from bayeslin.inference.effects.marginal import Effects, changes, effect_index
 from bayeslin.inference.effects.odds import has_odds_ratios, odds_ratios
 from bayeslin.inference.posterior import check_prob
+from bayeslin.inference.tree import MAX_CELLS
+
+# Each takes two average probabilities to their contrast.
+_CONTRASTS = {
+    "difference": np.subtract,
+    "ratio": np.divide,
+    "odds_ratio": lambda these, those: np.exp(logit(these) - logit(those)),
+}
 
 
-def linear_part(fit: FitState, wanted: str) -> LinearPart:
-    found: Any = fit.predictor.linear_part()
-    if found is None:
-        raise ValueError(f"{wanted} is for regression, and this model has no coefficients.")
-    return found
+def scoring_predictor(fit: FitState, wanted: str) -> Any:
+    if not hasattr(fit.predictor, "joint_scores"):
+        raise ValueError(f"{wanted} is for a regression or a Gaussian process.")
+    return fit.predictor
 
 
-class ReportsEffects(ProbabilisticClassifier):
-    def odds_ratios(self, prob: float = 0.95) -> pd.DataFrame:
+class ReportsAverages(ProbabilisticClassifier):
+    """What comes from joint draws of the rows' scores. Point estimates use the delta method."""
+
+    def predict_draws(self, X: TableLike, draws: int = DRAWS, groups: str = "known") -> Any:
+        """Joint draws of the rows' probabilities, for anything that is made of several rows.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n_samples, n_features)
+            The rows. Over 10⁸ draws times rows times classes are refused.
+        draws : int, default=4000
+            How many. A sampler's own are thinned or repeated to this number. The seed is fixed.
+        groups : {"known", "new"}, default="known"
+            Whether each row has its own group's effect, or the average over the population of
+            groups. Under "known", the rows of one group that training lacked share a drawn effect.
+
+        Returns
+        -------
+        xarray.DataArray
+            Over `draw`, `row` and `class`. A DataFrame's rows keep their labels.
+
+        Examples
+        --------
+        >>> import bayeslin as bl
+        >>> X, y = bl.datasets.load("challenger")
+        >>> fit = bl.LogisticRegression(inference="mle").fit(X, y)
+        >>> fit.predict_draws(X, draws=500).sel({"class": "damaged"}).shape
+        (500, 23)
+        """
+        import xarray as xr
+
+        if isinstance(draws, bool) or not (isinstance(draws, Integral) and draws > 0):
+            raise ValueError(f"draws must be a whole number from 1 up, not {draws!r}.")
+        reader, fit = Reader.of(self, X, groups), fit_state(self)
+        rows, classes = np.shape(reader.X)[0], len(self.classes_)
+        if (cells := int(draws) * rows * classes) > MAX_CELLS:
+            raise ValueError(
+                f"{draws:,} draws of {rows:,} rows would need {8 * cells / 1e9:,.1f} GB. Take "
+                "fewer draws or rows, or use average_probability or contrast, which take any."
+            )
+        values = reader.values()
+        with self._predicting(X):
+            drawn = Draws.of(fit.predictor, False, reader.population, int(draws))
+            found = drawn.probabilities(values, classes)
+        labels = named_table(reader.X).index.to_flat_index().rename("row")
+        coords = {"draw": np.arange(draws), "row": labels, "class": self.classes_}
+        return xr.DataArray(found, coords, list(coords), "probability")
+
+    def average_probability(
+        self,
+        X: TableLike,
+        *,
+        by: By = None,
+        weights: Weights = None,
+        groups: str = "known",
+        prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """The weighted average of the rows' probabilities, as in post-stratification.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n_samples, n_features)
+            The rows to average over.
+        by : str or list of str, default=None
+            Columns of X. Each of their combinations gets its own average.
+        weights : array-like, str or float, default=None
+            What each row counts for, or the column that says so. By default 1, or its trials if X
+            holds a formula's counts. A fit that was made with unequal weights must be told.
+        groups : {"known", "new"}, default="known"
+            Whether each row has its own group's effect, as in `predict_proba`, or the average
+            over the population of groups.
+        prob : float, default=0.95
+            The posterior probability that each interval holds.
+
+        Returns
+        -------
+        DataFrame
+            `mean`, `sd`, `lower` and `upper`, by the columns `by` and, past two classes, by class.
+
+        Examples
+        --------
+        >>> import bayeslin as bl
+        >>> X, y = bl.datasets.load("challenger")
+        >>> fit = bl.LogisticRegression(inference="mle").fit(X, y)
+        >>> fit.average_probability(X).loc["all"].round(2).tolist()
+        [0.3, 0.08, 0.17, 0.48]
+        """
+        check_prob(prob)
+        reader = Reader.of(self, X, groups)
+        values, draws = reader.values(), reader.draws()
+
+        def summary(strata: Strata) -> Array:
+            return draws.summary(mean_probabilities(draws, strata, values), prob, LOGIT)
+
+        return self._averaged(X, by, weights, self._by_class, summary)
+
+    def contrast(
+        self,
+        X: TableLike,
+        these: Mapping[Any, Any],
+        those: Mapping[Any, Any],
+        *,
+        scale: str = "difference",
+        by: By = None,
+        weights: Weights = None,
+        groups: str = "known",
+        prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """The average probability with some columns set one way, against another.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n_samples, n_features)
+            The rows to average over.
+        these, those : dict
+            From columns to the value that every row is given, or to a value for each row. An
+            empty dict leaves the rows as they are.
+        scale : {"difference", "ratio", "odds_ratio"}, default="difference"
+            How the average under `these` is held against that under `those`.
+        by : str or list of str, default=None
+            Columns of X. Each of their combinations gets its own average.
+        weights : array-like, str or float, default=None
+            What each row counts for, or the column that says so. By default 1, or its trials if X
+            holds a formula's counts. A fit that was made with unequal weights must be told.
+        groups : {"known", "new"}, default="known"
+            Whether each row has its own group's effect, as in `predict_proba`, or the average
+            over the population of groups.
+        prob : float, default=0.95
+            The posterior probability that each interval holds.
+
+        Returns
+        -------
+        DataFrame
+            `mean`, `sd`, `lower` and `upper`, by the columns `by` and, past two classes, by class.
+            `by` and `weights` are read from X as it was given.
+
+        Examples
+        --------
+        >>> import bayeslin as bl
+        >>> X, y = bl.datasets.load("challenger")
+        >>> fit = bl.LogisticRegression(inference="mle").fit(X, y)
+        >>> cold = fit.contrast(X, {"temperature": 60}, {"temperature": 70}, scale="ratio")
+        >>> cold["mean"].round(1).tolist()
+        [3.3]
+        """
+        check_prob(prob)
+        if not (isinstance(scale, str) and scale in _CONTRASTS):
+            raise ValueError(f"There is no scale={scale!r}. Choose from {listing(_CONTRASTS)}.")
+        reader, sides = Reader.of(self, X, groups), {"these": these, "those": those}
+        for name, side in sides.items():
+            if not isinstance(side, Mapping):
+                raise ValueError(f"{name} must be a dict from columns to values, not {side!r}.")
+        values, draws = [reader.values(side, name) for name, side in sides.items()], reader.draws()
+
+        def summary(strata: Strata) -> Array:
+            both = mean_probabilities(draws, strata, *values).clip(1e-150, 1 - 1e-16)
+            found = _CONTRASTS[scale](both[:, :, 0], both[:, :, 1])
+            return draws.summary(found, prob, PLAIN if scale == "difference" else LOG)
+
+        words = f"The {scale.replace('_', ' ')} of {_worded(these)} against {_worded(those)}."
+        return captioned(self._averaged(X, by, weights, self._by_class, summary), words)
+
+    def effects(
+        self,
+        X: TableLike,
+        prob: float = 0.95,
+        *,
+        by: By = None,
+        weights: Weights = None,
+        groups: str = "known",
+    ) -> pd.DataFrame:
+        """Average marginal effects on the probability, through every term that uses a column.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n_samples, n_features)
+            The rows to average over.
+        prob : float, default=0.95
+            The posterior probability that each interval holds.
+        by : str or list of str, default=None
+            Columns of X. Each of their combinations gets its own average.
+        weights : array-like, str or float, default=None
+            What each row counts for, or the column that says so. By default 1, or its trials if X
+            holds a formula's counts. A fit that was made with unequal weights must be told.
+        groups : {"known", "new"}, default="known"
+            Whether each row has its own group's effect, as in `predict_proba`, or the average
+            over the population of groups.
+
+        Returns
+        -------
+        DataFrame
+            `mean`, `sd`, `lower` and `upper`, by the columns `by`, past two classes by class, and
+            by column. A number has a slope. A column of two values has the difference that the
+            greater makes, and `column[level]` the difference from the baseline.
+
+        Examples
+        --------
+        >>> import bayeslin as bl
+        >>> X, y = bl.datasets.load("challenger")
+        >>> effects = bl.LogisticRegression(inference="mle").fit(X, y).effects(X)
+        >>> effects.loc["temperature"].round(3).tolist()
+        [-0.033, 0.009, -0.051, -0.015]
+        """
+        check_prob(prob)
+        reader = Reader.of(self, X, groups)
+        values, draws = reader.values(), reader.draws()
+        found = changes(draws.predictor.design, values)
+
+        def summary(strata: Strata) -> Array:
+            return draws.summary(Effects(draws, values, strata, found).values(), prob)
+
+        table = self._averaged(X, by, weights, effect_index(found, self.classes_), summary)
+        return captioned(table, self._baselines())
+
+    def _averaged(
+        self, X: TableLike, by: By, weights: Weights, within: pd.Index | None, summary: Any
+    ) -> pd.DataFrame:
+        with self._predicting(X):
+            return self._headed(by_stratum(X, by, weights_for(self, X, weights), within, summary))
+
+    @property
+    def _by_class(self) -> pd.Index | None:
+        return pd.Index(self.classes_, name="class") if len(self.classes_) > 2 else None
+
+    def _baselines(self) -> str:
+        levels = [f"{name} = {level}" for name, level in self._columns.baselines.items()]
+        return f"Levels are against {', '.join(levels)}." if levels else ""
+
+    def _note_weights(self, y: object, sample_weight: ArrayLike | None, continued: bool) -> None:
+        # Labels beside a formula of counts are its trials, whose weights X's counts give again.
+        unequal = sample_weight is not None and not (y is not None and has_counts(self))
+        unequal = unequal and bool(np.ptp(np.asarray(sample_weight, dtype=float)))
+        self._unequal_weights = unequal or (continued and self._unequal_weights)
+
+    def __bayeslin_fit__(self) -> FitState:
+        return super().__bayeslin_fit__()._replace(unequal_weights=self._unequal_weights)
+
+
+class ReportsEffects(ReportsAverages):
+    """A regression also has coefficients."""
+
+    def summary(self) -> pd.DataFrame:
+        table = super().summary()
+        centred = (
+            "Each class's weights are centred: they sum to zero over the classes. odds_ratios has "
+            f"them against {listing(self.classes_[:1])}."
+        )
+        return captioned(table, centred if len(self.classes_) > 2 else "", self._baselines())
+
+    def odds_ratios(
+        self, prob: float = 0.95, *, per: Mapping[str, float] | None = None
+    ) -> pd.DataFrame:
         """The factor by which one more unit of each feature multiplies the odds.
 
         Parameters
         ----------
         prob : float, default=0.95
             The posterior probability that each interval holds.
+        per : dict, default=None
+            Other numbers of units, by coefficient: `{"age": 10}` gives the ratio for ten years.
 
         Returns
         -------
@@ -46,43 +315,18 @@ class ReportsEffects(ProbabilisticClassifier):
         [0.78, 0.61, 0.93, 0.0]
         """
         check_prob(prob)
-        model = linear_part(fit_state(self), "odds_ratios")
-        if not has_odds_ratios(model):
+        if not has_odds_ratios(model := fit_state(self).predictor):
             raise ValueError(
                 f"The coefficients of {type(self).__name__} are not log odds. Use effects, or "
                 "LogisticRegression."
             )
-        return odds_ratios(model, self.posterior_, prob)
+        table = odds_ratios(model, prob, per)
+        modelled = "each class" if len(self.classes_) > 2 else listing(self.classes_[1:])
+        units = [f"{name} is per {count:g} units." for name, count in (per or {}).items()]
+        odds = f"The odds of {modelled} against {listing(self.classes_[:1])}."
+        return captioned(table, odds, self._baselines(), " ".join(units))
 
-    def effects(self, X: TableLike, prob: float = 0.95) -> pd.DataFrame:
-        """Average marginal effects on the probability, through every term that uses a column.
 
-        Parameters
-        ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The rows to average over. If they hold the counts of a formula's left side, each
-            counts once for each trial.
-        prob : float, default=0.95
-            The posterior probability that each interval holds.
-
-        Returns
-        -------
-        DataFrame
-            `mean`, `sd`, `lower` and `upper` by column or, past two classes, by class and column.
-            A number has a slope. A column of two values has the difference that the greater
-            makes, and `column[level]` the difference from the baseline. They come from 4,000
-            draws, or from the delta method under "mle" and "map".
-
-        Examples
-        --------
-        >>> import bayeslin as bl
-        >>> X, y = bl.datasets.load("challenger")
-        >>> effects = bl.LogisticRegression(inference="mle").fit(X, y).effects(X)
-        >>> effects.loc["temperature"].round(3).tolist()
-        [-0.033, 0.009, -0.051, -0.015]
-        """
-        check_prob(prob)
-        fit = fit_state(self)
-        model, values = linear_part(fit, "effects"), fit.read(as_given(X))
-        effects = Effects.of(model, values, trials_of(self, X, len(values)))
-        return effects.table(self.posterior_, fit.method.is_point, prob)
+def _worded(settings: Mapping[Any, Any]) -> str:
+    each = [f"{k} as given" if np.ndim(v) else f"{k} = {v}" for k, v in settings.items()]
+    return ", ".join(each) or "the rows as they are"

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, clone
 from bayeslin._util.arrays import Seed, generator
 from bayeslin._util.progress import reporting
 from bayeslin.classifiers.outcomes import with_labels
-from bayeslin.classifiers.pipelines import final_input
+from bayeslin.classifiers.pipelines import final_input, steps_of
 from bayeslin.comparison.estimator_subject import EstimatorSubject
 from bayeslin.comparison.experiment import (
     Recorder,
@@ -98,9 +98,7 @@ def check(
     subject = EstimatorSubject(
         clone(fitted), fits, training, test, statements(model, training, test, y) | stated
     )
-    recorder = Recorder(
-        rows, robust, quantities, seed, (final_input(fitted, training.X), training.weights)
-    )
+    recorder = Recorder(rows, robust, quantities, seed, training, steps_of(fitted)[:-1])
     records = {label: recorder.record(label, fit, None, every=True)}
 
     sampler = ImportanceSampler(model, generator(seed))

@@ -78,7 +78,9 @@ def compare(
         Probabilities are compared on `X_test` if it is given. `y_test` adds scores to the report.
     quantities : dict or "effects", optional
         From a name to a function that takes a DataFrame of draws, with a column per parameter,
-        and returns a number per draw. Each is judged as coefficients and intervals are.
+        and returns a number per draw. Each is judged as coefficients and intervals are. A function
+        of two arguments also gets `predict`, which takes rows to the modelled class's probability
+        as (draw, row), or past two classes to (draw, row, class).
         "effects" takes a regression's `effects` over the training rows.
     var_names : list of str, optional
         The free variables and deterministics of a model that are judged. The default is all.
@@ -140,8 +142,14 @@ def compare(
     robust = not all(state.predictor.has_variance for state in states.values())
     if y is None:
         check_dispersion(next(iter(fits.values())), X, sample_weight)
-    averaged_over = experiment.features, experiment.training.weights
-    recorder = Recorder(experiment.compared_values, robust, quantities, seed, averaged_over)
+    recorder = Recorder(
+        experiment.compared_values,
+        robust,
+        quantities,
+        seed,
+        experiment.training,
+        experiment.transformers,
+    )
     records = {
         label: recorder.record(label, states[label], seconds)
         for label, (_, seconds) in timed.items()

@@ -28,18 +28,18 @@ from bayeslin.classifiers.pipelines import (
     transformed,
     with_names,
 )
-from bayeslin.classifiers.reporting import ReportsEffects, linear_part
+from bayeslin.classifiers.reporting import ReportsEffects
 from bayeslin.comparison.estimates import INTERVAL_LEVELS, marginals, probabilities, quantiles
 from bayeslin.comparison.estimator_subject import COUNTS, LEFT_OUT, OUTCOME, WEIGHTS
-from bayeslin.comparison.quantities import Quantities, asks_for_effects, evaluate
+from bayeslin.comparison.quantities import Quantities, evaluate, evaluate_effects
 from bayeslin.comparison.records import Record
 from bayeslin.data.columns import TableLike, as_given, take_rows
 from bayeslin.data.sample import DROPPED, Sample
 from bayeslin.data.training import check_order, read_labels, read_weights, refuse_misaligned
 from bayeslin.inference.base import Method
-from bayeslin.inference.effects.marginal import Effects
 from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.inference.model import Description
+from bayeslin.inference.posterior import Posterior
 
 _PACKAGES = ("bayeslin", "numpy", "scipy", "pymc", "nutpie", "arviz-stats", "arviz-plots")
 
@@ -202,8 +202,9 @@ class Recorder:
     robust: bool
     quantities: Quantities | str | None
     seed: int
-    # For quantities="effects": the training rows as the classifier gets them, and their weights.
-    averaged_over: tuple[Any, Array] | None = None
+    # For the quantities: the training rows, and any pipeline's fitted transformers.
+    training: Sample
+    transformers: Steps
 
     def record(
         self, label: str, fit: FitState, seconds: float | None, every: bool = False
@@ -212,11 +213,6 @@ class Recorder:
         predictor, method = fit.predictor, fit.method
         # The other predictives are the steps of an approximation, which these two do not take.
         alone = (method.is_point or method.is_sampler) and not every
-        quantities: Any = self.quantities
-        if asks_for_effects(quantities) and self.averaged_over:
-            X, weights = self.averaged_over
-            model = linear_part(fit, "quantities='effects'")
-            quantities = Effects.of(model, fit.read(as_given(X)), weights)
         predictives = (fit.predictive,) if alone else predictor.predictives
         return Record(
             label=label,
@@ -226,17 +222,22 @@ class Recorder:
             measured_interval=quantiles(predictor.compared, INTERVAL_LEVELS),
             probabilities={p: probabilities(predictor, self.rows, p) for p in predictives},
             predictive=fit.predictive,
-            quantities=(
-                evaluate(quantities, predictor.posterior, method.is_point, self.seed)
-                if self.quantities
-                else None
-            ),
+            quantities=self._quantities(fit),
             sound=fit.converged,
             iterations=fit.iterations,
             log_evidence=fit.log_evidence,
             bic=fit.bic,
             seconds=seconds,
         )
+
+    def _quantities(self, fit: FitState) -> Posterior | None:
+        def read(X: TableLike) -> Array:
+            return fit.read(as_given(transformed(self.transformers, X)))
+
+        if isinstance(self.quantities, str):
+            rows, classes = self.training, np.unique(np.asarray(self.training.y))
+            return evaluate_effects(fit, read(rows.X), rows.weights, classes, self.seed)
+        return evaluate(self.quantities, fit, read, self.seed) if self.quantities else None
 
 
 def read_seed(random_state: Seed) -> int:

@@ -1,19 +1,25 @@
-"""The user's own functions of the parameters, evaluated on each fit's draws."""
+"""The user's own functions of the parameters and predictions, evaluated on each fit's draws."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayeslin._util.arrays import Array, name_array
+from bayeslin._util.arrays import Array, name_array, row_slices
 from bayeslin._util.messages import listing
-from bayeslin.inference.effects.marginal import Effects
+from bayeslin.classifiers.internals import FitState
+from bayeslin.classifiers.reporting import scoring_predictor
+from bayeslin.inference.effects.averages import Strata
+from bayeslin.inference.effects.draws import Draws, own_draws
+from bayeslin.inference.effects.marginal import Effects, changes, effect_index
+from bayeslin.inference.joint import RUN_CELLS, JointScores
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 
-Quantities: TypeAlias = Mapping[str, Callable[[pd.DataFrame], ArrayLike]]
+Quantities: TypeAlias = Mapping[str, Callable[..., ArrayLike]]
 
 # They hold the end of a closed form's 95% interval to 0.02 sds.
 INDEPENDENT_DRAWS = 20_000
@@ -39,37 +45,110 @@ def check_quantities(quantities: object, has_effects: bool = False) -> None:
 
 
 def evaluate(
-    quantities: Quantities | Effects, posterior: Posterior, is_point: bool, seed: int
+    quantities: Quantities, fit: FitState, read: Callable[[Any], Array], seed: int
 ) -> Posterior:
-    """The distribution of the quantities. A point estimate gives their values at that point."""
-    names = (
-        quantities.names if isinstance(quantities, Effects) else name_array(map(str, quantities))
-    )
+    """The distribution of the quantities. A point estimate gives their values at that point.
+
+    `read` takes a table that a quantity passes to `predict` to the predictor's numbers.
+    """
+    names, posterior = name_array(map(str, quantities)), fit.predictor.posterior
+    if any(map(_takes_predict, quantities.values())):
+        draws = _draws(fit, "A quantity that calls predict", seed)
+        return _distribution(draws, _with_predict(quantities, draws, read), names)
 
     def values(draws: Array) -> Array:
-        rows = draws.reshape(-1, draws.shape[-1])
-        if isinstance(quantities, Effects):
-            return quantities(rows).reshape(*draws.shape[:-1], -1)
-        table = pd.DataFrame(rows, columns=posterior.names)
+        table = pd.DataFrame(draws.reshape(-1, draws.shape[-1]), columns=posterior.names)
         found = [_values(name, function, table) for name, function in quantities.items()]
         return np.column_stack(found).reshape(*draws.shape[:-1], -1)
 
-    if is_point:
-        return GaussianPosterior(names, values(posterior.mean[None])[0], np.zeros((len(names), 1)))
-    if isinstance(posterior, WeightedPosterior):
-        # At a stray draw, even an odds ratio would overflow.
-        posterior = posterior.without_strays()
-    elif not isinstance(posterior, SampledPosterior):
-        count = int(np.clip(2**23 // len(posterior.names), 4000, INDEPENDENT_DRAWS))
-        points = posterior.sample(count, seed)
-        posterior = WeightedPosterior(posterior.names, points, np.full(count, 1 / count))
-    found = posterior.mapped(values, names)
+    if fit.method.is_point:
+        return _point(names, values(posterior.mean[None])[0])
+    return _varying(own_draws(posterior, _count(posterior), seed).mapped(values, names))
+
+
+def evaluate_effects(
+    fit: FitState, X: Array, weights: Array, classes: Array, seed: int
+) -> Posterior:
+    draws = _draws(fit, "quantities='effects'", seed)
+    found = changes(draws.predictor.design, X)
+    index = effect_index(found, classes)
+    names = name_array(": ".join(map(str, k)) if isinstance(k, tuple) else k for k in index)
+    return _distribution(draws, Effects(draws, X, Strata.of(weights), found).values(), names)
+
+
+def _count(posterior: Posterior) -> int:
+    return int(np.clip(2**23 // len(posterior.names), 4000, INDEPENDENT_DRAWS))
+
+
+def _draws(fit: FitState, wanted: str, seed: int) -> Draws:
+    predictor = scoring_predictor(fit, wanted)
+    if fit.method.is_point:
+        return Draws.of(predictor, is_point=True, count=100)
+    return Draws(
+        predictor, own_draws(predictor.unknowns, _count(predictor.posterior), seed), seed=seed
+    )
+
+
+def _distribution(draws: Draws, values: Array, names: Array) -> Posterior:
+    if draws.spread < 1:
+        return _point(names, values.mean(axis=0).ravel())
+    return _varying(draws.distribution(values, names))
+
+
+def _point(names: Array, values: Array) -> Posterior:
+    return GaussianPosterior(names, values, np.zeros((len(names), 1)))
+
+
+def _varying(found: SampledPosterior | WeightedPosterior) -> Posterior:
     if (constant := np.ptp(found.pooled, axis=0) == 0).any():
         raise ValueError(
             f"These quantities have one value in every draw, so they have no sd to be judged by: "
-            f"{listing(names[constant])}."
+            f"{listing(found.names[constant])}."
         )
     return found
+
+
+def _takes_predict(function: Callable[..., ArrayLike]) -> bool:
+    """Whether it needs a second argument. One with a default is the function's own business."""
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        return True
+    except ValueError:  # A built-in with no signature.
+        return False
+    return False
+
+
+def _with_predict(quantities: Quantities, draws: Draws, read: Callable[[Any], Array]) -> Array:
+    """As (draws, quantities). A first pass finds the rows that they ask for."""
+    asked: list[Array] = []
+
+    def under(run: JointScores, scores_for: Callable[[Array], JointScores]) -> Array:
+        def predict(X: Any) -> Array:
+            own = scores_for(rows := read(X))
+            proba = own.proba(*own(rows)).transpose(2, 0, 1)
+            return proba[..., 0] if proba.shape[-1] == 1 else proba
+
+        table = pd.DataFrame(run.parameters, columns=draws.predictor.posterior.names)
+        plain = {
+            name: (lambda w, f=f: f(w, predict)) if _takes_predict(f) else f
+            for name, f in quantities.items()
+        }
+        return np.column_stack([_values(name, f, table) for name, f in plain.items()])
+
+    def noting(rows: Array) -> JointScores:
+        asked.append(rows)
+        return next(few.runs(rows))
+
+    few = Draws.of(draws.predictor, draws.spread < 1, count=3)
+    under(next(few.runs()), noting)
+    cells = max(map(len, asked), default=1)
+    parts = (
+        run.take(np.arange(len(run))[some])
+        for run in draws.runs(*asked)
+        for some in row_slices(len(run), cells * run.weights.shape[1], RUN_CELLS)
+    )
+    return np.vstack([under(part, lambda _, part=part: part) for part in parts])  # type: ignore[misc]
 
 
 def _values(name: str, function: Callable[[pd.DataFrame], ArrayLike], draws: pd.DataFrame) -> Array:

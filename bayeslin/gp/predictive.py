@@ -1,7 +1,7 @@
 """From a posterior over a Gaussian process's weights to scores and probabilities (§6.4.6)."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -17,6 +17,7 @@ from bayeslin._util.progress import counted
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
 from bayeslin.gp.basis import KernelBasis, kernel_inputs, without_constant
+from bayeslin.inference.joint import JointScores, Request
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Average, Predictor
 from bayeslin.inference.skew_correction import GRID
@@ -29,6 +30,8 @@ from bayeslin.likelihoods.binary import BinaryLikelihood
 Rule = Callable[[Array, Array], Array]
 # Past this prior sd, in logits, the link is nearly a step on the scale of the scores.
 _LARGE_AMPLITUDE = 2.0
+# At most this many new rows carry the remainders, down to this share of the prior's variance.
+_MOST_ANCHORS, _NEGLIGIBLE = 1500, 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +87,46 @@ class ProcessPredictor(Predictor):
             return self.likelihood.log_proba(scores[:, None])
 
         return self._by_block(X, rule, 2, n)
+
+    @property
+    def unknowns(self) -> Posterior:
+        return self.weights
+
+    def joint_scores(self, request: Request) -> Iterator[JointScores]:
+        """The remainders are a Gaussian process too, whose features come from the rows asked for.
+
+        What those leave, such as white noise, is each row's own.
+        """
+        kernel, z = self.basis.kernel, request.points
+        anchors = self._anchors(request.scenarios) if request.scenarios else self.inputs[:1]
+        at_anchors = self.basis.features(anchors)
+        least = _NEGLIGIBLE * kernel.diag(anchors).max()
+        left = kernel(anchors, anchors) - at_anchors @ at_anchors.T
+        factor, order, rank, _ = linalg.lapack.dpstrf(left, least, lower=True)
+        # LAPACK takes the first pivot however small it is.
+        kept = order[: rank if left.diagonal().max() > least else 0] - 1
+        lower = np.tril(factor[: len(kept), : len(kept)])
+
+        def features(X: Array) -> tuple[Array, Array]:
+            inputs = kernel_inputs(self.design, X)
+            phi = self.basis.features(inputs)
+            if len(kept):
+                cross = kernel(anchors[kept], inputs) - at_anchors[kept] @ phi.T
+                phi = np.hstack([phi, linalg.solve_triangular(lower, cross, lower=True).T])
+            own = self.basis.remainder(inputs, phi)
+            return phi, own[:, None] * (own.max() > 10 * least)
+
+        def report(z: Array) -> Array:
+            return z @ self.basis.training_features(self.inputs).T
+
+        weights = np.vstack([z.T, request.rng.standard_normal((len(kept), len(z)))])[:, None]
+        yield JointScores(self.likelihood, features, weights, np.ones((1, len(z))), z, report)
+
+    def _anchors(self, scenarios: Sequence[Array]) -> Array:
+        """The same rows of every scenario, since a contrast rests on their differences."""
+        most = max(_MOST_ANCHORS // len(scenarios), 1)
+        some = [X[generator(0).permutation(len(X))[:most]] for X in scenarios]
+        return np.unique(kernel_inputs(self.design, np.vstack(some)), axis=0)
 
     @property
     def formula_name(self) -> str:

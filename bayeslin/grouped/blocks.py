@@ -11,7 +11,8 @@ With B = A⁻¹C and the Schur complement S = D − CᵀB (2.76), |H| = |A| |S| 
           | −S⁻¹ Bᵀ           S⁻¹   |
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -62,6 +63,20 @@ class BlockInverse(Stored):
         bottom = rng.standard_normal((n, len(self.rest))) @ np.linalg.cholesky(self.rest).T
         alone = np.matvec(np.linalg.cholesky(self.first), rng.standard_normal((n, levels, width)))
         return np.hstack([alone.reshape(n, -1) - bottom @ self.coupling.T, bottom])
+
+    def plus(self, blocks: Sequence[tuple[int, Array]]) -> Self:
+        """(H + G)⁻¹, for a block diagonal G, given as each factor's levels and their one block."""
+        (levels, own), *others = blocks
+        kept = np.linalg.inv(np.eye(len(own)) + self.first @ own)  # (A + G)⁻¹A
+        if not others:
+            return replace(self, first=kept @ self.first)
+        by_entry = np.repeat(np.arange(levels), np.diff(self.coupling_starts))
+        values = np.matvec(kept[by_entry], self.coupling_values)
+        changed = replace(self, first=kept @ self.first, coupling_values=values)
+        gained = _matrix(values @ own, self.coupling_columns, self.coupling_starts, self.rest)
+        schur = np.linalg.inv(self.rest) + (self.coupling.T @ gained).toarray()
+        schur += linalg.block_diag(*(np.kron(np.eye(count), block) for count, block in others))
+        return replace(changed, rest=np.linalg.inv((schur + schur.T) / 2))
 
     def among(self, positions: Array) -> Array:
         """H⁻¹ among each row's own effects, (rows, terms, terms), from their `positions`."""

@@ -5,20 +5,24 @@ is a mixture of Gaussians. A level that was not seen adds the variance zᵀΣz o
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.cluster.vq import vq
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.pickling import Stored
-from bayeslin.grouped.coordinates import by_level, effects_from, summaries_of
 from bayeslin.grouped.covariance import GroupCovariance
 from bayeslin.grouped.factors import UNSEEN, Factor, effect_positions, stacked_terms
 from bayeslin.grouped.laplace import ConditionalEffects
-from bayeslin.grouped.posterior import three_points
+from bayeslin.grouped.posterior import mixture_quantile, three_points
+from bayeslin.inference.posterior import central_levels
+
+# The effects' precision is factored at no more values of Λ than this, and fewer if it is large.
+_MOST_FACTORINGS, _FEWEST_FACTORINGS, _FACTORING_WORK = 200, 16, 10**10
 
 
 class Scores(NamedTuple):
@@ -32,6 +36,11 @@ class Scores(NamedTuple):
         """Each row's mean and variance."""
         mean = np.vecdot(self.weights, self.means)
         return mean, np.vecdot(self.weights, self.variances + (self.means - mean[:, None]) ** 2)
+
+    def interval(self, prob: float) -> Array:
+        """The ends of each row's central interval."""
+        levels, sds = central_levels(prob), np.sqrt(self.variances)
+        return np.array([mixture_quantile(self.weights, self.means, sds, p) for p in levels])
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +92,14 @@ class GroupEffects(ABC):
     @cached_property
     def moments(self) -> Array:
         """The mean and the sd of each effect b, laid out as u is, in the user's units."""
+        mean, variance = self._by_effect(Scores.moments)
+        return np.array([mean, np.sqrt(variance)])
+
+    def intervals(self, prob: float) -> Array:
+        """The ends of each effect's central interval, likewise."""
+        return self._by_effect(lambda scores: scores.interval(prob))
+
+    def _by_effect(self, summary: Callable[[Scores], Any]) -> Array:
         covariance, found = self.covariance, []
         first = np.concatenate([own[0] for own in covariance.places])
         units = covariance.to_user_units
@@ -93,8 +110,7 @@ class GroupEffects(ABC):
                 positions = np.tile(first, (len(terms), 1))
                 positions[:, block] = np.repeat(own[levels], own.shape[1], axis=0)
                 phi = np.zeros((len(terms), len(self.w_mean)))
-                mean, variance = self._scores(phi, positions, terms, 0 * terms).moments()
-                found.append([mean, np.sqrt(variance)])
+                found.append(np.array(summary(self._scores(phi, positions, terms, 0 * terms))))
         return np.hstack(found)
 
     def plugin(self, phi: Array, factors: Sequence[Factor]) -> Scores:
@@ -123,19 +139,42 @@ class MixtureEffects(GroupEffects):
     def mean_cov(self) -> Array:
         return np.sum([c.share * c.root @ c.root.T for c in self.components], axis=0)
 
-    def given(self, w: Array, theta: Array, rng: np.random.Generator) -> "SampledEffects":
-        """These draws of w and θ, each with a Gaussian draw of u."""
+    def given(
+        self, w: Array, theta: Array, rng: np.random.Generator, spread: float = 1.0
+    ) -> "SampledEffects":
+        """These draws of w and θ, each with a Gaussian draw of u, whose noise `spread` scales.
+
+        One component, at Λ₀, stands for the likelihood. In its coordinates v = Λ₀⁻¹Λu, another Λ
+        changes only the prior's precision. All factors must take that change together, or their
+        effects no longer make up for one another and for w. Draws of like Λ share the work.
+        """
+        covariance = self.covariance
         base = max(self.components, key=lambda c: c.share * abs(np.linalg.det(c.root)))
-        effects, noise = base.effects, base.effects.covariance.sample(len(w), rng)
+        inverse = base.effects.covariance
+        v = base.effects.mean + (w - base.w_mean) @ base.effects.slope.T
         if len(self.components) == 1:
-            u = effects.mean + (w - base.w_mean) @ effects.slope.T + noise
-            return SampledEffects(self.covariance, w, theta, u)
-        # Standardised level by level, the noise keeps the correlations between factors.
-        for own, _, cov in by_level(self.covariance, effects):
-            noise[:, own] = np.matvec(np.linalg.cholesky(np.linalg.inv(cov)).mT, noise[:, own])
-        summaries = summaries_of(self.covariance, base.w_mean, base.root, effects)
-        u = effects_from(self.covariance, summaries, w, theta, noise)
-        return SampledEffects(self.covariance, w, theta, u)
+            return SampledEffects(covariance, w, theta, v + spread * inverse.sample(len(w), rng))
+        to_u = np.linalg.solve(covariance.root(theta), base.root)
+        count = np.clip(
+            _FACTORING_WORK // (1 + len(inverse.rest) ** 3), _FEWEST_FACTORINGS, _MOST_FACTORINGS
+        )
+        nearest, factors = (
+            vq(theta, theta[:count])[0],
+            list(zip(covariance.places, covariance.blocks, strict=True)),
+        )
+        for k in np.unique(nearest):
+            gain, alike = to_u[k].T @ to_u[k] - np.eye(covariance.term_count), nearest == k
+            changed = inverse.plus([(len(own), gain[block, block]) for own, block in factors])
+            pull = np.hstack(
+                [
+                    (v[alike][:, own] @ gain[block, block]).reshape(alike.sum(), -1)
+                    for own, block in factors
+                ]
+            )
+            v[alike] += changed.sample(len(pull), rng) - changed.times(pull.T).T
+        for own, block in factors:
+            v[:, own] = v[:, own] @ to_u[:, block, block].mT
+        return SampledEffects(covariance, w, theta, v)
 
     def _scores(self, phi: Array, positions: Array, known: Array, new: Array) -> Scores:
         parts = [_component_scores(c, phi, positions, known, new) for c in self.components]
@@ -181,6 +220,11 @@ class SampledEffects(GroupEffects):
     @cached_property
     def roots(self) -> Array:
         return self.covariance.root(self.theta)
+
+    def in_user_units(self, factor: int, u: Array) -> Array:
+        """One factor's effects b = Λu, from u as (draws, levels, terms)."""
+        block = self.covariance.blocks[factor]
+        return u @ (self.covariance.to_user_units @ self.roots)[:, block, block].mT
 
     @cached_property
     def mean_cov(self) -> Array:

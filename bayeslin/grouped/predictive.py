@@ -1,14 +1,14 @@
 """From a posterior with group effects to class probabilities (§4.5.2)."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
 from bayeslin._util.arrays import Array, Seed, generator, name_array, row_slices
 from bayeslin._util.formatting import Note
@@ -20,18 +20,18 @@ from bayeslin.grouped import notes
 from bayeslin.grouped.covariance import GroupCovariance
 from bayeslin.grouped.effects import GroupEffects, MixtureEffects, SampledEffects, Scores
 from bayeslin.grouped.exact import BATCHES
-from bayeslin.grouped.factors import Factor, stacked_terms
+from bayeslin.grouped.factors import Factor
+from bayeslin.grouped.joint import new_levels, with_groups
 from bayeslin.grouped.mle import BoundedEstimate, Maximum
 from bayeslin.grouped.nested import NestedPosterior
-from bayeslin.grouped.posterior import mixture_quantile
-from bayeslin.inference.effects.linear_part import LinearPart, Sums
+from bayeslin.inference.joint import RUN_CELLS, JointScores, Request
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Average, ModelExhibit, Predictor
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.likelihoods.base import Likelihood
+from bayeslin.regression.scoring import Scoring
 
 _BLOCK_CELLS = 2**19
-_MODERATE_SD, _SCORE_STEP = 5.0, 0.4
 
 
 def log_terms(likelihood: Likelihood, scores: Scores) -> Array:
@@ -48,35 +48,12 @@ def log_predictive(likelihood: Likelihood, scores: Scores) -> Array:
     return logsumexp(log_terms(likelihood, scores), b=scores.weights[:, None], axis=-1)
 
 
-def mean_probability(likelihood: Likelihood, means: Array, variances: Array) -> Array:
-    """The second class's probability, averaged over each Gaussian score.
-
-    A link with no closed form has an adaptive integral, which is too slow for every row at every
-    draw. The trapezoid rule is as good for a moderate sd, since the integrand is smooth.
-    """
-    sds, result = np.sqrt(variances), np.empty(means.shape)
-    plain = (sds <= _MODERATE_SD) & (not likelihood.has_closed_form)
-    centres, spreads = means[plain, None], sds[plain, None]
-    widest = spreads.max(initial=0.5)
-    # A rare event's integrand peaks `widest` sds above the mean.
-    x = np.arange(-7, 7 + widest, _SCORE_STEP / widest)
-    result[plain] = sum(
-        share * likelihood.proba(centres + node * spreads)[:, 1]
-        for node, share in zip(x, softmax(-(x**2) / 2), strict=True)
-    )
-    others = likelihood.log_integral(means[~plain, None], variances[~plain, None, None])
-    result[~plain] = np.exp(others[:, 1])
-    return result
-
-
 def probability_interval(
     likelihood: Likelihood, scores: Scores, prob: float
 ) -> tuple[Array, Array]:
     """The central interval of p(Cₖ | x). For a new level it spans the groups that it might be."""
-    levels, sds = ((1 - prob) / 2, (1 + prob) / 2), np.sqrt(scores.variances)
-    ends = [mixture_quantile(scores.weights, scores.means, sds, level) for level in levels]
     # A class's probability is monotonic in the score, so it carries the quantiles over.
-    low, high = (np.exp(likelihood.log_proba(end[:, None])) for end in ends)
+    low, high = (np.exp(likelihood.log_proba(end[:, None])) for end in scores.interval(prob))
     return np.minimum(low, high), np.maximum(low, high)
 
 
@@ -90,37 +67,6 @@ def factors_in(design: Design, X: Array) -> list[Factor]:
         Factor(g.name, np.arange(len(g.levels)), g.codes(X), name_array(g.term_names), g.matrix(X))
         for g in group_terms(design)
     ]
-
-
-@dataclass(frozen=True, eq=False)
-class PopulationAverage(LinearPart):
-    """For marginal effects: probabilities averaged over the population of groups."""
-
-    covariance: GroupCovariance
-
-    def proba(self, X: Array, scores: Array, draws: Array) -> Array:
-        covariance, terms = self.covariance, stacked_terms(factors_in(self.design, X))
-        sds, correlations = np.split(draws[:, self.size :], [covariance.term_count], axis=1)
-        i, j = covariance.pairs
-        between = 2 * correlations * sds[:, i] * sds[:, j]
-        variances = terms**2 @ sds.T**2 + (terms[:, i] * terms[:, j]) @ between.T
-        return mean_probability(
-            self.likelihood, scores, variances.clip(min=0).reshape(scores.shape)
-        )
-
-    def average(self, sums: Sums, X: Array, weights: Array, draws: Array, few: int) -> Array:
-        # An integral costs tens of times what a probability does.
-        return super().average(sums, X, weights, draws, few // 10)
-
-    def other_slopes(self, X: Array, scores: Array, draws: Array, place: int) -> Array | None:
-        """A column with a slope for each group also changes how far the groups spread."""
-        step = (
-            1e-5 * np.nanmax(np.abs(X[:, place]), initial=1e-3) * (np.arange(X.shape[1]) == place)
-        )
-        if all(np.array_equal(g.matrix(X), g.matrix(X + step)) for g in self.design.columns.groups):
-            return None
-        rise = self.proba(X + step, scores, draws) - self.proba(X - step, scores, draws)
-        return rise / (2 * step[place])
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,8 +119,28 @@ class GroupedPredictor(Predictor):
     def predictives(self) -> tuple[str, ...]:
         return ("plugin", "integral")
 
-    def linear_part(self) -> LinearPart:
-        return PopulationAverage(self.design, self.likelihood, self.classes, self.covariance)
+    @property
+    def unknowns(self) -> Posterior:
+        return self.weights
+
+    def joint_scores(self, request: Request) -> Iterator[JointScores]:
+        groups, width = group_terms(self.design), self.design.width
+        new = [new_levels(group, request) for group in groups]
+        size = (self.covariance.levels + [len(levels) for levels in new]) @ self.covariance.widths
+        report = partial(_apply, self.design, np.asarray)
+        for run in row_slices(len(request.points), size, RUN_CELLS):
+            own = request._replace(points=request.points[run])
+            draws, spreads = self._completed(own)
+            fixed = Scoring(self.design).joint(
+                self.likelihood, own._replace(points=own.points[:, :width]), report
+            )
+            yield with_groups(fixed, groups, new, draws, spreads, own)
+
+    def _completed(self, request: Request) -> tuple[SampledEffects, Array]:
+        """The request's points with their effects, and their sds and correlations."""
+        w, theta = np.split(request.points, [self.design.width], axis=1)
+        draws = cast(MixtureEffects, self.effects).given(w, theta, request.rng)
+        return draws, self.covariance.reported(draws.roots)
 
     def boundary(self) -> tuple[Array, Array]:
         """That of a group whose effects are zero."""
@@ -224,7 +190,8 @@ class GroupedPredictor(Predictor):
             for term in group.term_names
         ]
         index = pd.MultiIndex.from_tuples(keys, names=["factor", "level", "term"])
-        return pd.DataFrame(self.effects.moments.T, index, ["mean", "sd"])
+        found = np.vstack([self.effects.moments, self.effects.intervals(0.95)])
+        return pd.DataFrame(found.T, index, ["mean", "sd", "lower", "upper"])
 
     @property
     def note_on_parameters(self) -> str:
@@ -272,6 +239,16 @@ class MarginalMaximumPredictor(GroupedPredictor):
         found = self.weights.estimate.mapped(partial(_apply, self.design, np.asarray), self._names)
         return BoundedEstimate(found.names, found.centre, found.root, self.covariance)
 
+    @property
+    def unknowns(self) -> Posterior:
+        return self.weights.estimate
+
+    def _completed(self, request: Request) -> tuple[SampledEffects, Array]:
+        """The sds' errors reach only a population's average. Known groups are at the estimate."""
+        w, spreads = np.split(request.points, [self.design.width], axis=1)
+        theta = np.tile(self.weights.mean[self.design.width :], (len(w), 1))
+        return self.effects.given(w, theta, request.rng, request.spread), spreads
+
     def _mapped(self, function: Callable[[Array], Array]) -> Posterior:
         """Only `compared` comes here. Its errors are by the delta method."""
         centre, count = _apply(self.design, function, self.weights.mean), self.covariance.term_count
@@ -300,14 +277,24 @@ class DrawnPredictor(GroupedPredictor):
         return self.weights.mapped(partial(_apply, self.design, function), self._names)
 
     @property
+    def unknowns(self) -> SampledPosterior:
+        """w, θ and u. Resampled draws are as one chain, in which a draw's repeats are adjacent."""
+        weights = self.weights
+        chains = weights.draws if isinstance(weights, SampledPosterior) else weights.pooled[None]
+        names = np.append(weights.names, [f"u{k}" for k in range(self.u.shape[1])])
+        u = self.u.reshape(*chains.shape[:2], -1)
+        return SampledPosterior(names, np.concatenate([chains, u], axis=-1))
+
+    def _completed(self, request: Request) -> tuple[SampledEffects, Array]:
+        cuts = [self.design.width, len(self.weights.names)]
+        draws = SampledEffects(self.covariance, *np.split(request.points, cuts, axis=1))
+        return draws, self.covariance.reported(draws.roots)
+
+    @property
     def working_draws(self) -> SampledPosterior:
         """The effects follow w and θ, unless quadrature can integrate them out."""
-        chains = cast(SampledPosterior, self.weights)
-        if self.covariance.term_count == 1:
-            return chains
-        names = np.append(chains.names, [f"u{k}" for k in range(self.u.shape[1])])
-        u = self.u.reshape(*chains.draws.shape[:2], -1)
-        return SampledPosterior(names, np.concatenate([chains.draws, u], axis=-1))
+        is_scalar = self.covariance.term_count == 1
+        return cast(SampledPosterior, self.weights) if is_scalar else self.unknowns
 
     def log_terms(self, X: Array) -> Array:
         return self.log_proba_under(self.effects, X)

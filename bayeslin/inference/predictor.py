@@ -1,7 +1,7 @@
 """What every fitted probabilistic classifier keeps."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -109,10 +109,6 @@ class Predictor(Stored, ABC):
 
     def boundary(self) -> tuple[Array, Array] | None:
         """The plug-in `(coef_, intercept_)`, or None where the boundary is not linear in x."""
-        return None
-
-    def linear_part(self) -> Any:
-        """For a regression, the `LinearPart` that odds ratios and effects are made from."""
         return None
 
     def average_over_draws(self, X: Array) -> Average:

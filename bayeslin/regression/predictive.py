@@ -1,7 +1,7 @@
 """From a posterior over regression weights to class probabilities (§4.5.2)."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from bayeslin._util.threads import each_block
 from bayeslin.data.design import Design
 from bayeslin.data.matrices import blocks_of
 from bayeslin.data.rows import Rows
-from bayeslin.inference.effects.linear_part import LinearPart
+from bayeslin.inference.joint import JointScores, Request
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Average, Predictor
 from bayeslin.inference.weighted_posterior import WeightedPosterior
@@ -87,8 +87,12 @@ class RegressionPredictor(Predictor):
     def boundary(self) -> tuple[Array, Array]:
         return self.design.boundary(self._by_class(self.weights.mean))
 
-    def linear_part(self) -> LinearPart:
-        return LinearPart(self.design, self.likelihood, self.classes)
+    @property
+    def unknowns(self) -> Posterior:
+        return self.weights
+
+    def joint_scores(self, request: Request) -> Iterator[JointScores]:
+        yield self.scoring.joint(self.likelihood, request, self.to_user_units)
 
     def log_proba(self, X: Array, predictive: str) -> Array:
         return self._in_blocks(X, self._rules()[predictive](), (len(self.classes),))

@@ -1,6 +1,7 @@
 """A report's odds ratios, effects, risk curves and posterior predictive check."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,12 @@ import pandas as pd
 from bayeslin._util import formatting as fmt
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
+from bayeslin.inference.effects.averages import Strata
 from bayeslin.inference.effects.curves import Axis, strongest_places
-from bayeslin.inference.effects.marginal import Effects, changes
+from bayeslin.inference.effects.draws import SUMMARY, Draws
+from bayeslin.inference.effects.marginal import Effects, changes, effect_index
 from bayeslin.inference.effects.odds import has_odds_ratios, odds_ratios
+from bayeslin.inference.joint import has_coefficients
 from bayeslin.report.embedding import Picture, picture
 from bayeslin.report.figures import curves, replications
 from bayeslin.report.tables import MOST_PARAMETERS, ReportTable
@@ -19,37 +23,39 @@ _MOST_ROWS = 1000
 _MOST_EFFECTS = 24
 _MOST_CURVES = 4
 _MOST_CLASSES = 10
-_DRAWS = 2000
 
 
 def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
-    model = findings.reference.predictor.linear_part()
-    if model is None or findings.subject.features is None or len(model.classes) > _MOST_CLASSES:
+    model: Any = findings.reference.predictor
+    if (
+        not (has_coefficients(model) and findings.subject.features)
+        or len(model.classes) > _MOST_CLASSES
+    ):
         return
     records = [findings.reference, *findings.records.values()]
     if has_odds_ratios(model):
-        found = {
-            r: odds_ratios(r.predictor.linear_part(), r.predictor.posterior, 0.95) for r in records
-        }
-        against = f" against {fmt.quoted(model.classes[0])}"
+        found = {r: odds_ratios(r.predictor, 0.95) for r in records}
+        of = "each class" if len(model.classes) > 2 else fmt.quoted(model.classes[1])
+        against = f" of {of} against {fmt.quoted(model.classes[0])}"
         yield _by_method(
             f"Odds ratios: what one more unit of a feature multiplies the odds{against} by. Each "
             "is a median with its 95% interval.",
             found,
         )
     X, weights = curves.some_training_rows(findings, _MOST_ROWS)
-    if not (places := strongest_places(model, X, findings.reference.predictor.posterior)):
+    if not (places := strongest_places(model, X)):
         return
     every = changes(model.design, X)
     chosen = sorted(every, key=lambda change: places.index(change.place))
-    chosen = chosen[: max(_MOST_EFFECTS // len(model.modelled), 1)]
+    chosen = chosen[: max(_MOST_EFFECTS // len(curves.modelled(model.classes)), 1)]
+
+    def effects(record: Record) -> pd.DataFrame:
+        draws = Draws.of(record.predictor, record.is_point)
+        found = draws.summary(Effects(draws, X, Strata.of(weights), chosen).values(), 0.95)
+        return pd.DataFrame(found.reshape(4, -1).T, effect_index(chosen, model.classes), SUMMARY)
+
     try:
-        found = {
-            r: Effects(r.predictor.linear_part(), X, weights, chosen).table(
-                r.predictor.posterior, r.is_point, 0.95, _DRAWS
-            )
-            for r in records
-        }
+        found = {record: effects(record) for record in records}
     except ValueError as error:
         yield str(error)
     else:
@@ -65,7 +71,7 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
             found,
         )
     names = [model.design.columns.names[place] for place in places[:_MOST_CURVES]]
-    axes = [Axis.along(model, X, name, steps=20) for name in names]
+    axes = [Axis.along(model.design, X, name, steps=20) for name in names]
     yield picture(
         curves.risk_curves(findings, X, weights, axes),
         f"The average probability along {fmt.joined(map(fmt.quoted, names))}, by each method.",

@@ -136,7 +136,19 @@ _TO_VERSION_2 = {
     "sweep": _sweep_to_2,
 }
 
+
+def _weighting_to_3(fields: Fields) -> Fields:
+    if "classes_" not in fields:
+        return fields
+    # Only a Gaussian process kept its rows' weights.
+    return {"_unequal_weights": len(set(fields.get("_weights", ()))) > 1} | fields
+
+
 _TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
+    "logistic_regression": _weighting_to_3,
+    "probit_regression": _weighting_to_3,
+    "cloglog_regression": _weighting_to_3,
+    "gaussian_process_classifier": _weighting_to_3,
     # It goes on taking the `spare` levels that it kept, and no others.
     "accepts": lambda fields: fields | {"unknown_levels": False},
     "group_covariance": lambda fields: fields | {"term_centres": 0 * fields["term_scales"]},

@@ -61,7 +61,7 @@ def test_new_groups_and_effects_average_over_the_population():
     x = table.x.to_numpy()
     assert fit.predict_proba(table.assign(site=-1))[:, 1] == pytest.approx(averaged(x))
     slope = (averaged(x + 1e-5) - averaged(x - 1e-5)).mean() / 2e-5
-    assert fit.effects(table).loc["x", "mean"] == pytest.approx(slope, rel=1e-4)
+    assert fit.effects(table, groups="new").loc["x", "mean"] == pytest.approx(slope, rel=1e-4)
 
 
 def test_the_command_fits_saves_and_predicts(tmp_path, capsys):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import integrate
 
-from bayeslin.grouped.predictive import mean_probability
+from bayeslin.inference.joint import mean_probability
 from bayeslin.likelihoods.cloglog import Cloglog
 
 

@@ -10,10 +10,20 @@ from scipy.special import expit
 
 import bayeslin as bl
 from bayeslin.classifiers.internals import fit_state
-from bayeslin.inference.effects.marginal import Effects
+from bayeslin.inference.effects.averages import Strata
+from bayeslin.inference.effects.draws import Draws
+from bayeslin.inference.effects.marginal import Effects, changes
 from tests.classifiers.test_formulas import ANIMALS, DOSES, FORMULA, TABLE
 
 COLUMNS = ["age", "lwt", "smoke"]
+
+
+def drawn_effects(fit, X):
+    """Draws of the parameters, and of the effects under each."""
+    predictor = fit_state(fit).predictor
+    draws = Draws.of(predictor, is_point=False, count=1000)
+    found = Effects(draws, X, Strata.of(np.ones(len(X))), changes(predictor.design, X)).values()
+    return predictor.to_user_units(draws.points), found[:, 0, 0]
 
 
 @pytest.mark.parametrize(
@@ -82,11 +92,10 @@ def test_counts_have_the_effects_of_their_trials():
 def test_many_rows_give_the_direct_average():
     fit = bl.LogisticRegression(inference="laplace").fit(TABLE[COLUMNS], TABLE.low)
     X = np.random.default_rng(0).uniform([15, 80, 0], [45, 200, 2], (5000, 3)).astype(int)
-    draws = fit.posterior_.sample(200, 0)
+    draws, found = drawn_effects(fit, X)
     p = expit(draws[:, 0] + X @ draws[:, 1:].T)
     expected = (p * (1 - p)).mean(axis=0)[:, None] * draws[:, 1:3]
-    found = Effects.of(fit_state(fit).predictor.linear_part(), X, np.ones(5000))(draws)[:, :2]
-    assert (abs(found - expected) < 0.03 * expected.std(axis=0)).all()
+    assert (np.std(found[:, :2] - expected, axis=0) < 0.02 * expected.std(axis=0)).all()
 
 
 def test_odds_ratios_of_a_gaussian_are_lognormal():
@@ -131,11 +140,10 @@ def test_a_rare_level_among_many_rows_gives_the_direct_average():
     wide = bl.GaussianPrior(0, np.square([5, 2.5, 2.5, 2.5]), standardize=True)
     table.loc[:5, "y"] = x[:6] > np.median(x[:6])
     fit = bl.LogisticRegression(formula="y ~ x * rare", prior=wide, inference="laplace").fit(table)
-    draws = fit.posterior_.sample(200, 0)
+    draws, found = drawn_effects(fit, np.c_[x, rare])
     p = expit(np.c_[np.ones(8000), x, rare, x * rare] @ draws.T)
     expected = (p * (1 - p) * (draws[:, 1] + np.outer(rare, draws[:, 3]))).mean(axis=0)
-    found = Effects.of(fit_state(fit).predictor.linear_part(), np.c_[x, rare], np.ones(8000))
-    assert np.std(found(draws)[:, 0] - expected) < 0.1 * expected.std()
+    assert np.std(found[:, 0] - expected) < 0.1 * expected.std()
 
 
 def test_rows_with_no_trials_have_no_average():

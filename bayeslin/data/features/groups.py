@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import blake2b
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,7 +25,7 @@ class GroupTerm(Stored):
     """Effects that vary by the factor whose levels are combinations of the columns `by`.
 
     `(1 | a/b)` is two of these, by a and by a:b. In the matrix X that `Columns.read` gives, the
-    column at `place` holds each row's level.
+    column at `place` holds each row's level, or a negative mark of one that training lacked.
     """
 
     by: tuple[str, ...]
@@ -47,7 +48,7 @@ class GroupTerm(Stored):
 
     def codes(self, X: Array) -> Array:
         """Each row's place in `levels`, or −1 for a level unseen in training."""
-        return X[:, self.place].astype(np.intp)
+        return X[:, self.place].clip(min=-1).astype(np.intp)
 
     def matrix(self, X: Array) -> Array:
         """What the effects multiply, as (rows, `term_names`), in the user's units."""
@@ -60,13 +61,21 @@ class GroupTerm(Stored):
         places = [self._places.get(key) or self._places.get(_spelled(key), 0) for key in distinct]
         if new := [key for key, place in zip(distinct, places, strict=True) if not place]:
             _refuse_misspelt(table, self.by, new, self.levels)
-        return np.array(places)[distinct.get_indexer(keys)] - 1
+        codes = [
+            place - 1 if place else _mark(key) for key, place in zip(distinct, places, strict=True)
+        ]
+        return np.array(codes)[distinct.get_indexer(keys)]
 
     @cached_property
     def _places(self) -> dict[tuple[Any, ...], int]:
         """Counted from 1."""
         numbered = list(enumerate(self.levels, 1))
         return {_spelled(level): k for k, level in numbered} | {level: k for k, level in numbered}
+
+
+def _mark(level: tuple[Any, ...]) -> int:
+    """A new level has the same one in every table, and a float holds it exactly."""
+    return -1 - int.from_bytes(blake2b(repr(_spelled(level)).encode(), digest_size=6).digest())
 
 
 def levels_of(table: pd.DataFrame, by: tuple[str, ...]) -> tuple[tuple[Any, ...], ...]:

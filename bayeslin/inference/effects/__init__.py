@@ -1,1 +1,1 @@
-"""Odds ratios, effects and risk curves, for any model whose `Predictor` has a linear part."""
+"""Averages, contrasts, effects and risk curves from joint draws of the scores, and odds ratios."""

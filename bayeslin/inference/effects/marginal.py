@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
-from bayeslin._util.arrays import Array, name_array
-from bayeslin.data.design import Design
+from bayeslin._util.arrays import Array
+from bayeslin.data.design import Design, feature_names
 from bayeslin.data.features.variables import Indicators, level_name
-from bayeslin.inference.effects.linear_part import LinearPart
-from bayeslin.inference.posterior import GaussianPosterior, Posterior
+from bayeslin.inference.effects.averages import Settings, Strata, averages, slope_places
+from bayeslin.inference.effects.draws import Draws
+from bayeslin.inference.joint import JointScores
 
-DRAWS = 4000
-_FEW_ROWS = 1000
-# In sds, for the delta method.
-_STEP = 1e-2
+# For central differences, in scores or in a column's sds. A Gaussian process resolves less.
+_STEP, _PROCESS_STEP = 1e-5, 1e-2
 
 
 class Change(NamedTuple):
@@ -30,7 +30,10 @@ class Change(NamedTuple):
 
 def changes(design: Design, X: Array) -> list[Change]:
     """What each column that has a weight is measured by, in the columns' order."""
-    return [change for place in used_places(design) for change in _changes(design, X, place)]
+    found = [change for place in used_places(design) for change in _changes(design, X, place)]
+    if not found:
+        raise ValueError("This model has no column that could have an effect.")
+    return found
 
 
 def used_places(design: Design) -> list[int]:
@@ -40,7 +43,8 @@ def used_places(design: Design) -> list[int]:
     coding = columns.coding
     terms = np.repeat(np.arange(len(coding.terms)), coding.widths)[design.kept]
     variables = {v for term in np.unique(terms) for v in coding.terms[term]}
-    return sorted({place for v in variables for place in coding.variables[v].argument.places})
+    places = {place for v in variables for place in coding.variables[v].argument.places}
+    return sorted(places | slope_places(design))
 
 
 def levels(design: Design, place: int) -> dict[str, float]:
@@ -94,99 +98,89 @@ def two_values(design: Design, X: Array, place: int) -> tuple[float, float] | No
 
 @dataclass(frozen=True, eq=False)
 class Effects:
-    """A function from draws of the posterior's parameters to effects, as (draws, `names`)."""
+    """The effects of `changes`, averaged over the `strata` of X."""
 
-    model: LinearPart
+    draws: Draws
     X: Array
-    weights: Array
+    strata: Strata
     changes: Sequence[Change]
 
-    def __post_init__(self) -> None:
-        if not self.changes:
-            raise ValueError("This model has no column that could have an effect.")
+    def values(self) -> Array:
+        """As (draws, strata, classes, changes)."""
+        design, found = self.draws.predictor.design, {}
+        grouped = slope_places(design)
+        slopes = [c for c in self.changes if c.ends is None]
+        if linear := [c for c in slopes if self.draws.has_coefficients and c.place not in grouped]:
+            sums = partial(self._slopes, [change.place for change in linear])
+            together = averages(self.draws, sums, self.strata, [self.X], 3)
+            found = dict(zip(linear, np.moveaxis(together, 2, 0), strict=True))
+        found |= {c: self._slope_by_differences(c) for c in slopes if c not in found}
+        if design.columns.accepts.missing:
+            # A slope is averaged over the rows that have the number.
+            for change in slopes:
+                present = self.strata.total(~np.isnan(self.X[self.strata.rows, change.place]))
+                found[change] = found[change] / np.where(present > 0, present, 1.0)[:, None]
+        steps = [(c, c.ends) for c in self.changes if c.ends]
+        for (place, start), alike in groupby(steps, lambda step: (step[0].place, step[1][0])):
+            own, ends = zip(*alike, strict=True)
+            settings = Settings(self.X, place, np.array([start, *(end for _, end in ends)]))
+            gaps = settings.averages(self.draws, self.strata, from_first=True)[:, :, 1:]
+            found |= zip(own, np.moveaxis(gaps, 2, 0), strict=True)
+        for change in self.changes:
+            if not np.isfinite(found[change]).all():
+                raise ValueError(
+                    f"The effect of {change.name!r} is infinite in some row, "
+                    "as sqrt's slope is at 0."
+                )
+        return np.stack([found[change] for change in self.changes], axis=3)
 
-    @classmethod
-    def of(cls, model: LinearPart, X: Array, weights: Array) -> Self:
-        return cls(model, X, weights, changes(model.design, X))
-
-    @property
-    def index(self) -> pd.Index:
-        columns = pd.Index([change.name for change in self.changes], name="column")
-        if len(self.model.classes) == 2:
-            return columns
-        return pd.MultiIndex.from_product([self.model.classes, columns], names=["class", "column"])
-
-    @property
-    def names(self) -> Array:
-        return name_array(": ".join(map(str, k)) if isinstance(k, tuple) else k for k in self.index)
-
-    def __call__(self, draws: Array) -> Array:
-        found = self.model.average(self._sums, self.X, self.weights, draws, _FEW_ROWS)
-        for name in self.names[~np.isfinite(found).all(axis=0)]:
-            raise ValueError(
-                f"The effect of {name!r} is infinite in some row, as sqrt's slope is at 0."
-            )
-        return found / np.tile(self._present, len(self.model.modelled))
-
-    @property
-    def _present(self) -> Array:
-        """A slope is averaged over the rows that have the number."""
-        shares = np.ones(len(self.changes))
-        for k, (_, place, ends) in enumerate(self.changes):
-            if ends is None and self.model.design.columns.accepts.missing:
-                shares[k] = np.average(~np.isnan(self.X[:, place]), weights=self.weights) or 1.0
-        return shares
-
-    def _sums(self, X: Array, shares: Array, draws: Array) -> Array:
-        model, coefficients = self.model, self.model.coefficients(draws)
-        sums = np.zeros((len(self.changes), len(model.modelled), len(draws)))
-        for k, (_, place, ends) in enumerate(self.changes):
-            for sign, value in zip((-1, 1), ends or (), strict=False):
-                moved = X.copy()
-                moved[:, place] = value
-                proba = model.proba(moved, model.scores(moved, coefficients), draws)
-                sums[k] += sign * np.tensordot(shares, proba, axes=1)
-        if sloped := [k for k, change in enumerate(self.changes) if change.ends is None]:
-            places = [self.changes[k].place for k in sloped]
-            sums[sloped] = self._slopes(X, shares, draws, coefficients, places)
-        return sums.transpose(2, 1, 0).reshape(len(draws), -1)
-
-    def _slopes(
-        self, X: Array, shares: Array, draws: Array, linear: tuple[Array, Array], places: list[int]
-    ) -> Array:
+    def _slopes(self, places: list[int], run: JointScores, block: Strata) -> Array:
         """∂p/∂x = Σ (∂p/∂a) w (∂φ/∂x), over the scores a and the features φ that use x."""
-        model, columns = self.model, self.model.design.columns
-        scores, offset = model.scores(X, linear), columns.formula and columns.formula.offset
-        found = np.zeros((len(places), *scores.shape[1:]))
-        for score, weights in enumerate(linear[0].swapaxes(0, 1)):
-            rises = model.proba_slopes(X, scores, draws, score)
-            if columns.are_features:
-                found += weights[places, None] * np.tensordot(shares, rises, axes=1)
-                continue
-            for k, place in enumerate(places):
-                used, slopes = columns.coding.slopes(X, place)
-                by_feature = np.tensordot(slopes.T * shares, rises, axes=1)
-                found[k] += (by_feature * weights[used, None]).sum(axis=0)
-                if offset:
-                    found[k] += np.tensordot(offset.slopes(X, place) * shares, rises, axes=1)
-        for k, place in enumerate(places):
-            if (others := model.other_slopes(X, scores, draws, place)) is not None:
-                found[k] += np.tensordot(shares, others, axes=1)
-        return found
-
-    def table(
-        self, posterior: Posterior, is_point: bool, prob: float, draws: int = DRAWS
-    ) -> pd.DataFrame:
-        """A point estimate's effects are taken at that point, with the delta method's errors."""
-        ends = np.array([1 - prob, 1 + prob]) / 2
-        if is_point and isinstance(posterior, GaussianPosterior):
-            centre, steps = posterior.mean, _STEP * posterior.root.T
-            found = self(np.vstack([centre, centre + steps, centre - steps]))
-            mean, (up, down) = found[0], np.split(found[1:], 2)
-            sd = np.linalg.norm(up - down, axis=0) / (2 * _STEP)
-            lower, upper = mean + np.outer(ndtri(ends), sd)
+        design, X = self.draws.predictor.design, self.X[block.rows].astype(float)
+        columns, (scores, noise) = design.columns, run(X)
+        if is_binary := run.likelihood.contrasts.shape == (1, 1):
+            rises = run.proba(scores + _STEP, noise) - run.proba(scores - _STEP, noise)
+            rises /= 2 * _STEP
         else:
-            found = self(posterior.sample(draws, 0))
-            mean, sd = found.mean(axis=0), found.std(axis=0, ddof=1)
-            lower, upper = np.quantile(found, ends, axis=0)
-        return pd.DataFrame({"mean": mean, "sd": sd, "lower": lower, "upper": upper}, self.index)
+            rises = run.proba(scores, noise)
+        classes = rises.shape[1]
+        by_term = run.parameters[:, : classes * design.width].reshape(len(run), classes, -1).T
+        slopes = by_term[int(design.intercept) :]
+        if columns.are_features and is_binary:
+            return block.total(rises)[:, None] * slopes[np.searchsorted(design.kept, places)]
+        found, offset = [], columns.formula and columns.formula.offset
+        for place in places:
+            used, along = columns.coding.slopes(X, place)
+            kept = np.isin(used, design.kept)
+            moves = np.tensordot(
+                along[:, kept], slopes[np.searchsorted(design.kept, used[kept])], 1
+            )
+            if offset:
+                moves += offset.slopes(X, place)[:, None, None]
+            if not is_binary:
+                moves -= (rises * moves).sum(axis=1, keepdims=True)  # (4.106)
+            found.append(block.total(rises * moves))
+        return np.stack(found, axis=1)
+
+    def _slope_by_differences(self, change: Change) -> Array:
+        """For a Gaussian process, and a column that each group has its own slope in."""
+        design, column = self.draws.predictor.design, self.X[:, change.place]
+        unit = np.nanstd(column)
+        if np.nanmin(column) == np.nanmax(column):
+            names = np.take(feature_names(design.columns), design.kept)
+            unit = design.scale[(names == change.name) & np.isfinite(design.scale)].sum() or 1.0
+        step = unit * (_STEP if self.draws.has_coefficients else _PROCESS_STEP)
+        move = step * (np.arange(self.X.shape[1]) == change.place)
+        low, high = self.X - move, self.X + move
+
+        def sums(run: JointScores, block: Strata) -> Array:
+            return block.total(run.proba(*run(high[block.rows])) - run.proba(*run(low[block.rows])))
+
+        return averages(self.draws, sums, self.strata, [low, high], 2) / (2 * step)
+
+
+def effect_index(changes: Sequence[Change], classes: Array) -> pd.Index:
+    columns = pd.Index([change.name for change in changes], name="column")
+    if len(classes) == 2:
+        return columns
+    return pd.MultiIndex.from_product([classes, columns], names=["class", "column"])

@@ -1,12 +1,14 @@
 """Odds ratios: a logistic fit's coefficients, exponentiated, from its own marginals."""
 
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from bayeslin.inference.effects.linear_part import LinearPart
+from bayeslin._util.messages import listing
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.softmax import Softmax
 
@@ -14,22 +16,37 @@ from bayeslin.likelihoods.softmax import Softmax
 _SCORES = np.linspace(-7, 7, 281)
 
 
-def has_odds_ratios(model: LinearPart) -> bool:
+def has_odds_ratios(model: Any) -> bool:
     return isinstance(model.likelihood, Logistic | Softmax)
 
 
-def odds_ratios(model: LinearPart, posterior: Any, prob: float) -> pd.DataFrame:
-    """Past two classes, the odds are of each class against the first."""
-    size, width = model.size, model.design.width
+def odds_ratios(model: Any, prob: float, per: Mapping[str, float] | None = None) -> pd.DataFrame:
+    """Of a regression's predictor. Past two classes, the odds are of each against the first."""
+    posterior, width = model.posterior, model.design.width
+    units = np.tile(_units(model.design.names.tolist(), per or {}), len(model.classes) - 1)
+    size = len(units)
     if len(model.classes) > 2:
         each = np.eye(len(model.classes))
-        posterior = posterior.combined(each[1:] - each[0], posterior.names[width:size])
+        posterior = posterior.combined(each[1:] - each[0], posterior.names[width:])
     levels = np.append([0.5, (1 - prob) / 2, (1 + prob) / 2], ndtr(_SCORES))
     quantiles = posterior.quantile(levels)[:, :size]
     above = [ndtr(-np.interp(0, marginal, _SCORES)) for marginal in quantiles[3:].T]
     with np.errstate(over="ignore"):
-        median, lower, upper = np.exp(quantiles[:3])
+        median, lower, upper = np.exp(quantiles[:3] * units)
     return pd.DataFrame(
         {"median": median, "lower": lower, "upper": upper, "prob_above_one": above},
         pd.Index(posterior.names[:size], name="parameter"),
     )
+
+
+def _units(names: list[str], per: Mapping[str, float]) -> list[float]:
+    if not isinstance(per, Mapping):
+        raise ValueError(f"per must be a dict such as {{'age': 10}}, not {per!r}.")
+    for name, units in per.items():
+        if name not in names:
+            raise ValueError(
+                f"per names {name!r}, which is no coefficient. Choose from {listing(names, 40)}."
+            )
+        if not (isinstance(units, Real) and 0 < float(units) < np.inf):
+            raise ValueError(f"per[{name!r}] must be a positive number of units, not {units!r}.")
+    return [per.get(name, 1.0) for name in names]

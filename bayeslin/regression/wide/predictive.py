@@ -1,6 +1,6 @@
 """A wide regression's predictor: that of the reduced model, given each row within the span."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 
-from bayeslin._util.arrays import Array, Seed, generator
+from bayeslin._util.arrays import Array, Seed, generator, row_slices
 from bayeslin._util.formatting import Note
 from bayeslin.data.design import Design
 from bayeslin.data.matrices import blocks_of
 from bayeslin.data.rows import Rows
-from bayeslin.inference.effects.linear_part import LinearPart
+from bayeslin.inference.joint import RUN_CELLS, JointScores, Request
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Average, Predictor
 from bayeslin.likelihoods.base import Likelihood
@@ -96,8 +96,18 @@ class WidePredictor(Predictor):
     def boundary(self) -> tuple[Array, Array]:
         return self._at_mean.boundary()
 
-    def linear_part(self) -> LinearPart:
-        return self._at_mean.linear_part()
+    @property
+    def unknowns(self) -> Posterior:
+        return self.weights
+
+    def joint_scores(self, request: Request) -> Iterator[JointScores]:
+        span = self.span
+        for run in row_slices(len(request.points), len(self._full_names), RUN_CELLS):
+            z = request.points[run]
+            u = request.spread * span.completed(0 * z, request.rng)
+            u += (z.reshape(-1, len(span.basis)) @ span.basis).reshape(u.shape)
+            points = (span.location + span.weights(u)).reshape(len(z), -1)
+            yield from self._at_mean.joint_scores(request._replace(points=points))
 
     def thinned(self, most: int) -> Self:
         return self._like(self._reduced.thinned(most))

@@ -10,18 +10,27 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bayeslin._util.arrays import Array
+from bayeslin.classifiers.averaging import Reader, Weights, weights_for
 from bayeslin.classifiers.internals import fit_state
-from bayeslin.classifiers.outcomes import trials_of
-from bayeslin.classifiers.pipelines import final_input
-from bayeslin.classifiers.reporting import linear_part
+from bayeslin.classifiers.reporting import scoring_predictor
 from bayeslin.comparison.findings import Findings
-from bayeslin.data.columns import as_given, take_rows
+from bayeslin.data.columns import grouping_items, named_table, take_rows
+from bayeslin.data.design import Design
+from bayeslin.data.features.variables import level_name
 from bayeslin.inference.effects.curves import Axis
+from bayeslin.inference.effects.draws import Draws
 from bayeslin.inference.predictor import Predictor
 from bayeslin.report.figures.layout import looks, panels, tag, top_legend
 from bayeslin.report.style import Look, class_look, literal, literals, styled, wrapped
 
-_DRAWS = 400
+_DRAWS = 1000
+_MOST_GROUPS = 8
+_MOST_TICKS = 1000
+
+
+def modelled(classes: Array) -> Array:
+    """The classes that have a curve: of two, the second."""
+    return classes[1:] if len(classes) == 2 else classes
 
 
 def some_training_rows(findings: Findings, most: int) -> tuple[Array, Array]:
@@ -71,23 +80,23 @@ def risk_curves(findings: Findings, X: Array, weights: Array, columns: list[Axis
     """A panel per column. Past two classes, each shows the class that moves the most."""
     style = looks(findings)
     figure, axes = panels(len(columns), 2.7, extra=1.0)
-    names = literals(findings.reference.predictor.linear_part().design.columns.names, 36)
+    model: Any = findings.reference.predictor
+    names = literals(model.design.columns.names, 36)
+    draws = {r: Draws.of(r.predictor, r.is_point, count=_DRAWS) for r in style}
     for ax, axis in zip(axes, columns, strict=True):
-        models = {record: record.predictor.linear_part() for record in style}
-        bands = {
-            r: axis.band(model, X, weights, r.predictor.posterior, r.is_point, _DRAWS)
-            for r, model in models.items()
-        }
+        bands = {record: axis.band(own, X, weights) for record, own in draws.items()}
         k = np.ptp(bands[findings.reference][0], axis=1).argmax()
         for turn, (record, band) in enumerate(bands.items()):
             draw_band(ax, axis, band[:, k], style[record], turn == 0, (turn, len(bands)))
         frame(ax, axis, wrapped(names[axis.place], 20))
-        ax.set_ylabel(f"p({literals(models[findings.reference].modelled, 16)[k]})")
+        ax.set_ylabel(f"p({literals(modelled(model.classes), 16)[k]})")
     top_legend(figure, [key(look, tag(findings, record)) for record, look in style.items()])
     return figure
 
 
-def draw_effect_curves(ax: Axes, fitted: Any, X: Any, column: str, by: str | None) -> list[Artist]:
+def draw_effect_curves(
+    ax: Axes, fitted: Any, X: Any, column: str, by: str | None, weights: Weights, groups: str
+) -> list[Artist]:
     """Curves of one fit or of a comparison's, for each class and value of `by`, and their keys."""
     fits: dict[str, tuple[Predictor, bool, Look | None]]
     if isinstance(fitted, Findings):
@@ -97,22 +106,20 @@ def draw_effect_curves(ax: Axes, fitted: Any, X: Any, column: str, by: str | Non
         fitted = fitted.features.fitted
     else:
         fits = {"": (fit_state(fitted).predictor, fit_state(fitted).method.is_point, None)}
-    model = linear_part(fit_state(fitted), "effect_curve")
-    values = np.array(fit_state(fitted).read(as_given(final_input(fitted, X))), dtype=float)
-    weights, axis = trials_of(fitted, X, len(values)), Axis.along(model, values, column)
-    other = None if by is None else Axis.along(model, values, by)
-    if other and other.place == axis.place:
+    design = scoring_predictor(fit_state(fitted), "effect_curve").design
+    reader, shares = Reader.of(fitted, X, groups), weights_for(fitted, X, weights)
+    values = np.asarray(reader.values(), dtype=float)
+    axis = Axis.along(design, values[shares > 0], column)
+    if str(by) == axis.name:
         raise ValueError(f"by must be another column than {axis.name!r}.")
-    settings = other.settings(values) if other else {"": np.nan}
-    classes, handles = literals(model.modelled, 24), []
+    settings = {"": values} if by is None else _settings(reader, design, values, str(by))
+    population = reader.population and bool(design.columns.groups)
+    draws = {name: Draws.of(fit[0], fit[1], population, 4 * _DRAWS) for name, fit in fits.items()}
+    classes, handles = literals(modelled(fitted.classes_), 24), []
     count = len(settings) * len(classes)
-    for s, (setting, value) in enumerate(settings.items()):
-        if other:
-            values[:, other.place] = value
-        for f, (name, (predictor, is_point, own)) in enumerate(fits.items()):
-            bands = axis.band(
-                predictor.linear_part(), values, weights, predictor.posterior, is_point
-            )
+    for s, (setting, rows) in enumerate(settings.items()):
+        for f, (name, (_, _, own)) in enumerate(fits.items()):
+            bands = axis.band(draws[name], rows, shares)
             for k, label in enumerate(classes):
                 curve = s * len(classes) + k
                 # Colour tells curves apart, and the line and marker tell methods apart.
@@ -122,10 +129,32 @@ def draw_effect_curves(ax: Axes, fitted: Any, X: Any, column: str, by: str | Non
                 draw_band(ax, axis, bands[:, k], look, f == 0, turn)
                 parts = [
                     label * (len(classes) > 1),
-                    literal(f"{by} = {setting}", 30) * bool(other),
+                    literal(f"{by} = {setting}", 30) * (by is not None),
                     name,
                 ]
                 handles.append(key(look, ", ".join(filter(None, parts))))
+    if not axis.labels:
+        _draw_rug(ax, values[shares > 0, axis.place], axis)
     frame(ax, axis, literal(axis.name, 60))
     ax.set_ylabel("average probability" + f" of {classes[0]}" * (len(classes) == 1))
     return handles
+
+
+def _settings(reader: Reader, design: Design, values: Array, by: str) -> dict[str, Array]:
+    """The rows with that column at each of a few values. Of groups, those with the most rows."""
+    known = {item.name: item.levels for item in grouping_items(design.columns)}
+    if by in known:
+        if reader.population:
+            raise ValueError(f"by={by!r} draws known groups, so it does not go with groups='new'.")
+        counts = named_table(reader.X)[by].value_counts()
+        largest = sorted(known[by], key=lambda level: -counts.get(level, 0))[:_MOST_GROUPS]
+        return {level_name(v): reader.values({by: v}, "by") for v in known[by] if v in largest}
+    axis = Axis.along(design, values, by)
+    is_set = np.arange(values.shape[1]) == axis.place
+    return {name: np.where(is_set, v, values) for name, v in axis.settings(values).items()}
+
+
+def _draw_rug(ax: Axes, x: Array, axis: Axis) -> None:
+    x = np.sort(x[(axis.values[0] <= x) & (x <= axis.values[-1])])
+    ticks = x[:: 1 + len(x) // _MOST_TICKS]
+    ax.vlines(ticks, 0, 0.03, "0.2", transform=ax.get_xaxis_transform(), linewidth=0.7, alpha=0.4)
