@@ -15,6 +15,7 @@ from scipy.cluster.vq import vq
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.pickling import Stored
+from bayeslin.grouped.blocks import BlockInverse
 from bayeslin.grouped.covariance import GroupCovariance
 from bayeslin.grouped.factors import UNSEEN, Factor, effect_positions, stacked_terms
 from bayeslin.grouped.laplace import ConditionalEffects
@@ -142,43 +143,68 @@ class MixtureEffects(GroupEffects):
     def given(
         self, w: Array, theta: Array, rng: np.random.Generator, spread: float = 1.0
     ) -> "SampledEffects":
-        """These draws of w and θ, each with a Gaussian draw of u, whose noise `spread` scales.
+        """These draws of w and θ, each with a draw of u, whose noise `spread` scales.
 
-        One component, at Λ₀, stands for the likelihood. In its coordinates v = Λ₀⁻¹Λu, another Λ
-        changes only the prior's precision. All factors must take that change together, or their
-        effects no longer make up for one another and for w. Draws of like Λ share the work.
+        The nearest component, at Λ₀, stands for the likelihood. In its coordinates v = Λ₀⁻¹Λu,
+        another Λ changes only the prior's precision. All factors take that change together, so
+        that their effects still make up for one another and for w. Draws of like Λ share the work.
         """
-        covariance = self.covariance
-        base = max(self.components, key=lambda c: c.share * abs(np.linalg.det(c.root)))
-        inverse = base.effects.covariance
-        v = base.effects.mean + (w - base.w_mean) @ base.effects.slope.T
+        covariance, first = self.covariance, self.components[0]
         if len(self.components) == 1:
-            return SampledEffects(covariance, w, theta, v + spread * inverse.sample(len(w), rng))
-        to_u = np.linalg.solve(covariance.root(theta), base.root)
-        count = np.clip(
-            _FACTORING_WORK // (1 + len(inverse.rest) ** 3), _FEWEST_FACTORINGS, _MOST_FACTORINGS
-        )
-        nearest, factors = (
-            vq(theta, theta[:count])[0],
-            list(zip(covariance.places, covariance.blocks, strict=True)),
-        )
+            noise = _noise(first.effects, first.effects.covariance, len(w), rng)
+            return SampledEffects(covariance, w, theta, _mean(first, w) + spread * noise)
+        roots, u = covariance.root(theta), np.empty((len(w), len(first.effects.mean)))
+        factors = list(zip(covariance.places, covariance.blocks, strict=True))
+        affordable = _FACTORING_WORK // (1 + len(first.effects.covariance.rest) ** 3)
+        nearest = vq(theta, theta[: np.clip(affordable, _FEWEST_FACTORINGS, _MOST_FACTORINGS)])[0]
         for k in np.unique(nearest):
-            gain, alike = to_u[k].T @ to_u[k] - np.eye(covariance.term_count), nearest == k
-            changed = inverse.plus([(len(own), gain[block, block]) for own, block in factors])
-            pull = np.hstack(
-                [
-                    (v[alike][:, own] @ gain[block, block]).reshape(alike.sum(), -1)
-                    for own, block in factors
-                ]
-            )
-            v[alike] += changed.sample(len(pull), rng) - changed.times(pull.T).T
-        for own, block in factors:
-            v[:, own] = v[:, own] @ to_u[:, block, block].mT
-        return SampledEffects(covariance, w, theta, v)
+            alike = np.flatnonzero(nearest == k)
+            base = min(self.components, key=lambda c: _unlikeness(c.root, roots[k]))
+            to_u, v = np.linalg.solve(roots[k], base.root), _mean(base, w[alike])
+            gain, pull = to_u.T @ to_u - np.eye(len(to_u)), np.empty_like(v)
+            inverse = base.effects.covariance.plus([(len(own), gain[b, b]) for own, b in factors])
+            for own, block in factors:
+                pull[:, own] = v[:, own] @ gain[block, block]
+            v += _noise(base.effects, inverse, len(v), rng) - inverse.times(pull.T).T
+            to_u = np.linalg.solve(roots[alike], base.root)
+            for own, block in factors:
+                u[alike[:, None, None], own] = v[:, own] @ to_u[:, block, block].mT
+        return SampledEffects(covariance, w, theta, u)
 
     def _scores(self, phi: Array, positions: Array, known: Array, new: Array) -> Scores:
         parts = [_component_scores(c, phi, positions, known, new) for c in self.components]
         return Scores(*(np.hstack(arrays) for arrays in zip(*parts, strict=True)))
+
+
+def _unlikeness(one: Array, other: Array) -> float:
+    """How far two roots' covariances are from equal, as the logs of their ratios."""
+    ratios = np.linalg.svd(np.linalg.solve(other, one), compute_uv=False)
+    return float(np.square(np.log(ratios + 1e-300)).sum())
+
+
+def _mean(component: Component, w: Array) -> Array:
+    return component.effects.mean + (w - component.w_mean) @ component.effects.slope.T
+
+
+def _shapes(effects: ConditionalEffects, places: Array | slice) -> tuple[Array, Array]:
+    """Quadrature knows each effect's shape. Half of its variance stays Gaussian.
+
+    The other half goes to these three points, which carry its third and fourth cumulants.
+    """
+    return three_points(2**1.5 * effects.skewness[places], 4 * effects.excess_kurtosis[places])
+
+
+def _noise(
+    effects: ConditionalEffects, inverse: BlockInverse, count: int, rng: np.random.Generator
+) -> Array:
+    """Draws of mean 0 and covariance `inverse`, in the effects' shapes."""
+    noise = inverse.sample(count, rng)
+    if not effects.skewness.any():
+        return noise
+    points, shares = _shapes(effects, slice(None))
+    chance = rng.random(noise.shape)
+    chosen = points[:, 0] * (chance < shares[:, 0]) + points[:, 2] * (chance > 1 - shares[:, 2])
+    return (noise + chosen * np.sqrt(inverse.first.ravel())) / np.sqrt(2)
 
 
 def _component_scores(
@@ -193,10 +219,7 @@ def _component_scores(
     if not effects.skewness.any():
         shares = np.full((len(phi), 1), component.share)
         return Scores(shares, mean[:, None], (others + of_effects)[:, None])
-    # Quadrature knows each effect's shape. Half of its variance goes to three points that carry
-    # its third and fourth cumulants, and half stays Gaussian.
-    own = positions[:, 0]
-    points, shares = three_points(2**1.5 * effects.skewness[own], 4 * effects.excess_kurtosis[own])
+    points, shares = _shapes(effects, positions[:, 0])
     means = mean[:, None] + np.sign(loadings) * np.sqrt(of_effects / 2)[:, None] * points
     return Scores(component.share * shares, means, np.tile((others + of_effects / 2)[:, None], 3))
 

@@ -72,8 +72,9 @@ def averages(
     draws: Draws, sums: Sums, strata: Strata, scenarios: Sequence[Array], work: int = 1
 ) -> Array:
     """As (draws, strata, ...). `sums` takes about `work` probabilities for each row and draw."""
-    work *= 10 if draws.population else 1
-    found = [_estimated(run, sums, strata, work) for run in draws.runs(*scenarios)]
+    # An integral costs tens of times what a probability does.
+    work, few = (30 * work, _FEW_ROWS // 8) if draws.population else (work, _FEW_ROWS)
+    found = [_estimated(run, sums, strata, work, few) for run in draws.runs(*scenarios)]
     return np.moveaxis(np.concatenate(found, axis=-1), -1, 0)
 
 
@@ -100,14 +101,14 @@ def _summed(run: JointScores, sums: Sums, strata: Strata) -> Array:
     return total
 
 
-def _estimated(run: JointScores, sums: Sums, strata: Strata, work: int) -> Array:
+def _estimated(run: JointScores, sums: Sums, strata: Strata, work: int, few: int) -> Array:
     """With many rows, every draw is taken on some of them, and some draws on all.
 
     What the other rows add is taken to be linear in the weights. Further draws check that, and
     while they disagree more rows are used.
     """
     rows, size = len(strata.rows), (run.weights.size + run.variances.size) // len(run)
-    count, each = 2 * (size + _CHECKS), max(_FEW_ROWS // strata.count, _FEW_IN_STRATUM)
+    count, each = 2 * (size + _CHECKS), max(few // strata.count, _FEW_IN_STRATUM)
     if rows * len(run) * work <= _FEW_CELLS or 4 * count > len(run):
         return _summed(run, sums, strata)
     chosen = generator(0).choice(len(run), count, replace=False)

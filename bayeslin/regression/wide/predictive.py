@@ -104,8 +104,15 @@ class WidePredictor(Predictor):
         span = self.span
         for run in row_slices(len(request.points), len(self._full_names), RUN_CELLS):
             z = request.points[run]
-            u = request.spread * span.completed(0 * z, request.rng)
-            u += (z.reshape(-1, len(span.basis)) @ span.basis).reshape(u.shape)
+            noise = request.rng.standard_normal((len(z), len(self._full_names)))
+            if request.spread < 1 and 2 * noise.shape[1] < len(z):
+                # The delta method is exact if the noise has exactly its moments, given z.
+                axes = np.linalg.qr(np.column_stack([np.ones(len(z)), z - z.mean(axis=0), noise]))[
+                    0
+                ]
+                noise = np.sqrt(len(z)) * axes[:, -noise.shape[1] :]
+            u = request.spread * span.outside(noise.reshape(-1, self.design.width))
+            u += z.reshape(-1, len(span.basis)) @ span.basis
             points = (span.location + span.weights(u)).reshape(len(z), -1)
             yield from self._at_mean.joint_scores(request._replace(points=points))
 

@@ -54,7 +54,8 @@ def draw_band(
         return
     ax.plot(axis.values, centre, **look.line, linewidth=2.2)
     if filled:
-        ax.fill_between(axis.values, lower, upper, color=look.color, alpha=0.15, linewidth=0)
+        alpha = min(0.15, 0.5 / turn[1])
+        ax.fill_between(axis.values, lower, upper, color=look.color, alpha=alpha, linewidth=0)
     else:
         ax.plot(axis.values, band[1:].T, **look.line, linewidth=0.9)
 
