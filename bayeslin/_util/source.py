@@ -44,6 +44,8 @@ class Writer:
             return (
                 f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
             )
+        if getattr(value, "is_given", False):
+            return self._left_to_user("your own approximation")
         if hasattr(value, "__name__"):
             return self.name_of(value) or self._left_to_user(value.__name__)
         if (is_dataclass(value) or hasattr(value, "get_params")) and (

@@ -533,7 +533,7 @@ class ProbabilisticClassifier(Classifier):
         y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Any:
-        """The fit's draws for ArviZ and PyMC: NUTS's chains, or 4,000 independent draws.
+        """The fit's draws for ArviZ and PyMC: NUTS's chains, or 4 × 1,000 independent draws.
 
         An approximation's draws are not the posterior's, as the tree's `attrs` say. For its
         leave-one-out score, use `bayeslin.loo`.
@@ -561,7 +561,7 @@ class ProbabilisticClassifier(Classifier):
         >>> fit = bl.LogisticRegression().fit(X, y)
         >>> tree = fit.to_arviz(X, y)
         >>> sorted(tree["posterior"].data_vars), tree["log_likelihood"]["y"].shape
-        (['beta', 'w'], (1, 4000, 23))
+        (['beta', 'w'], (4, 1000, 23))
         """
         check_is_fitted(self)
         if X is not None:

@@ -149,6 +149,8 @@ class EstimatorSubject(Subject):
 
     def selecting(self, method: Method, predictive: str = "auto") -> str:
         """The user's classifier with another inference, always spelt out, and predictive."""
+        if method.is_given:
+            return ""
         chosen, writer = (
             clone(final_step(self.estimator)).set_params(predictive=predictive),
             Writer(),

@@ -1,6 +1,6 @@
 """From the `methods` of a comparison to a fit under each label."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -9,14 +9,16 @@ from sklearn.base import BaseEstimator
 from bayeslin.classifiers.internals import fit_state, specification
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.comparison.experiment import Experiment
+from bayeslin.comparison.given import read_given
 from bayeslin.comparison.records import SECOND_RUN
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Method, NotApplicableError, choose_method
+from bayeslin.inference.model import Description
 from bayeslin.inference.nuts import NUTS
 
 # A DataTree, an InferenceData or a dict of arrays.
 Draws: TypeAlias = Mapping[str, Any]
-Methods: TypeAlias = str | Sequence[str | Method] | Mapping[str, str | Method | Draws] | None
+Methods: TypeAlias = str | Sequence[str | Method] | Mapping[str, Any] | None
 
 # The reference's label.
 REFERENCE = NUTS.name
@@ -26,20 +28,32 @@ def asks_for_all(methods: Methods) -> bool:
     return isinstance(methods, str) and methods == "all"
 
 
-def labelled_methods(estimator: BaseEstimator, methods: Methods) -> dict[str, Method]:
-    """Those that were named or, if none was, the estimator's own."""
+def labelled_methods(
+    estimator: BaseEstimator, methods: Methods, model: Description | None = None
+) -> dict[str, Method]:
+    """Those that were named or, if none was, the estimator's own.
+
+    A user's own approximation is read against `model`.
+    """
     offered, classifier = specification(estimator).methods, final_step(estimator)
 
-    def method(inference: object) -> Method:
+    def method(inference: object, label: object = None) -> Method:
+        if not isinstance(inference, str | Method):
+            if label is None or model is None:
+                raise ValueError(
+                    f"methods holds something of type {type(inference).__name__}. Name a method, "
+                    "or give compare your own approximation under a label: methods={'mine': q}."
+                )
+            return read_given(inference, model, f"methods[{label!r}]")
         return choose_method(inference, offered, type(classifier).__name__)
 
     if isinstance(methods, Mapping):
         if REFERENCE in methods:
             raise ValueError(f"The label {REFERENCE!r} is the reference's. Choose another.")
-        chosen = {str(label): method(inference) for label, inference in methods.items()}
+        chosen = {str(label): method(inference, str(label)) for label, inference in methods.items()}
     else:
         asked = classifier.inference if methods is None else methods
-        found = [method(m) for m in ([asked] if isinstance(asked, str | Method) else asked)]
+        found = [method(m) for m in (asked if _is_list(asked) else [asked])]
         chosen = {_label(m): m for m in found}
         if len(chosen) < len(found):
             raise ValueError("methods names a method twice. Use a dict to give each a label.")
@@ -57,7 +71,9 @@ def fit_methods(
     under its own name.
     """
     every = asks_for_all(methods)
-    chosen = labelled_methods(experiment.estimator, None if every else methods)
+    chosen = labelled_methods(
+        experiment.estimator, None if every else methods, experiment.description
+    )
     # A seed each, or a second NUTS run would only repeat the reference.
     timed = {label: experiment.fit(m, seed + i) for i, (label, m) in enumerate(chosen.items(), 1)}
     offered = specification(experiment.estimator).methods
@@ -76,6 +92,14 @@ def fit_methods(
     if every:
         timed |= fits_by([m for m in offered if not (m.is_sampler or m.is_choice)])
     return timed
+
+
+def _is_list(value: object) -> bool:
+    return (
+        isinstance(value, Iterable)
+        and not isinstance(value, str)
+        and getattr(value, "ndim", 1) == 1
+    )
 
 
 def _label(method: Method) -> str:

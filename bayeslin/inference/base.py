@@ -49,6 +49,8 @@ class Method(Stored, ABC, Generic[Needs]):
     is_sampler: ClassVar[bool] = False
     # It stands in for other methods, so trying every method would repeat one of them.
     is_choice: ClassVar[bool] = False
+    # It holds a posterior that the user made, and fits nothing.
+    is_given: ClassVar[bool] = False
     # What a report needs, to say why a fit differs.
     is_exact: ClassVar[bool] = False
     at_mode: ClassVar[bool] = False
@@ -83,6 +85,8 @@ class Method(Stored, ABC, Generic[Needs]):
 
 def choose_method(inference: object, offered: Sequence[type[Method]], owner: str) -> Method:
     """Turn what a user passed as `inference=` into one of the `offered` methods."""
+    if isinstance(inference, Method) and inference.is_given:
+        return inference
     for method in offered:
         if isinstance(inference, method):
             return inference

@@ -16,7 +16,8 @@ from bayeslin.inference.weighted_posterior import WeightedPosterior
 if TYPE_CHECKING:
     from xarray import DataTree
 
-INDEPENDENT_DRAWS = 4000
+# Laid out as NUTS's are by default, since ArviZ overlays only trees of one shape.
+INDEPENDENT_DRAWS, _CHAINS = 4000, 4
 # Rows times draws: the log likelihood then takes 800 MB.
 MAX_CELLS = 10**8
 
@@ -119,8 +120,10 @@ def draws_of(
     rng = generator(random_state)
     if isinstance(posterior, WeightedPosterior) and (health := posterior.health()):
         # A draw's repeats stay side by side, so that ArviZ's ESS sees them.
-        return posterior.pooled, Contents(True, 1, {}, posterior.source, health), rng
-    tree = Contents(True, 1, {}) if is_exact else Contents(False, 1, {}, posterior.source)
+        return posterior.pooled, Contents(True, _CHAINS, {}, posterior.source, health), rng
+    tree = (
+        Contents(True, _CHAINS, {}) if is_exact else Contents(False, _CHAINS, {}, posterior.source)
+    )
     return posterior.sample(INDEPENDENT_DRAWS, rng), tree, rng
 
 

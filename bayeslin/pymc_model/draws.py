@@ -31,6 +31,14 @@ def independent(names: Array, points: Array) -> WeightedPosterior:
     return WeightedPosterior(names, points, np.full(len(points), 1 / len(points)))
 
 
+def unchained(names: Array, points: Array) -> SampledPosterior | WeightedPosterior:
+    """Draws that came as one list: independent ones, or else the two halves of a chain."""
+    if not _is_autocorrelated(points):
+        return independent(names, points)
+    halves = points[: len(points) // 2 * 2].reshape(2, -1, len(names))
+    return SampledPosterior(names, halves, {"diverging": np.zeros(halves.shape[:2], dtype=bool)})
+
+
 def read_draws(
     given: Mapping[str, Any], source: Any, model: "FlatModel", what: str
 ) -> SampledPosterior | WeightedPosterior:
@@ -68,8 +76,8 @@ def read_draws(
     found = given.get("sample_stats", {})
     stats = {name: np.asarray(found[name]) for name in ("diverging", "energy") if name in found}
     if chains == 1:
-        if not (stats or _is_autocorrelated(points)):
-            return independent(model.names, points)
+        if not stats:
+            return unchained(model.names, points)
         # R-hat needs two chains, and compares halves in any case.
         chains, length = 2, length // 2
     stats = {"diverging": np.zeros(len(points), dtype=bool)} | stats

@@ -107,7 +107,7 @@ class GivenDraws(Method[object]):
 
     name = title = "reference"
     phrase = "the reference"
-    is_sampler = True
+    is_sampler = is_given = True
 
     def fit(self, description: object, random_state: Seed) -> Fit:
         raise NotApplicableError("Draws that were made elsewhere cannot be made again.")

@@ -45,7 +45,7 @@ def _use(findings: Findings, found: Candidate) -> Note:
     predictive = "auto" if found.predictive == usual else found.predictive
     return Note(
         f"{'Keep' if is_as_fitted else 'Use'} {who}",
-        text + findings.subject.before_selecting,
+        text + ("" if record.method.is_given else findings.subject.before_selecting),
         findings.subject.selecting(record.method, predictive),
     )
 

@@ -1,14 +1,19 @@
 """What limits the verdicts, each with its cause and its remedy."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from bayeslin._util import formatting as fmt
 from bayeslin._util.formatting import Note
 from bayeslin.comparison.estimates import MIN_EFFECTIVE_DRAWS
 from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.records import Record
 from bayeslin.comparison.verdicts import CONFIDENCE, ROW_QUESTIONS, Judgement
 from bayeslin.report import wording as say
 from bayeslin.report.tables import ReportTable
+
+# Past this many draws, a case is better taken as borderline.
+_MOST_DRAWS = 10**7
 
 
 def caveats(findings: Findings) -> list[Note]:
@@ -82,7 +87,9 @@ def unsettled(findings: Findings, in_headline: bool) -> Iterator[Note]:
         record = findings.records[label]
         if in_headline == (label == findings.lead and predictive in record.featured):
             who = say.name_with(record, predictive) if question in ROW_QUESTIONS else record.phrase
-            yield Note(f"Why {question} are inconclusive for {who}", _straddle(findings, gap))
+            yield Note(
+                f"Why {question} are inconclusive for {who}", _straddle(findings, record, gap)
+            )
 
 
 def why_inconclusive(findings: Findings, verdicts: ReportTable) -> str:
@@ -100,7 +107,7 @@ def why_inconclusive(findings: Findings, verdicts: ReportTable) -> str:
     return f"Inconclusive: {'; '.join(reasons)}."
 
 
-def _straddle(findings: Findings, judgement: Judgement) -> str:
+def _straddle(findings: Findings, record: Record, judgement: Judgement) -> str:
     low, high = (say.amount(findings, judgement, end) for end in (judgement.low, judgement.high))
     gap, room = judgement.gap, abs(judgement.gap - judgement.tolerance)
     margin = gap - judgement.low if gap > judgement.tolerance else judgement.high - gap
@@ -108,12 +115,23 @@ def _straddle(findings: Findings, judgement: Judgement) -> str:
         # So rough a gap lies close to the tolerance only by chance.
         room = max(room, judgement.tolerance / 2)
     # The error falls as the square root of the draws.
-    remedy = findings.sampling.remedy_for_doubt(max(2 * (margin / max(room, 1e-12)) ** 2, 4))
+    factor = max(2 * (margin / max(room, 1e-12)) ** 2, 4)
+    remedy = findings.sampling.remedy_for_doubt(factor)
+    if record.method.is_given and record.method.is_sampler:
+        own, reference = (_draw_count(r) for r in (record, findings.reference))
+        if own < reference * factor and (wanted := float(f"{own * factor:.2g}")) <= _MOST_DRAWS:
+            more = f"About {wanted:,.0f} of your draws, in place of {own:,}, should settle it."
+            remedy = more if wanted <= reference else f"{more} The reference is short too. {remedy}"
     return (
         f"With {CONFIDENCE:.0%} confidence, Monte Carlo error puts the true "
         f"{say.subject(judgement)} between {low} and {high}, and so on either side of the "
         f"tolerance of {say.limit(judgement)}. {remedy}"
     )
+
+
+def _draw_count(record: Record) -> int:
+    drawn: Any = record.posterior
+    return len(drawn.points if hasattr(drawn, "points") else drawn.pooled)
 
 
 def _robust(findings: Findings) -> Iterator[Note]:

@@ -141,6 +141,8 @@ CLASSES = {
     "advi": "pymc_model.methods:MeanFieldADVI",
     "fullrank_advi": "pymc_model.methods:FullRankADVI",
     "pathfinder": "pymc_model.methods:Pathfinder",
+    "own_gaussian": "comparison.given:OwnGaussian",
+    "own_draws": "comparison.given:OwnDraws",
     "given_draws": "pymc_model.methods:GivenDraws",
     "sample": "data.sample:Sample",
     "record": "comparison.records:Record",

@@ -262,7 +262,7 @@ def test_an_odds_ratio_per_several_units_is_its_power():
 def test_a_groups_interval_is_that_of_its_draws():
     fit = fitted("groups", "quadrature")[0]
     draws, table = (
-        fit.to_arviz()["posterior"]["ward_effect"].to_numpy()[0, :, :, 0],
+        fit.to_arviz()["posterior"]["ward_effect"].to_numpy().reshape(4000, -1),
         fit.group_effects_,
     )
     inside = (table["lower"].to_numpy() < draws) & (draws < table["upper"].to_numpy())

@@ -92,7 +92,7 @@ def test_the_tree_holds_the_twins_variables_and_densities(case):
     ]
     assert_allclose(ours, twin_densities(model, tree["posterior"].sel(at)), rtol=1e-6)
     released = tree["posterior"]["w" if "w" in model.named_vars else "theta"]
-    assert_allclose(released[0], fit.posterior_.sample(4000, 0), rtol=1e-8, atol=1e-10)
+    assert_allclose(released.reshape(4000, -1), fit.posterior_.sample(4000, 0), rtol=1e-8, atol=1e-10)
     assert set(predicted(tree, model, 2).data_vars) == {rv.name for rv in model.observed_RVs}
 
 
@@ -120,7 +120,7 @@ def test_a_generative_twin_draws_rows_like_the_data(case):
 
 def test_the_average_of_softmax_weights_keeps_its_prior():
     fit = bl.LogisticRegression(prior=FULL, random_state=0, inference="laplace").fit(*IRIS)
-    average = fit.to_arviz()["posterior"]["beta"].mean("class").to_numpy()[0]
+    average = fit.to_arviz()["posterior"]["beta"].mean("class").to_numpy().reshape(4000, -1)
     assert_allclose(average.mean(axis=0), FULL.mean, atol=4.5 * np.sqrt(0.5 / 4000))
     assert_allclose(np.cov(average.T), FULL.cov / 3, atol=4.5 * 0.5 * np.sqrt(2 / 4000))
 
@@ -159,7 +159,7 @@ def test_an_estimate_on_the_edge_stands_in_for_its_draws():
     X, y = np.array([[0, 0, 0, 0, 1, 1]]).T, [0, 0, 0, 1, 1, 1]
     with pytest.warns(UserWarning, match="zero"):
         tree = bl.NaiveBayes(family="bernoulli", inference="mle").fit(X, y).to_arviz()
-    assert_allclose(tree["posterior"]["bernoulli_p"][0, :, :, 0], [[0, 2 / 3]] * 4000, atol=1e-12)
+    assert_allclose(tree["posterior"]["bernoulli_p"][0, :, :, 0], [[0, 2 / 3]] * 1000, atol=1e-12)
 
 
 def test_arviz_scores_an_exact_fit_as_refits_do():

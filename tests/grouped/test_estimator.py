@@ -88,7 +88,7 @@ def test_the_tree_has_the_twins_variables_and_the_fits_effects():
     fit = bl.LogisticRegression(formula=HERDS, random_state=0, inference="laplace").fit(cbpp())
     draws = fit.to_arviz()["posterior"]
     assert {variable.name for variable in fit.to_pymc(cbpp()).free_RVs} <= set(draws.data_vars)
-    effects, table = draws["herd_effect"].to_numpy()[0, :, :, 0], fit.group_effects_
+    effects, table = draws["herd_effect"].to_numpy().reshape(4000, -1), fit.group_effects_
     assert (abs(effects.mean(axis=0) - table["mean"]) < 0.1 * table["sd"]).all()
     assert effects.std(axis=0) == pytest.approx(table["sd"].to_numpy(), rel=0.1)
 

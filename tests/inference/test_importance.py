@@ -56,7 +56,7 @@ def test_its_diagnostics_are_shown_and_its_tree_is_the_posteriors():
     for text in (fit.summary().attrs["diagnostics"], fit_html(fit), tree.attrs["note"]):
         assert words in text
     assert tree.attrs["approximate"] == 0
-    draws = tree["posterior"]["w"].values[0]
+    draws = tree["posterior"]["w"].values.reshape(4000, -1)
     assert (abs(draws.mean(axis=0) - fit.posterior_.mean) < 4 * fit.posterior_.sd / 4000**0.5).all()
 
 

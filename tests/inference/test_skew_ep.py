@@ -76,7 +76,7 @@ def test_draws_carry_the_skew_and_say_what_they_are(challenger):
         assert np.quantile(scores, LEVELS) == pytest.approx(true, abs=0.07 * scores.std())
     tree = clone(fit).set_params(random_state=0).fit(X, Y).to_arviz()
     assert "bent to carry the skew" in tree.attrs["note"]
-    assert stats.skew(tree["posterior"]["w"].values[0, :, 1]) < -0.25
+    assert stats.skew(tree["posterior"]["w"].values[..., 1].ravel()) < -0.25
 
 
 @pytest.mark.parametrize("model", LINKS)

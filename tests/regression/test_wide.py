@@ -128,7 +128,10 @@ def test_draws_have_the_posteriors_moments(y):
     fit, count = Logistic(prior=DIAGONAL, random_state=0).fit(X, y), 4000
     posterior = fit.posterior_
     sd = posterior.sd
-    for draws in (posterior.sample(count, 0), fit.to_arviz(X, y)["posterior"]["w"].values[0]):
+    for draws in (
+        posterior.sample(count, 0),
+        fit.to_arviz(X, y)["posterior"]["w"].values.reshape(4000, -1),
+    ):
         assert abs((draws.mean(axis=0) - posterior.mean) / sd).max() < 4.5 / np.sqrt(count)
         gaps = (np.cov(draws.T) - posterior.cov) / np.outer(sd, sd)
         assert abs(gaps).max() < 5 * np.sqrt(2 / count)

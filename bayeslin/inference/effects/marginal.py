@@ -75,7 +75,7 @@ def _changes(design: Design, X: Array, place: int) -> list[Change]:
         ]
     own = [Change(column.name, place, two_values(design, X, place))]
     formula = design.columns.formula
-    if formula and own[0].ends is None:
+    if formula and own[0].ends is None and place not in slope_places(design):
         arguments = (variable.argument for variable in formula.coding.variables)
         # A number that is only compared with others moves the score in steps, and has no slope.
         if not any(place in a.direct_places for a in arguments if a.operation != "missing"):
