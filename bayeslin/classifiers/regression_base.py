@@ -407,7 +407,7 @@ class RegressionClassifier(ReportsEffects):
 
     @property
     def group_effects_(self) -> pd.DataFrame:
-        """Each group's effects, by (factor, level, term), with their `mean` and `sd`."""
+        """Each group's effects, by (factor, level, term), as `mean`, `sd`, `lower`, `upper`."""
         check_is_fitted(self)
         if not isinstance(self._predictor, GroupedPredictor):
             raise AttributeError("group_effects_ needs a formula with a term such as (1 | g).")

@@ -71,9 +71,10 @@ def compare(
         The default is the estimator's own. Under "auto" that is Laplace (EP for a Gaussian
         process) and then the method that "auto" chooses. "all" adds every other closed form that
         a classifier's data allow.
-        A model takes "laplace" (the default), "advi",
-        "fullrank_advi", "pathfinder" or, under a label, draws: a DataTree, an InferenceData or a
-        dict of arrays.
+        Under a label, a regression also takes your own approximation, in the units of `summary()`:
+        a DataFrame of draws by parameter, or a frozen `scipy.stats.multivariate_normal`.
+        A model takes "laplace" (the default), "advi", "fullrank_advi", "pathfinder" or, under a
+        label, draws: a DataTree, an InferenceData or a dict of arrays.
     X_test, y_test : array-like, optional
         Probabilities are compared on `X_test` if it is given. `y_test` adds scores to the report.
     quantities : dict or "effects", optional

@@ -92,7 +92,9 @@ def test_the_tree_holds_the_twins_variables_and_densities(case):
     ]
     assert_allclose(ours, twin_densities(model, tree["posterior"].sel(at)), rtol=1e-6)
     released = tree["posterior"]["w" if "w" in model.named_vars else "theta"]
-    assert_allclose(released.reshape(4000, -1), fit.posterior_.sample(4000, 0), rtol=1e-8, atol=1e-10)
+    assert_allclose(
+        released.to_numpy().reshape(4000, -1), fit.posterior_.sample(4000, 0), rtol=1e-8, atol=1e-10
+    )
     assert set(predicted(tree, model, 2).data_vars) == {rv.name for rv in model.observed_RVs}
 
 
@@ -112,7 +114,7 @@ def test_a_generative_twin_draws_rows_like_the_data(case):
     estimator, (X, y) = FITS[case]
     fit = estimator.set_params(random_state=0).fit(X, y)
     found = predicted(fit.to_arviz(), fit.to_pymc(X, y), 200)
-    rows = found["X" if case == "shared" else "normal"].to_numpy().reshape(200, *X.shape)
+    rows = found["X" if case == "shared" else "normal"].to_numpy().reshape(-1, *X.shape)
     expected = fit.means_[pd.factorize(y, sort=True)[0]]
     assert (abs(rows.mean(axis=0) - expected) < 4.5 * rows.std(axis=0) / np.sqrt(200)).all()
     assert (rows.std(axis=0) < 1).all()
