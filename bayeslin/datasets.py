@@ -89,7 +89,8 @@ def read(
         Delimited text (.csv, .tsv, .txt, .dat or .data, each also with .gz), or an .xlsx,
         .parquet or .dta file.
     like : tuple (X, y), default=None
-        Training data. The file is then read as test rows, with the same columns and types.
+        Training data. The file is then read as test rows, with the same columns and types, and
+        the same missing marks, rule for case and decimal mark.
     **options
         Those under Other Parameters, which are the command's options for tables.
 
@@ -105,20 +106,26 @@ def read(
     target : str
         The column of classes. With `like`, it defaults to y's name.
     formula : str, default=None
-        Read only the columns that it uses. If it has a left side, X keeps those too, and y is None.
+        Read only the columns that it uses, with its groups and categories as labels. If it has a
+        left side, X keeps those columns too, and y is None.
     weights : str, default=None
         A column of counts to keep in X, for `sample_weight=X.pop(weights)`.
     features : list of str, default=None
-        The columns to use. By default, all others that do not look like identifiers.
+        The columns to use, with "C(name)" for one of codes. By default, all others but sure
+        identifiers. A doubtful identifier is an error until it is named here or in `ignore`.
+    ignore : list of str, default=None
+        Columns to leave out.
     na : list of str or numbers, default=None
-        The marks of a missing value, in place of "NA", "NaN", "NULL" and the like. An empty cell
-        is always missing.
+        The marks of a missing value. An empty cell is always missing, and so are "NA", "NaN",
+        "NULL" and the like among numbers. An empty list takes every label as it is written.
     drop_missing : bool, default=False
         Drop rows with missing values, instead of raising an error.
     missing_ok : bool, default=False
         Keep missing features, for `NaiveBayes` or missing="indicator".
     keep_case : bool, default=False
-        Keep apart labels that differ only in letter case.
+        Keep apart labels that differ only in letter case, spaces or punctuation.
+    merge_case : bool, default=False
+        Merge them. With neither option, rare slips of case are merged, and the rest are an error.
     header : bool, default=True
         If False, every row is data, and the columns are named x0, x1 and so on.
     header_row : int, default=None

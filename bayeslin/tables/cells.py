@@ -18,7 +18,8 @@ from bayeslin.tables.readers import TEXT, Table
 # Not "None" or "Na": those are real categories too often.
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
 _TRUTHS = {"true": True, "false": False}
-_LEADING_ZERO = r"0[0-9][0-9.,]*"
+_LEADING_ZERO = r"0[0-9]+([.,][0-9]*)?"
+_ROUNDED_CODE = r"\d[.,]\d+[eE]\+(1[1-9]|[2-9]\d)"
 _DATE_WORDS = (
     "january february march april may june july august september sept october november december "
     "monday tuesday wednesday thursday friday saturday sunday"
@@ -65,7 +66,7 @@ class CellReader:
         found, blocks = [], [np.empty((0, len(cells)))]
         for stacked, text in self.table.stacks(names):
             values = self.numerals.read_sure(text)
-            is_gap = np.asarray(text.isin(["", *MISSING]) | self._marked(text))
+            is_gap = np.asarray(text.isin(["", *MISSING]) | self._marked(text, self.numerals))
             is_sure = np.isfinite(values) & ~text.str.fullmatch(_LEADING_ZERO).to_numpy(bool)
             is_plain = (is_sure | is_gap).reshape(len(stacked), -1).all(axis=1)
             found += [name for name, plain in zip(stacked, is_plain, strict=True) if plain]
@@ -77,6 +78,8 @@ class CellReader:
         dtype, text = self.table.column(name).dtype, self.values(name)
         if isinstance(dtype, pd.CategoricalDtype):
             return self.categories(name)
+        if dtype.kind in "fiu":
+            return self.numbers(name)
         if text.str.lower().isin(list(_TRUTHS)).sum() > len(text) / 2:
             return self.booleans(name)
         if text.str.fullmatch(_LEADING_ZERO).any() and not in_arithmetic:
@@ -109,7 +112,7 @@ class CellReader:
         spellings = text.drop_duplicates()
         if spellings.str.lower().isin(list(_TRUTHS)).all():
             return self.booleans(name)
-        if not (rounded := text[text.str.fullmatch(r"\d[.,]\d+[eE]\+(1[1-9]|[2-9]\d)")]).empty:
+        if not (rounded := spellings[spellings.str.fullmatch(_ROUNDED_CODE)]).empty:
             self.refuse(rounded, "a long code that has been rounded. Export the column as text")
         numbers = self.numerals.read(spellings)
         is_whole = (numbers % 1 == 0) & (numbers.abs() < 2**53)
@@ -161,6 +164,9 @@ class CellReader:
         alike = defaultdict(list)
         for level in levels:
             alike[self._key(spelled(level))].append(level)
+        # Otherwise a known date in another spelling would pass for a new group.
+        forms = {_form(spelled(level)) for level in levels}
+        date_forms = forms if all(re.fullmatch(r"9999\W9\W9|9\W9\W9999", f) for f in forms) else ()
         text = self._written(name)
         if self.na is None or not any(isinstance(level, str) for level in levels):
             text = text[~text.isin([mark for mark in MISSING if mark not in exact])]
@@ -171,12 +177,13 @@ class CellReader:
                 found[spelling] = exact[tidy(spelling) if tidy(spelling) in exact else value]
             elif len(near := alike[self._key(spelling)]) == 1:
                 found[spelling] = respelled[spelling] = near[0]
-            elif unseen == "new":
+            elif unseen == "new" and (not date_forms or _form(spelling) in date_forms):
                 found[spelling] = tidy(spelling)
         self._warn_of_respelling(name, respelled)
         if not (others := text[~text.isin(list(found))]).empty:
-            why = f"but the training data have only {listing(levels)}"
-            if unseen == "refused":
+            have = "write their dates as" if date_forms and unseen == "new" else "have only"
+            why = f"but the training data {have} {listing(map(spelled, levels))}"
+            if unseen != "missing":
                 self.refuse(others, why)
             warn(self._about(others, f"{why}. It is treated as missing"))
         values = [found.get(spelling) for spelling in text.tolist()]
@@ -189,18 +196,18 @@ class CellReader:
 
     def _written(self, name: str) -> pd.Series:
         """The column as text, without its empty cells and the user's marks."""
-        text = self.table.column(name)
+        text, numerals = self.table.column(name), self.numerals
         if not is_text(text):
             # NumPy's own scalars, so that 99.9 is spelled so in single precision too.
-            text = text.dropna()
+            text, numerals = text.dropna(), POINT
             text = pd.Series([*map(_spelled_cell, text.array)], text.index, TEXT, name)
-        return text[(text != "") & ~self._marked(text)]
+        return text[(text != "") & ~self._marked(text, numerals)]
 
-    def _marked(self, text: pd.Series) -> pd.Series:
+    def _marked(self, text: pd.Series, numerals: Numerals) -> pd.Series:
         marks = pd.Series(self.na or (), dtype=TEXT)
         values = POINT.read(marks).dropna()
         marked = text.isin(marks)
-        return marked if values.empty else marked | self.numerals.read(text).isin(values)
+        return marked if values.empty else marked | numerals.read(text).isin(values)
 
     def _words(self, name: str) -> pd.Series:
         """A column of words without its missing cells. Only the user can say what NA or ? means."""
@@ -275,6 +282,11 @@ class CellReader:
             f"{self.table.path}: row {cells.index[0]} of column {cells.name!r} is "
             f"{str(cells.iloc[0])!r}{others}, {why}."
         )
+
+
+def _form(text: str) -> str:
+    """`9999-9-9` for 2024-04-18."""
+    return re.sub(r"\d+", lambda run: "9" if len(run[0]) <= 2 else "9" * len(run[0]), text)
 
 
 def _spelled_cell(cell: object) -> str:

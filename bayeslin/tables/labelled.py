@@ -239,8 +239,8 @@ class TableReader(Layout):
                 )
             warn(f"{found} Those rows are dropped.")
         X = X.loc[~incomplete]
-        for name, cells in X.select_dtypes("boolean").items():
-            X[name] = cells if cells.hasnans else cells.astype(bool)
+        truths = X.select_dtypes("boolean").dropna(axis=1)
+        X = X.assign(**truths.astype(bool))
         X.attrs[READING] = _reading(reader)
         if y is not None:
             y = y[~incomplete]

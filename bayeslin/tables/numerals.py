@@ -61,9 +61,12 @@ class Numerals:
             return cls(decimal, stated=True)
         if table.sep is None:
             return cls(".", stated=False, shown=False)
-        point, comma = (any(_only_with(m, text) for _, text in table.stacks(names)) for m in ".,")
+
+        def shows(mark: str) -> bool:
+            return any(_only_with(mark, text) for _, text in table.stacks(names))
+
         # Between commas, "2,5" may as well be a list.
-        comma = comma and table.sep != ","
+        point, comma = shows("."), table.sep != "," and shows(",")
         if not (point or comma) and (mark := fitted.get("decimal")):
             is_alike = table.sep == fitted["sep"] or len(table.names) == 1
             if is_alike or _MARK_BESIDE.get(table.sep, mark) == mark:

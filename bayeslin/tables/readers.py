@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import re
 import struct
 import zlib
 from collections import Counter, defaultdict
@@ -140,7 +139,7 @@ def read_table(path: PathLike, layout: Layout, expected: Sequence[str] = ()) -> 
 
 
 def _loose(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", tidy(name).casefold())
+    return tidy(name.replace("_", " ")).casefold()
 
 
 def _read_delimited(path: Path, layout: Layout, expected: set[str]) -> Table:
@@ -219,11 +218,13 @@ def _refuse_long_rows(grid: Table, width: int) -> None:
 
 def _refuse_swallowed_rows(grid: Table, sep: str, width: int) -> None:
     """Refuse a stray quote, which turns all the rows up to the next into one cell."""
-    places = np.flatnonzero(pc.match_substring_regex(grid.text, r"[\r\n]"))
-    for place, cell in zip(places, grid.at(places), strict=True):
+    places = np.flatnonzero(pc.invert(pc.ascii_is_printable(grid.text)))
+    odd = grid.at(places).set_axis(places)
+    for place, cell in odd[odd.str.contains(r"[\r\n]")].items():
         lines = list(filter(str.strip, cell.splitlines()))
         # The first and last lines are parts of rows, so with no others they make up one.
-        if np.mean([line.count(sep) == width - 1 for line in lines[1:-1] or [cell]]) >= 0.5:
+        are_rows = [line.count(sep) == width - 1 for line in lines[1:-1] or [cell]]
+        if np.mean(are_rows) >= 0.5:
             raise ValueError(
                 f"{grid.path}: row {(grid.cells == place).any(axis=1).idxmax()} has a quoted cell "
                 f"of {len(lines)} lines that look like rows, from {lines[0][:40]!r}. Remove the "
@@ -239,7 +240,8 @@ def _separator(path: Path, lines: list[str], expected: set[str]) -> str:
     """The separator that cuts out an expected name, and then cuts the most lines evenly."""
     votes = {}
     for sep in _SEPARATORS:
-        rows = [row for row in _split(lines, sep) if len(row) > 1]
+        is_there = any(sep in line for line in lines)
+        rows = [row for row in _split(lines, sep) if len(row) > 1] if is_there else []
         has_name = any(_loose(cell) in expected for row in rows for cell in row)
         votes[sep] = has_name, max(Counter(map(len, rows)).values(), default=0)
     best = [sep for sep in votes if votes[sep] == max(votes.values())]

@@ -38,8 +38,11 @@ def identifiers_among(reader: CellReader, X: pd.DataFrame, names: list[str]) -> 
     """Those of the named columns that surely are identifiers. Any that may be are refused."""
     sure, doubts = [], {}
     numbers = X[names].select_dtypes(float)
-    for name, values in zip(numbers, numbers.to_numpy().T, strict=True):
-        doubts[name] = _doubt_about_numbers(name, values[~np.isnan(values)])
+    matrix = numbers.to_numpy().T
+    are_whole = ~(np.floor(matrix) < matrix).any(axis=1)
+    for name, values, is_whole in zip(numbers.columns.tolist(), matrix, are_whole, strict=True):
+        if is_whole or _KEY_NAME.search(name):
+            doubts[name] = _doubt_about_numbers(name, values[~np.isnan(values)])
     for name, cells in X[names].select_dtypes("category").items():
         levels, rows = cells.cat.categories.astype(str), cells.count()
         if nearly_all_differ(len(levels), rows) and levels.str.contains(r"[^\d.,]").any():
@@ -54,13 +57,13 @@ def identifiers_among(reader: CellReader, X: pd.DataFrame, names: list[str]) -> 
 
 
 def _doubt_about_numbers(name: str, values: Array) -> str | None:
-    distinct, is_whole = len(np.unique(values)), not (values % 1).any()
-    if distinct > 2 and (_KEY_NAME.search(name) or (is_whole and _SERIAL_NAME.search(name))):
+    distinct = len(np.unique(values))
+    if distinct > 2 and (_KEY_NAME.search(name) or _SERIAL_NAME.search(name)):
         return "is named as one"
-    if distinct < FEW_ROWS or not is_whole:
+    if distinct < FEW_ROWS:
         return None
     steps = np.diff(values) * np.sign(values[-1] - values[0])
-    if _are_consecutive(values) or steps.min() > 0 or (steps.any() and {*steps} == {0, 1}):
+    if _are_consecutive(values) or steps.min() > 0 or (steps.min(), steps.max()) == (0, 1):
         return "counts up or down with the rows"
     low, high = int(values.min()), int(values.max())
     if distinct == len(values) and low >= _LONG_CODE and len(str(low)) == len(str(high)):

@@ -79,6 +79,13 @@ def test_new_groups_are_counted(run):
     assert "4 new groups of 'g', in 24 rows" in run(asked, 1).err
 
 
+def test_a_known_date_in_another_spelling_is_no_new_group(run):
+    write(TABLE.assign(g=pd.date_range("2024-01-01", periods=6)[ROWS % 6]), "t.csv")
+    run(f"fit t.csv --formula '~ x + (1 | g)' {FIT}")
+    Path("new.csv").write_text("x,g\n1,2024-11-30\n1,02/01/2024\n")
+    assert "row 3 of column 'g' is '02/01/2024', but the" in run("predict fit new.csv", 1).err
+
+
 def test_the_fits_decimal_mark_settles_a_number_in_doubt(run):
     TABLE.assign(x=TABLE.x * 5000.5).to_csv("t.tsv", sep="\t", decimal=",", index=False)
     run(f"fit t.tsv {FIT}")

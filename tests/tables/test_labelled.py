@@ -1,6 +1,7 @@
 """Each form of one small table reads as that table, or is refused with cause and remedy."""
 
 import gzip
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -194,6 +195,7 @@ REFUSALS = {
     "look-alikes": (one_column(["red", "red", "red.", "blue"]), "'red.'.*--keep-case.*--merge"),
     "a word among booleans": (one_column(["true", "false", "ture"]), "row 4 .*true or false"),
     "a few months": (one_column(["Apr-24", "May-24", "Jun-24"]), r"a date.*C\(column\)"),
+    "dotted dates": (one_column(["01.02.2024", "02.02.2024"]), "a date"),
     "a few prices": (one_column(["$5", "$10", "$5"]), r"a unit.*C\(column\).*--ignore"),
     "a header of words": ("outcome,x,s\ne,x,y\noutcome,b,s\n", "row 1 looks like data.*--no-h"),
     "a nameless column": (CLEAN.replace("colour", ""), "'Unnamed: 1' has no name.*--ignore"),
@@ -459,6 +461,8 @@ def test_na_applies_to_clean_numbers_typed_columns_and_new_rows(file, tmp_path):
     for path in (tmp_path / "t.parquet", file(table.to_csv(index=False))):
         assert reader.training(path)[0].isna().to_dict("list") == gaps
         assert reader.unlabelled(path, [Column("n")])["n"].isna().tolist() == gaps["n"]
+    typed = replace(reader, decimal=",").training(tmp_path / "t.parquet")[0]
+    assert typed.isna().to_dict("list") == gaps
 
 
 def test_a_label_that_may_be_missing_is_refused_where_gaps_are_allowed(file, tmp_path):
