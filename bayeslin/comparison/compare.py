@@ -168,6 +168,12 @@ def compare(
                 sampled, seconds = experiment.fit(settings, seed)
             state = fit_state(sampled)
             chains = cast(SampledPosterior, state.predictor.posterior)
+            for label, own in states.items():
+                if absent := set(chains.names) - set(own.predictor.posterior.names):
+                    raise ValueError(
+                        f"{label!r} has no estimate of {listing(sorted(absent))}, on which no row "
+                        "bears, so it cannot be compared. Leave it out of methods."
+                    )
             setup_seconds += state.setup_seconds
             sampling = NutsSampling(
                 None, runs, reference is not None, diagnose(chains), setup_seconds, extends=True

@@ -175,7 +175,8 @@ def _exchangeable(basis: CentredBasis, scaled: Array) -> sparse.csr_array:
             root = sparse.coo_array(np.linalg.cholesky(correlations))
             entries.append((root.data, places[root.row], places[root.col]))
             alone[places] = False
-    entries.append((np.ones(alone.sum()), *np.nonzero(alone) * 2))
+    places = np.flatnonzero(alone)
+    entries.append((np.ones(len(places)), places, places))
     values, *at = map(np.concatenate, zip(*entries, strict=True))
     return sparse.csr_array((values, tuple(at)), shape=basis.weights.shape)
 

@@ -29,6 +29,8 @@ _FIRST_SCORE_SD = 3.0
 # In ln s. The last step, which is taken unchecked, leaves far less than its own length.
 _TOLERANCE = 0.02
 _LONGEST_STEP = 1.5
+# MacKay's own steps go about a third of the way.
+_FIRST_STRIDE = 3
 _MOST_STEPS = 30
 # In posterior sds.
 _MODE_TOLERANCE = 0.003
@@ -54,7 +56,7 @@ def _best_scale(model: Regression, spread: float) -> float:
         q = gaussian_at(mode, model.names)[0]
         mackay, drift = _reestimate(model, q, (np.exp(t) * unit / SCORE_SD_SCALE) ** 2)
         low, high = (t, high) if mackay > 0 else (low, t)
-        step = mackay
+        step = _FIRST_STRIDE * mackay
         if last is not None:
             slope = (last[1] - mackay) / (t - last[0])
             step = mackay / max(slope, abs(mackay) / _LONGEST_STEP, 1e-12)

@@ -205,3 +205,12 @@ def test_the_trees_free_variables_give_its_others_through_the_twin(formula, clas
     for variable in twin.deterministics:
         found = variable.eval(free, mode="FAST_COMPILE", on_unused_input="ignore")
         assert found.ravel() == pytest.approx(draw[variable.name].to_numpy().ravel())
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Constant columns")
+def test_maximum_likelihood_is_not_compared_on_an_empty_cell():
+    X, y = table(600)
+    seen = (X.a + X.b != "rv").to_numpy()
+    with pytest.raises(ValueError, match=r"'mle' has no estimate of 'a\[r\]:b\[v\]'"):
+        bl.compare(laplace(formula="a * b"), X[seen], y[seen], methods=["mle"], random_state=0)

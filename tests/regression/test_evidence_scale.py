@@ -25,6 +25,7 @@ def data():
         (bl.LogisticRegression, 5, "wdbc"),
         (bl.ProbitRegression, 5 / 1.6, "wdbc"),
         (bl.LogisticRegression, 5, "iris"),
+        (bl.LogisticRegression, 5, "wine"),
     ],
 )
 def test_no_other_scale_has_more_evidence(model, intercept_sd, name):

@@ -71,6 +71,9 @@ class Expression(Stored):
 
     def values(self, X: Array) -> Array:
         """A number per row. Outside a function's domain it is not finite."""
+        if self.operation == "column":
+            # A wide table has thousands of these, and the rest would take most of their time.
+            return self._values(X)
         with np.errstate(all="ignore"):
             return np.broadcast_to(self._values(X), len(X))
 
