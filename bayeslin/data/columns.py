@@ -23,7 +23,7 @@ from bayeslin.data.features.formula import Formula
 from bayeslin.data.features.groups import GroupTerm
 from bayeslin.data.features.variables import UNKNOWN, Indicators, Variable
 from bayeslin.data.matrices import NEEDS_DENSE, NEEDS_MEMORY, blocks_of, is_dask, sparse_rows
-from bayeslin.data.spellings import reading_of
+from bayeslin.data.spellings import FILE_ROW, reading_of
 
 # What users pass as X. Tables of polars, Arrow and Dask count as array-like.
 TableLike: TypeAlias = ArrayLike | pd.DataFrame | sparse.sparray | sparse.spmatrix
@@ -343,7 +343,8 @@ def from_arrow(data: Any, **options: Any) -> Any:
             return _sorted_levels(converted)
         declared = set()
         if isinstance(data, pa.Table | pa.RecordBatch):
-            if indexes := [name for name in converted.index.names if name in data.schema.names]:
+            stored = {*data.schema.names} - {FILE_ROW}
+            if indexes := [name for name in converted.index.names if name in stored]:
                 converted = converted.reset_index(indexes)
             written = (data.schema.pandas_metadata or {}).get("columns", [])
             declared = {c["name"] for c in written if c["pandas_type"] == "categorical"}

@@ -9,11 +9,12 @@ import pandas as pd
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing, warn
 from bayeslin.data.identifiers import FEW_ROWS, nearly_all_differ
+from bayeslin.data.spellings import FILE_ROW
 from bayeslin.tables.cells import IF_MEANT, CellReader
 from bayeslin.tables.readers import TEXT
 
 _KEY_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|identifier)$|^(id[\W_].*|rownames|unnamed: 0)$"
+    rf"(?i:(^|[\W_])(id|uuid|identifier)$|^(id[\W_].*|rownames|unnamed: 0|{FILE_ROW})$"
     r"|^(sur|(first|last|full|patient)[\W_]?)?name$)|[a-z]I[dD]$"
 )
 # Measurements have these names too.

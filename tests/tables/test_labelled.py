@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import bayeslin as bl
-from bayeslin.data.columns import Column
+from bayeslin.data.columns import Column, as_given
 from bayeslin.tables import readers as tables
 from bayeslin.tables.labelled import TableReader
 
@@ -555,3 +556,10 @@ def test_columns_read_many_at_a_time_keep_their_own_cells(file, monkeypatch):
         text = table.assign(outcome=list("ababab")).to_csv(index=False, **options)
         X, _ = read(file(text), missing_ok=True)
         assert X.to_csv(index=False) == table.to_csv(index=False)
+
+
+def test_a_files_row_numbers_never_become_a_feature(file):
+    X, y = read(file(CLEAN.replace("\n3,", "\n\n3,")))
+    assert list(as_given(pa.table(X))) == list(X_CLEAN)
+    with pytest.warns(UserWarning, match="left out"):
+        assert_clean(*read(file(X.join(y).to_csv())))
