@@ -1,6 +1,6 @@
 """Labels that come from a formula's left side, counts among them."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -75,7 +75,7 @@ def _chosen(estimator: Any, left: Node, X: Any, y: Any, training: bool) -> Any:
 
 def _counts(estimator: Any, X: Any) -> Counts | None:
     holds = has_counts(estimator) and holds_labels(estimator, X)
-    return cast(Counts, _response(estimator, X, False)) if holds else None
+    return _response(estimator, X, False) if holds else None
 
 
 def _pairs(counts: Counts) -> list[Array]:
@@ -146,7 +146,8 @@ def _formula(estimator: Any) -> str | None:
     return getattr(final_step(estimator), "formula", None)
 
 
-def _response(estimator: Any, X: Any, training: bool) -> pd.Series | Counts | None:
+def _response(estimator: Any, X: Any, training: bool) -> Any:
+    """Labels, `Counts` or None."""
     formula = _formula(estimator)
     return None if formula is None else read_response(formula, X, training)
 

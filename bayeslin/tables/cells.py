@@ -243,7 +243,7 @@ class CellReader:
         groups = defaultdict(list)
         for spelling in counts.index:
             groups[bare(spelling)].append(spelling)
-        respelled = {}
+        respelled: dict[str, str] = {}
         for usual, *others in (group for group in groups.values() if len(group) > 1):
             strays = counts[others].sum()
             is_plain = len(groups) > 1 and all(o.casefold() == usual.casefold() for o in others)

@@ -279,7 +279,7 @@ def _reading(reader: CellReader) -> dict[str, object]:
     """What the reader decided, which a fit keeps for reading other files."""
     decided = {"na": reader.na, "keep_case": reader.keep_case, "merge_case": reader.merge_case}
     mark = {"decimal": reader.numerals.mark, "sep": reader.table.sep}
-    return decided | mark if reader.numerals.shown else decided
+    return {**decided, **mark} if reader.numerals.shown else {**decided}
 
 
 def note_omissions(X: pd.DataFrame, table: Table, target: object = None) -> pd.DataFrame:
