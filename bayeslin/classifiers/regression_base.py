@@ -35,6 +35,7 @@ from bayeslin.inference.tree import Contents
 from bayeslin.inference.twin import twin_of
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.regression import tree
+from bayeslin.regression.centring import centred_basis
 from bayeslin.regression.continued import (
     ContinuedRegression,
     PastModes,
@@ -197,13 +198,17 @@ class RegressionClassifier(ReportsEffects):
         classes, rows = training.classes, training.rows
         # Constant columns that are left out may leave no more weights than rows.
         is_wide = in_span and design.width > len(rows)
+        if self._has_default_shape:
+            basis = centred_basis(design, rows)
+            # A wide fit never forms a Hessian over the columns.
+            design = design if is_wide else basis.design_of(design)
         if isinstance(self.prior, WeightPrior):
             self.prior.check_order(["intercept"] * intercept + feature_names(training.columns))
             kept = np.append(np.arange(int(intercept)), design.kept + intercept)
             prior = self.prior.restricted(terms, kept)
         else:
             named = self.prior if isinstance(self.prior, Mapping) else {}
-            prior = weak_prior(likelihood, design, rows, len(classes), named)
+            prior = weak_prior(likelihood, design, basis, len(classes), named)
             if self._asks_the_evidence(training, design):
                 model = BlockedRegression(likelihood, prior, design, classes, rows)
                 prior = by_evidence(model, is_wide)
@@ -215,7 +220,7 @@ class RegressionClassifier(ReportsEffects):
     def _design(self, training: Training, intercept: bool, method: Method) -> Design:
         columns = training.columns
         keep: bool | Array = False
-        if isinstance(self.prior, WeightPrior) and not isinstance(self.prior, DefaultPrior):
+        if isinstance(self.prior, WeightPrior) and not self._has_default_shape:
             # A prior on the columns as given still means something on a constant one.
             keep = not self.prior.standardize
         elif columns.formula and (method.uses_prior or isinstance(self.prior, DefaultPrior)):
@@ -224,8 +229,7 @@ class RegressionClassifier(ReportsEffects):
         design = Design.learn(columns, training.rows, intercept, keep)
         if training.more_to_come and design.kept.size < len(feature_names(columns)):
             # The default prior on a level does not rest on its spread.
-            is_default = not isinstance(self.prior, WeightPrior)
-            levels = set(columns.coding.level_names) if is_default else set()
+            levels = set(columns.coding.level_names) if self._has_default_shape else set()
             warn_of_no_spread([name for name in design.left_out if name not in levels])
             design = Design.learn(columns, training.rows, intercept, keep_constant=True)
         if design.width == 0 and columns.groups:
@@ -261,6 +265,11 @@ class RegressionClassifier(ReportsEffects):
         model = (so_far.likelihood, self._fitted_prior, so_far.design, batch.classes, batch.rows)
         earlier = so_far.full_gaussian() if isinstance(so_far, WidePredictor) else so_far.weights
         return ContinuedRegression(*model, earlier=earlier)
+
+    @property
+    def _has_default_shape(self) -> bool:
+        """`sweep` passes the default prior itself, at each scale."""
+        return isinstance(self.prior, str | Mapping | DefaultPrior)
 
     @property
     def _chooses_scale(self) -> bool:
@@ -370,7 +379,11 @@ class RegressionClassifier(ReportsEffects):
         ).in_full
         model: Any = tree.for_twin(own, self._predictor, self._fitted_prior, in_batches)
         if isinstance(description, GroupedRegression):
-            is_fits = model is not own and isinstance(self._predictor, GroupedPredictor)
+            fit = self._predictor
+            # The fit's `sd` variables hold at its own centres.
+            is_fits = isinstance(fit, GroupedPredictor) and np.array_equal(
+                fit.covariance.names, description.mixed.covariance.names
+            )
             model = self._with_groups(model) if is_fits else description
         return twin_of(model).model(model)
 

@@ -5,7 +5,7 @@ basis, a prior on the weights of Φ.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
@@ -14,14 +14,18 @@ import numpy as np
 from scipy import sparse
 
 from bayeslin._util.arrays import Array, is_rounding
+from bayeslin.data.centred_design import CentredDesign, Mixing
 from bayeslin.data.design import Design, moments, value_ranges
 from bayeslin.data.features.monomials import Atom, Expander, Feature, Monomial, multiplied
 from bayeslin.data.features.variables import Variable
 from bayeslin.data.rows import Rows
 
+# Of a centred feature, in its own sds.
+_MOST_ROUNDING = 1e-3
+
 
 class CentredBasis(NamedTuple):
-    """Each column of `weights` is a centred feature, as weights on Φ.
+    """Each column of `weights` is a centred feature, as weights on the plain Φ.
 
     A number is per sd, and a level or a two-valued column per difference. The feature at
     `constant` is 1, and then all the others average 0. Each of `families` maps the places of
@@ -31,6 +35,13 @@ class CentredBasis(NamedTuple):
     weights: sparse.csr_array
     constant: int | None
     families: list[dict[int, Monomial]]
+
+    def design_of(self, plain: Design) -> Design:
+        """The design of these features, if they are not just the plain one's rescaled."""
+        if plain.columns.formula is None or self.weights.count_nonzero() == plain.width:
+            return plain
+        own = {item.name: getattr(plain, item.name) for item in fields(plain)}
+        return CentredDesign(**own, basis=Mixing.of(self.weights))
 
 
 class _Spread(NamedTuple):
@@ -61,7 +72,21 @@ def centred_basis(design: Design, rows: Rows) -> CentredBasis:
     spreads = list(map(_Spread, mean.tolist(), sd.tolist(), gaps.tolist()))
     if design.intercept:
         features, spreads = [Feature.constant(), *features], [_Spread(1, 0, 0), *spreads]
-    return _Centring(design, rows, expander.atoms, features, spreads).basis()
+    basis = _Centring(design, rows, expander.atoms, features, spreads).basis()
+    _refuse_if_rounded_away(design, basis)
+    return basis
+
+
+def _refuse_if_rounded_away(design: Design, basis: CentredBasis) -> None:
+    sizes = np.append(np.ones(int(design.intercept)), 1 + abs(design.centre) / design.scale)
+    errors = np.finfo(float).eps * sizes @ abs(basis.weights)
+    # A lone column loses nothing by being centred, however far from zero it lies.
+    errors[np.diff(basis.weights.tocsc().indptr) == 1] = 0.0
+    if errors.max() > _MOST_ROUNDING:
+        raise ValueError(
+            f"{design.names[errors.argmax()]!r} is made of numbers so far from zero that rounding "
+            "hides how it varies. Centre them in the formula, as in center(x), or use poly(x, 2)."
+        )
 
 
 @dataclass

@@ -3,20 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.sparse.linalg import splu
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
-from bayeslin._util.pickling import Stored
+from bayeslin.data.centred_design import CentredDesign, Mixing
 from bayeslin.data.design import Design, feature_names
 from bayeslin.data.rows import Rows
 from bayeslin.likelihoods.base import Likelihood
-from bayeslin.regression.centring import CentredBasis, centred_basis
+from bayeslin.regression.centring import CentredBasis
 from bayeslin.regression.priors import GaussianPrior
 
 # The weak prior's sds, in logits.
@@ -25,26 +23,6 @@ COEFFICIENT_SD = 2.5
 # "auto" is "evidence" with more columns than this, and fewer rows than this for each.
 _MANY_COLUMNS = 10
 _FEW_ROWS_PER_COLUMN = 5
-
-
-@dataclass(frozen=True, eq=False)
-class Mixing(Stored):
-    """A sparse, invertible matrix, in the three arrays of CSR."""
-
-    data: Array
-    indices: Array
-    indptr: Array
-
-    @cached_property
-    def matrix(self) -> sparse.csr_array:
-        size = len(self.indptr) - 1
-        matrix = sparse.csr_array((self.data, self.indices, self.indptr), shape=(size, size))
-        matrix.check_format()
-        return matrix
-
-    @cached_property
-    def factors(self) -> Any:
-        return splu(self.matrix.tocsc())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -98,9 +76,7 @@ class DefaultPrior(GaussianPrior):
 
     def unmixed(self, steps: Array) -> Array:
         """The v of each step away from the mean, along the last axis."""
-        if self.mixing is None:
-            return steps
-        return self.mixing.factors.solve(steps.reshape(-1, len(self.sds)).T).T.reshape(steps.shape)
+        return steps if self.mixing is None else self.mixing.solve(steps)
 
     def usual_scale(self, intercept: bool) -> float:
         return self.scale
@@ -126,13 +102,12 @@ def has_few_rows(design: Design, rows: Rows, classes: int) -> bool:
 def weak_prior(
     likelihood: Likelihood,
     design: Design,
-    rows: Rows,
+    basis: CentredBasis,
     classes: int,
     named: Mapping[str, GaussianPrior],
 ) -> DefaultPrior:
     """The "weak" prior, but for the `named` weights, which are independent of all others."""
-    basis, unit = centred_basis(design, rows), likelihood.logits_per_unit
-    given = _by_place(design, classes, named)
+    unit, given = likelihood.logits_per_unit, _by_place(design, classes, named)
     places = np.arange(design.width)
     scaled = ~np.isin(places, list(given))
     sds, mean = np.full(design.width, COEFFICIENT_SD / unit), np.zeros(design.width)
@@ -143,8 +118,10 @@ def weak_prior(
     for j, prior in given.items():
         mean[j], sds[j] = prior.mean, np.sqrt(prior.cov)
     matrix = _with_named(basis.weights, design, given) @ _exchangeable(basis, scaled)
+    if not isinstance(design, CentredDesign):
+        matrix = basis.weights @ matrix
     matrix.eliminate_zeros()
-    mixing: Mixing | None = Mixing(matrix.data, matrix.indices, matrix.indptr)
+    mixing: Mixing | None = Mixing.of(matrix)
     if matrix.nnz == design.width and matrix.diagonal().all():
         sds, mixing = sds * abs(matrix.diagonal()), None
     return DefaultPrior(
@@ -184,10 +161,10 @@ def _exchangeable(basis: CentredBasis, scaled: Array) -> sparse.csr_array:
 def _with_named(
     weights: sparse.csr_array, design: Design, given: Mapping[int, GaussianPrior]
 ) -> sparse.csr_array:
-    """The same map to Φ's weights, with each named weight in place of its centred coefficient."""
-    if not given:
-        return weights
+    """The map to the centred coefficients, from the same with each named weight in its place."""
     places, identity = list(given), sparse.eye_array(design.width, format="csr")
+    if not given:
+        return identity
     chosen, units = identity[places], np.append(np.ones(int(design.intercept)), design.scale)
     reading = chosen.tolil()
     for row, (j, prior) in enumerate(given.items()):
@@ -198,7 +175,7 @@ def _with_named(
     named = reading.tocsr() @ weights
     solved = sparse.csr_array(np.linalg.inv(named[:, places].toarray()))
     others = identity - chosen.T @ chosen
-    return weights @ (others + chosen.T @ solved @ (chosen - named @ others))
+    return others + chosen.T @ solved @ (chosen - named @ others)
 
 
 def _by_place(

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from bayeslin._util.arrays import Array
+from bayeslin.data.centred_design import CentredDesign
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
 from bayeslin.inference.laplace import gaussian_at
@@ -91,9 +92,10 @@ def _reestimate(model: Regression, q: GaussianPosterior, penalty: float) -> tupl
 def _score_sd(model: Regression, prior: DefaultPrior) -> float:
     """The root mean square, over the rows and the prior, of the scaled coefficients' scores."""
     first, root = int(model.design.intercept), prior.root()
-    if root.ndim == 1:
+    if root.ndim == 1 and not isinstance(model.design, CentredDesign):
         # Each column of Φ has a mean square of 1.
         return float(np.linalg.norm(root[prior.scaled]))
+    root = root if root.ndim == 2 else sparse.diags_array(root, format="csr")
     slopes = sparse.diags_array(1.0 * (np.arange(len(prior.sds)) >= first)) @ root[:, prior.scaled]
     sums = partial(_squared_scores, model.design, slopes)
     total, weight = model.rows.total(sums, made=model.design.width, least=64)

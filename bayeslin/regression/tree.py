@@ -109,9 +109,7 @@ def for_twin(
                 "differently, and the draws of to_arviz() do not apply to it. To predict new rows "
                 "from them, pass the training rows here and the new ones to pm.set_data."
             )
-        else:
+        elif isinstance(model.prior, DefaultPrior):
             # A stored fit's "auto" may have meant another prior than today's.
-            return replace(
-                model, prior=prior if isinstance(model.prior, DefaultPrior) else model.prior
-            )
+            return replace(model, design=replace(theirs, columns=ours.columns), prior=prior)
     return model

@@ -10,6 +10,7 @@ from pytensor.tensor import TensorVariable
 from scipy import linalg
 
 from bayeslin._util.arrays import Array
+from bayeslin.data.centred_design import CentredDesign
 from bayeslin.data.design import Design
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.twin import Target
@@ -39,6 +40,8 @@ def model(description: Regression) -> pm.Model:
         beta = _weights(prior, dims, tuple(len(coords[dim]) for dim in dims))
         if isinstance(prior, DefaultPrior) and prior.mixing:
             beta = _mixed(beta, prior.mixing.matrix.tocoo()) + prior.mean
+        if isinstance(design, CentredDesign):
+            beta = _mixed(beta, design.basis.matrix.tocoo())
         w = _in_user_units(beta, design) if prior.standardize else beta
         pm.Deterministic("w", w - w.mean(axis=0) if "class" in dims else w, dims=dims)
         if prior.standardize:

@@ -35,6 +35,8 @@ CLASSES = {
     "natural_spline": "data.features.variables:NaturalSpline",
     "group_term": "data.features.groups:GroupTerm",
     "design": "data.design:Design",
+    "centred_design": "data.centred_design:CentredDesign",
+    "mixing": "data.centred_design:Mixing",
     "fitted_data": "regression.fingerprint:FittedData",
     "past_modes": "regression.continued:PastModes",
     # Inference methods
@@ -58,7 +60,6 @@ CLASSES = {
     "softmax": "likelihoods.softmax:Softmax",
     "gaussian_prior": "regression.priors:GaussianPrior",
     "default_prior": "regression.default_priors:DefaultPrior",
-    "prior_mixing": "regression.default_priors:Mixing",
     "student_t_prior": "regression.priors:StudentTPrior",
     "beta_prior": "families:BetaPrior",
     "dirichlet_prior": "families:DirichletPrior",

@@ -42,7 +42,7 @@ def assert_same_fit(model, X, y, weights=None, move=moved):
     expected = fit.predict_proba(new, "probit"), fit.log_evidence_, fit.prior_scale_
     fit = model.fit(move(X), y, weights)
     assert fit.predict_proba(move(new), "probit") == pytest.approx(expected[0], abs=2e-4)
-    assert (fit.log_evidence_, fit.prior_scale_) == pytest.approx(expected[1:], rel=1e-3)
+    assert (fit.log_evidence_, fit.prior_scale_) == pytest.approx(expected[1:], rel=2e-4)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def assert_same_fit(model, X, y, weights=None, move=moved):
         "a:b",
         "0 + a + b + x",
         "0 + a * x",
-        "x + I(x**2) + I(x**3)",
+        "x + I(x**2) + I(x**3) + I(x**4)",
         "(x + I(x**2 / 100)) * a",
         "x + z + I(x * z)",
         "scale(x) + I((x - 3)**2) + scale(x):a",
@@ -71,6 +71,18 @@ def test_no_origin_or_baseline_changes_a_fit(formula, prior, classes):
     weights = np.random.default_rng(1).integers(1, 4, len(y))
     move = (lambda X: moved(X).assign(z=X.z * 7 + 30)) if "bs" in str(formula) else moved
     assert_same_fit(laplace(formula=formula, prior=prior), X, y, weights, move)
+
+
+def test_group_effects_leave_the_products_free_of_origins():
+    X, y = table()
+    fits = [laplace(formula="x * a + (1 | b)").fit(rows, y) for rows in (X, moved(X))]
+    assert fits[1].log_evidence_ == pytest.approx(fits[0].log_evidence_, abs=1e-4)
+
+
+def test_a_power_that_rounding_swamps_is_refused():
+    X, y = table()
+    with pytest.raises(ValueError, match=r"'I\(x\*\*2\)' is made of numbers so far from zero"):
+        laplace(formula="x + I(x**2)").fit(X.assign(x=X.x + 1e8), y)
 
 
 def test_an_origin_is_free_even_if_another_is_not():
