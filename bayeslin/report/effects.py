@@ -45,9 +45,6 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     X, weights = curves.some_training_rows(findings, _MOST_ROWS)
     if not (places := strongest_places(model, X)):
         return
-    every = changes(model.design, X)
-    chosen = sorted(every, key=lambda change: places.index(change.place))
-    chosen = chosen[: max(_MOST_EFFECTS // len(curves.modelled(model.classes)), 1)]
 
     def effects(record: Record) -> pd.DataFrame:
         draws = Draws.of(record.predictor, record.is_point)
@@ -55,6 +52,9 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
         return pd.DataFrame(found.reshape(4, -1).T, effect_index(chosen, model.classes), SUMMARY)
 
     try:
+        every = changes(model.design, X)
+        chosen = sorted(every, key=lambda change: places.index(change.place))
+        chosen = chosen[: max(_MOST_EFFECTS // len(curves.modelled(model.classes)), 1)]
         found = {record: effects(record) for record in records}
     except ValueError as error:
         yield str(error)
