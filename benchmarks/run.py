@@ -8,6 +8,7 @@ SCRIPTS = (
     "closed_form",
     "wide",
     "formulas",
+    "averages",
     "reading",
     "softmax_predictions",
     "generative",

@@ -1,4 +1,4 @@
-"""Leave-one-out cross-validation from one fit, by Pareto-smoothed importance sampling."""
+"""Leave-one-out cross-validation from one fit: by EP's cavities, and where in doubt by PSIS."""
 
 from itertools import chain
 from typing import Any, NamedTuple
@@ -16,12 +16,18 @@ from bayeslin.comparison.training_data import fitted_model
 from bayeslin.data.columns import TableLike
 from bayeslin.inference.chains import arviz_statistic, by_parameter
 from bayeslin.inference.importance import adapted_proposal, affordable_draws, best_proposal, draw
+from bayeslin.inference.leave_one_out import RowScores
 from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.inference.psis import MAX_PARETO_K, elpd_data, pareto_smoothed
 
 # Under a tail of shape 0.7, the largest of 2,500 weights is some 100 times their mean.
 _HARMLESS_WEIGHT = 10
+# The share of elpd's standard error that the cavities' doubts may add up to.
+_TOLERANCE = 0.1
+# About this share of the rows' errors is left in their total.
+_UNCANCELLED = 0.25
+_MOST_ENTRIES = 10**7
 
 
 class _Draws(NamedTuple):
@@ -45,8 +51,9 @@ def loo(
 ) -> Any:
     """ArviZ's `ELPDData`: how well the model predicts each row from all the others.
 
-    It describes the true posterior. A NUTS fit lends its own draws; for any other, draws are
-    reweighted to it, so the approximation's error does not enter the score.
+    It describes the true posterior, whatever approximation made the fit. Each row is scored by its
+    cavity under EP or, where that is in doubt, by Pareto-smoothed importance sampling. A NUTS fit
+    lends its own draws.
 
     With group effects it leaves out one row, never a whole group: the row is predicted from the
     rest of its own group too. To score new groups, cross-validate with `GroupKFold`.
@@ -54,23 +61,24 @@ def loo(
     Parameters
     ----------
     fitted : estimator
-        A fitted `LogisticRegression` or `ProbitRegression`, or a pipeline that ends in one.
+        A fitted regression or Gaussian process, or a pipeline that ends in one.
     X : array-like of shape (n_samples, n_features)
         The rows that it was fitted to. Other data are refused.
     y : array-like of shape (n_samples,), default=None
         Their labels. By default a formula's left side, whose trials are left out one at a time.
     sample_weight : array-like of shape (n_samples,), default=None
-        Their weights in the fit. A row of weight w is w rows, left out one at a time, and its
-        `elpd_i` is their total. ArviZ's `compare` cannot count rows so, and a warning says that.
+        Their weights in the fit. A row of weight w is w rows, left out one at a time, with an entry
+        of `elpd_i` each. Weights that are not whole have no such entries, so `elpd_i` is None and
+        ArviZ's `compare` refuses. Each row's total is then the coordinate `elpd` of `pareto_k`.
     random_state : int, Generator or None, default=None
-        The seed of the new draws. A NUTS fit needs none.
+        The seed of any new draws.
 
     Returns
     -------
     ELPDData
         `elpd` is the sum of the rows' held-out log probabilities, `se` its standard error and `p`
-        the effective number of parameters. `elpd_i` and `pareto_k` are by row, and `warning`
-        says whether the estimate is in doubt.
+        the effective number of parameters. `elpd_i` and `pareto_k` are by row, with a k̂ of 0
+        where no draws were needed. `warning` says whether the estimate is in doubt.
 
     Examples
     --------
@@ -88,16 +96,31 @@ def loo(
             f"loo averages over a posterior, and inference={fit.method.name!r} gives a "
             "point. Refit with inference='laplace', or use cross-validation."
         )
-    if is_chain := isinstance(fit.predictor.posterior, SampledPosterior):
-        draws = _own_draws(fit.predictor.working_draws, fit.converged)
-    elif obstacle := model.obstacle_to_density():
+    is_chain, weights = isinstance(fit.predictor.posterior, SampledPosterior), model.rows.weights
+    scores = None if is_chain else model.scores_by_cavities(fit.predictor)
+    obstacle, shapes = model.obstacle_to_density(), np.zeros(len(weights))
+    if scores is None and obstacle and not is_chain:
         raise ValueError(f"Without chains, loo needs {obstacle}. Refit with inference='nuts'.")
-    else:
-        draws = _new_draws(model, rng)
-    weights = model.rows.weights
-    held_out, in_sample, shapes = _pointwise(model, weights, draws)
+    held_out, in_sample = np.zeros((2, len(weights))) if scores is None else scores[:2]
+    doubted = np.ones(len(weights), dtype=bool) if scores is None else _doubted(scores, weights)
+    count, doubt, good_k = 0, None, MAX_PARETO_K
+    if scores is not None and obstacle:
+        if weights @ scores.doubt > _TOLERANCE * _standard_error(held_out, weights) / _UNCANCELLED:
+            doubt = "its groups hold too few rows for EP to be sure. Refit with inference='nuts'"
+    elif doubted.any():
+        draws = (
+            _own_draws(fit.predictor.working_draws, fit.converged)
+            if is_chain
+            else _new_draws(model, rng)
+        )
+        count, doubt = len(draws.points), draws.doubt
+        good_k = min(1 - 1 / np.log10(count), MAX_PARETO_K)
+        *sampled, shapes[doubted] = _pointwise(model, weights, draws, doubted)
+        # Where the draws fail, a cavity is the better guess.
+        better = (scores is None) | ((shapes[doubted] <= good_k) & (doubt is None))
+        for own, found in zip((held_out, in_sample), sampled, strict=True):
+            own[doubted] = np.where(better, found, own[doubted])
 
-    good_k = min(1 - 1 / np.log10(len(draws.points)), MAX_PARETO_K)
     doubtful = training.row_names[shapes > good_k]
     if doubtful.size:
         warn(
@@ -108,28 +131,47 @@ def loo(
         )
     if model.caveat_on_loo:
         warn(model.caveat_on_loo)
-    if draws.doubt:
-        warn(f"This leave-one-out estimate is unreliable: {draws.doubt}.")
-    if (weights != 1).any():
-        warn(
-            "elpd, se and p count each row by its sample_weight, but ArviZ's compare takes each "
-            "entry of elpd_i for one row, so its dse and model weights will be wrong. For those, "
-            "fit to repeated rows."
-        )
-    count = weights.sum()
-    elpd = weights @ held_out
-    return elpd_data(
-        training.positions,
-        pointwise={"elpd_i": weights * held_out, "pareto_k": shapes},
-        elpd=float(elpd),
-        se=float(np.sqrt(weights @ (held_out - elpd / count) ** 2)),
+    if doubt:
+        warn(f"This leave-one-out estimate is unreliable: {doubt}.")
+    # ArviZ's compare takes each entry for one row.
+    has_entries = (weights == weights.round()).all() and weights.sum() <= max(
+        _MOST_ENTRIES, len(weights)
+    )
+    entries = np.repeat(np.arange(len(weights)), weights.astype(int) if has_entries else 1)
+    result = elpd_data(
+        np.asarray(training.positions)[entries],
+        pointwise={"elpd_i": held_out[entries], "pareto_k": shapes[entries]},
+        elpd=float(weights @ held_out),
+        se=_standard_error(held_out, weights),
         p=float(weights @ (in_sample - held_out)),
-        n_samples=len(draws.points),
-        n_data_points=len(weights),
-        warning=bool(doubtful.size or draws.doubt),
+        n_samples=count,
+        n_data_points=len(entries),
+        warning=bool(doubtful.size or doubt),
         good_k=float(good_k),
         approx_posterior=not is_chain,
     )
+    if not has_entries:
+        warn(
+            f"These weights are not whole numbers that add up to at most {_MOST_ENTRIES:,}, so "
+            "there is no entry for each row that they count, and ArviZ's compare cannot take this "
+            "result. elpd, se and p hold. Each row's total is in pareto_k['elpd']."
+        )
+        result.pareto_k.coords["elpd"], result.elpd_i = ("row", weights * held_out), None
+    return result
+
+
+def _standard_error(held_out: Array, weights: Array) -> float:
+    return float(np.sqrt(weights @ (held_out - np.average(held_out, weights=weights)) ** 2))
+
+
+def _doubted(scores: RowScores, weights: Array) -> Array:
+    """No row if the doubts add up to little, and else all but those whose doubts add up to less."""
+    allowed = _TOLERANCE * _standard_error(scores.held_out, weights)
+    order = np.argsort(scores.doubt)
+    totals = np.cumsum((weights * scores.doubt)[order])
+    least = scores.doubt[order[np.argmax(totals > allowed / 4)]]
+    # Copies of a row go together, whatever their rounding.
+    return (totals[-1] > allowed) & (scores.doubt > 0.999 * least)
 
 
 def _own_draws(chains: SampledPosterior, trusted: bool) -> _Draws:
@@ -166,8 +208,8 @@ def _tail_shape(log_ratios: Array, pareto_k: float) -> float:
     return float(tail[1:].mean() - tail[0])
 
 
-def _pointwise(model: Description, weights: Array, draws: _Draws) -> Array:
-    """Each row's ln p(t | other rows), its ln p(t | all rows), and its k̂.
+def _pointwise(model: Description, weights: Array, draws: _Draws, wanted: Array) -> Array:
+    """Each `wanted` row's ln p(t | other rows), its ln p(t | all rows), and its k̂.
 
     Rows go in blocks, since a table of every row under every draw can take gigabytes.
     """
@@ -176,8 +218,10 @@ def _pointwise(model: Description, weights: Array, draws: _Draws) -> Array:
     terms = chain.from_iterable(model.log_likelihood_by_row(draws.points))
     integrated = model.log_likelihood_given_others(draws.points)
     # Dividing by a row's likelihood leaves it out. A fraction of a row goes whole.
-    for plain, part in zip(terms, np.minimum(weights, 1.0), strict=True):
+    for plain, part, is_wanted in zip(terms, np.minimum(weights, 1.0), wanted, strict=True):
         term = next(integrated) if integrated else plain
+        if not is_wanted:
+            continue
         log_ratios = draws.log_ratios - part * term
         without, shape = pareto_smoothed(log_ratios, draws.relative_ess)
         shape = _tail_shape(log_ratios, shape) if draws.from_proposal else shape

@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 
 from sklearn.base import BaseEstimator
 
+from bayeslin.classifiers.given import read_given
 from bayeslin.classifiers.internals import fit_state, specification
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.comparison.experiment import Experiment
-from bayeslin.comparison.given import read_given
 from bayeslin.comparison.records import SECOND_RUN
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Method, NotApplicableError, choose_method

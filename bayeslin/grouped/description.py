@@ -15,6 +15,7 @@ from bayeslin.grouped.coordinates import ChainsWithEffects, Coordinates
 from bayeslin.grouped.covariance import LKJ_SHAPE
 from bayeslin.grouped.effects import SampledEffects
 from bayeslin.grouped.exact import ExactDensity
+from bayeslin.grouped.leave_one_out import over_components
 from bayeslin.grouped.marginal import NODE_COUNTS, MarginalLikelihood, Peak
 from bayeslin.grouped.mle import Maximum
 from bayeslin.grouped.model import MixedModel
@@ -28,9 +29,12 @@ from bayeslin.grouped.predictive import (
     group_terms,
 )
 from bayeslin.inference.auto import Ladder
+from bayeslin.inference.leave_one_out import RowScores
 from bayeslin.inference.model import Density, Description
 from bayeslin.inference.outline import Outline
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
+from bayeslin.inference.predictor import Predictor
+from bayeslin.inference.tolerances import SHIFT
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.regression.model import Regression
@@ -149,6 +153,15 @@ class GroupedRegression(Description):
         root = Coordinates.of(self.peak).root
         doubt = None if self.peak.converged else "quadrature over the group effects did not settle"
         return Outline((GaussianPosterior(self.names, self.peak.point, root),), doubt=doubt)
+
+    def scores_by_cavities(self, fit: Predictor) -> RowScores | None:
+        """At the fit's own sds, unless Laplace's method is known to have moved them."""
+        if not isinstance(fit, NestedPredictor):
+            return None
+        shift = fit.estimated_shift()
+        if shift is not None and abs(shift).max() > SHIFT and not self.obstacle_to_density():
+            return None
+        return over_components(self.mixed, fit.weights.components)
 
     def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
         """Given the other rows of its groups. `points` are as `working_draws` has them."""

@@ -15,6 +15,7 @@ from bayeslin.inference.predictor import Predictor
 
 if TYPE_CHECKING:
     from bayeslin.inference.auto import Ladder
+    from bayeslin.inference.leave_one_out import RowScores
     from bayeslin.inference.outline import Outline
     from bayeslin.inference.proposals import AnyProposal
     from bayeslin.inference.sites import LatentGaussian
@@ -121,6 +122,12 @@ class Description(ABC):
     def cost_per_point(self) -> float:
         """What a point costs `log_densities`, where one row's likelihood in a large array is 1."""
         return 5000.0 * len(self.factors())
+
+    def scores_by_cavities(self, fit: Predictor) -> "RowScores | None":
+        """For `loo`: each row's score without sampling, where EP serves."""
+        from bayeslin.inference.leave_one_out import by_cavities
+
+        return None if self.obstacle_to_sites() else by_cavities(self.latent_gaussian())
 
     def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
         """For `loo`: ln p(t | θ) of one copy of each row, as (rows, points), run by run."""

@@ -9,6 +9,7 @@ from bayeslin.comparison.estimates import MIN_EFFECTIVE_DRAWS
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
 from bayeslin.comparison.verdicts import CONFIDENCE, ROW_QUESTIONS, Judgement
+from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.report import wording as say
 from bayeslin.report.tables import ReportTable
 
@@ -131,7 +132,7 @@ def _straddle(findings: Findings, record: Record, judgement: Judgement) -> str:
 
 def _draw_count(record: Record) -> int:
     drawn: Any = record.posterior
-    return len(drawn.points if hasattr(drawn, "points") else drawn.pooled)
+    return len(drawn.points if isinstance(drawn, WeightedPosterior) else drawn.pooled)
 
 
 def _robust(findings: Findings) -> Iterator[Note]:

@@ -1,5 +1,6 @@
 import arviz_stats
 import numpy as np
+import pandas as pd
 import pytest
 from arviz_base import from_dict
 from arviz_stats.base import array_stats
@@ -49,10 +50,7 @@ def test_every_method_matches_brute_force_refits(model, method, log_cdf, data):
     fit = model(prior=PRIOR, inference=method, random_state=0).fit(*data)
     result = bl.loo(fit, *data, random_state=0)
     expected = refit_without_each_row(*data, np.ones(25), log_cdf)
-    # Four standard errors of the worst row, whose ratios have a relative sd of up to 2.
-    error = 4 * 2 / np.sqrt(result.n_samples / 2)
-    np.testing.assert_allclose(result.elpd_i, expected, atol=error)
-    assert result.elpd == pytest.approx(expected.sum(), abs=1.5 * error)
+    assert abs(result.elpd_i - expected).sum() < result.se / 10
     assert result.approx_posterior == (method is not QUIET)
 
 
@@ -91,21 +89,68 @@ def test_weights_are_rows_left_out_one_at_a_time(data):
     X, y = data
     counts = np.arange(25) % 3
     fit = bl.LogisticRegression(prior=PRIOR, inference="laplace").fit(X, y, counts)
-    with pytest.warns(UserWarning, match="dse"):
-        weighted = bl.loo(fit, X, y, sample_weight=counts, random_state=0)
+    weighted = bl.loo(fit, X, y, sample_weight=counts, random_state=0)
     repeated = bl.loo(fit, X.repeat(counts, axis=0), y.repeat(counts), random_state=0)
     for name in ("elpd", "se", "p"):
         assert weighted[name] == pytest.approx(repeated[name])
-    assert list(weighted.elpd_i["row"]) == list(np.flatnonzero(counts))
+    assert list(weighted.elpd_i["row"]) == list(np.arange(25).repeat(counts))
+    null = bl.LogisticRegression(inference="laplace").fit(X[:, 1:], y, counts)
+    null = bl.loo(null, X[:, 1:], y, sample_weight=counts, random_state=0)
+    gaps = repeated.elpd_i.to_numpy() - null.elpd_i.to_numpy()
+    table = arviz_stats.compare({"both": weighted, "null": null})
+    assert table.loc["null", "dse"] == pytest.approx(np.sqrt(counts.sum()) * gaps.std(), rel=0.05)
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:elpd, se and p")
+@pytest.mark.filterwarnings("ignore:These weights are not whole")
 def test_a_fraction_of_a_row_is_left_out_whole(data):
     weights = np.linspace(0.2, 1.6, 25)
     fit = bl.LogisticRegression(prior=PRIOR, inference="laplace").fit(*data, weights)
     result = bl.loo(fit, *data, sample_weight=weights, random_state=0)
     assert result.elpd == pytest.approx(weights @ refit_without_each_row(*data, weights), abs=0.1)
+    assert result.pareto_k["elpd"].sum() == pytest.approx(result.elpd)
+    with pytest.raises(ValueError, match="missing pointwise"):
+        arviz_stats.compare({"one": result, "other": result})
+
+
+@pytest.mark.filterwarnings("ignore:The Laplace fit", "ignore:Some rows move")
+def test_only_rows_whose_cavities_are_in_doubt_are_sampled():
+    X, y = bl.datasets.load("iris")
+    X, y = X[["petal length (cm)"]].to_numpy()[::2], (y == "setosa").to_numpy()[::2]
+    result = bl.loo(
+        bl.LogisticRegression(prior=bl.GaussianPrior(0, 100), inference="ep").fit(X, y),
+        X,
+        y,
+        random_state=0,
+    )
+    w = np.stack(np.meshgrid(np.linspace(-5, 50, 150), np.linspace(-25, 2, 150)), axis=-1).reshape(
+        -1, 2
+    )
+    terms = log_expit(margins(w, X, y))
+    log_f = terms.sum(axis=1) - (w**2).sum(axis=1) / 200
+    expected = logsumexp(log_f) - logsumexp(log_f[:, None] - terms, axis=0)
+    trusted = result.pareto_k.to_numpy() <= result.good_k
+    assert 0 < np.count_nonzero(result.pareto_k) < len(y)
+    assert result.warning == (not trusted.all())
+    assert abs(result.elpd_i - expected)[trusted].sum() < result.se / 10
+
+
+@pytest.mark.filterwarnings("ignore:loo leaves out one row")
+def test_several_factors_match_refits():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"a": np.arange(240) % 12, "b": np.arange(240) // 24, "o": rng.normal(size=240)}
+    )
+    table["y"] = rng.logistic(size=240) < np.sin(2 * table.a) + np.cos(table.b) + table.o
+    model = bl.LogisticRegression(formula="y ~ offset(o) + (1 | a) + (1 | b)", inference="laplace")
+    result = bl.loo(model.fit(table), table)
+    in_sample = model.predict_log_proba(table)[np.arange(240), table.y.astype(int)]
+    assert not result.warning
+    for row in np.argsort(in_sample)[[0, 120]]:
+        refit = model.fit(table.drop(row)).predict_log_proba(table.iloc[[row]])[
+            0, int(table.y[row])
+        ]
+        assert abs(result.elpd_i[row] - refit) < 0.15 * (in_sample[row] - refit)
 
 
 def test_arviz_ranks_the_results(data):
@@ -140,7 +185,8 @@ def test_a_point_estimate_is_refused(data):
 @pytest.mark.filterwarnings("ignore:The Laplace fit of")
 def test_bounded_weights_raise_no_alarm():
     x, y = np.repeat([0.0, 1.0], [40, 10]), np.append(np.arange(40) % 2, np.ones(10, int))
-    fit = bl.LogisticRegression(inference="laplace").fit(x[:, None], y)
+    prior = bl.GaussianPrior(0, [25, 6.25], standardize=True)
+    fit = bl.LogisticRegression(prior=prior, inference="laplace").fit(x[:, None], y)
     # The three kinds of row, on a grid over the standardised weights.
     w = np.stack(np.meshgrid(np.linspace(-4, 9, 200), np.linspace(-3, 15, 200))).reshape(2, -1)
     terms = log_expit(np.array([[-1, 0.5], [1, -0.5], [1, 2]]) @ w)
@@ -171,3 +217,18 @@ def test_other_errors_of_psis_are_not_taken_for_a_light_tail(monkeypatch):
     monkeypatch.setattr(array_stats, "psislw", lambda *_, **__: float("unforeseen"))
     with pytest.raises(ValueError, match="unforeseen"):
         pareto_smoothed(np.linspace(0, 1, 100))
+
+
+def test_many_rows_need_no_draws_and_match_refits():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 1))
+    y = rng.logistic(size=400) < 2 * x[:, 0] - 1
+    result = bl.loo(bl.LogisticRegression(prior=PRIOR, inference="laplace").fit(x, y), x, y)
+    w = np.stack(np.meshgrid(np.linspace(-2.5, 0.5, 60), np.linspace(0.5, 4, 60)), axis=-1)
+    terms = log_expit(margins(w.reshape(-1, 2), x, y))
+    log_f = terms.sum(axis=1) - (w**2).sum(axis=-1).ravel() / 8
+    expected = logsumexp(log_f) - logsumexp(log_f[:, None] - terms, axis=0)
+    in_sample = logsumexp(log_f[:, None] + terms, axis=0) - logsumexp(log_f)
+    assert result.n_samples == 0
+    assert abs(result.elpd_i - expected).sum() < result.se / 100
+    assert result.p == pytest.approx((in_sample - expected).sum(), rel=0.03)

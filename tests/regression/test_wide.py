@@ -232,7 +232,7 @@ def test_loo_is_that_of_refitting_without_each_row(weights):
         for n, one in enumerate(np.eye(ROWS))
     ]
     assert not found.warning
-    np.testing.assert_allclose(found.elpd_i / counts, expected, atol=0.03)
+    np.testing.assert_allclose(found.elpd_i.groupby("row").mean(), expected, atol=0.03)
 
 
 @pytest.mark.slow
