@@ -89,11 +89,8 @@ def _in_options(message: Warning | str, command: str) -> str:
         return str(message)
     # The first part holds the user's own names, which stay as they are.
     finding, use, remedy = str(message).rpartition(" Use ")
-    options = {
-        "prior": "--prior",
-        "inference": "--methods" if command == "report" else "--inference",
-    }
-    remedy = re.sub(r"(prior|inference)='(\w+)'", lambda m: f"{options[m[1]]} {m[2]}", remedy)
+    option = "--methods" if command == "report" else "--inference"
+    remedy = re.sub(r"inference='(\w+)'", rf"{option} \1", remedy)
     return finding + use + remedy.removesuffix(" See estimated_shift_.")
 
 
