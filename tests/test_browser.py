@@ -57,7 +57,9 @@ def fresh(browser, smallest_type, tmp_path_factory):
             patch.setattr(module, "picture", measured)
         page = document.report_page(result, AWKWARD[0], AWKWARD[1], None, "index.html")
     (folder / "report.html").write_text(page, "utf-8")
-    bl.check(bl.LogisticRegression().fit(X, y), X, y, random_state=0).to_html(folder / "quick.html")
+    bl.check(bl.LogisticRegression(inference="laplace").fit(X, y), X, y, random_state=0).to_html(
+        folder / "quick.html"
+    )
     generative = resampled.compare(bl.GaussianClassifier(), X.iloc[:, :1], y)
     generative.to_html(folder / "generative.html")
     exhibit = GalleryEntry.of(result, "report.html", "\n".join(AWKWARD))

@@ -21,9 +21,9 @@ assert plugin > 0.99 and averaged < plugin - 0.01
 assert min((upper - lower)[:2, 1]) > (upper - lower)[2, 1]
 assert result.diagnostics["trusted"]
 shifts = result.coefficients["shift"].abs().groupby("method").max()
-assert shifts["laplace"] > 3 * shifts["ep"]
-assert result.verdict("coefficients", method="ep") == "agrees"
-assert (loaded.predict_proba(X) == result.fits["ep"].predict_proba(X)).all()
+assert shifts["laplace"] > 3 * shifts[model.inference_]
+assert result.verdict("coefficients", method="auto") == "agrees"
+assert (loaded.predict_proba(X) == model.predict_proba(X)).all()
 """
 
 

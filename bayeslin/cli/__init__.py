@@ -29,6 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stderr.reconfigure(errors="backslashreplace")
     try:
         arguments = _parser().parse_args(argv)
+        arguments.typed = list(sys.argv[1:] if argv is None else argv)[1:]
         with _plain_warnings(arguments.command), insistent_interrupts(), _rarer_collections():
             from bayeslin.cli import actions
 
@@ -119,12 +120,17 @@ def _parser() -> argparse.ArgumentParser:
         "--methods", type=_names, metavar="A,B", help="methods to compare (default: all that apply)"
     )
     add("--test", type=Path, metavar="TABLE", help="labelled rows to compare predictions on")
+    add("--nuts", metavar="SETTINGS", help="the reference's, such as draws=4000,target_accept=0.95")
     add("--quick", action="store_true", help="check one method by importance sampling, not NUTS")
     add("--out", type=Path, metavar="FILE", help="the page (default: NAME.html; none if --quick)")
 
     fit = command("fit", "fit a classifier, and print its parameters")
     _add_source(fit)
-    fit.add_argument("--inference", metavar="NAME", help="such as laplace or nuts (default: auto)")
+    method = fit.add_mutually_exclusive_group()
+    method.add_argument("--nuts", metavar="SETTINGS", help="fit by NUTS, as in report")
+    method.add_argument(
+        "--inference", metavar="NAME", help="such as laplace or nuts (default: auto)"
+    )
     fit.add_argument("--save", type=Path, metavar="FILE", help="keep the fit, for predict")
 
     predict = command("predict", "give each row of a table its class and probabilities")

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
 import bayeslin as bl
-from bayeslin._util.files import check_destination
+from bayeslin._util.files import check_destination, write_text
 from bayeslin._util.formatting import printable
 from bayeslin._util.messages import labelling_rows, listing
 from bayeslin.classifiers.internals import HasLikelihood, fit_state, input_columns
@@ -38,22 +38,33 @@ from bayeslin.tables.labelled import TableReader
 def report(arguments: Namespace) -> None:
     if arguments.quick and (arguments.test or len(arguments.methods or ()) > 1):
         raise ValueError("--quick checks one method on the training rows, and takes no --test.")
+    if arguments.quick and arguments.nuts:
+        raise ValueError("--quick runs no NUTS, so it takes no --nuts.")
+    reference = _nuts(arguments.nuts)
     out = arguments.out
     if out is None and not arguments.quick:
         out = Path(f"{source_name(Path(arguments.source))}.html")
     _check_output(out, arguments.source, arguments.test)
     _check_page(out, is_named=arguments.out is not None)
     source = _source(arguments)
-    result = (_check if arguments.quick else _compare)(source, arguments.methods, arguments.seed)
+    if arguments.quick:
+        result = _check(source, arguments.methods, arguments.seed)
+    else:
+        result = _compare(source, arguments.methods, reference, arguments.seed)
     if source.is_model:
         # A remedy's code names `model`, which a user of the command has yet to define.
         result = replace(result, subject=replace(result.subject, setup=f"{source.code}\n"))
+    from bayeslin.report.answer import Answer
+    from bayeslin.report.command import Command
+
+    command = Command.of(arguments.typed)
     if out is not None:
         with _step(f"Writing {out}"):
-            result.to_html(out, title=source.name, about=source.about, data_code=source.code)
-    from bayeslin.report.answer import Answer
+            from bayeslin.report.document import report_page
 
-    print(printable(Answer.of(result).as_summary()))
+            page = report_page(result, source.name, source.about, source.code, command=command)
+            write_text(out, page)
+    print(printable(Answer.of(result, command).as_summary()))
     print("\nFor the evidence, add --out FILE." if out is None else f"\nThe report is in {out}.")
 
 
@@ -62,7 +73,7 @@ def fit(arguments: Namespace) -> None:
     if arguments.save is not None:
         refuse_to_replace_other_file(arguments.save)
     source = _source(arguments)
-    fitted = _fitted(source, arguments.inference, arguments.seed)
+    fitted = _fitted(source, _nuts(arguments.nuts) or arguments.inference, arguments.seed)
     if arguments.save is not None:
         with _step(f"Writing {arguments.save}"):
             bl.save(fitted, arguments.save)
@@ -156,7 +167,24 @@ def _step(doing: str) -> Iterator[None]:
     print(f"{doing} took {time.perf_counter() - start:.1f} s.", file=sys.stderr)
 
 
-def _compare(source: Source, methods: list[str] | None, seed: int) -> Any:
+def _nuts(settings: str | None) -> bl.NUTS | None:
+    if settings is None:
+        return None
+    kinds = {"draws": int, "tune": int, "chains": int, "target_accept": float, "sampler": str}
+    try:
+        pairs = (pair.split("=") for pair in settings.replace(" ", "").split(","))
+        found: dict[str, Any] = {key: kinds[key](value) for key, value in pairs}
+    except (KeyError, ValueError):
+        raise ValueError(
+            f"--nuts takes pairs such as draws=4000,target_accept=0.95, not {settings!r}. "
+            f"Its names are {listing(kinds)}."
+        ) from None
+    return bl.NUTS(**found)
+
+
+def _compare(
+    source: Source, methods: list[str] | None, reference: bl.NUTS | None, seed: int
+) -> Any:
     named = listing(methods) if methods else "every method that applies"
     print(f"Comparing {named} with NUTS on {source.name}.", file=sys.stderr)
     with _step("Comparing"):
@@ -168,6 +196,7 @@ def _compare(source: Source, methods: list[str] | None, seed: int) -> Any:
             sample_weight=source.weights,
             X_test=source.X_test,
             y_test=source.y_test,
+            reference=reference,
             random_state=seed,
         )
 
@@ -178,7 +207,7 @@ def _check(source: Source, methods: list[str] | None, seed: int) -> Any:
         return bl.check(fitted, source.X, source.y, sample_weight=source.weights, random_state=seed)
 
 
-def _fitted(source: Source, inference: str | None, seed: int) -> BaseEstimator:
+def _fitted(source: Source, inference: str | bl.NUTS | None, seed: int) -> BaseEstimator:
     if source.is_model:
         raise ValueError(f"{source.name} is a PyMC model. Use bayeslin report, without --quick.")
     _set_everywhere(source.estimator, "random_state", seed, only_unset=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
 from bayeslin._util.arrays import Array
 from bayeslin.comparison.findings import Findings
@@ -12,6 +13,8 @@ from bayeslin.comparison.verdicts import in_tolerances
 
 # How far from even the draws must fall about the mode, to count as lopsided.
 _LOPSIDED = 0.52
+# The share of a shift that a parameter's own skew must make, for its picture to show the cause.
+_VISIBLE = 1 / 3
 # A repair explains a gap if it leaves at most this share of it.
 _EXPLAINED = 2 / 3
 # An integral over several classes' scores costs thousands of times a two-class one.
@@ -25,6 +28,13 @@ class Lopsidedness:
     parameter: int
     shift: float
     beyond: float
+    # The mean less the mode of that parameter's own density, in sds.
+    own_lean: float
+
+    @property
+    def shows_skew(self) -> bool:
+        """Whether this parameter's own density leans by a good part of its shift."""
+        return -self.own_lean / self.shift > _VISIBLE
 
 
 @dataclass(frozen=True)
@@ -71,7 +81,10 @@ class Causes:
         worst = int(np.argmax(abs(gaps.shift)))
         draws = self.findings.reference_draws.draws_of(np.array([worst]))
         beyond = np.mean((draws - gaps.own.centre[worst]) * np.sign(gaps.shift[worst]) < 0)
-        return Lopsidedness(worst, float(gaps.shift[worst]), float(beyond))
+        low, median, high = np.quantile(draws, ndtr([-2, 0, 2]))
+        # A skewness of γ moves both ends by 2γ/3 sds from the median, and the mode by γ/2.
+        lean = 1.5 * (low + high - 2 * median) / (high - low)
+        return Lopsidedness(worst, float(gaps.shift[worst]), float(beyond), float(lean))
 
     @property
     def several_modes(self) -> bool:

@@ -137,11 +137,17 @@ class PredictionGaps:
         margins, limits = self._critical_value * self._error_by_class, self.limits(tolerances)
         return [judge_largest("probability", self.by_class, margins, limits, self._shaky[:, None])]
 
+    def ties(self, tolerances: Tolerances) -> Array:
+        """The rows that the reference itself cannot place. No fit is wrong about those."""
+        unplaced = self._lead_in_errors(self.reference) <= self._critical_value
+        return unplaced & ~self.reference.shaky & tolerances.allows_ties
+
     def on_decisions(self, tolerances: Tolerances) -> list[Judgement]:
-        settled = self._decision_clearance > self._critical_value
+        counted, settled = ~self.ties(tolerances), self._decision_clearance > self._critical_value
         low = self.share(self.flips & settled & ~self._shaky)
-        high = self.share(self.flips | ~settled)
-        return [Judgement("flipped", self.share(self.flips), low, high, tolerances.flipped)]
+        high = self.share((self.flips | ~settled) & counted)
+        gap = self.share(self.flips & counted)
+        return [Judgement("flipped", gap, low, high, tolerances.flipped)]
 
     @cached_property
     def _error_by_class(self) -> Array:

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.verdicts import Judgement, Verdict
 
+# The least that a new process takes to load a compiled sampler.
+LOADING_SECONDS = 1.0
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -56,9 +59,23 @@ def candidates(findings: Findings) -> list[Candidate]:
     ]
 
 
-def recommend(findings: Findings) -> Candidate | None:
-    """The first candidate that agrees or, if none does, the closest."""
-    found = candidates(findings)
+def is_slow(findings: Findings, label: str) -> bool:
+    """Whether a fit took longer than it takes to load the reference's sampler and run it."""
+    seconds, cost = (
+        findings.records[label].seconds,
+        findings.sampling.cost(findings.reference.seconds),
+    )
+    return seconds is not None and cost is not None and seconds > cost.seconds + LOADING_SECONDS
+
+
+def recommend(findings: Findings, any_predictive: bool = True) -> Candidate | None:
+    """The first candidate that agrees or, if none does, the closest. None of them is slow."""
+    found = [
+        one
+        for one in candidates(findings)
+        if not is_slow(findings, one.label)
+        and (any_predictive or one.predictive == findings.records[one.label].predictive)
+    ]
     closest = min(found, key=lambda one: (not one.may_agree, one.worst[1].excess), default=None)
     return next((one for one in found if one.agrees), closest)
 

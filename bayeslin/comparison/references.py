@@ -56,9 +56,9 @@ class Sampling(Stored, ABC):
     @abstractmethod
     def settings(self) -> str: ...
 
-    @abstractmethod
-    def remedy_for_doubt(self, factor: float) -> str:
-        """What to do about a verdict that about `factor` times the draws would settle."""
+    def longer(self, factor: float) -> NUTS | None:
+        """A `reference` with about `factor` times the draws, unless that is too many."""
+        return None
 
     def repaired(self) -> NUTS | None:
         """The `reference` to compare against where this one failed. None is the default."""
@@ -169,13 +169,9 @@ class NutsSampling(Sampling):
             f"of {last.tuning_steps:,} tuning steps and {last.draws:,} draws{extended}"
         )
 
-    def remedy_for_doubt(self, factor: float) -> str:
-        draws = self.runs[-1].draws * factor
-        if not draws <= _MOST_ADVISED_DRAWS:
-            return "More draws are unlikely to settle a case this close: treat it as borderline."
+    def longer(self, factor: float) -> NUTS | None:
         # The last run's other settings may be what kept it from diverging.
-        longer = Writer().write(replace(self.runs[-1], draws=int(float(f"{draws:.1g}"))))
-        return f"More draws may settle it: pass reference={longer} to compare."
+        return _with_draws(self.runs[-1], self.runs[-1].draws * factor)
 
     def repaired(self) -> NUTS:
         last, usual = self.runs[-1], NUTS()
@@ -206,6 +202,14 @@ class NutsSampling(Sampling):
         timed_draws = last.draws - self.kept_draws
         share = (first.draws + last.tuning_steps) / (timed_draws + last.tuning_steps)
         return Cost(share * seconds, first.chains * first.draws, share < 1, self.setup_seconds)
+
+
+def _with_draws(settings: NUTS, draws: float) -> NUTS | None:
+    return (
+        replace(settings, draws=int(float(f"{draws:.1g}")))
+        if draws <= _MOST_ADVISED_DRAWS
+        else None
+    )
 
 
 def _chain_checks(found: Diagnostics) -> list[Diagnostic]:
@@ -272,8 +276,8 @@ class GivenSampling(Sampling):
             return f"your {self.draws:,} draws, read as {fmt.counted(self.chains, 'chain')}"
         return f"your {self.draws:,} independent draws"
 
-    def remedy_for_doubt(self, factor: float) -> str:
-        return "More draws may settle it."
+    def longer(self, factor: float) -> NUTS | None:
+        return _with_draws(NUTS(), self.draws * factor / NUTS().chains)
 
     def repaired(self) -> NUTS:
         return NUTS()
@@ -325,6 +329,3 @@ class ImportanceSampling(Sampling):
 
     def settings(self) -> str:
         return f"Pareto-smoothed importance sampling, with {self.draws:,} draws"
-
-    def remedy_for_doubt(self, factor: float) -> str:
-        return "bayeslin.compare may settle it."

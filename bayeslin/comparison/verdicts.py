@@ -39,6 +39,8 @@ class Tolerances(Stored):
     flipped: float = defaults.FLIPPED
     interval: float = defaults.INTERVAL
     follows_rare_class: bool = False
+    # Whether a row that the reference cannot place counts against no fit.
+    allows_ties: bool = True
 
     @classmethod
     def read(cls, given: Mapping[str, float] | None) -> Self:

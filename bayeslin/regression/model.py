@@ -11,6 +11,7 @@ import numpy as np
 from bayeslin._util.arrays import Array, name_array, row_slices
 from bayeslin._util.formatting import joined, quoted
 from bayeslin.data.design import Design
+from bayeslin.data.features.variables import level_name
 from bayeslin.data.rows import Rows
 from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.model import Density, Description, Expansion
@@ -254,7 +255,10 @@ class Regression(Description, Density):
             )
         words = {"Likelihood": self.likelihood.formula, "Prior": prior}
         if baselines := self.design.columns.baselines:
-            pairs = (f"{quoted(level)} for {quoted(name)}" for name, level in baselines.items())
+            pairs = (
+                f"{quoted(level_name(level))} for {quoted(name)}"
+                for name, level in baselines.items()
+            )
             words["Baselines"] = f"Each category's other levels are set against {joined(pairs)}"
         formula = self.design.columns.formula
         return {"Formula": formula.text} | words if formula and formula.text else words

@@ -5,27 +5,50 @@ from collections.abc import Iterator
 from bayeslin._util import formatting as fmt
 from bayeslin._util.formatting import Note
 from bayeslin.comparison.findings import Findings
-from bayeslin.comparison.recommendation import Candidate, candidate, recommend
+from bayeslin.comparison.recommendation import Candidate, candidate, candidates, is_slow, recommend
 from bayeslin.comparison.verdicts import ROW_QUESTIONS
+from bayeslin.inference.base import Method
 from bayeslin.report import wording as say
+from bayeslin.report.command import Command
 from bayeslin.report.source import comparing_line
 
 
-def advice(findings: Findings) -> list[Note]:
+def advice(findings: Findings, command: Command | None = None) -> list[Note]:
     """One method for every question. Where that is NUTS, a cheaper one to try may follow."""
     if lacks := findings.subject.lacks:
         return [Note("No causes or remedy", f"{fmt.capital(lacks)}.")]
     if (second := findings.second_mode) and second.missed:
         return [Note("Change the model first", f"No method here weighs the modes. {second.remedy}")]
     if not findings.trusted:
-        return [*findings.subject.notes_on_sampling(findings.reference), _repair(findings)]
-    best = recommend(findings)
+        return [*findings.subject.notes_on_sampling(findings.reference), _repair(findings, command)]
+    if findings.subject.features is None:
+        # The command fits classifiers only, and a PyMC model's author has Python at hand.
+        command = None
+    # Nor has it an option for the predictive.
+    best = recommend(findings, any_predictive=command is None)
     if best is not None and best.agrees:
-        return [_use(findings, best)]
-    return [_use_nuts(findings, best), *_untried(findings)]
+        return [_use(findings, best, command)]
+    return [_use_nuts(findings, best, command), *_untried(findings, command)]
 
 
-def _use(findings: Findings, found: Candidate) -> Note:
+def _with_line(
+    findings: Findings,
+    note: Note,
+    method: Method,
+    command: Command | None,
+    predictive: str = "auto",
+) -> Note:
+    if method.is_given:
+        return note
+    if command:
+        return note._replace(code=command.fitting(method))
+    subject = findings.subject
+    return Note(
+        note.head, note.text + subject.before_selecting, subject.selecting(method, predictive)
+    )
+
+
+def _use(findings: Findings, found: Candidate, command: Command | None) -> Note:
     record, sampling = findings.records[found.label], findings.sampling
     usual = "plugin" if record.is_point else "integral"
     who = record.phrase
@@ -39,20 +62,24 @@ def _use(findings: Findings, found: Candidate) -> Note:
     text += f" agrees with {findings.reference.phrase} on every question"
     if record.seconds is not None and (cost := sampling.cost(findings.reference.seconds)):
         text += f", and took {fmt.seconds(record.seconds)} where {sampling.sampler} took {cost}"
+        text += ", and a second or more to load" if record.seconds > cost.seconds else ""
     text += "." + " As a point estimate, it is not judged on its uncertainty." * record.is_point
     if is_default:
         return Note("Keep the default fit", text)
     predictive = "auto" if found.predictive == usual else found.predictive
-    return Note(
-        f"{'Keep' if is_as_fitted else 'Use'} {who}",
-        text + ("" if record.method.is_given else findings.subject.before_selecting),
-        findings.subject.selecting(record.method, predictive),
-    )
+    note = Note(f"{'Keep' if is_as_fitted else 'Use'} {who}", text)
+    return _with_line(findings, note, record.method, command, predictive)
 
 
-def _use_nuts(findings: Findings, closest: Candidate | None) -> Note:
+def _use_nuts(findings: Findings, closest: Candidate | None, command: Command | None) -> Note:
     head, text = "Use NUTS", "No fit here is shown to agree on every question."
-    if closest is not None:
+    if slow := next(
+        (c for c in candidates(findings) if c.agrees and is_slow(findings, c.label)), None
+    ):
+        record = findings.records[slow.label]
+        took = fmt.seconds(record.seconds or 0)
+        text = f"{fmt.capital(record.phrase)} agrees on every question, but took {took}."
+    elif closest is not None:
         record, (question, gap) = findings.records[closest.label], closest.worst
         who = (
             say.name_with(record, closest.predictive)
@@ -68,26 +95,25 @@ def _use_nuts(findings: Findings, closest: Candidate | None) -> Note:
         )
     if cost := findings.sampling.cost(findings.reference.seconds):
         text += f" NUTS took {cost}."
-    line = findings.subject.selecting(findings.sampling.for_fitting())
-    return Note(head, text + findings.subject.before_selecting, line)
+    return _with_line(findings, Note(head, text), findings.sampling.for_fitting(), command)
 
 
-def _untried(findings: Findings) -> Iterator[Note]:
+def _untried(findings: Findings, command: Command | None) -> Iterator[Note]:
     tried = [type(record.method) for record in findings.records.values()]
     for method in findings.subject.closer_methods()[:1]:
         if method not in tried:
-            yield Note(
-                f"Or try {method.phrase} first",
-                f"It was not judged here. {method.merit}",
-                findings.subject.selecting(method()),
-            )
+            note = Note(f"Or try {method.phrase} first", f"It was not judged here. {method.merit}")
+            yield _with_line(findings, note, method(), command)
 
 
-def _repair(findings: Findings) -> Note:
+def _repair(findings: Findings, command: Command | None) -> Note:
+    better = findings.sampling.repaired()
     otherwise = "see to the several modes" if findings.second_mode else "use a narrower prior"
     return Note(
         "Repair the reference first",
-        "Nothing can be recommended until a reference passes its checks. Run bayeslin.compare as "
+        "Nothing can be recommended until a reference passes its checks. Compare with NUTS as "
         f"below. If that fails too, {otherwise}.",
-        findings.subject.preamble + comparing_line(findings, findings.sampling.repaired()),
+        command.comparing(better)
+        if command
+        else findings.subject.preamble + comparing_line(findings, better),
     )

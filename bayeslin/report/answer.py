@@ -17,6 +17,7 @@ from bayeslin.comparison.verdicts import RARE_CLASS_SHARE, ROW_QUESTIONS, Verdic
 from bayeslin.report import wording as say
 from bayeslin.report.advice import advice
 from bayeslin.report.caveats import caveats, why_inconclusive
+from bayeslin.report.command import Command
 from bayeslin.report.explanations import explain
 from bayeslin.report.pages import render
 from bayeslin.report.tables import ReportTable, verdict_table
@@ -56,20 +57,20 @@ class Answer:
     glossary: str
 
     @classmethod
-    def of(cls, findings: Findings) -> Self:
+    def of(cls, findings: Findings, command: Command | None = None) -> Self:
         lead = findings.lead
         if not findings.records:
             headline_alone = f"{findings.subject.unanswered[lead].head}, so nothing was compared."
             trust = findings.sampling.summary()
-            limits, remedies = caveats(findings), advice(findings)
+            limits, remedies = caveats(findings, command), advice(findings, command)
             return cls(headline_alone, {}, limits, [], remedies, None, "", trust, "", "")
         table = verdict_table(findings)
         return cls(
             headline(findings),
             {question: _findings(findings, question) for question in findings.questions(lead)},
-            caveats(findings),
+            caveats(findings, command),
             explain(findings, lead),
-            advice(findings),
+            advice(findings, command),
             table,
             why_inconclusive(findings, table),
             findings.sampling.summary() + _evidence(findings),
@@ -154,8 +155,8 @@ def headline(findings: Findings) -> str:
         who += ", which did not converge,"
     sentence = f"{fmt.capital(who)} {_clauses(findings, verdicts)}"
     if other := {q: v for q in verdicts if (v := findings.judge(q, lead)) != verdicts[q]}:
-        own = say.PREDICTIVES[record.predictive]
-        sentence += f"; with the {own} predictive it {_clauses(findings, other)}"
+        own = say.in_full(record, record.predictive)
+        sentence += f"; with the {own} it {_clauses(findings, other)}"
     return f"{sentence}.{_on_default(findings)}"
 
 
@@ -192,7 +193,7 @@ def _findings(findings: Findings, question: str) -> list[Finding]:
         return [Finding("", findings.judge(question, lead), _ON_PARAMETERS[question](findings))]
     found = [
         Finding(
-            f"{say.PREDICTIVES[p]} predictive" + " (your estimator's)" * (p != featured[0]),
+            say.in_full(findings.records[lead], p) + " (your estimator's)" * (p != featured[0]),
             findings.judge(question, lead, p),
             _ON_ROWS[question](findings, p),
         )
@@ -273,10 +274,16 @@ def _on_decisions(findings: Findings, predictive: str) -> str:
     flips = gaps.weights[gaps.flips].sum()
     error = f" ± {gaps.flipped_error:.2%}" if gaps.flipped_error >= 5e-5 else ""
     opening = "The" if gaps.threshold == 0.5 else f"At a threshold of {gaps.threshold:g}, the"
-    return (
+    text = (
         f"{opening} class changes for {fmt.count(flips) if flips else 'none'} of "
-        f"{say.rows(findings)}: {found.gap:.2%}{error} (tolerance {say.limit(found)})."
+        f"{say.rows(findings)}: {gaps.share(gaps.flips):.2%}{error} (tolerance {say.limit(found)})."
     )
+    if tied := gaps.weights[gaps.flips & gaps.ties(findings.tolerances)].sum():
+        text += (
+            f" Without {fmt.counted(tied, 'tie')}, which {findings.reference.phrase} itself cannot "
+            f"place, that is {found.gap:.2%}."
+        )
+    return text
 
 
 _ON_PARAMETERS = {

@@ -5,25 +5,27 @@ from typing import Any
 
 from bayeslin._util import formatting as fmt
 from bayeslin._util.formatting import Note
+from bayeslin._util.source import Writer
 from bayeslin.comparison.estimates import MIN_EFFECTIVE_DRAWS
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
 from bayeslin.comparison.verdicts import CONFIDENCE, ROW_QUESTIONS, Judgement
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.report import wording as say
+from bayeslin.report.command import Command, nuts_option
 from bayeslin.report.tables import ReportTable
 
 # Past this many draws, a case is better taken as borderline.
 _MOST_DRAWS = 10**7
 
 
-def caveats(findings: Findings) -> list[Note]:
+def caveats(findings: Findings, command: Command | None = None) -> list[Note]:
     return [
         *_untrusted(findings),
         *_several_modes(findings),
         *findings.subject.unanswered.values(),
         *_unsound(findings),
-        *unsettled(findings, in_headline=True),
+        *unsettled(findings, True, command),
         *findings.subject.cautions(findings.lead),
         *_robust(findings),
         *_shaky(findings),
@@ -82,15 +84,29 @@ def _open_verdicts(findings: Findings) -> Iterator[tuple[str, str, str, Judgemen
                     yield label, question, predictive, gap
 
 
-def unsettled(findings: Findings, in_headline: bool) -> Iterator[Note]:
-    """Why each open verdict is so: those that the answer leads with, or all the rest."""
+def unsettled(findings: Findings, in_headline: bool, command: Command | None = None) -> list[Note]:
+    """One note on the open verdicts: those that the answer leads with, or all the rest."""
+    found: dict[tuple[str, str], Judgement] = {}
     for label, question, predictive, gap in _open_verdicts(findings):
         record = findings.records[label]
         if in_headline == (label == findings.lead and predictive in record.featured):
-            who = say.name_with(record, predictive) if question in ROW_QUESTIONS else record.phrase
-            yield Note(
-                f"Why {question} are inconclusive for {who}", _straddle(findings, record, gap)
-            )
+            found.setdefault((question, label), gap)
+    if not found:
+        return []
+    questions = fmt.joined([*dict.fromkeys(question for question, _ in found)])
+    fits = fmt.joined([*dict.fromkeys(findings.records[label].phrase for _, label in found)])
+    (_, label), easiest = min(found.items(), key=lambda item: _draws_needed(item[1]))
+    record = findings.records[label]
+    low, high = (say.amount(findings, easiest, end) for end in (easiest.low, easiest.high))
+    whose = "the" if len(found) == 1 else f"{record.phrase}'s"
+    text = (
+        f"With {CONFIDENCE:.0%} confidence, Monte Carlo error puts {whose} true "
+        f"{say.subject(easiest)} between {low} and {high}, and so on either side of the "
+        f"tolerance of {say.limit(easiest)}. {_remedy(findings, record, easiest, command)}"
+    )
+    if len(found) > 1:
+        text += " The others are as close, or closer."
+    return [Note(f"Why {questions} are inconclusive for {fits}", text)]
 
 
 def why_inconclusive(findings: Findings, verdicts: ReportTable) -> str:
@@ -108,26 +124,36 @@ def why_inconclusive(findings: Findings, verdicts: ReportTable) -> str:
     return f"Inconclusive: {'; '.join(reasons)}."
 
 
-def _straddle(findings: Findings, record: Record, judgement: Judgement) -> str:
-    low, high = (say.amount(findings, judgement, end) for end in (judgement.low, judgement.high))
+def _draws_needed(judgement: Judgement) -> float:
+    """About how many times the draws would settle it."""
     gap, room = judgement.gap, abs(judgement.gap - judgement.tolerance)
     margin = gap - judgement.low if gap > judgement.tolerance else judgement.high - gap
     if margin > judgement.tolerance / 2:
         # So rough a gap lies close to the tolerance only by chance.
         room = max(room, judgement.tolerance / 2)
     # The error falls as the square root of the draws.
-    factor = max(2 * (margin / max(room, 1e-12)) ** 2, 4)
-    remedy = findings.sampling.remedy_for_doubt(factor)
+    return max(2 * (margin / max(room, 1e-12)) ** 2, 4)
+
+
+def _remedy(findings: Findings, record: Record, gap: Judgement, command: Command | None) -> str:
+    factor = _draws_needed(gap)
+    remedy = _longer_reference(findings, factor, command)
     if record.method.is_given and record.method.is_sampler:
         own, reference = (_draw_count(r) for r in (record, findings.reference))
         if own < reference * factor and (wanted := float(f"{own * factor:.2g}")) <= _MOST_DRAWS:
             more = f"About {wanted:,.0f} of your draws, in place of {own:,}, should settle it."
-            remedy = more if wanted <= reference else f"{more} The reference is short too. {remedy}"
-    return (
-        f"With {CONFIDENCE:.0%} confidence, Monte Carlo error puts the true "
-        f"{say.subject(judgement)} between {low} and {high}, and so on either side of the "
-        f"tolerance of {say.limit(judgement)}. {remedy}"
-    )
+            return more if wanted <= reference else f"{more} The reference is short too. {remedy}"
+    return remedy
+
+
+def _longer_reference(findings: Findings, factor: float, command: Command | None) -> str:
+    if not findings.refits:
+        return f"{'A report without --quick' if command else 'bayeslin.compare'} may settle it."
+    if (longer := findings.sampling.longer(factor)) is None:
+        return "More draws are unlikely to settle a case this close: treat it as borderline."
+    if command:
+        return f"More draws may settle it: add {' '.join(nuts_option(longer))} to the command."
+    return f"More draws may settle it: pass reference={Writer().write(longer)} to compare."
 
 
 def _draw_count(record: Record) -> int:

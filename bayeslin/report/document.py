@@ -17,10 +17,11 @@ from bayeslin.report import tables
 from bayeslin.report import wording as say
 from bayeslin.report.answer import Answer
 from bayeslin.report.caveats import unsettled
+from bayeslin.report.command import Command
 from bayeslin.report.effects import effect_blocks, predictive_check
 from bayeslin.report.embedding import Picture, picture
 from bayeslin.report.exhibits import exhibit_pictures
-from bayeslin.report.explanations import explain
+from bayeslin.report.explanations import Cause, explain
 from bayeslin.report.figures import chains, costs, parameters, predictions, surfaces
 from bayeslin.report.pages import render
 from bayeslin.report.source import reproducing_code
@@ -47,9 +48,10 @@ def report_page(
     about: str | None,
     data_code: str | None,
     gallery: str | None = None,
+    command: Command | None = None,
 ) -> str:
     """`gallery` is the address of the index that lists this page, if one does."""
-    answer, sampler = Answer.of(findings), findings.sampling.sampler
+    answer, sampler = Answer.of(findings, command), findings.sampling.sampler
     trust = [answer.trust, tables.diagnostics_table(findings), *_chains(findings)]
     sections = [
         ReportSection("reference", fmt.capital(sampler), f"Can {sampler} be trusted?", trust),
@@ -66,8 +68,10 @@ def report_page(
         about=paragraphs,
         gallery=gallery,
         answer=answer,
-        gap=_gap(findings) if findings.records and not findings.subject.lacks else None,
-        unsettled=[*unsettled(findings, in_headline=False)],
+        gap=_gap(findings, answer.causes)
+        if findings.records and not findings.subject.lacks
+        else None,
+        unsettled=unsettled(findings, False, command),
         statements=_statements(findings),
         sections=[section for section in sections if any(section.blocks)],
         record={} if findings.subject.lacks else _record(findings),
@@ -108,25 +112,26 @@ def _setting(findings: Findings) -> str:
     )
 
 
-def _gap(findings: Findings) -> Picture:
-    """The first fit at its worst, beside the fit to use instead."""
+def _gap(findings: Findings, causes: list[Note]) -> Picture:
+    """What the first cause speaks of, under the first fit and the fit to use instead."""
     lead, truth, best = findings.lead, findings.reference.phrase, recommend(findings)
     pairs = {lead: findings.records[lead].featured[0]}
     if best is not None and best.agrees:
         pairs.setdefault(best.label, best.predictive)
-    differing = {
-        q for q in findings.questions(lead) if findings.judge(q, lead, pairs[lead]) == "differs"
-    }
-    if "probabilities" in differing and "coefficients" not in differing:
+    place = causes[0].parameter if causes and isinstance(causes[0], Cause) else None
+    on_parameters = [q for q in findings.questions(lead) if q in ("coefficients", "intervals")]
+    on_rows = all(findings.judge(q, lead) != "differs" for q in on_parameters)
+    if causes and place is None and on_rows and findings.subject.rows is not None:
         return picture(
             predictions.against_reference(findings, [*pairs.items()]),
             f"Scatter plot of each row's gap from {truth}, against its probability.",
             f"Each dot is a row's gap from {truth}. A fit agrees if all stay in the grey band.",
         )
-    if "intervals" in differing and "coefficients" not in differing:
-        worst = findings.judgements("intervals", lead)[0].worst
-    else:
-        worst = findings.parameter_gaps(lead).worst_first(findings.tolerances)[0]
+    worst = (
+        findings.parameter_gaps(lead).worst_first(findings.tolerances)[0]
+        if place is None
+        else place
+    )
     return picture(
         parameters.marginals(findings, np.array([worst]), [*pairs]),
         f"Histogram of {truth}'s draws of {say.parameter(findings, worst)}, under the fit.",
@@ -312,9 +317,13 @@ def _held_out(findings: Findings) -> Iterator[Block]:
 
 
 def _others(findings: Findings) -> Iterator[Block]:
+    """Each cause once, with the figures of the first fit that has it."""
+    by_cause: dict[str, dict[str, str]] = {}
     for label, record in list(findings.records.items())[1:]:
         for head, text, _ in explain(findings, label, briefly=True):
-            yield Note(f"{fmt.capital(record.title)}: {head[0].lower()}{head[1:]}", text)
+            by_cause.setdefault(f"{head[0].lower()}{head[1:]}", {})[record.title] = text
+    for head, texts in by_cause.items():
+        yield Note(f"{fmt.capital(fmt.joined([*texts]))}: {head}", next(iter(texts.values())))
 
 
 def _cost(findings: Findings) -> Iterator[Block]:

@@ -106,8 +106,8 @@ def predictive_check(findings: Findings) -> Iterator[Picture]:
     yield picture(
         replications.predictive_check(findings),
         "Posterior predictive check: observed shares against those of simulated labels.",
-        f"This tests the model, not the approximation. Training rows are grouped by their "
-        f"{forecast}, and each black dot is the share of a group that {event}. The bars hold 50% "
-        f"and 95% of the shares in labels simulated from {findings.reference.phrase}. Several dots "
-        "outside their bars point to a missing curve or interaction, or the wrong link.",
+        f"This tests the model, not the approximation. Each draw groups the rows by their "
+        f"{forecast}, and each black dot is the mean share of a group that {event}. The bars hold "
+        f"50% and 95% of the shares in labels simulated from {findings.reference.phrase}. Several "
+        "dots outside their bars point to a missing curve or interaction, or the wrong link.",
     )

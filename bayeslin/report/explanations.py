@@ -9,6 +9,18 @@ from bayeslin.comparison.findings import Findings
 from bayeslin.report import wording as say
 
 
+class Cause(Note):
+    """A note whose figures are those of one parameter, which a picture can then show."""
+
+    parameter: int
+
+
+def _about(parameter: int, head: str, text: str) -> Cause:
+    cause = Cause(head, text)
+    cause.parameter = parameter
+    return cause
+
+
 def explain(findings: Findings, label: str, briefly: bool = False) -> list[Note]:
     """Why a fit differs. `briefly` keeps to what is wrong with the fit itself."""
     record, causes = findings.records[label], Causes(findings, label)
@@ -46,7 +58,8 @@ def explain(findings: Findings, label: str, briefly: bool = False) -> list[Note]
 
 def _modes(causes: Causes) -> Iterator[Note]:
     if causes.several_modes and (found := causes.findings.second_mode):
-        yield Note(
+        yield _about(
+            found.parameter,
             "One mode of several",
             f"{fmt.capital(causes.record.phrase)} sees only the mode that it climbed, and "
             f"{found.visited:.0%} of {causes.findings.reference.phrase}'s draws lie about another.",
@@ -62,20 +75,30 @@ def _centre(causes: Causes) -> Iterator[Note]:
     side = "below" if found.shift > 0 else "above"
     draws = f"{found.beyond:.0%} of {findings.reference.phrase}'s draws"
     effect = _effect(causes, "mean", "with_mean") if causes.centre_moves_probabilities else ""
-    if causes.skew:
-        yield Note(
+    if causes.skew and not found.shows_skew:
+        yield _about(
+            found.parameter,
+            "A mode away from the mean",
+            f"{who} is centred on the mode of all the parameters together, and {draws} of "
+            f"{which} lie {side} it. That parameter alone is nearly symmetric: the posterior's "
+            f"skew lies in combinations of parameters, and moves the mode in each.{effect}",
+        )
+    elif causes.skew:
+        yield _about(
+            found.parameter,
             "Skew",
             f"{who} is centred on the mode of a lopsided posterior, which is not its {centre}. "
             f"For {which}, {draws} lie {side} the mode, where a symmetric posterior would have "
             f"half.{effect}",
         )
     elif note := record.predictor.note_on_centre(who, which):
-        yield note
+        yield _about(found.parameter, note.head, note.text)
     else:
         how = " uses no prior and stops at the likelihood's peak, which" * (
             not record.method.uses_prior
         )
-        yield Note(
+        yield _about(
+            found.parameter,
             "A shifted centre",
             f"{who}{how} puts {which} {abs(found.shift):.2f} {say.sds(findings)} from the "
             f"posterior's {centre}, with {draws} {side} it.{effect}",
@@ -99,7 +122,8 @@ def _spread(causes: Causes) -> Iterator[Note]:
         head = "Too wide" if causes.differs("sd_ratio") else "The wrong covariance"
     if causes.spread_moves_probabilities:
         sds += _effect(causes, "covariance", "with_covariance")
-    yield Note(head, sds)
+    ratios = table["sd_ratio"].to_numpy()
+    yield _about(int(ratios.argmin() if 1 - low > high - 1 else ratios.argmax()), head, sds)
 
 
 def _tails(causes: Causes) -> Iterator[Note]:
@@ -112,7 +136,8 @@ def _tails(causes: Causes) -> Iterator[Note]:
         abs(ends.value[:, j] - marginals.centre[j]) / gaps.scale.spread[j]
         for ends, marginals in ((gaps.own, causes.record.marginals), (gaps.reference, gaps.scale))
     )
-    yield Note(
+    yield _about(
+        j or 0,
         "The wrong tails",
         f"The true 95% interval of {say.parameter(findings, j)} reaches {true[0]:.2f} sds below "
         f"its {say.centre(findings)} and {true[1]:.2f} above. That of {causes.record.phrase} "

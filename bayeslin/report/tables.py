@@ -57,7 +57,7 @@ def verdict_table(findings: Findings) -> ReportTable:
     rows = [
         [
             record.title,
-            *([say.PREDICTIVES[predictive]] if has_rows else []),
+            *([say.short(record, predictive)] if has_rows else []),
             *verdicts_of(findings, label, predictive),
             "" if record.seconds is None else fmt.seconds(record.seconds, "s"),
         ]
@@ -150,7 +150,7 @@ def prediction_table(findings: Findings) -> ReportTable:
     rows = [
         [
             record.title,
-            say.PREDICTIVES[predictive],
+            say.short(record, predictive),
             fmt.with_error(row.max_gap, row.gap_mcse, 3),
             fmt.probability(row.mean_gap),
             findings.judge("probabilities", label, predictive),
@@ -210,7 +210,7 @@ def worst_rows_table(findings: Findings) -> ReportTable:
         ]
         for row, k in zip(*worst_cells(findings, findings.lead, MOST_ROWS), strict=True)
     ]
-    predictives = [say.PREDICTIVES[predictive] for predictive in record.probabilities]
+    predictives = [say.short(record, predictive) for predictive in record.probabilities]
     return ReportTable(
         f"The rows on which {say.name_with(record, record.featured[0])} is furthest from "
         f"{reference.phrase}. A row goes by its number in the file, or else its position from 0.",
@@ -257,7 +257,7 @@ def score_table(findings: Findings, scores: dict[tuple[Record, str], Score]) -> 
     rows = [
         [
             record.title,
-            say.PREDICTIVES[predictive],
+            say.short(record, predictive),
             fmt.fixed(score.log_score, 4),
             "" if record is reference else fmt.with_error(score.lead, score.lead_error, 4, "+"),
             f"{score.accuracy:.1%}",

@@ -6,10 +6,10 @@ from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
 from bayeslin.comparison.verdicts import Judgement
 
-PREDICTIVES = {"plugin": "plug-in", "probit": "probit", "integral": "integral"}
+PREDICTIVES = ("plugin", "probit", "integral")
 _MEANINGS = {
     "plugin": "The plug-in predicts from the centre of the posterior alone.",
-    "probit": "The probit predictive averages over a Gaussian posterior by the {formula}.",
+    "probit": 'The {formula}, predictive="probit", averages over a Gaussian in closed form.',
     "integral": "The integral predictive averages over the fit's posterior with no short cut.",
 }
 _SUBJECTS = {
@@ -22,10 +22,21 @@ _SUBJECTS = {
 _SHARES = ("sd_ratio", "flipped")
 
 
+def short(record: Record, predictive: str) -> str:
+    """A predictive's name in a table or a plot. Plain "probit" would be read as the link."""
+    names = {"plugin": "plug-in", "probit": record.predictor.formula_name}
+    return names.get(predictive, predictive)
+
+
+def in_full(record: Record, predictive: str) -> str:
+    name = short(record, predictive)
+    return name if predictive == "probit" else f"{name} predictive"
+
+
 def name_with(record: Record, predictive: str) -> str:
     if not record.probabilities:
         return record.phrase
-    return f"{record.phrase} with the {PREDICTIVES[predictive]} predictive"
+    return f"{record.phrase} with the {in_full(record, predictive)}"
 
 
 def sds(findings: Findings) -> str:
@@ -71,7 +82,12 @@ def meaning(findings: Findings, predictive: str) -> str:
 
 def rows(findings: Findings) -> str:
     """The rows on which predictions are compared."""
-    return fmt.counted(findings.rows.weights.sum(), findings.rows.noun)
+    noun = findings.rows.noun
+    if COUNTS in findings.subject.statements:
+        noun = noun.replace("row", "trial")
+    elif (findings.rows.weights != 1).any():
+        noun = f"weighted {noun}"
+    return fmt.counted(findings.rows.weights.sum(), noun)
 
 
 def among(findings: Findings, examined: int) -> str:

@@ -149,6 +149,8 @@ _TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
     "probit_regression": _weighting_to_3,
     "cloglog_regression": _weighting_to_3,
     "gaussian_process_classifier": _weighting_to_3,
+    # Its verdicts on decisions stay as they were saved.
+    "tolerances": lambda fields: fields | {"allows_ties": False},
     # It goes on taking the `spare` levels that it kept, and no others.
     "accepts": lambda fields: fields | {"unknown_levels": False},
     "group_covariance": lambda fields: fields | {"term_centres": 0 * fields["term_scales"]},

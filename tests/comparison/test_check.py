@@ -213,7 +213,7 @@ def test_the_text_gives_verdicts_and_the_spread_of_k(wdbc_check):
     assert "{:.2f} to {:.2f} across seeds".format(*wdbc_check.pareto_k_range) in text
     assert "the fit gives -58.26" in text
     assert 'inference="skew_ep"' in text
-    assert re.search(r"probit predictive: differs. The worst row is off by 0.1\d+", text)
+    assert re.search(r"formula: differs. The worst row is off by 0.1\d+", text)
 
 
 @pytest.mark.slow

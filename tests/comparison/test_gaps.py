@@ -39,11 +39,11 @@ def test_probabilities_allow_for_error_over_all_rows(gap, rows, shaky, expected)
     [
         (0.45, 1, "agrees"),
         (0.45, 2, "differs"),
-        (0.499, 2, "inconclusive"),
-        (0.501, 2, "inconclusive"),
+        (0.499, 2, "agrees"),
+        (0.501, 2, "agrees"),
     ],
 )
-def test_decisions_count_weighted_rows_and_doubt_close_calls(reference, weight, expected):
+def test_decisions_count_weighted_rows_and_pass_over_ties(reference, weight, expected):
     own, truth = two_classes([0.55, 0.9]), two_classes([reference, 0.9], 0.001)
     gaps = PredictionGaps(own, truth, np.array([weight, 99.0]), EVEN)
     assert overall(gaps.on_decisions(Tolerances())) == expected

@@ -24,7 +24,7 @@ def result():
         methods=["variational", "ep", "laplace", "map"],
     )
     seconds = {label: {"seconds": 4 - i} for i, label in enumerate(found.records)}
-    return replace(changed(found, **seconds), tolerances=MOMENTS_ONLY)
+    return replace(changed(found, {"seconds": 9.0}, **seconds), tolerances=MOMENTS_ONLY)
 
 
 def test_the_cheapest_posterior_that_agrees_on_every_question_is_chosen(result):

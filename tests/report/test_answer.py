@@ -9,7 +9,7 @@ import pytest
 import bayeslin as bl
 from bayeslin.comparison.verdicts import Judgement, Tolerances
 from bayeslin.report.answer import Answer, headline
-from bayeslin.report.caveats import _straddle
+from bayeslin.report.caveats import _remedy
 from bayeslin.report.tables import cost_table
 from tests.resampled import changed, compare, simulated
 
@@ -33,14 +33,14 @@ def heads(points):
 
 def test_the_answer_leads_with_the_probit_predictive_of_the_first_method(challenger):
     assert headline(challenger) == (
-        "Laplace with the probit predictive differs from NUTS on coefficients, intervals and "
+        "Laplace with the κ formula differs from NUTS on coefficients, intervals and "
         "probabilities, and agrees on decisions."
     )
     assert text(challenger).startswith(headline(challenger))
     found = Answer.of(challenger).verdicts["probabilities"]
     for finding, predictive in zip(found, ["probit", "integral"], strict=True):
         gap = challenger.predictions.loc[("laplace", predictive), "max_gap"]
-        assert finding.predictive.startswith(predictive)
+        assert finding.predictive.startswith(predictive.replace("probit", "κ formula"))
         assert f"{gap:.3f} ±" in finding.text
         assert "tolerance 0.02" in finding.text
 
@@ -50,7 +50,7 @@ def test_the_headline_does_not_hide_a_worse_verdict_on_the_estimators_own_predic
     result = compare(
         bl.LogisticRegression(inference="ep", predictive="plugin"), X, y, tolerances={"interval": 1}
     )
-    assert headline(result).startswith("EP with the probit predictive agrees")
+    assert headline(result).startswith("EP with the κ formula agrees")
     assert headline(result).endswith("plug-in predictive it differs from NUTS on probabilities.")
     assert heads(Answer.of(result).causes) == ["No averaging"]
 
@@ -144,7 +144,7 @@ def test_a_gap_near_its_tolerance_is_explained(challenger):
 
 def test_a_rough_gap_on_its_tolerance_asks_for_more_draws(challenger):
     rough = Judgement("shift", gap=0.25, low=0.02, high=0.8, tolerance=0.25)
-    assert "More draws may settle it" in _straddle(challenger, rough)
+    assert "More draws may settle it" in _remedy(challenger, challenger.records["ep"], rough, None)
 
 
 def test_each_limit_is_stated_only_when_it_applies(challenger):
@@ -154,7 +154,7 @@ def test_each_limit_is_stated_only_when_it_applies(challenger):
     for words, result in {
         "Medians stand in for means": replace(challenger, robust=True),
         "EP did not converge": changed(challenger, ep={"sound": False}),
-        "Laplace with the probit predictive, which did not converge,": changed(
+        "Laplace with the κ formula, which did not converge,": changed(
             challenger, laplace={"sound": False}
         ),
         "On 3 of the 23 training rows": changed(challenger, reference={"probabilities": shaky}),
@@ -179,7 +179,13 @@ def test_nuts_is_not_charged_for_draws_that_served_only_the_verdicts(challenger)
 def test_no_point_estimate_is_offered_in_place_of_a_posterior():
     options = {"methods": ["laplace", "map", "mle"], "tolerances": {"interval": 0.4}}
     result = compare(bl.LogisticRegression(inference="laplace"), *simulated(3000), **options)
-    slow = changed(result, laplace={"seconds": 4.0}, map={"seconds": 0.1}, mle={"seconds": 0.1})
+    slow = changed(
+        result,
+        {"seconds": 9.0},
+        laplace={"seconds": 4.0},
+        map={"seconds": 0.1},
+        mle={"seconds": 0.1},
+    )
     assert heads(Answer.of(slow).advice) == ["Keep Laplace"]
     only_points_agree = replace(slow, tolerances=Tolerances(sd_ratio=0))
     assert only_points_agree.verdict("coefficients", "mle") == "agrees"

@@ -42,7 +42,7 @@ def panel_title(
     findings: Findings, record: Record, predictive: str, is_narrow: bool = False
 ) -> str:
     space = " " if len(tag(findings, record)) <= 7 and not is_narrow else "\n"
-    return f"{tag(findings, record)},{space}{say.PREDICTIVES[predictive]}"
+    return f"{tag(findings, record)},{space}{say.short(record, predictive)}"
 
 
 def parameter_label(findings: Findings, place: int, width: int = 20, lines: int = 3) -> str:

@@ -93,8 +93,7 @@ def error_steps(findings: Findings, method: str) -> Figure:
         )
     values = [found.value for found in own.values()]
     values.append(gaps.reference.value)
-    words = {**say.PREDICTIVES, "probit": say.formula(findings)}
-    stages = [*(words[predictive] for predictive in own), findings.reference.title]
+    stages = [*(say.short(record, predictive) for predictive in own), findings.reference.title]
     look = looks(findings)[record]
 
     figure = blank(6.8)

@@ -27,15 +27,26 @@ def replicate(
     forecast, count = p.mean(axis=1), int(np.clip(weights.sum() // 8, 2, _GROUPS))
     levels = np.arange(1, count) / count
     edges = np.quantile(forecast, levels, weights=weights, method="inverted_cdf")
-    # Like rows share a group, as the two rows of one count must, whatever their last digits.
-    group = np.searchsorted(edges * (1 + 1e-9), forecast)
-    shares = (np.unique(group)[:, None] == group) * weights
-    shares /= shares.sum(axis=1, keepdims=True)
+    # As totals of weight. Like rows share a group, whatever their last digits.
+    ends = np.unique([0, *((forecast <= edges[:, None] * (1 + 1e-9)) @ weights), weights.sum()])
+    ends = ends[np.diff(ends, prepend=-np.inf) > 1e-9 * weights.sum()]
+
+    def shares(ranked_by: Array, values: Array) -> Array:
+        """Each group's mean. Rows that tie across two groups are shared between them."""
+        ranks = np.unique(ranked_by.round(12), return_inverse=True)[1]
+        below, sums = (
+            np.append(0, np.bincount(ranks, v).cumsum()) for v in (weights, weights * values)
+        )
+        return np.diff(np.interp(ends, below, sums)) / np.diff(ends)
+
+    # Each draw ranks the rows anew. Their mean forecast has seen their own labels, so with an
+    # effect for each small group, ranking by it would set the observed shares apart by itself.
     trials = np.ceil(weights).astype(int)[:, None]
+    simulated = rng.binomial(trials, p) / trials
     return (
-        shares @ forecast,
-        shares @ (labels == chosen),
-        shares @ (rng.binomial(trials, p) / trials),
+        np.mean([shares(draw, draw) for draw in p.T], axis=0),
+        np.mean([shares(draw, labels == chosen) for draw in p.T], axis=0),
+        np.transpose([shares(*pair) for pair in zip(p.T, simulated.T, strict=True)]),
     )
 
 
