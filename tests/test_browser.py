@@ -1,7 +1,14 @@
 """Reports in a real browser. The lesson's checks are in lesson/test_lesson.py, which builds it."""
 
+import re
+import shutil
+import subprocess
+from collections import Counter
+from html import unescape
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -121,6 +128,37 @@ def test_the_type_in_figures_can_be_read(browser, fresh, smallest_type, media, w
             box, alt = image.bounding_box(), image.get_attribute("alt")
             shape = int(image.get_attribute("width")) / int(image.get_attribute("height"))
             assert min(box["width"], shape * box["height"]) * smallest_type[alt] >= pixels, alt
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="there is no pdftotext on PATH")
+def test_every_cell_is_on_the_printed_page_at_its_full_size(browser, tmp_path):
+    X, y = resampled.simulated(300, np.linspace(-1, 1, 13))
+    X = pd.DataFrame(X * np.geomspace(1e-5, 1e5, 13)).add_prefix("a rather long column's name ")
+    X = X.rename(columns={X.columns[0]: AWKWARD[1]})
+    quantities = {"sum": lambda draws: draws.sum(axis=1)}
+    result = resampled.compare(
+        bl.LogisticRegression(),
+        X,
+        y,
+        methods=["laplace", "ep", "variational", "map"],
+        X_test=X[:50],
+        y_test=y[:50],
+        quantities=quantities,
+        reference=bl.NUTS(draws=250),
+    )
+    result.to_html(tmp_path / "wide.html")
+    with opened(browser, tmp_path / "wide.html") as (page, _):
+        assert page.locator("details:not([open]) td").count() > 90
+        cells = page.locator("td").all_text_contents()
+        page.pdf(
+            path=tmp_path / "wide.pdf", format="A4", margin=dict.fromkeys(["left", "right"], "1cm")
+        )
+    boxes = subprocess.check_output(["pdftotext", "-bbox", tmp_path / "wide.pdf", "-"], text=True)
+    words = re.findall(r'yMin="(\S+)" xMax="\S+" yMax="(\S+)">(.*?)<', boxes)
+    printed = Counter(unescape(word) for *_, word in words)
+    assert Counter(" ".join(cells).split()) - printed == {}
+    # Chromium shrinks a page that is too wide. A table's type is 8.4 points.
+    assert min(float(end) - float(top) for top, end, word in words if word == "±") > 8.4
 
 
 def test_only_a_report_in_the_gallery_links_back(browser, fresh):

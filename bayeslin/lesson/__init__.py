@@ -18,6 +18,7 @@ from bayeslin.lesson import (
     s11_predictive,
     s12_sampling,
     s13_kernels,
+    s14_ep,
 )
 from bayeslin.lesson.formulas import typeset
 from bayeslin.lesson.running import Frame, frames
@@ -38,6 +39,7 @@ SECTIONS = (
     s11_predictive.SECTION,
     s12_sampling.SECTION,
     s13_kernels.SECTION,
+    s14_ep.SECTION,
 )
 
 

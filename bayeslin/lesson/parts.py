@@ -49,7 +49,8 @@ class Exhibit:
 
     @property
     def opening(self) -> str:
-        imports = _IMPORTS.format(more="".join(f"{line}\n" for line in self.imports))
+        more = ["import pandas as pd"] * ("pd." in self.code) + [*self.imports]
+        imports = _IMPORTS.format(more="".join(f"{line}\n" for line in dict.fromkeys(more)))
         return f"{imports}{looks.SETTINGS}{looks.definitions(self.code)}\n"
 
     @property

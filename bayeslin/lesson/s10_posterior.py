@@ -65,8 +65,9 @@ METHODS = Exhibit(
     text="""A grid is hopeless past a few weights, so we need something else. Three deterministic
     methods answer with a Gaussian. Laplace’s sits at the peak (the MAP weights), and each point
     adds to its precision, the inverse of its covariance. Expectation propagation (EP) aims at the
-    mean and covariance. The variational fit puts a Gaussian-shaped bound under each sigmoid. NUTS,
-    the No-U-Turn Sampler, assumes no shape and returns random draws from the posterior.
+    mean and covariance, as section 14 shows. The variational fit puts a Gaussian-shaped bound under
+    each sigmoid. NUTS, the No-U-Turn Sampler, assumes no shape and returns random draws from the
+    posterior.
 
     Try few points and a wide prior, which make the posterior lopsided. Then add points, and watch
     it become Gaussian. The axes zoom to follow it.""",

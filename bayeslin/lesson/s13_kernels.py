@@ -34,7 +34,7 @@ BUMPS = Exhibit(
     scores f(x) at any set of points are jointly Gaussian, and all that matters of the bumps is the
     covariance k of two scores, which is called the kernel.
 
-    With endless bumps of width s, the sum for k becomes one more bump, of width ℓ\u00a0=\u00a0√2s.
+    With endless bumps of width s, the sum for k becomes one more bump, of width ℓ\u00a0=\u00a0s√2.
     So we can forget the weights, and put the prior straight on the function. That is a Gaussian
     process. Its amplitude A is the prior sd of a score, and is 1 here.""",
     formulas=(
@@ -79,7 +79,8 @@ AMPLITUDE = Exhibit(
 
     Raise the amplitude. On the scale of the prior the link becomes a step, so each label cuts off
     one side of its score and leaves a long tail on the other. The peak stays near the cut while the
-    mean moves out along the tail. Laplace sits at the peak, so its probabilities sink towards ½.
+    mean moves out along the tail. Laplace sits at the peak, so it grows sure more slowly than NUTS,
+    and by an amplitude of 10 its probabilities have turned back towards ½.
     The log score is the mean of ln p(true class) on 300 new points: 0 is perfect, and a coin gets
     −0.69.""",
     formulas=(
@@ -89,7 +90,7 @@ AMPLITUDE = Exhibit(
         r"t_n = \pm 1",
     ),
     imports=("from scipy.special import ndtr", "from sklearn.gaussian_process.kernels import RBF"),
-    sliders=(Slider("amplitude", "Amplitude", (1, 3, 10), 10),),
+    sliders=(Slider("amplitude", "Amplitude", (1, 3, 10), 1),),
     code=_WAVE
     + """
 model = bl.GaussianProcessClassifier(
@@ -130,7 +131,8 @@ NEIGHBOURS = Exhibit(
     neural network learns its basis functions: this one has eight.
 
     Each chooses its settings from the 50 training points alone. The Gaussian processes take the
-    amplitude and width with the highest evidence, and scikit-learn’s three are cross-validated.
+    amplitude and width with the highest evidence: the probability of the training labels, averaged
+    over the prior. scikit-learn’s three are cross-validated.
     NUTS is left out, since it would look like EP. Each title gives the log score on the 300 new
     points. The line is the boundary, and in the white band p is between ¼ and ¾.""",
     formulas=(r"\mathrm{log\ score} = \frac{1}{N} \sum_n\, \ln p(t_n \mid \mathbf{x}_n)",),
@@ -161,7 +163,7 @@ models = {
     "EP": bl.GaussianProcessClassifier(link="probit", inference="ep"),
     "SVM": tuned(svm, estimator__C=[1, 10], estimator__gamma=[0.2, 0.6]),
     "Neighbours": tuned(Neighbours(), n_neighbors=[1, 3, 5, 9]),
-    "Network": tuned(network, alpha=[0.03, 0.3, 1]),
+    "Network": tuned(network, alpha=[0.03, 0.1]),
 }
 places = np.vstack([X_new, grid])
 found = {"Truth": truth(places)}

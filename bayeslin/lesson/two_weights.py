@@ -19,7 +19,8 @@ prior = bl.GaussianPrior(0, prior_sd**2)
 
 def fit(inference):
     settings = {"prior": prior, "fit_intercept": False, "random_state": 0}
-    return bl.LogisticRegression(inference=inference, **settings).fit(X, y)
+    named = pd.DataFrame(X, columns=["w1", "w2"])  # a weight takes its column's name
+    return bl.LogisticRegression(inference=inference, **settings).fit(named, y)
 
 """
 

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bayeslin._util import formatting as fmt
+from bayeslin._util.arrays import Array
 from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.recommendation import recommend
 from bayeslin.comparison.records import Record
 from bayeslin.inference.effects.averages import Strata
 from bayeslin.inference.effects.curves import Axis, strongest_places
@@ -17,6 +19,7 @@ from bayeslin.inference.effects.odds import has_odds_ratios, odds_ratios
 from bayeslin.inference.joint import has_coefficients
 from bayeslin.report.embedding import Picture, picture
 from bayeslin.report.figures import curves, replications
+from bayeslin.report.odds import round_steps
 from bayeslin.report.tables import MOST_PARAMETERS, ReportTable
 
 _MOST_ROWS = 1000
@@ -32,17 +35,10 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
         or len(model.classes) > _MOST_CLASSES
     ):
         return
-    records = [findings.reference, *findings.records.values()]
-    if has_odds_ratios(model):
-        found = {r: odds_ratios(r.predictor, 0.95) for r in records}
-        of = "each class" if len(model.classes) > 2 else fmt.quoted(model.classes[1])
-        against = f" of {of} against {fmt.quoted(model.classes[0])}"
-        yield _by_method(
-            f"Odds ratios: what one more unit of a feature multiplies the odds{against} by. Each "
-            "is a median with its 95% interval.",
-            found,
-        )
+    records = _leading(findings)
     X, weights = curves.some_training_rows(findings, _MOST_ROWS)
+    if has_odds_ratios(model):
+        yield from _odds_ratios(model, records, X)
     if not (places := strongest_places(model, X)):
         return
 
@@ -63,9 +59,9 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
         if len(X) < len(findings.features.training.weights):
             rows = f"{len(X):,} of {rows}, at random"
         yield _by_method(
-            f"Effects on the probability, averaged over {rows}, with 95% intervals. For a number "
-            "it is the slope, and for a level or a two-valued column the difference that it "
-            "makes. The strongest columns come first."
+            f"Effects on the probability of {_modelled(model)}, averaged over {rows}, with 95% "
+            "intervals. For a number it is the slope, and for a level or a two-valued column the "
+            "difference that it makes. The strongest columns come first."
             + f" Shown are {len(chosen)} of {len(every):,}."
             * (len(chosen) < len(every)),
             found,
@@ -83,12 +79,48 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     )
 
 
+def _leading(findings: Findings) -> list[Record]:
+    """The reference, the first fit, and the one to use instead or else the closest."""
+    best = recommend(findings)
+    labels = dict.fromkeys([findings.lead, best.label if best else findings.own])
+    return [findings.reference, *(findings.records[label] for label in labels)]
+
+
+def _modelled(model: Any) -> str:
+    return "each class" if len(model.classes) > 2 else fmt.quoted(model.classes[1])
+
+
+def _odds_ratios(model: Any, records: list[Record], X: Array) -> Iterator[str | ReportTable]:
+    names, steps = model.design.names, round_steps(model.design, X)
+    if len(steps) < len(model.design.kept):
+        yield (
+            "A column in an interaction or a curve has no single odds ratio, so none is given. "
+            "Its effect on the probability, below, takes in every term that uses it."
+        )
+    if not steps:
+        return
+    per = np.tile(
+        [f"{steps[name]:,.10g}" if name in steps else "" for name in names], len(model.classes) - 1
+    )
+
+    def ratios(record: Record) -> pd.DataFrame:
+        table = odds_ratios(record.predictor, 0.95, steps).assign(per=per)
+        return table[per != ""].set_index("per", append=True)
+
+    yield _by_method(
+        f"Odds ratios: what a rise of “per” in a feature multiplies the odds of {_modelled(model)} "
+        f"against {fmt.quoted(model.classes[0])} by. For a number, that step is near its sd. Each "
+        "is a median with its 95% interval.",
+        {record: ratios(record) for record in records},
+    )
+
+
 def _by_method(caption: str, tables: dict[Record, pd.DataFrame]) -> ReportTable:
     """A column for each fit. The first column of each table is its estimate."""
 
     def cells(table: pd.DataFrame) -> list[str]:
         numbers = table[[table.columns[0], "lower", "upper"]].to_numpy()
-        return [f"{centre:.3g} ({low:.3g} to {high:.3g})" for centre, low, high in numbers]
+        return ["{} ({} to {})".format(*map(fmt.significant, row)) for row in numbers]
 
     index = next(iter(tables.values())).index
     labels = index.to_frame().astype(str).to_numpy()
@@ -101,7 +133,11 @@ def _by_method(caption: str, tables: dict[Record, pd.DataFrame]) -> ReportTable:
 def predictive_check(findings: Findings) -> Iterator[Picture]:
     if findings.subject.features is None:
         return
-    event = "are of the second class" if len(findings.rows.classes) == 2 else "are of that class"
+    event = (
+        f"is {fmt.quoted(findings.rows.classes[1])}"
+        if len(findings.rows.classes) == 2
+        else "is of that class"
+    )
     forecast = "forecast" if len(findings.rows.classes) == 2 else "likeliest class's probability"
     yield picture(
         replications.predictive_check(findings),

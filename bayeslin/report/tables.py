@@ -38,7 +38,8 @@ class ReportTable:
         return len(self.columns) > 4 or letters > _PHONE_LETTERS
 
     def as_text(self) -> str:
-        lines = [self.columns, *self.rows]
+        # Printing spells out a κ, which would move the columns after it.
+        lines = [[*map(fmt.printable, line)] for line in (self.columns, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 

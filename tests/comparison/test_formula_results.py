@@ -110,7 +110,7 @@ def test_the_report_reaches_every_coefficient(tmp_path):
     page = html.unescape((tmp_path / "page.html").read_text("utf-8"))
     folded = re.search("<details>.*?</details>", page, re.S).group()
     assert [name for name in fit.posterior_.names if f">{name}<" not in folded] == []
-    assert f">{fit.odds_ratios().loc['smoke', 'median']:.3g} (" in page
+    assert "has no single odds ratio" in page
     for words in ("Effects on the probability", "Risk curves", "Posterior predictive", "fit(X)"):
         assert words in page
 

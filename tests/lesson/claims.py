@@ -318,3 +318,20 @@ def other_curves(runs):
     assert np.mean(abs(p["Laplace"] - 0.5) < 0.25) > np.mean(abs(p["EP"] - 0.5) < 0.25)
     assert v.score["Laplace"] < v.score["EP"] - 0.02
     assert v.models["Network"].best_estimator_.coefs_[0].shape == (2, 8)
+
+
+def one_site(runs):
+    for v in runs:
+        # The refined Gaussian has the moments of the cavity times the sigmoid.
+        def moment(k, v=v):
+            return integrate.quad(lambda a: a**k * expit(a) * v.cavity.pdf(a), -80, 80)[0]
+
+        mean = moment(1) / moment(0)
+        sd = np.sqrt(moment(2) / moment(0) - mean**2)
+        x = v.Z[v.n]
+        assert (v.mean @ x, np.sqrt(x @ v.cov @ x)) == pytest.approx((mean, sd), abs=1e-3)
+    ep = v.fit("ep").posterior_
+    assert v.mean == pytest.approx(ep.mean, abs=0.02)
+    assert v.cov == pytest.approx(ep.cov, abs=0.02)
+    assert v.miss["EP"] < v.miss["Laplace"] / 2 < runs[0].miss["EP"]
+    assert list(ep.names) == ["w1", "w2"]

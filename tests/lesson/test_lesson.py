@@ -106,14 +106,15 @@ def pasted(code):
     return shown
 
 
-def test_it_is_one_small_page_of_thirteen_sections(built):
+def test_it_is_one_small_page_of_fourteen_sections(built):
     assert built.path.stat().st_size < 10_000_000
-    assert re.findall(r"<h2>(\d+)\.", built.page) == [str(n) for n in range(1, 14)]
+    assert re.findall(r"<h2>(\d+)\.", built.page) == [str(n) for n in range(1, 15)]
     assert [n for n, s in enumerate(SECTIONS, 1) if set(s.exhibits) & set(SLIDING)] == [
         4,
         10,
         11,
         13,
+        14,
     ]
     assert len(built.drawn) == len(EXHIBITS)
 
@@ -140,7 +141,7 @@ def test_the_perceptrons_code_is_right_past_the_ends_of_its_slider(update, state
 
 
 def test_it_shows_progress(built):
-    assert re.findall(r"Section (\d+) of 13", built.said) == [str(n) for n in range(1, 14)]
+    assert re.findall(r"Section (\d+) of 14", built.said) == [str(n) for n in range(1, 15)]
 
 
 def test_the_callers_figures_and_settings_are_left_alone(built):
@@ -273,6 +274,15 @@ def test_figure_text_is_whole_and_at_least_11_pixels_on_a_phone(browser, built):
                 if np.any(box.min < -2) or np.any(box.max > figure.bbox.max + 2):
                     faults[exhibit.name, text.get_text()] = "clipped"
     assert faults == {}
+
+
+@each(SLIDING)
+def test_on_a_phone_the_sliders_stay_in_view_with_their_figure(browser, built, exhibit):
+    with opened(browser, built.path, 375, 400) as (page, _):
+        article = page.locator(f"#{exhibit.name}")
+        article.locator("figure:visible img").evaluate("image => image.scrollIntoView(false)")
+        box = article.locator(".sliders").bounding_box()
+        assert 0 <= box["y"] < box["y"] + box["height"] < 400 / 3
 
 
 def test_each_section_leads_back_to_the_contents(browser, built):
