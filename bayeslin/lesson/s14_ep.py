@@ -61,7 +61,7 @@ for method, (label, centre, spread) in fits.items():
     ellipse = centre[:, None] + np.linalg.cholesky(spread) @ circle
     plane.plot(*ellipse, **METHOD_LINES[method], lw=3.5, label=label)
     miss[label] = np.max(abs(centre - nuts.mean) / nuts.sd)
-plane.set(title="90% regions", xlabel="$w_1$", ylabel="$w_2$", xlim=(-8, 9), ylim=(-8, 9))
+plane.set(title="90% regions", xlabel="$w_1$", ylabel="$w_2$", xlim=(-4, 10), ylim=(-6, 9))
 figure.legend(loc="outside lower center", ncols=5, handlelength=2.5, columnspacing=1)
 """,
     alt="One point’s cavity, its tilted distribution and the Gaussian that matches it. Beside "

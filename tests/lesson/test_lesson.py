@@ -221,7 +221,7 @@ def test_sliders_change_figure_sentence_and_code_from_the_keyboard(browser, buil
         article.locator("xpath=preceding::*[self::summary or self::a][1]").focus()
         for slider in exhibit.sliders:
             page.keyboard.press("Tab")
-            for key, place in [("Home", 0), ("End", -1), ("ArrowLeft", -2)]:
+            for key, place in [("End", -1), ("ArrowLeft", -2), ("Home", 0)]:
                 page.keyboard.press(key)
                 setting[slider.variable] = value = slider.values[place]
                 (expected,) = (frame.picture for frame in frames if frame.setting == setting)
