@@ -285,7 +285,13 @@ class ReportsEffects(ReportsAverages):
             "Each class's weights are centred: they sum to zero over the classes. odds_ratios has "
             f"them against {listing(self.classes_[:1])}."
         )
-        return captioned(table, centred if len(self.classes_) > 2 else "", self._baselines())
+        prior = "The prior is {prior!r}, with a scale of {prior_scale:.3g}."
+        return captioned(
+            table,
+            centred if len(self.classes_) > 2 else "",
+            self._baselines(),
+            prior.format(**table.attrs) if "prior" in table.attrs else "",
+        )
 
     def odds_ratios(
         self, prob: float = 0.95, *, per: Mapping[str, float] | None = None

@@ -1,5 +1,7 @@
 """The default prior: what it is, and that no origin or baseline changes it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,8 @@ from scipy import sparse
 from scipy.special import expit
 
 import bayeslin as bl
+from bayeslin.data.columns import Accepts
+from bayeslin.storage.migrations import migrate
 
 pytestmark = pytest.mark.filterwarnings("ignore:The Laplace fit of")
 
@@ -202,6 +206,7 @@ def test_auto_asks_the_evidence_when_rows_are_few_for_the_columns(columns, minor
     X, y = np.random.default_rng(0).normal(size=(200, columns)), np.arange(200) < minority
     fit = laplace().fit(X, y)
     assert fit.summary().attrs["prior"] == chosen
+    assert f"The prior is {chosen!r}" in repr(fit.summary())
     assert fit.prior_scale_ == laplace(prior=chosen).fit(X, y).prior_scale_
     assert (fit.prior_scale_ == 2.5) == (chosen == "weak")
     assert laplace().partial_fit(X, y).prior_scale_ == 2.5
@@ -226,3 +231,27 @@ def test_maximum_likelihood_is_not_compared_on_an_empty_cell():
     seen = (X.a + X.b != "rv").to_numpy()
     with pytest.raises(ValueError, match=r"'mle' has no estimate of 'a\[r\]:b\[v\]'"):
         bl.compare(laplace(formula="a * b"), X[seen], y[seen], methods=["mle"], random_state=0)
+
+
+def test_a_fit_of_format_2_predicts_its_spare_levels_as_the_baseline_plus_noise():
+    X, y = table()
+    fit = laplace().fit(X[["a"]], y)
+    (column,), design = fit._columns.items, fit._predictor.design
+    _, accepts = migrate(("accepts", {"categories": True, "missing": False}), 2)
+    items = (replace(column, spare=("s",)),)
+    fit._columns = replace(fit._columns, items=items, accepts=Accepts(**accepts))
+    fit._predictor = replace(fit._predictor, design=replace(design, columns=fit._columns))
+    upper = fit.posterior_.mean[0] + 1.959964 * np.hypot(fit.posterior_.sd[0], 2.5)
+    assert fit.predict_interval(pd.DataFrame({"a": ["s"]}))[1][0, 1] == pytest.approx(expit(upper))
+    with pytest.raises(ValueError, match="unseen in training"):
+        fit.predict(pd.DataFrame({"a": pd.Categorical(["t"])}))
+
+
+def test_a_saved_fit_keeps_its_prior(tmp_path):
+    X, y = table()
+    fit = laplace(formula="x * a", prior="evidence").fit(X, y)
+    fit.save(tmp_path / "fit")
+    loaded = bl.load(tmp_path / "fit")
+    assert repr(loaded.summary()) == repr(fit.summary())
+    np.testing.assert_array_equal(loaded._fitted_prior.cov, fit._fitted_prior.cov)
+    np.testing.assert_array_equal(loaded.predict_proba(X), fit.predict_proba(X))
