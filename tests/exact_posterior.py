@@ -54,7 +54,8 @@ def exact(x, t, near, log_p=logistic, log_prior=None, unit=1.0):
     points = near.mean + np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2) @ root.T
     standardised = points @ [[1, 0], [x.mean(), x.std()]]
     if log_prior is None:
-        sds = np.array([5, 2.5]) / unit
+        # A column of two values has its prior on their difference.
+        sds = np.array([5, 2.5 * (x.std() / np.ptp(x) if len(set(x)) == 2 else 1)]) / unit
         height = -((standardised / sds) ** 2).sum(axis=1) / 2 - np.log(2 * np.pi * sds.prod())
     else:
         height = log_prior(standardised).sum(axis=1)

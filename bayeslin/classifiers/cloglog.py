@@ -43,7 +43,8 @@ class CloglogRegression(BinaryRegression):
         The method that made the fit: under "auto", the one that it chose.
     estimated_shift_ : ndarray of shape (n_parameters,)
         For each of `posterior_.names`, an estimate of the fit's mean less the true posterior
-        mean, in sds. `fit` warns past 1. Only under "laplace", and not after a second batch.
+        mean, in sds. Under "laplace", `fit` warns past 1. Under "auto" it is zero unless Laplace
+        was kept. Not under other methods, nor after a second batch.
     group_effects_ : DataFrame
         The `mean` and `sd` of each group's effects, by (factor, level, term). Only for a formula
         with group terms.

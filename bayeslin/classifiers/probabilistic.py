@@ -23,7 +23,6 @@ from bayeslin.data.batches import read_batch
 from bayeslin.data.columns import TableLike, as_table, row_labels
 from bayeslin.data.matrices import is_dask
 from bayeslin.data.training import Training, check_order, refuse_no_labels
-from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Fit, Method, choose_method
 from bayeslin.inference.chains import chain_table, warn_if_untrusted
 from bayeslin.inference.model import Description
@@ -158,11 +157,11 @@ class ProbabilisticClassifier(Classifier):
         """
         owner = type(self).__name__
         method = choose_method(self.inference, self._offered, owner)
-        if isinstance(method, Auto):
-            method = self._offered[0]()
         _check_predictive(self.predictive, method.predictives, method)
         fitted = (self._columns, self.classes_) if hasattr(self, "classes_") else None
-        if fitted and self._method.name != method.name:
+        if fitted and (
+            self._log_evidence is None if method.is_choice else self._method.name != method.name
+        ):
             raise ValueError(
                 f"This fit was made by inference={self._method.name!r}, so partial_fit cannot "
                 f"continue it by {method.name!r}. Call fit, or start from a clone."
@@ -175,6 +174,7 @@ class ProbabilisticClassifier(Classifier):
             )
             check_order(rows[1], batch.classes, self._models_one_class)
             description = self._continued(batch) if fitted else self._describe(batch)
+            method = self._batch_method(method, description)
             fit = method.fit(description, self.random_state)
         if fitted:
             # p(all rows) = p(earlier rows) p(these | earlier rows).
@@ -190,6 +190,10 @@ class ProbabilisticClassifier(Classifier):
         """Whether, under these settings, the posterior can serve as a prior."""
         return False
 
+    def _batch_method(self, method: Method, description: Any) -> Method:
+        """What fits a batch under this method."""
+        return method
+
     def _continued(self, batch: Training) -> Description:
         """The fitted model on these rows alone, with its posterior as the prior."""
         raise NotImplementedError
@@ -204,7 +208,7 @@ class ProbabilisticClassifier(Classifier):
 
     def _keep(self, method: Method, description: Any, fit: Fit) -> None:
         predictor = description.predictor(fit.posterior)
-        _check_predictive(self.predictive, predictor.predictives, method)
+        _check_predictive(self.predictive, predictor.allowed_predictives, method)
         self._method = method
         self._choice = fit.choice
         self._predictor = predictor
@@ -275,7 +279,7 @@ class ProbabilisticClassifier(Classifier):
         >>> X, y = bl.datasets.load("challenger")
         >>> fit = bl.LogisticRegression().fit(X, y)
         >>> fit.predict_log_proba(X[:1]).round(2).tolist()
-        [[-2.29, -0.11]]
+        [[-2.27, -0.11]]
         """
         if is_dask(X):
             return self._lazily(partial(self._frozen().predict_log_proba, predictive=predictive), X)
@@ -355,7 +359,7 @@ class ProbabilisticClassifier(Classifier):
         >>> fit = bl.LogisticRegression().fit(X, y)
         >>> lower, upper = fit.predict_interval(X[:1])
         >>> lower.round(2).tolist(), upper.round(2).tolist()
-        ([[0.0, 0.52]], [[0.48, 1.0]])
+        ([[0.0, 0.51]], [[0.49, 1.0]])
         """
         check_prob(prob)
         if is_dask(X):
@@ -368,7 +372,7 @@ class ProbabilisticClassifier(Classifier):
 
     def _chosen_predictive(self, predictive: str | None = None) -> str:
         chosen = self.predictive if predictive is None else predictive
-        _check_predictive(chosen, self._predictor.predictives, self._method)
+        _check_predictive(chosen, self._predictor.allowed_predictives, self._method)
         if chosen == "auto":
             return "plugin" if self._method.is_point else "integral"
         return chosen
@@ -389,7 +393,7 @@ class ProbabilisticClassifier(Classifier):
         >>> X, y = bl.datasets.load("challenger")
         >>> fit = bl.LogisticRegression().fit(X, y)
         >>> fit.posterior_.names.tolist(), fit.posterior_.sd.round(1).tolist()
-        (['intercept', 'temperature'], [7.5, 0.1])
+        (['intercept', 'temperature'], [7.4, 0.1])
         """
         check_is_fitted(self)
         return self._predictor.posterior

@@ -65,7 +65,8 @@ class LogisticRegression(RegressionClassifier):
         The posterior mean of the intercept, or zero if none is fitted.
     estimated_shift_ : ndarray of shape (n_parameters,)
         For each of `posterior_.names`, an estimate of the fit's mean less the true posterior
-        mean, in sds. `fit` warns past 1. Only under "laplace", and not after a second batch.
+        mean, in sds. Under "laplace", `fit` warns past 1. Under "auto" it is zero unless Laplace
+        was kept. Not under other methods, nor after a second batch.
     group_effects_ : DataFrame
         The `mean` and `sd` of each group's effects, by (factor, level, term). Only for a formula
         with group terms.
@@ -100,9 +101,9 @@ class LogisticRegression(RegressionClassifier):
     >>> print(fit.coef_.round(2))
     [[-0.25]]
     >>> print(fit.predict_proba(X.head(1).assign(temperature=31)).round(2))
-    [[0.01 0.99]]
-    >>> print(fit.estimated_shift_.round(1))
-    [-0.4  0.4]
+    [[0.02 0.98]]
+    >>> fit.inference_
+    'skew_ep'
     """
 
     _methods = (
@@ -189,7 +190,8 @@ class ProbitRegression(BinaryRegression):
         The posterior mean of the intercept, or zero if none is fitted.
     estimated_shift_ : ndarray of shape (n_parameters,)
         For each of `posterior_.names`, an estimate of the fit's mean less the true posterior
-        mean, in sds. `fit` warns past 1. Only under "laplace", and not after a second batch.
+        mean, in sds. Under "laplace", `fit` warns past 1. Under "auto" it is zero unless Laplace
+        was kept. Not under other methods, nor after a second batch.
     group_effects_ : DataFrame
         The `mean` and `sd` of each group's effects, by (factor, level, term). Only for a formula
         with group terms.
@@ -225,8 +227,8 @@ class ProbitRegression(BinaryRegression):
     [[-0.14]]
     >>> print(fit.predict_proba(X.head(1).assign(temperature=31)).round(2))
     [[0.01 0.99]]
-    >>> print(fit.estimated_shift_.round(1))
-    [-0.3  0.3]
+    >>> fit.inference_
+    'skew_ep'
     """
 
     _link = Probit()

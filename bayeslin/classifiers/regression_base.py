@@ -29,24 +29,19 @@ from bayeslin.grouped.methods import GROUPED_METHODS
 from bayeslin.grouped.notes import warn_if_laplace_is_off
 from bayeslin.grouped.predictive import GroupedPredictor
 from bayeslin.inference.base import Fit, Method, choose_method
+from bayeslin.inference.ep import ExpectationPropagation
 from bayeslin.inference.laplace import Laplace, LaplaceShiftWarning
-from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.tree import Contents
 from bayeslin.inference.twin import twin_of
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.regression import tree
 from bayeslin.regression.centring import centred_basis
-from bayeslin.regression.continued import (
-    ContinuedRegression,
-    PastModes,
-    class_split,
-    warn_if_ordered_by_class,
-)
+from bayeslin.regression.continued import ContinuedRegression, PastBatches
 from bayeslin.regression.default_priors import DefaultPrior, has_few_rows, weak_prior
 from bayeslin.regression.evidence_scale import by_evidence
 from bayeslin.regression.fast.blocked import BlockedRegression
 from bayeslin.regression.fingerprint import FittedData
-from bayeslin.regression.laplace_shift import LARGE_SHIFT, whitened_offset
+from bayeslin.regression.laplace_shift import LARGE_SHIFT, representative_sample, whitened_offset
 from bayeslin.regression.limits import MAX_WEIGHTS, refuse_too_large
 from bayeslin.regression.model import Regression
 from bayeslin.regression.priors import GaussianPrior, WeightPrior
@@ -73,8 +68,7 @@ class RegressionClassifier(ReportsEffects):
     _models_one_class = True
     _methods: ClassVar[tuple[type[Method], ...]]
     _fitted_data: FittedData
-    _past_modes: PastModes | None
-    _class_split: Array
+    _past_batches: PastBatches | None
 
     def __init__(
         self,
@@ -163,16 +157,16 @@ class RegressionClassifier(ReportsEffects):
 
     @property
     def _fits_sparse(self) -> bool:
-        # The other methods hold numbers for every row.
+        # The other methods pass over the rows thousands of times, or hold numbers for each.
         as_given = self.formula is None and not self._accepts.missing
-        return as_given and self._infers_by("laplace", "map", "mle", "auto")
+        return as_given and self._infers_by("auto", "laplace", "ep", "skew_ep", "map", "mle")
 
     _fits_dask = _fits_sparse
     _predicts_sparse = True
 
     @property
     def _learns_in_batches(self) -> bool:
-        return self._infers_by("laplace", "auto") and not (
+        return self._infers_by("auto", "ep", "laplace") and not (
             self._chooses_scale or has_group_terms(self.formula)
         )
 
@@ -228,9 +222,10 @@ class RegressionClassifier(ReportsEffects):
             keep = are_products(columns.coding)
         design = Design.learn(columns, training.rows, intercept, keep)
         if training.more_to_come and design.kept.size < len(feature_names(columns)):
-            # The default prior on a level does not rest on its spread.
-            levels = set(columns.coding.level_names) if self._has_default_shape else set()
-            warn_of_no_spread([name for name in design.left_out if name not in levels])
+            # A column is scaled by the first batch in which it varies, unless it is in a product.
+            if columns.formula and are_products(columns.coding).any():
+                levels = columns.coding.level_names
+                warn_of_no_spread([name for name in design.left_out if name not in levels])
             design = Design.learn(columns, training.rows, intercept, keep_constant=True)
         if design.width == 0 and columns.groups:
             raise ValueError(
@@ -263,8 +258,15 @@ class RegressionClassifier(ReportsEffects):
         so_far = self._predictor
         warn_of_left_out(so_far.design.left_out)
         model = (so_far.likelihood, self._fitted_prior, so_far.design, batch.classes, batch.rows)
-        earlier = so_far.full_gaussian() if isinstance(so_far, WidePredictor) else so_far.weights
-        return ContinuedRegression(*model, earlier=earlier)
+        is_wide = isinstance(so_far, WidePredictor)
+        earlier = so_far.full_gaussian() if is_wide else so_far.weights.as_gaussian()
+        return ContinuedRegression(*model, earlier=earlier).with_first_spreads()
+
+    def _batch_method(self, method: Method, description: Any) -> Method:
+        if not method.is_choice:
+            return method
+        # A later batch can use only the mean and covariance, which is what EP matches.
+        return Laplace() if description.obstacle_to_sites() else ExpectationPropagation()
 
     @property
     def _has_default_shape(self) -> bool:
@@ -279,25 +281,19 @@ class RegressionClassifier(ReportsEffects):
         offset = past = None
         if isinstance(description, ContinuedRegression):
             totals = description.rows.class_totals(len(description.classes))
-            past = PastModes.after(
-                self._past_modes,
-                description.earlier.centre,
-                float(self._fitted_data.class_totals.sum()),
-            )
-            description.warn_if_contradicted(cast(GaussianPosterior, fit.posterior), past)
-            split = class_split(self._class_split, description.rows, len(totals))
-            warn_if_ordered_by_class(split)
+            q = fit.posterior.as_gaussian()
+            past = description.with_batch(self._past_batches, q, method.at_mode)
             # The earlier rows are gone, and with them their likelihood at the new weights.
             fitted_data = FittedData(self._fitted_data.class_totals + totals, np.nan)
         else:
             fitted_data = FittedData.of(description, method, fit)
-            split = class_split(None, description.rows, len(description.classes))
-            if isinstance(method, Laplace) and isinstance(fit.posterior, GaussianPosterior):
-                offset = whitened_offset(description, fit.posterior)
+            offset = fit.offset
+            if offset is None and isinstance(method, Laplace):
+                q = fit.posterior.as_gaussian()
+                offset = whitened_offset(description, q, representative_sample(description, q))
         super()._keep(method, description, fit)
         self._whitened_offset = offset
-        self._past_modes = past
-        self._class_split = split
+        self._past_batches = past
         self._fitted_data = fitted_data
         full = description
         if isinstance(description, WideRegression):
@@ -401,7 +397,12 @@ class RegressionClassifier(ReportsEffects):
         """For each of `posterior_.names`, about (the fit's mean − the posterior's mean) / sd."""
         check_is_fitted(self)
         if self._method.name != "laplace":
-            raise AttributeError("estimated_shift_ exists only under inference='laplace'.")
+            if self._infers_by("auto") and not np.isnan(self._fitted_data.log_likelihood):
+                # The other methods aim at the mean itself, and have no shift of this order.
+                return np.zeros(len(self.posterior_.names))
+            raise AttributeError(
+                "estimated_shift_ needs inference='auto' or 'laplace', and all the rows at once."
+            )
         if isinstance(self._predictor, GroupedPredictor):
             if (shift := self._predictor.estimated_shift()) is None:
                 raise AttributeError("estimated_shift_ needs one factor with one term.")

@@ -13,24 +13,20 @@ from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
 from bayeslin.gp.basis import KernelBasis, kernel_inputs
 from bayeslin.gp.predictive import PREDICTORS, ProcessPredictor
-from bayeslin.inference.assessments import Probe, assess_by_sampling, sampling_steps
-from bayeslin.inference.auto import Assessment, Ladder, LadderStep
+from bayeslin.inference.assessments import Probe, sampling_steps
+from bayeslin.inference.auto import Ladder
 from bayeslin.inference.base import Fit
 from bayeslin.inference.ep import propagate
-from bayeslin.inference.importance import Importance
+from bayeslin.inference.ep_steps import EPSteps
 from bayeslin.inference.model import Density, Description, Expansion
 from bayeslin.inference.outline import Outline
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.sites import Product, linear_product
-from bayeslin.inference.skew_ep import SkewEP
-from bayeslin.inference.skew_posterior import SkewPosterior
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
 _BLOCK_CELLS = 2**22
 _PROBED_ROWS = 64
 _MOST_JUDGED_ROWS = 5000
-# Rows times features, past which NUTS would take many minutes.
-_MOST_NUTS_CELLS = 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +45,7 @@ class GaussianProcess(Description, Density):
     slopes_at_mode: Array | None = None
 
     twin = "bayeslin.gp.twin"
+    keeps_rows = True
 
     @cached_property
     def inputs(self) -> Array:
@@ -132,7 +129,7 @@ class GaussianProcess(Description, Density):
     def obstacle_to_sites(self) -> None:
         return None
 
-    def latent_gaussian(self) -> "GaussianProcess":
+    def latent_gaussian(self, every_row: bool = True) -> "GaussianProcess":
         return self
 
     def product(self, tau: Array, nu: Array) -> Product:
@@ -149,18 +146,10 @@ class GaussianProcess(Description, Density):
         return Outline((ep.q.posterior,)) if ep.converged else super().outline()
 
     def ladder(self) -> Ladder:
-        """It starts at skew EP, because Laplace has no cheap estimate of its own error here."""
-        steps = [LadderStep(SkewEP(), self._assess_skew_ep)]
-        steps += sampling_steps(self, partial(_probe, self))
-        if len(self.rows) * self.size > _MOST_NUTS_CELLS:
-            return Ladder(steps[:-1], "NUTS is slow on so many rows. Ask for it: inference='nuts'.")
+        """It starts at EP, because Laplace has no cheap estimate of its own error here."""
+        shares = self.rows.class_totals(2) / self.weights.sum()
+        steps = EPSteps(self, shares).steps() + sampling_steps(self, partial(_probe, self))
         return Ladder(steps, "Bound the kernel's amplitude, or use inference=NUTS(draws=20000).")
-
-    def _assess_skew_ep(self, fit: Fit) -> Assessment:
-        assert isinstance(fit.posterior, SkewPosterior)
-        if obstacle := Importance.obstacle(self):
-            return Assessment(False, f"importance sampling could not check it: it needs {obstacle}")
-        return assess_by_sampling(self, fit, fit.posterior.gaussian, _probe(self, fit))
 
     def predictor(self, posterior: Posterior) -> ProcessPredictor:
         model = self.likelihood, self.design, self.basis, self.inputs, self.positions

@@ -20,8 +20,8 @@ from bayeslin.gp.basis import KernelBasis, kernel_inputs, without_constant
 from bayeslin.inference.joint import JointScores, Request
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Average, Predictor
-from bayeslin.inference.skew_correction import GRID
-from bayeslin.inference.skew_posterior import SkewMarginals, SkewPosterior
+from bayeslin.inference.skew_normal import SkewNormal
+from bayeslin.inference.skew_posterior import SkewPosterior, skew_normals
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.likelihoods.base import UNDERFLOW
 from bayeslin.likelihoods.binary import BinaryLikelihood
@@ -60,13 +60,18 @@ class ProcessPredictor(Predictor):
     def predictives(self) -> tuple[str, ...]:
         return tuple(self._rules())
 
+    @property
+    def allowed_predictives(self) -> tuple[str, ...]:
+        return self.likelihood.predictives
+
     def latent(self, X: Array) -> tuple[Array, Array]:
         """The mean (6.87) and sd (6.88) of each row's score."""
         moments = self._by_block(X, self._mean_and_sd, 2)
         return moments[:, 0], moments[:, 1]
 
     def log_proba(self, X: Array, predictive: str) -> Array:
-        return self._by_block(X, self._rules()[predictive], 2)
+        rules = {"probit": self._closed_form} | self._rules()
+        return self._by_block(X, rules[predictive], 2)
 
     def interval(self, X: Array, prob: float) -> tuple[Array, Array]:
         levels = np.array([1 - prob, 1 + prob]) / 2
@@ -162,6 +167,10 @@ class ProcessPredictor(Predictor):
     def _plugin(self, phi: Array, remainder: Array) -> Array:
         return self.likelihood.log_proba((phi @ self.weights.mean)[:, None])
 
+    def _closed_form(self, phi: Array, remainder: Array) -> Array:
+        mean, sd = np.hsplit(self._mean_and_sd(phi, remainder), 2)
+        return self.likelihood.log_closed_form(mean, sd[:, None] ** 2)
+
     def _rules(self) -> dict[str, Rule]:
         return {"plugin": self._plugin, "integral": self._integral}
 
@@ -187,8 +196,7 @@ class GaussianProcessPredictor(ProcessPredictor):
 
     def with_moments_of(self, reference: Predictor) -> list[Predictor]:
         drawn = reference.working_draws
-        variances, axes = linalg.eigh(drawn.cov)
-        mean, root = {"centre": drawn.mean}, {"root": axes * np.sqrt(variances.clip(min=0))}
+        mean, root = {"centre": drawn.mean}, {"root": drawn.as_gaussian().root}
         moved = [replace(self.weights, **parts) for parts in (mean, root, mean | root)]
         return [replace(self, weights=weights) for weights in moved]
 
@@ -205,9 +213,6 @@ class GaussianProcessPredictor(ProcessPredictor):
         formula = {"probit": self._closed_form} if self.likelihood.has_closed_form else {}
         return {"plugin": self._plugin, **formula, "integral": self._integral}
 
-    def _closed_form(self, phi: Array, remainder: Array) -> Array:
-        return self.likelihood.log_closed_form(*self._moments(phi, remainder))
-
     def _integral(self, phi: Array, remainder: Array) -> Array:
         return self.likelihood.log_integral(*self._moments(phi, remainder))
 
@@ -219,11 +224,11 @@ class GaussianProcessPredictor(ProcessPredictor):
 class SkewProcessPredictor(ProcessPredictor):
     weights: SkewPosterior
 
-    def _marginals(self, phi: Array, remainder: Array) -> SkewMarginals:
+    def _marginals(self, phi: Array, remainder: Array) -> SkewNormal:
         q = self.weights.gaussian
         root = phi @ q.root
-        variance = np.vecdot(root, root) + remainder
-        return SkewMarginals.of(self.weights.correction, phi @ q.centre, root, variance)
+        sd = np.sqrt(np.vecdot(root, root) + remainder)
+        return skew_normals(self.weights.skewness, phi @ q.centre, root, sd)
 
     def _mean_and_sd(self, phi: Array, remainder: Array) -> Array:
         marginals = self._marginals(phi, remainder)
@@ -234,10 +239,6 @@ class SkewProcessPredictor(ProcessPredictor):
 
     def _quantiles(self, phi: Array, remainder: Array, levels: Array) -> Array:
         return self._marginals(phi, remainder).proba_quantiles(self.likelihood, levels)
-
-    @property
-    def _cells_per_row(self) -> int:
-        return len(self.weights.names) + 8 * len(GRID)
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,14 +74,16 @@ GROUPED_METHODS: tuple[type[Method], ...] = (
 
 def ladder(model: GroupedRegression) -> Ladder:
     """Only quadrature can check Laplace's method, so any other model goes straight to NUTS."""
+    sampling = sampling_steps(model, at_any_cost=True)
     if not model.mixed.has_scalar_effects:
-        return Ladder(sampling_steps(model))
+        unchecked = Assessment(False, "only sampling can check it with these group terms")
+        return Ladder([LadderStep(NestedLaplace(), lambda _: unchecked), *sampling])
     assess = partial(_assess, model)
     if model.obstacle_to_density():
         settled = Assessment(True, "more nodes would not move it, and there are many groups")
         return Ladder([LadderStep(NestedQuadrature(), lambda _: settled)], "Use inference='nuts'.")
     closed = [LadderStep(NestedLaplace(), assess), LadderStep(NestedQuadrature(), assess)]
-    return Ladder([*closed, *sampling_steps(model)])
+    return Ladder([*closed, *sampling])
 
 
 def _assess(model: GroupedRegression, fit: Fit) -> Assessment:

@@ -26,6 +26,9 @@ _MARGIN = 3.0
 _OWN_MARGIN = 2.5
 # With this ESS, that holds for all but the least certain probability.
 _WANTED_CHAIN_ESS = 3000
+# About half a minute's work, in the units of `cost_per_point`, and the points that samplers take.
+_BUDGET = 1.5e9
+_LEAST_DRAWS, _SIZE_PER_E_FOLD, _NUTS_POINTS = 8000, 25, 250_000
 
 
 class Probe(NamedTuple):
@@ -76,12 +79,16 @@ def assess_by_sampling(
 
 
 def sampling_steps(
-    model: Description, probe_for: Callable[[Fit], Probe] | None = None
+    model: Description, probe_for: Callable[[Fit], Probe] | None = None, at_any_cost: bool = False
 ) -> list[LadderStep]:
-    """The top of any ladder: importance sampling, and then NUTS."""
+    """The top of any ladder: importance sampling and then NUTS, each if it is affordable."""
+    weigh, chains = partial(_assess_weights, model, probe_for), partial(_assess_chains, model)
+    nuts = NUTS(draws=4000, tune=500, target_accept=0.9)
+    # Importance sampling needs ever more draws as the parameters grow in number.
+    draws = _LEAST_DRAWS * np.exp(min(model.size / _SIZE_PER_E_FOLD, 100))
+    steps = (LadderStep(Importance(), weigh), draws), (LadderStep(nuts, chains), _NUTS_POINTS)
     return [
-        LadderStep(Importance(), partial(_assess_weights, model, probe_for)),
-        LadderStep(NUTS(draws=4000, tune=500, target_accept=0.9), partial(_assess_chains, model)),
+        step for step, points in steps if at_any_cost or points * model.cost_per_point <= _BUDGET
     ]
 
 

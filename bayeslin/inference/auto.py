@@ -1,6 +1,6 @@
 """The cheapest method that holds on these data, from a ladder of steps that the model offers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,8 +9,12 @@ from sklearn.exceptions import ConvergenceWarning
 from bayeslin._util.arrays import Seed
 from bayeslin._util.formatting import capital
 from bayeslin._util.messages import HeldWarning, holding_warnings, warn
+from bayeslin.inference import tolerances
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.model import Description
+
+# An error that is only estimated must be under this share of each tolerance.
+WELL_INSIDE = 0.6
 
 
 class Assessment(NamedTuple):
@@ -20,18 +24,35 @@ class Assessment(NamedTuple):
     reason: str
 
 
+def by_estimates(errors: Iterable[tuple[str, float]], most: float = WELL_INSIDE) -> Assessment:
+    """From each kind of error in its tolerances. None is asked for after one that is too large."""
+    found = []
+    for what, share in errors:
+        if not share <= most:
+            return Assessment(
+                False, f"its estimated error in {what} is {tolerances.in_words(share)}"
+            )
+        found.append((share, what))
+    share, what = max(found)
+    return Assessment(
+        True, f"its largest estimated error, in {what}, is {tolerances.in_words(share)}"
+    )
+
+
 class LadderStep(NamedTuple):
     """`assess` is asked only of a fit that converged without a warning."""
 
     method: Method
     assess: Callable[[Fit], Assessment]
+    # In place of the method's own, where steps share their work.
+    fit: Callable[[], Fit] | None = None
 
 
 class Ladder(NamedTuple):
     """The steps, cheapest first, and what the user can do if none of them holds."""
 
     steps: list[LadderStep]
-    remedy: str = "Use a narrower prior, or a longer run such as inference=NUTS(draws=20000)."
+    remedy: str = "Use a narrower prior, or a long run such as inference=NUTS(draws=20000)."
 
 
 class _Attempt(NamedTuple):
@@ -48,11 +69,11 @@ class Auto(Method):
     name = title = "auto"
     phrase = "the automatic choice"
     is_choice = True
-    predictives = ("plugin", "integral")
 
     def fit(self, description: Description, random_state: Seed) -> Fit:
         ladder = description.ladder()
-        attempts = _climb(ladder.steps, description, random_state)
+        # The same data give the same fit, whichever step is reached.
+        attempts = _climb(ladder.steps, description, 0 if random_state is None else random_state)
         kept = next((one for one in reversed(attempts) if one.fit.converged), attempts[-1])
         for message, category in kept.warnings:
             warn(message, category)
@@ -67,19 +88,27 @@ class Auto(Method):
         for one in attempts:
             if one is not kept:
                 choice += f" {capital(one.method.phrase)} fell short: {one.assessment.reason}."
-        setup_seconds = sum(one.fit.setup_seconds for one in attempts)
-        return replace(kept.fit, setup_seconds=setup_seconds, method=kept.method, choice=choice)
+        # NUTS gives no evidence, so the closest fit that has one lends it.
+        fits = [one.fit for one in attempts if one.fit.converged] + [kept.fit]
+        evidences = [fit.log_evidence for fit in fits if fit.log_evidence is not None]
+        return replace(
+            kept.fit,
+            log_evidence=evidences[-1] if evidences else None,
+            setup_seconds=sum(one.fit.setup_seconds for one in attempts),
+            method=kept.method,
+            choice=choice,
+        )
 
 
 def _climb(steps: list[LadderStep], description: Description, seed: Seed) -> list[_Attempt]:
     """Try each step that applies, up to the first that holds. Their warnings are held back."""
     attempts, refusal = [], NotApplicableError("inference='auto' has no method for this model.")
-    for method, assess in steps:
+    for method, assess, own_fit in steps:
         if method.obstacle(description):
             continue
         try:
             with holding_warnings() as held:
-                fit = method.fit(description, seed)
+                fit = own_fit() if own_fit else method.fit(description, seed)
         except NotApplicableError as error:
             refusal = error
             continue

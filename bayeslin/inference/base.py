@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
-from bayeslin._util.arrays import Seed
+from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import listing
 from bayeslin._util.pickling import Stored
 from bayeslin.inference.posterior import Posterior
@@ -31,6 +31,8 @@ class Fit:
     # From a method that chooses another: which one made the fit, and why, in words.
     method: "Method | None" = None
     choice: str | None = None
+    # An estimate of the true mean less a Laplace fit's, as the z in `centre + root @ z`.
+    offset: Array | None = None
 
 
 class Method(Stored, ABC, Generic[Needs]):

@@ -192,7 +192,6 @@ class Importance(Method):
     phrase = "importance sampling"
     merit = "Importance sampling finds the true posterior, and compiles nothing."
     is_sampler = True
-    predictives = ("plugin", "integral")
 
     @classmethod
     def obstacle(cls, description: Description) -> str | None:

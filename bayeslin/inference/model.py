@@ -67,6 +67,8 @@ class Description(ABC):
 
     # The module that writes this model in PyMC.
     twin: ClassVar[str]
+    # Whether its predictor is made of the training rows anyway, so a posterior may hold them too.
+    keeps_rows: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -156,10 +158,13 @@ class Description(ABC):
 
     def obstacle_to_sites(self) -> str | None:
         """What `latent_gaussian` needs and this model lacks, if anything."""
-        return "two classes whose scores are Gaussian under the prior"
+        return "scores that are Gaussian under the prior"
 
-    def latent_gaussian(self) -> "LatentGaussian":
-        """The model as EP and the variational bound see it. Only if there is no obstacle."""
+    def latent_gaussian(self, every_row: bool = True) -> "LatentGaussian":
+        """The model as EP and the variational bound see it, if there is no obstacle.
+
+        EP does not need `every_row` to have a site of its own.
+        """
         raise TypeError(f"Sites need {self.obstacle_to_sites()}.")
 
     def visited_modes(self, draws: DrawnPosterior) -> ModeMixture | None:

@@ -74,7 +74,6 @@ class NUTS(Method[Description]):
     name = "nuts"
     title = phrase = "NUTS"
     is_sampler = True
-    predictives = ("plugin", "integral")
 
     def __post_init__(self) -> None:
         for setting, value, least in (

@@ -80,10 +80,17 @@ class Posterior(Stored, ABC):
         >>> import bayeslin as bl
         >>> fit = bl.LogisticRegression().fit(*bl.datasets.load("challenger"))
         >>> [round(float(end[1]), 2) for end in fit.posterior_.interval(0.9)]
-        [-0.45, -0.1]
+        [-0.45, -0.09]
         """
         lower, upper = self.quantile(central_levels(prob))
         return lower, upper
+
+    def as_gaussian(self) -> "GaussianPosterior":
+        """The Gaussian with this mean and covariance."""
+        sd = self.sd.clip(min=1e-150)
+        variances, axes = np.linalg.eigh(self.cov / np.outer(sd, sd))
+        root = sd[:, None] * axes * np.sqrt(variances.clip(min=0))
+        return GaussianPosterior(self.names, self.mean, root)
 
     def health(self) -> Health | None:
         """For importance-weighted draws. Markov chains are diagnosed in `chains`."""
@@ -135,6 +142,9 @@ class GaussianPosterior(Posterior):
     def sample(self, n: int, random_state: Seed = None) -> Array:
         z = generator(random_state).standard_normal((n, self.root.shape[1]))
         return self.centre + z @ self.root.T
+
+    def as_gaussian(self) -> Self:
+        return self
 
     def root_of(self, places: Array) -> Array:
         """A root of the covariance of these parameters alone."""

@@ -71,7 +71,12 @@ class Predictor(Stored, ABC):
     @property
     @abstractmethod
     def predictives(self) -> tuple[str, ...]:
-        """Which of "plugin", "probit" and "integral" exist for this posterior."""
+        """Which of "plugin", "probit" and "integral" suit this posterior, and so are compared."""
+
+    @property
+    def allowed_predictives(self) -> tuple[str, ...]:
+        """Those that a user may ask for. The κ formula needs only a score's mean and variance."""
+        return self.predictives
 
     @property
     def working_draws(self) -> SampledPosterior:

@@ -1,12 +1,13 @@
 """What EP and the variational bound share: each row's likelihood replaced by a Gaussian *site*.
 
-A site is exp(νa − τa²/2) in the row's score a. The prior times the sites is a Gaussian q, and the
-methods differ only in how they choose τ and ν. Forming q is the model's job: see `LatentGaussian`.
+A site is exp(νa − τa²/2) in the row's score a. Where a row has several scores, ν is a vector and τ
+a matrix. The prior times the sites is a Gaussian q, and the methods differ only in how they choose
+τ and ν. Forming q is the model's job: see `LatentGaussian`.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,30 +16,47 @@ from bayeslin.inference.base import NotApplicableError
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, Mode
 from bayeslin.inference.posterior import GaussianPosterior
-from bayeslin.likelihoods.binary import BinaryLikelihood
 
 
 @dataclass(frozen=True, eq=False)
 class Product:
-    """q, the ln of what normalises it, and the mean and variance of each row's score under it."""
+    """q, the ln of what normalises it, and the moments of each row's scores under it.
+
+    `mean` and `variance` are (rows,) for one score, and (rows, M) and (rows, M, M) for M.
+    """
 
     posterior: GaussianPosterior
     log_normaliser: float
     mean: Array
     variance: Array
 
+    @property
+    def sd(self) -> Array:
+        variance = self.variance if self.mean.ndim == 1 else np.einsum("nmm->nm", self.variance)
+        return np.sqrt(np.maximum(variance, 1e-300))
+
     def distance(self, other: "Product") -> float:
         """The most that any score's mean or sd differs between the two, in sds."""
-        sd, other_sd = np.sqrt(self.variance), np.sqrt(other.variance)
-        change = np.maximum(abs(self.mean - other.mean), abs(sd - other_sd))
-        return float(np.max(change / np.maximum(sd, 1e-150)))
+        change = np.maximum(abs(self.mean - other.mean), abs(self.sd - other.sd))
+        return float(np.max(change / self.sd, initial=0.0))
+
+
+class Cumulants(NamedTuple):
+    """The tilted distributions' standardised third cumulants, along some directions.
+
+    Entry p belongs to the row `rows[p]`, and to the mix `mixes[p]` of its scores, whose sd is 1.
+    """
+
+    rows: Array
+    mixes: Array
+    third: Array
 
 
 class LatentGaussian(Protocol):
-    """A two-class model whose rows' scores are jointly Gaussian under the prior."""
+    """A model whose rows' scores are jointly Gaussian under the prior."""
 
     @property
-    def likelihood(self) -> BinaryLikelihood: ...
+    def likelihood(self) -> Any: ...
 
     @property
     def labels(self) -> Array: ...
@@ -50,10 +68,10 @@ class LatentGaussian(Protocol):
         """The prior times every site, a row of weight w counting w times."""
 
     def at_mode(self) -> Array:
-        """Each row's score at the posterior's mode, where both methods start."""
+        """Each row's scores at the posterior's mode, where both methods start."""
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        """Runs of rows, each with its Φ: the slopes of its scores in the working coordinates."""
+        """Runs of rows, each with its Φ. Every score has its own weights on Φ."""
 
 
 def linear_product(
@@ -62,18 +80,52 @@ def linear_product(
     """A Gaussian `prior` on w, expanded about zero, times sites in Φw. Every τ is at least 0."""
     value, gradient, precision = prior
     for rows, phi in model.blocks():
-        half = phi * np.sqrt(tau[rows])[:, None]
-        gradient, precision = gradient + nu[rows] @ phi, precision + half.T @ half
+        gradient = gradient + (nu[rows].T @ phi).ravel()
+        precision = precision + _site_precision(phi, tau[rows])
     # The product is a Gaussian, so its expansion about zero is exact. Complete the square.
     about_zero = Mode(np.zeros(len(names)), Expansion(value, gradient, precision), True, 0)
     q, log_normaliser = gaussian_at(about_zero, names)
     whitened = gradient @ q.root
     q = replace(q, centre=q.root @ whitened)
-    mean, variance = np.empty((2, len(tau)))
+    mean, variance = np.empty(nu.shape), np.empty(tau.shape)
     for rows, phi in model.blocks():
-        spread = phi @ q.root
-        mean[rows], variance[rows] = phi @ q.centre, np.vecdot(spread, spread)
+        mean[rows], variance[rows] = _score_moments(phi, q)
     return Product(q, log_normaliser + whitened @ whitened / 2, mean, variance)
+
+
+def _site_precision(phi: Array, tau: Array) -> Array:
+    """Σₙ τₙ ⊗ φₙφₙᵀ."""
+    if tau.ndim == 1:
+        half = phi * np.sqrt(tau)[:, None]
+        return half.T @ half
+    scores, width = tau.shape[1], phi.shape[1]
+    precision = np.empty((scores * width,) * 2)
+    for j in range(scores):
+        strip = phi.T @ (tau[:, j, j:, None] * phi[:, None]).reshape(len(phi), -1)
+        own, later = slice(j * width, (j + 1) * width), slice(j * width, None)
+        precision[own, later], precision[later, own] = strip, strip.T
+    return precision
+
+
+def _score_moments(phi: Array, q: GaussianPosterior) -> tuple[Array, Array]:
+    """Wφ and φᵀSφ, for each pair of scores."""
+    rows, width = phi.shape
+    if (scores := len(q.centre) // width) == 1:
+        spread = phi @ q.root
+        return phi @ q.centre, np.vecdot(spread, spread)
+    cov, variance = q.cov, np.empty((rows, scores, scores))
+    for j in range(scores):
+        strip = (phi @ cov[j * width : (j + 1) * width, j * width :]).reshape(rows, -1, width)
+        variance[:, j, j:] = variance[:, j:, j] = np.vecdot(strip, phi[:, None])
+    return phi @ q.centre.reshape(scores, width).T, variance
+
+
+def score_loadings(model: LatentGaussian, q: GaussianPosterior, rows: Array) -> Array:
+    """How these rows' scores move with the unit normal behind q: (rows, scores, coordinates)."""
+    places = np.arange(len(model.labels))
+    found = [phi[np.isin(places[run], rows)] for run, phi in model.blocks()]
+    phi = np.vstack(found)[np.unique(rows, return_inverse=True)[1]]
+    return (phi @ q.root.reshape(-1, phi.shape[1], q.root.shape[1])).swapaxes(0, 1)
 
 
 class TakesSites(Protocol):
@@ -81,12 +133,12 @@ class TakesSites(Protocol):
 
     def obstacle_to_sites(self) -> str | None: ...
 
-    def latent_gaussian(self) -> LatentGaussian: ...
+    def latent_gaussian(self, every_row: bool = True) -> LatentGaussian: ...
 
 
-def latent_gaussian_of(model: TakesSites, method: str) -> LatentGaussian:
-    if obstacle := model.obstacle_to_sites():
+def refuse_obstacle(obstacle: str | None, method: str) -> None:
+    if obstacle:
         raise NotApplicableError(
-            f"inference={method!r} needs {obstacle}. Choose from 'laplace', 'mle', 'map', 'nuts'."
+            f"inference={method!r} needs {obstacle}. Choose from 'auto', 'laplace', 'mle', 'map', "
+            "'nuts'."
         )
-    return model.latent_gaussian()

@@ -1,4 +1,4 @@
-"""Expectation propagation, with each marginal corrected for the skew that a Gaussian lacks."""
+"""Expectation propagation, corrected for the skew that a Gaussian lacks."""
 
 from dataclasses import dataclass, replace
 
@@ -6,16 +6,16 @@ from bayeslin._util.arrays import Seed
 from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.ep import propagate
-from bayeslin.inference.sites import TakesSites, latent_gaussian_of
+from bayeslin.inference.model import Description
+from bayeslin.inference.sites import refuse_obstacle
 from bayeslin.inference.skew_correction import SkewCorrection
-from bayeslin.inference.skew_posterior import SkewPosterior
 
-# Pairs of rows are the last term of the correction. Past this size, those left out matter too.
-_MOST_PAIR_TERM = 0.7
+# Where the correction more than doubles a variance, the terms after it matter too.
+_MOST_INFLATION = 2.0
 
 
 @dataclass(frozen=True)
-class SkewEP(Method):
+class SkewEP(Method[Description]):
     """EP finds the posterior's mean and covariance. Its sites then also tell the shape."""
 
     name = "skew_ep"
@@ -24,20 +24,22 @@ class SkewEP(Method):
         "Expectation propagation aims at the posterior's mean, and this form of it follows the "
         "skew too. It needs no sampling."
     )
-    predictives = ("plugin", "integral")
 
     @classmethod
-    def obstacle(cls, description: TakesSites) -> str | None:
+    def obstacle(cls, description: Description) -> str | None:
         return description.obstacle_to_sites()
 
-    def fit(self, description: TakesSites, random_state: Seed) -> Fit:
-        model = latent_gaussian_of(description, self.name)
+    def fit(self, description: Description, random_state: Seed) -> Fit:
+        refuse_obstacle(self.obstacle(description), self.name)
+        model = description.latent_gaussian(every_row=False)
         ep = propagate(model)
-        q, correction = ep.q.posterior, SkewCorrection.at(model, ep)
-        if ep.converged and correction.largest_pair_term() > _MOST_PAIR_TERM:
+        correction = SkewCorrection.at(model, ep)
+        if ep.converged and correction.inflation > _MOST_INFLATION:
             warn(
                 "The posterior is too far from Gaussian for skew EP to be sure of, so an "
                 "interval's end may be 0.2 sds off or more. That happens when a wide prior meets "
                 "separable classes or very few events. Use inference='auto', or a narrower prior."
             )
-        return replace(ep.as_fit(), posterior=SkewPosterior(q.names, q, correction))
+        posterior = correction.applied_to(ep.q.posterior)
+        posterior = posterior if description.keeps_rows else posterior.without_rows()
+        return replace(ep.as_fit(), posterior=posterior)

@@ -1,103 +1,40 @@
-"""EP's Gaussian with its marginals corrected for skew, and the predictive that follows."""
+"""A posterior that is known by its mean, covariance and third cumulants, and its scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax, logsumexp
+from scipy.special import log_softmax
 
-from bayeslin._util.arrays import Array, Seed, generator
+from bayeslin._util.arrays import Array, Seed, generator, row_slices
 from bayeslin.inference.posterior import GaussianPosterior, Posterior
-from bayeslin.inference.skew_correction import GRID, MOST_EXACT, STEP, SkewCorrection
-from bayeslin.inference.skew_draws import SkewSampler
+from bayeslin.inference.skew_normal import SkewNormal
+from bayeslin.inference.skewness import Skewness, SkewnessByRow, matrix_power
+from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.binary import BinaryLikelihood
+from bayeslin.likelihoods.softmax_integral import cholesky_root, normal_points
 
-# Parameters are fewer than rows to predict, so they share this many exactly evaluated factors.
-_EXACT_FACTORS = 2000
-
-
-@dataclass(frozen=True, eq=False)
-class SkewMarginals:
-    """Variables `mean` + `scale` × z, where each z has the ln masses `log_masses` on `GRID`."""
-
-    mean: Array
-    scale: Array
-    log_masses: Array
-
-    @classmethod
-    def of(
-        cls,
-        correction: SkewCorrection,
-        mean: Array,
-        root: Array,
-        variance: Array | None = None,
-        most_exact: int = MOST_EXACT,
-    ) -> Self:
-        """For variables that are `mean` + `root` @ u under q, plus noise if `variance` is more."""
-        scale = np.linalg.norm(root, axis=1) if variance is None else np.sqrt(variance)
-        loadings = root / np.where(scale > 0, scale, 1.0)[:, None]
-        return cls(mean, scale, correction.log_masses(loadings, most_exact))
-
-    @cached_property
-    def masses(self) -> Array:
-        return np.exp(self.log_masses)
-
-    @property
-    def sd(self) -> Array:
-        return self.scale * np.sqrt(self.masses @ GRID**2 - (self.masses @ GRID) ** 2)
-
-    def quantile(self, levels: ArrayLike) -> Array:
-        """Shaped (levels, variables). Each mass is spread evenly over its step of the grid."""
-        below, each = self.masses.cumsum(axis=1), np.arange(len(self.mean))
-        found = []
-        for level in np.atleast_1d(levels):
-            k = np.minimum(np.count_nonzero(below < level, axis=1), len(GRID) - 1)
-            beyond = (below[each, k] - level) / np.maximum(self.masses[each, k], 1e-300)
-            found.append(GRID[k] + STEP * (0.5 - beyond.clip(0, 1)))
-        return self.mean + self.scale * np.array(found)
-
-    def log_proba(self, likelihood: BinaryLikelihood) -> Array:
-        """ln ∫ p(Cₖ | a) p(a) da (4.145) for each variable as a score: (variables, 2)."""
-        mean, scale = self.mean[:, None], self.scale[:, None]
-        terms = likelihood.log_proba((mean + scale * GRID)[:, None])
-        if (wide := self.scale * STEP > 2).any():
-            # The grid would step over the link's bend. A narrow Gaussian at each point does not.
-            blur = 0.5 * STEP
-            centres = mean[wide] + scale[wide] * np.sqrt(1 - blur**2) * GRID
-            variances = np.repeat((blur * self.scale[wide]) ** 2, len(GRID))
-            blurred = likelihood.log_integral(centres.reshape(-1, 1), variances.reshape(-1, 1, 1))
-            terms[wide] = blurred.reshape(-1, len(GRID), 2).swapaxes(1, 2)
-        return log_softmax(logsumexp(terms + self.log_masses[:, None], axis=2), axis=1)
-
-    def proba_quantiles(self, likelihood: BinaryLikelihood, levels: Array) -> Array:
-        """Quantiles of p(Cₖ | a), shaped (levels, variables, 2). The first class's falls with a."""
-        scores = np.stack([self.quantile(1 - levels), self.quantile(levels)], axis=-1)
-        return likelihood.p(scores, np.arange(2))
+_POINTS, _INTERVAL_POINTS = 2**11, 2**13
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SkewPosterior(Posterior):
-    """The mean and correlations are EP's. `sd` and `quantile` are the corrected marginals'.
+    """`gaussian` has its mean and covariance, and `skewness` is that of the u behind `gaussian`.
 
-    `sample` gives joint draws, which carry the skew in every direction.
+    Each marginal is a skew-normal.
     """
 
     gaussian: GaussianPosterior
-    correction: SkewCorrection
+    skewness: Skewness
 
-    source = "EP's Gaussian, bent to carry the skew and then moved towards the posterior"
+    source = "a Gaussian, bent to carry the skew"
 
     @cached_property
-    def _marginals(self) -> SkewMarginals:
-        q = self.gaussian
-        return SkewMarginals.of(self.correction, q.centre, q.root, most_exact=self._most_exact)
-
-    @property
-    def _most_exact(self) -> int:
-        return max(MOST_EXACT, _EXACT_FACTORS // len(self.names))
+    def _marginals(self) -> SkewNormal:
+        return skew_normals(self.skewness, self.mean, self.gaussian.root, self.sd)
 
     @property
     def mean(self) -> Array:
@@ -105,24 +42,83 @@ class SkewPosterior(Posterior):
 
     @property
     def cov(self) -> Array:
-        stretch = self.sd / self.gaussian.sd
-        return self.gaussian.cov * np.outer(stretch, stretch)
+        return self.gaussian.cov
 
     @property
     def sd(self) -> Array:
-        return self._marginals.sd
+        return self.gaussian.sd
 
     def quantile(self, levels: ArrayLike) -> Array:
         return self._marginals.quantile(levels)
 
     def sample(self, n: int, random_state: Seed = None) -> Array:
-        u = self._sampler.sample(n, generator(random_state))
-        return self.gaussian.centre + u @ self.gaussian.root.T
-
-    @cached_property
-    def _sampler(self) -> SkewSampler:
-        return SkewSampler(self.correction)
+        root = self.gaussian.root
+        z = generator(random_state).standard_normal((n, root.shape[1]))
+        return self.mean + self.skewness.bend(z) @ root.T
 
     def mapped(self, linear: Callable[[Array], Array], names: Array) -> Self:
         """The distribution of `linear(θ)`, for a linear map that acts on the last axis."""
         return replace(self, names=names, gaussian=self.gaussian.mapped(linear, names))
+
+    def as_gaussian(self) -> GaussianPosterior:
+        return self.gaussian
+
+    def without_rows(self) -> Self:
+        by_row = self.skewness
+        return (
+            replace(self, skewness=by_row.summed()) if isinstance(by_row, SkewnessByRow) else self
+        )
+
+
+def skew_normals(skewness: Skewness, mean: Array, loadings: Array, sd: Array) -> SkewNormal:
+    """For variables that are `mean` + `loadings` @ u, plus Gaussian noise if `sd` is more."""
+    return SkewNormal(mean, sd, skewness.along(loadings / np.where(sd > 0, sd, 1.0)[:, None]))
+
+
+@dataclass(frozen=True, eq=False)
+class SkewScores:
+    """Rows' scores: `mean` + `loadings` @ u, plus Gaussian noise if `cov` is more.
+
+    The three are shaped (rows, M), (rows, M, coordinates) and (rows, M, M).
+    """
+
+    skewness: Skewness
+    mean: Array
+    loadings: Array
+    cov: Array
+
+    def log_proba(self, likelihood: Likelihood) -> Array:
+        """ln ∫ p(Cₖ | a) p(a) da (4.145)."""
+        if isinstance(likelihood, BinaryLikelihood):
+            return self._marginals.log_proba(likelihood)
+        # The points' error in the skewed integral is much the same as in the Gaussian's.
+        found = likelihood.log_integral(self.mean, self.cov)
+        for run, plain, bent in self._points(_POINTS):
+            found[run] += likelihood.log_average(bent) - likelihood.log_average(plain)
+        return log_softmax(found, axis=1)
+
+    def proba_quantiles(self, likelihood: Likelihood, levels: Array) -> Array:
+        """Of p(Cₖ | a), shaped (levels, rows, classes)."""
+        if isinstance(likelihood, BinaryLikelihood):
+            return self._marginals.proba_quantiles(likelihood, levels)
+        drawn = (likelihood.proba(bent) for _, _, bent in self._points(_INTERVAL_POINTS))
+        return np.hstack([np.quantile(proba, levels, axis=-1) for proba in drawn])
+
+    @property
+    def _marginals(self) -> SkewNormal:
+        sd = np.sqrt(self.cov[:, 0, 0])
+        return skew_normals(self.skewness, self.mean[:, 0], self.loadings[:, 0], sd)
+
+    def _points(self, count: int) -> Iterator[tuple[slice, Array, Array]]:
+        """Sobol points of each row's scores: Gaussian, and bent as in `Skewness.bend`."""
+        identity = np.eye(self.mean.shape[1])
+        half = normal_points(len(identity), count)
+        z = np.hstack([half, -half])
+        squares = (z[:, None] * z - identity[:, :, None]).reshape(identity.size, -1)
+        for run in row_slices(len(self.mean), z.size):
+            mean, cov = self.mean[run, :, None], self.cov[run]
+            root = cholesky_root(cov)
+            tensor = self.skewness.among(np.linalg.solve(root, self.loadings[run]))
+            tensor = tensor.reshape(*cov.shape[:2], -1)
+            shrink = matrix_power(identity + tensor @ tensor.mT / 18, -0.5)
+            yield run, mean + root @ z, mean + root @ shrink @ (z + tensor @ squares / 6)

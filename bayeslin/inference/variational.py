@@ -1,6 +1,7 @@
 """Variational logistic regression (§10.6): Jaakkola and Jordan's Gaussian bound on the sigmoid."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_expit
@@ -9,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, Method
-from bayeslin.inference.sites import LatentGaussian, Product, TakesSites, latent_gaussian_of
+from bayeslin.inference.sites import LatentGaussian, Product, TakesSites, refuse_obstacle
 
 MAX_ITERATIONS = 1000
 # How far an iteration may still move a score, in its sds.
@@ -34,11 +35,14 @@ class Variational(Method[TakesSites]):
     bounds_evidence = True
 
     @classmethod
-    def obstacle(cls, description: TakesSites) -> str | None:
+    def obstacle(cls, description: Any) -> str | None:
+        if len(description.classes) > 2:
+            return f"two classes, and y has {len(description.classes)}"
         return description.obstacle_to_sites()
 
     def fit(self, description: TakesSites, random_state: Seed) -> Fit:
-        model = latent_gaussian_of(description, self.name)
+        refuse_obstacle(self.obstacle(description), self.name)
+        model = description.latent_gaussian()
         bound = bound_at(model, model.at_mode())
         iterations, converged = 0, False
         while not converged and iterations < MAX_ITERATIONS:

@@ -33,6 +33,10 @@ class Likelihood(Stored, ABC):
     logits_per_unit: ClassVar[float] = 1.0
 
     @property
+    def predictives(self) -> tuple[str, ...]:
+        return ("plugin", "probit", "integral") if self.has_closed_form else ("plugin", "integral")
+
+    @property
     @abstractmethod
     def contrasts(self) -> Array:
         """The matrix that takes the M working scores to the scores that users see."""

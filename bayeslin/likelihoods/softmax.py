@@ -47,7 +47,15 @@ class Softmax(Likelihood):
         return log_softmax(self._class_scores(scores), axis=1)  # (4.104)
 
     def log_likelihood(self, scores: Array, labels: Array) -> Array:
-        return self.log_proba(scores)[np.arange(len(labels)), labels]
+        by_class = self._class_scores(scores)
+        by_class -= by_class.max(axis=1, keepdims=True)
+        own = by_class[np.arange(len(labels)), labels]
+        return own - np.log(np.exp(by_class, out=by_class).sum(axis=1))
+
+    def boundaries(self, labels: Array) -> Array:
+        """Each other class's lead over a row's own, as slopes in the scores: (rows, K − 1, M)."""
+        others = (labels[:, None] + np.arange(1, self.classes)) % self.classes
+        return self.contrasts[others] - self.contrasts[labels, None]
 
     def total_and_slopes(self, scores: Array, labels: Array, weights: Array) -> tuple[float, Array]:
         log_p, basis = self.log_proba(scores), self.contrasts.T

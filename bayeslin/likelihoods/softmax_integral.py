@@ -133,6 +133,12 @@ def principal_roots(cov: Array) -> Array:
     return (axes * np.sqrt(np.maximum(variances, 0))[:, None, :])[:, :, ::-1].copy()
 
 
+def cholesky_root(cov: Array) -> Array:
+    """Each row's L with LLᵀ = cov, even where its scores are tied together, or certain."""
+    jitter = 1e-12 * np.einsum("nmm->n", cov) + 1e-24
+    return np.linalg.cholesky(cov + jitter[:, None, None] * np.eye(cov.shape[-1]))
+
+
 @cache
 def normal_points(dimensions: int, count: int) -> Array:
     """One of each ± pair of `count` standard normal points, whose first three moments are exact."""

@@ -16,7 +16,6 @@ from scipy import linalg
 
 from bayeslin._util.arrays import Array
 from bayeslin.data.design import Design
-from bayeslin.data.matrices import stored_width
 from bayeslin.data.products import Scorer, SparseScoreCovariance, sums_with_one
 from bayeslin.data.rows import Rows
 from bayeslin.inference.posterior import GaussianPosterior
@@ -29,18 +28,18 @@ from bayeslin.regression.model import Regression
 LARGE_SHIFT = 1.0
 _SAMPLED_ROWS = 8192
 _SAMPLED_ROWS_PER_WEIGHT = 100
-# Rows with under one entry in this many columns are quicker taken pair by pair.
-_SPARSITY = 16
 # From this many weights, the scores' variances would take longer than the fit's own Hessians.
 _MANY_WEIGHTS = 128
 
 
-def whitened_offset(model: Regression, q: GaussianPosterior) -> Array:
+def whitened_offset(
+    model: Regression, q: GaussianPosterior, sample: Regression | None = None
+) -> Array:
     """The z for which the posterior's mean is about `q.centre + q.root @ z`.
 
-    `q` is the Laplace fit. No parameter's shift, in sds, is larger than the length of z.
+    `q` is the Laplace fit, and `sample` any `representative_sample`. No parameter's shift, in sds,
+    is larger than the length of z.
     """
-    sample = representative_sample(model, q)
     if sample is not None:
         offset = _offset(sample, q)
         if np.linalg.norm(offset) < LARGE_SHIFT / 2:
@@ -67,15 +66,9 @@ def _likelihood_third_order(model: Regression, q: GaussianPosterior) -> Array:
         root = np.asfortranarray(q.root, dtype=np.float32)
         sums = partial(_rough_third_order_sums, model.design, model.likelihood, scores, root)
         return standardiser.on_design(rows.total(sums, CELLS, model.size, 256)[0]).ravel()
-    dense = standardiser.score_covariance(q.root)
-    covariance: Callable[[Array], Array] = dense
-    made = model.score_count * max(model.size, 16)
-    if (
-        rows.is_sparse
-        and len(rows) > model.size
-        and model.design.width > _SPARSITY * stored_width(rows.X)
-    ):
-        covariance, made = SparseScoreCovariance.of(dense.root), 16 * model.score_count**2
+    covariance = model.score_covariance(q.root)
+    by_pairs = isinstance(covariance, SparseScoreCovariance)
+    made = model.score_count * (16 * model.score_count if by_pairs else max(model.size, 16))
     sums = partial(_third_order_sums, model.design, model.likelihood, scores, covariance)
     # Each block reads the whole root, so it should not be of a few rows only.
     least = min(model.design.width // 32, 256) + 1

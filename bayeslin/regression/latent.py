@@ -9,9 +9,9 @@ import numpy as np
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin.inference.model import Expansion
-from bayeslin.inference.newton import find_mode
 from bayeslin.inference.sites import Product, linear_product
-from bayeslin.likelihoods.binary import BinaryLikelihood
+from bayeslin.likelihoods.base import Likelihood
+from bayeslin.regression.predictive import scores_of
 
 if TYPE_CHECKING:
     from bayeslin.regression.model import Regression
@@ -22,16 +22,30 @@ _KEPT_CELLS = 2**22
 
 @dataclass(frozen=True, eq=False)
 class LinearScores:
-    """The `LatentGaussian` of a two-class regression under a Gaussian prior: a = Φw + offset."""
+    """The `LatentGaussian` of a regression: a = Wφ + offset, for the rows of `model`.
+
+    `prior` is the Gaussian that their sites multiply, expanded about zero.
+    """
 
     model: "Regression"
-    likelihood: BinaryLikelihood
-    labels: Array
-    weights: Array
+    prior: Expansion
+    mode: Array
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.model.likelihood
+
+    @property
+    def labels(self) -> Array:
+        return self.model.rows.labels
+
+    @property
+    def weights(self) -> Array:
+        return self.model.rows.weights
 
     def product(self, tau: Array, nu: Array) -> Product:
-        value, gradient, precision = self._prior
-        tau, nu = self.weights * tau, self.weights * nu
+        value, gradient, precision = self.prior
+        tau, nu = (self.weights * tau.T).T, (self.weights * nu.T).T
         if (offset := self.model.rows.offset) is not None:
             # A site in Φw + offset is a constant times another site in Φw.
             value, nu = value + offset @ (nu - tau * offset / 2), nu - tau * offset
@@ -39,13 +53,14 @@ class LinearScores:
         return replace(q, mean=self.model.rows.add_offset(q.mean))
 
     def at_mode(self) -> Array:
-        point = find_mode(self.model).point
-        return self.model.rows.add_offset(np.concatenate([phi @ point for _, phi in self.blocks()]))
+        scores = np.vstack([scores_of(phi, self.mode) for _, phi in self.blocks()])
+        return self.model.rows.add_offset(scores if scores.shape[1] > 1 else scores[:, 0])
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         if len(self.labels) * self.model.size <= _KEPT_CELLS:
             return iter([(slice(None), self._whole)])
-        slices = row_slices(len(self.labels), min(self.model.size, 128))
+        # Each block makes a matrix of weights by weights, so it should have at least as many rows.
+        slices = row_slices(len(self.labels), 1, max(1024, self.model.size))
         return ((rows, self._design(rows)) for rows in slices)
 
     def _design(self, index: slice) -> Array:
@@ -54,10 +69,6 @@ class LinearScores:
     @cached_property
     def _whole(self) -> Array:
         return self._design(slice(None))
-
-    @cached_property
-    def _prior(self) -> Expansion:
-        return self.model.expand_prior(np.zeros(self.model.size))
 
     @cached_property
     def _names(self) -> Array:

@@ -1,10 +1,10 @@
 """Bayesian regression on a design matrix (§4.5): the log posterior and its derivatives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from bayeslin._util.arrays import Array, name_array, row_slices
 from bayeslin._util.formatting import joined, quoted
 from bayeslin.data.design import Design
 from bayeslin.data.features.variables import level_name
+from bayeslin.data.matrices import stored_width
+from bayeslin.data.products import SparseScoreCovariance
 from bayeslin.data.rows import Rows
 from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.model import Density, Description, Expansion
@@ -21,7 +23,7 @@ from bayeslin.inference.posterior import DrawnPosterior, Posterior, SampledPoste
 from bayeslin.inference.skew_posterior import SkewPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.likelihoods.base import Likelihood
-from bayeslin.likelihoods.binary import BinaryLikelihood
+from bayeslin.regression.focus import FEW_ROWS, focused
 from bayeslin.regression.latent import LinearScores
 from bayeslin.regression.modes import modes_of, visited_modes
 from bayeslin.regression.predictive import (
@@ -37,6 +39,9 @@ from bayeslin.regression.skew_predictive import SkewRegressionPredictor
 if TYPE_CHECKING:
     from bayeslin.inference.auto import Ladder
     from bayeslin.inference.outline import Outline
+
+# Rows with under one entry in this many columns are quicker taken pair by pair.
+_SPARSITY = 16
 
 
 def predictor_of(
@@ -226,15 +231,27 @@ class Regression(Description, Density):
         return ladder(self)
 
     def obstacle_to_sites(self) -> str | None:
-        if len(self.classes) > 2:
-            return f"two classes, and y has {len(self.classes)}"
         if not isinstance(self.prior, GaussianPrior):
             return f"a Gaussian prior, not a {type(self.prior).__name__}"
         return None
 
-    def latent_gaussian(self) -> LinearScores:
-        assert isinstance(self.likelihood, BinaryLikelihood)
-        return LinearScores(self, self.likelihood, self.rows.labels, self.rows.weights)
+    def latent_gaussian(self, every_row: bool = True) -> LinearScores:
+        if every_row or (self.rows.is_array and len(self.rows) <= FEW_ROWS):
+            prior = self.expand_prior(np.zeros(self.size))
+            return LinearScores(self, prior, self.quick_mode().point)
+        return self._focused
+
+    @cached_property
+    def _focused(self) -> LinearScores:
+        return focused(self)
+
+    def score_covariance(self, root: Array) -> Callable[[Any], Array]:
+        """From a block's moved features to each row's φᵀSφ, by the quicker way for these rows."""
+        dense, rows = self.design.standardiser.score_covariance(root), self.rows
+        is_sparse = rows.is_sparse and self.design.width > _SPARSITY * stored_width(rows.X)
+        return (
+            SparseScoreCovariance.of(dense.root) if is_sparse and len(rows) > self.size else dense
+        )
 
     @property
     def may_have_several_peaks(self) -> bool:

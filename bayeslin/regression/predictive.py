@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 from scipy.special import logsumexp
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array, Seed, name_array
@@ -84,6 +83,10 @@ class RegressionPredictor(Predictor):
     def predictives(self) -> tuple[str, ...]:
         return tuple(self._rules())
 
+    @property
+    def allowed_predictives(self) -> tuple[str, ...]:
+        return self.likelihood.predictives
+
     def boundary(self) -> tuple[Array, Array]:
         return self.design.boundary(self._by_class(self.weights.mean))
 
@@ -95,6 +98,10 @@ class RegressionPredictor(Predictor):
         yield self.scoring.joint(self.likelihood, request, self.to_user_units)
 
     def log_proba(self, X: Array, predictive: str) -> Array:
+        if predictive not in self.predictives:
+            model = self.design, self.likelihood, self.classes, self.heavy_tailed
+            gaussian = GaussianRegressionPredictor(*model, self.weights.as_gaussian())
+            return gaussian.log_proba(X, predictive)
         return self._in_blocks(X, self._rules()[predictive](), (len(self.classes),))
 
     def interval(self, X: Array, prob: float) -> tuple[Array, Array]:
@@ -155,8 +162,7 @@ class GaussianRegressionPredictor(RegressionPredictor):
         # Maximum likelihood may have used other coordinates than a t prior does.
         if drawn.mean.shape != self.weights.mean.shape:
             return None
-        variances, axes = linalg.eigh(drawn.cov)
-        mean, root = {"centre": drawn.mean}, {"root": axes * np.sqrt(np.maximum(variances, 0))}
+        mean, root = {"centre": drawn.mean}, {"root": drawn.as_gaussian().root}
         borrowed = (mean, root, mean | root)
         return [replace(self, weights=replace(self.weights, **parts)) for parts in borrowed]
 

@@ -144,13 +144,38 @@ def _weighting_to_3(fields: Fields) -> Fields:
     return {"_unequal_weights": len(set(fields.get("_weights", ()))) > 1} | fields
 
 
+def _regression_to_3(fields: Fields) -> Fields:
+    if "classes_" not in fields:
+        return fields
+    # The batches so far count as one.
+    kept = {name: fields[name] for name in fields if name not in ("_past_modes", "_class_split")}
+    return _weighting_to_3({"_past_batches": None} | kept)
+
+
+def _skew_correction_to_3(fields: Fields) -> Fields:
+    kind: Any = class_of("skew_correction")
+    rows, third = np.arange(len(fields["counts"])), fields["cumulants"][0]
+    return vars(kind.of(rows, fields["directions"], third, fields["counts"], np.ones(len(rows))))
+
+
+def _without_rows(fields: Fields) -> Fields:
+    weights = fields["weights"]
+    is_skew = isinstance(weights, class_of("skew_posterior"))
+    return fields | {"weights": weights.without_rows()} if is_skew else fields
+
+
 _TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
-    "logistic_regression": _weighting_to_3,
-    "probit_regression": _weighting_to_3,
-    "cloglog_regression": _weighting_to_3,
+    "logistic_regression": _regression_to_3,
+    "probit_regression": _regression_to_3,
+    "cloglog_regression": _regression_to_3,
     "gaussian_process_classifier": _weighting_to_3,
     # Its verdicts on decisions stay as they were saved.
     "tolerances": lambda fields: fields | {"allows_ties": False},
+    "past_modes": lambda fields: {"pull": fields["average"], "level": 0.0},
+    "skew_correction": _skew_correction_to_3,
+    "skew_posterior": lambda fields: vars(fields["correction"].applied_to(fields["gaussian"])),
+    "skew_regression_predictor": _without_rows,
+    "wide_predictor": _without_rows,
     # It goes on taking the `spare` levels that it kept, and no others.
     "accepts": lambda fields: fields | {"unknown_levels": False},
     "group_covariance": lambda fields: fields | {"term_centres": 0 * fields["term_scales"]},
@@ -162,7 +187,12 @@ _TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
 # The step at index i takes any entry of version i + 1 to version i + 2.
 STEPS: list[Callable[[Entry], Entry]] = [
     _step(_TO_VERSION_2, {"measured": "record"}),
-    _step(_TO_VERSION_3, {}),
+    _step(
+        _TO_VERSION_3,
+        {
+            "past_modes": "past_batches",
+        },
+    ),
 ]
 # A pickle names today's class. This gives the tag that it had in a version, where that differs.
 FORMER_TAGS = {("record", 1): "measured"}

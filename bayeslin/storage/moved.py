@@ -70,6 +70,7 @@ MOVED = {
     "priors:StudentTPrior": "student_t_prior",
     "report.trend:Sweep": "sweep",
     "predictors.factored:FactoredPosterior": "generative.posterior:FactoredPosterior",
+    "regression.continued:PastModes": "storage.moved:FormerObject",
     "agreement.modes:SecondMode": "storage.moved:FormerObject",
     "agreement.gaps:ParameterGaps": "storage.moved:FormerObject",
     "agreement.gaps:PredictionGaps": "storage.moved:FormerObject",

@@ -38,7 +38,7 @@ CLASSES = {
     "centred_design": "data.centred_design:CentredDesign",
     "mixing": "data.centred_design:Mixing",
     "fitted_data": "regression.fingerprint:FittedData",
-    "past_modes": "regression.continued:PastModes",
+    "past_batches": "regression.continued:PastBatches",
     # Inference methods
     "mle": "regression.point_estimates:MaximumLikelihood",
     "map": "regression.point_estimates:MaximumPosterior",
@@ -92,6 +92,8 @@ CLASSES = {
     "weight_diagnostics": "inference.weighted_posterior:WeightDiagnostics",
     "skew_posterior": "inference.skew_posterior:SkewPosterior",
     "skew_correction": "inference.skew_correction:SkewCorrection",
+    "skewness_by_row": "inference.skewness:SkewnessByRow",
+    "skewness_tensor": "inference.skewness:SkewnessTensor",
     "dirichlet_law": "generative.families.conjugate:DirichletDistribution",
     "gamma_law": "generative.families.conjugate:GammaDistribution",
     "normal_gamma_law": "generative.families.conjugate:NormalGammaDistribution",

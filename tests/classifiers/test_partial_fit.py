@@ -1,5 +1,4 @@
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,9 +8,6 @@ from scipy.special import expit
 from sklearn.base import clone
 
 import bayeslin as bl
-from bayeslin.data.rows import Rows
-from bayeslin.regression.continued import class_split, warn_if_ordered_by_class
-from bayeslin.storage.migrations import migrate
 
 
 def sample(rows=3000, classes=2):
@@ -63,73 +59,90 @@ def test_large_shuffled_batches_come_close_to_one_fit(prior, classes):
     np.testing.assert_allclose(found.sd, expected.sd, rtol=0.03)
 
 
-@pytest.mark.slow
+def shift(found, whole):
+    return np.abs((found.posterior_.mean - whole.posterior_.mean) / whole.posterior_.sd).max()
+
+
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("size", [20, 200])
-@pytest.mark.parametrize("classes", [2, 3])
-def test_shuffled_batches_are_not_warned_of(size, classes):
-    X, y = sample(1000, classes)
-    for seed in range(3):
-        order = np.random.default_rng(seed).permutation(1000)
-        in_batches(bl.LogisticRegression(inference="laplace"), X[order], y[order], size)
-    in_batches(bl.LogisticRegression(inference="laplace"), X, y, size, weights=np.full(1000, 50.0))
+@pytest.mark.parametrize(("size", "classes"), [(20, 2), (200, 2), (50, 3)])
+def test_shuffled_batches_are_taken_and_end_near_one_fit(size, classes):
+    X, y = sample(600, classes)
+    whole = bl.LogisticRegression(inference="ep").fit(X, y)
+    for seed in range(2):
+        order = np.random.default_rng(seed).permutation(600)
+        found = in_batches(bl.LogisticRegression(), X[order], y[order], size)
+        assert found.inference_ == "ep"
+        assert shift(found, whole) < 0.5
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("size", [20, 200])
-@pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("ties", range(3))
-def test_batches_sorted_by_label_are_warned_of(size, classes, ties):
-    X, y = sample(1000, classes)
-    order = np.lexsort([np.random.default_rng(ties).permutation(1000), y])
-    with pytest.warns(UserWarning, match="Shuffle the rows"):
-        in_batches(bl.LogisticRegression(inference="laplace"), X[order], y[order], size)
+def test_rare_events_in_small_batches_end_within_an_sd_of_one_fit():
+    shifts = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((2000, 3))
+        y = X[:, 0] + rng.logistic(size=2000) > 4
+        found = in_batches(bl.LogisticRegression(), X, y, 25)
+        shifts.append(shift(found, bl.LogisticRegression().fit(X, y)))
+    assert max(shifts) < 1
 
 
+@pytest.mark.parametrize("inference", ["auto", "laplace"])
 @pytest.mark.parametrize("size", [25, 200])
-@pytest.mark.parametrize("kind", ["by column", "drifting", "one class each", "rare class last"])
-def test_other_orders_end_near_one_fit_or_are_warned_of(kind, size):
+@pytest.mark.parametrize(
+    "kind", ["by column", "drifting", "one class each", "rare class first", "rare class last"]
+)
+def test_other_orders_end_near_one_fit_or_are_refused_with_the_fit_whole(kind, size, inference):
     rng, time = np.random.default_rng(0), np.linspace(-1, 1, 1000)
     X = rng.standard_normal((1000, 3))
     slope = 1 + 2 * time * (kind == "drifting")
-    y = slope * X[:, 0] + rng.logistic(size=1000) > (4.5 if kind == "rare class last" else 0)
+    y = slope * X[:, 0] + rng.logistic(size=1000) > (4 if "rare" in kind else 0)
     by_label = y.argsort(kind="stable")
     order = {
         "by column": X[:, 0].argsort(),
         "drifting": np.arange(1000),
         "one class each": rng.permutation(by_label.reshape(-1, size)).ravel(),
+        "rare class first": by_label[::-1],
         "rare class last": by_label,
     }[kind]
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        found = in_batches(
-            bl.LogisticRegression(inference="laplace"), X[order], y[order], size
-        ).posterior_
-    whole = bl.LogisticRegression(inference="laplace").fit(X, y).posterior_
-    warned = any("Shuffle the rows" in str(warning.message) for warning in caught)
-    assert warned or np.abs((found.mean - whole.mean) / whole.sd).max() < 0.5
+    model, refusal = bl.LogisticRegression(inference=inference), None
+    for rows in order.reshape(-1, size):
+        before = pickle.dumps(model)
+        try:
+            model.partial_fit(X[rows], y[rows], [False, True])
+        except ValueError as error:
+            refusal = str(error)
+            break
+    if refusal:
+        assert "Shuffle the rows" in refusal
+        assert pickle.dumps(model) == before
+    else:
+        assert shift(model, bl.LogisticRegression(inference=inference).fit(X, y)) < 1
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("size", [5, 200])
 @pytest.mark.parametrize("classes", [2, 3])
-def test_a_rare_class_that_comes_first_is_warned_of(size, classes):
+def test_batches_sorted_by_label_are_refused(classes):
     X, y = sample(600, classes)
-    y = np.where(np.arange(600) < 20, classes - 1, y % (classes - 1))
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        in_batches(bl.LogisticRegression(inference="laplace"), X, y, size)
-    assert any("far commoner in some batches" in str(warning.message) for warning in caught)
+    order = y.argsort(kind="stable")
+    with pytest.raises(ValueError, match="Shuffle the rows"):
+        in_batches(bl.LogisticRegression(), X[order], y[order], 100)
 
 
-def test_shuffled_classes_are_not_taken_for_ordered_whatever_their_weights():
+@pytest.mark.parametrize("two_valued", [False, True])
+def test_a_column_in_small_units_that_starts_constant_gets_its_slope(two_valued):
     rng = np.random.default_rng(0)
-    with warnings.catch_warnings(action="error"):
-        for shares in ([0.99, 0.01], [0.5, 0.5], np.full(50, 0.02)) * 5:
-            split, classes = None, np.arange(len(shares))
-            for labels in rng.choice(classes, (40, 25), p=shares):
-                rows = Rows(np.empty((25, 0)), labels, 1 / np.take(shares, labels))
-                split = class_split(split, rows, len(classes))
-                warn_if_ordered_by_class(split)
-    assert split.sum() == 1000
+    x = np.where(np.arange(2000) < 200, 0, rng.standard_normal(2000))
+    x = 1e-3 * (x > 0 if two_valued else x)
+    X, y = np.column_stack([rng.standard_normal(2000), x]), 2000 * x + rng.logistic(size=2000) > 0
+    found, whole = in_batches(bl.LogisticRegression(), X, y, 200), bl.LogisticRegression().fit(X, y)
+    assert shift(found, whole) < 0.5
+
+
+def test_a_default_fit_goes_on_whichever_method_it_kept():
+    X, y = sample(400)
+    model = bl.LogisticRegression().fit(X[:30], y[:30])
+    assert model.inference_ != "laplace"
+    assert shift(model.partial_fit(X[30:], y[30:]), bl.LogisticRegression().fit(X, y)) < 0.5
 
 
 def test_sparse_batches_and_weights_mean_what_they_do_in_fit():
@@ -146,10 +159,7 @@ def test_what_the_first_batch_lacks_is_learned_later():
     level = pd.Categorical(np.where((np.arange(2000) >= 10) & (rng.random(2000) < 0.5), "b", "a"))
     X = pd.DataFrame({"late": late, "level": level})
     y = (np.arange(2000) >= 10) & (rng.random(2000) < expit(2.0 * late - 1.0 * (level == "b")))
-    with pytest.warns(UserWarning, match=r"constant in the first batch.*'late'\."):
-        model = bl.LogisticRegression(inference="laplace").partial_fit(
-            X[:10], y[:10], classes=[True, False]
-        )
+    model = bl.LogisticRegression().partial_fit(X[:10], y[:10], classes=[True, False])
     model.partial_fit(X[10:], y[10:])
     assert (np.abs(model.coef_[0] - [2, -1]) < 3 * model.posterior_.sd[1:]).all()
 
@@ -162,15 +172,6 @@ def test_a_saved_or_pickled_fit_goes_on(tmp_path):
         copy.partial_fit(X[200:], y[200:])
         np.testing.assert_allclose(copy.coef_, in_batches(model, X, y, 100).coef_)
         assert not hasattr(copy, "bic_")
-
-
-def test_an_old_pickle_goes_on():
-    X, y = sample(300)
-    model = bl.LogisticRegression(inference="laplace").fit(X[:100], y[:100])
-    del model._past_modes, model._whitened_offset, model._class_split
-    vars(model).update(migrate(("logistic_regression", vars(model)), 1)[1])
-    model.partial_fit(X[100:200], y[100:200]).partial_fit(X[200:], y[200:])
-    np.testing.assert_allclose(model.coef_, in_batches(model, X, y, 100).coef_)
 
 
 def test_a_refused_batch_leaves_the_fit_whole():
@@ -196,7 +197,7 @@ def test_a_refused_batch_leaves_the_fit_whole():
 @pytest.mark.parametrize(
     "model",
     [
-        *(bl.LogisticRegression(inference=name) for name in ("mle", "map", "ep", bl.NUTS())),
+        *(bl.LogisticRegression(inference=name) for name in ("mle", "map", "skew_ep", bl.NUTS())),
         bl.LogisticRegression(prior="evidence"),
         bl.GaussianClassifier(inference="mle"),
         bl.NaiveBayes(inference="laplace"),

@@ -265,7 +265,6 @@ def test_point_estimates_have_no_evidence_and_predict_by_plug_in(spector, infere
     [
         ({"inference": "exact"}, "no inference='exact'.*'laplace'"),
         ({"predictive": "kappa", "inference": "laplace"}, "no predictive='kappa'.*'probit'"),
-        ({"inference": "nuts", "predictive": "probit"}, "no predictive='probit'.*'integral'"),
         ({"prior": 2.5}, "prior must be"),
         ({"prior": bl.GaussianPrior([0, 0, 0], 1)}, "3 entries.*4 weights"),
         ({"fit_intercept": "no"}, "fit_intercept"),

@@ -173,7 +173,7 @@ def test_a_nearly_flat_likelihood_is_not_taken_for_separation():
 @pytest.mark.parametrize(
     "model",
     [
-        *(bl.LogisticRegression(inference=name) for name in ("ep", "variational", "nuts")),
+        *(bl.LogisticRegression(inference=name) for name in ("importance", "variational", "nuts")),
         bl.GaussianClassifier(),
         bl.NaiveBayes(),
         bl.NaiveBayes(family="categorical"),

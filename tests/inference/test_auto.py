@@ -1,5 +1,5 @@
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,6 +14,7 @@ from bayeslin._util.messages import warn
 from bayeslin.classifiers.display import fit_html
 from bayeslin.classifiers.internals import specification
 from bayeslin.cli import main
+from bayeslin.inference import assessments
 from bayeslin.inference.auto import Assessment, Auto, Ladder, LadderStep
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from tests.exact_posterior import exact, rare_level
@@ -28,13 +29,14 @@ class Scripted(Method):
     warning: str = ""
     converges: bool = True
     applies: bool = True
+    evidence: float | None = None
 
     def fit(self, description, random_state):
         if not self.applies:
             raise NotApplicableError("It has no answer.")
         if self.warning:
             warn(self.warning)
-        return Fit(None, converged=self.converges)
+        return Fit(None, self.evidence, converged=self.converges)
 
 
 def climb(*steps):
@@ -109,24 +111,40 @@ def test_on_a_rare_level_it_is_within_the_tolerances(level):
     assert fit.predict_proba(x[:, None])[:, 1] == pytest.approx(truth.proba(x), abs=0.01)
 
 
-@pytest.mark.slow
-def test_skew_ep_is_turned_down_if_its_correction_fails():
-    X, y = rare_level(300, 3)
-    model = specification(AUTO)
-    description = model.describe(model.read_training(X, y, None))
-    method, assess = description.ladder().steps[1]
-    fit = method.fit(description, 0)
-    none = replace(fit.posterior.correction, counts=0 * fit.posterior.correction.counts)
-    fit = replace(fit, posterior=replace(fit.posterior, correction=none))
-    posterior = description.predictor(fit.posterior).posterior
-    assert exact(X[:, 0], y, posterior).interval_gap(posterior.interval()) > 0.3
+def test_skew_ep_is_turned_down_where_it_is_outside_the_tolerances():
+    X, species = bl.datasets.load("iris")
+    model = clone(AUTO).set_params(prior=bl.GaussianPrior(0, [25] + [100] * 4, standardize=True))
+    description = specification(model).describe(
+        specification(model).read_training(X, species == "setosa", None)
+    )
+    _, assess, own_fit = description.ladder().steps[2]
+    fit = own_fit()
+    truth = model.set_params(inference="importance").fit(X, species == "setosa")
+    found = np.exp(description.predictor(fit.posterior).log_proba(X.to_numpy(), "integral"))
+    assert abs(found - truth.predict_proba(X)).max() > 0.02
     assert not assess(fit).holds
 
 
-@pytest.mark.slow
-def test_a_doubtful_k_hat_gets_more_draws_before_skew_ep_is_turned_down():
+def test_with_no_seed_a_sampled_choice_is_the_same_each_time():
     X, y = bl.datasets.load("challenger")
-    assert clone(AUTO).fit(X, y, 0.4 * (np.arange(len(y)) % 3)).inference_ == "skew_ep"
+    model = bl.LogisticRegression(prior=bl.StudentTPrior(7, 2.5, standardize=True))
+    one, other = (clone(model).fit(X, y) for _ in range(2))
+    assert one.inference_ == "importance"
+    np.testing.assert_array_equal(one.coef_, other.coef_)
+    assert not one.estimated_shift_.any()
+
+
+def test_a_fit_without_an_evidence_borrows_the_closest_one():
+    steps = [Scripted("one", evidence=-3.0), Scripted("two", evidence=-2.0), Scripted("three")]
+    assert climb(*zip(steps, [False, False, True], strict=True)).log_evidence == -2.0
+
+
+def test_past_its_budget_it_keeps_the_closest_closed_form_and_states_the_error(monkeypatch):
+    monkeypatch.setattr(assessments, "_BUDGET", 0)
+    X, species = bl.datasets.load("iris")
+    model = clone(AUTO).set_params(prior=bl.GaussianPrior(0, 30**2, standardize=True))
+    with pytest.warns(ConvergenceWarning, match="Kept skew EP, though its estimated error.*times"):
+        model.fit(X, species == "setosa")
 
 
 def test_laplaces_decisions_count_each_row_by_its_weight():
@@ -140,21 +158,13 @@ def test_laplaces_decisions_count_each_row_by_its_weight():
     assert fit.inference_ == "laplace"
 
 
-def test_sparse_rows_that_need_more_than_laplace_are_warned_of():
-    X, y = rare_level(1000, 5)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The Laplace fit of")
-        with pytest.warns(ConvergenceWarning, match="Kept Laplace.*need X dense"):
-            clone(AUTO).fit(sparse.csr_array(X), y)
-
-
 @pytest.mark.slow
 def test_the_choice_is_stated_and_saved(tmp_path, capsys):
     main(["fit", "challenger", "--inference", "auto", "--save", str(tmp_path / "fit.bayeslin")])
     fit = bl.load(tmp_path / "fit.bayeslin")
     assert (fit.inference, fit.inference_) == ("auto", "skew_ep")
     for text in (capsys.readouterr().out, fit.summary().attrs["choice"], fit_html(fit)):
-        assert "Chose skew EP: against importance sampling" in text
+        assert "Chose skew EP: its largest estimated error" in text
         assert "Laplace fell short" in text
     refitted = fit.set_params(inference="ep").fit(*bl.datasets.load("challenger"))
     assert "choice" not in refitted.summary().attrs
@@ -165,8 +175,7 @@ def test_compare_judges_it_as_what_it_became():
     X, y = bl.datasets.load("challenger")
     model = clone(AUTO).set_params(prior=bl.StudentTPrior(7, 2.5, standardize=True))
     result = bl.compare(model, X, y, reference=bl.NUTS(progress=False), random_state=0)
-    record = result.records["auto"]
-    assert (record.method.name, record.title) == ("importance", "auto (importance)")
+    record = result.records["importance"]
     assert list(record.probabilities) == ["integral"]
     assert (record.marginals.centre_error > 0).all()
-    assert result.verdict("coefficients") == "agrees"
+    assert result.verdict("coefficients", method="auto") == "agrees"

@@ -138,10 +138,13 @@ def test_running_out_of_iterations_is_reported(method, module, limit, wdbc, monk
 
 @pytest.mark.parametrize("method", ["ep", "variational"])
 def test_combinations_that_do_not_exist_name_those_that_do(method, small):
-    with pytest.raises(ValueError, match=r"two classes, and y has 3.*'laplace'.*'nuts'"):
-        bl.LogisticRegression(inference=method).fit(*bl.datasets.load("iris"))
     with pytest.raises(ValueError, match=r"Gaussian prior.*'laplace'.*'nuts'"):
         bl.LogisticRegression(inference=method, prior=bl.StudentTPrior(3, 1)).fit(*small)
+
+
+def test_there_is_no_variational_softmax():
+    with pytest.raises(ValueError, match=r"two classes, and y has 3.*'laplace'.*'nuts'"):
+        bl.LogisticRegression(inference="variational").fit(*bl.datasets.load("iris"))
 
 
 def test_there_is_no_variational_probit(small):

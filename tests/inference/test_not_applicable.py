@@ -13,7 +13,7 @@ T_PRIOR = bl.StudentTPrior(4, 1)
 @pytest.mark.parametrize(
     ("estimator", "features", "labels", "cause"),
     [
-        (bl.LogisticRegression(inference="ep"), X, Y, "two classes"),
+        (bl.LogisticRegression(inference="variational"), X, Y, "two classes"),
         (bl.LogisticRegression(inference="variational", prior=T_PRIOR), X, SETOSA, "Gaussian"),
         (bl.LogisticRegression(inference="mle"), X, SETOSA, "separated"),
         (bl.LogisticRegression(inference="mle"), np.tile(X, 2), VERSICOLOR, "collinear"),

@@ -228,8 +228,7 @@ def test_a_sampled_fit_has_the_whole_interface():
     )
     with pytest.raises(AttributeError, match="laplace"):
         _ = fit.log_evidence_
-    with pytest.raises(ValueError, match="no predictive='probit'"):
-        fit.predict_proba(X, "probit")
+    assert fit.predict_proba(X, "probit") == pytest.approx(fit.predict_proba(X), abs=0.05)
 
     tree = fit.to_arviz()
     assert list(tree["posterior"]["parameter"].values) == ["intercept", "temperature"]

@@ -163,7 +163,7 @@ def test_where_it_is_absent_the_error_says_why():
         old_pickles = pickle.loads((storage / "released" / "fresh.pickle").read_bytes())
     old_file = bl.load(storage / "v1" / "logistic.bayeslin")
     for fit, reason in [
-        (bl.LogisticRegression(inference="map").fit(X, y), "only under inference='laplace'"),
+        (bl.LogisticRegression(inference="map").fit(X, y), "needs inference='auto' or 'laplace'"),
         (
             bl.LogisticRegression(inference="laplace").partial_fit(X, y).partial_fit(X, y),
             "partial_fit gives none",

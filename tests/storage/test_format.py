@@ -37,7 +37,10 @@ SAMPLES = [(version, name) for version, index in INDEXES.items() for name in ind
 def test_a_file_of_any_version_gives_the_answers_that_it_gave(version, name):
     sample = INDEXES[version]["samples"][name]
     loaded = bl.load(HERE / f"v{version}" / f"{name}.bayeslin")
-    np.testing.assert_allclose(answers(loaded, sample["table"]), sample["answers"], 1e-6, 1e-9)
+    # Format 2's skew EP kept rows. They are summed into moments, which moves a log odds a little.
+    lost_rows = version == 2 and getattr(loaded, "inference_", None) == "skew_ep"
+    found = answers(loaded, sample["table"])
+    np.testing.assert_allclose(found, sample["answers"], 1e-6, 0.01 if lost_rows else 1e-9)
 
 
 @pytest.mark.slow

@@ -103,6 +103,10 @@ class BlockedRegression(Regression):
         return TwoClassData(self.likelihood, phi, rows.labels == 1, rows.weights, rows.offset)
 
     def quick_mode(self) -> Mode:
+        return self._mode
+
+    @cached_property
+    def _mode(self) -> Mode:
         mode = None
         if self.small is not None and self.gaussian_prior is not None:
             mode = irls(self.small, self.gaussian_prior.expand, self.start())

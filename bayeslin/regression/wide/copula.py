@@ -15,8 +15,9 @@ from scipy.special import ndtri, softmax
 
 from bayeslin._util.arrays import Array
 from bayeslin.data.rows import Rows
-from bayeslin.inference.ep import FixedPoint, cavities
+from bayeslin.inference.ep import FixedPoint
 from bayeslin.inference.proposals import Proposal
+from bayeslin.inference.scalar_sites import cavities
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
 # The normal scores at which each marginal's quantiles are tabulated.

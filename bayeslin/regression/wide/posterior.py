@@ -19,7 +19,8 @@ from bayeslin.inference.posterior import (
     Posterior,
     SampledPosterior,
 )
-from bayeslin.inference.skew_posterior import SkewMarginals, SkewPosterior
+from bayeslin.inference.skew_normal import SkewNormal
+from bayeslin.inference.skew_posterior import SkewPosterior, skew_normals
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.regression.wide.lift import Lift
 
@@ -84,9 +85,13 @@ class LiftedSkew(Lifted, SkewPosterior):
         return LiftedGaussian(self.inner.gaussian, self.lift)
 
     @cached_property
-    def _marginals(self) -> SkewMarginals:
+    def _marginals(self) -> SkewNormal:
         q, root = self.gaussian, self.lift.moved(self.inner.gaussian.root.T).T
-        return SkewMarginals.of(self.inner.correction, q.centre, root, q.sd**2, self._most_exact)
+        return skew_normals(self.inner.skewness, q.centre, root, q.sd)
+
+    @property
+    def skewness(self) -> Any:
+        return self.inner.skewness
 
 
 class LiftedDraws(Lifted, DrawnPosterior):
@@ -157,9 +162,7 @@ class LiftedDraws(Lifted, DrawnPosterior):
 
     @cached_property
     def _inner_root(self) -> Array:
-        sd = self.inner.sd.clip(min=1e-150)
-        variances, axes = np.linalg.eigh(self.inner.cov / np.outer(sd, sd))
-        return sd[:, None] * axes * np.sqrt(variances.clip(min=0))
+        return self.inner.as_gaussian().root
 
     @cached_property
     def _explained(self) -> Array:

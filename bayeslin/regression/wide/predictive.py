@@ -57,6 +57,10 @@ class WidePredictor(Predictor):
         return self._reduced.predictives
 
     @property
+    def allowed_predictives(self) -> tuple[str, ...]:
+        return self.likelihood.predictives
+
+    @property
     def working_draws(self) -> SampledPosterior:
         return self._reduced.working_draws
 
@@ -89,7 +93,7 @@ class WidePredictor(Predictor):
     def full_gaussian(self) -> GaussianPosterior:
         """A Gaussian fit over all the standardised weights, with an upper triangular root."""
         refuse_too_many_weights(len(self._full_names))
-        steps = self.span.weights(self.span.whole_root(self.weights.root))
+        steps = self.span.weights(self.span.whole_root(self.weights.as_gaussian().root))
         root = linalg.rq(steps.reshape(len(steps), -1).T, mode="r")
         return replace(self._at_mean.weights, root=root * np.sign(np.diag(root)))  # type: ignore
 

@@ -1,0 +1,145 @@
+"""EP and skew EP as steps of `inference="auto"`, each judged by its own next correction.
+
+EP's error is what the skew correction changes. Skew EP's is a share of that change, which grows
+with the variance that the correction added, plus whatever its summed tensor leaves out.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayeslin._util.arrays import Array
+from bayeslin.inference import tolerances
+from bayeslin.inference.auto import Assessment, LadderStep, by_estimates
+from bayeslin.inference.base import Fit
+from bayeslin.inference.ep import ExpectationPropagation, FixedPoint, propagate
+from bayeslin.inference.model import Description
+from bayeslin.inference.posterior import Posterior, central_levels
+from bayeslin.inference.sites import LatentGaussian, score_loadings
+from bayeslin.inference.skew_correction import SkewCorrection
+from bayeslin.inference.skew_ep import SkewEP
+from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
+
+# The shares of skew EP's change that are left as error. `benchmarks/default_accuracy.py` holds the
+# estimates against long runs of NUTS.
+_LEFT_OF_PARAMETERS, _LEFT_OF_PROBABILITIES = 0.15, 0.4
+# Probabilities are probed on about so many scores.
+_PROBED_SCORES = 400
+
+
+class _Figures(NamedTuple):
+    """What a verdict measures: the parameters' sds and 95% ends, and some rows' probabilities."""
+
+    sd: Array
+    ends: Array
+    proba: Array
+
+
+@dataclass(frozen=True, eq=False)
+class EPSteps:
+    """The two steps share one run of EP."""
+
+    description: Description
+    class_shares: Array
+
+    def steps(self) -> list[LadderStep]:
+        return [
+            LadderStep(ExpectationPropagation(), self._assess_ep, self._fit_ep),
+            LadderStep(SkewEP(), self._assess_skew_ep, self._fit_skew_ep),
+        ]
+
+    @cached_property
+    def _model(self) -> LatentGaussian:
+        return self.description.latent_gaussian(every_row=False)
+
+    @cached_property
+    def _ep(self) -> FixedPoint:
+        return propagate(self._model)
+
+    @cached_property
+    def _correction(self) -> SkewCorrection:
+        return SkewCorrection.at(self._model, self._ep)
+
+    @cached_property
+    def _corrected(self) -> SkewPosterior:
+        return self._correction.applied_to(self._ep.q.posterior)
+
+    def _fit_ep(self) -> Fit:
+        return self._ep.as_fit()
+
+    def _fit_skew_ep(self) -> Fit:
+        posterior = (
+            self._corrected if self.description.keeps_rows else self._corrected.without_rows()
+        )
+        return replace(self._ep.as_fit(), posterior=posterior)
+
+    def _assess_ep(self, fit: Fit) -> Assessment:
+        plain, corrected = self._plain_figures, self._corrected_figures
+        errors = self._in_tolerances(_gaps(plain, corrected))
+        flipped = plain.proba.argmax(axis=1) != corrected.proba.argmax(axis=1)
+        share = self._model.weights[self._probed] @ flipped / self._model.weights.sum()
+        return by_estimates(_worst_first([*errors, ("the decisions", share / tolerances.FLIPPED)]))
+
+    def _assess_skew_ep(self, fit: Fit) -> Assessment:
+        corrected = self._corrected_figures
+        own = corrected if fit.posterior is self._corrected else self._figures(fit.posterior)
+        left = self._correction.inflation * np.array(
+            [_LEFT_OF_PARAMETERS, _LEFT_OF_PARAMETERS, _LEFT_OF_PROBABILITIES]
+        )
+        terms = zip(left, _gaps(self._plain_figures, corrected), _gaps(own, corrected), strict=True)
+        gaps = _Figures(*(share * change + left_out for share, change, left_out in terms))
+        return by_estimates(_worst_first(self._in_tolerances(gaps)), most=1.0)
+
+    def _in_tolerances(self, gaps: _Figures) -> Iterator[tuple[str, float]]:
+        sd = np.maximum(self._corrected_figures.sd, 1e-150)
+        limits = tolerances.probability_limits(self._corrected_figures.proba, self.class_shares)
+        yield "an interval's end", np.max(gaps.ends / sd) / tolerances.INTERVAL
+        yield "an sd", np.max(gaps.sd / sd) / tolerances.SD_RATIO
+        yield "a probability", np.max(gaps.proba / limits, initial=0.0)
+
+    @cached_property
+    def _plain_figures(self) -> _Figures:
+        return self._figures(self._ep.q.posterior)
+
+    @cached_property
+    def _corrected_figures(self) -> _Figures:
+        return self._figures(self._corrected)
+
+    def _figures(self, posterior: Posterior) -> _Figures:
+        model, rows = self._model, self._probed
+        loadings = score_loadings(model, posterior.as_gaussian(), rows)
+        mean, cov = self._ep.q.mean[rows].reshape(loadings.shape[:2]), loadings @ loadings.mT
+        if isinstance(posterior, SkewPosterior):
+            scores = SkewScores(posterior.skewness, mean, loadings, cov)
+            log_proba = scores.log_proba(model.likelihood)
+        else:
+            log_proba = model.likelihood.log_integral(mean, cov)
+        shown = self.description.predictor(posterior).compared
+        return _Figures(shown.sd, shown.quantile(central_levels(0.95)), np.exp(log_proba))
+
+    @cached_property
+    def _probed(self) -> Array:
+        """The rows whose probabilities are least certain, and so most open to error."""
+        q, likelihood = self._ep.q, self._model.likelihood
+        mean = q.mean.reshape(len(q.mean), -1)
+        cov = q.variance.reshape(*mean.shape, -1)
+        at_mean = likelihood.proba(mean)
+        limits = tolerances.probability_limits(at_mean, self.class_shares)
+        doubt = np.zeros(len(mean))
+        for j in range(mean.shape[1]):
+            # One score moves by two sds, and the others follow.
+            step = 2 * cov[:, j] / q.sd.reshape(mean.shape)[:, [j]]
+            moved = likelihood.proba(mean + step) - likelihood.proba(mean - step)
+            doubt = np.maximum(doubt, (abs(moved) / limits).max(axis=1))
+        return np.argsort(doubt, kind="stable")[-max(_PROBED_SCORES // mean.shape[1] ** 2, 32) :]
+
+
+def _worst_first(errors: Iterable[tuple[str, float]]) -> list[tuple[str, float]]:
+    return sorted(errors, key=lambda error: -error[1])
+
+
+def _gaps(one: _Figures, other: _Figures) -> _Figures:
+    return _Figures(*(abs(a - b) for a, b in zip(one, other, strict=True)))
