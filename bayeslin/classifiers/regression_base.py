@@ -281,8 +281,8 @@ class RegressionClassifier(ReportsEffects):
         offset = past = None
         if isinstance(description, ContinuedRegression):
             totals = description.rows.class_totals(len(description.classes))
-            q = fit.posterior.as_gaussian()
-            past = description.with_batch(self._past_batches, q, method.at_mode)
+            q, so_far = fit.posterior.as_gaussian(), self._fitted_data.class_totals.sum()
+            past = description.with_batch(self._past_batches, q, method.at_mode, so_far)
             # The earlier rows are gone, and with them their likelihood at the new weights.
             fitted_data = FittedData(self._fitted_data.class_totals + totals, np.nan)
         else:

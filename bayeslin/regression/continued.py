@@ -87,9 +87,9 @@ class ContinuedRegression(BlockedRegression):
         return replace(self, design=replace(design, scale=scale))
 
     def with_batch(
-        self, past: PastBatches | None, q: GaussianPosterior, at_mode: bool
+        self, past: PastBatches | None, q: GaussianPosterior, at_mode: bool, rows: float
     ) -> PastBatches:
-        """`past` and this batch, whose fit is `q`. Refuses a fit that would be over one sd off.
+        """`past`, of so many `rows`, and this batch. Refuses a fit `q` that is over one sd off.
 
         A row's Gaussian errs in its slope by about its curvature times the square of how far its
         score has moved. Matching moments allows for the moves that shuffled rows bring.
@@ -106,7 +106,12 @@ class ContinuedRegression(BlockedRegression):
         past = plus(past or plus(nothing, before - prior, self.earlier), now - before, q)
         unmoved = plus(nothing, now - prior, q)
         squares = past.level - unmoved.level - 2 * (past.pull - unmoved.pull) @ q.centre
-        if (error := _ERROR_PER_DRIFT * squares / np.sqrt(np.diag(now).mean())) > 1:
+        error = _ERROR_PER_DRIFT * squares / np.sqrt(np.diag(now).mean())
+        if at_mode:
+            # A mode far out in a tail leaves its rows less curvature than they would now have.
+            each = np.trace(now - before) / self.rows.weights.sum()
+            error *= np.sqrt(max(each * rows / max(np.trace(before - prior), 1e-12), 4) / 4)
+        if error > 1:
             raise ValueError(
                 f"This batch would leave the fit an estimated {error:.1f} sds from one fit to all "
                 "the rows, so it is refused, and the fit is as it was. The weights have moved too "

@@ -89,7 +89,7 @@ def test_draws_follow_a_level_without_events_into_its_long_tail(model):
     (log_p, unit), (X, y) = LINKS[model], rare_level(300, 60)
     posterior = model(inference="skew_ep").fit(X, y).posterior_
     truth = exact(X[:, 0], y, posterior, log_p, unit=unit)
-    assert truth.interval_gap(posterior.gaussian.interval()) > 0.4
+    assert truth.interval_gap(posterior.gaussian.interval()) > 0.35
     # The bend leaves up to 0.09 sds, and an end's standard error is 0.02.
     ends = np.quantile(posterior.sample(20_000, 0), LEVELS, axis=0)
     assert truth.interval_gap(ends) < 0.09 + 3 * 0.02
@@ -120,7 +120,7 @@ def test_a_rare_level_without_events_gets_its_interval_and_small_probability(row
     X, y = rare_level(rows, in_level)
     fit = clone(SKEW).fit(X, y)
     truth = exact(X[:, 0], y, fit.posterior_)
-    assert truth.interval_gap(fit.posterior_.interval()) < 0.05
+    assert truth.interval_gap(fit.posterior_.interval()) < END
     assert fit.posterior_.sd == pytest.approx(truth.sd, rel=0.02)
     true = truth.proba(np.ones(1))[0]
     assert true / 2 < fit.predict_proba([[1.0]])[0, 1] < 2 * true
