@@ -45,8 +45,8 @@ def focused(model: "Regression") -> LinearScores:
     few = replace(model, rows=_joined(pieces))
 
     own = few.expand_likelihood(mode.point)
-    value, gradient, precision = (a - b for a, b in zip(mode.expansion, own, strict=True))
-    gradient = gradient + standardiser.on_design(tilt).ravel()
+    value, precision = mode.expansion.value - own.value, mode.expansion.precision - own.precision
+    gradient = mode.expansion.gradient - own.gradient + standardiser.on_design(tilt).ravel()
     pulled = precision @ mode.point
     about_zero = Expansion(
         value - (gradient + pulled / 2) @ mode.point, gradient + pulled, precision

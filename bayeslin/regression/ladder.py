@@ -91,7 +91,8 @@ class _LaplaceStep:
         shift = directions @ offset
         yield "a mean", abs(shift).max() / tolerances.SHIFT
 
-        scorers = map(model.design.standardiser.scorer, (q.centre, q.centre + q.root @ offset))
+        scorer = model.design.standardiser.scorer
+        scorers = scorer(q.centre), scorer(q.centre + q.root @ offset)
         sums = partial(_moves, model.design, model.likelihood, self.class_shares, *scorers)
         gaps, flipped, total = model.rows.total(sums, made=8 * model.score_count)
         yield "a probability", max(gaps)

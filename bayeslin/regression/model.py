@@ -56,7 +56,7 @@ def predictor_of(
     if isinstance(posterior, SampledPosterior):
         return SampledRegressionPredictor(*model, posterior)
     if isinstance(posterior, SkewPosterior):
-        return SkewRegressionPredictor(*model, posterior)  # type: ignore[arg-type]
+        return SkewRegressionPredictor(*model, posterior)
     if isinstance(posterior, WeightedPosterior):
         return WeightedRegressionPredictor(*model, posterior)
     return GaussianRegressionPredictor(*model, posterior)  # type: ignore[arg-type]
