@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 
-from harness import best_seconds, logistic_data, record
+from harness import best_seconds, record
 from long_runs import cases
 from method_accuracy import SKEW_EP_CASES
 
@@ -54,16 +54,6 @@ def skew_ep_against_ep(repeats):
             record(work, skew / ep, at_most=3, detail=f"{skew * 1000:.0f} ms")
 
 
-def auto_against_laplace(repeats):
-    for rows, columns in ((1000, 4), (10_000, 20), (200_000, 20)):
-        X, y = logistic_data(rows, columns)
-        jobs = fitting("auto", X, y), fitting("laplace", X, y)
-        auto, laplace = best_seconds(*jobs, repeats=3 * repeats)
-        detail = f"{auto * 1000:.1f} ms; it chose {jobs[0]().inference_}"
-        work = f"auto on {rows:,} × {columns}: times Laplace's time"
-        record(work, auto / laplace, at_most=2, detail=detail)
-
-
 def check_against_compare():
     with tempfile.TemporaryDirectory() as cache:
         flags = {"PYTENSOR_FLAGS": f"base_compiledir={cache}"}
@@ -87,7 +77,7 @@ if __name__ == "__main__":
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--quick", action="store_true", help="start no new processes")
     options = parser.parse_args()
-    for benchmark in (against_nuts, skew_ep_against_ep, auto_against_laplace):
+    for benchmark in (against_nuts, skew_ep_against_ep):
         benchmark(options.repeats)
     if not options.quick:
         check_against_compare()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 SCRIPTS = (
     "closed_form",
+    "default_fit",
     "wide",
     "formulas",
     "averages",
