@@ -288,9 +288,9 @@ def test_fit_shows_the_worst_shift_and_the_option_that_mends_it(run):
 def test_report_takes_a_prior(run):
     data = bl.datasets.load("challenger")
     fitted = bl.ProbitRegression(prior="evidence", random_state=0).fit(*data)
-    out = run("report frost.py --quick --prior evidence").out
+    out = run("report frost.py --quick --prior evidence --out page.html").out
     assert out.startswith(Answer.of(bl.check(fitted, *data, random_state=0)).as_summary())
-    assert out != run("report frost.py --quick").out
+    assert "which the evidence chose" in Path("page.html").read_text(encoding="utf-8")
 
 
 def test_a_compressed_table_with_no_header_and_its_own_marks(run):
