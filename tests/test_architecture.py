@@ -2,6 +2,7 @@
 
 import ast
 from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,7 @@ LAYERS = [
     "likelihoods",
     "tables",
     "data",
+    "formulas",
     "_util",
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
@@ -76,6 +78,15 @@ def test_imports_point_down():
         if target != layer(file) and DEPTH[target] <= DEPTH[layer(file)]
     }
     assert upward == REACHES_UP
+
+
+@pytest.mark.parametrize("name", ["cli", "tables", "data", "formulas", "generative"])
+def test_a_folder_has_no_circle_of_imports(name):
+    imports = TopologicalSorter()
+    for file, node in nodes(ast.ImportFrom, name):
+        module = "bayeslin." + file.removesuffix(".py").replace("/", ".")
+        imports.add(module, node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+    assert list(imports.static_order())
 
 
 def test_comparisons_and_reports_import_no_model():

@@ -8,15 +8,15 @@ from scipy.special import chdtrc
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import warn
+from bayeslin._util.spellings import FILE_ROW
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.data.columns import as_given, named_table, take_rows
+from bayeslin.data.response import Counts, read_response
 from bayeslin.data.sample import Sample
-from bayeslin.data.spellings import FILE_ROW
 from bayeslin.data.training import read_labels, read_weights, refuse_misaligned
-from bayeslin.tables.formulas.calls import means_level
-from bayeslin.tables.formulas.columns import has_group_terms, sides
-from bayeslin.tables.formulas.response import Counts, read_response
-from bayeslin.tables.formulas.syntax import Node
+from bayeslin.formulas.calls import means_level
+from bayeslin.formulas.syntax import Node
+from bayeslin.formulas.uses import has_group_terms, sides
 
 # Counts are plainly overdispersed at this many times the binomial variance, if chance is ruled out.
 _PLAIN_DISPERSION = 2.0

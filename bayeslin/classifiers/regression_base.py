@@ -18,10 +18,12 @@ from bayeslin.classifiers.reporting import ReportsEffects
 from bayeslin.data.batches import warn_of_left_out, warn_of_no_spread
 from bayeslin.data.columns import Accepts, Columns, TableLike
 from bayeslin.data.design import Design, feature_names
-from bayeslin.data.features.monomials import are_products
+from bayeslin.data.recipe import Recipe
 from bayeslin.data.rows import Rows
 from bayeslin.data.sample import Sample, needing_training_data
 from bayeslin.data.training import Training
+from bayeslin.formulas.monomials import are_products
+from bayeslin.formulas.uses import has_group_terms
 from bayeslin.grouped import tree as grouped_tree
 from bayeslin.grouped.description import GroupedRegression
 from bayeslin.grouped.factors import check_two_classes
@@ -48,7 +50,6 @@ from bayeslin.regression.priors import GaussianPrior, WeightPrior
 from bayeslin.regression.wide.base_rate import BaseRateWarning, note_if_flat
 from bayeslin.regression.wide.model import WideRegression
 from bayeslin.regression.wide.predictive import WidePredictor
-from bayeslin.tables.formulas.columns import Recipe, has_group_terms
 
 # What `sweep` tries by default: sds of the coefficients, or multiples of a given prior's scale.
 SCALES = (0.1, 0.25, 0.5, 1.0, 2.5, 5.0)

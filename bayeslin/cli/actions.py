@@ -30,8 +30,8 @@ from bayeslin.cli.sources import (
     with_weights,
 )
 from bayeslin.data.columns import grouping_items
+from bayeslin.formulas.uses import has_group_terms
 from bayeslin.storage.archive import refuse_to_replace_other_file
-from bayeslin.tables.formulas.columns import has_group_terms
 from bayeslin.tables.labelled import TableReader
 
 

@@ -17,13 +17,13 @@ from sklearn.utils import get_tags
 from bayeslin import datasets
 from bayeslin._util.formatting import counted
 from bayeslin._util.messages import listing, warn
+from bayeslin._util.spellings import level_name
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.cli.models import DEFAULT_MODEL, MODELS
-from bayeslin.data.features.variables import level_name
+from bayeslin.formulas.calls import means_level
+from bayeslin.formulas.uses import grouping_columns, sides
 from bayeslin.pymc_model.reading import is_model
-from bayeslin.tables.formulas.calls import means_level
-from bayeslin.tables.formulas.columns import grouping_columns, sides
 from bayeslin.tables.labelled import TableReader, note_omissions
 from bayeslin.tables.readers import Table
 

@@ -16,14 +16,14 @@ from sklearn.utils import check_array
 from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin._util.messages import labelling_rows, listing, row_at, warn
 from bayeslin._util.pickling import Stored
+from bayeslin._util.spellings import FILE_ROW, reading_of
 from bayeslin._util.threads import each_block
-from bayeslin.data.features.coding import Coding
-from bayeslin.data.features.expressions import Expression
-from bayeslin.data.features.formula import Formula
-from bayeslin.data.features.groups import GroupTerm
-from bayeslin.data.features.variables import UNKNOWN, Indicators, Variable
 from bayeslin.data.matrices import NEEDS_DENSE, NEEDS_MEMORY, blocks_of, is_dask, sparse_rows
-from bayeslin.data.spellings import FILE_ROW, reading_of
+from bayeslin.formulas.coding import Coding
+from bayeslin.formulas.expressions import Expression
+from bayeslin.formulas.formula import Formula
+from bayeslin.formulas.groups import GroupTerm
+from bayeslin.formulas.variables import UNKNOWN, Indicators, Variable
 
 # What users pass as X. Tables of polars, Arrow and Dask count as array-like.
 TableLike: TypeAlias = ArrayLike | pd.DataFrame | sparse.sparray | sparse.spmatrix

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from bayeslin._util.arrays import Array
-from bayeslin.data.features.groups import GroupTerm
+from bayeslin.formulas.groups import GroupTerm
 from bayeslin.grouped.effects import SampledEffects
 from bayeslin.inference.joint import JointScores, Request
 

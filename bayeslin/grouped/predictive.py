@@ -14,8 +14,8 @@ from bayeslin._util.arrays import Array, Seed, generator, name_array, row_slices
 from bayeslin._util.formatting import Note
 from bayeslin._util.progress import counted
 from bayeslin.data.design import Design
-from bayeslin.data.features.groups import GroupTerm
 from bayeslin.data.rows import Rows
+from bayeslin.formulas.groups import GroupTerm
 from bayeslin.grouped import notes
 from bayeslin.grouped.covariance import GroupCovariance
 from bayeslin.grouped.effects import GroupEffects, MixtureEffects, SampledEffects, Scores

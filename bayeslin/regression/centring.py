@@ -16,9 +16,9 @@ from scipy import sparse
 from bayeslin._util.arrays import Array, is_rounding
 from bayeslin.data.centred_design import CentredDesign, Mixing
 from bayeslin.data.design import Design, moments, value_ranges
-from bayeslin.data.features.monomials import Atom, Expander, Feature, Monomial, multiplied
-from bayeslin.data.features.variables import Variable
 from bayeslin.data.rows import Rows
+from bayeslin.formulas.monomials import Atom, Expander, Feature, Monomial, multiplied
+from bayeslin.formulas.variables import Variable
 
 # Of a centred feature, in its own sds.
 _MOST_ROUNDING = 1e-3

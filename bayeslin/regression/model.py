@@ -10,8 +10,8 @@ import numpy as np
 
 from bayeslin._util.arrays import Array, name_array, row_slices
 from bayeslin._util.formatting import joined, quoted
+from bayeslin._util.spellings import level_name
 from bayeslin.data.design import Design
-from bayeslin.data.features.variables import level_name
 from bayeslin.data.matrices import stored_width
 from bayeslin.data.products import SparseScoreCovariance
 from bayeslin.data.rows import Rows

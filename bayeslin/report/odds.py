@@ -6,7 +6,7 @@ import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin.data.design import Design, coded_features
-from bayeslin.data.features.variables import Indicators, Variable
+from bayeslin.formulas.variables import Indicators, Variable
 
 _ROUND = np.array([1, 2, 5, 10])
 

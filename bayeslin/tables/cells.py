@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bayeslin._util.messages import listing, warn
+from bayeslin._util.spellings import bare, spelled, tidy
 from bayeslin.data.columns import Column
-from bayeslin.data.spellings import bare, spelled, tidy
 from bayeslin.tables.numerals import POINT, Numerals, is_text
 from bayeslin.tables.readers import TEXT, Table
 

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 
 from bayeslin._util.files import PathLike
 from bayeslin._util.messages import listing, warn
+from bayeslin._util.spellings import READING, reading_of
 from bayeslin.data.columns import Accepts, Column, Columns, TableLike, named_table
 from bayeslin.data.sample import DROPPED, OMISSIONS
-from bayeslin.data.spellings import READING, reading_of
+from bayeslin.formulas.calls import refuse_unknown_functions
+from bayeslin.formulas.syntax import pointing_into, refuse_absent
+from bayeslin.formulas.uses import column_uses, grouping_columns, sides
 from bayeslin.tables.cells import CellReader
-from bayeslin.tables.formulas.calls import refuse_unknown_functions
-from bayeslin.tables.formulas.columns import column_uses, grouping_columns, sides
-from bayeslin.tables.formulas.syntax import pointing_into, refuse_absent
 from bayeslin.tables.numerals import POINT, Numerals
 from bayeslin.tables.readers import TEXT, Layout, Table, read_table
 from bayeslin.tables.roles import check_classes, identifiers_among, is_key

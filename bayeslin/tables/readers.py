@@ -19,8 +19,8 @@ import pyarrow.compute as pc
 from bayeslin._util.arrays import Array
 from bayeslin._util.files import PathLike
 from bayeslin._util.messages import listing
+from bayeslin._util.spellings import FILE_ROW, spelled, tidy
 from bayeslin.data.columns import from_arrow
-from bayeslin.data.spellings import FILE_ROW, spelled, tidy
 
 TEXT = "string[pyarrow]"
 _SEPARATORS = ",;\t|"

@@ -1,5 +1,5 @@
 from bayeslin.data.columns import Accepts
-from bayeslin.tables.formulas.columns import Recipe
+from bayeslin.data.recipe import Recipe
 
 
 def learn(text, table, weights=None):

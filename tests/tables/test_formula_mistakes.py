@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bayeslin.data.response import read_response
 from bayeslin.storage import codec, migrations
-from bayeslin.tables.formulas.response import read_response
 from tests.tables.recipes import learn
 
 TABLE = pd.DataFrame(

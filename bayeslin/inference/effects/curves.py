@@ -7,8 +7,8 @@ import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
+from bayeslin._util.spellings import level_name
 from bayeslin.data.design import Design
-from bayeslin.data.features.variables import level_name
 from bayeslin.inference.effects.averages import Settings, Strata
 from bayeslin.inference.effects.draws import LOGIT, Draws
 from bayeslin.inference.effects.marginal import levels, two_values, used_places

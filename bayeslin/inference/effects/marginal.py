@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from bayeslin._util.arrays import Array
+from bayeslin._util.spellings import level_name
 from bayeslin.data.design import Design, feature_names
-from bayeslin.data.features.variables import Indicators, level_name
+from bayeslin.formulas.variables import Indicators
 from bayeslin.inference.effects.averages import Settings, Strata, averages, slope_places
 from bayeslin.inference.effects.draws import Draws
 from bayeslin.inference.joint import JointScores

@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bayeslin._util.arrays import Array
+from bayeslin._util.spellings import level_name
 from bayeslin.classifiers.averaging import Reader, Weights, weights_for
 from bayeslin.classifiers.internals import fit_state
 from bayeslin.classifiers.reporting import scoring_predictor
 from bayeslin.comparison.findings import Findings
 from bayeslin.data.columns import grouping_items, named_table, take_rows
 from bayeslin.data.design import Design
-from bayeslin.data.features.variables import level_name
 from bayeslin.inference.effects.curves import Axis
 from bayeslin.inference.effects.draws import Draws
 from bayeslin.inference.predictor import Predictor

@@ -11,7 +11,7 @@ import numpy as np
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import row_at, warn
 from bayeslin._util.pickling import Stored
-from bayeslin.data.features.variables import Indicators, Spline, Variable
+from bayeslin.formulas.variables import Indicators, Spline, Variable
 
 
 @dataclass(frozen=True)

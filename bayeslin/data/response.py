@@ -8,10 +8,10 @@ import pandas as pd
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import labelling_rows, listing, row_at
 from bayeslin.data.columns import Accepts, Column, Columns, TableLike, named_table
-from bayeslin.tables.formulas import calls
-from bayeslin.tables.formulas.columns import sides
-from bayeslin.tables.formulas.learning import Learner
-from bayeslin.tables.formulas.syntax import MistakeError, Node, pointing_into, refuse_absent
+from bayeslin.formulas import calls
+from bayeslin.formulas.learning import Learner
+from bayeslin.formulas.syntax import MistakeError, Node, pointing_into, refuse_absent
+from bayeslin.formulas.uses import sides
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ def _counts(left: Node, table: pd.DataFrame) -> Counts:
     names = dict.fromkeys(name.text for name in left.names())
     columns = Columns(tuple(map(Column, names)), True, Accepts(), "The formula")
     values = columns.read(table)
-    learner = Learner(columns, values, np.ones(len(table)))
+    learner = Learner(columns.items, values, np.ones(len(table)))
     successes, second = (learner.expression(part).values(values) for part in left.parts)
     failures = second if left.text == "cbind" else second - successes
     for part, counts in zip(left.parts, (successes, second), strict=True):

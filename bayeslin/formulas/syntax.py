@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from bayeslin._util.messages import listing
-from bayeslin.data.features.expressions import COMPARISONS
+from bayeslin.formulas.expressions import COMPARISONS
 
 _SHOWN_EACH_SIDE = 40
 _PRECEDENCE = {"|": -1, "sum": 1, "*": 2, "/": 2, ":": 3, "minus": 4, "**": 5}

@@ -1,7 +1,7 @@
 """The functions that a formula may call, and the reading of their arguments."""
 
-from bayeslin.data.features.variables import level_name
-from bayeslin.tables.formulas.syntax import MistakeError, Node
+from bayeslin._util.spellings import level_name
+from bayeslin.formulas.syntax import MistakeError, Node
 
 ELEMENTWISE = ("I", "log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "scale", "center")
 CATEGORY = ("C", "factor")

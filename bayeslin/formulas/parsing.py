@@ -12,8 +12,8 @@ from formulae import expr
 from formulae.parser import ParseError, Parser
 from formulae.token import Token
 
-from bayeslin.data.features.expressions import COMPARISONS
-from bayeslin.tables.formulas.syntax import MistakeError, Node
+from bayeslin.formulas.expressions import COMPARISONS
+from bayeslin.formulas.syntax import MistakeError, Node
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 30

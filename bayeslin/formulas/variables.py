@@ -8,16 +8,12 @@ import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
-from bayeslin.data.features.expressions import Expression
+from bayeslin.formulas.expressions import Expression
 
 # A category's code for a missing value, where that is a level.
 MISSING = -1.0
 # And for a level that a table declares, and that training lacked.
 UNKNOWN = -0.5
-
-
-def level_name(level: object) -> str:
-    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
 
 
 @dataclass(frozen=True)

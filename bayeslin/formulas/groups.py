@@ -13,9 +13,8 @@ from pandas.api.types import infer_dtype
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import row_at
 from bayeslin._util.pickling import Stored
-from bayeslin.data.features.coding import Coding
-from bayeslin.data.features.variables import level_name
-from bayeslin.data.spellings import bare, reading_of, spelled, tidy
+from bayeslin._util.spellings import bare, level_name, reading_of, spelled, tidy
+from bayeslin.formulas.coding import Coding
 
 Levels: TypeAlias = Sequence[tuple[Any, ...]]
 

@@ -1,50 +1,63 @@
 """Learning a formula's variables from training rows: levels, knots and scalings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from bayeslin._util.arrays import Array, is_rounding
 from bayeslin._util.messages import listing, warn
-from bayeslin.data.columns import Columns
-from bayeslin.data.features.coding import Coding, refuse_non_finite
-from bayeslin.data.features.expressions import COMPARISONS, OPERATIONS, Expression
-from bayeslin.data.features.variables import (
+from bayeslin._util.spellings import level_name
+from bayeslin.formulas import bases, calls
+from bayeslin.formulas.coding import Coding, refuse_non_finite
+from bayeslin.formulas.contrasts import code_terms
+from bayeslin.formulas.expressions import COMPARISONS, OPERATIONS, Expression
+from bayeslin.formulas.syntax import MistakeError, Node
+from bayeslin.formulas.terms import ExpandedTerms
+from bayeslin.formulas.variables import (
     MISSING,
     Indicators,
     NaturalSpline,
     Polynomial,
     Spline,
     Variable,
-    level_name,
 )
-from bayeslin.tables.formulas import bases, calls
-from bayeslin.tables.formulas.contrasts import code_terms
-from bayeslin.tables.formulas.syntax import MistakeError, Node
-from bayeslin.tables.formulas.terms import ExpandedTerms
 
 MAX_DEGREE = 20
 MAX_SPLINES = 500
 
 
+class _Column(Protocol):
+    """What learning needs of a `data.columns.Column`."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def levels(self) -> tuple[Any, ...]: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """`X` is the training table as `columns` reads it, and `counts` its rows' weights."""
+    """`X` is the training table as numbers, and `counts` its rows' weights."""
 
-    columns: Columns
+    columns: Sequence[_Column]
     X: Array
     counts: Array
+    takes_missing: bool = False
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {name: j for j, name in enumerate(self.columns.names)}
+        return {column.name: j for j, column in enumerate(self.columns)}
 
     @cached_property
     def incomplete(self) -> list[int]:
         """The places of the columns that lack values."""
-        if not self.columns.accepts.missing:
+        if not self.takes_missing:
             return []
         return np.flatnonzero(np.isnan(self.X).any(axis=0)).tolist()
 
@@ -60,7 +73,7 @@ class Learner:
                 every_level[place_of[node]] = level_names
         terms = [tuple(dict.fromkeys(place_of[node] for node in term)) for term in side.terms]
         for place in self.incomplete if mark_missing else ():
-            if (column := self.columns.items[place]).kind == "number" and not column.levels:
+            if (column := self.columns[place]).kind == "number" and not column.levels:
                 name = f"{column.name}[missing]"
                 marker = Expression("missing", (Expression("column", value=place),))
                 terms.append((places.setdefault(Variable(name, (name,), marker), len(places)),))
@@ -79,7 +92,7 @@ class Learner:
             return Expression("number", value=float(node.text))
         if node.kind == "name":
             place = self._places[node.text]
-            if self.columns.items[place].kind == "category":
+            if self.columns[place].kind == "category":
                 problem = f"Column {node.text!r} holds categories, and numbers are needed here."
                 raise MistakeError(problem, node.start)
             return self._numbers(place)
@@ -100,7 +113,7 @@ class Learner:
         if name.kind != "name" or any(level.names()):
             return None
         place = self._places[name.text]
-        kind = self.columns.items[place].kind
+        kind = self.columns[place].kind
         if kind != "category" and not (kind == "boolean" and level.kind == "text"):
             return None
         code = Expression("number", value=_code(name.text, self._levels(place), level))
@@ -108,14 +121,14 @@ class Learner:
 
     def _levels(self, place: int) -> dict[float, object]:
         """A category's levels, by the numbers that X holds for them."""
-        column = self.columns.items[place]
+        column = self.columns[place]
         if column.kind == "number":
             return {value: value for value in column.levels}
         return dict(enumerate((False, True) if column.kind == "boolean" else column.levels))
 
     def _numbers(self, place: int) -> Expression:
         cells = Expression("column", value=place)
-        if not self.columns.accepts.missing:
+        if not self.takes_missing:
             return cells
         present = ~np.isnan(self.X[:, place])
         counts = self.counts[present]
@@ -142,7 +155,7 @@ class Learner:
             return self._polynomial(node, **calls.arguments(node)), ()
         if node.calls("bs", "ns"):
             return self._spline(node, **calls.arguments(node)), ()
-        if node.kind == "name" and self.columns.items[self._places[node.text]].kind != "number":
+        if node.kind == "name" and self.columns[self._places[node.text]].kind != "number":
             return self._category(node, node)
         return Variable(str(node), (str(node),), self.expression(node)), ()
 
@@ -155,20 +168,20 @@ class Learner:
         elif x.kind == "name":
             place = self._places[x.text]
             label, argument, levels = x.text, Expression("column", value=place), self._levels(place)
-            is_switch = self.columns.items[place].kind == "boolean"
+            is_switch = self.columns[place].kind == "boolean"
         else:
             problem = f"{whole.text} takes a column or a comparison, as in C(x) or C(x > 1)."
             raise MistakeError(problem, x.start)
         known, shares, values = list(levels), [], argument.values(self.X)
         if ref is not None:
             known.insert(0, known.pop(known.index(_code(label, levels, ref))))
-        if self.columns.accepts.missing and np.isnan(values).any():
+        if self.takes_missing and np.isnan(values).any():
             # A number that is also used as a category may itself be −1.
             code = min([0, *known]) + MISSING
             levels[code] = "(missing)" if "missing" in levels.values() else "missing"
             known.append(code)
             argument = Expression("filled", (argument, Expression("number", value=code)))
-        elif self.columns.accepts.missing:
+        elif self.takes_missing:
             totals = pd.Series(self.counts).groupby(values).sum()
             shares = (totals.reindex(known, fill_value=0) / totals.sum()).tolist()
         every = tuple(f"{label}[{level_name(levels[k])}]" for k in known)

@@ -8,8 +8,8 @@ from dataclasses import replace
 from itertools import combinations
 from math import prod
 
-from bayeslin.data.features.coding import Coding
-from bayeslin.data.features.variables import Indicators, Variable
+from bayeslin.formulas.coding import Coding
+from bayeslin.formulas.variables import Indicators, Variable
 
 
 def code_terms(

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslin._util.arrays import Array
-from bayeslin.data.features.coding import Coding
-from bayeslin.data.features.expressions import Expression
-from bayeslin.data.features.variables import Indicators, Polynomial, Variable
+from bayeslin.formulas.coding import Coding
+from bayeslin.formulas.expressions import Expression
+from bayeslin.formulas.variables import Indicators, Polynomial, Variable
 
 # The places of some atoms, sorted, and repeated for a power.
 Monomial = tuple[int, ...]

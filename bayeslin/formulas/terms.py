@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from bayeslin.tables.formulas.syntax import MistakeError, Node
+from bayeslin.formulas.syntax import MistakeError, Node
 
 MAX_ORDER = 10
 # Pairs of terms that one formula may multiply: about a second's work.

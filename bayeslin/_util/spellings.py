@@ -7,8 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from bayeslin.data.features.variables import level_name
-
 # The key in a table's `attrs` under which its reader says what it decided, for the fit to keep.
 READING = "bayeslin reading"
 # The name of an index that numbers rows as a spreadsheet shows them.
@@ -39,6 +37,10 @@ def bare(text: str) -> str:
         return "." if after.isdigit() and not before.isalpha() else ""
 
     return _PUNCTUATION.sub(kept, text)
+
+
+def level_name(level: object) -> str:
+    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
 
 
 def spelled(level: object) -> str:

@@ -7,9 +7,9 @@ import numpy as np
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import row_at, warn
 from bayeslin._util.pickling import Stored
-from bayeslin.data.features.coding import Coding, refuse_non_finite
-from bayeslin.data.features.expressions import Expression
-from bayeslin.data.features.groups import GroupTerm
+from bayeslin.formulas.coding import Coding, refuse_non_finite
+from bayeslin.formulas.expressions import Expression
+from bayeslin.formulas.groups import GroupTerm
 
 
 @dataclass(frozen=True)
