@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from bayeslin.families import NormalInverseWishart
     from bayeslin.inference.any_density import laplace_approximation
     from bayeslin.inference.nuts import NUTS
-    from bayeslin.regression.priors import GaussianPrior, StudentTPrior
+    from bayeslin.latent.terms.priors import GaussianPrior, StudentTPrior
     from bayeslin.storage import load, save
 
 __all__ = [

@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 import bayeslin as bl
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import find_mode
-from bayeslin.regression.laplace_shift import whitened_offset
+from bayeslin.latent.laplace_shift import whitened_offset
 
 VARIANCE = 100.0
 ACCURACY = 1e-3

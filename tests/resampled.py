@@ -16,7 +16,7 @@ from bayeslin.inference.base import Fit
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import find_mode
 from bayeslin.inference.posterior import SampledPosterior
-from bayeslin.regression.model import Regression
+from bayeslin.latent.model import Regression
 
 
 def simulated(rows, weights=(1.0, -0.5), seed=0):

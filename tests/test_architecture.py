@@ -17,8 +17,8 @@ LAYERS = [
     "comparison",
     "storage",
     "classifiers",
-    "grouped gp pymc_model",
-    "regression generative",
+    "grouped pymc_model",
+    "latent generative",
     "inference",
     "likelihoods",
     "tables",
@@ -90,7 +90,7 @@ def test_a_folder_has_no_circle_of_imports(name):
 
 
 def test_comparisons_and_reports_import_no_model():
-    models = {"regression", "generative", "grouped", "gp"}
+    models = {"latent", "generative", "grouped"}
     found = [
         file
         for file, tree in TREES.items()

@@ -10,7 +10,7 @@ from bayeslin._util.messages import listing
 from bayeslin.classifiers.internals import fit_state, input_columns
 from bayeslin.inference.chains import diagnose, faults
 from bayeslin.inference.posterior import SampledPosterior
-from bayeslin.regression.laplace_shift import LARGE_SHIFT
+from bayeslin.latent.laplace_shift import LARGE_SHIFT
 
 MOST_ROWS = 32
 MOST_COLUMNS = 12

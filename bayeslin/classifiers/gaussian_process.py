@@ -23,18 +23,6 @@ from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
 from bayeslin.data.sample import Sample, needing_training_data
 from bayeslin.data.training import Training
-from bayeslin.gp import tree
-from bayeslin.gp.basis import (
-    KernelBasis,
-    has_white_noise,
-    inducing_points,
-    kernel_inputs,
-    note_on_lost_precision,
-)
-from bayeslin.gp.model import GaussianProcess
-from bayeslin.gp.predictive import ProcessPredictor
-from bayeslin.gp.search import with_best_kernel
-from bayeslin.gp.sparse import note_on_missed_detail, note_on_too_few_points
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.ep import ExpectationPropagation
@@ -44,10 +32,22 @@ from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.tree import Contents
 from bayeslin.inference.twin import twin_of
+from bayeslin.latent.hyper.inducing_evidence import note_on_missed_detail, note_on_too_few_points
+from bayeslin.latent.hyper.kernel_search import with_best_kernel
+from bayeslin.latent.process import GaussianProcess
+from bayeslin.latent.process_predictive import ProcessPredictor
+from bayeslin.latent.terms import kernel_tree as tree
+from bayeslin.latent.terms.default_priors import INTERCEPT_SD
+from bayeslin.latent.terms.kernel import (
+    KernelBasis,
+    has_white_noise,
+    inducing_points,
+    kernel_inputs,
+    note_on_lost_precision,
+)
 from bayeslin.likelihoods.cloglog import Cloglog
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
-from bayeslin.regression.default_priors import INTERCEPT_SD
 
 LIKELIHOODS = {"logistic": Logistic(), "probit": Probit(), "cloglog": Cloglog()}
 # Time grows with the cube of the points that carry the process, and memory with their square.

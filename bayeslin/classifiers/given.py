@@ -11,9 +11,9 @@ from bayeslin._util.messages import listing
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import GaussianPosterior, Posterior
+from bayeslin.latent.model import Regression
+from bayeslin.latent.wide.model import WideRegression
 from bayeslin.pymc_model.draws import FEWEST_DRAWS, unchained
-from bayeslin.regression.model import Regression
-from bayeslin.regression.wide.model import WideRegression
 
 
 @dataclass(frozen=True, eq=False)

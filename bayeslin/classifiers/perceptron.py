@@ -14,7 +14,7 @@ from bayeslin._util.messages import warn
 from bayeslin.classifiers.discriminant import Discriminant, LinearMap
 from bayeslin.data.design import Design
 from bayeslin.data.training import Training
-from bayeslin.regression.separation import find_separation
+from bayeslin.latent.separation import find_separation
 
 # The history stops at 16 MB.
 HISTORY_CELLS = 2**21

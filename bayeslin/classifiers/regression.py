@@ -12,11 +12,11 @@ from bayeslin.inference.laplace import Laplace
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.variational import Variational
+from bayeslin.latent.point_estimates import MaximumLikelihood, MaximumPosterior
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
 from bayeslin.likelihoods.softmax import Softmax
-from bayeslin.regression.point_estimates import MaximumLikelihood, MaximumPosterior
 
 
 class LogisticRegression(RegressionClassifier):

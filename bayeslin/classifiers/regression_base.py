@@ -35,21 +35,21 @@ from bayeslin.inference.ep import ExpectationPropagation
 from bayeslin.inference.laplace import Laplace, LaplaceShiftWarning
 from bayeslin.inference.tree import Contents
 from bayeslin.inference.twin import twin_of
+from bayeslin.latent import tree
+from bayeslin.latent.centring import centred_basis
+from bayeslin.latent.continued import ContinuedRegression, PastBatches
+from bayeslin.latent.fingerprint import FittedData
+from bayeslin.latent.hyper.evidence_scale import by_evidence
+from bayeslin.latent.laplace_shift import LARGE_SHIFT, representative_sample, whitened_offset
+from bayeslin.latent.limits import MAX_WEIGHTS, refuse_too_large
+from bayeslin.latent.model import Regression
+from bayeslin.latent.solvers.blocked import BlockedRegression
+from bayeslin.latent.terms.default_priors import DefaultPrior, has_few_rows, weak_prior
+from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
+from bayeslin.latent.wide.base_rate import BaseRateWarning, note_if_flat
+from bayeslin.latent.wide.model import WideRegression
+from bayeslin.latent.wide.predictive import WidePredictor
 from bayeslin.likelihoods.base import Likelihood
-from bayeslin.regression import tree
-from bayeslin.regression.centring import centred_basis
-from bayeslin.regression.continued import ContinuedRegression, PastBatches
-from bayeslin.regression.default_priors import DefaultPrior, has_few_rows, weak_prior
-from bayeslin.regression.evidence_scale import by_evidence
-from bayeslin.regression.fast.blocked import BlockedRegression
-from bayeslin.regression.fingerprint import FittedData
-from bayeslin.regression.laplace_shift import LARGE_SHIFT, representative_sample, whitened_offset
-from bayeslin.regression.limits import MAX_WEIGHTS, refuse_too_large
-from bayeslin.regression.model import Regression
-from bayeslin.regression.priors import GaussianPrior, WeightPrior
-from bayeslin.regression.wide.base_rate import BaseRateWarning, note_if_flat
-from bayeslin.regression.wide.model import WideRegression
-from bayeslin.regression.wide.predictive import WidePredictor
 
 # What `sweep` tries by default: sds of the coefficients, or multiples of a given prior's scale.
 SCALES = (0.1, 0.25, 0.5, 1.0, 2.5, 5.0)

@@ -36,9 +36,9 @@ from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPo
 from bayeslin.inference.predictor import Predictor
 from bayeslin.inference.tolerances import SHIFT
 from bayeslin.inference.weighted_posterior import WeightedPosterior
+from bayeslin.latent.model import Regression
+from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
 from bayeslin.likelihoods.base import Likelihood
-from bayeslin.regression.model import Regression
-from bayeslin.regression.priors import GaussianPrior, WeightPrior
 
 # Importance sampling keeps 4,000 draws of every group's effect.
 MAX_SAMPLED_GROUPS = 5000

@@ -21,8 +21,8 @@ from bayeslin.grouped.factors import (
     effect_positions,
     stacked_terms,
 )
+from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.likelihoods.base import Likelihood
-from bayeslin.regression.priors import GaussianPrior
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from bayeslin.grouped.factors import Factor
 from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.predictor import Estimates, ModelExhibit
-from bayeslin.regression.laplace_shift import LARGE_SHIFT
+from bayeslin.latent.laplace_shift import LARGE_SHIFT
 
 # Laplace's method needs about this many binary rows for each of a group's effects.
 ENOUGH_ROWS = 10

@@ -28,8 +28,8 @@ from bayeslin.inference.joint import RUN_CELLS, JointScores, Request
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Average, ModelExhibit, Predictor
 from bayeslin.inference.weighted_posterior import WeightedPosterior
+from bayeslin.latent.scoring import Scoring
 from bayeslin.likelihoods.base import Likelihood
-from bayeslin.regression.scoring import Scoring
 
 _BLOCK_CELLS = 2**19
 

@@ -1,4 +1,4 @@
-"""Newton's method with a line search, for any density. `regression/irls.py` has the book's case."""
+"""Newton's method with a line search, for any density. `latent/irls.py` has the book's case."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol

@@ -5,7 +5,7 @@ from scipy.stats import norm
 
 import bayeslin as bl
 from bayeslin.comparison.causes import Causes
-from bayeslin.regression.notes import Support
+from bayeslin.latent.notes import Support
 from tests.resampled import changed, compare, simulated
 
 LINE = np.linspace(-1, 1, 20)[:, None]

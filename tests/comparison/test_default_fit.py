@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import bayeslin as bl
-from bayeslin.regression.point_estimates import MaximumPosterior
+from bayeslin.latent.point_estimates import MaximumPosterior
 from bayeslin.report.answer import Answer
 from bayeslin.report.source import reproducing_code
 from tests import resampled

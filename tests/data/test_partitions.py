@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import clone
 
 import bayeslin as bl
-from bayeslin.regression.fast import warm_start
+from bayeslin.latent.solvers import warm_start
 
 pytestmark = pytest.mark.slow
 

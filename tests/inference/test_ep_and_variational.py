@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import bayeslin as bl
 from bayeslin.inference import ep, variational
-from bayeslin.regression import latent
+from bayeslin.latent import sites as latent
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -17,8 +17,8 @@ from bayeslin.generative.factors import JointFactor
 from bayeslin.generative.families.distributions import Distribution
 from bayeslin.inference.base import Method
 from bayeslin.inference.predictor import Predictor
+from bayeslin.latent.terms.priors import WeightPrior
 from bayeslin.likelihoods.base import Likelihood
-from bayeslin.regression.priors import WeightPrior
 from bayeslin.storage import migrations
 from bayeslin.storage.tags import CLASSES, class_of, tag_of
 from bayeslin.storage.values import FORMS

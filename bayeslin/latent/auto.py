@@ -1,0 +1,147 @@
+"""What `inference="auto"` tries for a regression: Laplace, EP, skew EP, and then sampling."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from bayeslin._util.arrays import Array
+from bayeslin.data.design import Design
+from bayeslin.data.products import Scorer
+from bayeslin.data.rows import Rows
+from bayeslin.inference import tolerances
+from bayeslin.inference.assessments import Probe, sampling_steps
+from bayeslin.inference.auto import Assessment, Ladder, LadderStep, by_estimates
+from bayeslin.inference.base import Fit
+from bayeslin.inference.ep_steps import EPSteps
+from bayeslin.inference.laplace import Laplace
+from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
+from bayeslin.inference.vector_sites import BOUNDARIES, POINTS
+from bayeslin.latent.focus import FEW_ROWS
+from bayeslin.latent.laplace_shift import representative_sample, whitened_offset
+from bayeslin.latent.model import Regression
+from bayeslin.likelihoods.base import Likelihood
+
+# The arithmetic of one sweep of EP, past which the sweeps together would take minutes.
+_MOST_SWEEP_FLOPS = 2e11
+_PROBED_ROWS, _PROBING_DRAWS = 64, 200
+
+
+def ladder(model: Regression) -> Ladder:
+    laplace = _LaplaceStep(model)
+    steps = [LadderStep(Laplace(), laplace.assess, laplace.fit)]
+    if _sweep_flops(model) > _MOST_SWEEP_FLOPS:
+        return Ladder(steps, "EP is slow with so many weights. Ask for it: inference='ep'.")
+    steps += EPSteps(model, laplace.class_shares).steps()
+    if not model.rows.is_array:
+        return Ladder(steps, "Sampling needs X dense and in memory. Pass it so.")
+    return Ladder(steps + sampling_steps(model, partial(_probe, model, laplace.class_shares)))
+
+
+def _sweep_flops(model: Regression) -> float:
+    rows = min(len(model.rows), max(FEW_ROWS, 20 * model.size))
+    cubature = 20 * BOUNDARIES * POINTS * (model.score_count - 1) ** 2
+    return model.size**3 + rows * (3 * model.size**2 + cubature)
+
+
+@dataclass(frozen=True, eq=False)
+class _LaplaceStep:
+    model: Regression
+
+    @cached_property
+    def class_shares(self) -> Array:
+        totals = self.model.rows.class_totals(len(self.model.classes))
+        return totals / totals.sum()
+
+    @cached_property
+    def _plain(self) -> Fit:
+        return Laplace().fit(self.model, None)
+
+    @cached_property
+    def _q(self) -> GaussianPosterior:
+        assert isinstance(self._plain.posterior, GaussianPosterior)
+        return self._plain.posterior
+
+    @cached_property
+    def _sample(self) -> Regression | None:
+        return representative_sample(self.model, self._q)
+
+    def fit(self) -> Fit:
+        return replace(self._plain, offset=whitened_offset(self.model, self._q, self._sample))
+
+    def assess(self, fit: Fit) -> Assessment:
+        assert fit.offset is not None
+        found = by_estimates(self._errors(fit.offset))
+        if (
+            found.holds
+            and self.model.may_have_several_peaks
+            and len(self.model.outline().peaks) > 1
+        ):
+            return Assessment(False, "the posterior has several modes")
+        return found
+
+    def _errors(self, offset: Array) -> Iterator[tuple[str, float]]:
+        """Each kind of error at its largest, in tolerances. The cheapest comes first."""
+        model, q = self._sample or self.model, self._q
+        predictor = model.predictor(q)
+        # Each reported parameter's direction, where q is a unit normal.
+        # It is shorter than 1 for a wide model's parameter, part of which keeps its Gaussian prior.
+        directions = predictor.displacement(q.root.T).T / predictor.posterior.sd[:, None]
+        shift = directions @ offset
+        yield "a mean", abs(shift).max() / tolerances.SHIFT
+
+        scorer = model.design.standardiser.scorer
+        scorers = scorer(q.centre), scorer(q.centre + q.root @ offset)
+        sums = partial(_moves, model.design, model.likelihood, self.class_shares, *scorers)
+        gaps, flipped, total = model.rows.total(sums, made=8 * model.score_count)
+        yield "a probability", max(gaps)
+        yield "the decisions", flipped / total / tolerances.FLIPPED
+
+        # Two sds either side of the mode, by how much is the log density above its quadratic?
+        if (
+            self._sample is None
+            and len(model.rows) > 16 * FEW_ROWS
+            and not model.obstacle_to_sites()
+        ):
+            model = model.latent_gaussian(every_row=False).model
+        steps = 2 * directions @ q.root.T
+        steps = np.vstack([steps, -steps])
+        value, gradient, precision = (
+            model.quick_mode().expansion if model is self.model else model.expand(q.centre)
+        )
+        heights = model.log_densities(q.centre + steps) - value
+        heights -= steps @ gradient - np.vecdot(steps @ precision, steps) / 2
+        above, below = heights.reshape(2, -1)
+        # A term κz³/6 moves both ends by κ(z² − 1)/6 more than the mean. A term κz⁴/24, which the
+        # shift does not see, moves them apart by κ(z³ + 3z)/24 each.
+        third, fourth, z = (above - below) * 3 / 8, (above + below) * 3 / 4, 1.96
+        ends = abs(shift + third * (z**2 - 1) / 6) + abs(fourth) * (z**3 + 3 * z) / 24
+        yield "an interval's end", ends.max() / tolerances.INTERVAL
+
+
+def _moves(
+    design: Design,
+    likelihood: Likelihood,
+    class_shares: Array,
+    at_mode: Scorer,
+    at_mean: Scorer,
+    block: Rows,
+) -> tuple[list[float], float, float]:
+    """From mode to mean: a probability's largest move, the weight that flips, and all weight."""
+    u = design.moved_features(block.X)
+    here, there = (likelihood.proba(block.add_offset(scores(u))) for scores in (at_mode, at_mean))
+    gaps = abs(here - there) / tolerances.probability_limits(there, class_shares)
+    flipped = block.weights @ (here.argmax(axis=1) != there.argmax(axis=1))
+    return [gaps.max()], flipped, block.weights.sum()
+
+
+def _probe(model: Regression, class_shares: Array, fit: Fit) -> Probe:
+    """The training rows whose probabilities are least certain, and so most open to error."""
+    drawn = SampledPosterior(model.names, fit.posterior.sample(_PROBING_DRAWS, 0)[None])
+    X = model.in_full.rows.X
+    value, error, _ = model.predictor(drawn).average_over_draws(X)
+    doubt = (error / tolerances.probability_limits(value, class_shares)).max(axis=1)
+    # Copies of one row need only one place.
+    places = np.unique(doubt.round(9), return_index=True)[1][-_PROBED_ROWS:]
+    return Probe(X[places], class_shares)

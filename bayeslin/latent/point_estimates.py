@@ -1,0 +1,121 @@
+"""The mode of the posterior, and the maximum of the likelihood where there is one (§4.3.2)."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+
+from bayeslin._util.arrays import Array, Seed
+from bayeslin._util.messages import listing
+from bayeslin.data.design import Design
+from bayeslin.data.rows import Rows
+from bayeslin.inference.base import Fit, Method, NotApplicableError
+from bayeslin.inference.laplace import Laplace, approximate
+from bayeslin.inference.model import Density
+from bayeslin.inference.newton import Mode, find_mode
+from bayeslin.latent.model import Regression
+from bayeslin.latent.separation import find_separation
+from bayeslin.latent.solvers.blocked import BlockedRegression
+from bayeslin.latent.solvers.warm_start import near_mode
+from bayeslin.likelihoods.base import Likelihood
+
+_USE_A_PRIOR = "A prior gives a finite answer: use inference='laplace' or inference='map'."
+# Linear programming needs Φ whole, and takes minutes past this many numbers.
+_MOST_PROGRAMMED_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class MaximumPosterior(Method[Density]):
+    """The centre of the Laplace fit, used as a point."""
+
+    name = "map"
+    title = phrase = "MAP"
+    is_point = at_mode = True
+
+    def fit(self, description: Density, random_state: Seed) -> Fit:
+        return replace(Laplace().fit(description, random_state), log_evidence=None)
+
+
+@dataclass(frozen=True)
+class MaximumLikelihood(Method[Regression]):
+    """The covariance is the inverse of the observed information."""
+
+    name = "mle"
+    title, phrase = "MLE", "maximum likelihood"
+    uses_prior = False
+    is_point = True
+
+    def fit(self, description: Regression, random_state: Seed) -> Fit:
+        if (full := description.in_full) is not description:
+            raise NotApplicableError(
+                f"There are more weights than rows, {full.design.width:,} for {len(full.rows):,}, "
+                "so the columns are collinear and the likelihood has no single maximum. "
+                f"{_USE_A_PRIOR}"
+            )
+        likelihood = replace(description, prior=None)
+        _refuse_collinear(likelihood)
+        start = near_mode(description)[0] if isinstance(description, BlockedRegression) else None
+        mode = find_mode(likelihood, start)
+        # Separation flattens the likelihood at infinity. Only then is the slow, exact test needed.
+        if not mode.converged or linalg.eigvalsh(mode.expansion.precision)[0] < 1e-4:
+            _refuse_separated(likelihood, mode)
+        return replace(approximate(likelihood, mode), log_evidence=None)
+
+
+def _refuse_collinear(model: Regression) -> None:
+    spreads, directions = linalg.eigh(model.gram())
+    null = directions[:, spreads <= 1e-13 * spreads[-1]]
+    if null.size:
+        involved = model.design.names[np.abs(null).max(axis=1) > 1e-4]
+        few = " There are more weights than rows." * (model.design.width > len(model.rows))
+        raise NotApplicableError(
+            f"The columns {listing(involved)} are collinear, so the likelihood has no single "
+            f"maximum.{few} Remove the repeats, or keep them. {_USE_A_PRIOR}"
+        )
+
+
+def _refuse_separated(model: Regression, mode: Mode) -> None:
+    small = model.rows.is_array and len(model.rows) * model.size <= _MOST_PROGRAMMED_CELLS
+    found = _separation(model) if small else _endless_rise(model, mode)
+    if found is None:
+        return
+    how, weights = found
+    used = (np.abs(weights).max(axis=0) > 1e-6)[int(model.design.intercept) :]
+    by = listing(model.design.names[int(model.design.intercept) :][used])
+    raise NotApplicableError(
+        f"The classes are {how} by {by}. Under such separation the likelihood keeps rising as "
+        f"the weights grow, and has no maximum. {_USE_A_PRIOR}"
+    )
+
+
+def _separation(model: Regression) -> tuple[str, Array] | None:
+    rows = model.rows.whole()
+    found = find_separation(model.design.matrix(rows.X), rows.labels, len(model.classes))
+    if found is None:
+        return None
+    return "completely separated" if found.complete else "quasi-separated", found.weights
+
+
+def _endless_rise(model: Regression, mode: Mode) -> tuple[str, Array] | None:
+    """Weights that misclassify no row: where Newton's method went, or the flat part of that."""
+    curvatures, axes = linalg.eigh(mode.expansion.precision)
+    flat = axes[:, curvatures < max(1e-4, 1e-13 * curvatures[-1])]
+    for direction in (mode.point, flat @ (mode.point @ flat)):
+        if direction.any():
+            unit = direction / np.abs(direction).max()
+            right, wrong = model.rows.total(partial(_margins, model.design, model.likelihood, unit))
+            if wrong < 1e-10 * right:
+                return "separated", unit.reshape(model.score_count, -1).round(3)
+    return None
+
+
+def _margins(design: Design, likelihood: Likelihood, point: Array, block: Rows) -> tuple:
+    """The squares of the margins over rival classes: those on the right side, and on the wrong."""
+    scores = design.standardiser.scorer(point)(design.moved_features(block.X))
+    # Far along a direction, neither an offset nor the link's shape matters: only the scores' order.
+    by_class = (
+        scores * [0.0, 1.0] if len(likelihood.contrasts) == 1 else scores @ likelihood.contrasts.T
+    )
+    margins = by_class[np.arange(len(block)), block.labels, None] - by_class
+    return (margins.clip(min=0) ** 2).sum(), (margins.clip(max=0) ** 2).sum()

@@ -1,0 +1,50 @@
+"""A Gaussian process fit's tree: the rows' scores `f`, and the twin's free variable."""
+
+import numpy as np
+from scipy import linalg, stats
+
+from bayeslin._util.arrays import Array, Seed
+from bayeslin.data.rows import Rows
+from bayeslin.inference.tree import (
+    Contents,
+    TreeVariable,
+    draw_labels,
+    draws_of,
+    refuse_too_many_rows,
+)
+from bayeslin.latent.process_predictive import ProcessPredictor
+from bayeslin.latent.terms.kernel import KernelBasis
+
+
+def jitter_for(basis: KernelBasis) -> float:
+    """What the twin adds to each variance, since PyMC's Cholesky factorisation does not pivot."""
+    return 1e-10 * float(basis.lower[0, 0]) ** 2
+
+
+def contents(fit: ProcessPredictor, random_state: Seed, rows: Rows | None = None) -> Contents:
+    """`rows` are the training rows, if the user gave them."""
+    basis = fit.basis
+    refuse_too_many_rows(len(fit.inputs), fit.weights)
+    z, tree, rng = draws_of(fit.weights, random_state)
+    f = z @ basis.training_features(fit.inputs).T
+    tree.coords["row"] = fit.positions
+    if basis.rows is not None:
+        name, dim, rotated = "f_rotated_", "row", _rotated(basis, fit.inputs, f, rng)
+    else:
+        name, dim = "u_rotated_", "point"
+        rotated = _rotated(basis, basis.points, z @ basis.lower.T, rng)
+    tree.groups["posterior"] = {"f": TreeVariable(("row",), f), name: TreeVariable((dim,), rotated)}
+    if rows is not None:
+        terms = {"y": fit.likelihood.log_p(f, rows.labels)}
+        predicted = draw_labels(fit.likelihood.proba(f.T[:, None]), rng)
+        tree.add_rows(fit.positions, rows.labels, rows.weights, terms, predicted)
+        tree.groups["log_prior"] = {name: TreeVariable((), stats.norm.logpdf(rotated).sum(axis=1))}
+    return tree
+
+
+def _rotated(basis: KernelBasis, points: Array, scores: Array, rng: np.random.Generator) -> Array:
+    """The twin's standard normal variable, for draws of the scores at these points."""
+    jitter = jitter_for(basis)
+    lower = linalg.cholesky(basis.kernel(points) + jitter * np.eye(len(points)), lower=True)
+    jittered = scores + np.sqrt(jitter) * rng.standard_normal(scores.shape)
+    return linalg.solve_triangular(lower, jittered.T, lower=True).T

@@ -1,0 +1,161 @@
+"""Regression, with each of its links, in PyMC."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+from scipy import linalg
+
+from bayeslin._util.arrays import Array
+from bayeslin.data.centred_design import CentredDesign
+from bayeslin.data.design import Design
+from bayeslin.inference.posterior import GaussianPosterior
+from bayeslin.inference.twin import Target
+from bayeslin.inference.twin_weights import weigh
+from bayeslin.latent.model import Regression
+from bayeslin.latent.terms.default_priors import DefaultPrior
+from bayeslin.latent.terms.priors import StudentTPrior
+from bayeslin.likelihoods.twin_links import LINKS
+
+
+def model(description: Regression) -> pm.Model:
+    """The free variable "beta" has the prior. "w" and the data "X" are in the user's units."""
+    description = description.in_full
+    design, rows, prior = description.design, description.rows.whole(), description.prior
+    assert prior is not None
+    link = LINKS[type(description.likelihood)]
+    coords: dict[str, Any] = {"row": np.arange(len(rows)), "parameter": list(design.names)}
+    dims: tuple[str, ...] = ("parameter",)
+    if len(description.classes) > 2:
+        coords["class"], dims = list(description.classes), ("class", "parameter")
+    ones = np.ones(int(design.intercept))
+    columns = np.hstack([np.tile(ones, (len(rows), 1)), design.features(rows.X)])
+
+    # Without `model=None`, PyMC would add all this to any model that the user has open.
+    with pm.Model(coords=coords, model=None) as twin:
+        X = pm.Data("X", columns, dims=("row", "parameter"))
+        beta = _weights(prior, dims, tuple(len(coords[dim]) for dim in dims))
+        if isinstance(prior, DefaultPrior) and prior.mixing:
+            beta = _mixed(beta, prior.mixing.matrix.tocoo()) + prior.mean
+        if isinstance(design, CentredDesign):
+            beta = _mixed(beta, design.basis.matrix.tocoo())
+        w = _in_user_units(beta, design) if prior.standardize else beta
+        pm.Deterministic("w", w - w.mean(axis=0) if "class" in dims else w, dims=dims)
+        if prior.standardize:
+            X = (X - np.append(0 * ones, design.centre)) / np.append(ones, design.scale)
+        scores = X @ beta.T
+        if rows.offset is not None:
+            scores += pm.Data("offset", rows.offset, dims="row")
+        link.observe(scores, rows.labels)
+        if (rows.weights != 1).any():
+            weights = pm.Data("sample_weight", rows.weights, dims="row")
+            weigh("y", weights, link.log_likelihood(scores, rows.labels))
+    return twin
+
+
+def _weights(prior: Any, dims: tuple[str, ...], shape: tuple[int, ...]) -> TensorVariable:
+    # Sized by `dims` alone, PyMC would redraw "beta" from its prior for a trace that labels
+    # "parameter" otherwise, as a softmax fit's tree does.
+    size = {"dims": dims, "shape": shape}
+    if isinstance(prior, StudentTPrior):
+        return pm.StudentT("beta", nu=prior.df, mu=0, sigma=prior.scale, **size)
+    if isinstance(prior, DefaultPrior) and prior.mixing:
+        return pm.Normal("beta", sigma=prior.sds, **size)
+    if prior.cov.ndim == 2:
+        return pm.MvNormal("beta", mu=prior.mean, cov=prior.cov, **size)
+    return pm.Normal("beta", mu=prior.mean, sigma=np.sqrt(prior.cov), **size)
+
+
+def _mixed(beta: TensorVariable, matrix: Any) -> TensorVariable:
+    """The sparse matrix times each class's `beta`."""
+    return pt.zeros_like(beta)[..., matrix.row].inc(beta[..., matrix.col] * matrix.data)
+
+
+def _in_user_units(beta: TensorVariable, design: Design) -> TensorVariable:
+    """`_to_user_units` without its matrix, which a wide model has no room for."""
+    slopes = beta[..., int(design.intercept) :] / design.scale
+    if not design.intercept:
+        return slopes
+    return pt.concatenate([beta[..., :1] - (slopes @ design.centre)[..., None], slopes], axis=-1)
+
+
+def _to_user_units(description: Regression) -> Array:
+    """The matrix that turns weights on (1, (x − centre) / scale) into weights on (1, x)."""
+    design = description.design
+    if not design.intercept:
+        return np.diag(1 / design.scale)
+    matrix = np.diag(np.append(1.0, 1 / design.scale))
+    matrix[0, 1:] = -design.centre / design.scale
+    return matrix
+
+
+def target(description: Regression, whitening: Sequence[GaussianPosterior]) -> Target:
+    """The same posterior up to a constant, with every fixed product taken in advance."""
+    (gaussian,) = whitening
+    rows, link = description.rows.whole(), LINKS[type(description.likelihood)]
+    phi = description.design.matrix(rows.X)
+    # The weights are `affine @ (1, z)`, as (score, term, 1 + coordinates).
+    affine = np.column_stack([gaussian.centre, gaussian.root])
+    affine = affine.reshape(description.score_count, phi.shape[1], -1)
+
+    # Only each class's lead over class 0 matters. With two classes, that is the one score.
+    leads: Array = affine
+    classes = len(description.classes)
+    if classes > 2:
+        by_class = np.tensordot(description.likelihood.contrasts, affine, axes=1)
+        leads = by_class[1:] - by_class[0]
+    leads = leads.reshape(-1, leads.shape[-1])
+    if rows.offset is not None:
+        # An offset is one more column, whose weight is always 1.
+        phi, leads = (
+            np.column_stack([phi, rows.offset]),
+            np.vstack([leads, np.eye(1, leads.shape[1])]),
+        )
+    data = {
+        "w": leads[:, 0],
+        "w_slope": leads[:, 1:],
+        "phi": phi.T,
+        "labels": rows.labels,
+        "weights": rows.weights,
+        **_prior_data(description, affine),
+    }
+
+    def build(arrays: Mapping[str, Array]) -> pm.Model:
+        with pm.Model(model=None) as whitened:
+            held = {name: pm.Data(name, np.ascontiguousarray(v)) for name, v in arrays.items()}
+            # With no size in the graph, one entry of the compile cache serves every size.
+            z = pm.Flat("z", shape=held["w_slope"].shape[1])
+            w = (held["w"] + held["w_slope"] @ z).reshape((classes - 1, -1))
+            likelihood = link.total(w, held["phi"], held["labels"], held["weights"])
+            pm.Potential("log_posterior", likelihood + _prior_sum(z, held))
+        return whitened
+
+    key: tuple[object, ...] = (type(link), classes, description.size, len(leads), "df" in data)
+    return Target(key, build, data)
+
+
+def _prior_data(description: Regression, affine: Array) -> dict[str, Array]:
+    """u + u_slope z has independent standard normal or t entries under the prior."""
+    prior: Any = description.prior
+    beta = affine.copy() if prior.standardize else _to_user_units(description) @ affine
+    if isinstance(prior, StudentTPrior):
+        unit, extra = beta / prior.scale[:, None], {"df": np.array([float(prior.df)])}
+    else:
+        if len(description.classes) == 2:
+            beta[..., 0] -= prior.mean
+        lower = prior.triangular_root()
+        lower = lower if lower.ndim == 2 else np.diag(lower)
+        unit, extra = np.array([linalg.solve_triangular(lower, b, lower=True) for b in beta]), {}
+    unit = unit.reshape(-1, unit.shape[-1])
+    return {"u": unit[:, 0], "u_slope": unit[:, 1:], **extra}
+
+
+def _prior_sum(z: TensorVariable, held: Mapping[str, TensorVariable]) -> TensorVariable:
+    u = held["u"] + held["u_slope"] @ z
+    if "df" in held:
+        df = held["df"][0]
+        return -(df + 1) / 2 * pt.log1p(u**2 / df).sum()
+    return -(u**2).sum() / 2

@@ -1,1 +1,0 @@
-"""The same sums and modes as the plain model's, found sooner. Nothing here changes an answer."""

@@ -1,0 +1,90 @@
+"""An offset of Φc, under a prior moved by −c, is the same model with its weights moved by −c."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy.special import expit
+
+import bayeslin as bl
+from bayeslin.inference.base import NotApplicableError
+from bayeslin.inference.ep import ExpectationPropagation
+from bayeslin.inference.laplace import Laplace
+from bayeslin.inference.variational import Variational
+from bayeslin.latent.laplace_shift import whitened_offset
+from bayeslin.latent.model import Regression
+from bayeslin.latent.point_estimates import MaximumLikelihood
+from bayeslin.latent.solvers import blocked, warm_start
+
+RNG = np.random.default_rng(0)
+X = RNG.standard_normal((1000, 2))
+Y = RNG.random(1000) < expit(X @ [1.0, -1.0])
+C = np.array([60.0, -2.0, 0.5])
+MODELS = [bl.LogisticRegression, bl.ProbitRegression, bl.CloglogRegression]
+
+
+def described(model, y=Y, mean=0.0, offset=None):
+    estimator = model(prior=bl.GaussianPrior(mean, 4.0, standardize=True), inference="laplace")
+    found = estimator._describe(estimator._read_training(X, y, np.linspace(0.5, 2, 1000)))
+    return replace(found, rows=replace(found.rows, offset=offset))
+
+
+def pair(model):
+    plain = described(model)
+    return plain, described(model, mean=-C, offset=plain.design.matrix(X) @ C)
+
+
+def assert_moved(fit, moved, error=1e-5):
+    q = fit.posterior
+    np.testing.assert_allclose((moved.posterior.mean + C - q.mean) / q.sd, 0, atol=error)
+    np.testing.assert_allclose(moved.posterior.sd, q.sd, rtol=error)
+    assert moved.log_evidence == pytest.approx(fit.log_evidence, abs=error)
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("path", ["book", "plain", "blocks", "warm start"])
+def test_laplace_and_its_shift(model, path, monkeypatch):
+    if path != "book":
+        monkeypatch.setattr(blocked, "_KEPT_CELLS", 0)
+    if path == "warm start":
+        monkeypatch.setattr(warm_start, "LARGE", 0)
+    first, second = pair(model)
+    if path == "plain":
+        second = Regression(
+            second.likelihood, second.prior, second.design, second.classes, second.rows
+        )
+    fit, moved = Laplace().fit(first, 0), Laplace().fit(second, 0)
+    assert_moved(fit, moved, 1e-3 if path == "warm start" else 1e-6)
+    np.testing.assert_allclose(
+        whitened_offset(second, moved.posterior), whitened_offset(first, fit.posterior), atol=1e-4
+    )
+    points = fit.posterior.sample(3, 0)
+    np.testing.assert_allclose(second.log_likelihood(points - C), first.log_likelihood(points))
+
+
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [(bl.ProbitRegression, ExpectationPropagation()), (bl.LogisticRegression, Variational())],
+)
+def test_methods_that_fit_sites(model, method):
+    assert_moved(*(method.fit(description, 0) for description in pair(model)))
+
+
+@pytest.mark.parametrize(
+    ("model", "link"), [*zip(MODELS, ["Logit", "Probit", "CLogLog"], strict=True)]
+)
+def test_maximum_likelihood_matches_statsmodels(model, link):
+    offset = np.random.default_rng(1).standard_normal(1000) / 2
+    ours = described(model, offset=offset)
+    family = sm.families.Binomial(getattr(sm.families.links, link)())
+    peer = sm.GLM(Y, ours.design.matrix(X), family, offset, var_weights=ours.rows.weights)
+    found = MaximumLikelihood().fit(ours, 0).posterior.mean
+    np.testing.assert_allclose(found, peer.fit(tol=1e-13).params, atol=1e-6)
+    with pytest.raises(NotApplicableError, match="completely separated"):
+        MaximumLikelihood().fit(described(model, X[:, 0] > 0, offset=offset), 0)
+
+
+def test_softmax_refuses_one():
+    with pytest.raises(ValueError, match="offset needs two classes"):
+        described(bl.LogisticRegression, np.arange(1000) % 3, offset=np.ones(1000))
