@@ -72,10 +72,11 @@ class Reader:
             refuse_misaligned(self.X, **{f"{name}[{key!r}]": value})
             table[column.name] = np.asarray(value) if np.ndim(value) else value
             given = table[column.name].dropna().unique().tolist()
-            if column.levels and (unknown := [v for v in given if v not in column.levels]):
+            levels = (False, True) if column.kind == "boolean" else column.levels
+            if levels and (unknown := [v for v in given if v not in levels]):
                 raise ValueError(
                     f"{name} sets {key!r} to {listing(unknown)}, which is no level that the fit "
-                    f"has seen. It knows {listing(column.levels, 40)}."
+                    f"has seen. It knows {listing(levels, 40)}."
                 )
         return fit.read(table)
 

@@ -71,7 +71,7 @@ def read_given(given: Any, model: Description, what: str) -> Method:
     sd = np.sqrt(np.diag(given.cov)).clip(min=1e-150)
     variances, axes = np.linalg.eigh(given.cov / np.outer(sd, sd))
     root = working((sd[:, None] * axes * np.sqrt(variances.clip(min=0))).T)
-    root = np.linalg.qr(root, mode="r").T
+    root = np.transpose(np.linalg.qr(root, mode="r"))
     return OwnGaussian(GaussianPosterior(model.names, working(given.mean[None])[0], root))
 
 

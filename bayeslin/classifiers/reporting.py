@@ -1,6 +1,6 @@
 """What people publish from a fit: average probabilities, contrasts, effects and odds ratios."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -17,6 +17,7 @@ from bayeslin.classifiers.internals import FitState, fit_state
 from bayeslin.classifiers.outcomes import has_counts
 from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
 from bayeslin.data.columns import TableLike, named_table
+from bayeslin.data.matrices import is_dask
 from bayeslin.inference.effects.averages import Strata, mean_probabilities
 from bayeslin.inference.effects.draws import DRAWS, LOG, LOGIT, PLAIN, Draws
 from bayeslin.inference.effects.marginal import Effects, changes, effect_index
@@ -25,7 +26,7 @@ from bayeslin.inference.posterior import check_prob
 from bayeslin.inference.tree import MAX_CELLS
 
 # Each takes two average probabilities to their contrast.
-_CONTRASTS = {
+_CONTRASTS: dict[str, Callable[[Array, Array], Array]] = {
     "difference": np.subtract,
     "ratio": np.divide,
     "odds_ratio": lambda these, those: np.exp(logit(these) - logit(those)),
@@ -40,6 +41,8 @@ def scoring_predictor(fit: FitState, wanted: str) -> Any:
 
 class ReportsAverages(ProbabilisticClassifier):
     """What comes from joint draws of the rows' scores. Point estimates use the delta method."""
+
+    _unequal_weights: bool
 
     def predict_draws(self, X: TableLike, draws: int = DRAWS, groups: str = "known") -> Any:
         """Joint draws of the rows' probabilities, for anything that is made of several rows.
@@ -197,7 +200,9 @@ class ReportsAverages(ProbabilisticClassifier):
             found = _CONTRASTS[scale](both[:, :, 0], both[:, :, 1])
             return draws.summary(found, prob, PLAIN if scale == "difference" else LOG)
 
-        words = f"The {scale.replace('_', ' ')} of {_worded(these)} against {_worded(those)}."
+        words = (
+            f"{scale.replace('_', ' ').capitalize()}: {_worded(these)} against {_worded(those)}."
+        )
         return captioned(self._averaged(X, by, weights, self._by_class, summary), words)
 
     def effects(
@@ -269,7 +274,12 @@ class ReportsAverages(ProbabilisticClassifier):
     def _note_weights(self, y: object, sample_weight: ArrayLike | None, continued: bool) -> None:
         # Labels beside a formula of counts are its trials, whose weights X's counts give again.
         unequal = sample_weight is not None and not (y is not None and has_counts(self))
-        unequal = unequal and bool(np.ptp(np.asarray(sample_weight, dtype=float)))
+        if unequal:
+            weights: Any = sample_weight
+            if is_dask(weights):
+                unequal = bool((weights.max() > weights.min()).compute())
+            else:
+                unequal = bool(np.ptp(np.asarray(weights, dtype=float)))
         self._unequal_weights = unequal or (continued and self._unequal_weights)
 
     def __bayeslin_fit__(self) -> FitState:

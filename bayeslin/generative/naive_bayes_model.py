@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,8 @@ def describe(
             )
         if features.are_flags and not training.more_to_come:
             # A number that never varies is left out, whether or not it is 0 or 1.
-            kept &= features.family.likelihood(sums).counts.reshape(-1, len(kept), 2).any(0).all(1)
+            outcomes: Any = features.family.likelihood(sums)
+            kept &= outcomes.counts.reshape(-1, len(kept), 2).any(axis=0).all(axis=1)
         unused = features.only(~kept)
         leave_out(rows, unused.columns.ravel(), unused.column_names.ravel(), blank_row)
         if not kept.any():

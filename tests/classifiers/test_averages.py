@@ -237,6 +237,12 @@ def test_mistakes_are_named(arguments, message):
         fitted("groups")[0].contrast(TABLE, **{"these": {"x": 1}, "those": {}} | arguments)
 
 
+def test_a_boolean_is_set_only_to_true_or_false():
+    fit = bl.LogisticRegression(formula="three ~ y", inference="laplace").fit(TABLE)
+    with pytest.raises(ValueError, match="these sets 'y' to 2"):
+        fit.contrast(TABLE, {"y": 2}, {})
+
+
 def test_too_many_draws_are_refused_at_once():
     with pytest.raises(ValueError, match=r"3\.8 GB.*average_probability"):
         fitted("plain")[0].predict_draws(TABLE, draws=10**6)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg, sparse
@@ -155,9 +155,9 @@ class Settings:
             return found - found[:, :1] * from_first
 
         if may_shift:
-            found = [self._by_shifts(run, strata, step) for run in draws.runs(self.X)]
+            found: list[Any] = [self._by_shifts(run, strata, step) for run in draws.runs(self.X)]
             if all(part is not None for part in found):
-                joined = np.concatenate(found)  # type: ignore[arg-type]
+                joined = np.concatenate(found)
                 return joined - joined[:, :, :1] * from_first
         asked = [self.X] if draws.has_coefficients else list(self.scenarios())
         return averages(draws, sums, strata, asked, len(self.values))

@@ -166,7 +166,7 @@ class Effects:
     def _slope_by_differences(self, change: Change) -> Array:
         """For a Gaussian process, and a column that each group has its own slope in."""
         design, column = self.draws.predictor.design, self.X[:, change.place]
-        unit = np.nanstd(column)
+        unit = float(np.nanstd(column))
         if np.nanmin(column) == np.nanmax(column):
             names = np.take(feature_names(design.columns), design.kept)
             unit = design.scale[(names == change.name) & np.isfinite(design.scale)].sum() or 1.0
