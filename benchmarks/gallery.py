@@ -13,17 +13,25 @@ from gallery_models import MODELS
 from harness import record
 
 import bayeslin as bl
+from bayeslin.pymc_model.draws import read_draws
+from bayeslin.pymc_model.identities import contradiction
+from bayeslin.pymc_model.model import FlatModel
+from bayeslin.pymc_model.reading import is_bambi, pymc_model_of
 
 
 def outcome(model):
+    if is_bambi(model):
+        model.build()
     nuts = bl.NUTS(target_accept=0.95, progress=False)
     result = bl.compare(model, methods=["laplace", "advi"], reference=nuts, random_state=0)
     notes = [f"{label}: {note.text}" for label, note in result.subject.unanswered.items()]
     if "It failed with" in repr(result):
         raise RuntimeError(notes)
     if result.trusted:
-        draws = result.fits["nuts"]
-        bl.compare(model, methods={"same": draws}, reference=draws)
+        flat = FlatModel(pymc_model_of(model))
+        flat.compile()
+        if reason := contradiction(flat, read_draws(result.fits["nuts"], model, flat, "NUTS")):
+            raise RuntimeError(reason)
     verdicts = [result.verdict("coefficients", label) for label in ("laplace", "advi")]
     notes += [*result.sampling.faults, *map(str, filter(None, [result.second_mode]))]
     return result.trusted, " ".join([*verdicts, *notes])

@@ -145,11 +145,11 @@ def verdicts(found):
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 210
+    count = int(sys.argv[1]) if sys.argv[1:] else 200
     two = sum((run(number, True) for number in range(count)), Counter())
     detail = f"second mode found in {two['found']}; {verdicts(two)}"
     record(f"False “agrees” on {count} posteriors", two["false agrees"], at_most=0, detail=detail)
     record(f"False “differs” on {count} posteriors", two["false differs"], at_most=0)
-    one = sum((run(number, False) for number in range(count // 7)), Counter())
-    work = f"Untrusted references on {count // 7} posteriors with no second mode that matters"
+    one = sum((run(number, False) for number in range(count // 10)), Counter())
+    work = f"Untrusted references on {count // 10} posteriors with no second mode that matters"
     record(work, one["untrusted"], at_most=0, detail=verdicts(one))

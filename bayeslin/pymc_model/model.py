@@ -45,6 +45,7 @@ from bayeslin.pymc_model.variables import ModelVariable, Parameters, parameters_
 MOST_COORDINATES = 10_000
 # Past this, a dense change of coordinates would cost more than the gradient that it is part of.
 MOST_WHITENED = 200
+_MOST_DIFFERENCED = 50
 
 
 class FlatModel:
@@ -170,9 +171,11 @@ class FlatModel:
         return -np.inf, np.zeros(self.size)
 
     def expand(self, point: Array) -> Expansion:
-        """The Hessian is PyTensor's own or, where that has none, differences of the gradient."""
+        """By PyTensor's Hessian or, where it has none, by differences of the gradient."""
         hessian = np.full((1, 1), np.nan)
-        if times := self._hessian_times:
+        # Building PyTensor's takes seconds, in which a compiled gradient is differenced many times.
+        is_quick = self._compiled is not None and self.size <= _MOST_DIFFERENCED
+        if not is_quick and (times := self._hessian_times):
             with suppress(ArithmeticError, AssertionError, ValueError):
                 hessian = np.array([times(point, unit)[0] for unit in np.eye(self.size)])
         if not np.isfinite(hessian).all():

@@ -121,20 +121,23 @@ class _Climb:
             near = model.wrapped(near, known[0].point)
         if same := mode_at(near, known):
             return same
-        height, scale = model.log_density(near), self._collapsing(near, known)
+        (height, slope), scale = model.value_and_gradient(near), self._collapsing(near, known)
+        if self.is_negligible(height) or (self.failures and scale is not None):
+            return None
+        # Hessians are dear, so after a few failures they are kept for level ground.
+        is_level = self._root is not None and abs(times(self._root.T, slope)).max() < 0.1
         is_tried = any(abs(height - other) < 0.05 for other in self._dead_ends)
-        if is_tried or len(self.failures) == _MOST_FAILURES or self.is_negligible(height):
+        if is_tried or len(self.failures) >= _MOST_FAILURES * (3 if is_level else 1):
             return None
-        if scale is not None and self.failures:
-            return None
-        if scale is None:
-            self._highest = max(self._highest, height)
         mode = find_mode(model, near, most_steps=_NEWTON_STEPS)
-        if fault := _fault(model, mode, self._collapsing(mode.point, known)):
+        fault = _fault(model, mode, self._collapsing(mode.point, known))
+        # Far out, rounding can give any height. So only modes and the first climb set the bar.
+        if not fault or not (known or self.failures or scale is not None):
+            self._highest = max(self._highest, height)
+        if fault:
             self.failures.append(fault)
             self._dead_ends.append(height)
-            return None
-        return mode
+        return None if fault else mode
 
     def is_negligible(self, height: float) -> bool:
         """Whether a mode this low has no mass, even if 20 times as wide in every direction."""

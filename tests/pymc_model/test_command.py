@@ -13,7 +13,9 @@ PETALS = str(MODELS / "iris_petals.py")
 def test_a_file_with_only_a_pymc_model_is_reported(tmp_path, capsys):
     page = tmp_path / "page.html"
     assert cli.main(["report", PETALS, "--methods", "laplace", "--out", str(page)]) == 0
-    assert capsys.readouterr().out.startswith("Laplace ")
+    said = capsys.readouterr().out
+    assert said.startswith("Laplace ")
+    assert "model = runpy.run_path(" in said
     text = page.read_text("utf-8")
     assert "A PyMC model of 3 free variables, with 5 parameters" in text
     assert "First define" not in text
