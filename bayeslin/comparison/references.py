@@ -239,7 +239,7 @@ class GivenSampling(Sampling):
     adjective = "reference"
     introduction = "The yardstick is a set of draws that you gave."
     diagnostics_caption = (
-        "The model's gradient does not contradict these draws. ESS is the effective "
+        "These checks are of the draws alone, and not of the model. ESS is the effective "
         "sample size: how many independent draws would tell as much."
     )
 

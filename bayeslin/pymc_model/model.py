@@ -182,7 +182,8 @@ class FlatModel:
             by_steps = Differences(
                 self.log_density, lambda at: self.value_and_gradient(at)[1], self.size
             )
-            with np.errstate(all="ignore"):
+            hessian = np.zeros((self.size, self.size))
+            with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
                 hessian = -by_steps.expand(point).precision
         precision = np.nan_to_num(-(hessian + hessian.T) / 2, nan=0.0, posinf=0.0, neginf=0.0)
         return Expansion(*self.value_and_gradient(point), precision)

@@ -47,8 +47,8 @@ def _several_modes(findings: Findings) -> Iterator[Note]:
     after = found.remedy
     if found.missed:
         after = (
-            f"But {findings.sampling.sampler} has a run with {found.visited:.0%} of its draws "
-            "there, so no fit can be shown to agree."
+            f"But {findings.sampling.sampler} does not visit the modes in proportion: one chain "
+            f"has {found.visited:.0%} of its draws there. So no fit can be shown to agree."
         )
     yield Note("Several modes", f"{found}. {after}")
 
