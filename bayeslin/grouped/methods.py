@@ -94,4 +94,4 @@ def _assess(model: GroupedRegression, fit: Fit) -> Assessment:
     places = np.unique(own.log_proba(rows.X, "plugin")[:, 1].round(9), return_index=True)[1]
     probed = places[np.unique(np.linspace(0, len(places) - 1, _PROBED_ROWS).astype(int))]
     probe = Probe(rows.X[probed], rows.class_totals(2) / rows.weights.sum())
-    return assess_by_sampling(model, fit, model.outline().peaks[0], probe)
+    return assess_by_sampling(model, fit, model.outline().gaussians[0], probe)

@@ -52,7 +52,7 @@ def true_log_evidence(
 
 def _draw_whole(model: Description, proposal: Proposal, rng: np.random.Generator) -> WeightedDraws:
     mixture = Mixture.of(proposal)
-    if any(factor.may_have_several_peaks for factor in model.factors()):
+    if any(factor.may_be_multimodal for factor in model.factors()):
         # The chains may have missed a peak, and a proposal fitted to them would miss it too.
         mixture = adapted_proposal(model, model.outline(), rng).joined(proposal, 0.5)
     count = affordable_draws(model, 1e7, 500, 16_000)

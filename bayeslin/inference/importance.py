@@ -112,11 +112,11 @@ def adapted_proposal(model: Description, outline: Outline, rng: np.random.Genera
     """
 
     def part(gaussian: GaussianPosterior) -> Proposal:
-        return Proposal(gaussian.centre, gaussian.root, heavy_tailed=len(outline.peaks) > 1)
+        return Proposal(gaussian.centre, gaussian.root, heavy_tailed=len(outline.gaussians) > 1)
 
     masses = np.divide(outline.masses, sum(outline.masses))
     shares = (1 - _EVEN_SHARE) * masses + _EVEN_SHARE / len(masses)
-    mixture = Mixture(tuple(map(part, outline.peaks)), shares)
+    mixture = Mixture(tuple(map(part, outline.gaussians)), shares)
     if outline.broad is not None:
         mixture = mixture.joined(part(outline.broad), _BROAD_SHARE)
     # A light mode would only be drawn off towards the heavy ones.

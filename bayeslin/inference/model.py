@@ -36,7 +36,7 @@ class Density(Objective, Protocol):
         def names(self) -> Array: ...
 
     @property
-    def may_have_several_peaks(self) -> bool:
+    def may_be_multimodal(self) -> bool:
         return False
 
     def quick_mode(self) -> Mode:

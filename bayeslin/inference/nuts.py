@@ -130,7 +130,7 @@ class NUTS(Method[Description]):
         )
 
     def _search(self, factor: Density) -> Modes | None:
-        if self.whiten or factor.may_have_several_peaks:
+        if self.whiten or factor.may_be_multimodal:
             return factor.modes(factor.quick_mode())
         return None
 

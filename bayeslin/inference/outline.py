@@ -22,7 +22,7 @@ _SADDLE = "the posterior probably has several modes, and the draws may miss some
 class Outline:
     """A Gaussian with a square root for each mode, heaviest first, and their shares of the mass."""
 
-    peaks: tuple[GaussianPosterior, ...]
+    gaussians: tuple[GaussianPosterior, ...]
     masses: tuple[float, ...] = (1.0,)
     # Where else mass may lie, in a posterior that can have several modes.
     broad: GaussianPosterior | None = None

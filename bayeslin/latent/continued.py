@@ -39,7 +39,7 @@ class ContinuedRegression(BlockedRegression):
     earlier: GaussianPosterior
 
     @property
-    def may_have_several_peaks(self) -> bool:
+    def may_be_multimodal(self) -> bool:
         return False
 
     def obstacle_to_sites(self) -> None:

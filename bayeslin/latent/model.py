@@ -254,15 +254,15 @@ class Regression(Description, Density):
         )
 
     @property
-    def may_have_several_peaks(self) -> bool:
+    def may_be_multimodal(self) -> bool:
         """The likelihoods are log-concave, as is every other prior, which leaves a single mode."""
         return isinstance(self.prior, StudentTPrior)
 
     def modes(self, first: Mode) -> Modes:
-        return modes_of(self, first) if self.may_have_several_peaks else super().modes(first)
+        return modes_of(self, first) if self.may_be_multimodal else super().modes(first)
 
     def visited_modes(self, draws: DrawnPosterior) -> ModeMixture | None:
-        return visited_modes(self, draws) if self.may_have_several_peaks else None
+        return visited_modes(self, draws) if self.may_be_multimodal else None
 
     def statements(self) -> dict[str, str]:
         prior = "None" if self.prior is None else self.prior.statement(self.design.intercept)

@@ -15,7 +15,7 @@ def outline(model: Regression) -> Outline:
     """EP's Gaussian where it exists and Laplace's is off centre, or else Laplace's at each peak."""
     laplace = Outline.by_laplace([model])
     has_ep = model.obstacle_to_sites() is None
-    if has_ep and np.linalg.norm(whitened_offset(model, laplace.peaks[0])) > _WORTH_EP:
+    if has_ep and np.linalg.norm(whitened_offset(model, laplace.gaussians[0])) > _WORTH_EP:
         ep = propagate(model.latent_gaussian(every_row=False))
         return Outline((ep.q.posterior,)) if ep.converged else laplace
     return laplace

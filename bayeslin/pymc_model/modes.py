@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 _PRIOR_DRAWS = 16
 # In a mode's own sds: the shells about it on which other modes are looked for.
 _RADII = 4.0 * 2 ** np.arange(9)
-_MOST_DIRECTIONS = 64
+_MOST_DIRECTIONS, _RAYS = 64, 4
+_ALONG_A_RAY = np.geomspace(2, 1024, 200)
 # From where L-BFGS stops, Newton's method needs a few steps, unless there is no mode to reach.
 _NEWTON_STEPS, _MOST_FAILURES = 25, 4
 # One sd from its mode, a Gaussian's log density has fallen by a half.
@@ -89,7 +90,7 @@ def drawn_in(model: "FlatModel", point: Array, anchor: Array, floor: float) -> A
 
 
 def _neighbours(model: "FlatModel", mode: Mode) -> Iterator[Array]:
-    """The mirror image, and on each shell the highest point and the highest on the other side."""
+    """The mirror image, the highest points on each shell, and rises on the rays through those."""
     yield -mode.point
     count = min(model.size**3, _MOST_DIRECTIONS)
     directions = np.random.default_rng(0).standard_normal((count, model.size))
@@ -98,11 +99,21 @@ def _neighbours(model: "FlatModel", mode: Mode) -> Iterator[Array]:
     directions = np.vstack([directions, root[:_MOST_DIRECTIONS]])
     directions = np.vstack([directions, -directions])
     steps = directions / np.linalg.norm(directions, axis=1, keepdims=True) @ root.T
+    rays = []
     for radius in _RADII:
         points = mode.point + radius * steps
         heights = np.array([model.log_density(point) for point in points])
         opposite = np.where(directions @ directions[heights.argmax()] < 0, heights, -np.inf)
-        yield from (points[own.argmax()] for own in (heights, opposite) if own.max() > -1e12)
+        best = [own.argmax() for own in (heights, opposite) if own.max() > -1e12]
+        yield from points[best]
+        rays += best
+    # A narrow mode can lie between two shells. The density rises again on a ray that nears it.
+    for step in steps[list(dict.fromkeys(rays))[:_RAYS]]:
+        points = mode.point + _ALONG_A_RAY[:, None] * step
+        found = map(model.value_and_gradient, points)
+        rising = np.array([height if slope @ step > 0 else -np.inf for height, slope in found])
+        if rising.max() > -1e12:
+            yield points[rising.argmax()]
 
 
 class _Climb:

@@ -63,6 +63,14 @@ def test_a_reference_must_visit_the_modes_in_proportion():
         assert verdicts(weights) == ["differs", "inconclusive", "differs"]
 
 
+def test_a_narrow_mode_far_out_in_the_prior_is_found():
+    with pm.Model() as model:
+        pm.StudentT("y", nu=4, mu=pm.Normal("x", 9.5, 1), sigma=1e-4, observed=0.0)
+    found = sorted(mode.point[0] for mode in FlatModel(model).search.modes.found)
+    # Far from the datum, the t's slope is −5/x.
+    assert found == pytest.approx([0, (9.5 + np.sqrt(9.5**2 - 20)) / 2], abs=1e-4)
+
+
 def test_an_initval_does_not_hide_labels_that_can_switch():
     rng = np.random.default_rng(0)
     seen = np.r_[rng.normal(55, 6, 60), rng.normal(80, 6, 60)]
