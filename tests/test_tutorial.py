@@ -18,7 +18,7 @@ assert sys.prefix == {sys.prefix!r}
 assert fit.summary()["97.5%"].iloc[1] < 0
 plugin, averaged = (fit.predict_proba(days, how)[0, 1] for how in ("plugin", "integral"))
 assert plugin > 0.99 and averaged < plugin - 0.01
-assert min((upper - lower)[:2, 1]) > (upper - lower)[2, 1]
+assert (upper - lower)[1, 1] > 2 * (upper - lower)[2, 1]
 assert result.diagnostics["trusted"]
 shifts = result.coefficients["shift"].abs().groupby("method").max()
 assert shifts["laplace"] > 3 * shifts[model.inference_]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from scipy.special import ndtri
@@ -53,7 +53,7 @@ class Tolerances(Stored):
                 raise ValueError(f"tolerances has no key {key!r}. Choose from {listing(MEASURES)}.")
             if not (isinstance(value, Real) and 0 <= float(value) < np.inf):
                 raise ValueError(f"tolerances[{key!r}] must be a number from 0 up, not {value!r}.")
-        limits = {key: float(value) for key, value in given.items()}
+        limits: dict[str, Any] = {key: float(value) for key, value in given.items()}
         return cls(**limits, follows_rare_class="probability" not in given)
 
     def as_given(self) -> dict[str, float]:

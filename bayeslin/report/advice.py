@@ -111,8 +111,9 @@ def _repair(findings: Findings, command: Command | None) -> Note:
     otherwise = "see to the several modes" if findings.second_mode else "use a narrower prior"
     return Note(
         "Repair the reference first",
-        "Nothing can be recommended until a reference passes its checks. Compare with NUTS as "
-        f"below. If that fails too, {otherwise}.",
+        "Nothing can be recommended until a reference passes its checks. "
+        f"Run {'the command' if command else 'bayeslin.compare'} as below. "
+        f"If that fails too, {otherwise}.",
         command.comparing(better)
         if command
         else findings.subject.preamble + comparing_line(findings, better),

@@ -59,7 +59,8 @@ def explain(findings: Findings, label: str, briefly: bool = False) -> list[Note]
 def _modes(causes: Causes) -> Iterator[Note]:
     if causes.several_modes and (found := causes.findings.second_mode):
         yield _about(
-            found.parameter,
+            # The first parameter stands in for one that is not among those judged.
+            int((causes.findings.names == found.name).argmax()),
             "One mode of several",
             f"{fmt.capital(causes.record.phrase)} sees only the mode that it climbed, and "
             f"{found.visited:.0%} of {causes.findings.reference.phrase}'s draws lie about another.",

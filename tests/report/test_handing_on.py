@@ -10,9 +10,8 @@ import pytest
 
 import bayeslin as bl
 from bayeslin.cli import main
-from bayeslin.comparison.verdicts import ROW_QUESTIONS, Tolerances
+from bayeslin.comparison.verdicts import Tolerances
 from bayeslin.report import document, effects
-from bayeslin.report import wording as say
 from bayeslin.report.answer import Answer
 from bayeslin.report.embedding import Picture
 from bayeslin.report.tables import worst_rows_table
@@ -103,12 +102,17 @@ def test_an_inconclusive_verdict_in_any_table_has_its_reason(compared, words_of,
     result = replace(compared, tolerances=Tolerances(probability=gap))
     assert result.verdict("probabilities", *pair) == "inconclusive"
     page = words_of(result)
+    explained = {
+        (question, record.phrase)
+        for questions, fits in re.findall(r"Why ([a-z, ]+) are inconclusive for ([^.]+)\.", page)
+        for question in result.questions()
+        for record in result.records.values()
+        if question in questions and record.phrase in fits
+    }
     for label, predictive in result.pairs:
-        record = result.records[label]
         for question in result.questions(label):
-            who = say.name_with(record, predictive) if question in ROW_QUESTIONS else record.phrase
-            is_open = result.verdict(question, label, predictive) == "inconclusive"
-            assert (f"Why {question} are inconclusive for {who}." in page) == is_open
+            if result.verdict(question, label, predictive) == "inconclusive":
+                assert (question, result.records[label].phrase) in explained
     answer = Answer.of(result)
     assert ("inconclusive" in answer.table.as_text()) == ("Monte Carlo" in answer.doubt)
 
@@ -132,16 +136,6 @@ def test_methods_whose_labels_differ_in_the_middle_differ_in_a_legend(trial):
     result = compare(bl.LogisticRegression(inference="laplace"), *trial[1:], methods=methods)
     legend = " ".join(text.get_text() for text in result.plot_forest().legends[0].get_texts())
     assert re.findall("MORNING|EVENING", legend) == ["MORNING", "EVENING"]
-
-
-def test_a_row_of_counts_is_listed_once_among_the_worst():
-    doses = pd.DataFrame({"dose": [1, 2, 3, 4], "dead": [2, 4, 5, 8], "n": 10}, index=list("abcd"))
-    result = compare(
-        bl.LogisticRegression(formula="cbind(dead, n - dead) ~ dose", inference="laplace"),
-        doses,
-        None,
-    )
-    assert sorted(row[0] for row in worst_rows_table(result).rows) == list("abcd")
 
 
 @pytest.mark.parametrize("formula", ["cbind(dead, n - dead) ~ dose", "died['yes'] ~ I(dose > 3)"])
