@@ -16,7 +16,7 @@ from bayeslin.comparison.training_data import fitted_model
 from bayeslin.data.columns import TableLike
 from bayeslin.inference.chains import arviz_statistic, by_parameter
 from bayeslin.inference.importance import adapted_proposal, affordable_draws, best_proposal, draw
-from bayeslin.inference.leave_one_out import RowScores
+from bayeslin.inference.leave_one_out import RowScores, standard_error
 from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.inference.psis import MAX_PARETO_K, elpd_data, pareto_smoothed
@@ -105,7 +105,7 @@ def loo(
     doubted = np.ones(len(weights), dtype=bool) if scores is None else _doubted(scores, weights)
     count, doubt, good_k = 0, None, MAX_PARETO_K
     if scores is not None and obstacle:
-        if weights @ scores.doubt > _TOLERANCE * _standard_error(held_out, weights) / _UNCANCELLED:
+        if weights @ scores.doubt > _TOLERANCE * standard_error(held_out, weights) / _UNCANCELLED:
             doubt = "its groups hold too few rows for EP to be sure. Refit with inference='nuts'"
     elif doubted.any():
         draws = (
@@ -142,7 +142,7 @@ def loo(
         np.asarray(training.positions)[entries],
         pointwise={"elpd_i": held_out[entries], "pareto_k": shapes[entries]},
         elpd=float(weights @ held_out),
-        se=_standard_error(held_out, weights),
+        se=standard_error(held_out, weights),
         p=float(weights @ (in_sample - held_out)),
         n_samples=count,
         n_data_points=len(entries),
@@ -160,13 +160,9 @@ def loo(
     return result
 
 
-def _standard_error(held_out: Array, weights: Array) -> float:
-    return float(np.sqrt(weights @ (held_out - np.average(held_out, weights=weights)) ** 2))
-
-
 def _doubted(scores: RowScores, weights: Array) -> Array:
     """No row if the doubts add up to little, and else all but those whose doubts add up to less."""
-    allowed = _TOLERANCE * _standard_error(scores.held_out, weights)
+    allowed = _TOLERANCE * standard_error(scores.held_out, weights)
     order = np.argsort(scores.doubt)
     totals = np.cumsum((weights * scores.doubt)[order])
     least = scores.doubt[order[np.argmax(totals > allowed / 4)]]

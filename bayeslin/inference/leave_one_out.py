@@ -15,6 +15,8 @@ _NARROW, _WIDE = 0.3, 4.0
 # So many rows have their error worked out, which sets the scale of the others' doubt.
 # With few rows, later cumulants matter as much as the third, so the rough doubt is doubled.
 _PROBES, _FEW_ROWS = 50, 100
+# Rough doubts that add up to this share of the total's standard error need no closer look.
+_NEGLIGIBLE = 0.01
 
 
 class RowScores(NamedTuple):
@@ -26,6 +28,11 @@ class RowScores(NamedTuple):
     held_out: Array
     in_sample: Array
     doubt: Array
+
+
+def standard_error(held_out: Array, weights: Array) -> float:
+    """Of the rows' total."""
+    return float(np.sqrt(weights @ (held_out - np.average(held_out, weights=weights)) ** 2))
 
 
 def by_cavities(model: LatentGaussian, has_blocks: bool = True) -> RowScores | None:
@@ -51,9 +58,10 @@ def by_cavities(model: LatentGaussian, has_blocks: bool = True) -> RowScores | N
     # A cavity's shape matters where the row has influence, and the link bends within the cavity.
     variance = np.trace(cavity[1], axis1=1, axis2=2) * likelihood.logits_per_unit**2
     doubt = abs(in_sample - held_out) * variance / (variance + _WIDE) / 2
+    matters = model.weights @ doubt > _NEGLIGIBLE * standard_error(held_out, model.weights)
     if model.weights.sum() <= _FEW_ROWS:
         doubt *= 2
-    elif has_blocks and mean.shape[1] == 1 and doubt.any():
+    elif has_blocks and mean.shape[1] == 1 and matters:
         probed = systematic(model.weights * doubt, _PROBES)
         errors = _skew_errors(model, ep.q, cavity[0][:, 0], cavity[1][:, 0, 0], probed)
         doubt *= np.mean(abs(errors) / doubt[probed])
