@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from threading import Event, Thread
 from typing import TypeVar
 
@@ -12,39 +13,16 @@ Item = TypeVar("Item")
 
 # A fit says nothing for this long, and then no more often.
 QUIET_SECONDS = 5.0
-# A fit to one block of rows may be too quick to pay for a thread.
-_QUICK_SECONDS = 0.02
 
 
+@dataclass
 class _Progress:
-    """It speaks from a thread of its own, so that one long step is not silent."""
+    passes: int = 0
+    share: float = 1.0
 
-    def __init__(self, label: str) -> None:
-        self.label, self.began = label, time.monotonic()
-        self.passes, self.share = 0, 1.0
-        self._speaker: Thread | None = None
-
-    def start(self) -> None:
-        if self._speaker is None:
-            self._finished = Event()
-            self._speaker = Thread(target=self._speak, daemon=True)
-            self._speaker.start()
-
-    def stop(self) -> None:
-        if self._speaker is not None:
-            self._finished.set()
-            # Ctrl-C may have come before the thread began.
-            if self._speaker.is_alive():
-                self._speaker.join()
-
-    def _speak(self) -> None:
-        while not self._finished.wait(QUIET_SECONDS):
-            line = f"{self.label} for {time.monotonic() - self.began:.0f} s"
-            if self.share < 1:
-                line += f", in pass {self.passes} over the rows"
-            if 0 < self.share < 1:
-                line += f" ({self.share:.0%})"
-            print(line, file=sys.stderr, flush=True)
+    def __str__(self) -> str:
+        percent = f" ({self.share:.0%})" if self.share else ""
+        return f", in pass {self.passes} over the rows{percent}" if self.share < 1 else ""
 
 
 _current: ContextVar[_Progress | None] = ContextVar("progress", default=None)
@@ -53,24 +31,31 @@ _current: ContextVar[_Progress | None] = ContextVar("progress", default=None)
 @contextmanager
 def reporting(label: str) -> Iterator[None]:
     """Report on the work inside, under a label such as "NaiveBayes: fitting"."""
-    progress = _Progress(label)
-    token = _current.set(progress)
+    progress, began, finished = _Progress(), time.monotonic(), Event()
+
+    def speak() -> None:
+        while not finished.wait(QUIET_SECONDS):
+            seconds = time.monotonic() - began
+            print(f"{label} for {seconds:.0f} s{progress}", file=sys.stderr, flush=True)
+
+    # A thread of its own, so that one long step is not silent.
+    timer, token = Thread(target=speak, daemon=True), _current.set(progress)
     try:
+        timer.start()
         yield
     finally:
         _current.reset(token)
-        progress.stop()
+        finished.set()
+        # Ctrl-C may have come before the thread began.
+        if timer.is_alive():
+            timer.join()
 
 
 def advance(done: int, blocks: int) -> None:
     """Note that `done` of a pass's `blocks` are finished. Zero begins a pass."""
-    if (progress := _current.get()) is None:
-        return
-    if blocks > 1:
+    if (progress := _current.get()) and blocks > 1:
         progress.passes += done == 0
         progress.share = done / blocks
-    if blocks > 1 or time.monotonic() - progress.began > _QUICK_SECONDS:
-        progress.start()
 
 
 def counted(items: Iterable[Item], blocks: int) -> Iterator[Item]:

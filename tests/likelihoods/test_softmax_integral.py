@@ -82,7 +82,6 @@ def test_only_a_long_prediction_shows_progress(model, question, capsys, monkeypa
     assert capsys.readouterr() == ("", "")
     # The quiet spell runs out once, and then the work is over.
     monkeypatch.setattr(progress, "Event", lambda: Mock(wait=Mock(side_effect=[False, True])))
-    monkeypatch.setattr(progress, "_QUICK_SECONDS", -1.0)
     ask(X[:5])
     out, err = capsys.readouterr()
     assert not out

@@ -109,7 +109,6 @@ def test_only_a_long_fit_shows_progress_and_only_on_standard_error(capsys, monke
 def test_a_long_fit_to_one_block_and_a_long_check_show_progress(capsys, monkeypatch):
     X, y = sample(2000)
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0.001)
-    monkeypatch.setattr(progress, "_QUICK_SECONDS", 0.0)
     fit = bl.LogisticRegression(prior="evidence", inference="laplace").fit(X, y)
     assert "LogisticRegression: fitting for " in capsys.readouterr().err
     bl.check(fit, X, y, random_state=0)
