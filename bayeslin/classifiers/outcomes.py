@@ -1,5 +1,6 @@
 """Labels that come from a formula's left side, counts among them."""
 
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,19 @@ def _chosen(estimator: Any, left: Node, X: Any, y: Any, training: bool) -> Any:
         raise ValueError(f"y is true and false, so {left} may be applied already. Leave y out.")
     if labels.dtype == bool or (not left.text.isdigit() and set(pd.unique(labels)) <= {0, 1}):
         return y
-    return np.asarray(_response(estimator, pd.DataFrame({column: labels}), training))
+    chosen = np.asarray(_response(estimator, pd.DataFrame({column: labels}), training))
+    if training and _in_cross_validation() and not chosen[labels.argmax()]:
+        warn(
+            f"The fit models {left}, but scikit-learn's scorers take the last label in sorted "
+            "order as the event, so roc_auc and neg_log_loss are reversed. Pass "
+            f"y == {left.text!r} in place of y."
+        )
+    return chosen
+
+
+def _in_cross_validation() -> bool:
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(None))
+    return any(caller.startswith("sklearn.model_selection") for caller in callers)
 
 
 def _counts(estimator: Any, X: Any) -> Counts | None:

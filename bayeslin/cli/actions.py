@@ -95,7 +95,7 @@ def predict(arguments: Namespace) -> None:
     wanted = {column.name: column for column in grouping_items(columns)}
     groups = list(wanted)
     wanted |= {column.name: column for column in columns.items}
-    X = reader.unlabelled(arguments.table, [*wanted.values()], groups, dict(columns.reading))
+    X, _ = reader.like(arguments.table, [*wanted.values()], groups, dict(columns.reading))
     kept = X[[]]
     if arguments.keep:
         kept = reader.untouched(arguments.table, [*wanted.values()], arguments.keep).loc[X.index]
@@ -260,8 +260,8 @@ def _fit_summary(fitted: BaseEstimator, source: Source) -> str:
         state = fit_state(fitted)
         lines += map(str, filter(None, [state.choice, state.predictor.posterior.health()]))
     if hasattr(classifier, "log_evidence_"):
-        lines.append(f"Log evidence: {classifier.log_evidence_:.2f}")
-        lines[-1] += ", without binomial coefficients" * (weights is not None)
+        caveat = "" if weights is None else ", without binomial coefficients"
+        lines.append(f"Log evidence: {classifier.log_evidence_:.2f}{caveat}")
     if hasattr(classifier, "estimated_shift_"):
         shifts = np.abs(classifier.estimated_shift_)
         lines.append(

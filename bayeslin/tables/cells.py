@@ -4,15 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
+from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing, warn
 from bayeslin._util.spellings import bare, spelled, tidy
 from bayeslin.data.columns import Column
-from bayeslin.tables.numerals import POINT, Numerals, is_text
+from bayeslin.tables.numerals import POINT, Numerals
 from bayeslin.tables.readers import TEXT, Table
 
 # Not "None" or "Na": those are real categories too often.
@@ -20,15 +22,17 @@ MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
 _TRUTHS = {"true": True, "false": False}
 _LEADING_ZERO = r"0[0-9]+([.,][0-9]*)?"
 _ROUNDED_CODE = r"\d[.,]\d+[eE]\+(1[1-9]|[2-9]\d)"
+_DATE = re.compile(r"\d{4}\W\d\d?\W\d\d?|\d\d?\W\d\d?\W\d{4}")
 _DATE_WORDS = (
     "january february march april may june july august september sept october november december "
     "monday tuesday wednesday thursday friday saturday sunday"
 )
 _DATE_WORD = "|".join(f"{word}|{word[:3]}" for word in _DATE_WORDS.split())
-# It starts as a number or a date does, and is no rank, band or code, as 1st, 18-25 and 1A are.
+# It starts as a number or a date does, and is no rank, code or band, as 1st, 1A and 5-9 years are.
+_BAND = r"(?!\d{4}-\d\d$)[$€£¥]?[\d.,]+[kK]? ?(\+|(-|–|to) ?[$€£¥]?[\d.,]+)\D*"
 _AMOUNT_OR_DATE = re.compile(
-    r"(?!(\d+(st|nd|rd|th)|(?!\d{4}-\d\d$)\d+ ?(-|–|to) ?\d+|\d+[A-Z])$)"
-    rf"([-+−(<>≤≥~$€£¥ ]*[.,]?\d|(?i:({_DATE_WORD})[-/., ]+){{1,2}}\d)"
+    rf"(?!(\d+(st|nd|rd|th|[A-Z])|{_BAND})$)"
+    rf"([-+−(~$€£¥ ]*[.,]?\d|(?i:({_DATE_WORD})[-/., ]+){{1,2}}\d)"
 )
 _STRAY_SHARE = 0.05
 _WAYS_OUT = (
@@ -64,9 +68,12 @@ class CellReader:
             numbers = cells[[] if self.na else names].select_dtypes(["integer", "floating"])
             return numbers.astype(float).loc[:, lambda frame: ~np.isinf(frame).any()]
         found, blocks = [], [np.empty((0, len(cells)))]
-        for stacked, text in self.table.stacks(names):
+        # One word would send all the columns stacked with it down the slow path.
+        first = self.table.at(cells[names].to_numpy()[0].astype(int))
+        likely = first.isin(["", *MISSING]) | self.numerals.read(first).notna()
+        for stacked, text in self.table.stacks([*compress(names, likely)]):
             values = self.numerals.read_sure(text)
-            is_gap = np.asarray(text.isin(["", *MISSING]) | self._marked(text, self.numerals))
+            is_gap = np.asarray(text.isin(["", *MISSING])) | self._marked(text)
             is_sure = np.isfinite(values) & ~text.str.fullmatch(_LEADING_ZERO).to_numpy(bool)
             is_plain = (is_sure | is_gap).reshape(len(stacked), -1).all(axis=1)
             found += [name for name, plain in zip(stacked, is_plain, strict=True) if plain]
@@ -84,19 +91,19 @@ class CellReader:
             return self.booleans(name)
         if text.str.fullmatch(_LEADING_ZERO).any() and not in_arithmetic:
             return self.categories(name)
-        is_number = self.numerals.read(text).notna()
-        is_number[self.numerals.doubtful(text).index] = True
-        if self.na is not None and not is_number.all():
+        levels = text.drop_duplicates()
+        numbers = levels[self.numerals.read(levels).notna()].tolist()
+        numbers += self.numerals.doubtful(levels).tolist()
+        if self.na is not None and not levels.isin(numbers).all():
             # The usual marks may be labels then.
             text = self._written(name)
-            is_number = is_number.reindex(text.index, fill_value=False)
-        if text.empty or is_number.mean() >= 0.5 or is_number[~text.duplicated()].mean() > 0.5:
+            levels = text.drop_duplicates()
+        if text.empty or text.isin(numbers).mean() >= 0.5 or levels.isin(numbers).mean() > 0.5:
             return self.numbers(name)
-        levels = text.drop_duplicates()
         amounts = levels[[bool(_AMOUNT_OR_DATE.match(level)) for level in levels]]
         if len(amounts) > len(levels) / 2:
             self.refuse(
-                amounts[~is_number[amounts.index]],
+                amounts[~amounts.isin(numbers)],
                 f"like a date or a number with a unit. Write plain numbers. {_WAYS_OUT}",
             )
         return self.categories(name)
@@ -112,11 +119,10 @@ class CellReader:
         spellings = text.drop_duplicates()
         if spellings.str.lower().isin(list(_TRUTHS)).all():
             return self.booleans(name)
-        if not (rounded := spellings[spellings.str.fullmatch(_ROUNDED_CODE)]).empty:
-            self.refuse(rounded, "a long code that has been rounded. Export the column as text")
+        self._refuse_rounded(spellings)
         numbers = self.numerals.read(spellings)
         is_whole = (numbers % 1 == 0) & (numbers.abs() < 2**53)
-        if is_whole.all() and not spellings.str.fullmatch(_LEADING_ZERO).any():
+        if is_whole.all() and not spellings.str.fullmatch(rf"{_LEADING_ZERO}|\d+[eE]\d+").any():
             found = text.map(dict(zip(spellings, numbers.astype(int), strict=True)))
             return found.astype("category").reindex(cells.index)
         if numbers.hasnans:
@@ -166,11 +172,12 @@ class CellReader:
             alike[self._key(spelled(level))].append(level)
         # Otherwise a known date in another spelling would pass for a new group.
         forms = {_form(spelled(level)) for level in levels}
-        date_forms = forms if all(re.fullmatch(r"9999\W9\W9|9\W9\W9999", f) for f in forms) else ()
+        date_forms = forms if all(map(_DATE.fullmatch, forms)) else ()
         text = self._written(name)
         if self.na is None or not any(isinstance(level, str) for level in levels):
             text = text[~text.isin([mark for mark in MISSING if mark not in exact])]
         spellings, found, respelled = text.drop_duplicates(), {}, {}
+        self._refuse_rounded(spellings[~spellings.isin([*map(spelled, levels)])])
         for spelling, number in zip(spellings, self.numerals.read(spellings), strict=True):
             value = _TRUTHS.get(spelling.lower(), number if abs(number) < 2**53 else None)
             if tidy(spelling) in exact or value in exact:
@@ -196,25 +203,31 @@ class CellReader:
 
     def _written(self, name: str) -> pd.Series:
         """The column as text, without its empty cells and the user's marks."""
-        text, numerals = self.table.column(name), self.numerals
-        if not is_text(text):
+        text = self.table.column(name)
+        if text.dtype != TEXT:
             # NumPy's own scalars, so that 99.9 is spelled so in single precision too.
-            text, numerals = text.dropna(), POINT
-            text = pd.Series([*map(_spelled_cell, text.array)], text.index, TEXT, name)
-        return text[(text != "") & ~self._marked(text, numerals)]
+            text = text.dropna()
+            text = pd.Series([*map(self._spelled, text.array)], text.index, TEXT, name)
+        return text[(text != "") & ~self._marked(text)]
 
-    def _marked(self, text: pd.Series, numerals: Numerals) -> pd.Series:
-        marks = pd.Series(self.na or (), dtype=TEXT)
-        values = POINT.read(marks).dropna()
-        marked = text.isin(marks)
-        return marked if values.empty else marked | numerals.read(text).isin(values)
+    def _spelled(self, cell: object) -> str:
+        is_float = isinstance(cell, float | np.floating)
+        return str(cell).replace(".", self.numerals.mark) if is_float else spelled(cell)
+
+    def _marked(self, text: pd.Series) -> Array:
+        if not self.na:
+            return np.zeros(len(text), bool)
+        values = POINT.read(pd.Series(self.na, dtype=TEXT)).dropna()
+        return np.asarray(text.isin(self.na) | self.numerals.read(text).isin(values))
 
     def _words(self, name: str) -> pd.Series:
-        """A column of words without its missing cells. Only the user can say what NA or ? means."""
+        """A column of words without its missing cells. Only the user can say what ? means."""
         text = self._written(name)
         if self.table.is_typed or self.takes_any_label:
             return text
-        doubtful = text[text.isin(["?", ".", "NA"] if self.na is None else ["?", "."])]
+        doubtful = text[text.isin(["?", "."])]
+        if self.na is None and (text == "NA").any() and not self._na_is_missing(text):
+            doubtful = text[text.isin(["?", ".", "NA"])]
         if not doubtful.empty:
             marks = ",".join(
                 dict.fromkeys([*(self.na or ()), *text[text.isin(MISSING)], *doubtful])
@@ -224,6 +237,19 @@ class CellReader:
             )
         return text if self.na else self.values(name)
 
+    def _na_is_missing(self, words: pd.Series) -> bool:
+        """Whether the file shows NA to be its mark: bare among quoted words, or among numbers.
+
+        Among codes such as EU and SA, only quotes can tell.
+        """
+        if self.table.quotes_all_but_na:
+            return True
+        return not words[words != "NA"].str.isupper().any() and any(
+            (self.table.column(name) == "NA").any()
+            and self.numerals.read(self.values(name).drop_duplicates()).notna().mean() == 1
+            for name in self.table.cells.columns.drop_duplicates(keep=False)
+        )
+
     def _key(self, spelling: str) -> str:
         """Equal for a new spelling and the known one that it stands for, as red is for Red."""
         text = tidy(spelling).replace(",", ".")
@@ -231,7 +257,8 @@ class CellReader:
             text = bare(text)
         elif self.keep_case:
             return text
-        # Spreadsheets write 1 for both 01 and 1.0.
+        # Spreadsheets write 1 for both 01 and 1.0, and 2/1/2024 for 02/01/2024.
+        text = re.sub(r"\b0", "", text) if _DATE.fullmatch(text) else text
         text = re.sub(r"^0*(\d+)(\.0)?$", r"\1", text)
         return text if self.table.is_typed else text.casefold()
 
@@ -266,6 +293,10 @@ class CellReader:
                 f"Reading {', '.join(changes[:5])}{more}. To keep them apart, give --keep-case."
             )
 
+    def _refuse_rounded(self, codes: pd.Series) -> None:
+        if not (rounded := codes[codes.str.fullmatch(_ROUNDED_CODE)]).empty:
+            self.refuse(rounded, "a long code that has been rounded. Export the column as text")
+
     def _refuse_slips(self, cells: pd.Series, needed: str) -> NoReturn:
         self.refuse(
             cells,
@@ -287,7 +318,3 @@ class CellReader:
 def _form(text: str) -> str:
     """`9999-9-9` for 2024-04-18."""
     return re.sub(r"\d+", lambda run: "9" if len(run[0]) <= 2 else "9" * len(run[0]), text)
-
-
-def _spelled_cell(cell: object) -> str:
-    return str(cell) if isinstance(cell, float) else spelled(cell)

@@ -19,7 +19,7 @@ from bayeslin.formulas.syntax import pointing_into, refuse_absent
 from bayeslin.formulas.uses import column_uses, grouping_columns, sides
 from bayeslin.tables.cells import CellReader
 from bayeslin.tables.numerals import POINT, Numerals
-from bayeslin.tables.readers import TEXT, Layout, Table, read_table
+from bayeslin.tables.readers import TEXT, Layout, Table, is_delimited, read_table
 from bayeslin.tables.roles import check_classes, identifiers_among, is_key
 
 _SUMMARY_WORD = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
@@ -86,10 +86,10 @@ class TableReader(Layout):
         uses = self.uses(table, outcome) | dict.fromkeys(outcome if has_counts else [], "number")
         values = [name for name, use in uses.items() if use not in ("category", "removed")]
         reader = self._cell_reader(table, values, {})
-        X = _features(reader, uses)
+        y = None if has_counts else reader.categories(outcome[0])
+        X = _features(reader, uses, y)
         if X.columns.empty and right is None:
             raise ValueError(f"{path} has no column to predict {outcome[0]!r} from.")
-        y = None if has_counts else reader.categories(outcome[0])
         always = [*self._groups, *(outcome if has_counts else [])]
         needed = always if self.missing_ok else [name for name in X if uses[name] != "removed"]
         X, y = self._complete(reader, X, y, needed)
@@ -145,29 +145,41 @@ class TableReader(Layout):
             X = named_table(X).drop(columns=[name for name in uses if uses[name] == "removed"])
         columns = Columns.learn(X, Accepts(categories=True), "The test table").items
         if y is None:
-            return self.unlabelled(path, columns, self._groups, reading_of(X)), None
-        if (wanted := self.target or getattr(y, "name", None)) is None:
+            return self.like(path, columns, self._groups, reading_of(X))
+        if (target := self.target or getattr(y, "name", None)) is None:
             raise ValueError(f"Name the column of {path} that holds the classes with --target.")
-        table = read_table(path, self, [*(column.name for column in columns), str(wanted)])
-        (target,) = table.find([str(wanted)])
-        reader, X_test = self._features_like(table, columns, self._groups, reading_of(X))
-        y_test = reader.among(target, pd.Series(y).unique().tolist())
-        return self._complete(reader, X_test, y_test, self._groups if self.missing_ok else X_test)
+        labels = Column(str(target), "category", tuple(pd.Series(y).unique().tolist()))
+        return self.like(path, columns, self._groups, reading_of(X), labels)
 
-    def unlabelled(
+    def like(
         self,
         path: PathLike,
         columns: Sequence[Column],
-        groups: Sequence[str] = (),
-        fitted: Mapping[str, Any] | None = None,
-    ) -> pd.DataFrame:
-        """Rows to predict, read as a fit's `columns` were, and by its `fitted` reading.
+        groups: Sequence[str],
+        fitted: Mapping[str, Any],
+        target: Column | None = None,
+    ) -> tuple[pd.DataFrame, pd.Series | None]:
+        """X and any y, read as a fit's `columns` were, and by its `fitted` reading.
 
         The columns in `groups` may have new levels.
         """
-        table = read_table(path, self, [column.name for column in columns])
-        reader, X = self._features_like(table, columns, groups, fitted or {})
-        return self._complete(reader, X, None, groups if self.missing_ok else X)[0]
+        names = [column.name for column in columns]
+        # Where a file holds numbers as numbers, only the fit can say how its text writes them.
+        decimal = self.decimal or (None if is_delimited(path) else fitted.get("decimal"))
+        layout = replace(self, decimal=decimal)
+        table = read_table(path, layout, [*names, target.name] if target else names)
+        named = dict(zip(table.find(names), columns, strict=True))
+        numbers = [name for name, column in named.items() if column.kind == "number"]
+        reader = layout._cell_reader(table, numbers, fitted)
+        plain, unseen = reader.plain_numbers(numbers), "missing" if self.missing_ok else "refused"
+        others = {
+            name: reader.like(name, column, "new" if column.name in groups else unseen)
+            for name, column in named.items()
+            if name not in plain
+        }
+        X = _joined(plain, others)[list(named)].set_axis(names, axis=1)
+        y = reader.among(table.find([target.name])[0], target.levels) if target else None
+        return self._complete(reader, X, y, groups if self.missing_ok else X)
 
     def untouched(
         self, path: PathLike, columns: Sequence[Column], names: list[str]
@@ -193,25 +205,6 @@ class TableReader(Layout):
             case = fitted.get("keep_case", False), fitted.get("merge_case", False)
         numerals = Numerals.of(table, numbers, self.decimal, fitted)
         return CellReader(table, numerals, None if na is None else tuple(na), *case)
-
-    def _features_like(
-        self,
-        table: Table,
-        columns: Sequence[Column],
-        groups: Sequence[str],
-        fitted: Mapping[str, Any],
-    ) -> tuple[CellReader, pd.DataFrame]:
-        named = dict(zip(table.find(column.name for column in columns), columns, strict=True))
-        numbers = [name for name, column in named.items() if column.kind == "number"]
-        reader = self._cell_reader(table, numbers, fitted)
-        plain, unseen = reader.plain_numbers(numbers), "missing" if self.missing_ok else "refused"
-        others = {
-            name: reader.like(name, column, "new" if column.name in groups else unseen)
-            for name, column in named.items()
-            if name not in plain
-        }
-        X = _joined(plain, others)[list(named)]
-        return reader, X.set_axis([column.name for column in columns], axis=1)
 
     def _complete(
         self, reader: CellReader, X: pd.DataFrame, y: pd.Series | None, needed: Iterable[str]
@@ -250,7 +243,7 @@ class TableReader(Layout):
         return note_omissions(X, table, None if y is None else y.name), y
 
 
-def _features(reader: CellReader, uses: dict[str, str]) -> pd.DataFrame:
+def _features(reader: CellReader, uses: dict[str, str], y: pd.Series | None) -> pd.DataFrame:
     """The columns, less those of the rest that are identifiers beyond doubt."""
     keys = {name for name, use in uses.items() if use == "rest" and is_key(reader, name)}
     uses = {name: use for name, use in uses.items() if name not in keys}
@@ -262,7 +255,7 @@ def _features(reader: CellReader, uses: dict[str, str]) -> pd.DataFrame:
         if name not in plain
     }
     X = _joined(plain, others)
-    keys.update(identifiers_among(reader, X, [name for name in uses if uses[name] == "rest"]))
+    keys.update(identifiers_among(reader, X[[name for name in uses if uses[name] == "rest"]], y))
     if keys:
         warn(
             f"{reader.table.path}: identifiers are left out: {listing(sorted(keys))}. To use one, "

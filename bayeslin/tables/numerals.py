@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import pandas as pd
 import pyarrow as pa
 
 from bayeslin._util.arrays import Array
-from bayeslin.tables.readers import TEXT, Table
+from bayeslin.tables.readers import Table
 
 _SIGN = "[-+−]?"
 _SPACES = " \u00a0\u202f'"
@@ -37,10 +37,6 @@ def _only_with(mark: str, text: pd.Series) -> bool:
     return not numbers.str.fullmatch(_numeral(_OTHER[mark])).all()
 
 
-def is_text(cells: pd.Series) -> bool:
-    return bool(cells.dtype == TEXT)
-
-
 @dataclass(frozen=True)
 class Numerals:
     """How one table writes numbers. `1,234` and `1.234` are never guessed at."""
@@ -63,7 +59,8 @@ class Numerals:
             return cls(".", stated=False, shown=False)
 
         def shows(mark: str) -> bool:
-            return any(_only_with(mark, text) for _, text in table.stacks(names))
+            parts = replace(table, cells=table.cells.head(100)), table
+            return any(_only_with(mark, text) for part in parts for _, text in part.stacks(names))
 
         # Between commas, "2,5" may as well be a list.
         point, comma = shows("."), table.sep != "," and shows(",")

@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin._util.files import PathLike
 from bayeslin._util.messages import listing
 from bayeslin._util.spellings import FILE_ROW, spelled, tidy
@@ -26,8 +26,6 @@ TEXT = "string[pyarrow]"
 _SEPARATORS = ",;\t|"
 # How far down a file the separator and the header are looked for.
 _TOP_ROWS, _TOP_CHARACTERS = 100, 2**20
-# Text is far smaller in Arrow than as Python strings, so only this many cells are ever those.
-_CHUNK_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -57,6 +55,8 @@ class Table:
     header_row: int = 0
     # None for a file that is not delimited text.
     sep: str | None = None
+    # As R's write.csv does, for which a bare NA is missing.
+    quotes_all_but_na: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -80,7 +80,7 @@ class Table:
 
     def stacks(self, names: Sequence[str]) -> Iterator[tuple[Sequence[str], pd.Series]]:
         """Some columns at a time, and their text end to end."""
-        places, step = self.cells[names].to_numpy(), 1 + _CHUNK_CELLS // len(self.cells)
+        places, step = self.cells[names].to_numpy(), 1 + BLOCK_CELLS // len(self.cells)
         for j in range(0, len(names), step):
             yield names[j : j + step], self.at(places[:, j : j + step].ravel("F"))
 
@@ -138,6 +138,10 @@ def read_table(path: PathLike, layout: Layout, expected: Sequence[str] = ()) -> 
     return table
 
 
+def is_delimited(path: PathLike) -> bool:
+    return Path(path).name.lower().removesuffix(".gz").endswith(_TEXT_ENDINGS)
+
+
 def _loose(name: str) -> str:
     return tidy(name.replace("_", " ")).casefold()
 
@@ -158,6 +162,9 @@ def _read_delimited(path: Path, layout: Layout, expected: set[str]) -> Table:
                 rows = chain([["", *next(rows)]], rows)
             width = max(Counter(map(len, top_rows)).most_common(1), default=[1])[0]
             grid = replace(_grid(path, rows, width), sep=sep)
+            if top_rows and top[0].count('"') >= 2 * len(top_rows[0]) and '"' in "".join(top[1:]):
+                stream.seek(0)
+                grid = replace(grid, quotes_all_but_na=all('"NA"' not in line for line in stream))
     except UnicodeError:
         raise ValueError(
             f"{path} is not {layout.encoding or 'UTF-8'} text. Save it as UTF-8, or name its "
@@ -179,7 +186,8 @@ def _read_delimited(path: Path, layout: Layout, expected: set[str]) -> Table:
 
 def _grid(path: Path, rows: Iterator[list[str]], width: int) -> Table:
     """The rows, numbered from 1, without padding and without empty rows and columns."""
-    chunks = iter(lambda: list(islice(rows, 1 + _CHUNK_CELLS // width)), [])
+    # Text is far smaller in Arrow than as Python strings, so only a block of cells is ever those.
+    chunks = iter(lambda: list(islice(rows, 1 + BLOCK_CELLS // width)), [])
     texts, counts = [pa.array([""], pa.large_string())], [np.zeros(0, int)]
     for chunk in chunks:
         lists = pa.array(chunk, pa.list_(pa.large_string()))

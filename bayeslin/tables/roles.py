@@ -1,7 +1,6 @@
 """Whether columns can play their parts: classes in the target, no identifier as a feature."""
 
 import re
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from bayeslin.tables.cells import IF_MEANT, CellReader
 from bayeslin.tables.readers import TEXT
 
 _KEY_NAME = re.compile(
-    rf"(?i:(^|[\W_])(id|uuid|identifier)$|^(id[\W_].*|rownames|unnamed: 0|{FILE_ROW})$"
+    rf"(?i:(^|[\W_])(id|uuid|identifier)$|^(id[\W_].*|rownames|{FILE_ROW})$"
     r"|^(sur|(first|last|full|patient)[\W_]?)?name$)|[a-z]I[dD]$"
 )
 # Measurements have these names too.
@@ -27,6 +26,9 @@ _LONG_CODE = 100_000
 
 def is_key(reader: CellReader, name: str) -> bool:
     """Whether a column's name and its cells together leave no doubt that it names the rows."""
+    if name == "Unnamed: 0":
+        # Row labels from pandas or R, which repeat where tables were joined end to end.
+        return True
     if name.lower() in ("index", "row"):
         return _are_consecutive(reader.numerals.read(reader.values(name)).to_numpy())
     if not _KEY_NAME.search(name):
@@ -35,16 +37,16 @@ def is_key(reader: CellReader, name: str) -> bool:
     return text.nunique() >= 0.9 * len(text) and not (reader.numerals.read(text) % 1 > 0).any()
 
 
-def identifiers_among(reader: CellReader, X: pd.DataFrame, names: list[str]) -> list[str]:
-    """Those of the named columns that surely are identifiers. Any that may be are refused."""
-    sure, doubts = [], {}
-    numbers = X[names].select_dtypes(float)
+def identifiers_among(reader: CellReader, X: pd.DataFrame, y: pd.Series | None) -> list[str]:
+    """Those of X's columns that surely are identifiers. Any that may be are refused."""
+    sure, doubts, in_runs = [], {}, y is not None and _lie_in_runs(y)
+    numbers = X.select_dtypes(float)
     matrix = numbers.to_numpy().T
     are_whole = ~(np.floor(matrix) < matrix).any(axis=1)
     for name, values, is_whole in zip(numbers.columns.tolist(), matrix, are_whole, strict=True):
         if is_whole or _KEY_NAME.search(name):
-            doubts[name] = _doubt_about_numbers(name, values[~np.isnan(values)])
-    for name, cells in X[names].select_dtypes("category").items():
+            doubts[name] = _doubt_about_numbers(name, values[~np.isnan(values)], in_runs)
+    for name, cells in X.select_dtypes("category").items():
         levels, rows = cells.cat.categories.astype(str), cells.count()
         if nearly_all_differ(len(levels), rows) and levels.str.contains(r"[^\d.,]").any():
             sure.append(name)
@@ -52,34 +54,37 @@ def identifiers_among(reader: CellReader, X: pd.DataFrame, names: list[str]) -> 
             doubts[name] = f"has {len(levels)} labels in {rows} rows"
         elif _KEY_NAME.search(name) and len(levels) > 2:
             doubts[name] = "is named as one"
-    doubts |= {name: "has no name" for name in names if name.startswith("Unnamed: ")}
-    _refuse_doubts(reader, {name: why for name, why in doubts.items() if why})
+    doubts |= {name: "has no name" for name in X if name.startswith("Unnamed: ")}
+    if found := [f"{name!r} {why}" for name, why in doubts.items() if why]:
+        raise ValueError(
+            f"{reader.table.path} may have identifiers among its columns, which can give the "
+            f"classes away: {'; '.join(found[:8])}. Leave a column out with --ignore or, to use "
+            "it, name it in --features or --formula."
+        )
     return sure
 
 
-def _doubt_about_numbers(name: str, values: Array) -> str | None:
+def _lie_in_runs(y: pd.Series) -> bool:
+    """Whether the class changes from row to row under half as often as in a shuffled file."""
+    shuffled = 1 - (y.value_counts(normalize=True) ** 2).sum()
+    return bool((np.diff(pd.factorize(y)[0]) != 0).sum() < shuffled * len(y) / 2 + 1)
+
+
+def _doubt_about_numbers(name: str, values: Array, classes_in_runs: bool) -> str | None:
     distinct = len(np.unique(values))
     if distinct > 2 and (_KEY_NAME.search(name) or _SERIAL_NAME.search(name)):
         return "is named as one"
     if distinct < FEW_ROWS:
         return None
     steps = np.diff(values) * np.sign(values[-1] - values[0])
-    if _are_consecutive(values) or steps.min() > 0 or (steps.min(), steps.max()) == (0, 1):
+    # A file sorted by age has such steps too, but its ages start higher and its classes mix.
+    repeats = (steps.min(), steps.max()) == (0, 1) and (values.min() <= 1 or classes_in_runs)
+    if _are_consecutive(values) or steps.min() > 0 or repeats:
         return "counts up or down with the rows"
     low, high = int(values.min()), int(values.max())
     if distinct == len(values) and low >= _LONG_CODE and len(str(low)) == len(str(high)):
         return f"has a different number of {len(str(low))} digits in every row"
     return None
-
-
-def _refuse_doubts(reader: CellReader, doubts: Mapping[str, str]) -> None:
-    if doubts:
-        found = "; ".join([f"{name!r} {why}" for name, why in doubts.items()][:8])
-        raise ValueError(
-            f"{reader.table.path} may have identifiers among its columns, which can give the "
-            f"classes away: {found}. Leave a column out with --ignore or, to use it, name it in "
-            "--features or --formula."
-        )
 
 
 def _are_consecutive(values: Array) -> bool:

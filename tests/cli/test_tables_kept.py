@@ -10,6 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.model_selection import KFold, cross_val_score
 
 import bayeslin as bl
 from bayeslin.cli import main
@@ -101,6 +102,88 @@ def test_the_fits_decimal_mark_settles_a_number_in_doubt(run):
         assert predicted(run, "new.txt")[0] == pytest.approx(expected)
     Path("new.txt").write_text("x,z\n4.500,a\n")
     assert "--decimal" in run("predict fit new.txt", 1).err
+
+
+@pytest.mark.parametrize("name", ["new.xlsx", "new.parquet"])
+def test_the_fits_decimal_mark_reads_text_in_files_that_hold_numbers_too(run, name):
+    TABLE.assign(x=TABLE.x * 999 + 4000).to_csv("a.tsv", sep="\t", decimal=",", index=False)
+    run(f"fit a.tsv {FIT}")
+    expected = bl.load("fit").predict_proba(pd.DataFrame({"x": [4500, 4.125]}))[:, 1]
+    for cells in (["4.500", "4,125"], [4500.0, 4.125]):
+        write(pd.DataFrame({"x": cells}), name)
+        assert_allclose(predicted(run, name), expected)
+
+
+def fit_groups(run, codes):
+    write(TABLE.assign(g=np.resize(codes, 60)), "a.csv")
+    return run("fit a.csv --formula 'y ~ x + (1 | g)' --inference laplace --save fit").out
+
+
+def test_codes_that_are_equal_as_numbers_stay_apart(run):
+    assert "Groups: 3 of 'g'" in fit_groups(run, ["1E2", "10E1", "2E1"])
+
+
+def test_a_known_group_that_a_spreadsheet_has_changed_is_no_new_group(run):
+    fit_groups(run, LONG)
+    Path("new.csv").write_text("x,g\n0,2.02403E+17\n")
+    assert "has been rounded" in run("predict fit new.csv", 1).err
+    fit_groups(run, ["01/02/2024", "01/03/2024", "10/03/2024"])
+    Path("new.csv").write_text("x,g\n0,01/02/2024\n0,1/2/2024\n0,1/3/2024\n0,10/3/2024\n")
+    found = predicted(run, "new.csv")
+    assert found[0] == found[1]
+    assert found.nunique() == 3
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_settled"),
+    [
+        ('"y","x","g"\n0,1,"EU"\n1,2,NA\n0,4,"SA"', True),
+        ('"y","x","g"\n0,1,"EU"\n1,2,"NA"\n0,4,"SA"', False),
+        ("y,x,g\n0,NA,male\n1,2,NA\n0,4,female", True),
+        ("y,x,g\n0,NA,EU\n1,2,NA\n0,4,SA", False),
+        ("y,x,g\n0,1,Europe\n1,2,NA\n0,4,Asia", False),
+    ],
+)
+def test_na_among_words_is_missing_where_the_file_shows_it(tmp_path, rows, is_settled):
+    (path := tmp_path / "a.csv").write_text(rows)
+    if is_settled:
+        X, _ = bl.datasets.read(path, target="y", missing_ok=True)
+        assert X["g"].isna().tolist() == [False, True, False]
+    else:
+        with pytest.raises(ValueError, match="'NA', which may be missing"):
+            bl.datasets.read(path, target="y", missing_ok=True)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["0-4 years", "5-9 years", "10+ years"],
+        ["<18", "18-64", "65+"],
+        ["$0-$9,999", "$10,000-$19,999", "$20,000+"],
+    ],
+)
+def test_bands_are_categories(tmp_path, labels):
+    write(TABLE.assign(g=np.resize(labels, 60)), path := tmp_path / "a.csv")
+    assert set(bl.datasets.read(path, target="y")[0]["g"].cat.categories) == set(labels)
+
+
+def test_a_file_may_be_sorted_by_a_measurement_and_repeat_its_row_labels(run):
+    table = TABLE.assign(age=20 + ROWS // 2).set_axis(ROWS % 30)
+    table.to_csv("a.csv")
+    printed = run(f"fit a.csv {FIT}")
+    assert "left out: 'Unnamed: 0'" in printed.err
+    assert bl.load("fit").feature_names_in_.tolist() == ["x", "age"]
+    table.assign(y=np.sort(table.y)).to_csv("a.csv")
+    assert "'age' counts up" in run(f"fit a.csv {FIT}", 1).err
+
+
+def test_cross_validation_says_when_its_scorers_take_the_other_label():
+    table = TABLE.assign(y=np.where(TABLE.y, "bad", "good"))
+    model = bl.LogisticRegression(formula='y["bad"] ~ x', inference="laplace")
+    with pytest.warns(UserWarning, match="Pass y == 'bad'"):
+        reversed_ = cross_val_score(model, table, table.y, cv=KFold(2), scoring="roc_auc")
+    right = cross_val_score(model, table, table.y == "bad", cv=KFold(2), scoring="roc_auc")
+    assert_allclose(right, 1 - reversed_)
 
 
 def test_the_fits_missing_marks_are_applied(run):

@@ -123,7 +123,7 @@ def test_parquet_keeps_its_own_types(tmp_path):
 
 
 def test_numbers_are_read_to_the_last_bit_across_chunks(file, monkeypatch):
-    monkeypatch.setattr(tables, "_CHUNK_CELLS", 90)
+    monkeypatch.setattr(tables, "BLOCK_CELLS", 90)
     values = np.random.default_rng(0).lognormal(0, 20, 300).tolist()
     assert read(file(one_column(values)))[0]["x"].tolist() == values
 
@@ -131,7 +131,7 @@ def test_numbers_are_read_to_the_last_bit_across_chunks(file, monkeypatch):
 @pytest.mark.parametrize("row", range(118, 123))
 @pytest.mark.parametrize("cell", ["1,5", "1,5,5"])
 def test_an_extra_cell_is_refused_wherever_a_chunk_begins(file, monkeypatch, row, cell):
-    monkeypatch.setattr(tables, "_CHUNK_CELLS", 90)
+    monkeypatch.setattr(tables, "BLOCK_CELLS", 90)
     cells = [0.5] * 200
     cells[row - 2] = cell
     with pytest.raises(ValueError, match=f"(row|line) {row}"):
@@ -391,7 +391,7 @@ FITTED = [
 def test_new_rows_are_read_by_the_types_of_the_fit(file):
     path = file("Title\nSMOKER,note,size,ward\n1,x,2.0,2\n\nFALSE,,1,NA\ntrue,,1,a\n")
     with pytest.warns(UserWarning, match="'a' as 'A'"):
-        X = TableReader().unlabelled(path, FITTED)
+        X = TableReader().like(path, FITTED, [], {})[0]
     assert X.to_dict("list") == {
         "Ward": ["2", "NA", "A"],
         "size": [2, 1, 1],
@@ -399,9 +399,9 @@ def test_new_rows_are_read_by_the_types_of_the_fit(file):
     }
     assert X.index.tolist() == [3, 5, 6]
     with pytest.raises(ValueError, match=r"row 6 of column 'ward' is 'a'.*only '1', '2', 'A'"):
-        TableReader(keep_case=True).unlabelled(path, FITTED)
+        TableReader(keep_case=True).like(path, FITTED, [], {})[0]
     with pytest.warns(UserWarning, match="row 6 .*treated as missing"):
-        X = TableReader(keep_case=True, missing_ok=True).unlabelled(path, FITTED)
+        X = TableReader(keep_case=True, missing_ok=True).like(path, FITTED, [], {})[0]
     assert X["Ward"].isna().tolist() == [False, False, True]
 
 
@@ -461,7 +461,7 @@ def test_na_applies_to_clean_numbers_typed_columns_and_new_rows(file, tmp_path):
     gaps = {"x": [False, True], "n": [True, False], "c": [False, True]}
     for path in (tmp_path / "t.parquet", file(table.to_csv(index=False))):
         assert reader.training(path)[0].isna().to_dict("list") == gaps
-        assert reader.unlabelled(path, [Column("n")])["n"].isna().tolist() == gaps["n"]
+        assert reader.like(path, [Column("n")], [], {})[0]["n"].isna().tolist() == gaps["n"]
     typed = replace(reader, decimal=",").training(tmp_path / "t.parquet")[0]
     assert typed.isna().to_dict("list") == gaps
 
@@ -549,7 +549,7 @@ def test_bad_options_are_named(options):
 
 
 def test_columns_read_many_at_a_time_keep_their_own_cells(file, monkeypatch):
-    monkeypatch.setattr(tables, "_CHUNK_CELLS", 20)
+    monkeypatch.setattr(tables, "BLOCK_CELLS", 20)
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 11))).add_prefix("x")
     table = table.assign(x2=list("uvwuvw"), x5=["01", "02"] * 3, x9=[1.5, np.nan] * 3)
     for options in ({}, {"sep": ";", "decimal": ","}):
