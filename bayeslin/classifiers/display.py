@@ -28,6 +28,8 @@ def fit_html(fitted: BaseEstimator) -> str:
             facts["Modelled"] = f"the probability of {listing(fitted.classes_[1:])}"
         facts |= _inference_facts(fitted)
         summary = fitted.summary()
+        if caption := summary.attrs.get("caption"):
+            facts["Reading the table"] = caption
         if "prior" in summary.attrs:
             facts["Prior"] = "{prior}, with a scale of {prior_scale:.3g}".format(**summary.attrs)
         table = _table(summary)

@@ -255,7 +255,9 @@ def _fit_summary(fitted: BaseEstimator, source: Source) -> str:
         counts = dict.fromkeys(f"{len(group.levels):,} of {group.name!r}" for group in groups)
         lines.append(f"Groups: {', '.join(counts)}.")
     if hasattr(classifier, "summary"):
-        lines += ["", classifier.summary().to_string(float_format="{:.4g}".format), ""]
+        table = classifier.summary()
+        lines += ["", table.to_string(float_format="{:.4g}".format)]
+        lines += [*table.attrs.get("caption", "").splitlines(), ""]
     if isinstance(classifier, HasLikelihood):
         state = fit_state(fitted)
         lines += map(str, filter(None, [state.choice, state.predictor.posterior.health()]))
