@@ -38,7 +38,7 @@ class SkewEP(Method[Description]):
             warn(
                 "The posterior is too far from Gaussian for skew EP to be sure of, so an "
                 "interval's end may be 0.2 sds off or more. That happens when a wide prior meets "
-                "separable classes or very few events. Use inference='auto', or a narrower prior."
+                "separable classes or very few events. Use inference='nuts', or a narrower prior."
             )
         posterior = correction.applied_to(ep.q.posterior)
         posterior = posterior if description.keeps_rows else posterior.without_rows()

@@ -264,7 +264,7 @@ def test_point_estimates_have_no_evidence_and_predict_by_plug_in(spector, infere
     ("settings", "message"),
     [
         ({"inference": "exact"}, "no inference='exact'.*'laplace'"),
-        ({"predictive": "kappa", "inference": "laplace"}, "no predictive='kappa'.*'probit'"),
+        ({"predictive": "kappa"}, "no predictive='kappa'.*'probit'"),
         ({"prior": 2.5}, "prior must be"),
         ({"prior": bl.GaussianPrior([0, 0, 0], 1)}, "3 entries.*4 weights"),
         ({"fit_intercept": "no"}, "fit_intercept"),

@@ -14,7 +14,7 @@ seeds = st.integers(0, 10_000)
 every_model = pytest.mark.parametrize(
     ("model", "classes"),
     [
-        (bl.LogisticRegression(inference="laplace"), 2),
+        (bl.LogisticRegression(), 2),
         (bl.ProbitRegression(), 2),
         (bl.LogisticRegression(inference="laplace", predictive="probit"), 3),
         (bl.LogisticRegression(inference="mle"), 2),

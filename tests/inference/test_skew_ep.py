@@ -110,7 +110,7 @@ def test_on_separable_classes_pairs_of_rows_mend_the_intervals():
 def test_it_warns_where_a_wide_prior_meets_separable_classes():
     X, species = bl.datasets.load("iris")
     model = clone(SKEW).set_params(prior=bl.GaussianPrior(0, 10**2, standardize=True))
-    with pytest.warns(UserWarning, match="too far from Gaussian.*inference='auto'"):
+    with pytest.warns(UserWarning, match="too far from Gaussian.*inference='nuts'"):
         model.fit(X, species == "setosa")
 
 
