@@ -34,7 +34,7 @@ class LogisticRegression(RegressionClassifier):
     inference : str or NUTS, default="auto"
         How the posterior is found: "auto" for the cheapest method that holds on these data, or
         "laplace", "skew_ep", "ep", "variational", "mle", "map", "importance" or "nuts". The two
-        EPs and "variational" need two classes and a Gaussian prior. With group terms the choices
+        EPs need a Gaussian prior, and "variational" two classes too. With group terms the choices
         are "laplace", "quadrature", "mle", "importance", "nuts" and "auto".
     predictive : {"auto", "plugin", "probit", "integral"}, default="auto"
         How a posterior becomes a probability: at its mean, by the κ formula, or by averaging.

@@ -16,7 +16,7 @@ from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.model import Regression
 from bayeslin.latent.solvers.blocked import BlockedRegression, Quadratic
 
-# From a drift to the worst error that it leaves, as `benchmarks/batches.py` measures it.
+# From a drift to the worst error that it leaves, as measured on sorted and shuffled streams.
 _ERROR_PER_DRIFT = 0.25
 
 
