@@ -11,6 +11,8 @@ Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
 # A megabyte of float64: a block and its temporaries stay in the processor's cache.
 BLOCK_CELLS = 2**17
+# For a block whose rows share the cost of reading a large matrix.
+LARGE_BLOCK_CELLS = 2**21
 
 
 def name_array(names: Iterable[str]) -> Array:

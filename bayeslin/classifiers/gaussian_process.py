@@ -34,17 +34,18 @@ from bayeslin.inference.tree import Contents
 from bayeslin.inference.twin import twin_of
 from bayeslin.latent.hyper.inducing_evidence import note_on_missed_detail, note_on_too_few_points
 from bayeslin.latent.hyper.kernel_search import with_best_kernel
+from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.process import GaussianProcess
-from bayeslin.latent.process_predictive import ProcessPredictor
-from bayeslin.latent.terms import kernel_tree as tree
 from bayeslin.latent.terms.default_priors import INTERCEPT_SD
-from bayeslin.latent.terms.kernel import (
+from bayeslin.latent.terms.kernel import tree
+from bayeslin.latent.terms.kernel.basis import (
     KernelBasis,
     has_white_noise,
     inducing_points,
     kernel_inputs,
     note_on_lost_precision,
 )
+from bayeslin.latent.terms.kernel.term import KernelTerm
 from bayeslin.likelihoods.cloglog import Cloglog
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
@@ -123,7 +124,7 @@ class GaussianProcessClassifier(ReportsAverages):
     _accepts = Accepts(categories=True)
     _models_one_class = True
     _methods = (ExpectationPropagation, SkewEP, Laplace, Importance, NUTS, Auto)
-    _predictor: ProcessPredictor
+    _predictor: LatentPredictor
 
     def __init__(
         self,
@@ -166,7 +167,11 @@ class GaussianProcessClassifier(ReportsAverages):
     def kernel_(self) -> Kernel:
         """The kernel of the fit, on the standardised columns if `standardize` is set."""
         check_is_fitted(self)
-        return self._predictor.basis.kernel
+        return self._term.basis.kernel
+
+    @property
+    def _term(self) -> KernelTerm:
+        return cast(KernelTerm, self._predictor.term)
 
     def _describe(self, training: Training) -> GaussianProcess:
         self._check_settings()
@@ -257,7 +262,7 @@ class GaussianProcessClassifier(ReportsAverages):
         return [*lost, *missed, *note_on_too_few_points(model, mean)]
 
     def _cautions(self, model: GaussianProcess, fit: FitState) -> list[Note]:
-        return self._notes_on_basis(model, cast(ProcessPredictor, fit.predictor).weights.mean)
+        return self._notes_on_basis(model, cast(LatentPredictor, fit.predictor).weights.mean)
 
     def __bayeslin_model__(self) -> Specification:
         model = super().__bayeslin_model__()
@@ -268,13 +273,12 @@ class GaussianProcessClassifier(ReportsAverages):
         return state._replace(model_on=self._model_on, difference=self._difference)
 
     def _model_on(self, rows: Rows) -> GaussianProcess:
-        fit = self._predictor
-        model = fit.likelihood, fit.design, fit.basis
-        return GaussianProcess(*model, rows, fit.positions, self._kernel_chosen_by)
+        model = self._predictor.likelihood, self._term.design, self._term.basis
+        return GaussianProcess(*model, rows, self._term.positions, self._kernel_chosen_by)
 
     def _difference(self, model: GaussianProcess) -> str | None:
         for what, given, fitted in (
-            ("columns", model.inputs, self._predictor.inputs),
+            ("columns", model.inputs, self._term.inputs),
             ("labels", model.labels, self._labels),
             ("weights", model.weights, self._weights),
         ):

@@ -43,12 +43,13 @@ from bayeslin.latent.hyper.evidence_scale import by_evidence
 from bayeslin.latent.laplace_shift import LARGE_SHIFT, representative_sample, whitened_offset
 from bayeslin.latent.limits import MAX_WEIGHTS, refuse_too_large
 from bayeslin.latent.model import Regression
+from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.solvers.blocked import BlockedRegression
 from bayeslin.latent.terms.default_priors import DefaultPrior, has_few_rows, weak_prior
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
+from bayeslin.latent.terms.span.term import SpanTerm
 from bayeslin.latent.wide.base_rate import BaseRateWarning, note_if_flat
 from bayeslin.latent.wide.model import WideRegression
-from bayeslin.latent.wide.predictive import WidePredictor
 from bayeslin.likelihoods.base import Likelihood
 
 # What `sweep` tries by default: sds of the coefficients, or multiples of a given prior's scale.
@@ -259,8 +260,7 @@ class RegressionClassifier(ReportsEffects):
         so_far = self._predictor
         warn_of_left_out(so_far.design.left_out)
         model = (so_far.likelihood, self._fitted_prior, so_far.design, batch.classes, batch.rows)
-        is_wide = isinstance(so_far, WidePredictor)
-        earlier = so_far.full_gaussian() if is_wide else so_far.weights.as_gaussian()
+        earlier = so_far.term.gaussian_in_full(so_far.weights.as_gaussian())
         return ContinuedRegression(*model, earlier=earlier).with_first_spreads()
 
     def _batch_method(self, method: Method, description: Any) -> Method:
@@ -322,7 +322,7 @@ class RegressionClassifier(ReportsEffects):
     def _cautions(self, model: Regression, fit: FitState) -> list[Note]:
         if not isinstance(model, WideRegression) or fit.predictive == "plugin":
             return []
-        mean = cast(WidePredictor, fit.predictor).weights.mean
+        mean = cast(LatentPredictor, fit.predictor).weights.mean
         return note_if_flat(model, mean, fit.method)
 
     def __bayeslin_fit__(self) -> FitState:
@@ -338,9 +338,10 @@ class RegressionClassifier(ReportsEffects):
         if (offsets := self._columns.offsets(rows.X)) is not None:
             rows = replace(rows, offset=offsets)
         model = BlockedRegression(likelihood, prior, self._predictor.design, classes, rows)
-        if isinstance(self._predictor, WidePredictor):
-            return WideRegression.of(model, self._predictor.span)
-        return self._with_groups(model) if self._columns.groups else model
+        if self._columns.groups:
+            return self._with_groups(model)
+        term = self._predictor.term
+        return WideRegression.of(model, term.span) if isinstance(term, SpanTerm) else model
 
     def _with_groups(self, fixed: Regression) -> GroupedRegression:
         return GroupedRegression.of(fixed, self._predictor.covariance.term_centres)
@@ -418,7 +419,7 @@ class RegressionClassifier(ReportsEffects):
                 "This fit was saved by a release that had no estimated_shift_. Fit it again."
             )
         predictor = self._predictor
-        return -predictor.displacement(predictor.weights.root @ offset) / predictor.posterior.sd
+        return -predictor.to_user_units(predictor.weights.root @ offset) / predictor.posterior.sd
 
     @property
     def group_effects_(self) -> pd.DataFrame:

@@ -149,19 +149,6 @@ class Design(Stored):
         """The u of `data.products`, which stands in for Φ. It is sparse if X is."""
         return moved(self.features(as_floats(X)), self.standardiser.origin)
 
-    @property
-    def has_extras(self) -> bool:
-        return bool(self.spare_sd or (self.columns.formula and self.columns.formula.offset))
-
-    def extras(self, X: Array) -> Array:
-        """What each row's score has beside wᵀφ: a known offset, and the sd of some noise."""
-        extras = np.zeros((X.shape[0], 2))
-        if (offsets := self.columns.offsets(X)) is not None:
-            extras[:, 0] = offsets
-        if (spare := self.columns.spare_levels(X)) is not None:
-            extras[:, 1] = self.spare_sd * np.sqrt(spare)
-        return extras
-
     def from_user_units(self, weights: Array) -> Array:
         """The inverse of `to_user_units`."""
         slopes = weights[..., int(self.intercept) :]

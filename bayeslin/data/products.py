@@ -20,6 +20,14 @@ FAR = 4.0
 _FEW_SCORES = 8
 
 
+def scores_of(phi: Array, weights: Array) -> Array:
+    """a = Wφ as (rows, scores), or as (rows, scores, draws) for a row of `weights` per draw."""
+    if weights.ndim == 1:
+        return phi @ weights.reshape(-1, phi.shape[1]).T
+    by_score = weights.reshape(len(weights), -1, phi.shape[1]).transpose(1, 2, 0)
+    return (phi @ by_score).transpose(1, 0, 2)
+
+
 def moved(X: Any, origin: Array) -> Any:
     """X − origin, which is X itself if the origin is zero."""
     if not origin.any():
@@ -83,7 +91,11 @@ class ScoreCovariance:
     root: Scorer
 
     def __call__(self, u: Any) -> Array:
-        spread = self.root(u)
+        return self.of_loadings(self.root(u))
+
+    @staticmethod
+    def of_loadings(spread: Array) -> Array:
+        """From the scores' slopes in some unit normals, as (rows, scores, normals)."""
         if spread.shape[1] > _FEW_SCORES:
             return spread @ spread.mT
         return np.vecdot(spread[:, :, None], spread[:, None])

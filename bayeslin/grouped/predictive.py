@@ -28,7 +28,7 @@ from bayeslin.inference.joint import RUN_CELLS, JointScores, Request
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Average, ModelExhibit, Predictor
 from bayeslin.inference.weighted_posterior import WeightedPosterior
-from bayeslin.latent.scoring import Scoring
+from bayeslin.latent.terms.fixed import FixedTerm
 from bayeslin.likelihoods.base import Likelihood
 
 _BLOCK_CELLS = 2**19
@@ -131,7 +131,7 @@ class GroupedPredictor(Predictor):
         for run in row_slices(len(request.points), size, RUN_CELLS):
             own = request._replace(points=request.points[run])
             draws, spreads = self._completed(own)
-            fixed = Scoring(self.design).joint(
+            fixed = FixedTerm(self.design).joint(
                 self.likelihood, own._replace(points=own.points[:, :width]), report
             )
             yield with_groups(fixed, groups, new, draws, spreads, own)

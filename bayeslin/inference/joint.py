@@ -99,7 +99,7 @@ class ScoresRows(Protocol):
 
 def has_coefficients(predictor: object) -> bool:
     """Whether it is a regression's, and so has `classes` and a parameter for each feature."""
-    return hasattr(predictor, "joint_scores") and hasattr(predictor, "classes")
+    return hasattr(predictor, "joint_scores") and getattr(predictor, "has_coefficients", True)
 
 
 def mean_probability(likelihood: Likelihood, means: Array, variances: Array) -> Array:

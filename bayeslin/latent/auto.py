@@ -83,7 +83,7 @@ class _LaplaceStep:
         predictor = model.predictor(q)
         # Each reported parameter's direction, where q is a unit normal.
         # It is shorter than 1 for a wide model's parameter, part of which keeps its Gaussian prior.
-        directions = predictor.displacement(q.root.T).T / predictor.posterior.sd[:, None]
+        directions = predictor.to_user_units(q.root.T).T / predictor.posterior.sd[:, None]
         shift = directions @ offset
         yield "a mean", abs(shift).max() / tolerances.SHIFT
 

@@ -13,26 +13,19 @@ from bayeslin._util.formatting import joined, quoted
 from bayeslin._util.spellings import level_name
 from bayeslin.data.design import Design
 from bayeslin.data.matrices import stored_width
-from bayeslin.data.products import SparseScoreCovariance
+from bayeslin.data.products import SparseScoreCovariance, scores_of
 from bayeslin.data.rows import Rows
 from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.model import Density, Description, Expansion
 from bayeslin.inference.modes import Modes
 from bayeslin.inference.newton import Mode
-from bayeslin.inference.posterior import DrawnPosterior, Posterior, SampledPosterior
-from bayeslin.inference.skew_posterior import SkewPosterior
-from bayeslin.inference.weighted_posterior import WeightedPosterior
+from bayeslin.inference.posterior import DrawnPosterior, Posterior
 from bayeslin.latent.focus import FEW_ROWS, focused
 from bayeslin.latent.modes import modes_of, visited_modes
-from bayeslin.latent.predictor import (
-    GaussianRegressionPredictor,
-    RegressionPredictor,
-    SampledRegressionPredictor,
-    WeightedRegressionPredictor,
-    scores_of,
-)
+from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.sites import LinearScores
-from bayeslin.latent.skew_predictive import SkewRegressionPredictor
+from bayeslin.latent.terms.base import Term
+from bayeslin.latent.terms.fixed import FixedTerm
 from bayeslin.latent.terms.priors import GaussianPrior, StudentTPrior, WeightPrior
 from bayeslin.likelihoods.base import Likelihood
 
@@ -42,24 +35,6 @@ if TYPE_CHECKING:
 
 # Rows with under one entry in this many columns are quicker taken pair by pair.
 _SPARSITY = 16
-
-
-def predictor_of(
-    design: Design,
-    likelihood: Likelihood,
-    classes: Array,
-    posterior: Posterior,
-    heavy_tailed: bool = False,
-) -> RegressionPredictor:
-    """The kind of predictor that suits this posterior over the weights on `design`."""
-    model = (design, likelihood, classes, heavy_tailed)
-    if isinstance(posterior, SampledPosterior):
-        return SampledRegressionPredictor(*model, posterior)
-    if isinstance(posterior, SkewPosterior):
-        return SkewRegressionPredictor(*model, posterior)
-    if isinstance(posterior, WeightedPosterior):
-        return WeightedRegressionPredictor(*model, posterior)
-    return GaussianRegressionPredictor(*model, posterior)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +68,10 @@ class Regression(Description, Density):
     @property
     def names(self) -> Array:
         return name_array(f"w{j}" for j in range(self.size))
+
+    @property
+    def term(self) -> Term:
+        return FixedTerm(self.design)
 
     @property
     def in_full(self) -> "Regression":
@@ -216,9 +195,9 @@ class Regression(Description, Density):
             log_jacobian -= np.log(self.design.scale).sum()
         return matrix, offset, log_jacobian
 
-    def predictor(self, posterior: Posterior) -> RegressionPredictor:
+    def predictor(self, posterior: Posterior) -> LatentPredictor:
         heavy_tailed = self.prior is not None and not self.prior.has_variance
-        return predictor_of(self.design, self.likelihood, self.classes, posterior, heavy_tailed)
+        return LatentPredictor(self.term, self.likelihood, self.classes, posterior, heavy_tailed)
 
     def outline(self) -> "Outline":
         from bayeslin.latent.outline import outline

@@ -1,277 +1,212 @@
-"""From a posterior over regression weights to class probabilities (§4.5.2)."""
+"""From a posterior over a term's weights to class probabilities (§4.5.2, §6.4.6)."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import logsumexp
 
-from bayeslin._util.arrays import BLOCK_CELLS, Array, Seed, name_array
+from bayeslin._util.arrays import BLOCK_CELLS, LARGE_BLOCK_CELLS, Array, Seed, generator, name_array
 from bayeslin._util.formatting import Note
 from bayeslin._util.threads import each_block
 from bayeslin.data.design import Design
 from bayeslin.data.matrices import blocks_of
 from bayeslin.data.rows import Rows
 from bayeslin.inference.joint import JointScores, Request
-from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
+from bayeslin.inference.posterior import (
+    DrawnPosterior,
+    GaussianPosterior,
+    Posterior,
+    SampledPosterior,
+    central_levels,
+)
 from bayeslin.inference.predictor import Average, Predictor
-from bayeslin.inference.weighted_posterior import WeightedPosterior
-from bayeslin.latent.notes import Support
-from bayeslin.latent.scoring import Scoring
-from bayeslin.likelihoods.base import UNDERFLOW, Likelihood
-
-# From a block's `Scoring.inputs` to a result for each of its rows.
-Rule = Callable[[Any], Array]
-# A block has several rows to share the cost of reading the weights, unless they would pass this.
-_MOST_CELLS = 2**21
-
-
-def scores_of(phi: Array, weights: Array) -> Array:
-    """a = Wφ as (rows, scores), or as (rows, scores, draws) for a row of `weights` per draw."""
-    if weights.ndim == 1:
-        return phi @ weights.reshape(-1, phi.shape[1]).T
-    by_score = weights.reshape(len(weights), -1, phi.shape[1]).transpose(1, 2, 0)
-    return (phi @ by_score).transpose(1, 0, 2)
+from bayeslin.latent.scores import Scoring, scores_at, scores_under
+from bayeslin.latent.terms.base import Term
+from bayeslin.likelihoods.base import Likelihood
 
 
 @dataclass(frozen=True, eq=False)
-class RegressionPredictor(Predictor):
-    """`weights` is on the standardised design, where all the arithmetic is done."""
+class LatentPredictor(Predictor):
+    """The term turns rows into a block, `weights` turn that into scores, and the likelihood those
+    into probabilities. `weights` is the posterior in the model's working coordinates.
+    """
 
-    design: Design
+    term: Term
     likelihood: Likelihood
     classes: Array
-    heavy_tailed: bool
-    weights: GaussianPosterior | SampledPosterior
+    weights: Any
+    heavy_tailed: bool = False
+
+    # The parameters.
 
     @cached_property
     def posterior(self) -> Posterior:
-        return self.weights.mapped(self.to_user_units, self.parameter_names)
+        return self.term.posterior(
+            self.weights, self.to_user_units, self.parameter_names, self.likelihood
+        )
 
     @property
     def parameter_names(self) -> Array:
-        names = self.design.names
-        if len(self.classes) == 2:
+        names = self.term.names
+        if len(self.likelihood.contrasts) == 1:
             return names
         return name_array(f"{label}: {name}" for label in self.classes for name in names)
 
-    @cached_property
-    def scoring(self) -> Scoring:
-        return Scoring(self.design)
-
     def to_user_units(self, weights: Array) -> Array:
-        """Working weights, along the last axis, as the parameters of `posterior`."""
-        user = self.design.to_user_units(self._by_class(weights))
-        return user.reshape(*weights.shape[:-1], -1)
+        """How far working weights, along the last axis, move the parameters of `posterior`."""
+        return self._report(self.term, weights)
 
-    def displacement(self, steps: Array) -> Array:
-        """How far steps in the working weights, along the last axis, move those parameters."""
-        return self.to_user_units(steps)
+    def boundary(self) -> tuple[Array, Array] | None:
+        term, mean = self._mean_in_full
+        return term.boundary(self._by_class(mean))
+
+    def _report(self, term: Term, weights: Array) -> Array:
+        return term.report(self._by_class(weights)).reshape(*weights.shape[:-1], -1)
 
     def _by_class(self, weights: Array) -> Array:
-        by_score = weights.reshape(*weights.shape[:-1], -1, self.design.width)
-        return self.likelihood.contrasts @ by_score
+        contrasts = self.likelihood.contrasts
+        return contrasts @ weights.reshape(*weights.shape[:-1], contrasts.shape[1], -1)
 
-    @property
-    def has_variance(self) -> bool:
-        return not self.heavy_tailed
+    @cached_property
+    def _mean_in_full(self) -> tuple[Term, Array]:
+        return self.term.in_full(self.weights.mean)
+
+    # Predictions, row by row.
 
     @property
     def predictives(self) -> tuple[str, ...]:
-        return tuple(self._rules())
+        return self.allowed_predictives if self._is_gaussian else ("plugin", "integral")
 
     @property
     def allowed_predictives(self) -> tuple[str, ...]:
         return self.likelihood.predictives
 
-    def boundary(self) -> tuple[Array, Array]:
-        return self.design.boundary(self._by_class(self.weights.mean))
+    def log_proba(self, X: Array, predictive: str) -> Array:
+        likelihood = self.likelihood
+        if predictive == "plugin":
+            term, mean = self._mean_in_full
+            scorer = term.scorer(mean)
+            at_mean = Scoring(lambda block: block.scores(scorer), mean.size // term.size)
+            return _by_block(X, term, at_mean, likelihood.log_proba)
+        if predictive == "probit":
+            return self._of(X, lambda a: likelihood.log_closed_form(*a), self.weights.as_gaussian())
+        return self._of(X, lambda a: a.log_proba(likelihood))
+
+    def likeliest(self, X: Array, predictive: str) -> Array:
+        if predictive == "integral" and self._is_gaussian:
+            return self._of(X, lambda a: self.likelihood.likeliest(*a))
+        return super().likeliest(X, predictive)
+
+    def interval(self, X: Array, prob: float) -> tuple[Array, Array]:
+        levels, term, weights = central_levels(prob), self.term, self.weights
+        is_drawn = isinstance(weights, DrawnPosterior)
+        scoring = scores_at(term, weights.pooled) if is_drawn else scores_under(weights, term)
+        ends = _by_block(
+            X, term, scoring, lambda a: a.proba_quantiles(self.likelihood, levels).swapaxes(0, 1)
+        )
+        return ends[:, 0], ends[:, 1]
+
+    def latent(self, X: Array) -> tuple[Array, Array]:
+        """The mean (6.87) and sd (6.88) of each row's one score."""
+        both = self._of(X, lambda a: np.hstack([a.mean, a.cov[:, 0]]), self.weights.as_gaussian())
+        return both[:, 0], np.sqrt(both[:, 1])
+
+    def log_terms(self, X: Array) -> Array:
+        return self._of(X, lambda a: a.log_terms(self.likelihood))
+
+    def average_over_draws(self, X: Array) -> Average:
+        found = self._of(X, lambda a: np.column_stack(a.average(self.likelihood)))
+        value, error = np.hsplit(found[:, :-1], 2)
+        return Average(value, error, found[:, -1])
+
+    def _of(self, X: Array, answer: Callable[[Any], Array], weights: Any = None) -> Array:
+        """An `answer` for each row, from the distribution of its scores."""
+        return _by_block(X, self.term, scores_under(weights or self.weights, self.term), answer)
+
+    @property
+    def _is_gaussian(self) -> bool:
+        return isinstance(self.weights, GaussianPosterior)
+
+    # Draws that all the rows share.
 
     @property
     def unknowns(self) -> Posterior:
         return self.weights
 
     def joint_scores(self, request: Request) -> Iterator[JointScores]:
-        yield self.scoring.joint(self.likelihood, request, self.to_user_units)
-
-    def log_proba(self, X: Array, predictive: str) -> Array:
-        if predictive not in self.predictives:
-            model = self.design, self.likelihood, self.classes, self.heavy_tailed
-            gaussian = GaussianRegressionPredictor(*model, self.weights.as_gaussian())
-            return gaussian.log_proba(X, predictive)
-        return self._in_blocks(X, self._rules()[predictive](), (len(self.classes),))
-
-    def interval(self, X: Array, prob: float) -> tuple[Array, Array]:
-        quantiles = self._quantiles(np.array([1 - prob, 1 + prob]) / 2)
-        ends = self._in_blocks(X, lambda u: quantiles(u).swapaxes(0, 1), (2, len(self.classes)))
-        return ends[:, 0], ends[:, 1]
+        for term, run in self.term.draws_in_full(request):
+            yield term.joint(self.likelihood, run, partial(self._report, term))
 
     def sample_log_proba(self, X: Array, n: int, random_state: Seed) -> Array:
-        return self._under(self.weights.sample(n, random_state))(self.scoring.inputs(X))
+        """A draw gives all the rows' remainders one standard score."""
+        rng = generator(random_state)
+        runs = [
+            _by_block(X, term, scores_at(term, run.points), lambda a: a.log_terms(self.likelihood))
+            for term, run in self.term.draws_in_full(Request(self.weights.sample(n, rng), (), rng))
+        ]
+        return np.concatenate(runs, axis=-1)
+
+    # For a comparison and its report.
 
     @property
-    def formula_name(self) -> str:
-        return self.likelihood.formula_name
-
-    def notes_on_data(self, rows: Rows, misshapen: bool) -> list[Note]:
-        support = Support.of(self.design, rows, self.log_proba(rows.X, "plugin"))
-        return [*(support.on_separation() if misshapen else ()), *support.on_few_rows()]
-
-    def _under(self, weights: Array) -> Rule:
-        """ln p(Cₖ | x, w) for one w, or for each row of `weights`."""
-        scores = self.scoring.scorer(weights)
-        return lambda u: self.likelihood.log_proba(scores(u))
-
-    def _plugin(self) -> Rule:
-        return self._under(self.weights.mean)
-
-    def _in_blocks(self, X: Array, rule: Rule, shape: tuple[int, ...]) -> Array:
-        result = np.empty((X.shape[0], *shape))
-
-        def fill(rows: slice) -> None:
-            result[rows] = rule(self.scoring.inputs(X[rows]))
-
-        made = max(
-            self._scores_per_row, 32, 1 if self.design.columns.are_features else self.design.width
-        )
-        least = min(1 + _MOST_CELLS // made, 16)
-        each_block(fill, blocks_of(X, 4 * BLOCK_CELLS, made, least))
-        return result
+    def design(self) -> Design:
+        return self.term.design
 
     @property
-    @abstractmethod
-    def _scores_per_row(self) -> int: ...
-
-    @abstractmethod
-    def _rules(self) -> dict[str, Callable[[], Rule]]:
-        """For each predictive, what makes its rule for log probabilities."""
-
-    @abstractmethod
-    def _quantiles(self, levels: Array) -> Rule: ...
-
-
-@dataclass(frozen=True, eq=False)
-class GaussianRegressionPredictor(RegressionPredictor):
-    weights: GaussianPosterior
-
-    def with_moments_of(self, reference: Predictor) -> list[Predictor] | None:
-        drawn = reference.working_draws
-        # Maximum likelihood may have used other coordinates than a t prior does.
-        if drawn.mean.shape != self.weights.mean.shape:
-            return None
-        mean, root = {"centre": drawn.mean}, {"root": drawn.as_gaussian().root}
-        borrowed = (mean, root, mean | root)
-        return [replace(self, weights=replace(self.weights, **parts)) for parts in borrowed]
-
-    def likeliest(self, X: Array, predictive: str) -> Array:
-        if predictive != "integral":
-            return super().likeliest(X, predictive)
-        return self._in_blocks(X, self._of_moments(self.likelihood.likeliest), ()).astype(int)
-
-    def _of_moments(self, formula: Callable[[Array, Array], Array]) -> Rule:
-        """Under q the scores are Gaussian: μₐ = wᵀφ (4.149) and σₐ² = φᵀSφ (4.150)."""
-        mean = self.scoring.scorer(self.weights.mean)
-        covariance = self.scoring.covariance(self.weights.root)
-        return lambda u: formula(mean(u), covariance(u))
-
-    def _rules(self) -> dict[str, Callable[[], Rule]]:
-        formula = {"probit": lambda: self._of_moments(self.likelihood.log_closed_form)}
-        return {
-            "plugin": self._plugin,
-            **(formula if self.likelihood.has_closed_form else {}),
-            "integral": lambda: self._of_moments(self.likelihood.log_integral),
-        }
-
-    def _quantiles(self, levels: Array) -> Rule:
-        return self._of_moments(lambda mean, cov: self.likelihood.interval(mean, cov, levels))
+    def has_coefficients(self) -> bool:
+        return self.term.has_coefficients
 
     @property
-    def _scores_per_row(self) -> int:
-        return self.likelihood.contrasts.shape[1] * len(self.weights.names)
+    def dimension(self) -> int:
+        return len(self.weights.names)
 
-
-@dataclass(frozen=True, eq=False)
-class SampledRegressionPredictor(RegressionPredictor):
-    weights: SampledPosterior
+    @property
+    def has_variance(self) -> bool:
+        return not self.heavy_tailed
 
     @property
     def working_draws(self) -> SampledPosterior:
         return self.weights
 
-    def log_terms(self, X: Array) -> Array:
-        return self.likelihood.log_proba(self._scores(self.scoring.inputs(X)))
+    def thinned(self, most: int) -> Self:
+        is_drawn = isinstance(self.weights, DrawnPosterior)
+        return replace(self, weights=self.weights.thinned(most)) if is_drawn else self
 
-    def average_over_draws(self, X: Array) -> Average:
-        # The terms sum to one, so their ratio is a plain average, at a tenth of the cost.
-        def rule(u: Any) -> Array:
-            return np.stack(self.likelihood.average_and_sd(self._scores(u)), axis=1)
-
-        both, count = self._in_blocks(X, rule, (2, len(self.classes))), len(self.weights.pooled)
-        return Average(both[:, 0], both[:, 1] / np.sqrt(count), np.full(len(both), count))
-
-    def thinned(self, most: int) -> "SampledRegressionPredictor":
-        return replace(self, weights=self.weights.thinned(most))
-
-    @cached_property
-    def _scores(self) -> Rule:
-        return self.scoring.scorer(self.weights.pooled)
-
-    def _rules(self) -> dict[str, Callable[[], Rule]]:
-        return {"plugin": self._plugin, "integral": self._average}
-
-    def _average(self) -> Rule:
-        return lambda u: self.likelihood.log_average(self._scores(u))
-
-    def _quantiles(self, levels: Array) -> Rule:
-        log_proba = self._under(self.weights.pooled)
-        return lambda u: np.quantile(np.exp(log_proba(u)), levels, axis=-1)
+    def with_moments_of(self, reference: Predictor) -> list[Predictor] | None:
+        # Maximum likelihood may have used other coordinates than a t prior does.
+        if not self._is_gaussian or reference.dimension != self.dimension:
+            return None
+        drawn = reference.working_draws.as_gaussian()
+        mean, root = {"centre": drawn.centre}, {"root": drawn.root}
+        borrowed = (mean, root, mean | root)
+        return [replace(self, weights=replace(self.weights, **parts)) for parts in borrowed]
 
     @property
-    def _scores_per_row(self) -> int:
-        return len(self.weights.pooled) * len(self.classes)
-
-
-@dataclass(frozen=True, eq=False)
-class WeightedRegressionPredictor(SampledRegressionPredictor):
-    """Averages use the importance weights. Intervals use the resampled draws."""
-
-    weights: WeightedPosterior  # type: ignore[assignment]
-
-    def average_over_draws(self, X: Array) -> Average:
-        shares, scores = self._weighty
-        squared = shares**2
-
-        def rule(u: Any) -> Array:
-            return np.stack(self.likelihood.weighted_average(scores(u), shares), axis=1)
-
-        both = self._in_blocks(X, rule, (2, len(self.classes)))
-        return Average(both[:, 0], both[:, 1], np.full(len(both), 1 / squared.sum()))
-
-    def thinned(self, most: int) -> SampledRegressionPredictor:
-        chain = SampledPosterior(self.weights.names, self.weights.pooled[None]).thinned(most)
-        model = self.design, self.likelihood, self.classes, self.heavy_tailed
-        return SampledRegressionPredictor(*model, chain)
-
-    @cached_property
-    def _weighty(self) -> tuple[Array, Rule]:
-        draws = self.weights.without_strays()
-        return draws.weights, self.scoring.scorer(draws.points)
-
-    def _average(self) -> Rule:
-        shares, scores = self._weighty
-
-        def rule(u: Any) -> Array:
-            average = self.likelihood.proba(a := scores(u)) @ shares
-            result = np.log(np.maximum(average, UNDERFLOW))
-            if (tiny := average.min(axis=1) < UNDERFLOW).any():
-                result[tiny] = logsumexp(self.likelihood.log_proba(a[tiny]), axis=-1, b=shares)
-            return result
-
-        return rule
+    def formula_name(self) -> str:
+        return self.likelihood.formula_name
 
     @property
-    def _scores_per_row(self) -> int:
-        return len(self.weights.points) * len(self.classes)
+    def note_on_parameters(self) -> str | None:
+        return self.term.note_on_parameters
+
+    def notes_on_data(self, rows: Rows, misshapen: bool) -> list[Note]:
+        term, mean = self._mean_in_full
+        return term.notes(rows, mean, self.likelihood, misshapen)
+
+
+def _by_block(X: Array, term: Term, scoring: Scoring, answer: Callable[[Any], Array]) -> Array:
+    """In bounded memory. A block has several rows, to share the cost of reading the weights."""
+    made = max(scoring.cells_per_row, term.cells_per_row, 32)
+    blocks = blocks_of(X, 4 * BLOCK_CELLS, made, min(1 + LARGE_BLOCK_CELLS // made, 64))
+    first = answer(scoring.of(term.block(X[blocks[0]] if blocks else X)))
+    result = np.empty((X.shape[0], *first.shape[1:]), first.dtype)
+    result[: len(first)] = first
+
+    def fill(rows: slice) -> None:
+        result[rows] = answer(scoring.of(term.block(X[rows])))
+
+    if blocks[1:]:
+        each_block(fill, blocks[1:])
+    return result

@@ -20,8 +20,9 @@ from bayeslin.inference.model import Density, Description, Expansion
 from bayeslin.inference.outline import Outline
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.sites import Product, linear_product
-from bayeslin.latent.process_predictive import PREDICTORS, ProcessPredictor
-from bayeslin.latent.terms.kernel import KernelBasis, kernel_inputs
+from bayeslin.latent.predictor import LatentPredictor
+from bayeslin.latent.terms.kernel.basis import KernelBasis, kernel_inputs
+from bayeslin.latent.terms.kernel.term import KernelTerm
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
 _BLOCK_CELLS = 2**22
@@ -44,7 +45,7 @@ class GaussianProcess(Description, Density):
     # The slopes of ln p(t | a) at the mode, if a search for the kernel has found them.
     slopes_at_mode: Array | None = None
 
-    twin = "bayeslin.latent.terms.kernel_twin"
+    twin = "bayeslin.latent.terms.kernel.twin"
     keeps_rows = True
 
     @cached_property
@@ -151,9 +152,9 @@ class GaussianProcess(Description, Density):
         steps = EPSteps(self, shares).steps() + sampling_steps(self, partial(_probe, self))
         return Ladder(steps, "Bound the kernel's amplitude, or use inference=NUTS(draws=20000).")
 
-    def predictor(self, posterior: Posterior) -> ProcessPredictor:
-        model = self.likelihood, self.design, self.basis, self.inputs, self.positions
-        return PREDICTORS[type(posterior)](*model, posterior)
+    def predictor(self, posterior: Posterior) -> LatentPredictor:
+        term = KernelTerm(self.design, self.basis, self.inputs, self.positions)
+        return LatentPredictor(term, self.likelihood, np.arange(2), posterior)
 
     def statements(self) -> dict[str, str]:
         columns = "columns as given" if _is_as_given(self.design) else "standardised columns"

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayeslin._util.arrays import Array, row_slices
+from bayeslin.data.products import scores_of
 from bayeslin.inference.model import Expansion
 from bayeslin.inference.sites import Product, linear_product
-from bayeslin.latent.predictor import scores_of
 from bayeslin.likelihoods.base import Likelihood
 
 if TYPE_CHECKING:

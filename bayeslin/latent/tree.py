@@ -6,25 +6,25 @@ import numpy as np
 
 from bayeslin._util.arrays import Array, Seed, row_slices
 from bayeslin._util.messages import warn
+from bayeslin.data.products import scores_of
+from bayeslin.inference.joint import Request
 from bayeslin.inference.tree import Contents, TreeVariable, draw_labels, draws_of
 from bayeslin.latent.model import Regression
-from bayeslin.latent.predictor import RegressionPredictor, scores_of
+from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.terms.default_priors import DefaultPrior
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
-from bayeslin.latent.wide.predictive import WidePredictor
 
 
 def contents(
-    fit: RegressionPredictor | WidePredictor,
+    fit: LatentPredictor,
     prior: WeightPrior,
     random_state: Seed,
     data: tuple[Regression, Array] | None = None,
 ) -> Contents:
     """`data` is the fit's model on its training rows, and their positions in the user's X."""
     draws, tree, rng = draws_of(fit.weights, random_state)
-    if isinstance(fit, WidePredictor):
-        fit = fit.in_full(draws, rng)
-        draws = fit.working_draws.pooled
+    terms, runs = zip(*fit.term.draws_in_full(Request(draws, (), rng)), strict=True)
+    fit, draws = replace(fit, term=terms[0]), np.vstack([run.points for run in runs])
     beta = _beta(fit, prior, draws, rng)
     if isinstance(prior, DefaultPrior) and prior.mixing:
         # The twin's free variable is then the independent part.
@@ -40,14 +40,14 @@ def contents(
         tree.groups["posterior"]["beta"] = TreeVariable(("class", "term"), beta)
     if data is not None:
         model, positions = data
-        terms, predicted = _by_row(fit, model.in_full, draws, rng)
-        tree.add_rows(positions, model.rows.labels, model.rows.weights, {"y": terms}, predicted)
+        by_row, predicted = _by_row(fit, model.in_full, draws, rng)
+        tree.add_rows(positions, model.rows.labels, model.rows.weights, {"y": by_row}, predicted)
         tree.groups["log_prior"] = {"beta": TreeVariable((), _log_prior(prior, beta))}
     return tree
 
 
 def _beta(
-    fit: RegressionPredictor, prior: WeightPrior, draws: Array, rng: np.random.Generator
+    fit: LatentPredictor, prior: WeightPrior, draws: Array, rng: np.random.Generator
 ) -> Array:
     """The weights that the prior is on, as (draws, 1 or classes, terms)."""
     classes = len(fit.classes)
@@ -76,7 +76,7 @@ def _log_prior(prior: WeightPrior, beta: Array) -> Array:
 
 
 def _by_row(
-    fit: RegressionPredictor, model: Regression, draws: Array, rng: np.random.Generator
+    fit: LatentPredictor, model: Regression, draws: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """ln p(t | w) and a new label, each as (draws, rows)."""
     terms = np.empty((len(draws), len(model.rows)))
@@ -92,7 +92,7 @@ def _by_row(
 
 def for_twin(
     model: Regression,
-    fit: RegressionPredictor | WidePredictor,
+    fit: LatentPredictor,
     prior: WeightPrior,
     in_batches: bool,
 ) -> Regression:

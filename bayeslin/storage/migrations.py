@@ -158,12 +158,33 @@ def _skew_correction_to_3(fields: Fields) -> Fields:
     return vars(kind.of(rows, fields["directions"], third, fields["counts"], np.ones(len(rows))))
 
 
-def _without_rows(fields: Fields) -> Fields:
+def _predictor_to_3(fields: Fields) -> Fields:
+    """Each model and method had a class of its own. Their fields tell them apart."""
     weights = fields["weights"]
-    is_skew = isinstance(weights, class_of("skew_posterior"))
-    return fields | {"weights": weights.without_rows()} if is_skew else fields
+    if "basis" in fields:
+        parts = (fields[name] for name in ("design", "basis", "inputs", "positions"))
+        term = class_of("kernel_term")(*parts)
+    else:
+        tag, part = ("span_term", "span") if "span" in fields else ("fixed_term", "design")
+        term = class_of(tag)(fields[part])
+        if isinstance(weights, class_of("skew_posterior")):
+            weights = weights.without_rows()
+    return {
+        "term": term,
+        "likelihood": fields["likelihood"],
+        "classes": fields.get("classes", np.arange(2)),
+        "weights": weights,
+        "heavy_tailed": fields.get("heavy_tailed", False),
+    }
 
 
+_PREDICTORS = [
+    *(f"{kind}_regression_predictor" for kind in ("gaussian", "skew", "sampled", "weighted")),
+    *(f"{kind}_process_predictor" for kind in ("gaussian", "skew", "sampled")),
+    "wide_predictor",
+    # What a pickle of any of them opens as.
+    "latent_predictor",
+]
 _TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
     "logistic_regression": _regression_to_3,
     "probit_regression": _regression_to_3,
@@ -174,8 +195,7 @@ _TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
     "past_modes": lambda fields: {"pull": fields["average"], "level": 0.0},
     "skew_correction": _skew_correction_to_3,
     "skew_posterior": lambda fields: vars(fields["correction"].applied_to(fields["gaussian"])),
-    "skew_regression_predictor": _without_rows,
-    "wide_predictor": _without_rows,
+    **dict.fromkeys(_PREDICTORS, _predictor_to_3),
     # It goes on taking the `spare` levels that it kept, and no others.
     "accepts": lambda fields: fields | {"unknown_levels": False},
     "group_covariance": lambda fields: fields | {"term_centres": 0 * fields["term_scales"]},
@@ -184,15 +204,13 @@ _TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
     "model_predictor": lambda fields: fields | {"prefixes": {}},
 }
 
+NEW_TAGS = {"measured": "record", "past_modes": "past_batches"}
+NEW_TAGS |= dict.fromkeys(_PREDICTORS, "latent_predictor")
+
 # The step at index i takes any entry of version i + 1 to version i + 2.
 STEPS: list[Callable[[Entry], Entry]] = [
-    _step(_TO_VERSION_2, {"measured": "record"}),
-    _step(
-        _TO_VERSION_3,
-        {
-            "past_modes": "past_batches",
-        },
-    ),
+    _step(_TO_VERSION_2, NEW_TAGS),
+    _step(_TO_VERSION_3, NEW_TAGS),
 ]
 # A pickle names today's class. This gives the tag that it had in a version, where that differs.
 FORMER_TAGS = {("record", 1): "measured"}

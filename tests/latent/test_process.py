@@ -17,7 +17,7 @@ import bayeslin as bl
 from bayeslin.comparison.verdicts import MEASURES
 from bayeslin.latent.hyper import kernel_evidence as evidence
 from bayeslin.latent.hyper import kernel_search as search
-from bayeslin.latent.terms.kernel import inducing_points
+from bayeslin.latent.terms.kernel.basis import inducing_points
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-2, 2, (60, 2))

@@ -14,7 +14,7 @@ import bayeslin as bl
 from bayeslin.comparison.experiment import Experiment
 from bayeslin.inference.ep import ExpectationPropagation
 from bayeslin.inference.laplace import Laplace, approximate
-from bayeslin.latent.terms import kernel_twin as twin
+from bayeslin.latent.terms.kernel import twin
 
 pytestmark = pytest.mark.slow
 WORKED = runpy.run_path(str(Path(__file__).parents[2] / "models" / "curved_gp.py"))

@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,10 +18,10 @@ from bayeslin.comparison.causes import Causes
 from bayeslin.inference.chains import diagnose
 from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.inference.posterior import SampledPosterior
+from bayeslin.latent.terms.span.lift import Lift
+from bayeslin.latent.terms.span.posterior import LiftedChains
+from bayeslin.latent.terms.span.term import SpanTerm
 from bayeslin.latent.wide.base_rate import BaseRateWarning
-from bayeslin.latent.wide.lift import Lift
-from bayeslin.latent.wide.posterior import LiftedChains
-from bayeslin.latent.wide.predictive import WidePredictor
 from tests.memory import peak_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore:The Laplace fit of", "ignore:This fit will")
@@ -101,7 +102,7 @@ def answers(fit, new):
 def test_the_span_gives_the_answers_of_the_full_space(case, in_full_space):
     def fit(model, X, y, weights=None, new=NEW):
         model = clone(model).fit(X, y, weights)
-        return isinstance(fit_state(model).predictor, WidePredictor), answers(model, new)
+        return isinstance(fit_state(model).predictor.term, SpanTerm), answers(model, new)
 
     is_wide, found = fit(*CASES[case])
     with in_full_space():
@@ -175,9 +176,7 @@ def test_the_remainders_noise_does_not_hide_a_stuck_chain():
 
     def diagnostics(draws):
         chains = SampledPosterior(predictor.weights.names, draws, stats)
-        return diagnose(
-            type(predictor)(predictor.span, predictor.likelihood, [0, 1], chains).posterior
-        )
+        return diagnose(replace(predictor, weights=chains).posterior)
 
     assert diagnostics(z)["trusted"]
     z[0, :, 0] += 2
@@ -340,7 +339,7 @@ def test_a_pickled_fit_holds_no_trace_of_any_one_row():
     X, y = rng.normal(size=(40, 500)), np.arange(40) % 2
     order = rng.permutation(40)
     first, second = (
-        pickle.loads(pickle.dumps(Logistic().fit(X[rows], y[rows])))._predictor.span
+        pickle.loads(pickle.dumps(Logistic().fit(X[rows], y[rows])))._predictor.term.span
         for rows in (slice(None), order)
     )
     np.testing.assert_allclose(first.basis, second.basis, atol=1e-9)

@@ -21,7 +21,7 @@ from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.laplace_shift import whitened_offset
 from bayeslin.latent.model import Regression
 from bayeslin.latent.terms.default_priors import DefaultPrior
-from bayeslin.latent.terms.span import ReducedDesign
+from bayeslin.latent.terms.span.basis import plain_design
 
 # The half-normal's scale, in logits.
 SCORE_SD_SCALE = 15.0
@@ -124,4 +124,4 @@ def _reduced(full: Regression, prior: DefaultPrior) -> Regression:
     scaled = np.arange(count) >= fixed.shape[1]
     unit = replace(prior, mean=np.zeros(count), sds=np.ones(count), mixing=None, scaled=scaled)
     reduced = Rows(features, rows.labels, rows.weights, offset)
-    return replace(full, prior=unit, design=ReducedDesign.of(count), rows=reduced)
+    return replace(full, prior=unit, design=plain_design(count), rows=reduced)

@@ -8,7 +8,7 @@ from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
 from bayeslin.latent.process import GaussianProcess
-from bayeslin.latent.terms.kernel import has_white_noise, some_distinct_rows
+from bayeslin.latent.terms.kernel.basis import has_white_noise, some_distinct_rows
 
 # In probability, on average over the training rows.
 _TOLERANCE = 0.02

@@ -22,7 +22,7 @@ from bayeslin._util.progress import advance
 from bayeslin.inference.ep import propagate
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.latent.process import GaussianProcess
-from bayeslin.latent.terms.kernel import KernelBasis, not_a_covariance
+from bayeslin.latent.terms.kernel.basis import KernelBasis, not_a_covariance
 
 # Up to this many derivatives of the kernel are taken at once, and more in tiles of rows.
 _MOST_DERIVATIVES, _TILE = 2**23, 256

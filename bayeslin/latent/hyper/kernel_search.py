@@ -16,7 +16,7 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.messages import warn
 from bayeslin.latent.hyper.kernel_evidence import Evidence, ep_evidence, laplace_evidence
 from bayeslin.latent.process import GaussianProcess
-from bayeslin.latent.terms.kernel import KernelBasis, some_distinct_rows, without_constant
+from bayeslin.latent.terms.kernel.basis import KernelBasis, some_distinct_rows, without_constant
 
 MAX_STEPS = 200
 # In ln evidence for each unit of a parameter's logarithm: where the search stops, and where a

@@ -10,10 +10,10 @@ import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin.data.design import Design
+from bayeslin.data.products import scores_of
 from bayeslin.data.rows import Rows, rows_per_large_sum
 from bayeslin.inference.model import Expansion
 from bayeslin.latent.model import Regression
-from bayeslin.latent.predictor import scores_of
 from bayeslin.likelihoods.base import Likelihood
 
 _FEW_SCORES = 8

@@ -10,8 +10,8 @@ import numpy as np
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
+from bayeslin.data.products import scores_of
 from bayeslin.inference.base import Method
-from bayeslin.latent.predictor import scores_of
 from bayeslin.latent.terms.default_priors import DefaultPrior
 from bayeslin.latent.wide.conditional import ConditionalScores
 from bayeslin.latent.wide.model import WideRegression

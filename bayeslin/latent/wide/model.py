@@ -10,15 +10,14 @@ from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin.data.rows import Rows
 from bayeslin.inference.ep import propagate
-from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.proposals import AnyProposal, Mixture, Proposal
 from bayeslin.latent.model import Regression
 from bayeslin.latent.solvers.blocked import BlockedRegression
 from bayeslin.latent.terms.priors import GaussianPrior
-from bayeslin.latent.terms.span import Span
+from bayeslin.latent.terms.span.basis import Span, plain_design
+from bayeslin.latent.terms.span.term import SpanTerm
 from bayeslin.latent.wide.conditional import ConditionalScores
 from bayeslin.latent.wide.copula import Copula
-from bayeslin.latent.wide.predictive import WidePredictor
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
 
@@ -44,14 +43,15 @@ class WideRegression(BlockedRegression):
         count = len(span.basis)
         unit = GaussianPrior(np.zeros(count), np.ones(count), standardize=True)
         reduced = Rows(features, rows.labels, rows.weights, offset)
-        return cls(full.likelihood, unit, span.reduced_design, full.classes, reduced, full, span)
+        return cls(full.likelihood, unit, plain_design(count), full.classes, reduced, full, span)
 
     @property
     def in_full(self) -> Regression:
         return self.full
 
-    def predictor(self, posterior: Posterior) -> WidePredictor:  # type: ignore[override]
-        return WidePredictor(self.span, self.likelihood, self.classes, posterior)
+    @property
+    def term(self) -> SpanTerm:
+        return SpanTerm(self.span)
 
     def other_proposals(self) -> list[AnyProposal]:
         """Over many directions, adapting to draws adds more noise than it takes from EP's fit."""

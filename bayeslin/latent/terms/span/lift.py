@@ -7,11 +7,9 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin.latent.limits import require_memory
-from bayeslin.latent.terms.span import CANCELLED, Span
-
-_BLOCK_CELLS = 2**21
+from bayeslin.latent.terms.span.basis import CANCELLED, Span
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,25 +33,25 @@ class Lift:
 
     def moved(self, z: Array) -> Array:
         """The linear part, along the last axis."""
-        by_class = self.contrasts @ z.reshape(-1, self.contrasts.shape[1], len(self._loadings))
-        flat = by_class.reshape(-1, len(self._loadings)) @ self._loadings
+        by_class = self.contrasts @ z.reshape(-1, self.contrasts.shape[1], len(self.span.loadings))
+        flat = by_class.reshape(-1, len(self.span.loadings)) @ self.span.loadings
         return flat.reshape(*z.shape[:-1], -1)
 
     def loadings(self, places: Array) -> Array:
         """The slopes of these parameters in z, as (places, z)."""
         classes, terms = np.divmod(places, self.span.design.width)
-        slopes = self.contrasts[classes, :, None] * self._loadings.T[terms, None]
+        slopes = self.contrasts[classes, :, None] * self.span.loadings.T[terms, None]
         return slopes.reshape(len(places), -1)
 
     def explained(self, root: Array) -> Array:
         """The variance of each parameter's linear part, if z has the covariance root rootᵀ."""
-        by_score = root.reshape(self.contrasts.shape[1], len(self._loadings), -1)
+        by_score = root.reshape(self.contrasts.shape[1], len(self.span.loadings), -1)
         found = []
         for contrast in self.contrasts:
             # A square root of this class's covariance that is no wider than it is long.
             narrow = np.linalg.qr(np.tensordot(contrast, by_score, axes=1).T, mode="r")
             for terms in row_slices(self.span.design.width, len(narrow)):
-                spread = narrow @ self._loadings[:, terms]
+                spread = narrow @ self.span.loadings[:, terms]
                 found.append(np.einsum("ij,ij->j", spread, spread))
         return np.concatenate(found)
 
@@ -61,7 +59,7 @@ class Lift:
     def remainder(self) -> Array:
         """The variance of each parameter's remainder."""
         whole = self.span.prior_variances
-        left = whole - np.einsum("ij,ij->j", self._loadings, self._loadings)
+        left = whole - np.einsum("ij,ij->j", self.span.loadings, self.span.loadings)
         within = np.flatnonzero(left < CANCELLED * whole)
         left[within] = np.square(self.span.outside(self.span.directions(within))).sum(axis=1)
         return np.outer(np.square(self.contrasts).sum(axis=1), left).ravel()
@@ -85,7 +83,7 @@ class Lift:
         """For each row of z, the parameters with a remainder drawn from the prior."""
         require_memory(f"a set of {len(z):,} draws", len(self.names), len(z))
         found, centre = np.empty((len(z), len(self.names))), self.centre
-        for rows in row_slices(len(z), len(self.names), _BLOCK_CELLS):
+        for rows in row_slices(len(z), len(self.names), LARGE_BLOCK_CELLS):
             found[rows] = centre + self._of_whole(self.span.completed(z[rows], rng))
         return found
 
@@ -97,8 +95,3 @@ class Lift:
 
     def _of_whole(self, u: Array) -> Array:
         return (self.contrasts @ self.span.user_weights(u)).reshape(len(u), -1)
-
-    @cached_property
-    def _loadings(self) -> Array:
-        """Of one score's weights, as (z, terms)."""
-        return self.span.user_weights(self.span.basis)

@@ -22,7 +22,7 @@ from bayeslin.inference.posterior import (
 from bayeslin.inference.skew_normal import SkewNormal
 from bayeslin.inference.skew_posterior import SkewPosterior, skew_normals
 from bayeslin.inference.weighted_posterior import WeightedPosterior
-from bayeslin.latent.wide.lift import Lift
+from bayeslin.latent.terms.span.lift import Lift
 
 # Where the span holds less than this share of a weight's variance, the weight keeps under a
 # thirtieth of the span's skewness. Its quantiles are then the Gaussian's, to 0.03 sds at worst.

@@ -1,5 +1,7 @@
 """A Gaussian process fit's tree: the rows' scores `f`, and the twin's free variable."""
 
+from typing import cast
+
 import numpy as np
 from scipy import linalg, stats
 
@@ -12,8 +14,9 @@ from bayeslin.inference.tree import (
     draws_of,
     refuse_too_many_rows,
 )
-from bayeslin.latent.process_predictive import ProcessPredictor
-from bayeslin.latent.terms.kernel import KernelBasis
+from bayeslin.latent.predictor import LatentPredictor
+from bayeslin.latent.terms.kernel.basis import KernelBasis
+from bayeslin.latent.terms.kernel.term import KernelTerm
 
 
 def jitter_for(basis: KernelBasis) -> float:
@@ -21,15 +24,16 @@ def jitter_for(basis: KernelBasis) -> float:
     return 1e-10 * float(basis.lower[0, 0]) ** 2
 
 
-def contents(fit: ProcessPredictor, random_state: Seed, rows: Rows | None = None) -> Contents:
+def contents(fit: LatentPredictor, random_state: Seed, rows: Rows | None = None) -> Contents:
     """`rows` are the training rows, if the user gave them."""
-    basis = fit.basis
-    refuse_too_many_rows(len(fit.inputs), fit.weights)
+    term = cast(KernelTerm, fit.term)
+    basis = term.basis
+    refuse_too_many_rows(len(term.inputs), fit.weights)
     z, tree, rng = draws_of(fit.weights, random_state)
-    f = z @ basis.training_features(fit.inputs).T
-    tree.coords["row"] = fit.positions
+    f = z @ basis.training_features(term.inputs).T
+    tree.coords["row"] = term.positions
     if basis.rows is not None:
-        name, dim, rotated = "f_rotated_", "row", _rotated(basis, fit.inputs, f, rng)
+        name, dim, rotated = "f_rotated_", "row", _rotated(basis, term.inputs, f, rng)
     else:
         name, dim = "u_rotated_", "point"
         rotated = _rotated(basis, basis.points, z @ basis.lower.T, rng)
@@ -37,7 +41,7 @@ def contents(fit: ProcessPredictor, random_state: Seed, rows: Rows | None = None
     if rows is not None:
         terms = {"y": fit.likelihood.log_p(f, rows.labels)}
         predicted = draw_labels(fit.likelihood.proba(f.T[:, None]), rng)
-        tree.add_rows(fit.positions, rows.labels, rows.weights, terms, predicted)
+        tree.add_rows(term.positions, rows.labels, rows.weights, terms, predicted)
         tree.groups["log_prior"] = {name: TreeVariable((), stats.norm.logpdf(rotated).sum(axis=1))}
     return tree
 

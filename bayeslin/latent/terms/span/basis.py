@@ -58,21 +58,10 @@ def _without_trace(basis: Array, features: Array, sizes: Array) -> tuple[Array, 
     return basis, features @ rotation
 
 
-@dataclass(frozen=True, eq=False)
-class ReducedDesign(Design):
-    """Takes coordinates in a basis as they are. Rows to predict have their `extras` at the end."""
-
-    @classmethod
-    def of(cls, count: int, intercept: bool = False) -> Self:
-        columns = Columns(tuple(Column(f"z{j}") for j in range(count)), False, Accepts(), "")
-        return cls(columns, intercept, np.arange(count), np.zeros(count), np.ones(count))
-
-    @property
-    def has_extras(self) -> bool:
-        return True
-
-    def extras(self, X: Array) -> Array:
-        return X[:, -2:]
+def plain_design(count: int) -> Design:
+    """One that takes so many features as they are."""
+    columns = Columns(tuple(Column(f"z{j}") for j in range(count)), False, Accepts(), "")
+    return Design(columns, False, np.arange(count), np.zeros(count), np.ones(count))
 
 
 class Reduction(NamedTuple):
@@ -98,23 +87,23 @@ class Span(Stored):
         basis, features = _without_trace(*_row_basis(psi), empty._sizes)
         return replace(empty, basis=basis), Reduction(features, prior_scores)
 
-    @cached_property
-    def reduced_design(self) -> ReducedDesign:
-        return ReducedDesign.of(len(self.basis))
-
     def reduce(self, X: Array) -> Reduction:
         psi, prior_scores = self._whitened_rows(X)
         return Reduction(psi @ self.basis.T, prior_scores)
 
-    def inputs(self, X: Array) -> Array:
-        """Any rows as `reduced_design` takes them. Their remainders are noise on their scores."""
+    def project(self, X: Array) -> tuple[Array, Array, Array]:
+        """`reduce`, and the variance of each row's remainder."""
         psi, prior_scores = self._whitened_rows(X)
         features, whole = psi @ self.basis.T, np.vecdot(psi, psi)
         remainder = whole - np.vecdot(features, features)
         within = remainder < CANCELLED * whole
         remainder[within] = np.square(self.outside(psi[within])).sum(axis=1)
-        offset, noise = self.design.extras(X).T
-        return np.column_stack([features, offset + prior_scores, np.sqrt(noise**2 + remainder)])
+        return features, prior_scores, remainder
+
+    @cached_property
+    def loadings(self) -> Array:
+        """The slopes in z of one score's weights in the user's units, as (z, terms)."""
+        return self.user_weights(self.basis)
 
     def outside(self, u: Array) -> Array:
         """What the span leaves of each vector on the last axis."""

@@ -1,0 +1,216 @@
+"""The distribution of rows' scores: all that predictions need, under any model and method.
+
+`scores_under` joins a posterior to a term. A new kind of posterior registers itself there.
+"""
+
+from collections.abc import Callable
+from functools import cache, singledispatch
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from scipy.optimize.elementwise import find_root
+from scipy.special import logsumexp, ndtr, ndtri
+
+from bayeslin._util.arrays import Array
+from bayeslin.data.products import ScoreCovariance
+from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
+from bayeslin.inference.predictor import Average
+from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
+from bayeslin.inference.weighted_posterior import WeightedPosterior
+from bayeslin.latent.terms.base import Block, Term, normal_quantiles
+from bayeslin.likelihoods.base import UNDERFLOW, Likelihood, average_with_error
+
+
+class ScoreDistribution(Protocol):
+    def log_proba(self, likelihood: Likelihood) -> Array:
+        """ln ∫ p(Cₖ | a) p(a | data) da (4.145), as (rows, classes)."""
+
+    def proba_quantiles(self, likelihood: Likelihood, levels: Array) -> Array:
+        """Of p(Cₖ | a), as (levels, rows, classes)."""
+
+
+class GaussianScores(NamedTuple):
+    """μₐ = wᵀφ (4.149) as (rows, M), and σₐ² = φᵀSφ (4.150) as (rows, M, M)."""
+
+    mean: Array
+    cov: Array
+
+    def log_proba(self, likelihood: Likelihood) -> Array:
+        return likelihood.log_integral(self.mean, self.cov)
+
+    def proba_quantiles(self, likelihood: Likelihood, levels: Array) -> Array:
+        return likelihood.interval(self.mean, self.cov, levels)
+
+
+class DrawnScores(NamedTuple):
+    """`values` is (rows, M, draws). Importance sampling gives each draw one of the `shares`."""
+
+    values: Array
+    shares: Array | None = None
+
+    def log_proba(self, likelihood: Likelihood) -> Array:
+        if self.shares is None:
+            return likelihood.log_average(self.values)
+        average = likelihood.proba(self.values) @ self.shares
+        return _log_average(
+            average,
+            lambda rows: logsumexp(likelihood.log_proba(self.values[rows]), -1, self.shares),
+        )
+
+    def proba_quantiles(self, likelihood: Likelihood, levels: Array) -> Array:
+        assert self.shares is None, "Resample weighted draws first."
+        return np.quantile(likelihood.proba(self.values), levels, axis=-1)
+
+    def log_terms(self, likelihood: Likelihood) -> Array:
+        """ln p(Cₖ | a) under each draw, as (rows, classes, draws)."""
+        return likelihood.log_proba(self.values)
+
+    def average(self, likelihood: Likelihood) -> Average:
+        if self.shares is not None:
+            return _with_count(*likelihood.weighted_average(self.values, self.shares), self.shares)
+        (value, sd), count = likelihood.average_and_sd(self.values), self.values.shape[-1]
+        return Average(value, sd / np.sqrt(count), np.full(len(value), count))
+
+
+class MixtureScores(NamedTuple):
+    """One score for each row, which is Gaussian given a draw, or given a value of θ.
+
+    `means` is (rows, components), and the others broadcast to that.
+    """
+
+    shares: Array
+    means: Array
+    variances: Array
+
+    def log_proba(self, likelihood: Likelihood) -> Array:
+        terms = self.log_terms(likelihood)
+        shares = np.broadcast_to(self.shares, self.means.shape)[:, None]
+        average = np.vecdot(np.exp(terms), shares)
+        return _log_average(average, lambda rows: logsumexp(terms[rows], -1, shares[rows]))
+
+    def proba_quantiles(self, likelihood: Likelihood, levels: Array) -> Array:
+        # The second class's probability rises with the score, and the first's falls.
+        scores = {level: self.quantile(level) for level in {*levels, *(1 - levels)}}
+        first, second = (np.array([scores[p] for p in own]).T for own in (1 - levels, levels))
+        first, second = (likelihood.proba(a[:, None]) for a in (first, second))
+        return np.stack([first[:, 0].T, second[:, 1].T], axis=-1)
+
+    def quantile(self, level: float) -> Array:
+        """Of each row's score."""
+        shares, means, variances = np.broadcast_arrays(*self)
+        sds = np.sqrt(variances).clip(min=1e-100)
+
+        def excess(a: Array, rows: Array) -> Array:
+            return np.vecdot(shares[rows], ndtr((a[:, None] - means[rows]) / sds[rows])) - level
+
+        # The mixture's quantile lies among those of its components.
+        own = means + ndtri(level) * sds
+        margin = 1e-6 * (sds + abs(own)).max(axis=1)
+        bracket, rows = (own.min(axis=1) - margin, own.max(axis=1) + margin), np.arange(len(own))
+        return find_root(excess, bracket, args=(rows,), tolerances={"fatol": 1e-12}).x
+
+    def log_terms(self, likelihood: Likelihood) -> Array:
+        """ln p(Cₖ) given each component, as (rows, classes, components)."""
+        variances = np.broadcast_to(self.variances, self.means.shape).reshape(-1, 1, 1)
+        terms = likelihood.log_integral(self.means.reshape(-1, 1), variances)
+        return terms.reshape(*self.means.shape, -1).mT
+
+    def average(self, likelihood: Likelihood) -> Average:
+        """Where the components are draws."""
+        proba = np.exp(self.log_terms(likelihood))
+        return _with_count(*average_with_error(proba, self.shares), self.shares)
+
+
+def _log_average(average: Array, in_logs: Callable[[Array], Array]) -> Array:
+    """`logsumexp` takes twice as long as all the rest, so it is kept for rows that underflow."""
+    result = np.log(np.maximum(average, UNDERFLOW))
+    if (tiny := average.min(axis=1) < UNDERFLOW).any():
+        result[tiny] = in_logs(tiny)
+    return result
+
+
+def _with_count(value: Array, error: Array, shares: Array) -> Average:
+    return Average(value, error, np.full(len(value), 1 / (shares @ shares)))
+
+
+class Scoring(NamedTuple):
+    """From a block of rows to their scores, and about how many numbers that makes for a row."""
+
+    of: Callable[[Block], Any]
+    cells_per_row: int
+
+
+@singledispatch
+def scores_under(posterior: Posterior, term: Term) -> Scoring:
+    """`of` gives a `ScoreDistribution`."""
+    raise TypeError(f"A {type(posterior).__name__} gives no scores.")
+
+
+@scores_under.register
+def _(q: GaussianPosterior, term: Term) -> Scoring:
+    mean, root = term.scorer(q.centre), term.scorer(q.root.T)
+
+    def of(block: Block) -> GaussianScores:
+        cov = ScoreCovariance.of_loadings(root(block.features))
+        return GaussianScores(block.scores(mean), _with_remainder(cov, block, term, q.centre))
+
+    return Scoring(of, root.offset.size)
+
+
+@scores_under.register
+def _(posterior: SkewPosterior, term: Term) -> Scoring:
+    q = posterior.gaussian
+    mean, root = term.scorer(q.centre), term.scorer(q.root.T)
+
+    def of(block: Block) -> SkewScores:
+        loadings = root(block.features)
+        cov = _with_remainder(ScoreCovariance.of_loadings(loadings), block, term, q.centre)
+        return SkewScores(posterior.skewness, block.scores(mean), loadings, cov)
+
+    return Scoring(of, 4 * root.offset.size)
+
+
+@scores_under.register
+def _(chains: SampledPosterior, term: Term) -> Scoring:
+    return (_integrated if term.integrates_remainder else scores_at)(term, chains.pooled)
+
+
+@scores_under.register
+def _(posterior: WeightedPosterior, term: Term) -> Scoring:
+    draws = posterior.without_strays()
+    scoring = _integrated if term.integrates_remainder else scores_at
+    return scoring(term, draws.points, draws.weights)
+
+
+def scores_at(term: Term, points: Array, shares: Array | None = None) -> Scoring:
+    """`DrawnScores` under these draws of the weights, each with one draw of the remainder."""
+    scorer, scales = term.scorer(points), term.remainder_scales(points)
+
+    def of(block: Block) -> DrawnScores:
+        values = block.scores(scorer)
+        if block.remainder is not None and block.remainder.any():
+            values += np.sqrt(block.remainder @ scales)[:, None] * noise()
+        return DrawnScores(values, shares)
+
+    noise = cache(lambda: normal_quantiles(scorer.offset.shape))
+    return Scoring(of, scorer.offset.size + len(points))
+
+
+def _integrated(term: Term, points: Array, shares: Array | None = None) -> Scoring:
+    """Given a draw of the weights, a row's score is Gaussian."""
+    scorer, scales = term.scorer(points), term.remainder_scales(points)
+    shares = np.full(len(points), 1 / len(points)) if shares is None else shares
+
+    def of(block: Block) -> MixtureScores:
+        variances = np.zeros(1) if block.remainder is None else block.remainder @ scales
+        return MixtureScores(shares, block.scores(scorer)[:, 0], variances)
+
+    # The likelihood's integral makes many numbers for each draw.
+    return Scoring(of, 8 * len(points))
+
+
+def _with_remainder(cov: Array, block: Block, term: Term, mean: Array) -> Array:
+    if block.remainder is None:
+        return cov
+    variances = block.remainder @ term.remainder_scales(mean[None])
+    return cov + variances[:, None] * np.eye(cov.shape[1])
