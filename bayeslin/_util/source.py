@@ -41,9 +41,8 @@ class Writer:
             return f"{{{', '.join(f'{self.write(k)}: {self.write(v)}' for k, v in value.items())}}}"
         if isinstance(value, list | tuple):
             items = ", ".join(map(self.write, value))
-            return (
-                f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
-            )
+            comma = "," if len(value) == 1 else ""
+            return f"[{items}]" if isinstance(value, list) else f"({items}{comma})"
         if getattr(value, "is_given", False):
             return self._left_to_user("your own approximation")
         if hasattr(value, "__name__"):

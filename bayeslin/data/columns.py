@@ -290,11 +290,11 @@ class Columns(Stored):
             at = tuple(np.argwhere(~fine)[0])
             row, j = (block.row[at], block.col[at]) if sparse.issparse(values) else at
             what = "a missing value (NaN)" if np.isnan(cells[at]) else "infinity"
+            may_mark = self.accepts.categories and np.isnan(cells[at])
+            remedy = " Or, in regression, use missing='indicator'." if may_mark else ""
             raise ValueError(
                 f"X has {what} in column {self.items[j].name!r}, {row_at(rows.start + row)}. "
-                "Drop the row or fill the cell in."
-                + " Or, in regression, use missing='indicator'."
-                * (self.accepts.categories and "NaN" in what)
+                f"Drop the row or fill the cell in.{remedy}"
             )
 
         each_block(check, blocks_of(values, 4 * BLOCK_CELLS))

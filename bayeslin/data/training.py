@@ -166,11 +166,14 @@ def sorted_classes(labels: Array) -> tuple[Array, Array]:
     codes, seen = pd.factorize(labels)
     seen = np.asarray(seen, dtype=labels.dtype)
     if seen.dtype.kind in "fc" and (odd := seen[~np.isfinite(seen) | (seen != seen.round())]).size:
+        are_shares = ((seen >= 0) & (seen <= 1)).all()
+        shares = (
+            " For shares, leave y out and give a regression the formula "
+            "'p(share * trials, trials) ~ ...'."
+        )
         raise ValueError(
             f"Unknown label type: y is continuous, with values such as {listing(odd[:3])}. "
-            "If they do name classes, pass them as text."
-            + " For shares, leave y out and give a regression the formula "
-            "'p(share * trials, trials) ~ ...'." * bool(((seen >= 0) & (seen <= 1)).all())
+            f"If they do name classes, pass them as text.{shares if are_shares else ''}"
         )
     try:
         classes, ranks = np.unique(seen, return_inverse=True)

@@ -43,7 +43,7 @@ class GroupTerm(Stored):
 
     @property
     def term_names(self) -> list[str]:
-        return ["intercept"] * self.intercept + self.coding.names
+        return ["intercept", *self.coding.names] if self.intercept else list(self.coding.names)
 
     def codes(self, X: Array) -> Array:
         """Each row's place in `levels`, or −1 for a level unseen in training."""

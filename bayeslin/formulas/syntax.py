@@ -89,7 +89,7 @@ def pointing_into(formula: str) -> Iterator[None]:
         yield
     except MistakeError as mistake:
         first, last = max(0, mistake.start - _SHOWN_EACH_SIDE), mistake.start + _SHOWN_EACH_SIDE
-        lead, tail = "..." * (first > 0), "..." * (last < len(formula))
+        lead, tail = "..." if first else "", "..." if last < len(formula) else ""
         line = "".join(c if c.isprintable() else " " for c in formula[first:last])
         indent = " " * (len(lead) + mistake.start - first)
         raise ValueError(f"{mistake}\n    {lead}{line}{tail}\n    {indent}^") from None

@@ -52,7 +52,7 @@ def expanded(
             raise MistakeError("After | goes a column, or columns as a:b or a/b.", bar.start)
         blocks = [effects]
         if bar.text == "||":
-            blocks = [ExpandedTerms(True, [], [], [])] * effects.intercept
+            blocks = [ExpandedTerms(True, [], [], [])] if effects.intercept else []
             blocks += [ExpandedTerms(False, [term], [], []) for term in effects.terms]
         for term, block in product(factors.terms, blocks):
             grouped[tuple(node.text for node in term), block.intercept, *block.terms] = block

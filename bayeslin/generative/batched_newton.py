@@ -10,11 +10,11 @@ from bayeslin.generative.families.distributions import DensityKernel
 from bayeslin.inference.newton import TOLERANCE
 
 MOST_STEPS = 30
-# Larger groups spend their time in linear algebra, and gain nothing from company.
+# Larger groups spend their time in linear algebra, so batching does not speed them up.
 MOST_PARAMETERS = 30
 
 
-def climb_together(kernel: DensityKernel) -> tuple[Array, Array, int]:
+def find_modes(kernel: DensityKernel) -> tuple[Array, Array, int]:
     """Each group's last point, whether that is its mode, and the number of steps taken."""
     points = kernel.start().copy()
     arrived = np.zeros(len(points), dtype=bool)
@@ -22,15 +22,15 @@ def climb_together(kernel: DensityKernel) -> tuple[Array, Array, int]:
     previous, steps = np.full(len(points), np.inf), 0
     while active.size and steps < MOST_STEPS:
         steps += 1
-        climbing, here = kernel.take(active), points[active]
-        gradient, precision = climbing.slopes(here)
+        moving, here = kernel.take(active), points[active]
+        gradient, precision = moving.slopes(here)
         step, concave = _newton_steps(gradient, precision)
         distance = np.sqrt(np.abs((step * gradient).sum(axis=1)))
         # As in `find_mode`, rounding can hold the distance above the tolerance.
         done = (distance < TOLERANCE) | ((previous[active] <= distance) & (distance < 1e-4))
         arrived[active], previous[active] = done & concave, distance
         step[done] = 0
-        points[active] = here + _shortened(climbing, here, step, distance)
+        points[active] = here + _shortened(moving, here, step, distance)
         active = active[~done]
     return points, arrived, steps
 

@@ -143,5 +143,22 @@ class ClassProbabilities(JointFactor):
         return np.zeros((len(self.labels), width)), self.logs(theta)
 
 
+def summed(parts: Sequence[JointFactor], scorers: Sequence[BlockScorer]) -> BlockScorer:
+    """ln p(x, Cₖ), from a scorer for each factor. The first is that of p(Cₖ)."""
+
+    def score(X: Array) -> Array:
+        a = scorers[0].score(X).copy()
+        for part, scorer in zip(parts[1:], scorers[1:], strict=True):
+            a[:, part.classes] += scorer.score(X)
+        return a
+
+    return BlockScorer(score, max(scorer.width for scorer in scorers))
+
+
+def scorer_at(parts: Sequence[JointFactor], thetas: Sequence[Array]) -> BlockScorer:
+    """ln p(x, Cₖ | θ), as (rows, classes, draws)."""
+    return summed(parts, [part.scorer(t) for part, t in zip(parts, thetas, strict=True)])
+
+
 def _for_every_row(logs: Array) -> BlockScorer:
     return BlockScorer(lambda X: np.broadcast_to(logs, (X.shape[0], *logs.shape)), logs.size)

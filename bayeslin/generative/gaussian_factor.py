@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin.generative.factors import BlockScorer, JointFactor
 from bayeslin.generative.families.distributions import DensityKernel, Distribution
 from bayeslin.generative.families.partial_correlations import to_cholesky
@@ -64,7 +64,7 @@ class GaussianFactor(JointFactor):
             a -= np.einsum("isj,isj->is", whitened, whitened)[:, None] / 2
             return a
 
-        return BlockScorer(score, min(draws * (d + classes), 2**17))
+        return BlockScorer(score, min(draws * (d + classes), BLOCK_CELLS))
 
     def exact_scorer(self, posterior: Distribution) -> BlockScorer:
         assert isinstance(posterior, NormalWishartDistribution)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayeslin._util.arrays import Array, Seed, name_array
 from bayeslin._util.messages import warn
-from bayeslin.generative.batched_newton import climb_together
+from bayeslin.generative.batched_newton import find_modes
 from bayeslin.generative.families.distributions import (
     DensityKernel,
     Distribution,
@@ -72,8 +72,8 @@ class SubmodelMLE(SubmodelMethod):
                 f"{where} never takes some of its values, so maximum likelihood rules the class "
                 "out for any row that has one. The default inference does not."
             )
-        if peak := likelihood.peak():
-            return SubmodelFit(peak, np.nan)
+        if estimate := likelihood.closed_form_mle():
+            return SubmodelFit(estimate, np.nan)
         return _approximate_each(piece, likelihood, piece.log_h)
 
 
@@ -86,7 +86,7 @@ def _approximate_each(piece: Submodel, kernel: DensityKernel, constant: Array) -
         )
     except ValueError as too_large:
         raise NotApplicableError(*too_large.args) from None
-    modes, arrived, steps = climb_together(kernel)
+    modes, arrived, steps = find_modes(kernel)
     roots, log_z, converged = np.empty((groups, size, size)), np.empty(groups), True
     if arrived.any():
         # `gaussian_at`, for many groups at once.
@@ -102,6 +102,6 @@ def _approximate_each(piece: Submodel, kernel: DensityKernel, constant: Array) -
         modes[group], roots[group] = fit.posterior.mean, fit.posterior.root  # type: ignore[attr-defined]
         log_z[group], converged = fit.log_evidence, converged and fit.converged
         steps = max(steps, fit.iterations)
-    bell = LaplaceGaussian(modes, roots)
-    law = bell if kernel.is_shown_as_is else TransformedGaussian(bell, kernel)
+    gaussian = LaplaceGaussian(modes, roots)
+    law = gaussian if kernel.is_shown_as_is else TransformedGaussian(gaussian, kernel)
     return SubmodelFit(law, float(log_z.sum()), converged, max(steps, 1))

@@ -118,12 +118,12 @@ class GenerativeModel(Description):
     def predictor(self, posterior: Posterior) -> GenerativePredictor:
         assert isinstance(posterior, FactoredPosterior | SampledPosterior)
         laws = posterior.laws if isinstance(posterior, FactoredPosterior) else ()
-        if isinstance(posterior, SampledPosterior):
-            posterior = posterior.mapped(self._shown, posterior.names)
         exact = [piece.joint for piece in self.pieces if isinstance(piece.joint, Distribution)]
         return GenerativePredictor(
             self.parts,
-            posterior if isinstance(posterior, SampledPosterior) else laws,
+            posterior.mapped(self._shown, posterior.names)
+            if isinstance(posterior, SampledPosterior)
+            else laws,
             self.blank_row,
             heavy_tailed=any(law.heavy_tailed for law in exact),
             on_edge=any(

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
-from typing import Self
 
 import numpy as np
 from scipy.special import roots_hermitenorm
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
 from bayeslin._util.messages import listing, row_at, warn
 from bayeslin.generative.factors import BlockScorer, JointFactor, draw_count, log_average
 from bayeslin.generative.families.distributions import (
@@ -17,7 +16,6 @@ from bayeslin.generative.families.distributions import (
     Distribution,
     GaussianDistribution,
     even_normals,
-    rows_of,
 )
 from bayeslin.generative.families.exponential_family import Family, labelled
 
@@ -75,7 +73,7 @@ class NaiveBayesFactor(JointFactor):
             return self.family.log_predictive(posterior, x, present) + log_h[:, None]
 
         # The cap keeps blocks tall, since each recomputes the terms that do not depend on x.
-        return BlockScorer(score, min(len(self.labels) * self.columns.size, 2**15))
+        return BlockScorer(score, min(len(self.labels) * self.columns.size, BLOCK_CELLS // 4))
 
     def gaussian_scorer(self, posterior: GaussianDistribution) -> BlockScorer:
         # The groups are independent, so each feature has a small integral of its own.
@@ -164,9 +162,6 @@ class NaiveBayesFactor(JointFactor):
                     f"{row_at(positions[rows.start + row])}: {cells[row, feature]:g}."
                 )
         return None
-
-    def only(self, kept: Array) -> Self:
-        return rows_of(self, kept)
 
     # Names, units and sampling.
 

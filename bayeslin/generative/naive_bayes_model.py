@@ -12,7 +12,7 @@ from bayeslin.data.batches import warn_of_no_spread
 from bayeslin.data.rows import Rows
 from bayeslin.data.training import Training
 from bayeslin.generative.factors import ClassProbabilities
-from bayeslin.generative.families.distributions import Prior
+from bayeslin.generative.families.distributions import Prior, rows_of
 from bayeslin.generative.families.sufficient_statistics import Moments, SufficientStatistics
 from bayeslin.generative.model import GenerativeModel, Submodel, leave_out, merged, refuse_overflow
 from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
@@ -38,12 +38,12 @@ def describe(
             # A number that never varies is left out, whether or not it is 0 or 1.
             outcomes: Any = features.family.likelihood(sums)
             kept &= outcomes.counts.reshape(-1, len(kept), 2).any(axis=0).all(axis=1)
-        unused = features.only(~kept)
+        unused = rows_of(features, ~kept)
         leave_out(rows, unused.columns.ravel(), unused.column_names.ravel(), blank_row)
         if not kept.any():
             continue
         given, family, sums = features.family, features.family.adapted(sums, kept), sums.only(kept)
-        part = replace(features.only(kept), family=family, fewest_rows=float(sums.count.min()))
+        part = replace(rows_of(features, kept), family=family, fewest_rows=float(sums.count.min()))
         pieces.append(features_piece(part, sums, family.prior_for(sums)))
         columns = listing(part.column_names.ravel())
         likelihoods.append(f"{family.name} for {columns}")

@@ -35,6 +35,7 @@ DENSE_COORDINATES = 600
 # Separate covariances share a block-diagonal matrix of up to this many rows.
 JOINED_ROWS = 128
 
+Pick = Callable[..., TensorVariable]
 Held = Callable[[Array], TensorVariable]
 
 
@@ -124,9 +125,7 @@ def _by_group(flat: TensorVariable, like: Array) -> TensorVariable:
     return flat if like.shape[1] == 1 else flat.reshape(like.shape).sum(axis=1)
 
 
-def _shares(
-    theta: Callable[..., TensorVariable], data: Any, prior: Any, held: Held
-) -> TensorVariable:
+def _shares(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
     # Each ln pₗ counts once per row, α − 1 times in the prior and once in the Jacobian.
     powers = data.counts + (prior.counts - 1) + 1
     log_first = -pt.log1p(_by_group(pt.exp(theta()), powers[:, 1:]))
@@ -134,21 +133,17 @@ def _shares(
     return own.sum() + (held(powers.sum(axis=1)) * log_first).sum()
 
 
-def _gamma_priors(theta: Callable[..., TensorVariable], prior: Any, held: Held) -> TensorVariable:
+def _gamma_priors(theta: Pick, prior: Any, held: Held) -> TensorVariable:
     return (held(prior.shape.ravel()) * theta() - held(prior.rate.ravel()) * pt.exp(theta())).sum()
 
 
-def _rate(
-    theta: Callable[..., TensorVariable], data: Any, prior: Any, held: Held
-) -> TensorVariable:
+def _rate(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
     events, exposure = held(data.shape.ravel()), held(data.rate.ravel())
     likelihood = events * theta() - exposure * pt.exp(theta())
     return likelihood.sum() + _gamma_priors(theta, prior, held)
 
 
-def _normal(
-    theta: Callable[..., TensorVariable], data: Any, prior: Any, held: Held
-) -> TensorVariable:
+def _normal(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
     mean, log_sd = theta(0), theta(1)
     squares = held(data.scale + prior.scale)
     for source in (data, prior):
@@ -189,35 +184,27 @@ def _gather(theta: TensorVariable, places: Array) -> TensorVariable:
     return theta[places.ravel()].reshape(places.shape)
 
 
-def _gamma(
-    theta: Callable[..., TensorVariable], data: Any, prior: Any, held: Held
-) -> TensorVariable:
+def _gamma(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
     shape, log_rate = pt.exp(theta(0)), theta(0) - theta(1)
     log_x, x = map(held, data.average.T)
     each = shape * log_rate - pt.gammaln(shape) + (shape - 1) * log_x - pt.exp(log_rate) * x
     return (held(data.count) * each).sum() + _gamma_priors(theta, prior, held)
 
 
-def _chi_squared(
-    theta: Callable[..., TensorVariable], data: Any, prior: Any, held: Held
-) -> TensorVariable:
+def _chi_squared(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
     half = pt.exp(theta()) / 2
     each = (half - 1) * held(data.average[:, 0]) - half * np.log(2) - pt.gammaln(half)
     return (held(data.count) * each).sum() + _gamma_priors(theta, prior, held)
 
 
-def _inverse_gaussian(
-    theta: Callable[..., TensorVariable], data: Any, prior: Any, held: Held
-) -> TensorVariable:
+def _inverse_gaussian(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
     shape, mean = pt.exp(theta(0)), pt.exp(theta(1))
     x, reciprocal = map(held, data.average.T)
     each = (theta(0) + theta(1) - shape * (x / mean - 2 + mean * reciprocal)) / 2
     return (held(data.count) * each).sum() + _gamma_priors(theta, prior, held)
 
 
-def _dirichlet(
-    theta: Callable[..., TensorVariable], data: Any, prior: Any, held: Held
-) -> TensorVariable:
+def _dirichlet(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
     alpha = pt.exp(theta())
     own = _by_group((alpha - 1) * held(data.average.ravel()) - pt.gammaln(alpha), data.average)
     each = own + pt.gammaln(_by_group(alpha, data.average))
@@ -232,9 +219,7 @@ def log_sphere_constant(squared_length: TensorVariable, size: TensorVariable) ->
     return order * pt.log(kappa) - (order + 1) * np.log(2 * np.pi) - log_bessel
 
 
-def _direction(
-    theta: Callable[..., TensorVariable], data: Any, prior: Any, held: Held
-) -> TensorVariable:
+def _direction(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
     constants = log_sphere_constant(_by_group(theta() ** 2, data.average), data.average.shape[1])
     along = held((data.count[:, None] * data.average).ravel()) * theta()
     gaps = (theta() - held(prior.centre.ravel())) / held(prior.spread.ravel())

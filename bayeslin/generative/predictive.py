@@ -1,6 +1,6 @@
 """Prediction from a generative model (§4.2): p(Cₖ | x) is the softmax of aₖ = ln p(x, Cₖ)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax, softmax
 
-from bayeslin._util.arrays import Array, Seed, generator, row_slices
+from bayeslin._util.arrays import BLOCK_CELLS, Array, Seed, generator, row_slices
 from bayeslin._util.formatting import Note
 from bayeslin._util.progress import counted
 from bayeslin.data.matrices import blocks_of
@@ -19,6 +19,8 @@ from bayeslin.generative.factors import (
     JointFactor,
     draw_count,
     log_average,
+    scorer_at,
+    summed,
 )
 from bayeslin.generative.families.distributions import Distribution, GaussianDistribution
 from bayeslin.generative.posterior import (
@@ -30,9 +32,6 @@ from bayeslin.generative.posterior import (
 from bayeslin.generative.sparse_factor import SparseFactor
 from bayeslin.inference.posterior import Posterior, SampledPosterior
 from bayeslin.inference.predictor import Predictor
-
-# Blocks of this many numbers are large enough for fast matrix products over many draws.
-SCORE_CELLS = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,27 +120,15 @@ class GenerativePredictor(Predictor):
 
     # The scores aₖ.
 
-    def _at(self, thetas: Sequence[Array]) -> BlockScorer:
-        return self._sum([part.scorer(t) for part, t in zip(self.parts, thetas, strict=True)])
-
-    def _sum(self, scorers: Sequence[BlockScorer]) -> BlockScorer:
-        def score(X: Array) -> Array:
-            a = scorers[0].score(X).copy()
-            for part, scorer in zip(self.parts[1:], scorers[1:], strict=True):
-                a[:, part.classes] += scorer.score(X)
-            return a
-
-        return BlockScorer(score, max(scorer.width for scorer in scorers))
-
     @cached_property
     def _plugin(self) -> BlockScorer:
-        score, width = self._at([mean[None] for mean in self.means])
+        score, width = scorer_at(self.parts, [mean[None] for mean in self.means])
         return BlockScorer(lambda X: score(X)[..., 0], width)
 
     @cached_property
     def _chains(self) -> BlockScorer:
         assert isinstance(self.found, SampledPosterior)
-        return self._at(split_by_part(self.parts, self.found.pooled))
+        return scorer_at(self.parts, split_by_part(self.parts, self.found.pooled))
 
     @cached_property
     def _integral(self) -> BlockScorer:
@@ -149,14 +136,13 @@ class GenerativePredictor(Predictor):
         if isinstance(self.found, SampledPosterior):
             score, width = self._chains
             return BlockScorer(lambda X: log_average(score(X)), width)
-        return self._sum(
-            [
-                part.gaussian_scorer(law)
-                if isinstance(law, GaussianDistribution)
-                else part.exact_scorer(law)
-                for part, law in zip(self.parts, self.found, strict=True)
-            ]
-        )
+        scorers = [
+            part.gaussian_scorer(law)
+            if isinstance(law, GaussianDistribution)
+            else part.exact_scorer(law)
+            for part, law in zip(self.parts, self.found, strict=True)
+        ]
+        return summed(self.parts, scorers)
 
     def _for_input(self, X: Array) -> "GenerativePredictor":
         """This predictor, or its sparse form if X is sparse."""
@@ -170,7 +156,8 @@ class GenerativePredictor(Predictor):
     def _blocks(self, scorer: BlockScorer, X: Array) -> Iterator[tuple[slice, Array]]:
         for part in self._for_input(X).parts:
             part.check(X, range(X.shape[0]))
-        runs = blocks_of(X, SCORE_CELLS, scorer.width)
+        # Large blocks, for fast matrix products over many draws.
+        runs = blocks_of(X, 8 * BLOCK_CELLS, scorer.width)
         for rows in counted(runs, len(runs)):
             with np.errstate(all="ignore"):
                 a = scorer.score(X[rows])
@@ -201,14 +188,16 @@ class GenerativePredictor(Predictor):
         return np.concatenate([a for _, a in self._blocks(self._for_input(X)._chains, X)])
 
     def sample_log_proba(self, X: Array, n: int, random_state: Seed) -> Array:
-        scorer = self._for_input(X)._at(self._draws(n, generator(random_state)))
+        scorer = scorer_at(self._for_input(X).parts, self._draws(n, generator(random_state)))
         return np.concatenate([log_softmax(a, axis=1) for _, a in self._blocks(scorer, X)])
 
     def interval(self, X: Array, prob: float) -> tuple[Array, Array]:
         if isinstance(self.found, SampledPosterior):
             scorer = self._for_input(X)._chains
         else:
-            scorer = self._for_input(X)._at(self._draws(draw_count(self._size), generator(0)))
+            scorer = scorer_at(
+                self._for_input(X).parts, self._draws(draw_count(self._size), generator(0))
+            )
         ends = np.empty((2, X.shape[0], len(self.shares.labels)))
         for rows, a in self._blocks(scorer, X):
             ends[:, rows] = np.quantile(
@@ -229,7 +218,7 @@ class GenerativePredictor(Predictor):
     def sample(self, n: int, predictive: str, rng: np.random.Generator) -> tuple[Array, Array]:
         """Rows and their classes, drawn from the joint density of that predictive."""
         X, labels = np.tile(self.blank_row, (n, 1)), np.empty(n, dtype=int)
-        for rows in row_slices(n, self._size, SCORE_CELLS):
+        for rows in row_slices(n, self._size, 8 * BLOCK_CELLS):
             count = rows.stop - rows.start
             if predictive == "plugin":
                 thetas = [np.broadcast_to(mean, (count, *mean.shape)) for mean in self.means]

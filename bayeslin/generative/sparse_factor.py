@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 from scipy.special import gammaln
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin._util.messages import listing
 from bayeslin.data.matrices import NEEDS_DENSE, as_floats, blocks_of
 from bayeslin.data.rows import Rows
@@ -20,6 +20,7 @@ from bayeslin.generative.factors import BlockScorer
 from bayeslin.generative.families.catalogue import Bernoulli, Multinomial, Poisson
 from bayeslin.generative.families.conjugate import DirichletDistribution, GammaDistribution
 from bayeslin.generative.families.distributions import Distribution
+from bayeslin.generative.families.exponential_family import log_rising
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics, membership
 from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
 
@@ -27,18 +28,8 @@ from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
 Score = Callable[[csr_array, csr_array], Array]
 
 
-def _with_entries(x: csr_array, entries: Array) -> csr_array:
-    return csr_array((entries, x.indices, x.indptr), x.shape)
-
-
 def _log_factorials(x: csr_array) -> csr_array:
-    return _with_entries(x, gammaln(x.data + 1))
-
-
-def _log_rising(bases: Array, x: csr_array) -> Array:
-    """Σⱼ ln Γ(baseₖⱼ + xᵢⱼ)/Γ(baseₖⱼ), as (rows i, classes k)."""
-    terms = (gammaln(base[x.indices] + x.data) - gammaln(base[x.indices]) for base in bases)
-    return np.column_stack([_with_entries(x, entries).sum(axis=1) for entries in terms])
+    return csr_array((gammaln(x.data + 1), x.indices, x.indptr), x.shape)
 
 
 def _bernoulli(posterior: DirichletDistribution, classes: int) -> Score:
@@ -50,13 +41,13 @@ def _bernoulli(posterior: DirichletDistribution, classes: int) -> Score:
 def _poisson(posterior: GammaDistribution, classes: int) -> Score:
     a, b = posterior.shape.reshape(classes, -1), posterior.rate.reshape(classes, -1)
     per_event, all_zero = -np.log1p(b).T.copy(), -(a * np.log1p(1 / b)).sum(axis=1)
-    return lambda x, _: _log_rising(a, x) + x @ per_event + all_zero
+    return lambda x, _: log_rising(a, x) + x @ per_event + all_zero
 
 
 def _multinomial(posterior: DirichletDistribution, classes: int) -> Score:
     counts = posterior.counts.reshape(classes, -1)
     sums = posterior.counts.sum(axis=-1).reshape(classes, -1)
-    return lambda x, totals: _log_rising(counts, x) - _log_rising(sums, totals)
+    return lambda x, totals: log_rising(counts, x) - log_rising(sums, totals)
 
 
 class _Form(NamedTuple):
@@ -103,7 +94,7 @@ class SparseFactor:
         return FORMS[type(self.family)].log_h(x, self._by_feature)
 
     def check(self, X: csr_array, positions: Sequence[int] | Array) -> None:
-        for rows in blocks_of(X, max(2**20, X.shape[1])):
+        for rows in blocks_of(X, max(8 * BLOCK_CELLS, X.shape[1])):
             x = self._cells(X[rows]).tocoo()
             if (outside := np.flatnonzero(~self.family.contains(x.data))).size:
                 first = outside[0]

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import stats
 from scipy.special import gammaln, softmax
 
-from bayeslin._util.arrays import Array, Seed, row_slices
+from bayeslin._util.arrays import BLOCK_CELLS, Array, Seed, row_slices
 from bayeslin._util.messages import warn
 from bayeslin.generative.exact import ExactWherePossible
-from bayeslin.generative.factors import JointFactor
+from bayeslin.generative.factors import ClassProbabilities, JointFactor, scorer_at
 from bayeslin.generative.families import catalogue
 from bayeslin.generative.families.binomial import BetaConjugateFamily
 from bayeslin.generative.families.conjugate import log_shares
@@ -41,12 +41,10 @@ def affixes(parts: Sequence[JointFactor]) -> Iterator[str]:
         if isinstance(part, NaiveBayesFactor):
             seen[name := part.family.name] += 1
             yield name + (str(seen[name]) if seen[name] > 1 else "")
+        elif isinstance(part, GaussianFactor) and part.alone is not None:
+            yield f"_{part.alone}"
         else:
-            yield (
-                f"_{part.alone}"
-                if isinstance(part, GaussianFactor) and part.alone is not None
-                else ""
-            )
+            yield ""
 
 
 def bartlett_root(parts: Sequence[JointFactor], prior: object, width: int) -> Array | None:
@@ -175,17 +173,13 @@ def _by_row(
 
     The class shares are those learnt from these rows, whatever `class_prior` says of others.
     """
-    shares = log_shares(thetas[0][:, 0]).T
-    parts = model.parts[1:]
-    scorers = [part.scorer(theta) for part, theta in zip(parts, thetas[1:], strict=True)]
-    terms = np.empty((shares.shape[1], len(model.rows)))
+    shares, *parts = model.parts
+    score, width = scorer_at([ClassProbabilities(shares.labels), *parts], thetas)
+    terms = np.empty((len(thetas[0]), len(model.rows)))
     predicted = np.empty(terms.shape, dtype=np.int32)
-    width = max([shares.size, *(scorer.width for scorer in scorers)])
-    for rows in row_slices(len(model.rows), width, 2**21):
+    for rows in row_slices(len(model.rows), width, 16 * BLOCK_CELLS):
         block = model.rows.take(rows)
-        joint = np.tile(shares, (len(block), 1, 1))
-        for part, scorer in zip(parts, scorers, strict=True):
-            joint[:, part.classes] += scorer.score(block.X)
+        joint = score(block.X)
         terms[:, rows] = joint[np.arange(len(block)), block.labels].T
         predicted[:, rows] = draw_labels(softmax(joint, axis=1), rng)
     return terms, predicted

@@ -1,7 +1,6 @@
 """Generative classifiers in PyMC, as a textbook would write them: in X's units, row by row."""
 
 from collections.abc import Callable
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -103,54 +102,28 @@ def _features(name: str, part: NaiveBayesFactor, prior: Any, rows: Rows) -> None
     _observe(name, *_DENSITIES[type(part.family)](part.family, x, *own), x, weights)
 
 
-@singledispatch
-def _priors(
-    family: Any, prior: Any, variable: Callable[..., TensorVariable]
-) -> list[TensorVariable]:
+def _priors(family: Any, prior: Any, variable: Callable[..., Any]) -> list[TensorVariable]:
     """A family's parameters as random variables. By default each is positive, with a gamma."""
+    if isinstance(family, BetaConjugateFamily):
+        return [variable(pm.Beta, "p", prior.counts[:, 1], prior.counts[:, 0])]
+    if isinstance(family, DirichletConjugateFamily):
+        return [variable(pm.Dirichlet, "p", prior.counts)]
+    if isinstance(family, catalogue.VonMisesFisher):
+        return [variable(pm.Normal, "natural", prior.centre, prior.spread)]
+    if isinstance(family, catalogue.Normal):
+        offset, factor = (np.resize(array[:, 0], len(prior.df)) for array in family.units())
+        variance = variable(pm.InverseGamma, "variance", prior.df / 2, prior.scale * factor**2 / 2)
+
+        def normal(name: str, centre: Array, kappa: Array, dims: tuple[str, ...]) -> TensorVariable:
+            return pm.Normal(name, centre, pt.sqrt(variance / kappa), dims=dims)
+
+        mean = variable(normal, "mean", offset + factor * prior.centre, prior.kappa)
+        return [mean, pt.sqrt(variance)]
     names = [coordinate.removeprefix("log ") for coordinate in family.coordinates]
     if family.is_vector:
         return [variable(pm.Gamma, names[0], prior.shape, prior.rate)]
-    return [
-        variable(pm.Gamma, *each) for each in zip(names, prior.shape.T, prior.rate.T, strict=True)
-    ]
-
-
-@_priors.register
-def _(
-    family: BetaConjugateFamily, prior: Any, variable: Callable[..., TensorVariable]
-) -> list[TensorVariable]:
-    return [variable(pm.Beta, "p", prior.counts[:, 1], prior.counts[:, 0])]
-
-
-@_priors.register
-def _(
-    family: DirichletConjugateFamily, prior: Any, variable: Callable[..., TensorVariable]
-) -> list[TensorVariable]:
-    return [variable(pm.Dirichlet, "p", prior.counts)]
-
-
-@_priors.register
-def _(
-    family: catalogue.VonMisesFisher, prior: Any, variable: Callable[..., TensorVariable]
-) -> list[TensorVariable]:
-    return [variable(pm.Normal, "natural", prior.centre, prior.spread)]
-
-
-@_priors.register
-def _(
-    family: catalogue.Normal, prior: Any, variable: Callable[..., TensorVariable]
-) -> list[TensorVariable]:
-    offset, factor = (np.resize(array[:, 0], len(prior.df)) for array in family.units())
-    variance = variable(pm.InverseGamma, "variance", prior.df / 2, prior.scale * factor**2 / 2)
-
-    def normal(name: str, centre: Array, kappa: Array, dims: tuple[str, ...]) -> TensorVariable:
-        return pm.Normal(name, centre, pt.sqrt(variance / kappa), dims=dims)
-
-    return [
-        variable(normal, "mean", offset + factor * prior.centre, prior.kappa),
-        pt.sqrt(variance),
-    ]
+    settings = zip(names, prior.shape.T, prior.rate.T, strict=True)
+    return [variable(pm.Gamma, *each) for each in settings]
 
 
 # The norm in which each of these families' rows has length 1, but for rounding.

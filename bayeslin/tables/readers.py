@@ -179,8 +179,13 @@ def _read_delimited(path: Path, layout: Layout, expected: set[str]) -> Table:
     finally:
         csv.field_size_limit(usual_limit)
     _refuse_swallowed_rows(grid, sep, width)
-    if not (layout.header or grid.cells.empty):
-        _refuse_long_rows(grid, next((len(row) for row in top_rows if any(row)), width))
+    # Without a header, the first row says how many cells a row has.
+    first = next((len(row) for row in top_rows if any(row)), width)
+    if not layout.header and (too_long := grid.cells.loc[:, first:].any(axis=1)).any():
+        raise ValueError(
+            f"{path}: row {too_long.idxmax()} has more cells than the first row. Quote any "
+            f"value that holds {sep!r}, remove any title, or give --sep."
+        )
     return _under_header(grid, layout, expected)
 
 
@@ -213,15 +218,6 @@ def _has_row_names(lines: list[str], rows: list[list[str]]) -> bool:
     quoted = lines[0].startswith('"') and lines[1].startswith('"') and len(set(names)) == len(names)
     counted = names == [str(k + 1) for k in range(len(names))]
     return (quoted or counted) and any(row[-1].strip() for row in body)
-
-
-def _refuse_long_rows(grid: Table, width: int) -> None:
-    """Without a header, the first row says how many cells a row has."""
-    if (too_long := grid.cells.loc[:, width:].any(axis=1)).any():
-        raise ValueError(
-            f"{grid.path}: row {too_long.idxmax()} has more cells than the first row. Quote any "
-            f"value that holds {grid.sep!r}, remove any title, or give --sep."
-        )
 
 
 def _refuse_swallowed_rows(grid: Table, sep: str, width: int) -> None:

@@ -24,9 +24,6 @@ class BetaConjugateFamily(Family[SufficientStatistics, DirichletDistribution]):
     def outcomes(self, count: Array, total: Array) -> tuple[Array, Array]:
         """The failures and the successes in `count` rows whose x add up to `total`."""
 
-    def u(self, x: Array) -> Array:
-        return x[..., None]
-
     def parameters(self, theta: Array) -> dict[str, Array]:
         return {"p": expit(theta[..., 0])}
 

@@ -69,7 +69,7 @@ class DirichletDistribution(Prior, Distribution):
     def on_edge(self) -> Array:
         return np.any(self.counts == 0, axis=1)
 
-    def root_at_peak(self) -> Array:
+    def root_at_mode(self) -> Array:
         # The inverse of the precision, in a form that survives a count of zero.
         spreads = diagonal_matrices(np.maximum(self.counts, NEARLY_ZERO) ** -0.5)
         return spreads[:, 1:] - spreads[:, :1]

@@ -88,7 +88,7 @@ class DensityKernel(Stored, ABC):
         """As a likelihood: which groups have no maximum."""
         raise NotImplementedError
 
-    def peak(self) -> "ClosedFormMLE | None":
+    def closed_form_mle(self) -> "ClosedFormMLE | None":
         """As a likelihood: its maximum, if that has a closed form."""
         return ClosedFormMLE(self)
 
@@ -96,7 +96,7 @@ class DensityKernel(Stored, ABC):
         """As a likelihood: which groups have their maximum at a probability or rate of zero."""
         return np.zeros(0, dtype=bool)
 
-    def root_at_peak(self) -> Array:
+    def root_at_mode(self) -> Array:
         """A square root of the inverse observed information at the mode."""
         return covariance_roots(self.slopes(self.start())[1])
 
@@ -263,4 +263,4 @@ class ClosedFormMLE(GaussianDistribution):
         refuse_large_matrices(
             groups, size, "The estimate's covariance", "Use the default inference."
         )
-        return self.likelihood.root_at_peak()
+        return self.likelihood.root_at_mode()

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
+from scipy.sparse import coo_array
 from scipy.special import gammaln
 
 from bayeslin._util.arrays import Array
@@ -67,9 +68,9 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
 
     # The density.
 
-    @abstractmethod
     def u(self, x: Array) -> Array:
-        """The sufficient statistics, along a new last axis."""
+        """The sufficient statistics, along a new last axis. By default, x itself."""
+        return x if self.is_vector else x[..., None]
 
     def log_h(self, x: Array) -> Array:
         """ln h(x), the log base measure, as (rows, features)."""
@@ -83,9 +84,11 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
     def log_g(self, theta: Array) -> Array:
         """ln g(λ), the negative of the log partition function."""
 
-    @abstractmethod
     def parameters(self, theta: Array) -> dict[str, Array]:
-        """The parameters under their usual names, in the user's units."""
+        """The parameters under their usual names, in the user's units. By default, exp θ."""
+        values = [theta] if self.is_vector else np.moveaxis(theta, -1, 0)
+        names = (name.removeprefix("log ") for name in self.coordinates)
+        return dict(zip(names, np.exp(values), strict=True))
 
     @abstractmethod
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
@@ -160,11 +163,8 @@ def is_count(x: Array) -> Array:
     return (x >= 0) & (x == np.floor(x))
 
 
-def log_rising(bases: Array, steps: Array) -> Array:
+def log_rising(bases: Array, steps: Any) -> Array:
     """Log rising factorials Σⱼ ln Γ(baseₖⱼ + stepᵢⱼ)/Γ(baseₖⱼ), as (rows i, classes k)."""
-    rows, columns = np.nonzero(steps)
-    taken = steps[rows, columns]
-    sums = np.empty((len(steps), len(bases)))
-    for k, base in enumerate(bases[:, columns]):
-        sums[:, k] = np.bincount(rows, gammaln(base + taken) - gammaln(base), len(steps))
-    return sums
+    taken = coo_array(steps)
+    terms = (gammaln(base[taken.col] + taken.data) - gammaln(base[taken.col]) for base in bases)
+    return np.column_stack([np.bincount(taken.row, each, steps.shape[0]) for each in terms])

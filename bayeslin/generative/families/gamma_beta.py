@@ -75,7 +75,7 @@ class NonconjugateFamily(Family[SufficientStatistics, Prior]):
         """The positive quantities, such as exp θ, to which the default prior is scaled."""
         return np.exp(theta)
 
-    def reach(self, usual: Array, sums: SufficientStatistics) -> Array:
+    def widened_magnitudes(self, usual: Array, sums: SufficientStatistics) -> Array:
         """The `usual` magnitudes, raised to any class's own estimate that is larger."""
         likelihood, shape = self.likelihood(sums), (*sums.count.shape, -1)
         rows = likelihood.count * ~likelihood.unbounded()
@@ -85,7 +85,7 @@ class NonconjugateFamily(Family[SufficientStatistics, Prior]):
     def prior_for(self, sums: SufficientStatistics) -> Prior:
         typical = self.guess(sums.overall(), self.typical_dispersion(sums))
         usual = WIDTH * self.magnitude(typical)
-        return gamma_prior(self, self.reach(usual, sums), len(sums.count))
+        return gamma_prior(self, self.widened_magnitudes(usual, sums), len(sums.count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ class NonconjugateLikelihood(DensityKernel):
     def unbounded(self) -> Array:
         return (self.count == 0) | (self.family.dispersion(self.average) < NO_DISPERSION)
 
-    def peak(self) -> None:
+    def closed_form_mle(self) -> None:
         return None
 
 
@@ -147,9 +147,6 @@ class Gamma(NonconjugateFamily):
     def log_g(self, theta: Array) -> Array:
         shape = np.exp(theta[..., 0])
         return shape * (theta[..., 0] - theta[..., 1]) - gammaln(shape)
-
-    def parameters(self, theta: Array) -> dict[str, Array]:
-        return {"shape": np.exp(theta[..., 0]), "mean": np.exp(theta[..., 1])}
 
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         logs = log_gamma_draws(np.exp(theta[..., 0]), 1, rng)[0] + theta[..., 1] - theta[..., 0]
@@ -207,9 +204,6 @@ class ChiSquared(NonconjugateFamily):
         half = np.exp(theta[..., 0]) / 2
         return -half * np.log(2) - gammaln(half)
 
-    def parameters(self, theta: Array) -> dict[str, Array]:
-        return {"df": np.exp(theta[..., 0])}
-
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         return np.maximum(rng.chisquare(np.exp(theta[..., 0])), np.finfo(float).tiny)
 
@@ -262,9 +256,6 @@ class InverseGaussian(NonconjugateFamily):
 
     def log_g(self, theta: Array) -> Array:
         return theta.sum(axis=-1) / 2 + np.exp(theta[..., 0])
-
-    def parameters(self, theta: Array) -> dict[str, Array]:
-        return {"shape": np.exp(theta[..., 0]), "mean": np.exp(theta[..., 1])}
 
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         return np.exp(theta[..., 1]) * rng.wald(1.0, np.exp(theta[..., 0]))
@@ -324,9 +315,6 @@ class Dirichlet(NonconjugateFamily):
         alpha = np.exp(theta)
         return gammaln(alpha.sum(axis=-1)) - gammaln(alpha).sum(axis=-1)
 
-    def parameters(self, theta: Array) -> dict[str, Array]:
-        return {"alpha": np.exp(theta)}
-
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         shares = softmax(log_gamma_draws(np.exp(theta), 1, rng)[0], axis=-1)
         return np.maximum(shares, np.finfo(float).tiny)
@@ -380,9 +368,6 @@ class Beta(Dirichlet):
 
     def u(self, x: Array) -> Array:
         return np.stack([np.log(x), np.log1p(-x)], axis=-1)
-
-    def parameters(self, theta: Array) -> dict[str, Array]:
-        return {"a": np.exp(theta[..., 0]), "b": np.exp(theta[..., 1])}
 
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         return np.minimum(super().sample(theta, rng)[..., 0], np.nextafter(1, 0))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import gammaln
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
 from bayeslin.data.rows import Rows
 from bayeslin.generative.families.conjugate import DirichletDistribution, log_shares
 from bayeslin.generative.families.exponential_family import Family, is_count, labelled, log_rising
@@ -16,7 +16,6 @@ from bayeslin.generative.families.sufficient_statistics import SufficientStatist
 
 # Up to this many classes, a dense product sums their rows faster than a sparse one.
 _FEW_CLASSES = 16
-_CACHED_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -131,9 +130,6 @@ class Multinomial(DirichletConjugateFamily):
     def contains(self, x: Array) -> Array:
         return is_count(x)
 
-    def u(self, x: Array) -> Array:
-        return x
-
     def log_h(self, x: Array) -> Array:
         return _log_coefficients(x, np.einsum("ijl->ij", x), (x != 0) & (x != 1))
 
@@ -146,7 +142,7 @@ class Multinomial(DirichletConjugateFamily):
         weights, ones = np.eye(classes)[:, rows.labels] * rows.weights, np.ones(x.shape[-1])
         totals, sizes = np.zeros((classes, x[0].size)), np.empty(x.shape[:2])
         others = np.empty(x.shape, dtype=bool)
-        for run in row_slices(len(x), x[0].size, _CACHED_CELLS):
+        for run in row_slices(len(x), x[0].size, BLOCK_CELLS // 2):
             few = x[run]
             sizes[run] = (few.reshape(-1, len(ones)) @ ones).reshape(len(few), -1)
             np.logical_and(few != 0, few != 1, out=others[run])

@@ -54,9 +54,6 @@ class Poisson(Family[SufficientStatistics, GammaDistribution]):
     def contains(self, x: Array) -> Array:
         return is_count(x)
 
-    def u(self, x: Array) -> Array:
-        return x[..., None]
-
     def log_h(self, x: Array) -> Array:
         return -gammaln(x + 1)
 
@@ -65,9 +62,6 @@ class Poisson(Family[SufficientStatistics, GammaDistribution]):
 
     def log_g(self, theta: Array) -> Array:
         return -np.exp(theta[..., 0])
-
-    def parameters(self, theta: Array) -> dict[str, Array]:
-        return {"rate": np.exp(theta[..., 0])}
 
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         return rng.poisson(np.exp(theta[..., 0]))
@@ -118,17 +112,11 @@ class Exponential(Family[SufficientStatistics, GammaDistribution]):
     def contains(self, x: Array) -> Array:
         return x >= 0
 
-    def u(self, x: Array) -> Array:
-        return x[..., None]
-
     def natural(self, theta: Array) -> Array:
         return -np.exp(theta)
 
     def log_g(self, theta: Array) -> Array:
         return theta[..., 0]
-
-    def parameters(self, theta: Array) -> dict[str, Array]:
-        return {"rate": np.exp(theta[..., 0])}
 
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         return rng.exponential(np.exp(-theta[..., 0]))
@@ -193,9 +181,6 @@ class Pareto(Exponential):
 
     def log_h(self, x: Array) -> Array:
         return -np.log(x)
-
-    def parameters(self, theta: Array) -> dict[str, Array]:
-        return {"shape": np.exp(theta[..., 0])}
 
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         return self.minimum * np.exp(super().sample(theta, rng))

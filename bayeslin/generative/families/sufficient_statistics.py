@@ -30,18 +30,14 @@ class SufficientStatistics:
     totals: Array
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(
-            self.count + other.count, self.log_h + other.log_h, self.totals + other.totals
-        )
+        return type(self)(*map(np.add, vars(self).values(), vars(other).values()))
 
     def overall(self) -> Array:
         """The mean of u(x) over all classes, as (features, statistics)."""
         return self.totals.sum(axis=0) / self.count.sum(axis=0)[:, None]
 
     def only(self, features: Array) -> Self:
-        return type(self)(
-            self.count[:, features], self.log_h[:, features], self.totals[:, features]
-        )
+        return type(self)(*(array[:, features] for array in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -121,8 +121,8 @@ class VonMisesFisher(NonconjugateFamily):
         if self.has_default_prior:
             # No direction is favoured, and κ² is about WIDTH times what classes typically have.
             kappa = (size - 1) / self.typical_dispersion(sums) + 1
-            reach = self.reach(np.sqrt(WIDTH) * kappa[:, None], sums)
-            centre, spread = np.zeros(size), reach / np.sqrt(size)
+            length = self.widened_magnitudes(np.sqrt(WIDTH) * kappa[:, None], sums)
+            centre, spread = np.zeros(size), length / np.sqrt(size)
         else:
             centre, spread = (
                 setting(prior, "mean", size, positive=False),

@@ -15,7 +15,7 @@ from scipy import linalg
 from scipy.spatial.distance import cdist
 from scipy.special import gammaln, multigammaln
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
 from bayeslin.generative.families.conjugate import NormalGammaDistribution
 from bayeslin.generative.families.distributions import (
     DensityKernel,
@@ -118,9 +118,9 @@ class GaussianLikelihood(NormalWishartKernel):
     def powers(self) -> Array:
         return np.full(self.size, self.kappa.sum())
 
-    def root_at_peak(self) -> Array:
+    def root_at_mode(self) -> Array:
         # The observed information changes coordinates by the derivative of the change.
-        mode, steps = self.start(), 1e-4 * super().root_at_peak().transpose(2, 0, 1)
+        mode, steps = self.start(), 1e-4 * super().root_at_mode().transpose(2, 0, 1)
         return (self.shown(mode + steps) - self.shown(mode - steps)).transpose(1, 2, 0) / 2e-4
 
     def dependent_column(self) -> int | None:
@@ -204,7 +204,7 @@ class NormalWishartDistribution(NormalWishartKernel, Prior, Distribution):
         # The means are uncorrelated with each other's classes and with Σ.
         means, mean, sd = self.centre.size, self.mean[0], self.sd[0]
         rng, products = np.random.default_rng(0), 0.0
-        for draws in row_slices(CORRELATION_DRAWS, len(mean), cells=2**21):
+        for draws in row_slices(CORRELATION_DRAWS, len(mean), 16 * BLOCK_CELLS):
             gaps = (self.sample(draws.stop - draws.start, rng)[:, 0] - mean)[:, means:]
             products = products + gaps.T @ gaps
         blocks = [self.scale] * len(self.kappa) + [np.asarray(products)]

@@ -11,6 +11,7 @@ from scipy.special import logsumexp, softmax
 
 import bayeslin as bl
 from bayeslin import families
+from bayeslin.generative.factors import scorer_at
 from bayeslin.generative.families.von_mises import log_bessel
 from tests.generative.families.cases import CASES, describe, differences, name
 
@@ -91,7 +92,9 @@ def test_predictive_against_simulation(case, inference):
     X, y = case.data((12, 6, 3))
     fit = case.classifier(inference=inference).fit(X, y)
     predictor, count = fit._predictor, 40_000
-    terms = np.exp(predictor._at(predictor._draws(count, np.random.default_rng(0))).score(X[:8]))
+    terms = np.exp(
+        scorer_at(predictor.parts, predictor._draws(count, np.random.default_rng(0))).score(X[:8])
+    )
     gaps = np.exp(fit.predict_joint_log_proba(X[:8])) - terms.mean(axis=2)
     # Far in a tail a few draws carry the average, and its standard error means nothing.
     sound = terms.sum(axis=2) ** 2 > 100 * (terms**2).sum(axis=2)

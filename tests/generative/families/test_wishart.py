@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 import bayeslin as bl
+from bayeslin.generative.factors import scorer_at
 from bayeslin.generative.families.partial_correlations import (
     fisher_moments,
     fisher_quantiles,
@@ -124,7 +125,9 @@ def test_evidence_of_one_row_per_class_is_the_priors_student_t():
 def test_predictive_against_simulation(kind, inference):
     fit = bl.GaussianClassifier(covariance=kind, prior=PRIOR, inference=inference).fit(X, Y)
     predictor, count = fit._predictor, 40_000
-    terms = np.exp(predictor._at(predictor._draws(count, np.random.default_rng(0))).score(X))
+    terms = np.exp(
+        scorer_at(predictor.parts, predictor._draws(count, np.random.default_rng(0))).score(X)
+    )
     gaps = np.exp(fit.predict_joint_log_proba(X)) - terms.mean(axis=2)
     # Laplace's predictive is itself an average, over 4,096 points.
     error = terms.std(axis=2) / np.sqrt(count if inference == "exact" else 4096)
