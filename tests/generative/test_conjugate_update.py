@@ -1,5 +1,6 @@
 """Batch by batch, a conjugate model reaches the posterior and the evidence of one fit."""
 
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -93,7 +94,9 @@ def test_the_auto_prior_is_frozen_at_the_first_batch(covariance, tmp_path):
 def test_a_constant_column_is_kept_by_partial_fit_and_stays_out_after_fit(model):
     X, y = sample("positive")
     X[::2, 1] = 3.0
-    with pytest.warns(UserWarning, match="constant in the first batch.*'x1'"):
+    # A regression scales the column by the first batch in which it varies.
+    no_scale = pytest.warns(UserWarning, match="constant in the first batch.*'x1'")
+    with nullcontext() if isinstance(model(), bl.LogisticRegression) else no_scale:
         kept = model().partial_fit(X[::2], y[::2])
     with pytest.warns(UserWarning, match="left out"):
         dropped = model().fit(X[::2], y[::2])
