@@ -76,10 +76,10 @@ def _doubt_about_numbers(name: str, values: Array, classes_in_runs: bool) -> str
         return "is named as one"
     if distinct < FEW_ROWS:
         return None
-    steps = np.diff(values) * np.sign(values[-1] - values[0])
-    # A file sorted by age has such steps too, but its ages start higher and its classes mix.
-    repeats = (steps.min(), steps.max()) == (0, 1) and (values.min() <= 1 or classes_in_runs)
-    if _are_consecutive(values) or steps.min() > 0 or repeats:
+    steps = np.diff(values if values[0] < values[-1] else -values)
+    # A file sorted by age rises with repeats too, but starts higher, and its classes mix.
+    may_repeat = classes_in_runs or (values.min() <= 1 and steps.max() == 1)
+    if _are_consecutive(values) or steps.min() >= (0 if may_repeat else 1):
         return "counts up or down with the rows"
     low, high = int(values.min()), int(values.max())
     if distinct == len(values) and low >= _LONG_CODE and len(str(low)) == len(str(high)):

@@ -173,8 +173,10 @@ def test_a_file_may_be_sorted_by_a_measurement_and_repeat_its_row_labels(run):
     printed = run(f"fit a.csv {FIT}")
     assert "left out: 'Unnamed: 0'" in printed.err
     assert bl.load("fit").feature_names_in_.tolist() == ["x", "age"]
-    table.assign(y=np.sort(table.y)).to_csv("a.csv")
-    assert "'age' counts up" in run(f"fit a.csv {FIT}", 1).err
+    table.assign(y=np.sort(table.y), visit=ROWS // 2 * 7).to_csv("a.csv")
+    assert (
+        "'age' counts up or down with the rows; 'visit' counts up" in run(f"fit a.csv {FIT}", 1).err
+    )
 
 
 def test_cross_validation_says_when_its_scorers_take_the_other_label():
