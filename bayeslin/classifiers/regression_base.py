@@ -398,6 +398,9 @@ class RegressionClassifier(ReportsEffects):
     def estimated_shift_(self) -> Array:
         """For each of `posterior_.names`, about (the fit's mean − the posterior's mean) / sd."""
         check_is_fitted(self)
+        is_grouped = isinstance(self._predictor, GroupedPredictor)
+        if is_grouped and (shift := self._predictor.estimated_shift()) is not None:
+            return shift
         if self._method.name != "laplace":
             if self._infers_by("auto") and not np.isnan(self._fitted_data.log_likelihood):
                 # The other methods aim at the mean itself, and have no shift of this order.
@@ -405,10 +408,8 @@ class RegressionClassifier(ReportsEffects):
             raise AttributeError(
                 "estimated_shift_ needs inference='auto' or 'laplace', and all the rows at once."
             )
-        if isinstance(self._predictor, GroupedPredictor):
-            if (shift := self._predictor.estimated_shift()) is None:
-                raise AttributeError("estimated_shift_ needs one factor with one term.")
-            return shift
+        if is_grouped:
+            raise AttributeError("estimated_shift_ needs inference='auto' with these group terms.")
         if np.isnan(self._fitted_data.log_likelihood):
             raise AttributeError(
                 "estimated_shift_ needs all the rows at once, so partial_fit gives none."

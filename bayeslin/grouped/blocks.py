@@ -14,14 +14,14 @@ With B = A⁻¹C and the Schur complement S = D − CᵀB (2.76), |H| = |A| |S| 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg, sparse
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.pickling import Stored
-from bayeslin.grouped.model import MixedModel
+from bayeslin.grouped.factors import Factor
 
 _MOST_CELLS = 2**22
 
@@ -43,7 +43,7 @@ class BlockInverse(Stored):
         return cls(first, np.zeros((0, 0)), np.zeros((0, width)), columns, starts)
 
     @cached_property
-    def coupling(self) -> sparse.csr_array:
+    def coupling(self) -> Any:
         """B."""
         return _matrix(self.coupling_values, self.coupling_columns, self.coupling_starts, self.rest)
 
@@ -74,7 +74,7 @@ class BlockInverse(Stored):
         values = np.matvec(kept[by_entry], self.coupling_values)
         changed = replace(self, first=kept @ self.first, coupling_values=values)
         gained = _matrix(values @ own, self.coupling_columns, self.coupling_starts, self.rest)
-        schur = np.linalg.inv(self.rest) + (self.coupling.T @ gained).toarray()
+        schur = np.linalg.inv(self.rest) + _dense(self.coupling.T @ gained)
         schur += linalg.block_diag(*(np.kron(np.eye(count), block) for count, block in others))
         return replace(changed, rest=np.linalg.inv((schur + schur.T) / 2))
 
@@ -95,7 +95,7 @@ class BlockInverse(Stored):
             coupling = self.coupling[run.start * width : run.stop * width]
             shape, local = (-1, width, len(self.rest)), codes[rows] - run.start
             product = (coupling @ self.rest).reshape(shape)
-            result[rows, :width, :width] += (product @ coupling.toarray().reshape(shape).mT)[local]
+            result[rows, :width, :width] += (product @ _dense(coupling).reshape(shape).mT)[local]
             cross = -product[local[:, None], :, others[rows]]
             result[rows, width:, :width], result[rows, :width, width:] = cross, cross.mT
         return result
@@ -104,11 +104,13 @@ class BlockInverse(Stored):
 class BlockPattern:
     """Where each row of a model adds to A, C and D. That is found once, and used at every step."""
 
-    def __init__(self, model: MixedModel) -> None:
-        first = model.groupings[0]
-        self._membership, self._width = model.membership, first.width
-        self._rest = rest = model.effect_count - first.size
-        others = model.positions[:, first.width :] - first.size
+    def __init__(
+        self, first: Factor, positions: Array, membership: sparse.csr_array, count: int
+    ) -> None:
+        """`first` is the largest factor, and `count` the number of effects in all."""
+        self._membership, self._width = membership, first.width
+        self._rest = rest = count - first.size
+        others = positions[:, first.width :] - first.size
         self._cells_of_d = (others[:, :, None] * rest + others[:, None, :]).ravel()
         cells = first.codes[:, None].astype(np.intp) * rest + others
         filled, self._cells_of_c = np.unique(cells.ravel(), return_inverse=True)
@@ -131,11 +133,7 @@ class BlockPattern:
         products = _outer(others * curvature[:, None], others).ravel()
         d = np.bincount(self._cells_of_d, products, rest**2).reshape(rest, rest) + np.eye(rest)
         c_matrix, b_matrix = (_matrix(v, self._columns, self._starts, d) for v in (c, b))
-        # Fully crossed factors fill C, and a dense product is then much the quicker.
-        if 10 * c.size > np.prod(c_matrix.shape):
-            schur = d - c_matrix.toarray().T @ b_matrix.toarray()
-        else:
-            schur = d - (c_matrix.T @ b_matrix).toarray()
+        schur = d - _dense(c_matrix.T @ b_matrix)
         lower = linalg.cholesky(schur, lower=True)
         s_inverse = linalg.cho_solve((lower, True), np.eye(rest))
         log_det += 2 * np.log(np.diag(lower)).sum()
@@ -153,6 +151,16 @@ def _invert_each(blocks: Array) -> tuple[Array, float]:
     return np.linalg.inv(blocks), float(np.linalg.slogdet(blocks)[1].sum())
 
 
-def _matrix(values: Array, columns: Array, starts: Array, rest: Array) -> sparse.csr_array:
-    shape = ((len(starts) - 1) * values.shape[1], len(rest))
-    return sparse.bsr_array((values[:, :, None], columns, starts), shape=shape).tocsr()
+def _matrix(values: Array, columns: Array, starts: Array, rest: Array) -> Any:
+    """Dense where it is small, or where crossed factors fill it, since that is much the quicker."""
+    levels, width = len(starts) - 1, values.shape[1]
+    shape = (levels * width, len(rest))
+    if shape[0] * shape[1] > 10 * values.size + 10_000:
+        return sparse.bsr_array((values[:, :, None], columns, starts), shape=shape).tocsr()
+    matrix = np.zeros((levels, width, len(rest)))
+    matrix[np.repeat(np.arange(levels), np.diff(starts)), :, columns] = values
+    return matrix.reshape(shape)
+
+
+def _dense(matrix: Any) -> Array:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

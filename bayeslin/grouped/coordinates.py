@@ -11,7 +11,7 @@ As J → 0 this is the non-centred form, and as J grows it is the centred one. T
 so a poor summary costs speed and never accuracy.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -20,6 +20,7 @@ from scipy import linalg
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin.grouped.covariance import GroupCovariance
+from bayeslin.grouped.effects import by_level
 from bayeslin.grouped.laplace import ConditionalEffects
 from bayeslin.grouped.marginal import Peak
 from bayeslin.grouped.model import MixedModel
@@ -108,17 +109,6 @@ def summaries_of(
         from_data = to_b @ (precision - np.eye(len(to_b))) @ to_b.T
         summaries.append(GroupSummary(from_data, linear, slope))
     return tuple(summaries)
-
-
-def by_level(
-    covariance: GroupCovariance, effects: ConditionalEffects
-) -> Iterator[tuple[Array, slice, Array]]:
-    """For each factor: its effects' places in u, its terms, and each level's covariance."""
-    first = np.concatenate([own[0] for own in covariance.places])
-    for own, block in zip(covariance.places, covariance.blocks, strict=True):
-        positions = np.tile(first, (len(own), 1))
-        positions[:, block] = own
-        yield own, block, effects.covariance.among(positions)[:, block, block]
 
 
 def effects_from(

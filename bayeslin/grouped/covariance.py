@@ -124,10 +124,15 @@ class GroupCovariance(Stored):
         cov = root @ root.T
         if np.linalg.eigvalsh(cov)[0] < ZERO_SD**2:
             cov += ZERO_SD**2 * np.eye(len(cov))
+        return self.theta_of(cov)
+
+    def theta_of(self, cov: Array) -> Array:
+        """θ for each Σ on the last two axes."""
         lower = np.linalg.cholesky(cov)
-        remaining = np.sqrt(np.cumsum(lower[:, ::-1] ** 2, axis=1)[:, ::-1])
-        partial = lower[self.pairs] / remaining[self.pairs]
-        return np.append(np.log(remaining[:, 0]), np.arctanh(partial.clip(-1 + 1e-15, 1 - 1e-15)))
+        remaining = np.sqrt(np.cumsum(lower[..., ::-1] ** 2, axis=-1)[..., ::-1])
+        partial = lower[..., *self.pairs] / remaining[..., *self.pairs]
+        z = np.arctanh(partial.clip(-1 + 1e-15, 1 - 1e-15))
+        return np.concatenate([np.log(remaining[..., 0]), z], axis=-1)
 
     def pull_back(self, theta: Array, root_gradient: Array) -> Array:
         """The chain rule, from a gradient in Λ to one in θ."""
@@ -173,3 +178,39 @@ class GroupCovariance(Stored):
         sds, correlations = np.split(self.reported(self.root(theta)), [self.term_count], axis=-1)
         z = np.arctanh(correlations.clip(-1 + 1e-15, 1 - 1e-15))
         return np.concatenate([np.log(np.maximum(sds, 1e-300)), z], axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class GroupHyperparameters:
+    """θ as the search over it sees it. `noise_sds` are the standard errors of a level's effects."""
+
+    covariance: GroupCovariance
+    noise_sds: Array
+    guess: Array | None = None
+
+    @property
+    def start(self) -> Array:
+        if self.guess is not None:
+            return self.guess
+        return self.covariance.theta_of(np.diag(np.minimum(2 * self.noise_sds, 1.5).clip(0.3) ** 2))
+
+    @property
+    def steps(self) -> Array:
+        covariance = self.covariance
+        levels = np.repeat(covariance.levels, covariance.widths)[covariance.entries[0]]
+        return np.clip(2 / np.sqrt(levels), 0.1, 0.5)
+
+    def log_prior(self, theta: Array) -> Array:
+        covariance = self.covariance
+        log_sd, z = np.split(theta, [covariance.term_count], axis=-1)
+        return covariance.log_sd_prior(log_sd).sum(-1) + covariance.log_partial_prior(z).sum(-1)
+
+    def features(self, theta: Array) -> Array:
+        """θ of Σ plus the noise, which is what the levels' estimates show.
+
+        So the long tail in which a log sd no longer matters shrinks to a point.
+        """
+        if self.covariance.size == self.covariance.term_count:
+            return np.logaddexp(2 * theta, 2 * np.log(self.noise_sds)) / 2
+        root = self.covariance.root(theta.clip(max=8))
+        return self.covariance.theta_of(root @ root.mT + np.diag(self.noise_sds**2))

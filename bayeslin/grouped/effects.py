@@ -5,8 +5,8 @@ is a mixture of Gaussians. A level that was not seen adds the variance zᵀΣz o
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,11 +19,15 @@ from bayeslin.grouped.blocks import BlockInverse
 from bayeslin.grouped.covariance import GroupCovariance
 from bayeslin.grouped.factors import UNSEEN, Factor, effect_positions, stacked_terms
 from bayeslin.grouped.laplace import ConditionalEffects
-from bayeslin.grouped.posterior import mixture_quantile, three_points
 from bayeslin.inference.posterior import central_levels
+from bayeslin.inference.skew_normal import SkewNormal
+from bayeslin.inference.skewness import Skewness
+from bayeslin.latent.hyper.mixture import mixture_quantile, three_points
 
 # The effects' precision is factored at no more values of Λ than this, and fewer if it is large.
 _MOST_FACTORINGS, _FEWEST_FACTORINGS, _FACTORING_WORK = 200, 16, 10**10
+# A skewed score is a mixture of so many Gaussians.
+_SKEW_NODES = 4
 
 
 class Scores(NamedTuple):
@@ -126,11 +130,14 @@ class GroupEffects(ABC):
 
 @dataclass(frozen=True, eq=False)
 class MixtureEffects(GroupEffects):
+    """`skewness` is that of the coefficients, in the coordinates behind each `w_root`."""
+
     components: tuple[Component, ...]
+    skewness: Skewness | None = None
 
     @property
     def cells_per_row(self) -> int:
-        return 3 * len(self.components) + len(self.w_mean) * self.covariance.term_count
+        return _SKEW_NODES * len(self.components) + len(self.w_mean) * self.covariance.term_count
 
     @property
     def w_mean(self) -> Array:
@@ -151,7 +158,7 @@ class MixtureEffects(GroupEffects):
         """
         covariance, first = self.covariance, self.components[0]
         if len(self.components) == 1:
-            noise = _noise(first.effects, first.effects.covariance, len(w), rng)
+            noise = self._noise(first.effects, first.effects.covariance, len(w), rng)
             return SampledEffects(covariance, w, theta, _mean(first, w) + spread * noise)
         roots, u = covariance.root(theta), np.empty((len(w), len(first.effects.mean)))
         factors = list(zip(covariance.places, covariance.blocks, strict=True))
@@ -165,15 +172,80 @@ class MixtureEffects(GroupEffects):
             inverse = base.effects.covariance.plus([(len(own), gain[b, b]) for own, b in factors])
             for own, block in factors:
                 pull[:, own] = v[:, own] @ gain[block, block]
-            v += _noise(base.effects, inverse, len(v), rng) - inverse.times(pull.T).T
+            v += self._noise(base.effects, inverse, len(v), rng) - inverse.times(pull.T).T
             to_u = np.linalg.solve(roots[alike], base.root)
             for own, block in factors:
                 u[alike[:, None, None], own] = v[:, own] @ to_u[:, block, block].mT
         return SampledEffects(covariance, w, theta, u)
 
+    def _noise(
+        self,
+        effects: ConditionalEffects,
+        inverse: BlockInverse,
+        count: int,
+        rng: np.random.Generator,
+    ) -> Array:
+        """Draws of mean 0 and covariance `inverse`, in the effects' shapes."""
+        noise = inverse.sample(count, rng)
+        if effects.excess_kurtosis.any():
+            points, shares = _shapes(effects, slice(None))
+            chance = rng.random(noise.shape)
+            low, high = chance < shares[:, 0], chance > 1 - shares[:, 2]
+            chosen = points[:, 0] * low + points[:, 2] * high
+            return (noise + chosen * np.sqrt(inverse.first.ravel())) / np.sqrt(2)
+        if effects.skewness.any():
+            # Cornish and Fisher's z + γ(z² − 1)/6.
+            sd = np.sqrt(variances_of(self.covariance, replace(effects, covariance=inverse)))
+            bend = effects.skewness / 6
+            return (noise + bend * (noise**2 / sd - sd)) / np.sqrt(1 + 2 * bend**2)
+        return noise
+
+    @cached_property
+    def _third_cumulants(self) -> list[Array]:
+        given = (component.effects for component in self.components)
+        return [e.skewness * variances_of(self.covariance, e) ** 1.5 for e in given]
+
     def _scores(self, phi: Array, positions: Array, known: Array, new: Array) -> Scores:
-        parts = [_component_scores(c, phi, positions, known, new) for c in self.components]
+        parts = [self._part(k, phi, positions, known, new) for k in range(len(self.components))]
         return Scores(*(np.hstack(arrays) for arrays in zip(*parts, strict=True)))
+
+    def _part(self, k: int, phi: Array, positions: Array, known: Array, new: Array) -> Scores:
+        component = self.components[k]
+        effects, loadings, share = component.effects, known @ component.root, component.share
+        mean = phi @ component.w_mean + np.vecdot(loadings, effects.mean[positions])
+        # A known group's effect makes up for part of any change in w.
+        by_w = (
+            phi + np.einsum("nt,ntp->np", loadings, effects.slope[positions])
+        ) @ component.w_root
+        own = np.einsum("ni,nij,nj->n", loadings, effects.covariance.among(positions), loadings)
+        others = np.square(by_w).sum(1) + np.square(new @ component.root).sum(1)
+        if effects.excess_kurtosis.any():
+            points, shares = _shapes(effects, positions[:, 0])
+            means = mean[:, None] + np.sign(loadings) * np.sqrt(own / 2)[:, None] * points
+            return Scores(share * shares, means, np.tile((others + own / 2)[:, None], 3))
+        if self.skewness is None:
+            return Scores(np.full((len(phi), 1), share), mean[:, None], (others + own)[:, None])
+        sd = np.sqrt(others + own).clip(min=1e-100)
+        third = self.skewness.along(by_w)
+        third += np.vecdot(loadings**3, self._third_cumulants[k][positions])
+        shares, means, sds = SkewNormal(mean, sd, third / sd**3).as_mixture(_SKEW_NODES)
+        return Scores(share * shares, means, sds**2)
+
+
+def by_level(
+    covariance: GroupCovariance, effects: ConditionalEffects
+) -> Iterator[tuple[Array, slice, Array]]:
+    """For each factor: its effects' places in u, its terms, and each level's covariance."""
+    first = np.concatenate([own[0] for own in covariance.places])
+    for own, block in zip(covariance.places, covariance.blocks, strict=True):
+        positions = np.tile(first, (len(own), 1))
+        positions[:, block] = own
+        yield own, block, effects.covariance.among(positions)[:, block, block]
+
+
+def variances_of(covariance: GroupCovariance, effects: ConditionalEffects) -> Array:
+    blocks = by_level(covariance, effects)
+    return np.concatenate([np.einsum("gii->gi", cov).ravel() for _, _, cov in blocks])
 
 
 def _unlikeness(one: Array, other: Array) -> float:
@@ -192,36 +264,6 @@ def _shapes(effects: ConditionalEffects, places: Array | slice) -> tuple[Array, 
     The other half goes to these three points, which carry its third and fourth cumulants.
     """
     return three_points(2**1.5 * effects.skewness[places], 4 * effects.excess_kurtosis[places])
-
-
-def _noise(
-    effects: ConditionalEffects, inverse: BlockInverse, count: int, rng: np.random.Generator
-) -> Array:
-    """Draws of mean 0 and covariance `inverse`, in the effects' shapes."""
-    noise = inverse.sample(count, rng)
-    if not effects.skewness.any():
-        return noise
-    points, shares = _shapes(effects, slice(None))
-    chance = rng.random(noise.shape)
-    chosen = points[:, 0] * (chance < shares[:, 0]) + points[:, 2] * (chance > 1 - shares[:, 2])
-    return (noise + chosen * np.sqrt(inverse.first.ravel())) / np.sqrt(2)
-
-
-def _component_scores(
-    component: Component, phi: Array, positions: Array, known: Array, new: Array
-) -> Scores:
-    effects, loadings = component.effects, known @ component.root
-    mean = phi @ component.w_mean + np.vecdot(loadings, effects.mean[positions])
-    # A known group's effect makes up for part of any change in w.
-    by_w = phi + np.einsum("nt,ntp->np", loadings, effects.slope[positions])
-    of_effects = np.einsum("ni,nij,nj->n", loadings, effects.covariance.among(positions), loadings)
-    others = np.square(by_w @ component.w_root).sum(1) + np.square(new @ component.root).sum(1)
-    if not effects.skewness.any():
-        shares = np.full((len(phi), 1), component.share)
-        return Scores(shares, mean[:, None], (others + of_effects)[:, None])
-    points, shares = _shapes(effects, positions[:, 0])
-    means = mean[:, None] + np.sign(loadings) * np.sqrt(of_effects / 2)[:, None] * points
-    return Scores(component.share * shares, means, np.tile((others + of_effects / 2)[:, None], 3))
 
 
 @dataclass(frozen=True, eq=False)

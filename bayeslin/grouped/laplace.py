@@ -12,7 +12,7 @@ from scipy import sparse
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
-from bayeslin.grouped.blocks import BlockInverse, BlockPattern
+from bayeslin.grouped.blocks import BlockInverse
 from bayeslin.grouped.model import MixedModel
 
 
@@ -62,9 +62,7 @@ class EffectMode(NamedTuple):
     log_det: float
 
 
-def effect_mode(
-    model: MixedModel, pattern: BlockPattern, w: Array, root: Array, start: Array
-) -> EffectMode:
+def effect_mode(model: MixedModel, w: Array, root: Array, start: Array) -> EffectMode:
     """f is concave, so it has one peak. `root` is Λ."""
     loadings = model.terms @ root
     design, fixed = model.effect_design(loadings), model.phi @ w + model.offset
@@ -78,7 +76,7 @@ def effect_mode(
     u, previous = start, np.inf
     value, scores, slope, curvature = at(u)
     for _ in range(MAX_STEPS):
-        inverse, log_det = pattern.invert(loadings, curvature)
+        inverse, log_det = model.pattern.invert(loadings, curvature)
         gradient = transposed @ slope - u
         step = inverse.times(gradient)
         size = np.abs(step).max()

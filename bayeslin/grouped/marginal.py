@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin._util.messages import listing, warn
-from bayeslin.grouped.blocks import BlockInverse, BlockPattern
+from bayeslin.grouped.blocks import BlockInverse
 from bayeslin.grouped.laplace import ConditionalEffects, Integral, effect_mode, laplace_integral
 from bayeslin.grouped.model import MixedModel
 from bayeslin.grouped.quadrature import quadrature_integral
@@ -31,13 +31,12 @@ class MarginalLikelihood:
             )
         self.model, self.nodes = model, nodes
         self._pieces = model.pieces(BLOCK_CELLS // max(nodes, 8))
-        self._patterns = [BlockPattern(piece) for piece in self._pieces]
         self.modes = [np.zeros(piece.effect_count) for piece in self._pieces]
 
     def __call__(self, w: Array, root: Array) -> Integral:
         parts = []
-        for i, (piece, pattern) in enumerate(zip(self._pieces, self._patterns, strict=True)):
-            mode = effect_mode(piece, pattern, w, root, self.modes[i])
+        for i, piece in enumerate(self._pieces):
+            mode = effect_mode(piece, w, root, self.modes[i])
             self.modes[i] = mode.u
             if self.nodes == 1:
                 parts.append(laplace_integral(piece, mode))

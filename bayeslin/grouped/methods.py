@@ -1,22 +1,53 @@
 """The values of `inference=` for a model with group effects, and what "auto" tries."""
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslin._util.arrays import Seed
+from bayeslin._util.arrays import Array, Seed
 from bayeslin.grouped.description import GroupedRegression
+from bayeslin.grouped.ep import GroupedEP
 from bayeslin.grouped.mle import maximum_likelihood
-from bayeslin.grouped.nested import nested_posterior
+from bayeslin.grouped.nested import NestedPosterior, nested_posterior
 from bayeslin.inference import tolerances
-from bayeslin.inference.assessments import Probe, assess_by_sampling, sampling_steps
-from bayeslin.inference.auto import Assessment, Auto, Ladder, LadderStep
+from bayeslin.inference.assessments import sampling_steps
+from bayeslin.inference.auto import Assessment, Auto, Ladder, LadderStep, by_estimates
 from bayeslin.inference.base import Fit, Method
+from bayeslin.inference.ep import ExpectationPropagation
+from bayeslin.inference.ep_steps import LEFT_OF_PARAMETERS, LEFT_OF_TWO_CLASSES
 from bayeslin.inference.importance import Importance
 from bayeslin.inference.nuts import NUTS
+from bayeslin.inference.posterior import central_levels
+from bayeslin.inference.skew_ep import SkewEP
 
 _PROBED_ROWS = 64
+# The share of the groups' pull on the coefficients that one linear step leaves as error.
+_LEFT_OF_SHIFT = 0.1
+
+
+@dataclass(frozen=True)
+class NestedEP(Method[GroupedRegression]):
+    """The coefficients and effects by EP, and the sds by numerical integration."""
+
+    name, title, phrase = "ep", "EP", "EP"
+    merit = ExpectationPropagation.merit
+    predictives = ("plugin", "integral")
+
+    def fit(self, description: GroupedRegression, random_state: Seed) -> Fit:
+        return GroupedEP(description.mixed).fit(skewed=False)
+
+
+@dataclass(frozen=True)
+class NestedSkewEP(Method[GroupedRegression]):
+    """The same, with the skew of the coefficients and of each effect."""
+
+    name, title, phrase = "skew_ep", "skew EP", "skew EP"
+    merit = SkewEP.merit
+    predictives = ("plugin", "integral")
+
+    def fit(self, description: GroupedRegression, random_state: Seed) -> Fit:
+        return GroupedEP(description.mixed).fit(skewed=True)
 
 
 @dataclass(frozen=True)
@@ -64,6 +95,8 @@ class MarginalMaximumLikelihood(Method[GroupedRegression]):
 
 GROUPED_METHODS: tuple[type[Method], ...] = (
     NestedLaplace,
+    NestedEP,
+    NestedSkewEP,
     NestedQuadrature,
     MarginalMaximumLikelihood,
     Importance,
@@ -73,25 +106,46 @@ GROUPED_METHODS: tuple[type[Method], ...] = (
 
 
 def ladder(model: GroupedRegression) -> Ladder:
-    """Only quadrature can check Laplace's method, so any other model goes straight to NUTS."""
-    sampling = sampling_steps(model, at_any_cost=True)
-    if not model.mixed.has_scalar_effects:
-        unchecked = Assessment(False, "only sampling can check it with these group terms")
-        return Ladder([LadderStep(NestedLaplace(), lambda _: unchecked), *sampling])
-    assess = partial(_assess, model)
-    if model.obstacle_to_density():
-        settled = Assessment(True, "more nodes would not move it, and there are many groups")
-        return Ladder([LadderStep(NestedQuadrature(), lambda _: settled)], "Use inference='nuts'.")
-    closed = [LadderStep(NestedLaplace(), assess), LadderStep(NestedQuadrature(), assess)]
-    return Ladder([*closed, *sampling])
+    """Skew EP costs less than Laplace's method here, and is the closer, so it comes first."""
+    step, rows = _SkewEPStep(model), len(model.rows)
+    # Importance sampling takes each row at many nodes, and NUTS needs a gradient too.
+    sampling = sampling_steps(model, costs=(25 * rows, 3 * rows))
+    remedy = "Use a narrower prior, fewer group terms, or a long run of inference='nuts'."
+    return Ladder([LadderStep(NestedSkewEP(), step.assess, step.fit), *sampling], remedy)
 
 
-def _assess(model: GroupedRegression, fit: Fit) -> Assessment:
-    own, rows = model.predictor(fit.posterior), model.rows
-    if (shift := own.estimated_shift()) is not None and abs(shift).max() > 2 * tolerances.SHIFT:
-        return Assessment(False, f"quadrature would move it by about {abs(shift).max():.1f} sds")
-    # Rows from across the range of probabilities, each value once.
-    places = np.unique(own.log_proba(rows.X, "plugin")[:, 1].round(9), return_index=True)[1]
-    probed = places[np.unique(np.linspace(0, len(places) - 1, _PROBED_ROWS).astype(int))]
-    probe = Probe(rows.X[probed], rows.class_totals(2) / rows.weights.sum())
-    return assess_by_sampling(model, fit, model.outline().gaussians[0], probe)
+@dataclass(eq=False)
+class _SkewEPStep:
+    model: GroupedRegression
+
+    def fit(self) -> Fit:
+        self._run = run = GroupedEP(self.model.mixed)
+        self._next = run.next_posterior()
+        posterior = replace(run.skewed, error=run.skewed.mean - self._next.mean)
+        return replace(run.fit(skewed=True), posterior=posterior)
+
+    def assess(self, fit: Fit) -> Assessment:
+        return by_estimates(sorted(self._errors(), key=lambda error: -error[1]), most=1.0)
+
+    def _errors(self) -> Iterator[tuple[str, float]]:
+        """What the next term would change, and a share of what the last ones did."""
+        run, rows = self._run, self.model.rows
+        X = rows.X[run.least_certain(_PROBED_ROWS)]
+
+        def figures(posterior: NestedPosterior) -> tuple[Array, Array, Array]:
+            fit = self.model.predictor(posterior)
+            ends = fit.compared.quantile(central_levels(0.95))
+            return ends, fit.compared.sd, np.exp(fit.log_proba(X, "integral"))
+
+        own, plain, following = map(figures, (run.skewed, run.gaussian, self._next))
+        shares = LEFT_OF_PARAMETERS, LEFT_OF_PARAMETERS, LEFT_OF_TWO_CLASSES
+        ends, sds, proba = (
+            abs(after - now) + share * run.correction.inflation * abs(now - before)
+            for before, now, after, share in zip(plain, own, following, shares, strict=True)
+        )
+        sd = np.maximum(own[1], 1e-150)
+        moved = np.max(ends / sd) + max(run.integrated.error, _LEFT_OF_SHIFT * run.shift)
+        yield "an interval's end", moved / tolerances.INTERVAL
+        yield "an sd", np.max(sds / sd) / tolerances.SD_RATIO
+        limits = tolerances.probability_limits(own[2], rows.class_totals(2) / rows.weights.sum())
+        yield "a probability", np.max(proba / limits)

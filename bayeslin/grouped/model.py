@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from bayeslin._util.arrays import Array, name_array
+from bayeslin.grouped.blocks import BlockPattern
 from bayeslin.grouped.covariance import GroupCovariance
 from bayeslin.grouped.factors import (
     Factor,
@@ -73,7 +74,7 @@ class MixedModel:
         """The number of coefficients."""
         return self.phi.shape[1]
 
-    @property
+    @cached_property
     def names(self) -> Array:
         """Of w and then θ."""
         return name_array([*(f"w{j}" for j in range(self.width)), *self.covariance.names])
@@ -104,6 +105,21 @@ class MixedModel:
         shape = (len(first.levels), len(rows))
         return sparse.csr_array((np.ones(len(rows)), (first.codes, rows)), shape=shape)
 
+    @cached_property
+    def pattern(self) -> BlockPattern:
+        return BlockPattern(self.groupings[0], self.positions, self.membership, self.effect_count)
+
+    @cached_property
+    def noise_sds(self) -> Array:
+        """For each term, roughly the standard error of a well-measured level's effect."""
+        share = (self.weights @ self.labels + 1) / (self.weights.sum() + 2)
+        codes = [factor.codes for factor in self.groupings for _ in range(factor.width)]
+        rows = [
+            np.bincount(c, self.weights * z**2) for c, z in zip(codes, self.terms.T, strict=True)
+        ]
+        information = np.array([n @ n / n.sum() for n in rows]) * share * (1 - share)
+        return np.minimum(information**-0.5, 2.0) / self.likelihood.logits_per_unit
+
     def effect_design(self, loadings: Array) -> sparse.csr_array:
         """V, such that Vu is the effects' share of the scores, from each row's `terms @ Λ`."""
         starts = np.arange(0, loadings.size + 1, loadings.shape[1])
@@ -131,6 +147,10 @@ class MixedModel:
         location, matrix = self._prior_whitening
         precision = matrix.T @ matrix
         return float(self.log_coefficient_prior(w)), precision @ (location - w), precision
+
+    @cached_property
+    def prior_at_zero(self) -> tuple[float, Array, Array]:
+        return self.coefficient_prior(np.zeros(self.width))
 
     @cached_property
     def _prior_whitening(self) -> tuple[Array, Array]:

@@ -16,17 +16,18 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import Array, name_array
 from bayeslin._util.messages import warn
+from bayeslin.grouped.covariance import GroupCovariance, GroupHyperparameters
 from bayeslin.grouped.effects import Component
-from bayeslin.grouped.grid import integrate
 from bayeslin.grouped.marginal import NODE_COUNTS, MarginalLikelihood, Peak, find_peak
 from bayeslin.grouped.model import MixedModel
-from bayeslin.grouped.posterior import MixturePosterior, representative_points
+from bayeslin.inference import tolerances
 from bayeslin.inference.base import Fit
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.model import Expansion
 from bayeslin.inference.newton import find_mode
+from bayeslin.latent.hyper.integrated import Nodes
+from bayeslin.latent.hyper.mixture import MixturePosterior, representative_points
 
-MIN_EFFECTIVE_POINTS = 100
 # How near the search at each θ comes to the mode of w, in sds, before its last Newton step.
 _TOLERANCE = 0.05
 
@@ -35,7 +36,7 @@ _TOLERANCE = 0.05
 class NestedPosterior(MixturePosterior):
     """Over w and θ. `components` add the effects, at a few values of θ.
 
-    `error` estimates how far Laplace's method has moved the mean, where quadrature can tell.
+    `error` estimates how far the mean is from the true one, where the method can tell.
     """
 
     components: tuple[Component, ...]
@@ -69,43 +70,30 @@ def nested_posterior(model: MixedModel, quadrature: bool) -> Fit:
     covariance, width = model.covariance, model.width
     peak = posterior_peak(model, quadrature)
     given = Conditionals(peak)
-    thetas: list[Array] = []
-    fits: list[Conditional] = []
 
-    def log_density(theta: Array, near: int | None) -> float:
-        origin = peak.point if near is None else np.append(fits[near].mode, thetas[near])
-        start = origin[:width] + given.slope @ (theta - origin[width:])
-        thetas.append(theta)
-        fits.append(given.at(covariance.root(theta), start))
-        return fits[-1].log_evidence + covariance.log_prior(theta)[0]
+    def fit_at(theta: Array, near: Conditional | None) -> Conditional:
+        return given.at(covariance.root(theta), peak.point[:width] if near is None else near.mode)
 
-    found = integrate(log_density, peak.point[width:], given.theta_precision)
-    used, cells = np.unique(found.calls, return_inverse=True)
-
-    # Matching the moments of Λ's entries, not of θ, gets the mean of Σ = ΛΛᵀ exactly.
-    entries = covariance.root(found.points)[:, *covariance.entries]
-    components = []
-    for chosen, share in zip(*representative_points(entries, found.weights), strict=True):
-        root = covariance.filled(chosen)
+    hyper = GroupHyperparameters(covariance, model.noise_sds, peak.point[width:])
+    nodes = Nodes(fit_at, hyper)
+    found = nodes.integrate(model.names)
+    components, settled = [], peak.converged
+    for root, share in zip(*representative_roots(covariance, found.posterior), strict=True):
         fit = given.at(root, peak.point[:width])
-        effects = peak.marginal(fit.mean, root).effects
+        effects, settled = peak.marginal(fit.mean, root).effects, settled and fit.converged
         components.append(Component(float(share), fit.mean, fit.root, root, effects))
+    error = laplace_error(peak) if model.has_scalar_effects and not quadrature else None
+    posterior = NestedPosterior(**vars(found.posterior), components=tuple(components), error=error)
+    return Fit(posterior, found.log_evidence, warn_if_unreliable(settled, found.error), peak.steps)
 
-    posterior = NestedPosterior(
-        names=model.names,
-        points=found.points,
-        weights=found.weights,
-        cells=cells,
-        offsets=found.points - np.array(thetas)[found.calls],
-        centres=np.array([fits[k].mean for k in used]),
-        slope=given.slope,
-        roots=np.array([fits[k].root for k in used]),
-        components=tuple(components),
-        error=laplace_error(peak) if model.has_scalar_effects and not quadrature else None,
-    )
-    settled = peak.converged and all(fits[k].converged for k in used)
-    converged = _warn_if_unreliable(settled, found.weights, covariance.size)
-    return Fit(posterior, found.log_integral, converged, peak.steps)
+
+def representative_roots(
+    covariance: GroupCovariance, posterior: MixturePosterior
+) -> tuple[Array, Array]:
+    """A few values of Λ and their shares. Matching its entries' moments gets Σ's mean exactly."""
+    entries = covariance.root(posterior.points)[:, *covariance.entries]
+    chosen, shares = representative_points(entries, posterior.weights)
+    return covariance.filled(chosen), shares
 
 
 class Conditional(NamedTuple):
@@ -127,10 +115,7 @@ class Conditionals:
 
     def __init__(self, peak: Peak) -> None:
         self._marginal, width = peak.marginal, peak.marginal.model.width
-        exact, cross = peak.precision[:width, :width], peak.precision[:width, width:]
-        # How the mode of w follows θ, and the precision that is left to θ (2.81).
-        self.slope = -linalg.solve(exact, cross, assume_a="sym")
-        self.theta_precision = peak.precision[width:, width:] + cross.T @ self.slope
+        exact = peak.precision[:width, :width]
         axes = peak.axes[:width, :width]
         self._ratio = axes.T @ exact @ axes
         third = peak.differences[:width, :width].T @ (1 / np.diag(self._ratio))
@@ -172,12 +157,12 @@ class _CoefficientDensity:
         return self._last[1]
 
 
-def _warn_if_unreliable(settled: bool, weights: Array, size: int) -> bool:
-    effective = 1 / (weights @ weights)
+def warn_if_unreliable(settled: bool, error: float) -> bool:
+    """`error` is that of the integral over θ, in sds."""
     if not settled:
-        cause = "The search for the posterior's mode did not settle"
-    elif effective < MIN_EFFECTIVE_POINTS:
-        cause = f"The integral over {size} sds and correlations rests on {effective:.0f} points"
+        cause = "The fit at the likeliest sds did not settle"
+    elif error > tolerances.INTERVAL:
+        cause = f"The integral over the sds and correlations may be off by {error:.1f} sds"
     else:
         return True
     warn(

@@ -112,7 +112,7 @@ class GroupedPredictor(Predictor):
         return np.append(self.design.names, self.covariance.names)
 
     def estimated_shift(self) -> Array | None:
-        """How far Laplace's method has moved each parameter, in sds, where that is known."""
+        """How far each parameter's mean is from the true one, in sds, where that is known."""
         return None
 
     @property
@@ -216,14 +216,17 @@ class NestedPredictor(GroupedPredictor):
 
     @cached_property
     def effects(self) -> MixtureEffects:
-        return MixtureEffects(self.covariance, self.weights.components)
+        return MixtureEffects(self.covariance, self.weights.components, self.weights.skewness)
 
     def _mapped(self, function: Callable[[Array], Array]) -> Posterior:
         return self.weights.mapped(self.design.to_user_units, function, self._names)
 
     def estimated_shift(self) -> Array | None:
         error = self.weights.error
-        return None if error is None else _apply(self.design, np.asarray, error) / self.compared.sd
+        if error is None:
+            return None
+        sd = np.append(self.compared.sd[: self.design.width], self.weights.sd[self.design.width :])
+        return _apply(self.design, np.asarray, error) / sd
 
 
 @dataclass(frozen=True, eq=False)

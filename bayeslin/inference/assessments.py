@@ -79,17 +79,21 @@ def assess_by_sampling(
 
 
 def sampling_steps(
-    model: Description, probe_for: Callable[[Fit], Probe] | None = None, at_any_cost: bool = False
+    model: Description,
+    probe_for: Callable[[Fit], Probe] | None = None,
+    costs: tuple[float, float] | None = None,
 ) -> list[LadderStep]:
-    """The top of any ladder: importance sampling and then NUTS, each if it is affordable."""
+    """The top of any ladder: importance sampling and then NUTS, each if it is affordable.
+
+    `costs` are those of a point to each, where they are not the model's `cost_per_point`.
+    """
     weigh, chains = partial(_assess_weights, model, probe_for), partial(_assess_chains, model)
     nuts = NUTS(draws=4000, tune=500, target_accept=0.9)
     # Importance sampling needs ever more draws as the parameters grow in number.
     draws = _LEAST_DRAWS * np.exp(min(model.size / _SIZE_PER_E_FOLD, 100))
     steps = (LadderStep(Importance(), weigh), draws), (LadderStep(nuts, chains), _NUTS_POINTS)
-    return [
-        step for step, points in steps if at_any_cost or points * model.cost_per_point <= _BUDGET
-    ]
+    priced = zip(steps, costs or 2 * (model.cost_per_point,), strict=True)
+    return [step for (step, points), cost in priced if points * cost <= _BUDGET]
 
 
 def _assess_weights(

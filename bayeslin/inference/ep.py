@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, Method
-from bayeslin.inference.scalar_sites import ScalarSites
+from bayeslin.inference.scalar_sites import TOLERANCE, ScalarSites
 from bayeslin.inference.sites import LatentGaussian, Product, TakesSites, refuse_obstacle
 from bayeslin.inference.vector_sites import VectorSites
 from bayeslin.likelihoods.binary import BinaryLikelihood
@@ -64,19 +64,21 @@ def sites_of(model: LatentGaussian) -> ScalarSites | VectorSites:
     return ScalarSites(model, power) if has_one_score else VectorSites(model, power)
 
 
-def propagate(model: LatentGaussian, sites: Array | None = None) -> FixedPoint:
+def propagate(
+    model: LatentGaussian, sites: Array | None = None, tolerance: float = TOLERANCE
+) -> FixedPoint:
     """Refine the sites until q stops moving. By default they start at the Laplace fit's."""
     rows = sites_of(model)
+    step = 0.7 if sites is None else _LEAST_DAMPING
     sites = rows.at_mode() if sites is None else sites
     q = rows.product(sites)
     refined, log_constants = rows.refined(q, sites)
-    step, last_move = 0.7, np.zeros_like(q.mean)
-    sweeps, converged = 0, False
+    last_move, sweeps, converged = np.zeros_like(q.mean), 0, False
     while not converged and sweeps < MAX_SWEEPS:
         sites = sites + step * (refined - sites)
         q, before = rows.product(sites), q
         refined, log_constants = rows.refined(q, sites)
-        sweeps, converged = sweeps + 1, rows.has_settled(q, before, step)
+        sweeps, converged = sweeps + 1, rows.has_settled(q, before, step * tolerance / TOLERANCE)
         move = (q.mean - before.mean) / q.sd / step
         step, last_move = _next_step(step, move, last_move, model.weights), move
     log_evidence = q.log_normaliser + model.weights @ log_constants  # (10.208)

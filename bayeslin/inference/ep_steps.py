@@ -25,7 +25,7 @@ from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
 
 # The shares of skew EP's change that are left as error. `benchmarks/default_accuracy.py` holds the
 # estimates against long runs of NUTS.
-_LEFT_OF_PARAMETERS, _LEFT_OF_TWO_CLASSES, _LEFT_OF_MORE_CLASSES = 0.15, 1 / 3, 0.4
+LEFT_OF_PARAMETERS, LEFT_OF_TWO_CLASSES, _LEFT_OF_MORE_CLASSES = 0.15, 1 / 3, 0.4
 # Probabilities are probed on about so many scores.
 _PROBED_SCORES = 400
 
@@ -86,8 +86,8 @@ class EPSteps:
     def _assess_skew_ep(self, fit: Fit) -> Assessment:
         corrected = self._corrected_figures
         own = corrected if fit.posterior is self._corrected else self._figures(fit.posterior)
-        of_proba = _LEFT_OF_TWO_CLASSES if len(self.class_shares) == 2 else _LEFT_OF_MORE_CLASSES
-        left = self._correction.inflation * np.array([_LEFT_OF_PARAMETERS] * 2 + [of_proba])
+        of_proba = LEFT_OF_TWO_CLASSES if len(self.class_shares) == 2 else _LEFT_OF_MORE_CLASSES
+        left = self._correction.inflation * np.array([LEFT_OF_PARAMETERS] * 2 + [of_proba])
         terms = zip(left, _gaps(self._plain_figures, corrected), _gaps(own, corrected), strict=True)
         gaps = _Figures(*(share * change + left_out for share, change, left_out in terms))
         return by_estimates(_worst_first(self._in_tolerances(gaps)), most=1.0)

@@ -10,6 +10,9 @@ from bayeslin.inference.sites import Cumulants, LatentGaussian, Product
 from bayeslin.likelihoods.binary import BinaryLikelihood
 from bayeslin.likelihoods.tilted import tilted_terms
 
+# On what an undamped sweep would move any score, in its sds.
+TOLERANCE = 1e-6
+
 
 class Cavities(NamedTuple):
     """Each row's score under q without that row's site, and ln of the site's integral over it."""
@@ -57,24 +60,27 @@ class ScalarSites:
         return self.model.product(*sites)
 
     def has_settled(self, q: Product, before: Product, step: float) -> bool:
-        """Whether an undamped sweep would move no score by a millionth of its sd."""
-        return q.distance(before) < step * 1e-6
+        return q.distance(before) < step * TOLERANCE
 
     def refined(self, q: Product, sites: Array) -> tuple[Array, Array]:
         cavity = cavities(q.mean, q.variance, self.power * sites)
         return refined_sites(cavity, self.model.likelihood, self.model.labels, self.power)
 
     def cumulants(self, q: Product, sites: Array) -> Cumulants:
-        """Each is v³ times the third derivative of ln Z in the cavity's mean, for its variance v.
+        third = self.third_and_fourth(q, sites)[0]
+        return Cumulants(np.arange(len(third)), 1 / q.sd[:, None], third)
 
-        The second derivative is at hand, and a difference gives the next.
+    def third_and_fourth(self, q: Product, sites: Array) -> Array:
+        """The kth is vᵏ times the kth derivative of ln Z in the cavity's mean, for its variance v.
+
+        The second derivative is at hand, and differences give the next. Both are standardised.
         """
         cavity = cavities(q.mean, q.variance, self.power * sites)
-        step = 0.05 * np.sqrt(1 + cavity.variance)
+        step, scale = 0.05 * np.sqrt(1 + cavity.variance), cavity.variance / q.sd
         likelihood, row = self.model.likelihood, (self.model.labels, self.power)
-        below, above = (
+        below, at, above = (
             tilted_terms(likelihood, cavity.mean + k * step, cavity.variance, *row)[2]
-            for k in (-1, 1)
+            for k in (-1, 0, 1)
         )
-        third = (cavity.variance / q.sd) ** 3 * (below - above) / (2 * step)
-        return Cumulants(np.arange(len(third)), 1 / q.sd[:, None], third)
+        third, fourth = (below - above) / (2 * step), (2 * at - below - above) / step**2
+        return np.array([scale**3 * third, scale**4 * fourth])

@@ -53,6 +53,13 @@ class SkewNormal:
             found[rows] = top + np.log1p(np.tensordot(shares, np.expm1(terms - top), 1))
         return found
 
+    def as_mixture(self, count: int) -> tuple[Array, Array, Array]:
+        """The shares, means and sds of `count` Gaussians for each variable, on a new last axis."""
+        nodes, shares = _half_normal_rule(count)
+        skewed, blur = (self.sd * _scales(self.skewness))[..., None]
+        means = self.mean[..., None] + skewed * (nodes - _HALF_NORMAL_MEAN)
+        return np.broadcast_to(shares, means.shape), means, np.broadcast_to(blur, means.shape)
+
     def proba_quantiles(self, likelihood: BinaryLikelihood, levels: Array) -> Array:
         """Quantiles of p(Cₖ | a), shaped (levels, variables, 2). The first class's falls with a."""
         scores = np.stack([self.quantile(1 - levels), self.quantile(levels)], axis=-1)

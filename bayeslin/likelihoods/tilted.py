@@ -67,6 +67,17 @@ def _(likelihood: Probit, mean: Array, variance: Array, labels: Array) -> Array:
 
 @_whole_row.register
 def _(likelihood: Logistic, mean: Array, variance: Array, labels: Array) -> Array:
+    # The slope of ln σ is at most 1, and Gauss–Hermite nodes cost a third of what Φs do.
+    terms, narrow = np.empty((3, len(mean))), variance < 2 * _NARROW
+    a = mean[narrow] + np.sqrt(variance[narrow]) * _NARROW_NODES[:, None]
+    value, slope, curvature = likelihood.terms(a, labels[narrow])
+    value += np.log(_NARROW_SHARES / _NARROW_SHARES.sum())[:, None]
+    terms[:, narrow] = _log_sum(value.T, slope.T, curvature.T)
+    terms[:, ~narrow] = _by_probits(mean[~narrow], variance[~narrow], labels[~narrow])
+    return terms
+
+
+def _by_probits(mean: Array, variance: Array, labels: Array) -> Array:
     sign = 2.0 * labels - 1
     mean = sign * mean
     # Z(m) = exp(m + v/2) Z(−m − v) brings a far tail in to where the mixture of Φs is exact.

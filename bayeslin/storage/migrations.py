@@ -198,6 +198,7 @@ _TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
     **dict.fromkeys(_PREDICTORS, _predictor_to_3),
     # It goes on taking the `spare` levels that it kept, and no others.
     "accepts": lambda fields: fields | {"unknown_levels": False},
+    "nested_posterior": lambda fields: fields | {"skewness": None},
     "group_covariance": lambda fields: fields | {"term_centres": 0 * fields["term_scales"]},
     "columns": lambda fields: fields | {"reading": ()},
     "model_subject": lambda fields: fields | {"modes": None, "remedies": {}, "setup": ""},

@@ -117,6 +117,8 @@ CLASSES = {
     "gaussian_part": "generative.gaussian_factor:GaussianFactor",
     # Group effects
     "nested_laplace": "grouped.methods:NestedLaplace",
+    "nested_ep": "grouped.methods:NestedEP",
+    "nested_skew_ep": "grouped.methods:NestedSkewEP",
     "nested_quadrature": "grouped.methods:NestedQuadrature",
     "marginal_mle": "grouped.methods:MarginalMaximumLikelihood",
     "group_covariance": "grouped.covariance:GroupCovariance",

@@ -74,7 +74,7 @@ def test_the_command_fits_saves_and_predicts(tmp_path, capsys):
     assert pd.read_csv(tmp_path / "out.csv")["p(1)"].to_numpy() == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("inference", ["laplace", "quadrature", "mle"])
+@pytest.mark.parametrize("inference", ["laplace", "auto", "ep", "quadrature", "mle"])
 def test_a_saved_fit_is_the_same_fit(inference, tmp_path):
     fit = bl.LogisticRegression(formula=HERDS, inference=inference).fit(cbpp())
     fit.save(tmp_path / "fit.bayeslin")
@@ -121,7 +121,7 @@ def test_laplace_fails_on_small_groups_and_says_so():
         fit = WORKED["classifier"]().fit(X, y)
     checked = bl.check(fit, X, y, random_state=0)
     assert checked.verdict("coefficients") == "differs"
-    assert WORKED["classifier"]().set_params(inference="auto").fit(X, y).inference_ == "quadrature"
+    assert WORKED["classifier"]().set_params(inference="auto").fit(X, y).inference_ == "skew_ep"
 
     result = small_groups_compared()
     assert result.verdict("coefficients", "laplace") == "differs"
@@ -203,7 +203,7 @@ def test_refusals_give_the_reason():
         bl.LogisticRegression(formula="y ~ (1 | site)").fit(table.replace({"site": {0: np.nan}}))
     with pytest.raises(ValueError, match="Gaussian prior"):
         bl.LogisticRegression(formula="y ~ (1 | site)", prior=bl.StudentTPrior(3, 1)).fit(table)
-    with pytest.raises(ValueError, match="with group effects has no inference='ep'"):
-        bl.LogisticRegression(formula="y ~ (1 | site)", inference="ep").fit(table)
+    with pytest.raises(ValueError, match="with group effects has no inference='map'"):
+        bl.LogisticRegression(formula="y ~ (1 | site)", inference="map").fit(table)
     with pytest.raises(ValueError, match="need an intercept or another term"):
         bl.LogisticRegression(formula="y ~ 0 + (1 | site)").fit(table)

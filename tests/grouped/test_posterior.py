@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,11 +11,11 @@ from scipy.special import expit, log_expit, logsumexp, softmax
 
 from bayeslin.grouped.effects import Component, MixtureEffects, SampledEffects
 from bayeslin.grouped.exact import ExactDensity
-from bayeslin.grouped.grid import integrate
 from bayeslin.grouped.marginal import MarginalLikelihood
 from bayeslin.grouped.nested import nested_posterior
-from bayeslin.grouped.posterior import representative_points, weighted_quantile
 from bayeslin.grouped.predictive import log_predictive, probability_interval
+from bayeslin.latent.hyper.integrated import Nodes
+from bayeslin.latent.hyper.mixture import representative_points, weighted_quantile
 from tests.grouped.cases import factor, model_of, simulated
 
 pytestmark = pytest.mark.slow
@@ -98,14 +99,24 @@ def test_integrates_skewed_and_correlated_densities(size, error):
     shear = np.eye(size) + np.tril(np.full((size, size), 0.3), -1)
     inverse = np.linalg.inv(shear)
 
-    def log_density(theta, near):
-        x = inverse @ theta
-        return (shapes * x - np.exp(x)).sum()
+    def log_density(theta):
+        x = theta @ inverse.T
+        return (shapes * x - np.exp(x)).sum(axis=-1)
 
-    found = integrate(log_density, shear @ np.log(shapes), (inverse.T * shapes) @ inverse)
+    def fit_at(theta, near):
+        # The prior has half of the density, and the spline has to find the rest.
+        return SimpleNamespace(log_evidence=log_density(theta) / 2, mean=theta[:1], root=np.eye(1))
+
+    hyper = SimpleNamespace(
+        start=np.zeros(size),
+        steps=np.full(size, 0.3),
+        log_prior=lambda theta: log_density(theta) / 2,
+        features=lambda theta: theta,
+    )
+    found, log_integral, _ = Nodes(fit_at, hyper).integrate(np.arange(size + 1))
     gamma = stats.loggamma(shapes)
-    constant = log_density(np.zeros(size), None) - gamma.logpdf(0).sum()
-    assert found.log_integral == pytest.approx(constant, abs=error)
+    constant = log_density(np.zeros(size)) - gamma.logpdf(0).sum()
+    assert log_integral == pytest.approx(constant, abs=error)
     sds = np.sqrt(shear**2 @ gamma.var())
     assert (np.abs(found.weights @ found.points - shear @ gamma.mean()) < error * sds).all()
     quantiles = weighted_quantile(found.points[:, 0], found.weights, LEVELS)

@@ -12,6 +12,8 @@ from scipy.special import ndtr, ndtri
 
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin.inference.posterior import Posterior
+from bayeslin.inference.skew_normal import SkewNormal
+from bayeslin.inference.skewness import Skewness
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,7 +21,8 @@ class MixturePosterior(Posterior):
     """The coefficients, then the variance parameters, which take the values `points`.
 
     Point m has the probability `weights[m]` and lies in the cell k = `cells[m]`. There the
-    coefficients are `centres[k] + slope @ offsets[m] + roots[k] @ z`, for standard normal z.
+    coefficients are `centres[k] + slope @ offsets[m] + roots[k] @ z`, for standard normal z, or
+    for z with that `skewness`.
     """
 
     points: Array
@@ -29,6 +32,7 @@ class MixturePosterior(Posterior):
     centres: Array
     slope: Array
     roots: Array
+    skewness: Skewness | None
 
     source = "an approximation: Gaussian coefficients at each of many values of the sds"
 
@@ -60,6 +64,12 @@ class MixturePosterior(Posterior):
         within = by_cell @ (moves - moved[self.cells]) ** 2 / shares[:, None]
         means, sds = (self.centres + moved).T, np.sqrt(np.square(self.roots).sum(-1) + within).T
         weights = np.broadcast_to(shares, means.shape)
+        if self.skewness is not None:
+            loadings = self.roots.swapaxes(0, 1) / np.maximum(sds, 1e-150)[..., None]
+            skews = self.skewness.along(loadings.reshape(sds.size, -1)).reshape(sds.shape)
+            parts, means, sds = SkewNormal(means, sds, skews).as_mixture(8)
+            mixture = weights[..., None] * parts, means, sds
+            weights, means, sds = (values.reshape(len(values), -1) for values in mixture)
         coefficients = [mixture_quantile(weights, means, sds, level) for level in levels]
         others = [weighted_quantile(values, self.weights, levels) for values in self.points.T]
         return np.column_stack([np.array(coefficients), *others])
@@ -69,6 +79,7 @@ class MixturePosterior(Posterior):
         chosen = rng.choice(len(self.weights), n, p=self.weights)
         draws, cells = self._means[chosen], self.cells[chosen]
         z = rng.standard_normal((n, self.roots.shape[-1]))
+        z = z if self.skewness is None else self.skewness.bend(z)
         for cell in np.unique(cells):
             draws[cells == cell, : len(self.slope)] += z[cells == cell] @ self.roots[cell].T
         return draws
@@ -86,6 +97,7 @@ class MixturePosterior(Posterior):
             centres=linear(self.centres),
             slope=linear(self.slope.T).T,
             roots=linear(self.roots.mT).mT,
+            skewness=self.skewness,
         )
 
 

@@ -1,0 +1,178 @@
+"""EP over the coefficients and the effects at each θ, corrected within the groups."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, cast
+
+import numpy as np
+from scipy import linalg
+
+from bayeslin._util.arrays import Array
+from bayeslin.grouped import clusters
+from bayeslin.grouped.covariance import GroupHyperparameters
+from bayeslin.grouped.effects import Component, variances_of
+from bayeslin.grouped.laplace import ConditionalEffects
+from bayeslin.grouped.model import MixedModel
+from bayeslin.grouped.nested import NestedPosterior, representative_roots, warn_if_unreliable
+from bayeslin.grouped.sites import GroupScores, JointProduct
+from bayeslin.inference.base import Fit
+from bayeslin.inference.ep import FixedPoint, propagate
+from bayeslin.inference.skew_correction import SkewCorrection
+from bayeslin.latent.hyper.integrated import Integrated, Nodes
+
+
+class _Node(NamedTuple):
+    """What the search over θ keeps of a fit."""
+
+    log_evidence: float
+    mean: Array
+    root: Array
+    sites: Array
+    converged: bool
+
+
+@dataclass(frozen=True, eq=False)
+class AtOneRoot:
+    """EP at one Λ, and its corrections."""
+
+    scores: GroupScores
+    ep: FixedPoint
+
+    @classmethod
+    def of(cls, model: MixedModel, root: Array, sites: Array | None) -> "AtOneRoot":
+        # An error that every score shares is √rows times as large in a coefficient's sds.
+        tolerance = min(0.01, 0.5 / np.sqrt(len(model.labels)))
+        scores = GroupScores(model, root)
+        return cls(scores, propagate(scores, sites, tolerance))
+
+    @property
+    def q(self) -> JointProduct:
+        return cast(JointProduct, self.ep.q)
+
+    @cached_property
+    def clusters(self) -> clusters.Clusters:
+        return clusters.clusters(self.scores, self.q, self.ep.sites)
+
+    @cached_property
+    def cumulants(self) -> Array:
+        return clusters.row_cumulants(self.scores, self.q, self.ep.sites)
+
+    @cached_property
+    def shift(self) -> Array:
+        """How far the groups' pulls move w, as the z in `centre + root @ z`."""
+        return self.clusters.pulls @ self.q.by_w @ self.q.posterior.root
+
+    def node(self) -> _Node:
+        w, shift = self.q.posterior, self.shift
+        log_evidence = self.ep.log_evidence + self.clusters.log_ratio + shift @ shift / 2
+        mean = w.centre + w.root @ shift
+        return _Node(log_evidence, mean, w.root, self.ep.sites, self.ep.converged)
+
+    def component(self, share: float) -> Component:
+        """With each effect's skewness, which its own rows give it."""
+        q, model, node = self.q, self.scores.model, self.node()
+        u = q.u + q.slope @ (node.mean - q.posterior.centre)
+        u += q.inverse.times(self.scores.design.T @ self.clusters.pulls)
+        wider = q.inverse.first * self.clusters.variances[:, None, None]
+        zeros = np.zeros_like(u)
+        effects = ConditionalEffects(u, q.slope, replace(q.inverse, first=wider), zeros, zeros)
+        cubes = self.cumulants[0][:, None] * (q.spread / q.sd[:, None]) ** 3
+        third = np.bincount(model.positions.ravel(), cubes.ravel(), len(u))
+        skewness = third / variances_of(model.covariance, effects) ** 1.5
+        return Component(
+            share, node.mean, node.root, self.scores.root, replace(effects, skewness=skewness)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _GivenSites(GroupScores):
+    """With the effects integrated out, a score is linear in w as in a plain regression."""
+
+    by_w: Array
+
+    def blocks(self) -> Iterator[tuple[slice, Array]]:
+        return iter([(slice(None), self.by_w)])
+
+
+class GroupedEP:
+    """One run, from which come the fits "ep" and "skew_ep", and the estimate of their error."""
+
+    def __init__(self, model: MixedModel) -> None:
+        self.model, covariance = model, model.covariance
+
+        def fit_at(theta: Array, near: _Node | None) -> _Node:
+            return AtOneRoot.of(model, covariance.root(theta), near and near.sites).node()
+
+        self._nodes = Nodes(fit_at, GroupHyperparameters(covariance, model.noise_sds))
+        self.integrated: Integrated = self._nodes.integrate(model.names)
+        roots, self._shares = representative_roots(covariance, self.integrated.posterior)
+        starts = (self._nodes.nearest(covariance.unconstrained(root)).sites for root in roots)
+        self._parts = [AtOneRoot.of(model, *one) for one in zip(roots, starts, strict=True)]
+        self._central = self._parts[np.argmax(self._shares)]
+
+    @cached_property
+    def correction(self) -> SkewCorrection:
+        """Of w. It changes little with θ, in the coordinates that each θ's root whitens."""
+        at = self._central
+        return SkewCorrection.at(_GivenSites(self.model, at.scores.root, at.q.by_w), at.ep)
+
+    @cached_property
+    def skewed(self) -> NestedPosterior:
+        w = self._central.q.posterior
+        corrected = self.correction.applied_to(w).without_rows()
+        stretch = linalg.solve_triangular(w.root, corrected.gaussian.root)
+        mixture = self.integrated.posterior
+        fields = vars(mixture) | {"roots": mixture.roots @ stretch, "skewness": corrected.skewness}
+        components = tuple(replace(c, w_root=c.w_root @ stretch) for c in self._components)
+        return NestedPosterior(**fields, components=components, error=None)
+
+    @cached_property
+    def gaussian(self) -> NestedPosterior:
+        components = tuple(
+            replace(c, effects=replace(c.effects, skewness=0 * c.effects.skewness))
+            for c in self._components
+        )
+        return NestedPosterior(**vars(self.integrated.posterior), components=components, error=None)
+
+    @cached_property
+    def _components(self) -> list[Component]:
+        return [at.component(float(s)) for at, s in zip(self._parts, self._shares, strict=True)]
+
+    @property
+    def shift(self) -> float:
+        """The most that the groups' pulls moved the coefficients, in sds."""
+        return float(np.linalg.norm(self._central.shift))
+
+    def least_certain(self, count: int) -> Array:
+        """The rows whose probabilities are most open to error: by skew, and by spread."""
+        at = self._central
+        by_skew = np.argsort(abs(at.cumulants[0]) * at.q.sd, kind="stable")
+        return np.union1d(by_skew[-count // 2 :], np.argsort(at.q.sd, kind="stable")[-count // 2 :])
+
+    def fit(self, skewed: bool) -> Fit:
+        settled = all(at.ep.converged for at in self._parts)
+        converged = warn_if_unreliable(settled, self.integrated.error)
+        posterior = self.skewed if skewed else self.gaussian
+        return Fit(posterior, self.integrated.log_evidence, converged, len(self._nodes.fits))
+
+    def next_posterior(self) -> NestedPosterior:
+        """`skewed`, reweighted by the evidence's next term, which is taken as linear in Λ."""
+        probes, covariance = clusters.probes_for(self._central.cumulants[0]), self.model.covariance
+        terms = np.array(
+            [
+                clusters.remaining_pairs(at.scores, at.q, at.cumulants, at.clusters.shared, probes)
+                for at in self._parts
+            ]
+        )
+        entries = np.array([at.scores.root[covariance.entries] for at in self._parts])
+        scale, posterior = np.sqrt(self._shares), self.skewed
+        slope = linalg.lstsq(scale[:, None] * (entries - self._shares @ entries), scale * terms)[0]
+        at_points = covariance.root(posterior.points)[:, *covariance.entries] @ slope
+        weights = posterior.weights * np.exp(at_points - at_points.max())
+        shares = self._shares * np.exp(terms - terms.max())
+        components = tuple(
+            replace(c, share=share)
+            for c, share in zip(posterior.components, shares / shares.sum(), strict=True)
+        )
+        return replace(posterior, weights=weights / weights.sum(), components=components)

@@ -1,0 +1,215 @@
+"""The posterior with the hyperparameters θ integrated out, from fits at a few values of them.
+
+Newton's method, by differences, comes near the mode of θ. A spline through the fits so far then
+stands in for ln p(t | θ), and importance sampling integrates that, at no cost in fits. Each round
+adds fits where there is mass and no fit is near, until they no longer move the answer.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from itertools import combinations
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from scipy import linalg, stats
+from scipy.cluster.vq import vq
+from scipy.interpolate import RBFInterpolator
+from scipy.special import logit, logsumexp, softmax
+
+from bayeslin._util.arrays import Array
+from bayeslin.inference.resampling import systematic
+from bayeslin.latent.hyper.mixture import MixturePosterior, weighted_quantile
+
+_MOST_STEPS, _MOST_ROUNDS, _CELLS = 30, 12, 100
+# The rounds end when one moves no quantile of θ by this many sds.
+SETTLED = 0.05
+_LEVELS = np.array([0.025, 0.5, 0.975])
+# A fit whose log density is this far below the best would only bend the spline.
+_DEPTH = 20.0
+
+
+class Hyperparameters(Protocol):
+    """`start` is a value of θ, and `steps` a guess at its sds. The rest take θ on the last axis."""
+
+    @property
+    def start(self) -> Array: ...
+
+    @property
+    def steps(self) -> Array: ...
+
+    def log_prior(self, theta: Array) -> Array: ...
+
+    def features(self, theta: Array) -> Array:
+        """As many coordinates as θ has, in which the log evidence is nearer to a quadratic."""
+
+
+class FitAtTheta(Protocol):
+    """A fit at one θ: ln p(t | θ), and the coefficients as `mean + root @ z`."""
+
+    @property
+    def log_evidence(self) -> float: ...
+
+    @property
+    def mean(self) -> Array: ...
+
+    @property
+    def root(self) -> Array: ...
+
+
+C = TypeVar("C", bound=FitAtTheta)
+
+
+class Integrated(NamedTuple):
+    """`error` is how far a quantile of θ may be from that of an exact integral, in sds."""
+
+    posterior: MixturePosterior
+    log_evidence: float
+    error: float
+
+
+class Nodes(Generic[C]):
+    """The fits so far. `fit_at` is given θ, and the nearest fit to start from."""
+
+    def __init__(self, fit_at: Callable[[Array, C | None], C], hyper: Hyperparameters) -> None:
+        self._fit_at, self._hyper = fit_at, hyper
+        self.fits: list[C] = []
+        self._features = np.empty((0, len(hyper.start)))
+        self._log_densities = np.empty(0)
+
+    def nearest(self, theta: Array) -> C:
+        gaps = self._features - self._hyper.features(theta)
+        return self.fits[np.argmin(np.vecdot(gaps, gaps))]
+
+    def integrate(self, names: Array) -> Integrated:
+        centre, root = self._climb()
+        size, hyper = len(centre), self._hyper
+        # The spline's own coordinates, until there are weights to take their moments from.
+        around = hyper.features(centre + np.vstack([root.T, -root.T]))
+        whiten, error = _whitening(around, np.full(len(around), 1 / len(around))), np.inf
+        spline = self._spline(whiten, [fit.log_evidence for fit in self.fits])
+        for round_ in range(_MOST_ROUNDS):
+            for _ in range(1 if round_ else 3):
+                points, log_proposal = _proposal(centre, root)
+                features, log_priors = hyper.features(points), hyper.log_prior(points)
+                heights = spline(features) + log_priors
+                before = softmax(heights - log_proposal)
+                centre, root = _moments(points, before, centre, root)
+            whiten = _whitening(features, before)
+            self._fill(points, features @ whiten, heights, self._features @ whiten)
+            spline = self._spline(whiten, [fit.log_evidence for fit in self.fits])
+            log_ratios = spline(features) + log_priors - log_proposal
+            weights = softmax(log_ratios)
+            old, new = (
+                np.array([weighted_quantile(values, w, _LEVELS) for values in points.T])
+                for w in (before, weights)
+            )
+            error = np.max(abs(new - old).T / np.linalg.norm(root, axis=1))
+            if error < SETTLED and len(self.fits) > 6 * size:
+                break
+        # Few points carry the weight where the proposal is a poor match.
+        error = max(error, np.sqrt(weights @ weights))
+        log_evidence = logsumexp(log_ratios) - np.log(len(points))
+        return Integrated(self._mixture(names, points, weights, whiten), float(log_evidence), error)
+
+    def _add(self, theta: Array) -> float:
+        self.fits.append(self._fit_at(theta, self.nearest(theta) if self.fits else None))
+        value = self.fits[-1].log_evidence + float(self._hyper.log_prior(theta))
+        self._features = np.vstack([self._features, self._hyper.features(theta)])
+        self._log_densities = np.append(self._log_densities, value)
+        return value
+
+    def _climb(self) -> tuple[Array, Array]:
+        """A point within about two sds of the mode, and a root of the covariance there."""
+        centre, steps = self._hyper.start, self._hyper.steps
+        value = self._add(centre)
+        for _ in range(_MOST_STEPS):
+            moves = np.diag(steps)
+            ahead, behind = np.array([[self._add(centre + s * m) for m in moves] for s in (1, -1)])
+            gradient, precision = (ahead - behind) / 2, np.diag(2 * value - ahead - behind)
+            for i, j in combinations(range(len(steps)), 2):
+                both = self._add(centre + moves[i] + moves[j])
+                precision[i, j] = precision[j, i] = ahead[i] + ahead[j] - value - both
+            # A log sd can have a flat top and then a cliff, so a slight curvature is not believed.
+            curvatures, axes = linalg.eigh(precision / np.outer(steps, steps))
+            root = axes / np.sqrt(np.maximum(curvatures, 2.0))
+            whitened = (gradient / steps) @ root
+            step = root @ whitened
+            step /= max(1.0, abs(step).max())
+            if whitened @ whitened < 4:
+                return centre + step, root
+            for _ in range(4):
+                if (found := self._add(centre + step)) > value:
+                    break
+                step = step / 2
+            else:
+                break
+            centre, value = centre + step, found
+            steps = np.maximum(np.linalg.norm(root, axis=1), steps / 2)
+        return centre, root
+
+    def _fill(self, points: Array, places: Array, heights: Array, known: Array) -> None:
+        """Fit far from other fits, where there is mass. The fourth root reaches into the tails."""
+        distances = vq(places, known)[1]
+        importance = np.exp((heights - heights.max()) / 4)
+        for _ in range(2 * points.shape[1]):
+            best = np.argmax(importance * distances**2)
+            self._add(points[best])
+            distances = np.minimum(distances, np.linalg.norm(places - places[best], axis=1))
+
+    def _spline(self, whiten: Array, values: list) -> Callable[[Array], Array]:
+        size, order = len(whiten), np.argsort(-self._log_densities)
+        high = np.sum(self._log_densities > self._log_densities.max() - _DEPTH - size)
+        kept = order[: max(high, (size + 1) * (size + 2))]
+        # A little smoothing, since fits that nearly coincide differ by their own tolerance.
+        places, known = self._features[kept] @ whiten, np.array(values)[kept]
+        spline = RBFInterpolator(places, known, kernel="cubic", degree=2, smoothing=1e-4)
+        return lambda features: spline(features @ whiten)
+
+    def _mixture(
+        self, names: Array, points: Array, weights: Array, whiten: Array
+    ) -> MixturePosterior:
+        points, weights = points[weights > 1e-9], weights[weights > 1e-9]
+        weights, features = weights / weights.sum(), self._hyper.features(points)
+        # By the weights' roots, so that the tails have cells of their own.
+        seeds = features[systematic(np.sqrt(weights), _CELLS)]
+        cells = np.unique(vq(features @ whiten, seeds @ whiten)[0], return_inverse=True)[1]
+        shares = np.bincount(cells, weights)
+
+        def by_cell(values: Array) -> Array:
+            return np.array([np.bincount(cells, weights * v) / shares for v in values.T]).T
+
+        middles = by_cell(features)
+        centres = self._spline(whiten, [fit.mean for fit in self.fits])(middles)
+        roots = self._spline(whiten, [fit.root for fit in self.fits])(middles)
+        scale = np.sqrt(shares)[:, None]
+        slope = linalg.lstsq(scale * (middles - shares @ middles), scale * centres)[0].T
+        offsets = features - middles[cells]
+        return MixturePosterior(names, points, weights, cells, offsets, centres, slope, roots, None)
+
+
+def _whitening(points: Array, weights: Array) -> Array:
+    deviations = points - weights @ points
+    variances, axes = linalg.eigh((deviations.T * weights) @ deviations)
+    return axes / np.sqrt(np.maximum(variances, 1e-6 * variances[-1] + 1e-16))
+
+
+def _moments(points: Array, weights: Array, centre: Array, root: Array) -> tuple[Array, Array]:
+    """The old moments count as a few points, in case one weight dwarfs the others."""
+    trust = 1 / (1 + len(centre) * (weights @ weights))
+    centre = trust * weights @ points + (1 - trust) * centre
+    scatter = ((points - centre).T * weights) @ (points - centre)
+    return centre, linalg.cholesky(trust * scatter + (1 - trust) * root @ root.T, lower=True)
+
+
+def _proposal(centre: Array, root: Array) -> tuple[Array, Array]:
+    z, log_density = _heavy_points(len(centre))
+    # Past this an exponential would overflow, and no prior has mass.
+    return (centre + z @ root.T).clip(-30, 30), log_density - np.linalg.slogdet(root)[1]
+
+
+@cache
+def _heavy_points(size: int) -> tuple[Array, Array]:
+    """Evenly spread points with tails like Student's t₄, and their log density."""
+    p = stats.qmc.Sobol(size, rng=0).random_base2(min(9 + size, 13))
+    z = 2.4 * np.sinh(logit(p) / 4)
+    return z, np.log(p * (1 - p) / (0.6 * np.cosh(logit(p) / 4))).sum(axis=1)
