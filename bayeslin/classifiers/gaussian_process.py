@@ -30,14 +30,14 @@ from bayeslin.inference.importance import Importance
 from bayeslin.inference.laplace import Laplace
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.skew_ep import SkewEP
-from bayeslin.inference.tree import Contents
+from bayeslin.inference.tree import Contents, refuse_too_many_rows
 from bayeslin.inference.twin import twin_of
-from bayeslin.latent.hyper.inducing_evidence import note_on_missed_detail, note_on_too_few_points
+from bayeslin.latent import tree
+from bayeslin.latent.hyper.inducing_checks import note_on_missed_detail, note_on_too_few_points
 from bayeslin.latent.hyper.kernel_search import with_best_kernel
 from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.process import GaussianProcess
 from bayeslin.latent.terms.default_priors import INTERCEPT_SD
-from bayeslin.latent.terms.kernel import tree
 from bayeslin.latent.terms.kernel.basis import (
     KernelBasis,
     has_white_noise,
@@ -46,6 +46,8 @@ from bayeslin.latent.terms.kernel.basis import (
     note_on_lost_precision,
 )
 from bayeslin.latent.terms.kernel.term import KernelTerm
+from bayeslin.latent.terms.kernel.tree import variables
+from bayeslin.likelihoods.binary import BinaryLikelihood
 from bayeslin.likelihoods.cloglog import Cloglog
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
@@ -192,7 +194,8 @@ class GaussianProcessClassifier(ReportsAverages):
             )
         points = inducing_points(inputs, rows.weights, self.inducing) if self.inducing else None
         basis, positions = KernelBasis.of(kernel, inputs, points), np.asarray(training.positions)
-        model = GaussianProcess(LIKELIHOODS[self.link], design, basis, rows, positions)
+        term = KernelTerm(design, basis, inputs, positions)
+        model = GaussianProcess.of(term, LIKELIHOODS[self.link], training.classes, rows)
         if not (self.optimize and kernel.n_dims):
             return model
         with threads_of_blas() if model.size < _THREADED_POINTS else nullcontext():
@@ -248,7 +251,10 @@ class GaussianProcessClassifier(ReportsAverages):
 
     def _keep(self, method: Method, description: GaussianProcess, fit: Fit) -> None:
         super()._keep(method, description, fit)
-        self._labels, self._weights = description.labels.copy(), description.weights.copy()
+        self._labels, self._weights = (
+            description.rows.labels.copy(),
+            description.rows.weights.copy(),
+        )
         self._kernel_chosen_by = description.chosen_by
         for note in self._notes_on_basis(description, fit.posterior.mean):
             warn(note.text)
@@ -273,14 +279,21 @@ class GaussianProcessClassifier(ReportsAverages):
         return state._replace(model_on=self._model_on, difference=self._difference)
 
     def _model_on(self, rows: Rows) -> GaussianProcess:
-        model = self._predictor.likelihood, self._term.design, self._term.basis
-        return GaussianProcess(*model, rows, self._term.positions, self._kernel_chosen_by)
+        likelihood, chosen_by = (
+            cast(BinaryLikelihood, self._predictor.likelihood),
+            self._kernel_chosen_by,
+        )
+        return GaussianProcess.of(self._term, likelihood, self.classes_, rows, chosen_by=chosen_by)
 
     def _difference(self, model: GaussianProcess) -> str | None:
         for what, given, fitted in (
-            ("columns", model.inputs, self._term.inputs),
-            ("labels", model.labels, self._labels),
-            ("weights", model.weights, self._weights),
+            (
+                "columns",
+                kernel_inputs(self._term.design, model.source.whole().X),
+                self._term.inputs,
+            ),
+            ("labels", model.rows.labels, self._labels),
+            ("weights", model.rows.weights, self._weights),
         ):
             if given.shape != fitted.shape or not np.allclose(given, fitted, 1e-9, 1e-9):
                 return f"their {what} are not the fit's, row for row"
@@ -289,14 +302,16 @@ class GaussianProcessClassifier(ReportsAverages):
     def _tree(
         self, X: TableLike | None, y: ArrayLike | None, sample_weight: ArrayLike | None
     ) -> Contents:
-        rows = None
+        refuse_too_many_rows(len(self._term.inputs), self._predictor.weights)
+        data = None
         if X is not None:
             with needing_training_data("to_arviz"):
                 sample = Sample.read(X, y, sample_weight)
                 rows = Rows(self._read(sample.X), sample.codes(self.classes_), sample.weights)
-                if found := self._difference(self._model_on(rows)):
+                if found := self._difference(model := self._model_on(rows)):
                     raise ValueError(f"These differ: {found}.")
-        return tree.contents(self._predictor, self.random_state, rows)
+            data = model, self._term.positions
+        return tree.contents(self._predictor, variables, self.random_state, data)
 
     def _fitted_twin(self, description: GaussianProcess) -> object:
         return twin_of(description).model(description)

@@ -12,7 +12,7 @@ from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import GaussianPosterior, Posterior
 from bayeslin.latent.model import Regression
-from bayeslin.latent.wide.model import WideRegression
+from bayeslin.latent.wide import WideRegression
 from bayeslin.pymc_model.draws import FEWEST_DRAWS, unchained
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -10,9 +11,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, Seed
-from bayeslin._util.formatting import Note
 from bayeslin._util.messages import warn
-from bayeslin.classifiers.internals import FitState, PriorScales, Specification
+from bayeslin.classifiers.internals import FitState, PriorScales
 from bayeslin.classifiers.outcomes import check_dispersion, table_rows
 from bayeslin.classifiers.reporting import ReportsEffects
 from bayeslin.data.batches import warn_of_left_out, warn_of_no_spread
@@ -43,13 +43,10 @@ from bayeslin.latent.hyper.evidence_scale import by_evidence
 from bayeslin.latent.laplace_shift import LARGE_SHIFT, representative_sample, whitened_offset
 from bayeslin.latent.limits import MAX_WEIGHTS, refuse_too_large
 from bayeslin.latent.model import Regression
-from bayeslin.latent.predictor import LatentPredictor
-from bayeslin.latent.solvers.blocked import BlockedRegression
 from bayeslin.latent.terms.default_priors import DefaultPrior, has_few_rows, weak_prior
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
 from bayeslin.latent.terms.span.term import SpanTerm
-from bayeslin.latent.wide.base_rate import BaseRateWarning, note_if_flat
-from bayeslin.latent.wide.model import WideRegression
+from bayeslin.latent.wide import WideRegression
 from bayeslin.likelihoods.base import Likelihood
 
 # What `sweep` tries by default: sds of the coefficients, or multiples of a given prior's scale.
@@ -206,11 +203,11 @@ class RegressionClassifier(ReportsEffects):
             named = self.prior if isinstance(self.prior, Mapping) else {}
             prior = weak_prior(likelihood, design, basis, len(classes), named)
             if self._asks_the_evidence(training, design):
-                model = BlockedRegression(likelihood, prior, design, classes, rows)
+                model = Regression(likelihood, prior, design, classes, rows)
                 prior = by_evidence(model, is_wide)
         if training.columns.has_categories:
             design = replace(design, spare_sd=prior.usual_scale(intercept))
-        model = BlockedRegression(likelihood, prior, design, classes, rows)
+        model = Regression(likelihood, prior, design, classes, rows)
         return WideRegression.of(model) if is_wide else model
 
     def _design(self, training: Training, intercept: bool, method: Method) -> Design:
@@ -296,12 +293,7 @@ class RegressionClassifier(ReportsEffects):
         self._whitened_offset = offset
         self._past_batches = past
         self._fitted_data = fitted_data
-        full = description
-        if isinstance(description, WideRegression):
-            full = description.full
-            if self._chosen_predictive() != "plugin":
-                for note in note_if_flat(description, fit.posterior.mean, method):
-                    warn(note.text, BaseRateWarning)
+        full = getattr(description, "in_full", description)
         self._fitted_prior = full.prior
         if not isinstance(description, ContinuedRegression):
             self._prior_scale = full.prior.scale if isinstance(full.prior, DefaultPrior) else None
@@ -316,15 +308,6 @@ class RegressionClassifier(ReportsEffects):
         )
         return {"prior": "weak" if is_weak else "evidence", "prior_scale": self._prior_scale}
 
-    def __bayeslin_model__(self) -> Specification:
-        return super().__bayeslin_model__()._replace(cautions=self._cautions)
-
-    def _cautions(self, model: Regression, fit: FitState) -> list[Note]:
-        if not isinstance(model, WideRegression) or fit.predictive == "plugin":
-            return []
-        mean = cast(LatentPredictor, fit.predictor).weights.mean
-        return note_if_flat(model, mean, fit.method)
-
     def __bayeslin_fit__(self) -> FitState:
         state = super().__bayeslin_fit__()._replace(model_on=self._model_on)
         if np.isnan(self._fitted_data.log_likelihood):
@@ -337,7 +320,7 @@ class RegressionClassifier(ReportsEffects):
         likelihood = self._likelihood(len(classes), isinstance(prior, GaussianPrior))
         if (offsets := self._columns.offsets(rows.X)) is not None:
             rows = replace(rows, offset=offsets)
-        model = BlockedRegression(likelihood, prior, self._predictor.design, classes, rows)
+        model = Regression(likelihood, prior, self._predictor.design, classes, rows)
         if self._columns.groups:
             return self._with_groups(model)
         term = self._predictor.term
@@ -368,7 +351,9 @@ class RegressionClassifier(ReportsEffects):
             data = model, sample.positions
         if isinstance(self._predictor, GroupedPredictor):
             return grouped_tree.contents(self._predictor, self.random_state, data)
-        return tree.contents(self._predictor, self._fitted_prior, self.random_state, data)
+        return tree.contents(
+            self._predictor, partial(tree.coefficients, self._fitted_prior), self.random_state, data
+        )
 
     def _fitted_twin(self, description: Regression | GroupedRegression) -> Any:
         in_batches = np.isnan(self._fitted_data.log_likelihood)
@@ -386,8 +371,7 @@ class RegressionClassifier(ReportsEffects):
         return twin_of(model).model(model)
 
     def _prior_scales(self, model: Regression) -> PriorScales:
-        if isinstance(model, WideRegression):
-            model = model.full
+        model = getattr(model, "in_full", model)
         if isinstance(self.prior, str):
             at = cast(DefaultPrior, model.prior).at
             return PriorScales("prior sd of the coefficients", SCALES, at)

@@ -1,8 +1,11 @@
-"""What `inference="auto"` tries for a regression: Laplace, EP, skew EP, and then sampling."""
+"""What `inference="auto"` tries: Laplace, EP, skew EP, and then sampling."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,8 +23,11 @@ from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
 from bayeslin.inference.vector_sites import BOUNDARIES, POINTS
 from bayeslin.latent.focus import FEW_ROWS
 from bayeslin.latent.laplace_shift import representative_sample, whitened_offset
-from bayeslin.latent.model import Regression
+from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.likelihoods.base import Likelihood
+
+if TYPE_CHECKING:
+    from bayeslin.latent.model import Regression
 
 # The arithmetic of one sweep of EP, past which the sweeps together would take minutes.
 _MOST_SWEEP_FLOPS = 2e11
@@ -29,14 +35,17 @@ _PROBED_ROWS, _PROBING_DRAWS = 64, 200
 
 
 def ladder(model: Regression) -> Ladder:
-    laplace = _LaplaceStep(model)
-    steps = [LadderStep(Laplace(), laplace.assess, laplace.fit)]
-    if _sweep_flops(model) > _MOST_SWEEP_FLOPS:
-        return Ladder(steps, "EP is slow with so many weights. Ask for it: inference='ep'.")
-    steps += EPSteps(model, laplace.class_shares).steps()
+    totals = model.rows.class_totals(len(model.classes))
+    shares, steps = totals / totals.sum(), []
+    if model.tries_laplace:
+        laplace = _LaplaceStep(model, shares)
+        steps.append(LadderStep(Laplace(), laplace.assess, laplace.fit))
+        if _sweep_flops(model) > _MOST_SWEEP_FLOPS:
+            return Ladder(steps, "EP is slow with so many weights. Ask for it: inference='ep'.")
+    steps += EPSteps(model, shares).steps()
     if not model.rows.is_array:
         return Ladder(steps, "Sampling needs X dense and in memory. Pass it so.")
-    return Ladder(steps + sampling_steps(model, partial(_probe, model, laplace.class_shares)))
+    return Ladder(steps + sampling_steps(model, partial(_probe, model, shares)))
 
 
 def _sweep_flops(model: Regression) -> float:
@@ -48,11 +57,7 @@ def _sweep_flops(model: Regression) -> float:
 @dataclass(frozen=True, eq=False)
 class _LaplaceStep:
     model: Regression
-
-    @cached_property
-    def class_shares(self) -> Array:
-        totals = self.model.rows.class_totals(len(self.model.classes))
-        return totals / totals.sum()
+    class_shares: Array
 
     @cached_property
     def _plain(self) -> Fit:
@@ -79,8 +84,8 @@ class _LaplaceStep:
 
     def _errors(self, offset: Array) -> Iterator[tuple[str, float]]:
         """Each kind of error at its largest, in tolerances. The cheapest comes first."""
-        model, q = self._sample or self.model, self._q
-        predictor = model.predictor(q)
+        model: DenseSolver = self._sample or self.model
+        q, predictor = self._q, self.model.predictor(self._q)
         # Each reported parameter's direction, where q is a unit normal.
         # It is shorter than 1 for a wide model's parameter, part of which keeps its Gaussian prior.
         directions = predictor.to_user_units(q.root.T).T / predictor.posterior.sd[:, None]
@@ -98,9 +103,9 @@ class _LaplaceStep:
         if (
             self._sample is None
             and len(model.rows) > 16 * FEW_ROWS
-            and not model.obstacle_to_sites()
+            and not self.model.obstacle_to_sites()
         ):
-            model = model.latent_gaussian(every_row=False).model
+            model = self.model.latent_gaussian(every_row=False).model
         steps = 2 * directions @ q.root.T
         steps = np.vstack([steps, -steps])
         value, gradient, precision = (
@@ -135,7 +140,7 @@ def _moves(
 def _probe(model: Regression, class_shares: Array, fit: Fit) -> Probe:
     """The training rows whose probabilities are least certain, and so most open to error."""
     drawn = SampledPosterior(model.names, fit.posterior.sample(_PROBING_DRAWS, 0)[None])
-    X = model.in_full.rows.X
+    X = model.given_rows.X
     value, error, _ = model.predictor(drawn).average_over_draws(X)
     doubt = (error / tolerances.probability_limits(value, class_shares)).max(axis=1)
     # Copies of one row need only one place.

@@ -14,7 +14,8 @@ from bayeslin._util.arrays import Array, is_rounding
 from bayeslin._util.pickling import Stored
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.model import Regression
-from bayeslin.latent.solvers.blocked import BlockedRegression, Quadratic
+from bayeslin.latent.solvers.blocked import Quadratic
+from bayeslin.latent.solvers.dense import DenseSolver
 
 # From a drift to the worst error that it leaves, as measured on sorted and shuffled streams.
 _ERROR_PER_DRIFT = 0.25
@@ -33,7 +34,7 @@ class PastBatches(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class ContinuedRegression(BlockedRegression):
+class ContinuedRegression(Regression):
     """`earlier` stands in for `prior` and for all earlier rows. It ties the classes together."""
 
     earlier: GaussianPosterior
@@ -61,7 +62,7 @@ class ContinuedRegression(BlockedRegression):
     @cached_property
     def _first_precision(self) -> Array:
         """That of `prior`, before any rows."""
-        first = Regression(self.likelihood, self.prior, self.design, self.classes, self.rows)
+        first = DenseSolver(self.likelihood, self.prior, self.design, self.classes, self.rows)
         return first.expand_prior(np.zeros(self.size)).precision
 
     def with_first_spreads(self) -> Self:

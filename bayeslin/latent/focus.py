@@ -9,7 +9,7 @@ like it that were passed over. Only what EP adds to their sum is left to chance.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -21,10 +21,8 @@ from bayeslin.data.rows import Rows
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.model import Expansion
 from bayeslin.latent.sites import LinearScores
+from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.likelihoods.base import Likelihood
-
-if TYPE_CHECKING:
-    from bayeslin.latent.model import Regression
 
 # Up to so many rows, all are picked.
 FEW_ROWS = 2000
@@ -34,7 +32,7 @@ _ALWAYS = 1e-3
 _REACH = 2.5
 
 
-def focused(model: "Regression") -> LinearScores:
+def focused(model: DenseSolver) -> LinearScores:
     """The picked rows, and a Gaussian for the prior and all the others."""
     mode, standardiser = model.quick_mode(), model.design.standardiser
     root = gaussian_at(mode, model.names)[0].root

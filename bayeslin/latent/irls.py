@@ -1,6 +1,6 @@
 """Iteratively reweighted least squares for two classes, as the book writes it (§4.3.3, §4.5.1).
 
-Small fits run this file. `fast/` takes the same sums for large ones, and is tested against it.
+Small fits run this file. `solvers/` takes the same sums for large ones, and is tested against it.
 """
 
 from collections.abc import Callable

@@ -10,19 +10,21 @@ With one score to a row, the likelihood's part of g is Σₙ ℓₙ‴ vₙ φ�
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from scipy import linalg
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin.data.design import Design
 from bayeslin.data.products import Scorer, SparseScoreCovariance, sums_with_one
 from bayeslin.data.rows import Rows
 from bayeslin.inference.posterior import GaussianPosterior
-from bayeslin.latent.model import Regression
 from bayeslin.latent.solvers import many_classes
-from bayeslin.latent.solvers.blocked import CELLS, BlockedRegression
+from bayeslin.latent.solvers.blocked import BlockedSolver
 from bayeslin.likelihoods.base import Likelihood
+
+M = TypeVar("M", bound=BlockedSolver)
 
 # In posterior sds.
 LARGE_SHIFT = 1.0
@@ -33,7 +35,7 @@ _MANY_WEIGHTS = 128
 
 
 def whitened_offset(
-    model: Regression, q: GaussianPosterior, sample: Regression | None = None
+    model: BlockedSolver, q: GaussianPosterior, sample: BlockedSolver | None = None
 ) -> Array:
     """The z for which the posterior's mean is about `q.centre + q.root @ z`.
 
@@ -47,13 +49,13 @@ def whitened_offset(
     return _offset(model, q)
 
 
-def _offset(model: Regression, q: GaussianPosterior) -> Array:
+def _offset(model: BlockedSolver, q: GaussianPosterior) -> Array:
     g = _likelihood_third_order(model, q) + model.prior_third_order(q.centre, q.root)
     return g @ q.root / 2
 
 
-def _likelihood_third_order(model: Regression, q: GaussianPosterior) -> Array:
-    if isinstance(model, BlockedRegression) and model.small is not None:
+def _likelihood_third_order(model: BlockedSolver, q: GaussianPosterior) -> Array:
+    if model.small is not None:
         likelihood, phi, t, counts, _ = model.small
         spread = q.root.T.dot(phi.T)
         third = likelihood.third_derivative(model.small.scores(q.centre), t)
@@ -65,14 +67,14 @@ def _likelihood_third_order(model: Regression, q: GaussianPosterior) -> Array:
     if model.size >= _MANY_WEIGHTS and model.score_count == 1 and not rows.is_sparse:
         root = np.asfortranarray(q.root, dtype=np.float32)
         sums = partial(_rough_third_order_sums, model.design, model.likelihood, scores, root)
-        return standardiser.on_design(rows.total(sums, CELLS, model.size, 256)[0]).ravel()
+        return standardiser.on_design(rows.total(sums, 4 * BLOCK_CELLS, model.size, 256)[0]).ravel()
     covariance = model.score_covariance(q.root)
     by_pairs = isinstance(covariance, SparseScoreCovariance)
     made = model.score_count * (16 * model.score_count if by_pairs else max(model.size, 16))
     sums = partial(_third_order_sums, model.design, model.likelihood, scores, covariance)
     # Each block reads the whole root, so it should not be of a few rows only.
     least = min(model.design.width // 32, 256) + 1
-    return standardiser.on_design(rows.total(sums, CELLS, made, least)[0]).ravel()
+    return standardiser.on_design(rows.total(sums, 4 * BLOCK_CELLS, made, least)[0]).ravel()
 
 
 def _third_order_sums(
@@ -103,7 +105,7 @@ def _rough_third_order_sums(
     return _third_order_sums(design, likelihood, scores, variance, block)
 
 
-def representative_sample(model: Regression, q: GaussianPosterior) -> Regression | None:
+def representative_sample(model: M, q: GaussianPosterior) -> M | None:
     """The model on a few of many rows, if those few can stand for all of them.
 
     A large shift comes from a direction that few rows inform, as a rare level's does. A subsample

@@ -16,7 +16,6 @@ from bayeslin.inference.model import Density
 from bayeslin.inference.newton import Mode, find_mode
 from bayeslin.latent.model import Regression
 from bayeslin.latent.separation import find_separation
-from bayeslin.latent.solvers.blocked import BlockedRegression
 from bayeslin.latent.solvers.warm_start import near_mode
 from bayeslin.likelihoods.base import Likelihood
 
@@ -55,8 +54,7 @@ class MaximumLikelihood(Method[Regression]):
             )
         likelihood = replace(description, prior=None)
         _refuse_collinear(likelihood)
-        start = near_mode(description)[0] if isinstance(description, BlockedRegression) else None
-        mode = find_mode(likelihood, start)
+        mode = find_mode(likelihood, near_mode(description)[0])
         # Separation flattens the likelihood at infinity. Only then is the slow, exact test needed.
         if not mode.converged or linalg.eigvalsh(mode.expansion.precision)[0] < 1e-4:
             _refuse_separated(likelihood, mode)

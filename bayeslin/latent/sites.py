@@ -3,21 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
+from bayeslin._util.progress import counted
 from bayeslin.data.products import scores_of
 from bayeslin.inference.model import Expansion
 from bayeslin.inference.sites import Product, linear_product
+from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.likelihoods.base import Likelihood
-
-if TYPE_CHECKING:
-    from bayeslin.latent.model import Regression
-
-# A design of up to this many numbers is built once. A larger one is rebuilt block by block.
-_KEPT_CELLS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +22,10 @@ class LinearScores:
     `prior` is the Gaussian that their sites multiply, expanded about zero.
     """
 
-    model: "Regression"
+    model: DenseSolver
     prior: Expansion
-    mode: Array
+    # The posterior's mode, where `model` has only some of the rows.
+    mode: Array | None = None
 
     @property
     def likelihood(self) -> Likelihood:
@@ -53,18 +49,20 @@ class LinearScores:
         return replace(q, mean=self.model.rows.add_offset(q.mean))
 
     def at_mode(self) -> Array:
-        scores = np.vstack([scores_of(phi, self.mode) for _, phi in self.blocks()])
+        mode = self.model.quick_mode().point if self.mode is None else self.mode
+        scores = np.vstack([scores_of(phi, mode) for _, phi in self.blocks()])
         return self.model.rows.add_offset(scores if scores.shape[1] > 1 else scores[:, 0])
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        if len(self.labels) * self.model.size <= _KEPT_CELLS:
+        # A small design is built once, and a larger one again for each block.
+        if len(self.labels) * self.model.size <= 2 * LARGE_BLOCK_CELLS:
             return iter([(slice(None), self._whole)])
         # Each block makes a matrix of weights by weights, so it should have at least as many rows.
-        slices = row_slices(len(self.labels), 1, max(1024, self.model.size))
-        return ((rows, self._design(rows)) for rows in slices)
+        slices = list(row_slices(len(self.labels), 1, max(1024, self.model.size)))
+        return ((rows, self._design(rows)) for rows in counted(slices, len(slices)))
 
     def _design(self, index: slice) -> Array:
-        return self.model.design.matrix(self.model.rows.take(index).X)
+        return self.model.phi(self.model.rows.take(index))
 
     @cached_property
     def _whole(self) -> Array:

@@ -1,10 +1,14 @@
-"""A regression fit's tree: `w` in the user's units, and the twin's free variable `beta`."""
+"""A fit's tree for ArviZ. The rows' groups are common, and a term adds its own variables.
 
+Those of a regression are `w`, in the user's units, and the twin's free variable `beta`.
+"""
+
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from bayeslin._util.arrays import Array, Seed, row_slices
+from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, Seed, row_slices
 from bayeslin._util.messages import warn
 from bayeslin.data.products import scores_of
 from bayeslin.inference.joint import Request
@@ -14,15 +18,30 @@ from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.terms.default_priors import DefaultPrior
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
 
+# Puts the posterior's variables in the tree, given draws of the weights. Returns their ln prior.
+Variables = Callable[[LatentPredictor, Array, Contents, np.random.Generator], dict[str, Array]]
+
 
 def contents(
     fit: LatentPredictor,
-    prior: WeightPrior,
+    variables: Variables,
     random_state: Seed,
     data: tuple[Regression, Array] | None = None,
 ) -> Contents:
     """`data` is the fit's model on its training rows, and their positions in the user's X."""
     draws, tree, rng = draws_of(fit.weights, random_state)
+    log_prior = variables(fit, draws, tree, rng)
+    if data is not None:
+        model, positions = data
+        terms, predicted = _by_row(model, draws, rng)
+        tree.add_rows(positions, model.rows.labels, model.rows.weights, {"y": terms}, predicted)
+        tree.groups["log_prior"] = {name: TreeVariable((), v) for name, v in log_prior.items()}
+    return tree
+
+
+def coefficients(
+    prior: WeightPrior, fit: LatentPredictor, draws: Array, tree: Contents, rng: np.random.Generator
+) -> dict[str, Array]:
     terms, runs = zip(*fit.term.draws_in_full(Request(draws, (), rng)), strict=True)
     fit, draws = replace(fit, term=terms[0]), np.vstack([run.points for run in runs])
     beta = _beta(fit, prior, draws, rng)
@@ -38,12 +57,7 @@ def contents(
         # "parameter" already runs over every class's weights.
         tree.coords |= {"class": list(fit.classes), "term": list(fit.design.names)}
         tree.groups["posterior"]["beta"] = TreeVariable(("class", "term"), beta)
-    if data is not None:
-        model, positions = data
-        by_row, predicted = _by_row(fit, model.in_full, draws, rng)
-        tree.add_rows(positions, model.rows.labels, model.rows.weights, {"y": by_row}, predicted)
-        tree.groups["log_prior"] = {"beta": TreeVariable((), _log_prior(prior, beta))}
-    return tree
+    return {"beta": _log_prior(prior, beta)}
 
 
 def _beta(
@@ -75,16 +89,14 @@ def _log_prior(prior: WeightPrior, beta: Array) -> Array:
     return (prior.unit_terms(unit)[0] - np.log(scales)).sum(axis=(1, 2))
 
 
-def _by_row(
-    fit: LatentPredictor, model: Regression, draws: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
+def _by_row(model: Regression, draws: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """ln p(t | w) and a new label, each as (draws, rows)."""
     terms = np.empty((len(draws), len(model.rows)))
     predicted = np.empty(terms.shape, dtype=np.int32)
-    for rows in row_slices(len(model.rows), len(draws) * len(fit.classes), 2**20):
+    for rows in row_slices(len(model.rows), len(draws) * len(model.classes), LARGE_BLOCK_CELLS):
         block = model.rows.take(rows)
-        scores = block.add_offset(scores_of(fit.design.matrix(block.X), draws))
-        log_proba = fit.likelihood.log_proba(scores)
+        scores = block.add_offset(scores_of(model.phi(block), draws))
+        log_proba = model.likelihood.log_proba(scores)
         terms[:, rows] = log_proba[np.arange(len(block)), block.labels].T
         predicted[:, rows] = draw_labels(np.exp(log_proba), rng)
     return terms, predicted

@@ -84,7 +84,7 @@ def _check_to_2(fields: Fields) -> Fields:
     def record(label: str, method: str, marginals: Any, predictive: str, found: Any) -> Any:
         # It carries the names. No verdict is drawn from its shape.
         moments = fields["_names"], marginals.centre, np.diag(marginals.spread)
-        predictor = class_of("model_predictor")(class_of("gaussian_posterior")(*moments))
+        predictor = class_of("model_predictor")(class_of("gaussian_posterior")(*moments), {})
         kept = label, class_of(method)(), predictor, marginals, None, found, predictive, None
         evidence = fields["_own_log_evidence"] if label == method else None
         return class_of("record")(*kept, True, 0, evidence, None, None)

@@ -103,7 +103,7 @@ def test_the_fit_does_not_jump_at_a_weight_of_one(estimator, small):
 @pytest.mark.parametrize("estimator", FITS)
 def test_a_design_built_in_blocks_gives_the_same_fit(estimator, small, monkeypatch):
     whole = clone(estimator).fit(*small)
-    monkeypatch.setattr(latent, "_KEPT_CELLS", 0)
+    monkeypatch.setattr(latent, "LARGE_BLOCK_CELLS", 0)
     monkeypatch.setattr(latent, "row_slices", lambda *_: [slice(0, 7), slice(7, 40)])
     assert_same_fit(clone(estimator).fit(*small), whole, 1e-9)
 

@@ -58,7 +58,7 @@ def rows_of(model):
 @cache
 def fitted(model, method):
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "This fit (will predict|has too few)")
+        warnings.filterwarnings("ignore", "This fit has too few")
         return MODELS[model][0](inference=method, random_state=0).fit(*rows_of(model)[:2])
 
 

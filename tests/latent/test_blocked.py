@@ -8,8 +8,8 @@ from scipy import sparse
 
 import bayeslin as bl
 from bayeslin.inference.posterior import SampledPosterior
-from bayeslin.latent.model import Regression
 from bayeslin.latent.solvers import blocked
+from bayeslin.latent.solvers.dense import DenseSolver
 from tests.memory import peak_bytes
 
 
@@ -21,7 +21,7 @@ def both(model, classes, form=np.asarray, rows=3000, weighted=True):
     weights = rng.random(rows) if weighted else None
     fast = model._describe(model._read_training(form(X), np.arange(rows) % classes, weights))
     dense = replace(fast.rows, X=X)
-    return fast, Regression(fast.likelihood, fast.prior, fast.design, fast.classes, dense)
+    return fast, DenseSolver(fast.likelihood, fast.prior, fast.design, fast.classes, dense)
 
 
 @pytest.mark.slow
@@ -40,7 +40,7 @@ def both(model, classes, form=np.asarray, rows=3000, weighted=True):
     ids=["logistic", "no intercept", "probit", "softmax", "softmax with t prior", "many classes"],
 )
 def test_sums_match(model, classes, form, weighted, monkeypatch):
-    monkeypatch.setattr(blocked, "CELLS", 2**13)
+    monkeypatch.setattr(blocked, "BLOCK_CELLS", 2**11)
     monkeypatch.setattr(blocked, "_KEPT_CELLS", 0)
     fast, plain = both(model, classes, form, 3000 if classes < 10 else 300, weighted)
     points = np.random.default_rng(1).standard_normal((260, fast.size))

@@ -11,6 +11,7 @@ from scipy.special import expit
 
 import bayeslin as bl
 from bayeslin.data.columns import Accepts
+from bayeslin.latent.terms.fixed import FixedTerm
 from bayeslin.storage.migrations import migrate
 
 pytestmark = pytest.mark.filterwarnings("ignore:The Laplace fit of")
@@ -69,7 +70,6 @@ def assert_same_fit(model, X, y, weights=None, move=moved):
     ],
 )
 @pytest.mark.parametrize(("prior", "classes"), [("weak", 2), ("evidence", 3)])
-@pytest.mark.filterwarnings("ignore:.*predict about the base rate")
 def test_no_origin_or_baseline_changes_a_fit(formula, prior, classes):
     X, y = table(classes=classes)
     weights = np.random.default_rng(1).integers(1, 4, len(y))
@@ -108,7 +108,6 @@ def test_a_prior_by_name_leaves_the_others_free_of_origins():
 
 
 @pytest.mark.parametrize("formula", [None, ". + x * a"])
-@pytest.mark.filterwarnings("ignore:.*predict about the base rate")
 def test_a_wide_fit_has_the_same_prior(formula):
     X, y = table(25)
     X = X.join(pd.DataFrame(np.random.default_rng(2).normal(size=(25, 40))).add_prefix("n"))
@@ -240,7 +239,7 @@ def test_a_fit_of_format_2_predicts_its_spare_levels_as_the_baseline_plus_noise(
     _, accepts = migrate(("accepts", {"categories": True, "missing": False}), 2)
     items = (replace(column, spare=("s",)),)
     fit._columns = replace(fit._columns, items=items, accepts=Accepts(**accepts))
-    fit._predictor = replace(fit._predictor, design=replace(design, columns=fit._columns))
+    fit._predictor = replace(fit._predictor, term=FixedTerm(replace(design, columns=fit._columns)))
     upper = fit.posterior_.mean[0] + 1.959964 * np.hypot(fit.posterior_.sd[0], 2.5)
     assert fit.predict_interval(pd.DataFrame({"a": ["s"]}))[1][0, 1] == pytest.approx(expit(upper))
     with pytest.raises(ValueError, match="unseen in training"):

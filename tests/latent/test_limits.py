@@ -10,7 +10,7 @@ import bayeslin as bl
 from bayeslin.latent.limits import MATRICES
 from tests.memory import peak_bytes
 
-pytestmark = pytest.mark.filterwarnings("ignore:The Laplace fit of", "ignore:This fit will")
+pytestmark = pytest.mark.filterwarnings("ignore:The Laplace fit of")
 
 
 def sample(rows, columns, classes):

@@ -13,7 +13,6 @@ from bayeslin.inference.ep import ExpectationPropagation
 from bayeslin.inference.laplace import Laplace
 from bayeslin.inference.variational import Variational
 from bayeslin.latent.laplace_shift import whitened_offset
-from bayeslin.latent.model import Regression
 from bayeslin.latent.point_estimates import MaximumLikelihood
 from bayeslin.latent.solvers import blocked, warm_start
 
@@ -43,17 +42,13 @@ def assert_moved(fit, moved, error=1e-5):
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("path", ["book", "plain", "blocks", "warm start"])
+@pytest.mark.parametrize("path", ["book", "blocks", "warm start"])
 def test_laplace_and_its_shift(model, path, monkeypatch):
     if path != "book":
         monkeypatch.setattr(blocked, "_KEPT_CELLS", 0)
     if path == "warm start":
         monkeypatch.setattr(warm_start, "LARGE", 0)
     first, second = pair(model)
-    if path == "plain":
-        second = Regression(
-            second.likelihood, second.prior, second.design, second.classes, second.rows
-        )
     fit, moved = Laplace().fit(first, 0), Laplace().fit(second, 0)
     assert_moved(fit, moved, 1e-3 if path == "warm start" else 1e-6)
     np.testing.assert_allclose(

@@ -8,9 +8,9 @@ from scipy.special import expit
 import bayeslin as bl
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import find_mode
-from bayeslin.latent.model import Regression
 from bayeslin.latent.solvers import warm_start
-from bayeslin.latent.solvers.blocked import BlockedRegression
+from bayeslin.latent.solvers.blocked import BlockedSolver
+from bayeslin.latent.solvers.dense import DenseSolver
 
 ROWS = 24_000
 
@@ -69,9 +69,9 @@ def changed(case):
 
 def plain_fit(model, X, y, weights):
     fast = model._describe(model._read_training(X, y, weights))
-    assert isinstance(fast, BlockedRegression)
+    assert isinstance(fast, BlockedSolver)
     prior = None if model.inference == "mle" else fast.prior
-    plain = Regression(fast.likelihood, prior, fast.design, fast.classes, fast.rows)
+    plain = DenseSolver(fast.likelihood, prior, fast.design, fast.classes, fast.rows)
     return gaussian_at(find_mode(plain), plain.names)
 
 
@@ -127,12 +127,12 @@ def test_small_fits_reach_full_precision(rows, columns):
 
 def test_an_ordinary_large_fit_takes_one_hessian_of_all_rows(monkeypatch):
     X, y, _ = sample(160_000)
-    sizes, expand = [], BlockedRegression.expand_likelihood
+    sizes, expand = [], BlockedSolver.expand_likelihood
 
     def counted(self, point):
         sizes.append(len(self.rows))
         return expand(self, point)
 
-    monkeypatch.setattr(BlockedRegression, "expand_likelihood", counted)
+    monkeypatch.setattr(BlockedSolver, "expand_likelihood", counted)
     assert_same(bl.LogisticRegression(inference="laplace"), X, y, None, shift=5e-4, spread=1e-4)
     assert sizes.count(len(y)) == 1

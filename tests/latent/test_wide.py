@@ -1,7 +1,6 @@
 """A fit in the span of the rows against the same fit over all the weights."""
 
 import pickle
-import warnings
 from dataclasses import replace
 from functools import partial
 
@@ -21,10 +20,9 @@ from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.latent.terms.span.lift import Lift
 from bayeslin.latent.terms.span.posterior import LiftedChains
 from bayeslin.latent.terms.span.term import SpanTerm
-from bayeslin.latent.wide.base_rate import BaseRateWarning
 from tests.memory import peak_bytes
 
-pytestmark = pytest.mark.filterwarnings("ignore:The Laplace fit of", "ignore:This fit will")
+pytestmark = pytest.mark.filterwarnings("ignore:The Laplace fit of")
 
 ROWS, COLUMNS = 12, 30
 rng = np.random.default_rng(0)
@@ -248,13 +246,6 @@ def test_a_comparison_and_its_report_never_draw_all_the_weights(monkeypatch, tmp
     assert "only 12 directions of the 2,101 weights" in page.read_text("utf-8")
 
 
-@pytest.mark.slow
-def test_a_report_repeats_the_warning_of_flat_predictions():
-    X, y = one_factor(ROWS, 9000)
-    text = " ".join(repr(bl.check(Logistic(prior="weak").fit(X, y), X, y, random_state=0)).split())
-    assert "Flat predictions from Laplace. This fit will predict about the base" in text
-
-
 def test_a_report_names_separation_and_the_cost_of_a_gaussian():
     # The rows are orthogonal, so each score's posterior is its own: the sigmoid times N(0, 200²).
     X, y = 200 * np.eye(4, 10), np.arange(4) % 2
@@ -308,30 +299,11 @@ def test_a_wide_fit_takes_a_few_copies_of_its_rows_and_can_be_saved(tmp_path):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit.posterior_)).sd, fit.posterior_.sd)
 
 
-@pytest.mark.parametrize(
-    ("settings", "remedy"),
-    [
-        (
-            {"prior": "weak"},
-            "cannot narrow. Use prior='evidence' or a narrower prior, or inference='ep'",
-        ),
-        ({"prior": bl.GaussianPrior(0, 1e-7)}, "columns say little.*try prior='evidence'"),
-        ({}, None),
-        ({"prior": "weak", "inference": "ep"}, None),
-        ({"prior": "weak", "inference": "map"}, None),
-    ],
-)
-def test_the_warning_of_flat_predictions_is_borne_out_on_new_rows(settings, remedy):
+@pytest.mark.filterwarnings("error")
+def test_the_default_fit_tells_new_rows_apart():
     X, y = one_factor(240, 2000)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", BaseRateWarning)
-        if remedy:
-            with pytest.warns(BaseRateWarning, match=remedy):
-                fit = Logistic(**settings).fit(X[:40], y[:40])
-        else:
-            fit = Logistic(**settings).fit(X[:40], y[:40])
-    spread = fit.predict_proba(X[40:])[:, 1].std()
-    assert spread < 0.05 if remedy else spread > 0.1
+    fit = bl.LogisticRegression().fit(X[:40], y[:40])
+    assert fit.predict_proba(X[40:])[:, 1].std() > 0.1
 
 
 def test_a_pickled_fit_holds_no_trace_of_any_one_row():

@@ -19,9 +19,8 @@ from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import find_mode
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.laplace_shift import whitened_offset
-from bayeslin.latent.model import Regression
+from bayeslin.latent.model import Regression, plain_design
 from bayeslin.latent.terms.default_priors import DefaultPrior
-from bayeslin.latent.terms.span.basis import plain_design
 
 # The half-normal's scale, in logits.
 SCORE_SD_SCALE = 15.0

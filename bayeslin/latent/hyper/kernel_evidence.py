@@ -8,7 +8,6 @@ and Kα is the scores' mean. That is (6.91) and (6.94). The u is there because L
 the mode. EP's evidence is stationary in its sites, so its u is zero.
 """
 
-from dataclasses import replace
 from functools import partial
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -17,12 +16,12 @@ import numpy as np
 from scipy import linalg
 from sklearn.gaussian_process.kernels import Kernel
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin._util.progress import advance
 from bayeslin.inference.ep import propagate
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.latent.process import GaussianProcess
-from bayeslin.latent.terms.kernel.basis import KernelBasis, not_a_covariance
+from bayeslin.latent.terms.kernel.basis import not_a_covariance
 
 # Up to this many derivatives of the kernel are taken at once, and more in tiles of rows.
 _MOST_DERIVATIVES, _TILE = 2**23, 256
@@ -42,9 +41,9 @@ class Evidence(NamedTuple):
 def ep_evidence(
     model: GaussianProcess, kernel: Kernel, inducing: Array | None, sites: Array | None
 ) -> Evidence:
-    model = replace(model, basis=KernelBasis.of(kernel, model.inputs, inducing))
-    ep = propagate(model, sites)
-    tau, nu = model.weights * ep.sites
+    model = model.with_kernel(kernel, inducing)
+    ep = propagate(model.latent_gaussian(), sites)
+    tau, nu = model.rows.weights * ep.sites
     alpha = nu - tau * ep.q.mean
     gradient = _gradient(model, ep.q.posterior.root, tau, alpha, np.zeros_like(alpha))
     return Evidence(ep.log_evidence, gradient, ep.sites)
@@ -55,26 +54,32 @@ def laplace_evidence(
 ) -> Evidence:
     if inducing is None:
         return _laplace_on_scores(model, kernel, scores)
-    model = replace(model, basis=KernelBasis.of(kernel, model.inputs, inducing))
+    model = model.with_kernel(kernel, inducing)
     mode = model.quick_mode()
     q, value = gaussian_at(mode, model.names)
-    scores = model.phi @ mode.point
-    _, alpha, tau = model.weights * model.likelihood.terms(scores, model.labels)
-    variance = np.concatenate([((phi @ q.root) ** 2).sum(axis=1) for _, phi in model.blocks()])
+    scores = model.rows.X @ mode.point
+    _, alpha, tau = model.rows.weights * model.likelihood.terms(scores, model.rows.labels)
+    runs = row_slices(len(scores), model.size, LARGE_BLOCK_CELLS)
+    variance = np.concatenate([((model.rows.X[run] @ q.root) ** 2).sum(axis=1) for run in runs])
     # How −½ ln |I + KT| changes with each score (6.92), and so with K through the mode (6.93).
-    pull = variance * model.weights * model.likelihood.third_derivative(scores, model.labels) / 2
-    u = pull - tau * (model.phi @ (q.root @ (pull @ model.phi @ q.root)))
+    pull = (
+        variance
+        * model.rows.weights
+        * model.likelihood.third_derivative(scores, model.rows.labels)
+        / 2
+    )
+    u = pull - tau * (model.rows.X @ (q.root @ (pull @ model.rows.X @ q.root)))
     return Evidence(value, _gradient(model, q.root, tau, alpha, u), scores)
 
 
 def _laplace_on_scores(model: GaussianProcess, kernel: Kernel, start: Array | None) -> Evidence:
     """The same without features, as in §6.4.6. A step then costs a quarter as much, or less."""
-    K, likelihood, labels = kernel(model.inputs).T, model.likelihood, model.labels
+    K, likelihood, labels = kernel(model.inputs).T, model.likelihood, model.rows.labels
     # NumPy and SciPy each have a BLAS, whose threads fight if they take turns. So all is SciPy's.
     times = partial(linalg.blas.dsymv, 1.0, lower=True)
 
     def log_posterior(alpha: Array, scores: Array) -> float:
-        return model.weights @ likelihood.log_p(scores, labels) - alpha @ scores / 2  # (6.80)
+        return model.rows.weights @ likelihood.log_p(scores, labels) - alpha @ scores / 2  # (6.80)
 
     def climb(alpha: Array, scores: Array, step: Array) -> tuple[Array, Array]:
         """Take the step, halved until it climbs."""
@@ -89,7 +94,7 @@ def _laplace_on_scores(model: GaussianProcess, kernel: Kernel, start: Array | No
     about, B = scores if start is None else start, np.empty_like(K, order="F")
     for _ in range(_MAX_FACTORS):
         advance(0, 1)
-        tau = model.weights * likelihood.terms(about, labels)[2]
+        tau = model.rows.weights * likelihood.terms(about, labels)[2]
         # Unlike K, B = I + √T K √T is well conditioned, even where rows repeat.
         root, factored_at = np.sqrt(tau), about
         np.multiply(K, root, out=B)
@@ -100,7 +105,7 @@ def _laplace_on_scores(model: GaussianProcess, kernel: Kernel, start: Array | No
             raise not_a_covariance(kernel)
         # Newton's step (6.83). The factor is the dear part, so it serves for several.
         for _ in range(_STEPS_PER_FACTOR):
-            b = tau * about + model.weights * likelihood.terms(about, labels)[1]
+            b = tau * about + model.rows.weights * likelihood.terms(about, labels)[1]
             solved = linalg.lapack.dpotrs(lower, root * times(K, b), lower=True)[0]
             alpha, scores = climb(alpha, scores, b - root * solved - alpha)
             about, before = scores, about
@@ -112,7 +117,7 @@ def _laplace_on_scores(model: GaussianProcess, kernel: Kernel, start: Array | No
     value = log_posterior(alpha, scores) - np.log(np.diag(lower)).sum()  # (6.90)
     inverse = linalg.lapack.dpotri(lower, lower=True, overwrite_c=True)[0]
     # A score's variance is (1 − B⁻¹ₙₙ) / τ. Where τ underflows, so does the third derivative.
-    third = model.weights * likelihood.third_derivative(scores, labels)
+    third = model.rows.weights * likelihood.third_derivative(scores, labels)
     pull = (1 - np.diag(inverse)) * third / np.maximum(tau, 1e-300) / 2
     inverse *= root
     inverse *= root[:, None]  # The lower triangle of (K + T⁻¹)⁻¹.
@@ -129,7 +134,7 @@ def _is_settled(scores: Array, before: Array) -> bool:
 
 def _gradient(model: GaussianProcess, root: Array, tau: Array, alpha: Array, u: Array) -> Array:
     """Under a fit whose weights have the covariance S = root rootᵀ, (K + T⁻¹)⁻¹ = T − TΦSΦᵀT."""
-    kernel, points, phi = model.basis.kernel, model.basis.points, model.phi
+    kernel, points, phi = model.basis.kernel, model.basis.points, model.rows.X
     if model.basis.rows is not None:
         half = (phi @ root) * tau[:, None]
         G = np.outer(alpha / 2 + u, alpha) + (half @ half.T - np.diag(tau)) / 2

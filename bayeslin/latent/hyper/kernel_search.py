@@ -1,7 +1,6 @@
 """Choosing the kernel's parameters by the evidence (§6.4.3)."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.messages import warn
 from bayeslin.latent.hyper.kernel_evidence import Evidence, ep_evidence, laplace_evidence
 from bayeslin.latent.process import GaussianProcess
-from bayeslin.latent.terms.kernel.basis import KernelBasis, some_distinct_rows, without_constant
+from bayeslin.latent.terms.kernel.basis import some_distinct_rows, without_constant
 
 MAX_STEPS = 200
 # In ln evidence for each unit of a parameter's logarithm: where the search stops, and where a
@@ -29,7 +28,7 @@ _SHARES_OF_DISTANCE = 1, 1 / 4, 1 / 16
 _FEW_ROWS, _MANY_ROWS = 50, 5000
 
 
-class _Peak(NamedTuple):
+class _Maximum(NamedTuple):
     kernel: Kernel
     evidence: Evidence
 
@@ -37,26 +36,24 @@ class _Peak(NamedTuple):
 def with_best_kernel(
     model: GaussianProcess, inducing: Array | None, by_laplace: bool
 ) -> GaussianProcess:
-    """The model at a peak of the evidence, climbing from its own kernel within its bounds."""
+    """The model at a maximum of the evidence, climbing from its own kernel within its bounds."""
     evidence_of = laplace_evidence if by_laplace else ep_evidence
     best = _climb(model, model.basis.kernel, inducing, evidence_of)
-    rows, _ = some_distinct_rows(model.inputs, model.weights, _MANY_ROWS)
+    rows, _ = some_distinct_rows(model.inputs, model.rows.weights, _MANY_ROWS)
     # Far from the right length scale the evidence is flat, and a search finds nothing there.
     if _are_unrelated(best.kernel, rows) or not _beats_the_base_rate(model, best.evidence):
         for start in _at_the_rows_distances(model.basis.kernel, rows):
-            peak = _climb(model, start, inducing, evidence_of)
-            if peak.evidence.value > best.evidence.value + _CLEARLY_HIGHER:
-                best = peak
+            maximum = _climb(model, start, inducing, evidence_of)
+            if maximum.evidence.value > best.evidence.value + _CLEARLY_HIGHER:
+                best = maximum
     _warn_of_doubts(best, rows)
     slopes = None
     if by_laplace:
-        slopes = model.weights * model.likelihood.terms(best.evidence.state, model.labels)[1]
-    return replace(
-        model,
-        basis=KernelBasis.of(best.kernel, model.inputs, inducing),
-        chosen_by="Laplace" if by_laplace else "EP",
-        slopes_at_mode=slopes,
-    )
+        slopes = (
+            model.rows.weights * model.likelihood.terms(best.evidence.state, model.rows.labels)[1]
+        )
+    chosen_by = "Laplace" if by_laplace else "EP"
+    return model.with_kernel(best.kernel, inducing, chosen_by=chosen_by, slopes_at_mode=slopes)
 
 
 def _climb(
@@ -64,7 +61,7 @@ def _climb(
     kernel: Kernel,
     inducing: Array | None,
     evidence_of: Callable[..., Evidence],
-) -> _Peak:
+) -> _Maximum:
     state: Array | None = None
 
     @lru_cache(maxsize=2)
@@ -85,7 +82,7 @@ def _climb(
         bounds=kernel.bounds,
         options={"maxiter": MAX_STEPS, "gtol": _FLAT / unit, "ftol": 1e-9},
     ).x
-    return _Peak(kernel.clone_with_theta(theta), evidence(*theta))
+    return _Maximum(kernel.clone_with_theta(theta), evidence(*theta))
 
 
 def _are_unrelated(kernel: Kernel, rows: Array) -> bool:
@@ -113,8 +110,8 @@ def _at_the_rows_distances(kernel: Kernel, rows: Array) -> Iterator[Kernel]:
             yield kernel.clone_with_theta(kernel.theta + move * is_length)
 
 
-def _warn_of_doubts(peak: _Peak, rows: Array) -> None:
-    kernel = peak.kernel
+def _warn_of_doubts(maximum: _Maximum, rows: Array) -> None:
+    kernel = maximum.kernel
     at_bound = abs(kernel.bounds.T - kernel.theta).min(axis=0) < 1e-6
     if _are_unrelated(kernel, rows):
         warn(
@@ -125,7 +122,7 @@ def _warn_of_doubts(peak: _Peak, rows: Array) -> None:
         )
     elif at_bound.any():
         _warn_of_bounds(kernel, at_bound)
-    if abs(peak.evidence.gradient[~at_bound]).max(initial=0) > _STEEP:
+    if abs(maximum.evidence.gradient[~at_bound]).max(initial=0) > _STEEP:
         warn(
             f"The search for the kernel stopped at {kernel}, where the evidence is still rising. "
             "Start from that kernel, or fix some of its parameters.",

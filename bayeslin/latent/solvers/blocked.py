@@ -1,4 +1,4 @@
-"""The sums of `Regression`, taken fast: without forming Φ, on dense, sparse or Dask rows.
+"""The sums of `DenseSolver`, taken fast: without forming Φ, on dense, sparse or Dask rows.
 
 Nothing here changes an answer. The functions that run on a block hold no rows of their own, so
 Dask can send them to its workers.
@@ -10,22 +10,19 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
+from bayeslin._util.arrays import BLOCK_CELLS, LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin.data.design import Design
 from bayeslin.data.matrices import stored_width
 from bayeslin.data.products import Scorer, gram_with_one, sums_with_one
 from bayeslin.data.rows import Rows, rows_per_large_sum
 from bayeslin.inference.newton import Expansion, Mode
 from bayeslin.latent.irls import TwoClassData, irls
-from bayeslin.latent.model import Regression
 from bayeslin.latent.solvers import many_classes, warm_start
+from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
-# Four megabytes: within the shared cache, and enough work between calls for threads to overlap.
-CELLS = 4 * BLOCK_CELLS
-_MOST_CELLS = 2**24
 _POINTS_AT_ONCE = 256
 # Up to this many numbers, Python's overhead is the whole cost, and Φ is simply kept.
 _KEPT_CELLS = 2**14
@@ -61,7 +58,7 @@ class Quadratic:
 
 
 @dataclass(frozen=True, eq=False)
-class BlockedRegression(Regression):
+class BlockedSolver(DenseSolver):
     def log_likelihood(self, points: Array) -> Array:
         stacked = np.atleast_2d(points)
         runs = row_slices(len(stacked), 1, _POINTS_AT_ONCE)
@@ -73,7 +70,7 @@ class BlockedRegression(Regression):
     def slope(self, point: Array) -> tuple[float, Array]:
         """The log density and its gradient, at a fraction of the cost of `expand`."""
         sums = partial(_slope, self.design, self.likelihood, self.design.standardiser.scorer(point))
-        value, gradient = self.rows.total(sums, CELLS, self._made)
+        value, gradient = self.rows.total(sums, 4 * BLOCK_CELLS, self._made)
         prior = (
             self.gaussian_prior.slope(point) if self.gaussian_prior else self.expand_prior(point)
         )
@@ -99,7 +96,7 @@ class BlockedRegression(Regression):
         if not (is_small and isinstance(self.likelihood, BinaryLikelihood)):
             return None
         rows = self.rows.whole()
-        phi = np.asfortranarray(self.design.matrix(rows.X))
+        phi = np.asfortranarray(self.phi(rows))
         return TwoClassData(self.likelihood, phi, rows.labels == 1, rows.weights, rows.offset)
 
     def quick_mode(self) -> Mode:
@@ -130,7 +127,7 @@ class BlockedRegression(Regression):
     def largest_score(self, point: Array) -> float:
         """The largest |wᵀφ| of any row."""
         sums = partial(_largest, self.design, self.design.standardiser.scorer(point))
-        return max(self.rows.total(sums, CELLS, self._made)[0])
+        return max(self.rows.total(sums, 4 * BLOCK_CELLS, self._made)[0])
 
     def gram(self) -> Array:
         return self.design.standardiser.gram(self._total_of_grams(partial(_gram, self.design))[0])
@@ -139,9 +136,9 @@ class BlockedRegression(Regression):
         # With few rows to a block, adding the matrices up would cost more than making them.
         least = max(4 * self.design.width, self.size**2 // 64)
         stored = stored_width(self.rows.X) if self.rows.is_sparse else self.design.width
-        most = _MOST_CELLS // max(stored, 4 * self.score_count**2)
+        most = 8 * LARGE_BLOCK_CELLS // max(stored, 4 * self.score_count**2)
         least = max(min(least, most), rows_per_large_sum(self.size))
-        return self.rows.total(sums, CELLS, max(self._made, self.score_count**2), least)
+        return self.rows.total(sums, 4 * BLOCK_CELLS, max(self._made, self.score_count**2), least)
 
     @property
     def _made(self) -> int:

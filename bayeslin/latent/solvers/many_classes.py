@@ -13,17 +13,17 @@ from bayeslin.data.design import Design
 from bayeslin.data.products import scores_of
 from bayeslin.data.rows import Rows, rows_per_large_sum
 from bayeslin.inference.model import Expansion
-from bayeslin.latent.model import Regression
+from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.likelihoods.base import Likelihood
 
 _FEW_SCORES = 8
 
 
-def has_many_classes(model: Regression) -> bool:
+def has_many_classes(model: DenseSolver) -> bool:
     return model.score_count > max(model.design.width, _FEW_SCORES)
 
 
-def expand_likelihood(model: Regression, point: Array) -> Expansion:
+def expand_likelihood(model: DenseSolver, point: Array) -> Expansion:
     sums = partial(_expansion, model.design, model.likelihood, point)
     value, gradient, by_class, precision = _total(model, sums)
     contrasts, width = model.likelihood.contrasts, model.design.width
@@ -33,7 +33,7 @@ def expand_likelihood(model: Regression, point: Array) -> Expansion:
     return Expansion(value, gradient.ravel(), precision)
 
 
-def third_order(model: Regression, point: Array, root: Array) -> Array:
+def third_order(model: DenseSolver, point: Array, root: Array) -> Array:
     """Σⱼₖ (∂³ ln p(t | w) / ∂wᵢ∂wⱼ∂wₖ) Sⱼₖ for each weight i, where S = root rootᵀ."""
     class_roots = model.likelihood.contrasts @ root.reshape(model.score_count, -1)
     class_roots = class_roots.reshape(len(class_roots), model.design.width, -1)
@@ -42,7 +42,7 @@ def third_order(model: Regression, point: Array, root: Array) -> Array:
     return _total(model, sums)[0].ravel()
 
 
-def _total(model: Regression, sums: partial) -> tuple:
+def _total(model: DenseSolver, sums: partial) -> tuple:
     made = max(model.size, model.design.width**2)
     return model.rows.total(sums, made=made, least=rows_per_large_sum(model.size))
 

@@ -20,7 +20,7 @@ from bayeslin._util.threads import threads_of_blas
 from bayeslin.inference.newton import Expansion, Mode, find_mode
 
 if TYPE_CHECKING:
-    from bayeslin.latent.solvers.blocked import BlockedRegression
+    from bayeslin.latent.solvers.blocked import BlockedSolver
 
 # From this many rows times weights, a pass is worth saving.
 LARGE = 2**20
@@ -35,20 +35,20 @@ _MOST_SAMPLED_CELLS = 2**23
 _MOST_STEPS = 100
 
 
-def quick_mode(model: BlockedRegression) -> Mode:
+def quick_mode(model: BlockedSolver) -> Mode:
     """What `find_mode` finds, sooner. A large regression stops at `LARGE_TOLERANCE`."""
     with threads_of_blas() if _is_tall(model) else nullcontext():
         return _mode_of(model)
 
 
-def _is_tall(model: BlockedRegression) -> bool:
+def _is_tall(model: BlockedSolver) -> bool:
     """Whether every pass has several blocks, which use the threads better than BLAS would."""
     rows = len(model.rows)
     is_local = model.rows.is_array or model.rows.is_sparse
     return is_local and rows * model.size >= LARGE and model.size <= min(rows // 32, 512)
 
 
-def _mode_of(density: BlockedRegression) -> Mode:
+def _mode_of(density: BlockedSolver) -> Mode:
     near, steps = near_mode(density)
     if near is None:
         return find_mode(_OnePass(density))
@@ -61,7 +61,7 @@ def _mode_of(density: BlockedRegression) -> Mode:
     return replace(mode, steps=steps + mode.steps)
 
 
-def near_mode(model: BlockedRegression) -> tuple[Array | None, int]:
+def near_mode(model: BlockedSolver) -> tuple[Array | None, int]:
     """A point close to the mode and the steps to it, or None where Newton's method does better."""
     if len(model.rows) * model.size < LARGE:
         return None, 0
@@ -74,7 +74,7 @@ def near_mode(model: BlockedRegression) -> tuple[Array | None, int]:
         return None, 0
 
 
-def _approach(model: BlockedRegression, tolerance: float) -> tuple[Array, int]:
+def _approach(model: BlockedSolver, tolerance: float) -> tuple[Array, int]:
     sample = _subsample(model)
     if sample is None:
         return _climb(model, model.start(), None, tolerance)
@@ -83,7 +83,7 @@ def _approach(model: BlockedRegression, tolerance: float) -> tuple[Array, int]:
     return _climb(model, start, _Curvature.of(sample.expand(start)), tolerance)
 
 
-def _subsample(model: BlockedRegression) -> BlockedRegression | None:
+def _subsample(model: BlockedSolver) -> BlockedSolver | None:
     """The model on a share of the rows, or None if that would be too few. Rare classes stay."""
     rows, least = len(model.rows), _ROWS_PER_WEIGHT * model.size
     count = max(min(rows // _THINNING, _MOST_SAMPLED_CELLS // model.design.width), least)
@@ -95,7 +95,7 @@ def _subsample(model: BlockedRegression) -> BlockedRegression | None:
 
 
 def _climb(
-    model: BlockedRegression, point: Array, curvature: _Curvature | None, tolerance: float
+    model: BlockedSolver, point: Array, curvature: _Curvature | None, tolerance: float
 ) -> tuple[Array, int]:
     """Quasi-Newton steps, with a fresh Hessian whenever they gain too slowly to be cheaper."""
     exact = curvature is None
@@ -129,7 +129,7 @@ def _climb(
 
 
 def _rise(
-    model: BlockedRegression, point: Array, value: float, gradient: Array, step: Array, tries: int
+    model: BlockedSolver, point: Array, value: float, gradient: Array, step: Array, tries: int
 ) -> tuple[Array, float, Array] | None:
     """A higher point along the step, with its value and gradient."""
     length, promised = 1.0, step @ gradient
@@ -175,7 +175,7 @@ class _Curvature:
 class _OnePass:
     """The line search nearly always keeps its first trial, so that is expanded at once."""
 
-    def __init__(self, model: BlockedRegression) -> None:
+    def __init__(self, model: BlockedSolver) -> None:
         self._model = model
         self._expanded: tuple[Array, Expansion] | None = None
         self._first_trial = True

@@ -14,7 +14,7 @@ from scipy import linalg
 from sklearn.cluster import KMeans
 from sklearn.gaussian_process.kernels import ConstantKernel, Kernel, Sum
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin._util.formatting import Note
 from bayeslin._util.pickling import Stored
 from bayeslin.data.design import Design
@@ -86,7 +86,7 @@ class KernelBasis(Stored):
     def features(self, inputs: Array) -> Array:
         """φ for each row."""
         phi = np.empty((len(inputs), len(self.points)))
-        for rows in row_slices(len(inputs), len(self.points), 2**20):
+        for rows in row_slices(len(inputs), len(self.points), LARGE_BLOCK_CELLS):
             cross = self.kernel(inputs[rows], self.points).T
             phi[rows] = linalg.solve_triangular(self.lower, cross, lower=True).T
         return phi

@@ -5,14 +5,10 @@ from typing import cast
 import numpy as np
 from scipy import linalg, stats
 
-from bayeslin._util.arrays import Array, Seed
-from bayeslin.data.rows import Rows
+from bayeslin._util.arrays import Array
 from bayeslin.inference.tree import (
     Contents,
     TreeVariable,
-    draw_labels,
-    draws_of,
-    refuse_too_many_rows,
 )
 from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.terms.kernel.basis import KernelBasis
@@ -24,13 +20,12 @@ def jitter_for(basis: KernelBasis) -> float:
     return 1e-10 * float(basis.lower[0, 0]) ** 2
 
 
-def contents(fit: LatentPredictor, random_state: Seed, rows: Rows | None = None) -> Contents:
-    """`rows` are the training rows, if the user gave them."""
+def variables(
+    fit: LatentPredictor, z: Array, tree: Contents, rng: np.random.Generator
+) -> dict[str, Array]:
     term = cast(KernelTerm, fit.term)
     basis = term.basis
-    refuse_too_many_rows(len(term.inputs), fit.weights)
-    z, tree, rng = draws_of(fit.weights, random_state)
-    f = z @ basis.training_features(term.inputs).T
+    f = term.report(z)
     tree.coords["row"] = term.positions
     if basis.rows is not None:
         name, dim, rotated = "f_rotated_", "row", _rotated(basis, term.inputs, f, rng)
@@ -38,12 +33,7 @@ def contents(fit: LatentPredictor, random_state: Seed, rows: Rows | None = None)
         name, dim = "u_rotated_", "point"
         rotated = _rotated(basis, basis.points, z @ basis.lower.T, rng)
     tree.groups["posterior"] = {"f": TreeVariable(("row",), f), name: TreeVariable((dim,), rotated)}
-    if rows is not None:
-        terms = {"y": fit.likelihood.log_p(f, rows.labels)}
-        predicted = draw_labels(fit.likelihood.proba(f.T[:, None]), rng)
-        tree.add_rows(term.positions, rows.labels, rows.weights, terms, predicted)
-        tree.groups["log_prior"] = {name: TreeVariable((), stats.norm.logpdf(rotated).sum(axis=1))}
-    return tree
+    return {name: stats.norm.logpdf(rotated).sum(axis=1)}
 
 
 def _rotated(basis: KernelBasis, points: Array, scores: Array, rng: np.random.Generator) -> Array:

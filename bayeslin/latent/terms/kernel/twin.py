@@ -68,7 +68,7 @@ def model(description: GaussianProcess) -> pm.Model:
     basis, rows, inputs = description.basis, description.rows, description.inputs
     kernel, link = covariance(basis.kernel, inputs.mean(0)), LINKS[type(description.likelihood)]
     process, jitter = pm.gp.Latent(cov_func=kernel), _double(jitter_for(basis))
-    with pm.Model(coords={"row": description.positions}, model=None) as twin:
+    with pm.Model(coords={"row": description.own_term.positions}, model=None) as twin:
         if basis.rows is not None:
             f = process.prior("f", X=inputs, jitter=jitter, dims="row")
         else:
@@ -90,9 +90,9 @@ def target(description: GaussianProcess, whitening: Sequence[GaussianPosterior])
     data = {
         "centre": gaussian.centre,
         "root": gaussian.root,
-        "phi": description.phi.T,
-        "labels": description.labels,
-        "weights": description.weights,
+        "phi": description.rows.X.T,
+        "labels": description.rows.labels,
+        "weights": description.rows.weights,
     }
 
     def build(arrays: Mapping[str, Array]) -> pm.Model:

@@ -15,7 +15,6 @@ from scipy import linalg
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.pickling import Stored
-from bayeslin.data.columns import Accepts, Column, Columns
 from bayeslin.data.design import Design
 from bayeslin.latent.terms.priors import GaussianPrior
 
@@ -56,12 +55,6 @@ def _without_trace(basis: Array, features: Array, sizes: Array) -> tuple[Array, 
     for run in runs:
         basis[:, run] = rotation.T @ basis[:, run]
     return basis, features @ rotation
-
-
-def plain_design(count: int) -> Design:
-    """One that takes so many features as they are."""
-    columns = Columns(tuple(Column(f"z{j}") for j in range(count)), False, Accepts(), "")
-    return Design(columns, False, np.arange(count), np.zeros(count), np.ones(count))
 
 
 class Reduction(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from bayeslin._util.arrays import Array, Seed, generator, name_array, row_slices
+from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, Seed, generator, name_array, row_slices
 from bayeslin.inference.posterior import (
     DrawnPosterior,
     GaussianPosterior,
@@ -138,7 +138,7 @@ class LiftedDraws(Lifted, DrawnPosterior):
     def mapped(self, function: Callable[[Array], Array], names: Array) -> Any:
         def in_blocks(z: Array) -> Array:
             flat, rng = z.reshape(-1, z.shape[-1]), generator(0)
-            runs = row_slices(len(flat), len(self.names), 2**23)
+            runs = row_slices(len(flat), len(self.names), LARGE_BLOCK_CELLS)
             found = np.vstack([function(self.lift.sample(flat[run], rng)) for run in runs])
             return found.reshape(*z.shape[:-1], -1)
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin.data.design import Design
-from bayeslin.inference.joint import RUN_CELLS, Request
+from bayeslin.inference.joint import Request
 from bayeslin.inference.posterior import GaussianPosterior, Posterior
 from bayeslin.latent.limits import refuse_too_many_weights
 from bayeslin.latent.terms.base import Block, Report, Term
@@ -66,7 +66,7 @@ class SpanTerm(Term):
     def draws_in_full(self, request: Request) -> Iterator[tuple[Term, Request]]:
         """The rows' remainders are correlated, so a joint draw needs all the weights."""
         span, width = self.span, request.points.shape[1] // self.size * self.design.width
-        for run in row_slices(len(request.points), width, RUN_CELLS):
+        for run in row_slices(len(request.points), width, 2 * LARGE_BLOCK_CELLS):
             z = request.points[run]
             noise = request.rng.standard_normal((len(z), width))
             if request.spread < 1 and 2 * width < len(z):

@@ -23,10 +23,10 @@ def note_on_too_few_points(model: GaussianProcess, mean: Array) -> list[Note]:
     A sparse fit cannot learn the remainder. Under the prior, what an exact fit would learn of it
     has at most the remainder's own variance.
     """
-    sd = np.sqrt(model.basis.remainder(model.inputs, model.phi))
-    scores = model.phi @ mean + [-sd, sd]
+    sd = np.sqrt(model.basis.remainder(model.inputs, model.rows.X))
+    scores = model.rows.X @ mean + [-sd, sd]
     low, high = model.likelihood.p(scores, np.ones(len(sd), dtype=int))
-    shift = np.average(high - low, weights=model.weights) / 2
+    shift = np.average(high - low, weights=model.rows.weights) / 2
     if shift <= _TOLERANCE:
         return []
     has_noise = has_white_noise(model.basis.kernel, model.inputs)
@@ -46,7 +46,10 @@ def note_on_missed_detail(model: GaussianProcess) -> list[Note]:
     A search can settle on a kernel so smooth that few points carry it. That leaves no remainder,
     but it does leave a pattern in the residuals.
     """
-    slopes = model.weights * model.likelihood.terms(model.at_mode(), model.labels)[1]
+    slopes = (
+        model.rows.weights
+        * model.likelihood.terms(model.latent_gaussian().at_mode(), model.rows.labels)[1]
+    )
     # Copies of a row count as one row with their weight.
     distinct, residuals = some_distinct_rows(model.inputs, slopes, _MOST_ROWS)
     if len(distinct) <= _NEIGHBOURS:

@@ -8,25 +8,23 @@ import numpy as np
 
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
-from bayeslin.data.rows import Rows
 from bayeslin.inference.ep import propagate
 from bayeslin.inference.proposals import AnyProposal, Mixture, Proposal
-from bayeslin.latent.model import Regression
-from bayeslin.latent.solvers.blocked import BlockedRegression
+from bayeslin.latent.model import Regression, Whitened
+from bayeslin.latent.terms.base import Block
 from bayeslin.latent.terms.priors import GaussianPrior
-from bayeslin.latent.terms.span.basis import Span, plain_design
+from bayeslin.latent.terms.span.basis import Span
+from bayeslin.latent.terms.span.conditional import ConditionalScores
+from bayeslin.latent.terms.span.copula import Copula
 from bayeslin.latent.terms.span.term import SpanTerm
-from bayeslin.latent.wide.conditional import ConditionalScores
-from bayeslin.latent.wide.copula import Copula
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
 
 @dataclass(frozen=True, eq=False)
-class WideRegression(BlockedRegression):
-    """`design`, `rows` and `prior` are the reduced model's, and `full` is the user's."""
+class WideRegression(Whitened):
+    """`full` is the user's model, over all the weights."""
 
     full: Regression
-    span: Span
 
     @classmethod
     def of(cls, full: Regression, span: Span | None = None) -> Self:
@@ -40,18 +38,12 @@ class WideRegression(BlockedRegression):
         else:
             features, prior_scores = span.reduce(rows.X)
         offset = rows.add_offset(prior_scores) if prior_scores.any() else rows.offset
-        count = len(span.basis)
-        unit = GaussianPrior(np.zeros(count), np.ones(count), standardize=True)
-        reduced = Rows(features, rows.labels, rows.weights, offset)
-        return cls(full.likelihood, unit, plain_design(count), full.classes, reduced, full, span)
+        term, block = SpanTerm(span), Block(features, offset)
+        return cls.on(term, block, full.likelihood, full.classes, full.rows, full=full)
 
     @property
     def in_full(self) -> Regression:
         return self.full
-
-    @property
-    def term(self) -> SpanTerm:
-        return SpanTerm(self.span)
 
     def other_proposals(self) -> list[AnyProposal]:
         """Over many directions, adapting to draws adds more noise than it takes from EP's fit."""
@@ -66,7 +58,7 @@ class WideRegression(BlockedRegression):
         return found
 
     def log_likelihood_given_others(self, points: Array) -> Iterator[Array] | None:
-        """A row's own score is integrated out, since its label leaves no draw on the wrong side."""
+        """Each row's own score is integrated out: reweighting draws cannot undo its label."""
         if not isinstance(self.likelihood, BinaryLikelihood):
             return None
         rows, given_others = self.rows, ConditionalScores.of(self.rows.X)
