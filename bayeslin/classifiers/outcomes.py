@@ -73,9 +73,9 @@ def _chosen(estimator: Any, left: Node, X: Any, y: Any, training: bool) -> Any:
         return y
     chosen = np.asarray(_response(estimator, pd.DataFrame({column: labels}), training))
     if training and _in_cross_validation() and not chosen[labels.argmax()]:
-        warn(
+        raise ValueError(
             f"The fit models {left}, but scikit-learn's scorers take the last label in sorted "
-            "order as the event, so roc_auc and neg_log_loss are reversed. Pass "
+            "order as the event, so roc_auc and neg_log_loss would be reversed. Pass "
             f"y == {left.text!r} in place of y."
         )
     return chosen

@@ -179,13 +179,16 @@ def test_a_file_may_be_sorted_by_a_measurement_and_repeat_its_row_labels(run):
     )
 
 
-def test_cross_validation_says_when_its_scorers_take_the_other_label():
+def test_cross_validation_is_refused_where_its_scorers_would_take_the_other_label():
     table = TABLE.assign(y=np.where(TABLE.y, "bad", "good"))
     model = bl.LogisticRegression(formula='y["bad"] ~ x', inference="laplace")
-    with pytest.warns(UserWarning, match="Pass y == 'bad'"):
-        reversed_ = cross_val_score(model, table, table.y, cv=KFold(2), scoring="roc_auc")
+    with pytest.raises(ValueError, match="Pass y == 'bad'"):
+        cross_val_score(model, table, table.y, cv=KFold(2), scoring="roc_auc")
     right = cross_val_score(model, table, table.y == "bad", cv=KFold(2), scoring="roc_auc")
-    assert_allclose(right, 1 - reversed_)
+    plain = bl.LogisticRegression(inference="laplace")
+    assert_allclose(
+        right, cross_val_score(plain, table[["x"]], table.y, cv=KFold(2), scoring="roc_auc")
+    )
 
 
 def test_the_fits_missing_marks_are_applied(run):
