@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from bayeslin._util.arrays import Array
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
-from bayeslin.comparison.verdicts import in_tolerances
+from bayeslin.inference.agreement.verdicts import in_tolerances
 
 # How far from even the draws must fall about the mode, to count as lopsided.
 _LOPSIDED = 0.52

@@ -27,8 +27,8 @@ from bayeslin.comparison.records import TRUE_POSTERIOR
 from bayeslin.comparison.references import ImportanceSampling
 from bayeslin.comparison.results import Check
 from bayeslin.comparison.training_data import fitted_model
-from bayeslin.comparison.verdicts import Tolerances
 from bayeslin.data.columns import TableLike
+from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.importance import Importance, ImportanceSampler
 
 

@@ -28,8 +28,8 @@ from bayeslin.comparison.recommendation import answer_is_open
 from bayeslin.comparison.references import NutsSampling
 from bayeslin.comparison.results import Comparison
 from bayeslin.comparison.user_model import compare_model
-from bayeslin.comparison.verdicts import Tolerances
 from bayeslin.data.columns import TableLike
+from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.chains import diagnose, warn_if_untrusted
 from bayeslin.inference.evidence import true_log_evidence
 from bayeslin.inference.extension import extending_chains

@@ -29,13 +29,18 @@ from bayeslin.classifiers.pipelines import (
     with_names,
 )
 from bayeslin.classifiers.reporting import ReportsEffects
-from bayeslin.comparison.estimates import INTERVAL_LEVELS, marginals, probabilities, quantiles
 from bayeslin.comparison.estimator_subject import COUNTS, LEFT_OUT, OUTCOME, WEIGHTS
 from bayeslin.comparison.quantities import Quantities, evaluate, evaluate_effects
 from bayeslin.comparison.records import Record
 from bayeslin.data.columns import TableLike, as_given, take_rows
 from bayeslin.data.sample import DROPPED, Sample
 from bayeslin.data.training import check_order, read_labels, read_weights, refuse_misaligned
+from bayeslin.inference.agreement.estimates import (
+    INTERVAL_LEVELS,
+    marginals,
+    probabilities,
+    quantiles,
+)
 from bayeslin.inference.base import Method
 from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.inference.model import Description

@@ -11,13 +11,13 @@ import pandas as pd
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
 from bayeslin._util.pickling import Stored
-from bayeslin.comparison.estimates import INTERVAL_LEVELS, Marginals, marginals, quantiles
-from bayeslin.comparison.gaps import IntervalGaps, ParameterGaps, PredictionGaps
 from bayeslin.comparison.quantities import heavy_tailed
 from bayeslin.comparison.records import Record
 from bayeslin.comparison.references import Sampling
 from bayeslin.comparison.subject import ComparedRows, Features, Subject
-from bayeslin.comparison.verdicts import (
+from bayeslin.inference.agreement.estimates import INTERVAL_LEVELS, Marginals, marginals, quantiles
+from bayeslin.inference.agreement.gaps import IntervalGaps, ParameterGaps, PredictionGaps
+from bayeslin.inference.agreement.verdicts import (
     QUESTIONS,
     ROW_QUESTIONS,
     Judgement,

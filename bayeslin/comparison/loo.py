@@ -178,12 +178,12 @@ def _own_draws(chains: SampledPosterior, trusted: bool) -> _Draws:
 
 
 def _new_draws(model: Description, rng: np.random.Generator) -> _Draws:
-    outline = model.outline()
+    initial = model.initial_proposal()
     count = affordable_draws(model, 1e7, 2500, 16_000)
-    proposal = best_proposal(model, adapted_proposal(model, outline, rng), rng)
+    proposal = best_proposal(model, adapted_proposal(model, initial, rng), rng)
     weighted = draw(model, proposal, count, rng)
     doubt = None
-    if reason := outline.doubt:
+    if reason := initial.doubt:
         doubt = f"{reason}. Refit with inference='nuts'"
     elif not _tail_shape(weighted.log_ratios, weighted.pareto_k) <= MAX_PARETO_K:
         doubt = "the posterior is too far from Gaussian. Refit with inference='nuts'"

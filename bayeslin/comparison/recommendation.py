@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bayeslin.comparison.findings import Findings
-from bayeslin.comparison.verdicts import Judgement, Verdict
+from bayeslin.inference.agreement.verdicts import Judgement, Verdict
 
 # The least that a new process takes to load a compiled sampler.
 LOADING_SECONDS = 1.0

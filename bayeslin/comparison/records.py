@@ -6,7 +6,7 @@ from functools import cached_property
 
 from bayeslin._util.formatting import quoted
 from bayeslin._util.pickling import Stored
-from bayeslin.comparison.estimates import (
+from bayeslin.inference.agreement.estimates import (
     INTERVAL_LEVELS,
     Marginals,
     Probabilities,

@@ -16,7 +16,7 @@ from bayeslin._util.files import PathLike, check_destination, write_text
 from bayeslin._util.formatting import printable
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.references import GivenSampling, ImportanceSampling, NutsSampling
-from bayeslin.comparison.verdicts import Verdict
+from bayeslin.inference.agreement.verdicts import Verdict
 from bayeslin.inference.chains import Diagnostics
 
 if TYPE_CHECKING:

@@ -22,8 +22,8 @@ from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.methods import REFERENCE, Methods, labelled_methods
 from bayeslin.comparison.quantities import Quantities
 from bayeslin.comparison.records import Record
-from bayeslin.comparison.verdicts import Tolerances
 from bayeslin.data.columns import TableLike, take_rows
+from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.nuts import NUTS
 

@@ -13,12 +13,6 @@ from bayeslin._util.arrays import Array, name_array
 from bayeslin._util.formatting import Note
 from bayeslin._util.messages import listing, warn
 from bayeslin._util.source import Writer
-from bayeslin.comparison.estimates import (
-    INTERVAL_LEVELS,
-    Probabilities,
-    marginals,
-    quantiles,
-)
 from bayeslin.comparison.experiment import versions
 from bayeslin.comparison.quantities import heavy_tailed
 from bayeslin.comparison.recommendation import answer_is_open
@@ -26,7 +20,13 @@ from bayeslin.comparison.records import Record
 from bayeslin.comparison.references import GivenSampling, NutsSampling, Sampling
 from bayeslin.comparison.results import Comparison
 from bayeslin.comparison.subject import Call, ComparedRows, Subject
-from bayeslin.comparison.verdicts import Tolerances
+from bayeslin.inference.agreement.estimates import (
+    INTERVAL_LEVELS,
+    Probabilities,
+    marginals,
+    quantiles,
+)
+from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.base import Fit, Method, NotApplicableError, choose_method
 from bayeslin.inference.chains import arviz_statistic, diagnose, faults, warn_if_untrusted
 from bayeslin.inference.extension import extending_chains

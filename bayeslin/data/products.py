@@ -162,6 +162,8 @@ class Standardiser:
 
     def gram(self, sums: Array) -> Array:
         """A sum of (1, u)(1, u)ᵀ, as the same sum of φφᵀ. It overwrites `sums`."""
+        if not self.rest.any() and (self.scale == 1).all():
+            return sums if self.intercept else sums[1:, 1:]
         return self._standardise(self._standardise(sums).T)
 
     def _standardise(self, sums: Array) -> Array:

@@ -20,7 +20,9 @@ from bayeslin.generative.families.distributions import (
 )
 from bayeslin.generative.posterior import FactoredPosterior, flattened, split_by_part
 from bayeslin.generative.predictive import GenerativePredictor
-from bayeslin.inference.model import Density, Description, Expansion
+from bayeslin.inference.density import Density
+from bayeslin.inference.model import Description
+from bayeslin.inference.newton import Expansion
 from bayeslin.inference.posterior import Posterior, SampledPosterior
 
 Total = TypeVar("Total")

@@ -29,9 +29,10 @@ from bayeslin.grouped.predictive import (
     group_terms,
 )
 from bayeslin.inference.auto import Ladder
+from bayeslin.inference.density import Density
+from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.leave_one_out import RowScores
-from bayeslin.inference.model import Density, Description
-from bayeslin.inference.outline import Outline
+from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Predictor
 from bayeslin.inference.tolerances import SHIFT
@@ -149,10 +150,10 @@ class GroupedRegression(Description):
     def log_densities(self, points: Array) -> Array:
         return self.exact.log_densities(points)
 
-    def outline(self) -> Outline:
+    def initial_proposal(self) -> InitialProposal:
         root = Coordinates.of(self.peak).root
         doubt = None if self.peak.converged else "quadrature over the group effects did not settle"
-        return Outline((GaussianPosterior(self.names, self.peak.point, root),), doubt=doubt)
+        return InitialProposal((GaussianPosterior(self.names, self.peak.point, root),), doubt=doubt)
 
     def scores_by_cavities(self, fit: Predictor) -> RowScores | None:
         """At the fit's own sds, unless Laplace's method is known to have moved them."""

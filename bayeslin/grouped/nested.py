@@ -23,8 +23,7 @@ from bayeslin.grouped.model import MixedModel
 from bayeslin.inference import tolerances
 from bayeslin.inference.base import Fit
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.model import Expansion
-from bayeslin.inference.newton import find_mode
+from bayeslin.inference.newton import Expansion, find_mode
 from bayeslin.latent.hyper.integrated import Nodes
 from bayeslin.latent.hyper.mixture import MixturePosterior, representative_points
 

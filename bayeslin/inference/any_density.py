@@ -11,8 +11,7 @@ from scipy import linalg
 from bayeslin._util.arrays import Array, name_array
 from bayeslin.inference.differences import EPS, Differences
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.model import Expansion
-from bayeslin.inference.newton import Mode, find_mode
+from bayeslin.inference.newton import Expansion, Mode, find_mode
 from bayeslin.inference.posterior import GaussianPosterior
 
 Function = Callable[[Array], Any]

@@ -1,6 +1,8 @@
 """Markov chains as ArviZ sees them: its diagnostics, and whether they pass."""
 
-from typing import Any, NotRequired, TypedDict
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -8,7 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import warn
-from bayeslin.inference.posterior import SampledPosterior
+
+if TYPE_CHECKING:
+    from bayeslin.inference.posterior import SampledPosterior
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import differentiate, linalg
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.model import Expansion
+from bayeslin.inference.newton import Expansion
 
 EPS = float(np.finfo(float).eps)
 # A step over which a Gaussian's logarithm bends by this much is a tenth of its sd.

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import LinAlgError
 
 from bayeslin._util.arrays import Seed, generator
+from bayeslin.inference.density import Density, one_at_a_time
 from bayeslin.inference.importance import (
     WeightedDraws,
     adapted_proposal,
@@ -11,7 +12,7 @@ from bayeslin.inference.importance import (
     best_proposal,
     draw,
 )
-from bayeslin.inference.model import Density, Description, one_at_a_time
+from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.inference.proposals import Mixture, Proposal
 from bayeslin.inference.psis import MAX_PARETO_K
@@ -54,7 +55,7 @@ def _draw_whole(model: Description, proposal: Proposal, rng: np.random.Generator
     mixture = Mixture.of(proposal)
     if any(factor.may_be_multimodal for factor in model.factors()):
         # The chains may have missed a peak, and a proposal fitted to them would miss it too.
-        mixture = adapted_proposal(model, model.outline(), rng).joined(proposal, 0.5)
+        mixture = adapted_proposal(model, model.initial_proposal(), rng).joined(proposal, 0.5)
     count = affordable_draws(model, 1e7, 500, 16_000)
     return draw(model, best_proposal(model, mixture, rng), count, rng)
 

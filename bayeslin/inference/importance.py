@@ -11,8 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, Method, NotApplicableError
+from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.model import Description
-from bayeslin.inference.outline import Outline
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.proposals import AnyProposal, Mixture, Proposal, effective_draws
 from bayeslin.inference.psis import pareto_smoothed
@@ -105,20 +105,22 @@ def best_proposal(model: Description, usual: AnyProposal, rng: np.random.Generat
     return max([usual, *others], key=lambda one: draw(model, one, count, rng).ess)
 
 
-def adapted_proposal(model: Description, outline: Outline, rng: np.random.Generator) -> Mixture:
-    """Begin with a part at every mode of the outline, and refit each to weighted draws.
+def adapted_proposal(
+    model: Description, initial: InitialProposal, rng: np.random.Generator
+) -> Mixture:
+    """Begin with a part at every mode of the initial proposal, and refit each to weighted draws.
 
     The draws that shape the proposal are not used again, so they bias no estimate.
     """
 
     def part(gaussian: GaussianPosterior) -> Proposal:
-        return Proposal(gaussian.centre, gaussian.root, heavy_tailed=len(outline.gaussians) > 1)
+        return Proposal(gaussian.centre, gaussian.root, heavy_tailed=len(initial.gaussians) > 1)
 
-    masses = np.divide(outline.masses, sum(outline.masses))
+    masses = np.divide(initial.masses, sum(initial.masses))
     shares = (1 - _EVEN_SHARE) * masses + _EVEN_SHARE / len(masses)
-    mixture = Mixture(tuple(map(part, outline.gaussians)), shares)
-    if outline.broad is not None:
-        mixture = mixture.joined(part(outline.broad), _BROAD_SHARE)
+    mixture = Mixture(tuple(map(part, initial.gaussians)), shares)
+    if initial.broad is not None:
+        mixture = mixture.joined(part(initial.broad), _BROAD_SHARE)
     # A light mode would only be drawn off towards the heavy ones.
     for k in range(max(1, int(np.sum(masses >= _WORTH_ADAPTING)))):
         mixture = _with_adapted_part(model, mixture, k, rng)
@@ -151,18 +153,16 @@ def _with_adapted_part(
 class ImportanceSampler:
     """Draws from one adapted proposal, more of them each time, up to what is affordable."""
 
-    def __init__(
-        self, model: Description, rng: np.random.Generator, outline: Outline | None = None
-    ) -> None:
-        self._model, self._rng, outline = model, rng, outline or model.outline()
-        self._proposal = best_proposal(model, adapted_proposal(model, outline, rng), rng)
+    def __init__(self, model: Description, rng: np.random.Generator) -> None:
+        self._model, self._rng, initial = model, rng, model.initial_proposal()
+        self._proposal = best_proposal(model, adapted_proposal(model, initial, rng), rng)
         # The draws themselves must fit in memory too.
         in_memory = max(2**23 // model.size, 8000)
         self._most = min(affordable_draws(model, 1e8, 2000, 128_000), in_memory)
         self._draws = draw(model, self._proposal, affordable_draws(model, 1e7, 2000, 8000), rng)
         self._is_fresh = True
         # Reasons for doubt that more draws would not remove.
-        self.doubts = tuple(filter(None, [outline.doubt]))
+        self.doubts = tuple(filter(None, [initial.doubt]))
 
     def more_draws(self) -> WeightedDraws:
         """All the draws so far, which are four times as many as before."""

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, Method, NotApplicableError
-from bayeslin.inference.model import Density
+from bayeslin.inference.density import Density
 from bayeslin.inference.modes import Modes
 from bayeslin.inference.newton import Mode
 from bayeslin.inference.posterior import GaussianPosterior

@@ -7,52 +7,17 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 import numpy as np
 
 from bayeslin._util.arrays import Array, name_array
+from bayeslin.inference.density import Density, one_at_a_time
+from bayeslin.inference.initial_proposal import InitialProposal
+from bayeslin.inference.leave_one_out import RowScores, by_cavities
 from bayeslin.inference.mode_mixture import ModeMixture
-from bayeslin.inference.modes import Modes
-from bayeslin.inference.newton import Expansion, Mode, Objective, find_mode
 from bayeslin.inference.posterior import DrawnPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Predictor
 
 if TYPE_CHECKING:
     from bayeslin.inference.auto import Ladder
-    from bayeslin.inference.leave_one_out import RowScores
-    from bayeslin.inference.outline import Outline
     from bayeslin.inference.proposals import AnyProposal
     from bayeslin.inference.sites import LatentGaussian
-
-__all__ = ["Density", "Description", "Expansion"]
-
-
-class Density(Objective, Protocol):
-    """An unnormalised log density ln f over named real coordinates.
-
-    A subclass gives `names`, `start`, `log_density` and `expand`. The defaults for the rest are
-    right for a density with one mode.
-    """
-
-    if TYPE_CHECKING:
-        # Not defined at run time, so that a subclass may make it a field.
-        @property
-        def names(self) -> Array: ...
-
-    @property
-    def may_be_multimodal(self) -> bool:
-        return False
-
-    def quick_mode(self) -> Mode:
-        """What `find_mode` finds, by any quicker way that this model has."""
-        return find_mode(self)
-
-    def modes(self, first: Mode) -> Modes:
-        """Every local mode that a search finds, given one of them."""
-        return Modes((first,), np.ones(1))
-
-
-def one_at_a_time(density: Density, points: Array) -> Array:
-    """`log_density` at each row of `points`."""
-    found = np.array([density.log_density(point) for point in points])
-    # A point far out in the tails can overflow, where the density is zero.
-    return np.where(np.isfinite(found), found, -np.inf)
 
 
 class OwnCoordinates(Protocol):
@@ -125,10 +90,8 @@ class Description(ABC):
         """What a point costs `log_densities`, where one row's likelihood in a large array is 1."""
         return 5000.0 * len(self.factors())
 
-    def scores_by_cavities(self, fit: Predictor) -> "RowScores | None":
+    def scores_by_cavities(self, fit: Predictor) -> RowScores | None:
         """For `loo`: each row's score without sampling, where EP serves."""
-        from bayeslin.inference.leave_one_out import by_cavities
-
         return None if self.obstacle_to_sites() else by_cavities(self.latent_gaussian())
 
     def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
@@ -143,18 +106,13 @@ class Description(ABC):
         """What importance sampling may draw from, if it does better than its usual proposal."""
         return ()
 
-    def outline(self) -> "Outline":
+    def initial_proposal(self) -> InitialProposal:
         """Where importance sampling starts: by default, from the Laplace fit."""
-        from bayeslin.inference.outline import Outline
-
-        return Outline.by_laplace(self.factors())
+        return InitialProposal.by_laplace(self.factors())
 
     def ladder(self) -> "Ladder":
-        """What `inference="auto"` tries: by default, importance sampling and then NUTS."""
-        from bayeslin.inference.assessments import sampling_steps
-        from bayeslin.inference.auto import Ladder
-
-        return Ladder(sampling_steps(self))
+        """What `inference="auto"` tries."""
+        raise TypeError("This model offers no automatic choice.")
 
     def obstacle_to_sites(self) -> str | None:
         """What `latent_gaussian` needs and this model lacks, if anything."""

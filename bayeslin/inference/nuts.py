@@ -10,9 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 from bayeslin._util.arrays import Array, Seed, generator, name_array
 from bayeslin._util.messages import listing, warn
 from bayeslin.inference.base import Fit, Method
+from bayeslin.inference.density import Density
 from bayeslin.inference.extension import run_chains
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.model import Density, Description
+from bayeslin.inference.model import Description
 from bayeslin.inference.modes import Modes, squared_distance
 from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
 from bayeslin.inference.samplers import SAMPLERS, Run

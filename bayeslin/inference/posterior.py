@@ -12,6 +12,7 @@ from scipy.special import ndtri
 
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.pickling import Stored
+from bayeslin.inference.chains import chain_table, standard_errors
 
 
 class Health(NamedTuple):
@@ -227,13 +228,9 @@ class SampledPosterior(DrawnPosterior):
         return generator(random_state).choice(pooled, n, replace=n > len(pooled))
 
     def moment_errors(self) -> tuple[Array, Array]:
-        from bayeslin.inference.chains import chain_table, standard_errors
-
         return chain_table(self)["mcse"], standard_errors(self, {"method": "sd"})[0]
 
     def quantile_with_error(self, levels: Array) -> Array:
-        from bayeslin.inference.chains import standard_errors
-
         options = ({"method": "quantile", "prob": float(level)} for level in levels)
         return np.array([self.quantile(levels), standard_errors(self, *options)])
 

@@ -78,7 +78,11 @@ class _LaplaceStep:
     def assess(self, fit: Fit) -> Assessment:
         assert fit.offset is not None
         found = by_estimates(self._errors(fit.offset))
-        if found.holds and self.model.may_be_multimodal and len(self.model.outline().gaussians) > 1:
+        if (
+            found.holds
+            and self.model.may_be_multimodal
+            and len(self.model.initial_proposal().gaussians) > 1
+        ):
             return Assessment(False, "the posterior has several modes")
         return found
 

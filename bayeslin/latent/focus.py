@@ -19,7 +19,7 @@ from bayeslin.data.design import Design
 from bayeslin.data.products import Scorer, sums_with_one
 from bayeslin.data.rows import Rows
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.model import Expansion
+from bayeslin.inference.newton import Expansion
 from bayeslin.latent.sites import LinearScores
 from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.likelihoods.base import Likelihood

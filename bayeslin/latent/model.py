@@ -18,12 +18,13 @@ from bayeslin.data.columns import Accepts, Column, Columns
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
 from bayeslin.inference.auto import Ladder
+from bayeslin.inference.density import Density
 from bayeslin.inference.ep import propagate
+from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.mode_mixture import ModeMixture
-from bayeslin.inference.model import Density, Description, Expansion
+from bayeslin.inference.model import Description
 from bayeslin.inference.modes import Modes
-from bayeslin.inference.newton import Mode
-from bayeslin.inference.outline import Outline
+from bayeslin.inference.newton import Expansion, Mode
 from bayeslin.inference.posterior import DrawnPosterior, Posterior
 from bayeslin.latent import auto
 from bayeslin.latent.focus import FEW_ROWS, focused
@@ -73,16 +74,16 @@ class Regression(BlockedSolver, Description):
     def ladder(self) -> Ladder:
         return auto.ladder(self)
 
-    def outline(self) -> Outline:
+    def initial_proposal(self) -> InitialProposal:
         """EP's Gaussian where it exists and Laplace's is off centre, or else Laplace's."""
-        laplace = Outline.by_laplace([self])
+        laplace = InitialProposal.by_laplace([self])
         if self.obstacle_to_sites() or (
             self.tries_laplace
             and np.linalg.norm(whitened_offset(self, laplace.gaussians[0])) <= _WORTH_EP
         ):
             return laplace
         ep = propagate(self.latent_gaussian(every_row=False))
-        return Outline((ep.q.posterior,)) if ep.converged else laplace
+        return InitialProposal((ep.q.posterior,)) if ep.converged else laplace
 
     def obstacle_to_sites(self) -> str | None:
         if not isinstance(self.prior, GaussianPrior):

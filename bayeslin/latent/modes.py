@@ -4,10 +4,12 @@ Each weight can be held near zero by the prior's centre, or let go into its tail
 likelihood wants it. Each such choice may be a local mode.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -17,8 +19,10 @@ from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.modes import Modes, find_modes, furthest_draws
 from bayeslin.inference.newton import Expansion, Mode, find_mode
 from bayeslin.inference.posterior import DrawnPosterior
-from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.latent.terms.priors import StudentTPrior
+
+if TYPE_CHECKING:
+    from bayeslin.latent.model import Regression
 
 # On standardised columns: wide enough to let the likelihood lead, and finite under separation.
 _BROAD_SD = 10.0
@@ -34,7 +38,7 @@ _REMEDY = (
 )
 
 
-def modes_of(model: DenseSolver, first: Mode, starts: Iterable[Array] = ()) -> Modes:
+def modes_of(model: Regression, first: Mode, starts: Iterable[Array] = ()) -> Modes:
     """The modes, given the one that Newton's method reached from its start."""
     broad = find_mode(_UnderBroadPrior(model), first.point, tolerance=1e-3)
     modes = find_modes(
@@ -54,7 +58,7 @@ def modes_of(model: DenseSolver, first: Mode, starts: Iterable[Array] = ()) -> M
     return replace(modes, mixture=ModeMixture.of(reported, modes.masses, robust, _REMEDY))
 
 
-def visited_modes(model: DenseSolver, draws: DrawnPosterior) -> ModeMixture | None:
+def visited_modes(model: Regression, draws: DrawnPosterior) -> ModeMixture | None:
     """The search starts from the furthest draws too, which may have met a mode of their own."""
     if not (first := find_mode(model)).converged:
         return None
@@ -64,7 +68,7 @@ def visited_modes(model: DenseSolver, draws: DrawnPosterior) -> ModeMixture | No
 class _UnderBroadPrior:
     """The likelihood's side of the posterior: the same rows under a wide Gaussian prior."""
 
-    def __init__(self, model: DenseSolver) -> None:
+    def __init__(self, model: Regression) -> None:
         self.start, self._model = model.start, model
 
     def log_density(self, point: Array) -> float:
@@ -79,7 +83,7 @@ class _UnderBroadPrior:
         )
 
 
-def _neighbours(model: DenseSolver, mode: Mode) -> Iterator[Array]:
+def _neighbours(model: Regression, mode: Mode) -> Iterator[Array]:
     """`mode` with one weight let go or held at zero, and the others adjusting to that."""
     df, to_unit = cast(StudentTPrior, model.prior).df, _to_unit_scale(model)
     from_unit = np.linalg.inv(to_unit)
@@ -113,7 +117,7 @@ def _best(scores: Array, allowed: Array) -> Array:
     return order[allowed[order]][:_STARTS]
 
 
-def _to_unit_scale(model: DenseSolver) -> Array:
+def _to_unit_scale(model: Regression) -> Array:
     """The matrix that turns working coordinates into the prior's independent standard t's."""
     prior = cast(StudentTPrior, model.prior)
     identity = np.eye(model.design.width)
@@ -121,7 +125,7 @@ def _to_unit_scale(model: DenseSolver) -> Array:
     return np.kron(np.eye(model.score_count), as_given / prior.scale[:, None])
 
 
-def _sparseness(model: DenseSolver) -> str | None:
+def _sparseness(model: Regression) -> str | None:
     """In words, if the prior allows more modes than can be searched for."""
     if cast(StudentTPrior, model.prior).has_variance:
         return None

@@ -11,8 +11,8 @@ from bayeslin._util.messages import listing
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
 from bayeslin.inference.base import Fit, Method, NotApplicableError
+from bayeslin.inference.density import Density
 from bayeslin.inference.laplace import Laplace, approximate
-from bayeslin.inference.model import Density
 from bayeslin.inference.newton import Mode, find_mode
 from bayeslin.latent.model import Regression
 from bayeslin.latent.separation import find_separation

@@ -9,7 +9,7 @@ import numpy as np
 from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin._util.progress import counted
 from bayeslin.data.products import scores_of
-from bayeslin.inference.model import Expansion
+from bayeslin.inference.newton import Expansion
 from bayeslin.inference.sites import Product, linear_product
 from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.likelihoods.base import Likelihood

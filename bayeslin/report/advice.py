@@ -6,7 +6,7 @@ from bayeslin._util import formatting as fmt
 from bayeslin._util.formatting import Note
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.recommendation import Candidate, candidate, candidates, is_slow, recommend
-from bayeslin.comparison.verdicts import ROW_QUESTIONS
+from bayeslin.inference.agreement.verdicts import ROW_QUESTIONS
 from bayeslin.inference.base import Method
 from bayeslin.report import wording as say
 from bayeslin.report.command import Command

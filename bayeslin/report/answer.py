@@ -12,8 +12,8 @@ from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
 from bayeslin.comparison.findings import Findings
-from bayeslin.comparison.gaps import IntervalGaps, ParameterGaps
-from bayeslin.comparison.verdicts import RARE_CLASS_SHARE, ROW_QUESTIONS, Verdict
+from bayeslin.inference.agreement.gaps import IntervalGaps, ParameterGaps
+from bayeslin.inference.agreement.verdicts import RARE_CLASS_SHARE, ROW_QUESTIONS, Verdict
 from bayeslin.report import wording as say
 from bayeslin.report.advice import advice
 from bayeslin.report.caveats import caveats, why_inconclusive

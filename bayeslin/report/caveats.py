@@ -6,10 +6,10 @@ from typing import Any
 from bayeslin._util import formatting as fmt
 from bayeslin._util.formatting import Note
 from bayeslin._util.source import Writer
-from bayeslin.comparison.estimates import MIN_EFFECTIVE_DRAWS
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
-from bayeslin.comparison.verdicts import CONFIDENCE, ROW_QUESTIONS, Judgement
+from bayeslin.inference.agreement.estimates import MIN_EFFECTIVE_DRAWS
+from bayeslin.inference.agreement.verdicts import CONFIDENCE, ROW_QUESTIONS, Judgement
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.report import wording as say
 from bayeslin.report.command import Command, nuts_option

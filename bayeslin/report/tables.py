@@ -8,10 +8,10 @@ import pandas as pd
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin.comparison.causes import Causes
-from bayeslin.comparison.estimates import Probabilities
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
 from bayeslin.comparison.scores import Score
+from bayeslin.inference.agreement.estimates import Probabilities
 from bayeslin.report import wording as say
 
 MOST_PARAMETERS = 12

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayeslin.comparison.methods import REFERENCE
 from bayeslin.comparison.sweep import Sweep
-from bayeslin.comparison.verdicts import MEASURES, QUESTIONS
+from bayeslin.inference.agreement.verdicts import MEASURES, QUESTIONS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,7 +4,7 @@ from bayeslin._util import formatting as fmt
 from bayeslin.comparison.estimator_subject import COUNTS
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
-from bayeslin.comparison.verdicts import Judgement
+from bayeslin.inference.agreement.verdicts import Judgement
 
 PREDICTIVES = ("plugin", "probit", "integral")
 _MEANINGS = {

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from bayeslin.storage.tags import class_at, class_of
+from bayeslin.storage.tags import class_at, class_of, tag_of
 
 Fields: TypeAlias = dict[str, Any]
 # A stored object: its tag, and its fields by name, already decoded.
@@ -160,14 +160,14 @@ def _skew_correction_to_3(fields: Fields) -> Fields:
 
 def _predictor_to_3(fields: Fields) -> Fields:
     """Each model and method had a class of its own. Their fields tell them apart."""
-    weights = fields["weights"]
+    weights: Any = fields["weights"]
     if "basis" in fields:
         parts = (fields[name] for name in ("design", "basis", "inputs", "positions"))
         term = class_of("kernel_term")(*parts)
     else:
         tag, part = ("span_term", "span") if "span" in fields else ("fixed_term", "design")
         term = class_of(tag)(fields[part])
-        if isinstance(weights, class_of("skew_posterior")):
+        if tag_of(type(weights)) == "skew_posterior":
             weights = weights.without_rows()
     return {
         "term": term,

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from bayeslin.comparison.estimates import Marginals, Probabilities, Quantiles
-from bayeslin.comparison.gaps import IntervalGaps, ParameterGaps, PredictionGaps
-from bayeslin.comparison.verdicts import Tolerances, judge_largest, overall
+from bayeslin.inference.agreement.estimates import Marginals, Probabilities, Quantiles
+from bayeslin.inference.agreement.gaps import IntervalGaps, ParameterGaps, PredictionGaps
+from bayeslin.inference.agreement.verdicts import Tolerances, judge_largest, overall
 
 EVEN = np.array([0.5, 0.5])
 

@@ -5,7 +5,7 @@ import pytest
 
 import bayeslin as bl
 from bayeslin.comparison.recommendation import answer_is_open, recommend
-from bayeslin.comparison.verdicts import Tolerances
+from bayeslin.inference.agreement.verdicts import Tolerances
 from tests.resampled import changed, compare, simulated
 
 # The interval of a Gaussian is not asked to follow these data's skew.

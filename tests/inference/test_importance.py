@@ -81,7 +81,7 @@ def test_any_description_can_be_sampled():
 def test_a_skewed_posterior_is_outlined_by_ep():
     X, y = bl.datasets.load("wdbc")
     model = described(bl.LogisticRegression(inference="laplace"), X, y)
-    outlined = model.predictor(model.outline().gaussians[0]).posterior
+    outlined = model.predictor(model.initial_proposal().gaussians[0]).posterior
     ep = bl.LogisticRegression(inference="ep").fit(X, y).posterior_
     assert outlined.mean == pytest.approx(ep.mean)
 

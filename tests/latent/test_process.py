@@ -14,7 +14,7 @@ from sklearn.gaussian_process import kernels as k
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayeslin as bl
-from bayeslin.comparison.verdicts import MEASURES
+from bayeslin.inference.agreement.verdicts import MEASURES
 from bayeslin.latent.hyper import kernel_evidence as evidence
 from bayeslin.latent.hyper import kernel_search as search
 from bayeslin.latent.terms.kernel.basis import inducing_points

@@ -11,9 +11,9 @@ from scipy.special import expit
 import bayeslin as bl
 from bayeslin import cli
 from bayeslin.comparison.causes import Causes
-from bayeslin.comparison.estimates import Probabilities
-from bayeslin.comparison.gaps import PredictionGaps
-from bayeslin.comparison.verdicts import Tolerances
+from bayeslin.inference.agreement.estimates import Probabilities
+from bayeslin.inference.agreement.gaps import PredictionGaps
+from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.report import document
 from bayeslin.report.answer import Answer
 from bayeslin.report.caveats import unsettled

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bayeslin as bl
-from bayeslin.comparison.verdicts import Judgement, Tolerances
+from bayeslin.inference.agreement.verdicts import Judgement, Tolerances
 from bayeslin.report.answer import Answer, headline
 from bayeslin.report.caveats import _remedy
 from bayeslin.report.tables import cost_table

@@ -10,7 +10,7 @@ import pytest
 
 import bayeslin as bl
 from bayeslin.cli import main
-from bayeslin.comparison.verdicts import Tolerances
+from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.report import document, effects
 from bayeslin.report.answer import Answer
 from bayeslin.report.embedding import Picture

@@ -30,11 +30,11 @@ _KEPT_CELLS = 2**14
 
 @dataclass(frozen=True, eq=False)
 class Quadratic:
-    """A Gaussian's log density, `peak` − ½|Rw − r|², where R and r repeat for each score."""
+    """A Gaussian's log density, `at_mean` − ½|Rw − r|², where R and r repeat for each score."""
 
     matrix: Array
     offset: Array
-    peak: float
+    at_mean: float
     repeats: int = 1
 
     @cached_property
@@ -47,14 +47,14 @@ class Quadratic:
 
     def slope(self, point: Array) -> tuple[float, Array]:
         u = point.reshape(-1, len(self.matrix)) @ self.matrix.T - self.offset
-        return self.peak - float(np.vdot(u, u)) / 2, -(u @ self.matrix).ravel()
+        return self.at_mean - float(np.vdot(u, u)) / 2, -(u @ self.matrix).ravel()
 
     def expand(self, point: Array) -> Expansion:
         if self.repeats > 1:
             return Expansion(*self.slope(point), self.precision)
         # `slope` without its reshaping, whose overhead shows in a fit of a millisecond.
         u = self.matrix.dot(point) - self.offset
-        return Expansion(self.peak - float(u.dot(u)) / 2, -u.dot(self.matrix), self.precision)
+        return Expansion(self.at_mean - float(u.dot(u)) / 2, -u.dot(self.matrix), self.precision)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +81,8 @@ class BlockedSolver(DenseSolver):
         if not isinstance(self.prior, GaussianPrior):
             return None
         matrix, offset, log_jacobian = self._prior_whitening
-        peak = self.score_count * log_jacobian - self.size / 2 * np.log(2 * np.pi)
-        return Quadratic(matrix, offset, float(peak), self.score_count)
+        at_mean = self.score_count * log_jacobian - self.size / 2 * np.log(2 * np.pi)
+        return Quadratic(matrix, offset, float(at_mean), self.score_count)
 
     def expand_prior(self, point: Array) -> Expansion:
         if self.gaussian_prior is None:

@@ -17,7 +17,8 @@ from bayeslin.data.design import Design
 from bayeslin.data.matrices import stored_width
 from bayeslin.data.products import SparseScoreCovariance, scores_of
 from bayeslin.data.rows import Rows
-from bayeslin.inference.model import Density, Expansion
+from bayeslin.inference.density import Density
+from bayeslin.inference.newton import Expansion
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
 from bayeslin.likelihoods.base import Likelihood
 

@@ -12,7 +12,7 @@ from bayeslin._util.arrays import Array
 from bayeslin.data.design import Design
 from bayeslin.data.products import scores_of
 from bayeslin.data.rows import Rows, rows_per_large_sum
-from bayeslin.inference.model import Expansion
+from bayeslin.inference.newton import Expansion
 from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.likelihoods.base import Likelihood
 

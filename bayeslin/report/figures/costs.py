@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
-from bayeslin.comparison.verdicts import Judgement
+from bayeslin.inference.agreement.verdicts import Judgement
 from bayeslin.report.figures.layout import looks, panels, tag, top_legend
 from bayeslin.report.style import FAINT, styled
 

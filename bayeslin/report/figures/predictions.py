@@ -9,8 +9,8 @@ from matplotlib.patches import Patch
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin.comparison.findings import Findings
-from bayeslin.comparison.gaps import PredictionGaps
 from bayeslin.comparison.scores import scores
+from bayeslin.inference.agreement.gaps import PredictionGaps
 from bayeslin.report import wording as say
 from bayeslin.report.figures.layout import blank, looks, panel_title, panels, tag, top_legend
 from bayeslin.report.style import FAINT, INK, MUTED, literals, styled

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayeslin._util.arrays import Array
-from bayeslin.comparison.estimates import Marginals, Probabilities, Quantiles
-from bayeslin.comparison.verdicts import (
+from bayeslin.inference.agreement.estimates import Marginals, Probabilities, Quantiles
+from bayeslin.inference.agreement.verdicts import (
     Judgement,
     Tolerances,
     critical_value,

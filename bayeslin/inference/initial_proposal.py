@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
+from bayeslin.inference.density import Density
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.model import Density
 from bayeslin.inference.modes import MOST_VISITS
 from bayeslin.inference.newton import find_mode
 from bayeslin.inference.posterior import GaussianPosterior
@@ -19,7 +19,7 @@ _SADDLE = "the posterior probably has several modes, and the draws may miss some
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class InitialProposal:
     """A Gaussian with a square root for each mode, heaviest first, and their shares of the mass."""
 
     gaussians: tuple[GaussianPosterior, ...]
