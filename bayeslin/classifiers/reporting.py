@@ -42,7 +42,8 @@ def scoring_predictor(fit: FitState, wanted: str) -> Any:
 class ReportsAverages(ProbabilisticClassifier):
     """What comes from joint draws of the rows' scores. Point estimates use the delta method."""
 
-    _unequal_weights: bool
+    # The weight that every training row had, or None if they differed.
+    _common_weight: float | None
 
     def predict_draws(self, X: TableLike, draws: int = DRAWS, groups: str = "known") -> Any:
         """Joint draws of the rows' probabilities, for anything that is made of several rows.
@@ -236,7 +237,8 @@ class ReportsAverages(ProbabilisticClassifier):
         DataFrame
             `mean`, `sd`, `lower` and `upper`, by the columns `by`, past two classes by class, and
             by column. A number has a slope. A column of two values has the difference that the
-            greater makes, and `column[level]` the difference from the baseline.
+            greater makes, and `column[level]` the difference from the baseline. A number that a
+            formula only compares, as in `I(age > 65)`, has the difference across each step.
 
         Examples
         --------
@@ -272,18 +274,17 @@ class ReportsAverages(ProbabilisticClassifier):
         return f"Levels are against {', '.join(levels)}." if levels else ""
 
     def _note_weights(self, y: object, sample_weight: ArrayLike | None, continued: bool) -> None:
+        weights: Any = sample_weight
         # Labels beside a formula of counts are its trials, whose weights X's counts give again.
-        unequal = sample_weight is not None and not (y is not None and has_counts(self))
-        if unequal:
-            weights: Any = sample_weight
-            if is_dask(weights):
-                unequal = bool((weights.max() > weights.min()).compute())
-            else:
-                unequal = bool(np.ptp(np.asarray(weights, dtype=float)))
-        self._unequal_weights = unequal or (continued and self._unequal_weights)
+        if weights is None or (y is not None and has_counts(self)):
+            weights = 1.0
+        weights = weights if is_dask(weights) else np.asarray(weights, dtype=float)
+        seen = {float(weights.min()), float(weights.max())}
+        is_common = len(seen) == 1 and not (continued and self._common_weight not in seen)
+        self._common_weight = seen.pop() if is_common else None
 
     def __bayeslin_fit__(self) -> FitState:
-        return super().__bayeslin_fit__()._replace(unequal_weights=self._unequal_weights)
+        return super().__bayeslin_fit__()._replace(unequal_weights=self._common_weight is None)
 
 
 class ReportsEffects(ReportsAverages):
@@ -296,11 +297,12 @@ class ReportsEffects(ReportsAverages):
             f"them against {listing(self.classes_[:1])}."
         )
         prior = "The prior is {prior!r}, with a scale of {prior_scale:.3g}."
+        has_prior = "prior" in table.attrs and fit_state(self).method.uses_prior
         return captioned(
             table,
             centred if len(self.classes_) > 2 else "",
             self._baselines(),
-            prior.format(**table.attrs) if "prior" in table.attrs else "",
+            prior.format(**table.attrs) if has_prior else "",
         )
 
     def odds_ratios(

@@ -140,8 +140,12 @@ _TO_VERSION_2 = {
 def _weighting_to_3(fields: Fields) -> Fields:
     if "classes_" not in fields:
         return fields
-    # Only a Gaussian process kept its rows' weights.
-    return {"_unequal_weights": len(set(fields.get("_weights", ()))) > 1} | fields
+    # A Gaussian process kept its rows' weights. A regression kept only each class's total, which
+    # shows weighting if it is not whole.
+    weights = set(fields.get("_weights", [1.0]))
+    totals = fields["_fitted_data"].class_totals if "_fitted_data" in fields else np.zeros(1)
+    is_common = len(weights) == 1 and (totals == totals.round()).all()
+    return {"_common_weight": float(weights.pop()) if is_common else None} | fields
 
 
 def _regression_to_3(fields: Fields) -> Fields:

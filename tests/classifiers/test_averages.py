@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 
 import bayeslin as bl
+from bayeslin.storage.migrations import migrate
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(
@@ -170,6 +171,28 @@ def test_frequency_weights_must_be_told_and_then_count_as_rows(tmp_path):
             with pytest.raises(ValueError, match=r"unequal sample weights.*weights=1"):
                 refused(TABLE)
     assert len(model.fit(TABLE, sample_weight=np.full(240, 2)).effects(TABLE)) == 3
+
+
+def test_batches_that_differ_in_weight_must_be_told_their_weights():
+    model = bl.LogisticRegression(formula="y ~ x", inference="laplace")
+    model.fit(TABLE, sample_weight=np.full(240, 9)).partial_fit(TABLE, sample_weight=[9] * 240)
+    assert len(model.effects(TABLE)) == 1
+    with pytest.raises(ValueError, match="unequal sample weights"):
+        model.partial_fit(TABLE).effects(TABLE)
+
+
+def test_an_older_fit_whose_class_totals_show_weights_must_be_told_them():
+    model = bl.LogisticRegression(formula="y ~ x", inference="laplace")
+    for weights, common in ((None, 1), (TABLE.x**2, None)):
+        fields = dict(vars(model.fit(TABLE, sample_weight=weights)))
+        del fields["_common_weight"]
+        assert migrate(("logistic_regression", fields), 2)[1]["_common_weight"] == common
+
+
+def test_a_summary_names_a_prior_only_if_the_method_uses_it():
+    for inference in ("mle", "map"):
+        fit = bl.LogisticRegression(formula="y ~ x", inference=inference).fit(TABLE)
+        assert ("The prior is 'weak'" in repr(fit.summary())) == (inference == "map")
 
 
 def test_strata_keep_missing_labels_and_drop_those_with_no_weight():

@@ -256,8 +256,11 @@ def test_a_comparison_has_the_effects_of_the_column_that_it_stands_for(missing):
         for formula in ("low ~ lwt + I(age > 25) + I(ward == 'b')", "low ~ lwt + old + b")
     )
     found = ours.effects(table)["mean"]
-    assert found.index.tolist() == ["lwt", "ward[b]", "ward[c]"]
-    assert_allclose(found, [*theirs.effects(built)["mean"][["lwt", "b"]], 0], atol=1e-9)
+    assert found.index.tolist() == ["I(age > 25)", "lwt", "ward[b]", "ward[c]"]
+    assert_allclose(found, [*theirs.effects(built)["mean"][["old", "lwt", "b"]], 0], atol=1e-9)
+    bands = bl.LogisticRegression(formula="low ~ I(age < 20) + I(age > 30)", inference="mle")
+    rates = table.low.groupby(np.digitize(table.age, [20, 30])).mean()
+    assert_allclose(bands.fit(table).effects(table)["mean"], rates[1:] - rates[0], atol=1e-6)
 
 
 def test_the_left_side_is_applied_to_a_y_that_holds_its_labels():

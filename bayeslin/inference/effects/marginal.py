@@ -12,7 +12,7 @@ import pandas as pd
 from bayeslin._util.arrays import Array
 from bayeslin._util.spellings import level_name
 from bayeslin.data.design import Design, feature_names
-from bayeslin.formulas.variables import Indicators
+from bayeslin.formulas.variables import Indicators, Variable
 from bayeslin.inference.effects.averages import Settings, Strata, averages, slope_places
 from bayeslin.inference.effects.draws import Draws
 from bayeslin.inference.joint import JointScores
@@ -77,14 +77,26 @@ def _changes(design: Design, X: Array, place: int) -> list[Change]:
     own = [Change(column.name, place, two_values(design, X, place))]
     formula = design.columns.formula
     if formula and own[0].ends is None and place not in slope_places(design):
-        arguments = (variable.argument for variable in formula.coding.variables)
-        # A number that is only compared with others moves the score in steps, and has no slope.
-        if not any(place in a.direct_places for a in arguments if a.operation != "missing"):
-            own = []
+        variables = [v for v in formula.coding.variables if place in v.argument.places]
+        variables = [v for v in variables if v.argument.operation != "missing"]
+        if not any(place in v.argument.direct_places for v in variables):
+            own = _steps(column.name, place, variables, X)
     if formula and (marker := f"{column.name}[missing]") in formula.coding.names:
         # A missing number stands at the mean, so that is what it is held against.
         own.append(Change(marker, place, (formula.filling(place), np.nan)))
     return own
+
+
+def _steps(name: str, place: int, variables: Sequence[Variable], X: Array) -> list[Change]:
+    """A number that is only compared has no slope, but a difference across each step."""
+    values = np.unique(X[~np.isnan(X[:, place]), place])
+    rows = np.where(np.arange(X.shape[1]) == place, values[:, None], X[0])
+    outcomes = np.column_stack([v.argument.values(rows) for v in variables])
+    first = np.unique(outcomes, axis=0, return_index=True)[1]
+    if outcomes[first].tolist() == [[0], [1]]:
+        return [Change(variables[0].label, place, tuple(values[first]))]
+    ends = np.sort(values[first])
+    return [Change(f"{name}[{ends[0]:g} to {end:g}]", place, (ends[0], end)) for end in ends[1:]]
 
 
 def two_values(design: Design, X: Array, place: int) -> tuple[float, float] | None:
