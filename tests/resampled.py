@@ -51,7 +51,9 @@ def compare(estimator, X, y, **options):
     options = {"reference": bl.NUTS(), "random_state": 0, **options}
     with mock.patch.object(bl.NUTS, "fit", _fit), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return bl.compare(estimator, X, y, **options)
+        result = bl.compare(estimator, X, y, **options)
+    # Advice depends on which fit is the faster, and no test may rest on the clock.
+    return changed(result, {"seconds": 600.0})
 
 
 def changed(result, reference=None, sampling=None, **by_label):

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from bayeslin.comparison.findings import Findings
 from bayeslin.inference.agreement.verdicts import Judgement, Verdict
 
-# The least that a new process takes to load a compiled sampler.
-LOADING_SECONDS = 1.0
-
 
 @dataclass(frozen=True)
 class Candidate:
@@ -60,12 +57,9 @@ def candidates(findings: Findings) -> list[Candidate]:
 
 
 def is_slow(findings: Findings, label: str) -> bool:
-    """Whether a fit took longer than it takes to load the reference's sampler and run it."""
-    seconds, cost = (
-        findings.records[label].seconds,
-        findings.sampling.cost(findings.reference.seconds),
-    )
-    return seconds is not None and cost is not None and seconds > cost.seconds + LOADING_SECONDS
+    """Whether a fit took longer than a run of the reference's sampler."""
+    cost = findings.sampling.cost(findings.reference.seconds)
+    return cost is not None and (findings.records[label].seconds or 0) > cost.seconds
 
 
 def recommend(findings: Findings, any_predictive: bool = True) -> Candidate | None:

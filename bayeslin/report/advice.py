@@ -21,10 +21,7 @@ def advice(findings: Findings, command: Command | None = None) -> list[Note]:
         return [Note("Change the model first", f"No method here weighs the modes. {second.remedy}")]
     if not findings.trusted:
         return [*findings.subject.notes_on_sampling(findings.reference), _repair(findings, command)]
-    if findings.subject.features is None:
-        # The command fits classifiers only, and a PyMC model's author has Python at hand.
-        command = None
-    # Nor has it an option for the predictive.
+    # The command has no option for the predictive.
     best = recommend(findings, any_predictive=command is None)
     if best is not None and best.agrees:
         return [_use(findings, best, command)]
@@ -40,12 +37,12 @@ def _with_line(
 ) -> Note:
     if method.is_given:
         return note
-    if command:
+    subject, lead_in = findings.subject, findings.subject.before_selecting
+    if command and subject.features:
         return note._replace(code=command.fitting(method))
-    subject = findings.subject
-    return Note(
-        note.head, note.text + subject.before_selecting, subject.selecting(method, predictive)
-    )
+    if command:
+        lead_in = " The command does not fit a PyMC model, so run this in Python:"
+    return Note(note.head, note.text + lead_in, subject.selecting(method, predictive))
 
 
 def _use(findings: Findings, found: Candidate, command: Command | None) -> Note:
@@ -62,7 +59,6 @@ def _use(findings: Findings, found: Candidate, command: Command | None) -> Note:
     text += f" agrees with {findings.reference.phrase} on every question"
     if record.seconds is not None and (cost := sampling.cost(findings.reference.seconds)):
         text += f", and took {fmt.seconds(record.seconds)} where {sampling.sampler} took {cost}"
-        text += ", and a second or more to load" if record.seconds > cost.seconds else ""
     text += "." + " As a point estimate, it is not judged on its uncertainty." * record.is_point
     if is_default:
         return Note("Keep the default fit", text)

@@ -12,7 +12,7 @@ from bayeslin.inference.agreement.estimates import MIN_EFFECTIVE_DRAWS
 from bayeslin.inference.agreement.verdicts import CONFIDENCE, ROW_QUESTIONS, Judgement
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.report import wording as say
-from bayeslin.report.command import Command, nuts_option
+from bayeslin.report.command import Command, in_options, nuts_option
 from bayeslin.report.tables import ReportTable
 
 # Past this many draws, a case is better taken as borderline.
@@ -20,7 +20,7 @@ _MOST_DRAWS = 10**7
 
 
 def caveats(findings: Findings, command: Command | None = None) -> list[Note]:
-    return [
+    notes = [
         *_untrusted(findings),
         *_several_modes(findings),
         *findings.subject.unanswered.values(),
@@ -30,6 +30,7 @@ def caveats(findings: Findings, command: Command | None = None) -> list[Note]:
         *_robust(findings),
         *_shaky(findings),
     ]
+    return [*map(in_options, notes)] if command else notes
 
 
 def _untrusted(findings: Findings) -> Iterator[Note]:

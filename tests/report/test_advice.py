@@ -10,6 +10,7 @@ from scipy.special import expit
 
 import bayeslin as bl
 from bayeslin import cli
+from bayeslin._util.formatting import Note
 from bayeslin.comparison.causes import Causes
 from bayeslin.inference.agreement.estimates import Probabilities
 from bayeslin.inference.agreement.gaps import PredictionGaps
@@ -48,6 +49,19 @@ def test_nothing_slower_than_the_reference_is_advised(result):
     note = Answer.of(changed(result, {"seconds": 0.18}, skew_ep={"seconds": 23.0})).advice[0]
     assert note.head == "Use NUTS"
     assert note.text.startswith("Skew EP agrees on every question, but took 23 seconds.")
+
+
+def test_a_fit_that_is_only_a_little_slower_is_not_advised_either(result):
+    slow = changed(result, {"seconds": 0.18}, skew_ep={"seconds": 0.3})
+    assert Answer.of(slow).advice[0].head == "Use NUTS"
+
+
+def test_the_command_is_given_cautions_in_its_own_options(result):
+    note = Note("Flat", "“prior='a'” is flat. Use prior='evidence', or inference='ep'.")
+    with mock.patch.object(type(result.subject), "cautions", return_value=[note]):
+        assert note in Answer.of(result).caveats
+        texts = [found.text for found in Answer.of(result, Command.of(["challenger"])).caveats]
+    assert "“prior='a'” is flat. Use --prior evidence, or --methods ep." in texts
 
 
 def test_a_cause_is_said_once(result):
