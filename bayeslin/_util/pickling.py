@@ -5,7 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, SupportsIndex
 
 
 def _pickles() -> ModuleType:
@@ -15,11 +15,22 @@ def _pickles() -> ModuleType:
 class Stored:
     """The base of every stored class: its pickles record their format, and old ones migrate."""
 
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        # A pickle names the tag, as a file does, so that the class is free to move.
+        if tag := _pickles().tag_of(type(self)):
+            return blank, (tag,), self.__getstate__()
+        return super().__reduce_ex__(protocol)
+
     def __getstate__(self) -> dict[str, Any]:
         return _pickles().versioned_state(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(_pickles().migrated_state(type(self), state))
+
+
+def blank(tag: str) -> Any:
+    """An object with no fields yet. Pickles name this function, so it must stay here."""
+    return object.__new__(_pickles().pickled_class(tag))
 
 
 def moved_classes(module: str) -> Callable[[str], type]:

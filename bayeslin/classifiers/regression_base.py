@@ -293,7 +293,7 @@ class RegressionClassifier(ReportsEffects):
         self._whitened_offset = offset
         self._past_batches = past
         self._fitted_data = fitted_data
-        full = getattr(description, "in_full", description)
+        full = description.in_full
         self._fitted_prior = full.prior
         if not isinstance(description, ContinuedRegression):
             self._prior_scale = full.prior.scale if isinstance(full.prior, DefaultPrior) else None
@@ -357,9 +357,7 @@ class RegressionClassifier(ReportsEffects):
 
     def _fitted_twin(self, description: Regression | GroupedRegression) -> Any:
         in_batches = np.isnan(self._fitted_data.log_likelihood)
-        own = (
-            description.fixed if isinstance(description, GroupedRegression) else description
-        ).in_full
+        own = description.in_full
         model: Any = tree.for_twin(own, self._predictor, self._fitted_prior, in_batches)
         if isinstance(description, GroupedRegression):
             fit = self._predictor
@@ -371,7 +369,7 @@ class RegressionClassifier(ReportsEffects):
         return twin_of(model).model(model)
 
     def _prior_scales(self, model: Regression) -> PriorScales:
-        model = getattr(model, "in_full", model)
+        model = model.in_full
         if isinstance(self.prior, str):
             at = cast(DefaultPrior, model.prior).at
             return PriorScales("prior sd of the coefficients", SCALES, at)

@@ -21,11 +21,37 @@ _FEW_SCORES = 8
 
 
 def scores_of(phi: Array, weights: Array) -> Array:
-    """a = Wφ as (rows, scores), or as (rows, scores, draws) for a row of `weights` per draw."""
+    """a = Wφ as (rows, scores), or as (rows, scores, draws) for a row of `weights` per draw.
+
+    Each score has its own weights on Φ, unless they share them and Φ is (rows, scores, weights).
+    """
+    if phi.ndim == 3:
+        return phi @ weights.T
     if weights.ndim == 1:
         return phi @ weights.reshape(-1, phi.shape[1]).T
     by_score = weights.reshape(len(weights), -1, phi.shape[1]).transpose(1, 2, 0)
     return (phi @ by_score).transpose(1, 0, 2)
+
+
+def on_weights(phi: Array, slopes: Array) -> Array:
+    """Σₙ Φₙᵀ slopesₙ: from slopes in the rows' scores to a gradient in the weights."""
+    return np.tensordot(slopes, phi, 2) if phi.ndim == 3 else (slopes.T @ phi).ravel()
+
+
+def precision_on_weights(phi: Array, curvatures: Array) -> Array:
+    """ΦᵀRΦ (4.97), with a block for each pair of scores (4.110). R is positive semidefinite."""
+    if phi.ndim == 3:
+        return np.tensordot(phi, curvatures @ phi, ((0, 1), (0, 1)))
+    if curvatures.size == len(phi):
+        half = phi * np.sqrt(curvatures.reshape(-1, 1))
+        return half.T @ half
+    scores, width = curvatures.shape[1], phi.shape[1]
+    precision = np.empty((scores * width,) * 2)
+    for j in range(scores):
+        strip = phi.T @ (curvatures[:, j, j:, None] * phi[:, None]).reshape(len(phi), -1)
+        own, later = slice(j * width, (j + 1) * width), slice(j * width, None)
+        precision[own, later], precision[later, own] = strip, strip.T
+    return precision
 
 
 def moved(X: Any, origin: Array) -> Any:

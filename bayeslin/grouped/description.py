@@ -78,6 +78,10 @@ class GroupedRegression(Description):
         return cls(fixed, mixed)
 
     @property
+    def in_full(self) -> Regression:
+        return self.fixed
+
+    @property
     def design(self) -> Design:
         return self.fixed.design
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from bayeslin._util.arrays import Array
+from bayeslin.data.products import on_weights, precision_on_weights, scores_of
 from bayeslin.inference.base import NotApplicableError
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, Mode
@@ -71,7 +72,7 @@ class LatentGaussian(Protocol):
         """Each row's scores at the posterior's mode, where both methods start."""
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        """Runs of rows, each with its Φ. Every score has its own weights on Φ."""
+        """Runs of rows, each with its Φ, as `scores_of` takes it."""
 
 
 def linear_product(
@@ -80,8 +81,8 @@ def linear_product(
     """A Gaussian `prior` on w, expanded about zero, times sites in Φw. Every τ is at least 0."""
     value, gradient, precision = prior
     for rows, phi in model.blocks():
-        gradient = gradient + (nu[rows].T @ phi).ravel()
-        precision = precision + _site_precision(phi, tau[rows])
+        gradient = gradient + on_weights(phi, nu[rows])
+        precision = precision + precision_on_weights(phi, tau[rows])
     # The product is a Gaussian, so its expansion about zero is exact. Complete the square.
     about_zero = Mode(np.zeros(len(names)), Expansion(value, gradient, precision), True, 0)
     q, log_normaliser = gaussian_at(about_zero, names)
@@ -93,22 +94,11 @@ def linear_product(
     return Product(q, log_normaliser + whitened @ whitened / 2, mean, variance)
 
 
-def _site_precision(phi: Array, tau: Array) -> Array:
-    """Σₙ τₙ ⊗ φₙφₙᵀ."""
-    if tau.ndim == 1:
-        half = phi * np.sqrt(tau)[:, None]
-        return half.T @ half
-    scores, width = tau.shape[1], phi.shape[1]
-    precision = np.empty((scores * width,) * 2)
-    for j in range(scores):
-        strip = phi.T @ (tau[:, j, j:, None] * phi[:, None]).reshape(len(phi), -1)
-        own, later = slice(j * width, (j + 1) * width), slice(j * width, None)
-        precision[own, later], precision[later, own] = strip, strip.T
-    return precision
-
-
 def _score_moments(phi: Array, q: GaussianPosterior) -> tuple[Array, Array]:
     """Wφ and φᵀSφ, for each pair of scores."""
+    if phi.ndim == 3:
+        spread = phi @ q.root
+        return phi @ q.centre, spread @ spread.mT
     rows, width = phi.shape
     if (scores := len(q.centre) // width) == 1:
         spread = phi @ q.root
@@ -125,7 +115,7 @@ def score_loadings(model: LatentGaussian, q: GaussianPosterior, rows: Array) -> 
     places = np.arange(len(model.labels))
     found = [phi[np.isin(places[run], rows)] for run, phi in model.blocks()]
     phi = np.vstack(found)[np.unique(rows, return_inverse=True)[1]]
-    return (phi @ q.root.reshape(-1, phi.shape[1], q.root.shape[1])).swapaxes(0, 1)
+    return scores_of(phi, q.root.T)
 
 
 class TakesSites(Protocol):

@@ -1,7 +1,7 @@
 """Where the classes that old pickles name have gone.
 
-When a released class moves or is renamed, add its old path here. If its old module still exists,
-end that module with `__getattr__ = moved_classes(__name__)`, from `_util.pickling`.
+When a class of format 1 or 2 first moves or is renamed, add its old path here. If its old module
+still exists, end that module with `__getattr__ = moved_classes(__name__)`, from `_util.pickling`.
 """
 
 

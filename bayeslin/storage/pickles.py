@@ -7,7 +7,7 @@ same fields either way.
 from dataclasses import fields, is_dataclass
 from functools import cache, cached_property
 
-from bayeslin.storage.migrations import FORMER_TAGS, Fields, current_version, migrate
+from bayeslin.storage.migrations import FORMER_TAGS, NEW_TAGS, Fields, current_version, migrate
 from bayeslin.storage.moved import MOVED
 from bayeslin.storage.tags import CLASSES, class_at, tag_of
 
@@ -18,6 +18,12 @@ VERSION_KEY = "_bayeslin_format"
 def versioned_state(stored: object) -> Fields:
     """An object's attributes and the version. Caches are left out: some are large."""
     return _without_caches(type(stored), vars(stored)) | {VERSION_KEY: current_version()}
+
+
+def pickled_class(tag: str) -> type:
+    if (tag := NEW_TAGS.get(tag, tag)) not in CLASSES:
+        raise ValueError(f"This pickle holds a {tag!r} of a newer bayeslin. Upgrade bayeslin.")
+    return class_at(CLASSES[tag])
 
 
 def migrated_state(kind: type, pickled: Fields) -> Fields:

@@ -1,9 +1,11 @@
 """The name that each stored class has in files.
 
-A tag is for ever. If its class moves or is renamed, change the right-hand side only, and tell
-`moved.py` its released path. Each class extends `_util.pickling.Stored`.
+A tag is for ever. If its class moves or is renamed, change the right-hand side only. Pickles of
+formats 1 and 2 name paths, which `moved.py` maps to tags. Each class extends
+`_util.pickling.Stored`.
 """
 
+from functools import cache
 from importlib import import_module
 
 CLASSES = {
@@ -107,6 +109,7 @@ CLASSES = {
     "linear_map": "classifiers.discriminant:LinearMap",
     "latent_predictor": "latent.predictor:LatentPredictor",
     "fixed_term": "latent.terms.fixed:FixedTerm",
+    "sum_of_terms": "latent.terms.sum:SumOfTerms",
     "span_term": "latent.terms.span.term:SpanTerm",
     "row_span": "latent.terms.span.basis:Span",
     "kernel_term": "latent.terms.kernel.term:KernelTerm",
@@ -167,6 +170,7 @@ def class_at(path: str) -> type:
     return getattr(import_module(f"bayeslin.{module}"), name)
 
 
+@cache
 def tag_of(kind: type) -> str | None:
     """The tag of exactly this class. A subclass has none: its code could not be loaded."""
     if not kind.__module__.startswith("bayeslin."):

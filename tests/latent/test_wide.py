@@ -182,7 +182,7 @@ def test_the_remainders_noise_does_not_hide_a_stuck_chain():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("variance", "chosen"), [(1e-4, "laplace"), (0.3, "skew_ep")])
+@pytest.mark.parametrize(("variance", "chosen"), [(1e-4, "laplace"), (0.3, "ep"), (1.5, "skew_ep")])
 def test_auto_chooses_as_in_the_full_space(variance, chosen, in_full_space):
     model = Logistic(prior=bl.GaussianPrior(0, variance, standardize=True), inference="auto")
     fit = clone(model).fit(X, Y)

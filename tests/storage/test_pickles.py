@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import re
 import subprocess
 import sys
 from dataclasses import fields, is_dataclass, replace
@@ -198,6 +199,12 @@ def test_every_released_class_is_found_under_its_old_path():
     """If this fails, see bayeslin/storage/moved.py."""
     for tag, (module, name) in INDEX["classes"].items():
         assert getattr(import_module(module), name) is class_of(migrations.NEW_TAGS.get(tag, tag))
+
+
+def test_a_pickle_names_tags_and_no_class_of_ours():
+    fit = bl.LogisticRegression().fit(*bl.datasets.load("challenger"))
+    modules = set(re.findall(rb"bayeslin\.[\w.]+", pickle.dumps(fit, protocol=0)))
+    assert modules == {b"bayeslin._util.pickling"}
 
 
 def test_what_never_existed_is_still_not_found():

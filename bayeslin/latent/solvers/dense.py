@@ -7,7 +7,6 @@ against these.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,12 @@ import numpy as np
 from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, name_array, row_slices
 from bayeslin.data.design import Design
 from bayeslin.data.matrices import stored_width
-from bayeslin.data.products import SparseScoreCovariance, scores_of
+from bayeslin.data.products import (
+    SparseScoreCovariance,
+    on_weights,
+    precision_on_weights,
+    scores_of,
+)
 from bayeslin.data.rows import Rows
 from bayeslin.inference.density import Density
 from bayeslin.inference.newton import Expansion
@@ -56,7 +60,7 @@ class DenseSolver(Density):
         return name_array(f"w{j}" for j in range(self.size))
 
     def phi(self, rows: Rows) -> Array:
-        """Φ for some of the rows."""
+        """Φ for some of the rows, as `scores_of` takes it."""
         return self.design.matrix(rows.X)
 
     def start(self) -> Array:
@@ -118,17 +122,9 @@ class DenseSolver(Density):
             phi = self.phi(block)
             scores = block.add_offset(scores_of(phi, point))
             value, slope, curvature = self.likelihood.expand(scores, block.labels)
-            # ΦᵀRΦ (4.97), a block for each pair of scores (4.110).
-            precision = np.empty((self.score_count, self.design.width) * 2)
-            for j, k in combinations_with_replacement(range(self.score_count), 2):
-                weighted = phi.T * (block.weights * curvature[:, j, k])
-                precision[j, :, k] = precision[k, :, j] = weighted @ phi
-            gradient = (block.weights * slope.T) @ phi  # (4.96)
-            return Expansion(
-                float(block.weights @ value),
-                gradient.ravel(),
-                precision.reshape(self.size, self.size),
-            )
+            gradient = on_weights(phi, block.weights[:, None] * slope)  # (4.96)
+            precision = precision_on_weights(phi, block.weights[:, None, None] * curvature)
+            return Expansion(float(block.weights @ value), gradient, precision)
 
         return Expansion(*self.rows.total(sums, made=self.score_count**2, least=self.design.width))
 
