@@ -17,7 +17,7 @@ LAYERS = [
     "comparison",
     "storage",
     "classifiers",
-    "grouped pymc_model",
+    "pymc_model",
     "latent generative",
     "inference",
     "likelihoods",
@@ -95,7 +95,7 @@ def test_a_folder_has_no_circle_of_imports(name):
 
 
 def test_comparisons_and_reports_import_no_model():
-    models = {"latent", "generative", "grouped"}
+    models = {"latent", "generative"}
     found = [
         file
         for file, tree in TREES.items()

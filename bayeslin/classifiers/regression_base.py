@@ -24,12 +24,6 @@ from bayeslin.data.sample import Sample, needing_training_data
 from bayeslin.data.training import Training
 from bayeslin.formulas.monomials import are_products
 from bayeslin.formulas.uses import has_group_terms
-from bayeslin.grouped import tree as grouped_tree
-from bayeslin.grouped.description import GroupedRegression
-from bayeslin.grouped.factors import check_two_classes
-from bayeslin.grouped.methods import GROUPED_METHODS
-from bayeslin.grouped.notes import warn_if_laplace_is_off
-from bayeslin.grouped.predictive import GroupedPredictor
 from bayeslin.inference.base import Fit, Method, choose_method
 from bayeslin.inference.ep import ExpectationPropagation
 from bayeslin.inference.laplace import Laplace, LaplaceShiftWarning
@@ -44,6 +38,12 @@ from bayeslin.latent.laplace_shift import LARGE_SHIFT, representative_sample, wh
 from bayeslin.latent.limits import MAX_WEIGHTS, refuse_too_large
 from bayeslin.latent.model import Regression
 from bayeslin.latent.terms.default_priors import DefaultPrior, has_few_rows, weak_prior
+from bayeslin.latent.terms.groups import tree as grouped_tree
+from bayeslin.latent.terms.groups.description import GroupedRegression
+from bayeslin.latent.terms.groups.factors import check_two_classes
+from bayeslin.latent.terms.groups.methods import GROUPED_METHODS
+from bayeslin.latent.terms.groups.notes import warn_if_laplace_is_off
+from bayeslin.latent.terms.groups.predictor import GroupedPredictor
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
 from bayeslin.latent.terms.span.term import SpanTerm
 from bayeslin.latent.wide import WideRegression

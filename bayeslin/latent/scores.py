@@ -98,6 +98,8 @@ class MixtureScores(NamedTuple):
     def quantile(self, level: float) -> Array:
         """Of each row's score."""
         shares, means, variances = np.broadcast_arrays(*self)
+        if level in (0, 1):
+            return np.full(len(means), ndtri(level))
         sds = np.sqrt(variances).clip(min=1e-100)
 
         def excess(a: Array, rows: Array) -> Array:
@@ -111,6 +113,8 @@ class MixtureScores(NamedTuple):
 
     def log_terms(self, likelihood: Likelihood) -> Array:
         """ln p(Cₖ) given each component, as (rows, classes, components)."""
+        if not self.variances.any():
+            return likelihood.log_proba(self.means[:, None])
         variances = np.broadcast_to(self.variances, self.means.shape).reshape(-1, 1, 1)
         terms = likelihood.log_integral(self.means.reshape(-1, 1), variances)
         return terms.reshape(*self.means.shape, -1).mT

@@ -11,6 +11,7 @@ import numpy as np
 from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, Seed, row_slices
 from bayeslin._util.messages import warn
 from bayeslin.data.products import scores_of
+from bayeslin.data.rows import Rows
 from bayeslin.inference.joint import Request
 from bayeslin.inference.tree import Contents, TreeVariable, draw_labels, draws_of
 from bayeslin.latent.model import Regression
@@ -33,7 +34,11 @@ def contents(
     log_prior = variables(fit, draws, tree, rng)
     if data is not None:
         model, positions = data
-        terms, predicted = _by_row(model, draws, rng)
+
+        def log_proba(rows: Rows) -> Array:
+            return model.likelihood.log_proba(rows.add_offset(scores_of(model.phi(rows), draws)))
+
+        terms, predicted = by_row(model.rows, log_proba, len(model.classes), len(draws), rng)
         tree.add_rows(positions, model.rows.labels, model.rows.weights, {"y": terms}, predicted)
         tree.groups["log_prior"] = {name: TreeVariable((), v) for name, v in log_prior.items()}
     return tree
@@ -89,14 +94,19 @@ def _log_prior(prior: WeightPrior, beta: Array) -> Array:
     return (prior.unit_terms(unit)[0] - np.log(scales)).sum(axis=(1, 2))
 
 
-def _by_row(model: Regression, draws: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def by_row(
+    every: Rows,
+    log_proba_of: Callable[[Rows], Array],
+    classes: int,
+    draws: int,
+    rng: np.random.Generator,
+) -> tuple[Array, Array]:
     """ln p(t | w) and a new label, each as (draws, rows)."""
-    terms = np.empty((len(draws), len(model.rows)))
+    terms = np.empty((draws, len(every)))
     predicted = np.empty(terms.shape, dtype=np.int32)
-    for rows in row_slices(len(model.rows), len(draws) * len(model.classes), LARGE_BLOCK_CELLS):
-        block = model.rows.take(rows)
-        scores = block.add_offset(scores_of(model.phi(block), draws))
-        log_proba = model.likelihood.log_proba(scores)
+    for rows in row_slices(len(every), draws * classes, LARGE_BLOCK_CELLS):
+        block = every.take(rows)
+        log_proba = log_proba_of(block)
         terms[:, rows] = log_proba[np.arange(len(block)), block.labels].T
         predicted[:, rows] = draw_labels(np.exp(log_proba), rng)
     return terms, predicted

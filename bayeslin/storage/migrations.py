@@ -182,6 +182,15 @@ def _predictor_to_3(fields: Fields) -> Fields:
     }
 
 
+def _grouped_to_3(fields: Fields) -> Fields:
+    term = class_of("groups_term")(fields["design"], fields["covariance"])
+    kept = {name: fields[name] for name in ("likelihood", "classes", "weights")}
+    return kept | {"term": term, "heavy_tailed": False, "u": fields.get("u")}
+
+
+_GROUPED = [
+    f"{kind}_predictor" for kind in ("nested", "marginal_maximum", "drawn_groups", "grouped")
+]
 _PREDICTORS = [
     *(f"{kind}_regression_predictor" for kind in ("gaussian", "skew", "sampled", "weighted")),
     *(f"{kind}_process_predictor" for kind in ("gaussian", "skew", "sampled")),
@@ -202,6 +211,7 @@ _TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
     **dict.fromkeys(_PREDICTORS, _predictor_to_3),
     # It goes on taking the `spare` levels that it kept, and no others.
     "accepts": lambda fields: fields | {"unknown_levels": False},
+    **dict.fromkeys(_GROUPED, _grouped_to_3),
     "nested_posterior": lambda fields: fields | {"skewness": None},
     "group_covariance": lambda fields: fields | {"term_centres": 0 * fields["term_scales"]},
     "columns": lambda fields: fields | {"reading": ()},
@@ -211,6 +221,7 @@ _TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
 
 NEW_TAGS = {"measured": "record", "past_modes": "past_batches"}
 NEW_TAGS |= dict.fromkeys(_PREDICTORS, "latent_predictor")
+NEW_TAGS |= dict.fromkeys(_GROUPED, "grouped_predictor")
 
 # The step at index i takes any entry of version i + 1 to version i + 2.
 STEPS: list[Callable[[Entry], Entry]] = [

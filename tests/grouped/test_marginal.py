@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
 
-from bayeslin.grouped import blocks, marginal
-from bayeslin.grouped.marginal import MarginalLikelihood
-from bayeslin.grouped.nested import log_posterior
+from bayeslin.latent.terms.groups import blocks, marginal
+from bayeslin.latent.terms.groups.marginal import MarginalLikelihood
+from bayeslin.latent.terms.groups.nested import log_posterior
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
 from tests.grouped.cases import simulated

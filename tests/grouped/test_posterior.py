@@ -9,13 +9,17 @@ import pytest
 from scipy import stats
 from scipy.special import expit, log_expit, logsumexp, softmax
 
-from bayeslin.grouped.effects import Component, MixtureEffects, SampledEffects
-from bayeslin.grouped.exact import ExactDensity
-from bayeslin.grouped.marginal import MarginalLikelihood
-from bayeslin.grouped.nested import nested_posterior
-from bayeslin.grouped.predictive import log_predictive, probability_interval
 from bayeslin.latent.hyper.integrated import Nodes
 from bayeslin.latent.hyper.mixture import representative_points, weighted_quantile
+from bayeslin.latent.terms.groups.effects import (
+    Component,
+    MixtureEffects,
+    SampledEffects,
+    moments_of,
+)
+from bayeslin.latent.terms.groups.exact import ExactDensity
+from bayeslin.latent.terms.groups.marginal import MarginalLikelihood
+from bayeslin.latent.terms.groups.nested import nested_posterior
 from tests.grouped.cases import factor, model_of, simulated
 
 pytestmark = pytest.mark.slow
@@ -69,8 +73,8 @@ def test_predictions_for_a_known_group_and_a_new_one(name):
     effects = MixtureEffects(model.covariance, fit.posterior.components)
     rows = replace(model.groupings[0].take(slice(2)), codes=np.array([0, -1]))
     found = effects.scores(np.ones((2, 1)), [rows])
-    proba = np.exp(log_predictive(model.likelihood, found))
-    lower, upper = probability_interval(model.likelihood, found, 0.95)
+    proba = np.exp(found.log_proba(model.likelihood))
+    lower, upper = found.proba_quantiles(model.likelihood, LEVELS[::2])
     for row, shares in enumerate([first, new]):
         assert proba[row, 1] == pytest.approx((shares * expit(scores)).sum(), abs=0.003)
         ends = expit(weighted_quantile(scores.ravel(), shares.ravel(), LEVELS[::2]))
@@ -146,8 +150,8 @@ def test_draws_and_components_give_the_same_scores_with_crossed_slopes():
     rows = [
         replace(f, codes=np.where(np.arange(8) >> k & 1, -1, f.codes)) for k, f in enumerate(rows)
     ]
-    mean, variance = mixture.scores(model.phi[:8], rows).moments()
-    sampled_mean, sampled_variance = sampled.scores(model.phi[:8], rows).moments()
+    mean, variance = moments_of(mixture.scores(model.phi[:8], rows))
+    sampled_mean, sampled_variance = moments_of(sampled.scores(model.phi[:8], rows))
     assert (np.abs(mean - sampled_mean) < 4 * np.sqrt(variance / len(w))).all()
     assert variance == pytest.approx(sampled_variance, rel=4 * np.sqrt(2 / len(w)))
 

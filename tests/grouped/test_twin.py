@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from bayeslin.grouped import twin
-from bayeslin.grouped.coordinates import Coordinates
-from bayeslin.grouped.nested import posterior_peak
+from bayeslin.latent.terms.groups import twin
+from bayeslin.latent.terms.groups.coordinates import Coordinates
+from bayeslin.latent.terms.groups.nested import posterior_peak
 from bayeslin.likelihoods import twin_logit_sum
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit

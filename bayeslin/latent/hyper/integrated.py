@@ -184,7 +184,7 @@ class Nodes(Generic[C]):
         scale = np.sqrt(shares)[:, None]
         slope = linalg.lstsq(scale * (middles - shares @ middles), scale * centres)[0].T
         offsets = features - middles[cells]
-        return MixturePosterior(names, points, weights, cells, offsets, centres, slope, roots, None)
+        return MixturePosterior(names, points, weights, cells, offsets, centres, slope, roots)
 
 
 def _whitening(points: Array, weights: Array) -> Array:

@@ -1,19 +1,18 @@
 """A posterior that is Gaussian in the coefficients at each of many values of the sds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, sparse
-from scipy.optimize.elementwise import find_root
-from scipy.special import ndtr, ndtri
 
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.skew_normal import SkewNormal
 from bayeslin.inference.skewness import Skewness
+from bayeslin.latent.scores import MixtureScores
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +31,8 @@ class MixturePosterior(Posterior):
     centres: Array
     slope: Array
     roots: Array
-    skewness: Skewness | None
+    # A pickle of format 2 has none.
+    skewness: Skewness | None = field(default=None, kw_only=True)
 
     source = "an approximation: Gaussian coefficients at each of many values of the sds"
 
@@ -70,7 +70,7 @@ class MixturePosterior(Posterior):
             parts, means, sds = SkewNormal(means, sds, skews).as_mixture(8)
             mixture = weights[..., None] * parts, means, sds
             weights, means, sds = (values.reshape(len(values), -1) for values in mixture)
-        coefficients = [mixture_quantile(weights, means, sds, level) for level in levels]
+        coefficients = [MixtureScores(weights, means, sds**2).quantile(level) for level in levels]
         others = [weighted_quantile(values, self.weights, levels) for values in self.points.T]
         return np.column_stack([np.array(coefficients), *others])
 
@@ -104,22 +104,6 @@ class MixturePosterior(Posterior):
 def weighted_quantile(values: Array, weights: Array, levels: Array) -> Array:
     order = np.argsort(values)
     return np.interp(levels, np.cumsum(weights[order]) - weights[order] / 2, values[order])
-
-
-def mixture_quantile(weights: Array, means: Array, sds: Array, level: float) -> Array:
-    """A quantile of each row's Gaussian mixture. The arguments are (rows, components)."""
-    if level in (0, 1):
-        return np.full(len(means), ndtri(level))
-    sds = np.maximum(sds, 1e-100)
-
-    def excess(x: Array, rows: Array) -> Array:
-        return np.vecdot(weights[rows], ndtr((x[:, None] - means[rows]) / sds[rows])) - level
-
-    # The mixture's quantile lies among those of its components.
-    own = means + ndtri(level) * sds
-    margin = 1e-6 * (sds + np.abs(own)).max(axis=1)
-    bracket = own.min(axis=1) - margin, own.max(axis=1) + margin
-    return find_root(excess, bracket, args=(np.arange(len(means)),), tolerances={"fatol": 1e-12}).x
 
 
 def representative_points(points: Array, weights: Array) -> tuple[Array, Array]:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from bayeslin.grouped.effects import Component
-from bayeslin.grouped.model import MixedModel
-from bayeslin.grouped.sites import GroupScores
 from bayeslin.inference.leave_one_out import RowScores, by_cavities
+from bayeslin.latent.terms.groups.effects import Component
+from bayeslin.latent.terms.groups.model import MixedModel
+from bayeslin.latent.terms.groups.sites import GroupScores
 
 
 def over_components(model: MixedModel, components: Sequence[Component]) -> RowScores | None:

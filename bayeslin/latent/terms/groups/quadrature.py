@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import roots_hermitenorm
 
 from bayeslin._util.arrays import Array
-from bayeslin.grouped.blocks import BlockInverse
-from bayeslin.grouped.laplace import ConditionalEffects, EffectMode, Integral
-from bayeslin.grouped.model import MixedModel
+from bayeslin.latent.solvers.schur import BlockInverse
+from bayeslin.latent.terms.groups.laplace import ConditionalEffects, EffectMode, Integral
+from bayeslin.latent.terms.groups.model import MixedModel
 
 
 @cache

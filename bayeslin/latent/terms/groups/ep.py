@@ -9,17 +9,21 @@ import numpy as np
 from scipy import linalg
 
 from bayeslin._util.arrays import Array
-from bayeslin.grouped import clusters
-from bayeslin.grouped.covariance import GroupHyperparameters
-from bayeslin.grouped.effects import Component, variances_of
-from bayeslin.grouped.laplace import ConditionalEffects
-from bayeslin.grouped.model import MixedModel
-from bayeslin.grouped.nested import NestedPosterior, representative_roots, warn_if_unreliable
-from bayeslin.grouped.sites import GroupScores, JointProduct
 from bayeslin.inference.base import Fit
 from bayeslin.inference.ep import FixedPoint, propagate
 from bayeslin.inference.skew_correction import SkewCorrection
 from bayeslin.latent.hyper.integrated import Integrated, Nodes
+from bayeslin.latent.terms.groups import clusters
+from bayeslin.latent.terms.groups.covariance import GroupHyperparameters
+from bayeslin.latent.terms.groups.effects import Component, variances_of
+from bayeslin.latent.terms.groups.laplace import ConditionalEffects
+from bayeslin.latent.terms.groups.model import MixedModel
+from bayeslin.latent.terms.groups.nested import (
+    NestedPosterior,
+    representative_roots,
+    warn_if_unreliable,
+)
+from bayeslin.latent.terms.groups.sites import GroupScores, JointProduct
 
 
 class _Node(NamedTuple):

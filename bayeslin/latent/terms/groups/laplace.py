@@ -12,8 +12,8 @@ from scipy import sparse
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
-from bayeslin.grouped.blocks import BlockInverse
-from bayeslin.grouped.model import MixedModel
+from bayeslin.latent.solvers.schur import BlockInverse
+from bayeslin.latent.terms.groups.model import MixedModel
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from bayeslin._util.arrays import Array
 from bayeslin.formulas.groups import GroupTerm
-from bayeslin.grouped.effects import SampledEffects
 from bayeslin.inference.joint import JointScores, Request
+from bayeslin.latent.terms.groups.effects import SampledEffects
 
 
 def new_levels(group: GroupTerm, request: Request) -> Array:

@@ -8,21 +8,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.cluster.vq import vq
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.pickling import Stored
-from bayeslin.grouped.blocks import BlockInverse
-from bayeslin.grouped.covariance import GroupCovariance
-from bayeslin.grouped.factors import UNSEEN, Factor, effect_positions, stacked_terms
-from bayeslin.grouped.laplace import ConditionalEffects
 from bayeslin.inference.posterior import central_levels
 from bayeslin.inference.skew_normal import SkewNormal
 from bayeslin.inference.skewness import Skewness
-from bayeslin.latent.hyper.mixture import mixture_quantile, three_points
+from bayeslin.latent.hyper.mixture import three_points
+from bayeslin.latent.scores import MixtureScores
+from bayeslin.latent.solvers.schur import BlockInverse
+from bayeslin.latent.terms.groups.covariance import GroupCovariance
+from bayeslin.latent.terms.groups.factors import UNSEEN, Factor, effect_positions, stacked_terms
+from bayeslin.latent.terms.groups.laplace import ConditionalEffects
 
 # The effects' precision is factored at no more values of Λ than this, and fewer if it is large.
 _MOST_FACTORINGS, _FEWEST_FACTORINGS, _FACTORING_WORK = 200, 16, 10**10
@@ -30,22 +31,11 @@ _MOST_FACTORINGS, _FEWEST_FACTORINGS, _FACTORING_WORK = 200, 16, 10**10
 _SKEW_NODES = 4
 
 
-class Scores(NamedTuple):
-    """Each row's score as a Gaussian mixture. All three are (rows, components)."""
-
-    weights: Array
-    means: Array
-    variances: Array
-
-    def moments(self) -> tuple[Array, Array]:
-        """Each row's mean and variance."""
-        mean = np.vecdot(self.weights, self.means)
-        return mean, np.vecdot(self.weights, self.variances + (self.means - mean[:, None]) ** 2)
-
-    def interval(self, prob: float) -> Array:
-        """The ends of each row's central interval."""
-        levels, sds = central_levels(prob), np.sqrt(self.variances)
-        return np.array([mixture_quantile(self.weights, self.means, sds, p) for p in levels])
+def moments_of(scores: MixtureScores) -> tuple[Array, Array]:
+    """Each row's mean and variance."""
+    shares, means, variances = scores
+    mean = np.vecdot(shares, means)
+    return mean, np.vecdot(shares, variances + (means - mean[:, None]) ** 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +55,7 @@ class GroupEffects(ABC):
 
     covariance: GroupCovariance
 
-    def scores(self, phi: Array, factors: Sequence[Factor]) -> Scores:
+    def scores(self, phi: Array, factors: Sequence[Factor]) -> MixtureScores:
         """The scores of rows, without any offset. `factors` are in the model's order."""
         positions = effect_positions(factors)
         terms = self.covariance.standardised(stacked_terms(factors))
@@ -77,7 +67,7 @@ class GroupEffects(ABC):
         )
 
     @abstractmethod
-    def _scores(self, phi: Array, positions: Array, known: Array, new: Array) -> Scores:
+    def _scores(self, phi: Array, positions: Array, known: Array, new: Array) -> MixtureScores:
         """`known` and `new` are the terms of the levels that were seen, and of the others."""
 
     @property
@@ -97,14 +87,14 @@ class GroupEffects(ABC):
     @cached_property
     def moments(self) -> Array:
         """The mean and the sd of each effect b, laid out as u is, in the user's units."""
-        mean, variance = self._by_effect(Scores.moments)
+        mean, variance = self._by_effect(moments_of)
         return np.array([mean, np.sqrt(variance)])
 
     def intervals(self, prob: float) -> Array:
         """The ends of each effect's central interval, likewise."""
-        return self._by_effect(lambda scores: scores.interval(prob))
+        return self._by_effect(lambda scores: [scores.quantile(p) for p in central_levels(prob)])
 
-    def _by_effect(self, summary: Callable[[Scores], Any]) -> Array:
+    def _by_effect(self, summary: Callable[[MixtureScores], Any]) -> Array:
         covariance, found = self.covariance, []
         first = np.concatenate([own[0] for own in covariance.places])
         units = covariance.to_user_units
@@ -118,14 +108,21 @@ class GroupEffects(ABC):
                 found.append(np.array(summary(self._scores(phi, positions, terms, 0 * terms))))
         return np.hstack(found)
 
-    def plugin(self, phi: Array, factors: Sequence[Factor]) -> Scores:
-        """`scores` at the posterior's mean. A new group's effect is still averaged over."""
-        positions, terms = effect_positions(factors), stacked_terms(factors)
+
+@dataclass(frozen=True, eq=False)
+class AtMean:
+    """The plug-in scores of `effects`. A new group's effect is still averaged over."""
+
+    effects: GroupEffects
+    cells_per_row = 1
+
+    def scores(self, phi: Array, factors: Sequence[Factor]) -> MixtureScores:
+        effects, positions, terms = self.effects, effect_positions(factors), stacked_terms(factors)
         known = np.where(positions == UNSEEN, 0.0, terms)
-        new = (terms - known) @ self.covariance.to_user_units
-        mean = phi @ self.w_mean + np.vecdot(known, self.moments[0][positions])
-        variance = np.vecdot(new @ self.mean_cov, new)
-        return Scores(np.ones((len(phi), 1)), mean[:, None], variance[:, None])
+        new = (terms - known) @ effects.covariance.to_user_units
+        mean = phi @ effects.w_mean + np.vecdot(known, effects.moments[0][positions])
+        variance = np.vecdot(new @ effects.mean_cov, new)
+        return MixtureScores(np.ones((len(phi), 1)), mean[:, None], variance[:, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,11 +202,13 @@ class MixtureEffects(GroupEffects):
         given = (component.effects for component in self.components)
         return [e.skewness * variances_of(self.covariance, e) ** 1.5 for e in given]
 
-    def _scores(self, phi: Array, positions: Array, known: Array, new: Array) -> Scores:
+    def _scores(self, phi: Array, positions: Array, known: Array, new: Array) -> MixtureScores:
         parts = [self._part(k, phi, positions, known, new) for k in range(len(self.components))]
-        return Scores(*(np.hstack(arrays) for arrays in zip(*parts, strict=True)))
+        return MixtureScores(*(np.hstack(arrays) for arrays in zip(*parts, strict=True)))
 
-    def _part(self, k: int, phi: Array, positions: Array, known: Array, new: Array) -> Scores:
+    def _part(
+        self, k: int, phi: Array, positions: Array, known: Array, new: Array
+    ) -> MixtureScores:
         component = self.components[k]
         effects, loadings, share = component.effects, known @ component.root, component.share
         mean = phi @ component.w_mean + np.vecdot(loadings, effects.mean[positions])
@@ -222,14 +221,16 @@ class MixtureEffects(GroupEffects):
         if effects.excess_kurtosis.any():
             points, shares = _shapes(effects, positions[:, 0])
             means = mean[:, None] + np.sign(loadings) * np.sqrt(own / 2)[:, None] * points
-            return Scores(share * shares, means, np.tile((others + own / 2)[:, None], 3))
+            return MixtureScores(share * shares, means, np.tile((others + own / 2)[:, None], 3))
         if self.skewness is None:
-            return Scores(np.full((len(phi), 1), share), mean[:, None], (others + own)[:, None])
+            return MixtureScores(
+                np.full((len(phi), 1), share), mean[:, None], (others + own)[:, None]
+            )
         sd = np.sqrt(others + own).clip(min=1e-100)
         third = self.skewness.along(by_w)
         third += np.vecdot(loadings**3, self._third_cumulants[k][positions])
         shares, means, sds = SkewNormal(mean, sd, third / sd**3).as_mixture(_SKEW_NODES)
-        return Scores(share * shares, means, sds**2)
+        return MixtureScores(share * shares, means, sds**2)
 
 
 def by_level(
@@ -295,10 +296,10 @@ class SampledEffects(GroupEffects):
     def mean_cov(self) -> Array:
         return (self.roots @ self.roots.mT).mean(axis=0)
 
-    def _scores(self, phi: Array, positions: Array, known: Array, new: Array) -> Scores:
+    def _scores(self, phi: Array, positions: Array, known: Array, new: Array) -> MixtureScores:
         roots, means = self.roots, phi @ self.w.T
         variances = np.zeros_like(means)
         for term, column in enumerate(roots.transpose(2, 1, 0)):
             means += (known @ column) * self.u.T[positions[:, term]]
             variances += (new @ column) ** 2
-        return Scores(np.broadcast_to(1 / len(roots), means.shape), means, variances)
+        return MixtureScores(np.broadcast_to(1 / len(roots), means.shape), means, variances)

@@ -8,8 +8,8 @@ from scipy.special import logsumexp, softmax
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.progress import advance
-from bayeslin.grouped.model import MixedModel
-from bayeslin.grouped.quadrature import hermite_rule
+from bayeslin.latent.terms.groups.model import MixedModel
+from bayeslin.latent.terms.groups.quadrature import hermite_rule
 
 # Draws of the effects come in this many independent batches, whose spread gives their error.
 BATCHES = 20

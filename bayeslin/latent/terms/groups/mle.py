@@ -16,12 +16,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import listing, warn
-from bayeslin.grouped.covariance import ZERO_SD, GroupCovariance
-from bayeslin.grouped.effects import Component
-from bayeslin.grouped.marginal import MarginalLikelihood, find_peak
-from bayeslin.grouped.model import MixedModel
 from bayeslin.inference.base import Fit, NotApplicableError
 from bayeslin.inference.posterior import GaussianPosterior
+from bayeslin.latent.terms.groups.covariance import ZERO_SD, GroupCovariance
+from bayeslin.latent.terms.groups.effects import Component
+from bayeslin.latent.terms.groups.marginal import MarginalLikelihood, find_peak
+from bayeslin.latent.terms.groups.model import MixedModel
 
 # Past this, nearly every group's probability is within rounding of 0 or 1.
 ENDLESS_SD = 30.0

@@ -6,10 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayeslin._util.arrays import Array, Seed
-from bayeslin.grouped.description import GroupedRegression
-from bayeslin.grouped.ep import GroupedEP
-from bayeslin.grouped.mle import maximum_likelihood
-from bayeslin.grouped.nested import NestedPosterior, nested_posterior
 from bayeslin.inference import tolerances
 from bayeslin.inference.assessments import sampling_steps
 from bayeslin.inference.auto import Assessment, Auto, Ladder, LadderStep, by_estimates
@@ -20,6 +16,10 @@ from bayeslin.inference.importance import Importance
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import central_levels
 from bayeslin.inference.skew_ep import SkewEP
+from bayeslin.latent.terms.groups.description import GroupedRegression
+from bayeslin.latent.terms.groups.ep import GroupedEP
+from bayeslin.latent.terms.groups.mle import maximum_likelihood
+from bayeslin.latent.terms.groups.nested import NestedPosterior, nested_posterior
 
 _PROBED_ROWS = 64
 # The share of the groups' pull on the coefficients that one linear step leaves as error.

@@ -9,11 +9,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin._util.messages import listing, warn
-from bayeslin.grouped.blocks import BlockInverse
-from bayeslin.grouped.laplace import ConditionalEffects, Integral, effect_mode, laplace_integral
-from bayeslin.grouped.model import MixedModel
-from bayeslin.grouped.quadrature import quadrature_integral
 from bayeslin.inference.base import NotApplicableError
+from bayeslin.latent.solvers.schur import BlockInverse
+from bayeslin.latent.terms.groups.laplace import (
+    ConditionalEffects,
+    Integral,
+    effect_mode,
+    laplace_integral,
+)
+from bayeslin.latent.terms.groups.model import MixedModel
+from bayeslin.latent.terms.groups.quadrature import quadrature_integral
 
 
 class MarginalLikelihood:

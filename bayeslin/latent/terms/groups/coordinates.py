@@ -19,12 +19,12 @@ import numpy as np
 from scipy import linalg
 
 from bayeslin._util.arrays import Array, row_slices
-from bayeslin.grouped.covariance import GroupCovariance
-from bayeslin.grouped.effects import by_level
-from bayeslin.grouped.laplace import ConditionalEffects
-from bayeslin.grouped.marginal import Peak
-from bayeslin.grouped.model import MixedModel
 from bayeslin.inference.posterior import SampledPosterior
+from bayeslin.latent.terms.groups.covariance import GroupCovariance
+from bayeslin.latent.terms.groups.effects import by_level
+from bayeslin.latent.terms.groups.laplace import ConditionalEffects
+from bayeslin.latent.terms.groups.marginal import Peak
+from bayeslin.latent.terms.groups.model import MixedModel
 
 
 class GroupSummary(NamedTuple):

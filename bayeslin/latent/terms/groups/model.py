@@ -14,9 +14,9 @@ import numpy as np
 from scipy import sparse
 
 from bayeslin._util.arrays import Array, name_array
-from bayeslin.grouped.blocks import BlockPattern
-from bayeslin.grouped.covariance import GroupCovariance
-from bayeslin.grouped.factors import (
+from bayeslin.latent.solvers.schur import BlockPattern
+from bayeslin.latent.terms.groups.covariance import GroupCovariance
+from bayeslin.latent.terms.groups.factors import (
     Factor,
     check_factors,
     effect_positions,
@@ -107,7 +107,9 @@ class MixedModel:
 
     @cached_property
     def pattern(self) -> BlockPattern:
-        return BlockPattern(self.groupings[0], self.positions, self.membership, self.effect_count)
+        return BlockPattern(
+            self.positions, self.membership, self.groupings[0].width, self.effect_count
+        )
 
     @cached_property
     def noise_sds(self) -> Array:

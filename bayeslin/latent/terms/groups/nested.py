@@ -16,16 +16,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import Array, name_array
 from bayeslin._util.messages import warn
-from bayeslin.grouped.covariance import GroupCovariance, GroupHyperparameters
-from bayeslin.grouped.effects import Component
-from bayeslin.grouped.marginal import NODE_COUNTS, MarginalLikelihood, Peak, find_peak
-from bayeslin.grouped.model import MixedModel
 from bayeslin.inference import tolerances
 from bayeslin.inference.base import Fit
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, find_mode
 from bayeslin.latent.hyper.integrated import Nodes
 from bayeslin.latent.hyper.mixture import MixturePosterior, representative_points
+from bayeslin.latent.terms.groups.covariance import GroupCovariance, GroupHyperparameters
+from bayeslin.latent.terms.groups.effects import Component
+from bayeslin.latent.terms.groups.marginal import NODE_COUNTS, MarginalLikelihood, Peak, find_peak
+from bayeslin.latent.terms.groups.model import MixedModel
 
 # How near the search at each θ comes to the mode of w, in sds, before its last Newton step.
 _TOLERANCE = 0.05

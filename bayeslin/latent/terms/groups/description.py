@@ -11,23 +11,6 @@ from scipy import linalg
 from bayeslin._util.arrays import Array, generator, name_array, row_slices
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
-from bayeslin.grouped.coordinates import ChainsWithEffects, Coordinates
-from bayeslin.grouped.covariance import LKJ_SHAPE
-from bayeslin.grouped.effects import SampledEffects
-from bayeslin.grouped.exact import ExactDensity
-from bayeslin.grouped.leave_one_out import over_components
-from bayeslin.grouped.marginal import NODE_COUNTS, MarginalLikelihood, Peak
-from bayeslin.grouped.mle import Maximum
-from bayeslin.grouped.model import MixedModel
-from bayeslin.grouped.nested import NestedPosterior, posterior_peak
-from bayeslin.grouped.predictive import (
-    DrawnPredictor,
-    GroupedPredictor,
-    MarginalMaximumPredictor,
-    NestedPredictor,
-    factors_in,
-    group_terms,
-)
 from bayeslin.inference.auto import Ladder
 from bayeslin.inference.density import Density
 from bayeslin.inference.initial_proposal import InitialProposal
@@ -38,6 +21,16 @@ from bayeslin.inference.predictor import Predictor
 from bayeslin.inference.tolerances import SHIFT
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.model import Regression
+from bayeslin.latent.terms.groups.coordinates import ChainsWithEffects, Coordinates
+from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE
+from bayeslin.latent.terms.groups.effects import SampledEffects
+from bayeslin.latent.terms.groups.exact import ExactDensity
+from bayeslin.latent.terms.groups.leave_one_out import over_components
+from bayeslin.latent.terms.groups.marginal import NODE_COUNTS, MarginalLikelihood, Peak
+from bayeslin.latent.terms.groups.model import MixedModel
+from bayeslin.latent.terms.groups.nested import NestedPosterior, posterior_peak
+from bayeslin.latent.terms.groups.predictor import GroupedPredictor
+from bayeslin.latent.terms.groups.term import FixedAndGroups, factors_in, group_terms
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
 from bayeslin.likelihoods.base import Likelihood
 
@@ -55,7 +48,7 @@ class GroupedRegression(Description):
     fixed: Regression
     mixed: MixedModel
 
-    twin = "bayeslin.grouped.twin"
+    twin = "bayeslin.latent.terms.groups.twin"
 
     @classmethod
     def of(cls, fixed: Regression, term_centres: Array | None = None) -> Self:
@@ -161,7 +154,7 @@ class GroupedRegression(Description):
 
     def scores_by_cavities(self, fit: Predictor) -> RowScores | None:
         """At the fit's own sds, unless Laplace's method is known to have moved them."""
-        if not isinstance(fit, NestedPredictor):
+        if not (isinstance(fit, GroupedPredictor) and isinstance(fit.weights, NestedPosterior)):
             return None
         shift = fit.estimated_shift()
         if shift is not None and abs(shift).max() > SHIFT and not self.obstacle_to_density():
@@ -189,23 +182,21 @@ class GroupedRegression(Description):
         )
 
     def ladder(self) -> Ladder:
-        from bayeslin.grouped.methods import ladder
+        from bayeslin.latent.terms.groups.methods import ladder
 
         return ladder(self)
 
     def predictor(self, posterior: Posterior) -> GroupedPredictor:
-        model = self.design, self.likelihood, self.classes, self.mixed.covariance
-        if isinstance(posterior, NestedPosterior):
-            return NestedPredictor(*model, posterior)
-        if isinstance(posterior, Maximum):
-            return MarginalMaximumPredictor(*model, posterior)
+        u = None
         if isinstance(posterior, ChainsWithEffects):
-            chains = SampledPosterior(posterior.names, posterior.draws, posterior.stats)
-            return DrawnPredictor(*model, chains, posterior.u)
-        assert isinstance(posterior, WeightedPosterior)
-        posterior = posterior.without_strays()  # A stray's log sd can overflow its exponential.
-        u = self.exact.draw_effects(posterior.pooled, generator(0))
-        return DrawnPredictor(*model, posterior, u)
+            u = posterior.u
+            posterior = SampledPosterior(posterior.names, posterior.draws, posterior.stats)
+        elif isinstance(posterior, WeightedPosterior):
+            # A stray's log sd can overflow its exponential.
+            posterior = posterior.without_strays()
+            u = self.exact.draw_effects(posterior.pooled, generator(0))
+        term = FixedAndGroups(self.design, self.mixed.covariance)
+        return GroupedPredictor(term, self.likelihood, self.classes, posterior, u=u)
 
     def statements(self) -> dict[str, str]:
         covariance = self.mixed.covariance

@@ -13,12 +13,12 @@ import pytensor.tensor as pt
 from scipy import linalg
 
 from bayeslin._util.arrays import Array
-from bayeslin.grouped.coordinates import Coordinates
-from bayeslin.grouped.covariance import LKJ_SHAPE
-from bayeslin.grouped.description import GroupedRegression
-from bayeslin.grouped.factors import Factor, variable_prefixes
-from bayeslin.grouped.model import MixedModel
 from bayeslin.inference.twin import Target
+from bayeslin.latent.terms.groups.coordinates import Coordinates
+from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE
+from bayeslin.latent.terms.groups.description import GroupedRegression
+from bayeslin.latent.terms.groups.factors import Factor, variable_prefixes
+from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.likelihoods.twin_links import LINKS, BinaryLink
 
 Matrix = list[list[Any]]

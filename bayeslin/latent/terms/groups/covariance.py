@@ -10,7 +10,7 @@ from scipy.special import betaln
 
 from bayeslin._util.arrays import Array, name_array
 from bayeslin._util.pickling import Stored
-from bayeslin.grouped.factors import Factor, consecutive, stacked_terms
+from bayeslin.latent.terms.groups.factors import Factor, consecutive, stacked_terms
 
 SD_SCALE = 2.5
 LKJ_SHAPE = 2.0

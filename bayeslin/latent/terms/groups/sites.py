@@ -8,10 +8,10 @@ import numpy as np
 from scipy import linalg, sparse
 
 from bayeslin._util.arrays import Array
-from bayeslin.grouped.blocks import BlockInverse
-from bayeslin.grouped.model import MixedModel
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.sites import Product
+from bayeslin.latent.solvers.schur import BlockInverse
+from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.likelihoods.base import Likelihood
 
 

@@ -21,7 +21,6 @@ from scipy import linalg, sparse
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.pickling import Stored
-from bayeslin.grouped.factors import Factor
 
 _MOST_CELLS = 2**22
 
@@ -105,17 +104,17 @@ class BlockPattern:
     """Where each row of a model adds to A, C and D. That is found once, and used at every step."""
 
     def __init__(
-        self, first: Factor, positions: Array, membership: sparse.csr_array, count: int
+        self, positions: Array, membership: sparse.csr_array, width: int, count: int
     ) -> None:
-        """`first` is the largest factor, and `count` the number of effects in all."""
-        self._membership, self._width = membership, first.width
-        self._rest = rest = count - first.size
-        others = positions[:, first.width :] - first.size
+        """`membership` is (levels, rows) for the first factor. There are `count` effects in all."""
+        self._membership, self._width, levels = membership, width, membership.shape[0]
+        self._rest = rest = count - levels * width
+        others = positions[:, width:] - levels * width
         self._cells_of_d = (others[:, :, None] * rest + others[:, None, :]).ravel()
-        cells = first.codes[:, None].astype(np.intp) * rest + others
+        cells = positions[:, :1] // width * rest + others
         filled, self._cells_of_c = np.unique(cells.ravel(), return_inverse=True)
         self._levels, self._columns = np.divmod(filled, max(rest, 1))
-        self._starts = np.searchsorted(self._levels, np.arange(len(first.levels) + 1))
+        self._starts = np.searchsorted(self._levels, np.arange(levels + 1))
 
     def invert(self, loadings: Array, curvature: Array) -> tuple[BlockInverse, float]:
         """H⁻¹ and ln |H|, where `loadings` holds the rows of V and `curvature` is R's diagonal."""

@@ -15,9 +15,9 @@ import numpy as np
 from scipy import sparse
 
 from bayeslin._util.arrays import Array, row_slices
-from bayeslin.grouped.sites import GroupScores, JointProduct
 from bayeslin.inference.resampling import thin
 from bayeslin.inference.scalar_sites import ScalarSites
+from bayeslin.latent.terms.groups.sites import GroupScores, JointProduct
 
 _REACH = 6.5
 # Gauss–Hermite's three nodes, for the part of a score that its group does not share.

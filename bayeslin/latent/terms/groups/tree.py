@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from bayeslin._util.arrays import Array, Seed, generator, row_slices
-from bayeslin.grouped.description import GroupedRegression
-from bayeslin.grouped.effects import SampledEffects
-from bayeslin.grouped.factors import variable_prefixes
-from bayeslin.grouped.predictive import GroupedPredictor, group_terms
-from bayeslin.inference.tree import MAX_CELLS, Contents, TreeVariable, draw_labels, draws_of
+from bayeslin._util.arrays import Array, Seed, generator
+from bayeslin.inference.tree import MAX_CELLS, Contents, TreeVariable, draws_of
+from bayeslin.latent.terms.groups.description import GroupedRegression
+from bayeslin.latent.terms.groups.effects import SampledEffects
+from bayeslin.latent.terms.groups.factors import variable_prefixes
+from bayeslin.latent.terms.groups.predictor import GroupedPredictor
+from bayeslin.latent.terms.groups.term import group_terms
+from bayeslin.latent.tree import by_row
 
 
 def contents(
@@ -65,22 +67,10 @@ def contents(
     tree.groups["posterior"] = found
     if data is not None:
         model, positions = data
-        terms, predicted = _by_row(fit, model, draws, rng)
+        terms, predicted = by_row(
+            model.rows, lambda rows: fit.log_proba_under(draws, rows.X), 2, len(points), rng
+        )
         tree.add_rows(positions, model.rows.labels, model.rows.weights, {"y": terms}, predicted)
         beta = TreeVariable((), model.mixed.log_coefficient_prior(draws.w))
         tree.groups["log_prior"] = {"beta": beta, **log_prior}
     return tree
-
-
-def _by_row(
-    fit: GroupedPredictor, model: GroupedRegression, draws: SampledEffects, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """ln p(t | w, u) and a new label, each as (draws, rows)."""
-    terms = np.empty((len(draws.w), len(model.rows)))
-    predicted = np.empty(terms.shape, dtype=np.int32)
-    for rows in row_slices(len(model.rows), len(terms), 2**19):
-        block = model.rows.take(rows)
-        log_proba = fit.log_proba_under(draws, block.X)
-        terms[:, rows] = log_proba[np.arange(len(block)), block.labels].T
-        predicted[:, rows] = draw_labels(np.exp(log_proba), rng)
-    return terms, predicted

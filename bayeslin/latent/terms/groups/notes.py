@@ -9,12 +9,12 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
 from bayeslin._util.messages import warn
 from bayeslin.data.rows import Rows
-from bayeslin.grouped.covariance import GroupCovariance
-from bayeslin.grouped.factors import Factor
 from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.predictor import Estimates, ModelExhibit
 from bayeslin.latent.laplace_shift import LARGE_SHIFT
+from bayeslin.latent.terms.groups.covariance import GroupCovariance
+from bayeslin.latent.terms.groups.factors import Factor
 
 # Laplace's method needs about this many binary rows for each of a group's effects.
 ENOUGH_ROWS = 10

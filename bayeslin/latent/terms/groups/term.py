@@ -1,0 +1,79 @@
+"""The term of a regression with group effects."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin._util.arrays import Array, name_array
+from bayeslin._util.formatting import Note
+from bayeslin.data.design import Design
+from bayeslin.data.rows import Rows
+from bayeslin.formulas.groups import GroupTerm
+from bayeslin.latent.scores import MixtureScores, Scoring, scores_under
+from bayeslin.latent.terms.base import Block, Term
+from bayeslin.latent.terms.fixed import FixedTerm
+from bayeslin.latent.terms.groups import notes
+from bayeslin.latent.terms.groups.covariance import GroupCovariance
+from bayeslin.latent.terms.groups.effects import AtMean, GroupEffects
+from bayeslin.latent.terms.groups.factors import Factor
+from bayeslin.likelihoods.base import Likelihood
+
+
+def group_terms(design: Design) -> list[GroupTerm]:
+    """The formula's group terms in the model's order, which has the most effects first."""
+    return sorted(design.columns.groups, key=lambda g: -len(g.levels) * len(g.term_names))
+
+
+def factors_in(design: Design, X: Array) -> list[Factor]:
+    return [
+        Factor(g.name, np.arange(len(g.levels)), g.codes(X), name_array(g.term_names), g.matrix(X))
+        for g in group_terms(design)
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class FixedAndGroups(Term):
+    """The weights are w on the standardised design, and then θ. `GroupEffects` add the effects."""
+
+    design: Design
+    covariance: GroupCovariance
+
+    note_on_parameters = notes.ON_PARAMETERS
+
+    @property
+    def size(self) -> int:
+        return self.design.width + self.covariance.size
+
+    @property
+    def names(self) -> Array:
+        return np.append(self.design.names, self.covariance.names)
+
+    def block(self, X: Array) -> Block:
+        features = self.design.matrix(X), factors_in(self.design, X)
+        return Block(features, *FixedTerm(self.design).extras(X))
+
+    def report(self, weights: Array) -> Array:
+        """With θ as it is."""
+        w, theta = np.split(weights, [self.design.width], axis=-1)
+        return np.concatenate([self.design.to_user_units(w), theta], axis=-1)
+
+    def boundary(self, weights: Array) -> tuple[Array, Array]:
+        """That of a group whose effects are zero."""
+        return self.design.boundary(weights[:, : self.design.width])
+
+    def notes(self, rows: Rows, mean: Array, likelihood: Likelihood, misshapen: bool) -> list[Note]:
+        return list(notes.on_groups(factors_in(self.design, rows.X), rows))
+
+
+@scores_under.register(GroupEffects)
+@scores_under.register(AtMean)
+def _(effects: GroupEffects | AtMean, term: Term) -> Scoring:
+    def of(block: Block) -> MixtureScores:
+        shares, means, variances = effects.scores(*block.features)
+        if block.offset is not None:
+            means = means + block.offset[:, None]
+        if block.remainder is not None:
+            variances = variances + block.remainder
+        return MixtureScores(shares, means, variances)
+
+    return Scoring(of, effects.cells_per_row)
