@@ -35,7 +35,7 @@ class LogisticRegression(RegressionClassifier):
         How the posterior is found: "auto" for the cheapest method that holds on these data, or
         "laplace", "skew_ep", "ep", "variational", "mle", "map", "importance" or "nuts". The two
         EPs need a Gaussian prior, and "variational" two classes too. With group terms the choices
-        are "laplace", "quadrature", "mle", "importance", "nuts" and "auto".
+        lack "variational" and "map", and gain "quadrature".
     predictive : {"auto", "plugin", "probit", "integral"}, default="auto"
         How a posterior becomes a probability: at its mean, by the κ formula, or by averaging.
         "auto" is the plug-in for point estimates and otherwise the integral.

@@ -17,6 +17,7 @@ from bayeslin.latent.terms.groups.effects import (
     SampledEffects,
     moments_of,
 )
+from bayeslin.latent.terms.groups.ep import GroupedEP
 from bayeslin.latent.terms.groups.exact import ExactDensity
 from bayeslin.latent.terms.groups.marginal import MarginalLikelihood
 from bayeslin.latent.terms.groups.nested import nested_posterior
@@ -53,9 +54,17 @@ def both_ways(name):
     return model, nested_posterior(model, True), evidence, mass, scores, first, new
 
 
+@cache
+def fit_by(name, method):
+    model, by_quadrature, *_ = both_ways(name)
+    model = model.on(model.weights > 0, model.groupings[0].take(model.weights > 0))
+    return by_quadrature if method == "quadrature" else GroupedEP(model).fit(skewed=True)
+
+
+@pytest.mark.parametrize("method", ["quadrature", "skew_ep"])
 @pytest.mark.parametrize("name", COUNTS)
-def test_marginals_and_evidence(name):
-    _, fit, evidence, mass, *_ = both_ways(name)
+def test_marginals_and_evidence(name, method):
+    fit, (_, _, evidence, mass, *_) = fit_by(name, method), both_ways(name)
     assert fit.converged
     assert fit.log_evidence == pytest.approx(evidence, abs=0.02)
     for j, (values, shares) in enumerate([(W, mass.sum(axis=1)), (LOG_SD, mass.sum(axis=0))]):

@@ -1,15 +1,16 @@
 """A posterior that is Gaussian in the coefficients at each of many values of the sds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, sparse
+from scipy.special import softmax
 
 from bayeslin._util.arrays import Array, Seed, generator
-from bayeslin.inference.posterior import Posterior
+from bayeslin.inference.posterior import GaussianPosterior, Posterior
 from bayeslin.inference.skew_normal import SkewNormal
 from bayeslin.inference.skewness import Skewness
 from bayeslin.latent.scores import MixtureScores
@@ -83,6 +84,17 @@ class MixturePosterior(Posterior):
         for cell in np.unique(cells):
             draws[cells == cell, : len(self.slope)] += z[cells == cell] @ self.roots[cell].T
         return draws
+
+    def in_pieces(self, count: int = 12) -> tuple[Array, list[GaussianPosterior]]:
+        """Shares of Gaussians, each fitted to an overlapping stretch of the first entry of θ."""
+        theta = self.points[:, 0]
+        ends = weighted_quantile(theta, self.weights, np.array([0.001, 0.999]))
+        middles, step = np.linspace(*ends, count, retstep=True)
+        parts = self.weights * softmax(-(((theta - middles[:, None]) / step) ** 2), axis=0)
+        pieces = [replace(self, weights=part / part.sum()).as_gaussian() for part in parts]
+        # The tails get more than their share, which keeps importance weights even there.
+        shares = parts.sum(axis=1) ** 0.7
+        return shares / shares.sum(), pieces
 
     def mapped(
         self, linear: Callable[[Array], Array], function: Callable[[Array], Array], names: Array

@@ -18,12 +18,14 @@ from bayeslin.inference.leave_one_out import RowScores
 from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Predictor
+from bayeslin.inference.proposals import AnyProposal, Mixture, Proposal
 from bayeslin.inference.tolerances import SHIFT
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.model import Regression
 from bayeslin.latent.terms.groups.coordinates import ChainsWithEffects, Coordinates
 from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE
 from bayeslin.latent.terms.groups.effects import SampledEffects
+from bayeslin.latent.terms.groups.ep import GroupedEP
 from bayeslin.latent.terms.groups.exact import ExactDensity
 from bayeslin.latent.terms.groups.leave_one_out import over_components
 from bayeslin.latent.terms.groups.marginal import NODE_COUNTS, MarginalLikelihood, Peak
@@ -151,6 +153,11 @@ class GroupedRegression(Description):
         root = Coordinates.of(self.peak).root
         doubt = None if self.peak.converged else "quadrature over the group effects did not settle"
         return InitialProposal((GaussianPosterior(self.names, self.peak.point, root),), doubt=doubt)
+
+    def other_proposals(self) -> Sequence[AnyProposal]:
+        """EP's posterior, piece by piece along the sd. With rare events it bends like a banana."""
+        shares, pieces = GroupedEP(self.mixed).integrated.posterior.in_pieces()
+        return [Mixture(tuple(Proposal(piece.centre, piece.root) for piece in pieces), shares)]
 
     def scores_by_cavities(self, fit: Predictor) -> RowScores | None:
         """At the fit's own sds, unless Laplace's method is known to have moved them."""

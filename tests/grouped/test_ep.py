@@ -1,0 +1,114 @@
+"""EP with group effects, against dense algebra and quadrature."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import linalg
+from scipy.special import expit
+
+import bayeslin as bl
+from bayeslin.comparison.training_data import fitted_model
+from bayeslin.latent.terms.groups import clusters
+from bayeslin.latent.terms.groups.ep import AtOneRoot, GroupedEP
+from bayeslin.latent.terms.groups.nested import nested_posterior
+from bayeslin.latent.terms.groups.sites import GroupScores
+from bayeslin.latent.terms.priors import GaussianPrior
+from bayeslin.likelihoods.cloglog import Cloglog
+from bayeslin.likelihoods.probit import Probit
+from tests.grouped.cases import factor, model_of, simulated
+
+
+def pairs(count, intercept, sd):
+    rng, g = np.random.default_rng(0), np.arange(2 * count) // 2
+    x = rng.normal(size=2 * count)
+    score = intercept + sd * rng.normal(size=(2, count))[0, g] + 0.7 * x
+    return pd.DataFrame({"g": g, "x": x, "y": rng.logistic(size=2 * count) < score})
+
+
+@pytest.mark.parametrize("shape", ["scalar", "sparse", "everything"])
+def test_the_product_is_that_of_the_dense_design(shape):
+    model, rng = simulated(shape), np.random.default_rng(0)
+    scores = GroupScores(model, model.covariance.root(rng.normal(size=model.covariance.size) / 2))
+    tau, nu = rng.random(len(model.labels)), rng.normal(size=len(model.labels))
+    q = scores.product(tau, nu)
+
+    Z = np.hstack([2.5 * model.phi, scores.design.toarray()])
+    tau, nu, offset = model.weights * tau, model.weights * nu, model.offset
+    cov = linalg.inv(np.eye(Z.shape[1]) + Z.T * tau @ Z)
+    pull = (nu - tau * offset) @ Z
+    assert q.mean == pytest.approx(offset + Z @ cov @ pull)
+    assert q.variance == pytest.approx(np.vecdot(Z @ cov, Z))
+    expected = (pull @ cov @ pull + np.linalg.slogdet(cov)[1]) / 2 + offset @ (
+        nu - tau * offset / 2
+    )
+    assert q.log_normaliser == pytest.approx(expected)
+
+    r = Z @ cov @ Z.T / np.outer(q.sd, q.sd) - np.eye(len(Z))
+    c3, c4 = cumulants = rng.normal(size=(2, len(Z)))
+    found = clusters.remaining_pairs(scores, q, cumulants, 0 * c3, np.ones(len(Z)))
+    assert found == pytest.approx(c3 @ r**3 @ c3 / 12 + c4 @ r**4 @ c4 / 48)
+
+
+def test_the_evidence_of_nested_pairs_is_that_of_nested_quadrature():
+    rng, rows = np.random.default_rng(3), np.arange(600)
+    score = rng.normal(size=60)[rows // 10] + 3 * rng.normal(size=300)[rows // 2]
+    y = rng.logistic(size=600) < score
+    model = model_of([], y, [factor("village", rows // 10), factor("family", rows // 2)])
+    # The prior holds the intercept at zero.
+    model = replace(model, prior=GaussianPrior(np.zeros(1), np.full(1, 1e-10)))
+    fit = AtOneRoot.of(model, np.diag([3.0, 1.0]), None)
+
+    z, shares = np.polynomial.hermite_e.hermegauss(81)
+    p, shares = expit(z[:, None] + 3 * z), shares / shares.sum()
+    by_count = np.array([(1 - p) ** 2, p * (1 - p), p**2]) @ shares
+    exact = np.log(by_count[y.reshape(60, 5, 2).sum(axis=2)].prod(axis=1) @ shares).sum()
+    assert exact - fit.ep.log_evidence > 2
+    assert fit.node().log_evidence == pytest.approx(exact, abs=0.1)
+
+
+@pytest.mark.parametrize("likelihood", [None, Probit(), Cloglog()])
+def test_small_weighted_groups_with_offsets_match_quadrature(likelihood):
+    table, rng = pairs(200, -0.5, 2.0), np.random.default_rng(1)
+    more = {"weights": rng.choice([0.5, 1, 2], 400), "offset": rng.normal(size=400) / 2}
+    model = model_of([table.x], table.y, [factor("g", table.g)], likelihood, **more)
+    found, exact = GroupedEP(model).fit(skewed=True), nested_posterior(model, quadrature=True)
+    gaps = found.posterior.quantile([0.025, 0.975]) - exact.posterior.quantile([0.025, 0.975])
+    assert abs(gaps / exact.posterior.sd).max() < 0.25
+    assert found.log_evidence == pytest.approx(exact.log_evidence, abs=0.2)
+
+
+def test_the_default_is_right_on_crossed_rare_pairs_without_sampling():
+    rng, g, x = np.random.default_rng(0), np.arange(600) // 2, np.arange(600) % 2
+    y = rng.logistic(size=600) < -4 + 0.5 * x + rng.normal(size=300)[g]
+    table = pd.DataFrame({"g": g, "h": np.random.default_rng(5).integers(10, size=600), "x": x})
+    fit = bl.LogisticRegression(formula="~ x + (1 | g) + (1 | h)").fit(table, y)
+    assert fit.inference_ == "skew_ep"
+    # By a long run of NUTS. Laplace's method gives −9.7.
+    assert fit.posterior_.mean[0] == pytest.approx(-4.5, abs=0.25 * fit.posterior_.sd[0])
+    assert 0 < abs(fit.estimated_shift_).max() < 0.25
+    assert np.isfinite(fit.log_evidence_)
+
+
+def test_a_fit_holds_no_rows_and_many_rows_are_never_given_to_nuts():
+    rng, rows = np.random.default_rng(0), np.arange(2501)
+    table = pd.DataFrame({"g": rows % 5, "h": rows % 7, "x": rng.normal(size=2501)})
+    y = rng.logistic(size=2501) < table.x - 3
+    model = bl.LogisticRegression(formula="~ x + (1 | g) + (1 | h)").fit(table, y)
+    arrays = []
+    pickle.dumps(model, protocol=5, buffer_callback=arrays.append)
+    assert arrays
+    assert all(array.raw().nbytes % (8 * 2501) or not array.raw().nbytes for array in arrays)
+    steps = fitted_model(model, table, y, None, "check")[1].ladder().steps
+    assert "nuts" not in [step.method.name for step in steps]
+
+
+@pytest.mark.slow
+def test_check_settles_rare_pairs():
+    table = pairs(250, -4.0, 2.0)
+    fit = bl.LogisticRegression(formula="y ~ x + (1 | g)").fit(table)
+    checked = bl.check(fit, table, random_state=0)
+    assert checked.trusted
+    assert checked.verdict("coefficients") == checked.verdict("probabilities") == "agrees"
