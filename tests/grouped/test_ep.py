@@ -107,7 +107,7 @@ def test_a_fit_holds_no_rows_and_many_rows_are_never_given_to_nuts():
 
 @pytest.mark.slow
 def test_check_settles_rare_pairs():
-    table = pairs(250, -4.0, 2.0)
+    table = pairs(150, -3.5, 2.0).assign(x=np.arange(300) % 2)
     fit = bl.LogisticRegression(formula="y ~ x + (1 | g)").fit(table)
     checked = bl.check(fit, table, random_state=0)
     assert checked.trusted

@@ -85,10 +85,10 @@ class MixturePosterior(Posterior):
             draws[cells == cell, : len(self.slope)] += z[cells == cell] @ self.roots[cell].T
         return draws
 
-    def in_pieces(self, count: int = 12) -> tuple[Array, list[GaussianPosterior]]:
+    def in_pieces(self, count: int = 16) -> tuple[Array, list[GaussianPosterior]]:
         """Shares of Gaussians, each fitted to an overlapping stretch of the first entry of θ."""
         theta = self.points[:, 0]
-        ends = weighted_quantile(theta, self.weights, np.array([0.001, 0.999]))
+        ends = weighted_quantile(theta, self.weights, np.array([1e-3, 1 - 1e-4]))
         middles, step = np.linspace(*ends, count, retstep=True)
         parts = self.weights * softmax(-(((theta - middles[:, None]) / step) ** 2), axis=0)
         pieces = [replace(self, weights=part / part.sum()).as_gaussian() for part in parts]

@@ -89,9 +89,10 @@ def _shared_loadings(scores: GroupScores, q: JointProduct, tau: Array) -> Array:
     with_sum = v - with_u
     variance = np.maximum(by_level @ (b * with_sum), 1e-150)
     loadings = with_sum / np.sqrt(variance)[codes]
-    # The sum holds each row's own noise too, which it does not share.
-    wanted = variance - by_level @ (b**2 * q.variance)
-    given = variance - by_level @ (b * loadings) ** 2
+    # Take out each copy of a row paired with itself.
+    squares = b**2 / np.maximum(model.weights, 1.0)
+    wanted = variance - by_level @ (squares * q.variance)
+    given = variance - by_level @ (squares * loadings**2)
     scale = np.clip(wanted / np.maximum(given, 1e-9 * variance), 0, 1)
     return (loadings * np.sqrt(scale)[codes]).clip(-q.sd, q.sd)
 

@@ -157,7 +157,8 @@ class GroupedRegression(Description):
     def other_proposals(self) -> Sequence[AnyProposal]:
         """EP's posterior, piece by piece along the sd. With rare events it bends like a banana."""
         shares, pieces = GroupedEP(self.mixed).integrated.posterior.in_pieces()
-        return [Mixture(tuple(Proposal(piece.centre, piece.root) for piece in pieces), shares)]
+        parts = tuple(Proposal(piece.centre, piece.root, heavy_tailed=True) for piece in pieces)
+        return [Mixture(parts, shares)]
 
     def scores_by_cavities(self, fit: Predictor) -> RowScores | None:
         """At the fit's own sds, unless Laplace's method is known to have moved them."""
