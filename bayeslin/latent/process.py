@@ -12,9 +12,10 @@ from bayeslin._util.arrays import Array
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
 from bayeslin.inference.auto import Ladder
-from bayeslin.inference.newton import Mode, find_mode
+from bayeslin.inference.newton import Expansion, Mode, find_mode
 from bayeslin.latent.model import Whitened
 from bayeslin.latent.sites import LinearScores
+from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.latent.terms.base import Block
 from bayeslin.latent.terms.kernel.basis import KernelBasis
 from bayeslin.latent.terms.kernel.term import KernelTerm
@@ -60,6 +61,10 @@ class GaussianProcess(Whitened):
         if self.slopes_at_mode is None:
             return np.zeros(self.size)
         return self.slopes_at_mode @ self.rows.X  # (6.84)
+
+    def expand_likelihood(self, point: Array) -> Expansion:
+        """Φ is at hand, so the plain sums are the quicker."""
+        return DenseSolver.expand_likelihood(self, point)
 
     @cached_property
     def _mode(self) -> Mode:

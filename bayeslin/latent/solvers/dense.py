@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, name_array, row_slices
+from bayeslin._util.arrays import BLOCK_CELLS, LARGE_BLOCK_CELLS, Array, name_array, row_slices
 from bayeslin.data.design import Design
 from bayeslin.data.matrices import stored_width
 from bayeslin.data.products import (
@@ -126,7 +126,8 @@ class DenseSolver(Density):
             precision = precision_on_weights(phi, block.weights[:, None, None] * curvature)
             return Expansion(float(block.weights @ value), gradient, precision)
 
-        return Expansion(*self.rows.total(sums, made=self.score_count**2, least=self.design.width))
+        cells, made = 4 * BLOCK_CELLS, self.score_count**2
+        return Expansion(*self.rows.total(sums, cells, made, least=self.design.width))
 
     def log_prior(self, points: Array) -> Array:
         """ln p(w) at one point, or at each row of `points`."""
