@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bayeslin.classifiers.least_squares import LeastSquaresClassifier
     from bayeslin.classifiers.multiclass import OneVsOne, OneVsRest
     from bayeslin.classifiers.naive_bayes import NaiveBayes
+    from bayeslin.classifiers.ordinal import OrdinalRegression
     from bayeslin.classifiers.perceptron import Perceptron
     from bayeslin.classifiers.regression import LogisticRegression, ProbitRegression
     from bayeslin.comparison.check import check
@@ -47,6 +48,7 @@ __all__ = [
     "NormalInverseWishart",
     "OneVsOne",
     "OneVsRest",
+    "OrdinalRegression",
     "Perceptron",
     "ProbitRegression",
     "SigmoidBasis",
@@ -67,6 +69,7 @@ _HOMES = {
     "LogisticRegression": "classifiers.regression",
     "ProbitRegression": "classifiers.regression",
     "CloglogRegression": "classifiers.cloglog",
+    "OrdinalRegression": "classifiers.ordinal",
     "GaussianClassifier": "classifiers.gaussian",
     "GaussianProcessClassifier": "classifiers.gaussian_process",
     "NaiveBayes": "classifiers.naive_bayes",

@@ -48,6 +48,7 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
     _accepts: ClassVar[Accepts] = Accepts()
     # Whether, of two classes, the parameters are those of the second one's probability.
     _models_one_class: ClassVar[bool] = False
+    _takes_order: ClassVar[bool] = False
 
     @property
     def _fits_sparse(self) -> bool:
@@ -170,7 +171,8 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
             settings = self._accepts, owner, self._fits_sparse
             training = read_training(X, y, sample_weight, *settings, learn=self._learn_columns)
             check_identifier_columns(training, X)
-        check_order(y, training.classes, self._models_one_class)
+        if not self._takes_order:
+            check_order(y, training.classes, self._models_one_class)
         if labels_identify_rows(training):
             warn(identifier_as_y(len(training.rows)))
         return training

@@ -24,7 +24,7 @@ def fit_html(fitted: BaseEstimator) -> str:
     """An HTML fragment in the notebook's own colours, with users' text escaped."""
     facts = {"Classes": listing(fitted.classes_), "Columns": f"{fitted.n_features_in_:,}"}
     if hasattr(fitted, "posterior_"):
-        if len(fitted.classes_) == 2:
+        if len(fitted.classes_) == 2 and not hasattr(fitted, "order_"):
             facts["Modelled"] = f"the probability of {listing(fitted.classes_[1:])}"
         facts |= _inference_facts(fitted)
         summary = fitted.summary()

@@ -66,6 +66,7 @@ def _check_prior(prior: object) -> None:
 class RegressionClassifier(ReportsEffects):
     _models_one_class = True
     _methods: ClassVar[tuple[type[Method], ...]]
+    _regression: ClassVar[type[Regression]] = Regression
     _fitted_data: FittedData
     _past_batches: PastBatches | None
 
@@ -131,6 +132,9 @@ class RegressionClassifier(ReportsEffects):
     def _likelihood(self, classes: int, gaussian_prior: bool) -> Likelihood:
         raise NotImplementedError
 
+    def _likelihood_for(self, training: Training, gaussian_prior: bool) -> Likelihood:
+        return self._likelihood(len(training.classes), gaussian_prior)
+
     @property
     def _accepts(self) -> Accepts:  # type: ignore[override]
         return Accepts(True, missing=str(self.missing) == "indicator", unknown_levels=True)
@@ -184,7 +188,7 @@ class RegressionClassifier(ReportsEffects):
         terms = intercept + len(feature_names(training.columns))
         method = choose_method(self.inference, self._offered, self._model_name)
         gaussian = isinstance(self.prior, str | Mapping | GaussianPrior) or method.name == "mle"
-        likelihood = self._likelihood(len(training.classes), gaussian)
+        likelihood = self._likelihood_for(training, gaussian)
         in_span = self._works_in_span(training, terms)
         refuse_too_large(training, terms, in_span)
         design = self._design(training, intercept, method)
@@ -201,13 +205,13 @@ class RegressionClassifier(ReportsEffects):
             prior = self.prior.restricted(terms, kept)
         else:
             named = self.prior if isinstance(self.prior, Mapping) else {}
-            prior = weak_prior(likelihood, design, basis, len(classes), named)
+            prior = weak_prior(likelihood, design, basis, len(likelihood.contrasts), named)
             if self._asks_the_evidence(training, design):
-                model = Regression(likelihood, prior, design, classes, rows)
+                model = self._regression(likelihood, prior, design, classes, rows)
                 prior = by_evidence(model, is_wide)
         if training.columns.has_categories:
             design = replace(design, spare_sd=prior.usual_scale(intercept))
-        model = Regression(likelihood, prior, design, classes, rows)
+        model = self._regression(likelihood, prior, design, classes, rows)
         return WideRegression.of(model) if is_wide else model
 
     def _design(self, training: Training, intercept: bool, method: Method) -> Design:
@@ -320,7 +324,7 @@ class RegressionClassifier(ReportsEffects):
         likelihood = self._likelihood(len(classes), isinstance(prior, GaussianPrior))
         if (offsets := self._columns.offsets(rows.X)) is not None:
             rows = replace(rows, offset=offsets)
-        model = Regression(likelihood, prior, self._predictor.design, classes, rows)
+        model = self._regression(likelihood, prior, self._predictor.design, classes, rows)
         if self._columns.groups:
             return self._with_groups(model)
         term = self._predictor.term
@@ -432,7 +436,9 @@ class RegressionClassifier(ReportsEffects):
         if np.isnan(self._fitted_data.log_likelihood):
             raise AttributeError("bic_ needs all the rows at once, so partial_fit gives none.")
         totals = self._fitted_data.class_totals
-        free = (len(totals) - 1) * self._predictor.design.width
+        fit = self._predictor
+        free = len(totals) - 1 if fit.design.intercept else 0
+        free += min(len(fit.likelihood.contrasts), len(totals) - 1) * len(fit.design.kept)
         if isinstance(self._predictor, GroupedPredictor):
             free += self._predictor.covariance.size
         return float(-2 * self._fitted_data.log_likelihood + free * np.log(totals.sum()))

@@ -300,7 +300,7 @@ class ReportsEffects(ReportsAverages):
         has_prior = "prior" in table.attrs and fit_state(self).method.uses_prior
         return captioned(
             table,
-            centred if len(self.classes_) > 2 else "",
+            centred if len(self._predictor.likelihood.contrasts) > 1 else "",
             self._baselines(),
             prior.format(**table.attrs) if has_prior else "",
         )
@@ -339,9 +339,10 @@ class ReportsEffects(ReportsAverages):
                 "LogisticRegression."
             )
         table = odds_ratios(model, prob, per)
-        modelled = "each class" if len(self.classes_) > 2 else listing(self.classes_[1:])
         units = [f"{name} is per {count:g} units." for name, count in (per or {}).items()]
-        odds = f"The odds of {modelled} against {listing(self.classes_[:1])}."
+        odds = (
+            f"The odds of {model.likelihood.odds_in_words([*map(repr, self.classes_.tolist())])}."
+        )
         return captioned(table, odds, self._baselines(), " ".join(units))
 
 

@@ -129,7 +129,7 @@ def _reader(arguments: Namespace) -> TableReader:
 
 def _source(arguments: Namespace) -> Source:
     test = getattr(arguments, "test", None)
-    settings = {name: getattr(arguments, name) for name in ("prior", "formula", "missing")}
+    settings = {name: getattr(arguments, name) for name in ("prior", "formula", "missing", "order")}
     settings = {name: value for name, value in settings.items() if value is not None}
     with redirect_stdout(sys.stderr):
         source = load_source(arguments.source, arguments.model, _reader(arguments), test, settings)
@@ -248,7 +248,7 @@ def _fit_summary(fitted: BaseEstimator, source: Source) -> str:
         f"{type(classifier).__name__}{method} on {source.name}: {rows}.",
         f"Classes: {listing(fitted.classes_, 40)}.",
     ]
-    if len(fitted.classes_) == 2:
+    if len(fitted.classes_) == 2 and not hasattr(classifier, "order_"):
         lines[-1] += f" The fit models the probability of {listing(fitted.classes_[1:])}."
     if has_group_terms(getattr(classifier, "formula", None)):
         groups = input_columns(classifier).groups

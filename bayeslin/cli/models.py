@@ -12,6 +12,7 @@ MODELS: dict[str, Callable[[], Any]] = {
     "logistic": lambda: bl.LogisticRegression(),
     "probit": lambda: bl.ProbitRegression(),
     "cloglog": lambda: bl.CloglogRegression(),
+    "ordinal": lambda: bl.OrdinalRegression(),
     "gp": lambda: bl.GaussianProcessClassifier(),
     "gaussian": lambda: bl.GaussianClassifier(),
     "quadratic": lambda: bl.GaussianClassifier(covariance="separate"),

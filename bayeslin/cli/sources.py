@@ -97,10 +97,9 @@ def load_source(
 def _with_settings(estimator: BaseEstimator, settings: Mapping[str, str] | None) -> BaseEstimator:
     classifier = final_step(estimator)
     for name, value in (settings or {}).items():
-        if not isinstance(classifier, RegressionClassifier):
-            raise ValueError(
-                f"--{name} is for logistic and probit regression, not {type(classifier).__name__}."
-            )
+        if not (isinstance(classifier, RegressionClassifier) and hasattr(classifier, name)):
+            models = "--model ordinal" if name == "order" else "logistic and probit regression"
+            raise ValueError(f"--{name} is for {models}, not {type(classifier).__name__}.")
         classifier.set_params(**{name: value})
     return estimator
 

@@ -28,13 +28,12 @@ from bayeslin.classifiers.pipelines import (
     transformed,
     with_names,
 )
-from bayeslin.classifiers.reporting import ReportsEffects
 from bayeslin.comparison.estimator_subject import COUNTS, LEFT_OUT, OUTCOME, WEIGHTS
 from bayeslin.comparison.quantities import Quantities, evaluate, evaluate_effects
 from bayeslin.comparison.records import Record
 from bayeslin.data.columns import TableLike, as_given, take_rows
 from bayeslin.data.sample import DROPPED, Sample
-from bayeslin.data.training import check_order, read_labels, read_weights, refuse_misaligned
+from bayeslin.data.training import read_labels, read_weights, refuse_misaligned
 from bayeslin.inference.agreement.estimates import (
     INTERVAL_LEVELS,
     marginals,
@@ -86,9 +85,8 @@ class Experiment:
         data = model.read_training(features, training.y, training.weights)
         description = model.describe(data)
         if isinstance(estimator, Pipeline):
-            # The classifier sees neither y's index nor its order of labels.
+            # The classifier does not see y's index.
             refuse_misaligned(X, y=y)
-            check_order(y, data.classes, isinstance(final_step(estimator), ReportsEffects))
 
         def read(rows: Any) -> Array:
             return data.columns.read(transformed(transformers, rows), data.rows.is_sparse)

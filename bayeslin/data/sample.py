@@ -13,7 +13,7 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
 from bayeslin._util.pickling import Stored
 from bayeslin.data.columns import TableLike, as_given, take_rows
-from bayeslin.data.training import read_labels, read_weights
+from bayeslin.data.training import declared_order, read_labels, read_weights
 
 # The key in a table's `attrs` under which its reader says which rows and columns it left out.
 OMISSIONS = "bayeslin omissions"
@@ -25,7 +25,8 @@ DROPPED = "Rows dropped"
 class Sample(Stored):
     """`X` is the user's table or array, before any pipeline.
 
-    Rows of weight zero are gone, and `positions` says where each of the others stood.
+    Rows of weight zero are gone, and `positions` says where each of the others stood. An ordered
+    `y` stays a categorical.
     """
 
     X: Any
@@ -41,6 +42,8 @@ class Sample(Stored):
         weights = read_weights(sample_weight, table.shape[0])
         kept = np.flatnonzero(weights)
         labels = None if y is None else read_labels(y, table.shape[0])[kept]
+        if (order := declared_order(y)) is not None:
+            labels = pd.Categorical(labels, order, ordered=True)
         return cls(take_rows(table, kept), labels, weights[kept], kept)
 
     @property

@@ -36,6 +36,8 @@ class Training:
     rows: Rows
     positions: Array | range
     more_to_come: bool = False
+    # For a model of ordered classes, each one's place in the order.
+    ranks: tuple[int, ...] = ()
 
 
 def read_training(
@@ -197,17 +199,29 @@ def refuse_misaligned(X: TableLike, **per_row: object) -> None:
             )
 
 
-def check_order(y: object, classes: Array, models_one_class: bool) -> None:
-    """Object if y declares an order of its labels, and the sorted `classes` are in another."""
+def declared_order(y: object) -> pd.Index | None:
+    """The levels of an ordered categorical."""
     column = from_arrow(y)
     dtype = (
         column.dtypes.iloc[0]
         if isinstance(column, pd.DataFrame)
         else getattr(column, "dtype", None)
     )
-    if not (isinstance(dtype, pd.CategoricalDtype) and dtype.ordered):
+    return dtype.categories if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered else None
+
+
+def check_order(y: object, classes: Array, models_one_class: bool) -> None:
+    """Object if y declares an order of its labels that the model loses."""
+    if (order := declared_order(y)) is None:
         return
-    declared = dtype.categories[dtype.categories.isin(classes)].tolist()
+    declared = order[order.isin(classes)].tolist()
+    if len(classes) > 2 and models_one_class:
+        warn(
+            f"y is ordered {listing(declared)}, but this model ignores the order, and sorts the "
+            "classes. OrdinalRegression uses it, and has one coefficient for each column. To keep "
+            "this model, pass y.cat.as_unordered()."
+        )
+        return
     if declared == [label for label in classes.tolist() if label in declared]:
         return
     if len(classes) == 2 and models_one_class:

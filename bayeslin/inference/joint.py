@@ -71,7 +71,8 @@ class JointScores:
     def proba(self, scores: Array, noise: Array | None) -> Array:
         """Of the second of two classes, or else of each, averaged over the noise."""
         if not isinstance(self.likelihood, BinaryLikelihood):
-            return self.likelihood.proba(scores)
+            proba = self.likelihood.proba(scores)
+            return proba[:, 1:] if proba.shape[1] == 2 else proba
         if noise is None:
             return self.likelihood.p(scores, np.array(1))
         return mean_probability(self.likelihood, scores, noise)

@@ -50,7 +50,7 @@ def by_cavities(model: LatentGaussian, has_blocks: bool = True) -> RowScores | N
         likelihood.log_integral(*moments)[np.arange(len(labels)), labels]
         for moments in (cavity, (mean, cov))
     )
-    if mean.shape[1] == 1 and (wide := cov[:, 0, 0] > _NARROW).any():
+    if ep.sites.ndim == 2 and (wide := cov[:, 0, 0] > _NARROW).any():
         # There the Gaussian spills over to the wrong side, and the tilted distribution does not.
         moments = cavity[0][wide, 0], cavity[1][wide, 0, 0], labels[wide]
         more, less = (tilted_terms(likelihood, *moments, part[wide] + k)[0] for k in (1, 0))
@@ -61,7 +61,7 @@ def by_cavities(model: LatentGaussian, has_blocks: bool = True) -> RowScores | N
     matters = model.weights @ doubt > _NEGLIGIBLE * standard_error(held_out, model.weights)
     if model.weights.sum() <= _FEW_ROWS:
         doubt *= 2
-    elif has_blocks and mean.shape[1] == 1 and matters:
+    elif has_blocks and ep.sites.ndim == 2 and matters:
         probed = systematic(model.weights * doubt, _PROBES)
         errors = _skew_errors(model, ep.q, cavity[0][:, 0], cavity[1][:, 0, 0], probed)
         doubt *= np.mean(abs(errors) / doubt[probed])

@@ -50,7 +50,7 @@ def ladder(model: Regression) -> Ladder:
 
 def _sweep_flops(model: Regression) -> float:
     rows = min(len(model.rows), max(FEW_ROWS, 20 * model.size))
-    cubature = 20 * BOUNDARIES * POINTS * (model.score_count - 1) ** 2
+    cubature = 20 * BOUNDARIES * POINTS * (model.row_scores - 1) ** 2
     return model.size**3 + rows * (3 * model.size**2 + cubature)
 
 
@@ -96,10 +96,10 @@ class _LaplaceStep:
         shift = directions @ offset
         yield "a mean", abs(shift).max() / tolerances.SHIFT
 
-        scorer = model.design.standardiser.scorer
+        scorer = model.standardiser.scorer
         scorers = scorer(q.centre), scorer(q.centre + q.root @ offset)
         sums = partial(_moves, model.design, model.likelihood, self.class_shares, *scorers)
-        gaps, flipped, total = model.rows.total(sums, made=8 * model.score_count)
+        gaps, flipped, total = model.rows.total(sums, made=8 * model.row_scores)
         yield "a probability", max(gaps)
         yield "the decisions", flipped / total / tolerances.FLIPPED
 

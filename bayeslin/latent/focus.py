@@ -32,15 +32,16 @@ _ALWAYS = 1e-3
 _REACH = 2.5
 
 
-def focused(model: DenseSolver) -> LinearScores:
+def focused(model: DenseSolver, every_row: bool = False) -> LinearScores:
     """The picked rows, and a Gaussian for the prior and all the others."""
-    mode, standardiser = model.quick_mode(), model.design.standardiser
+    mode, standardiser = model.quick_mode(), model.standardiser
     root = gaussian_at(mode, model.names)[0].root
     moments = standardiser.scorer(mode.point), model.score_covariance(root)
-    sums = partial(_pick, model.design, model.likelihood, *moments, len(model.rows) <= FEW_ROWS)
-    made = model.score_count * max(model.size, 16)
+    every_row = every_row or len(model.rows) <= FEW_ROWS
+    sums = partial(_pick, model.design, model.likelihood, *moments, every_row)
+    made = model.row_scores * max(model.size, 16)
     pieces, tilt = model.rows.total(sums, 4 * BLOCK_CELLS, made, min(model.design.width, 256))
-    few = replace(model, rows=_joined(pieces))
+    few = replace(model, rows=_joined(pieces + model.prior_rows()))
 
     own = few.expand_likelihood(mode.point)
     value, precision = mode.expansion.value - own.value, mode.expansion.precision - own.precision

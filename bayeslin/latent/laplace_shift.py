@@ -62,15 +62,15 @@ def _likelihood_third_order(model: BlockedSolver, q: GaussianPosterior) -> Array
         return phi.T.dot(counts * third * np.einsum("jn,jn->n", spread, spread))
     if many_classes.has_many_classes(model):
         return many_classes.third_order(model, q.centre, q.root)
-    standardiser, rows = model.design.standardiser, model.rows
+    standardiser, rows = model.standardiser, model.rows
     scores = standardiser.scorer(q.centre)
-    if model.size >= _MANY_WEIGHTS and model.score_count == 1 and not rows.is_sparse:
+    if model.size >= _MANY_WEIGHTS and model.row_scores == 1 and not rows.is_sparse:
         root = np.asfortranarray(q.root, dtype=np.float32)
         sums = partial(_rough_third_order_sums, model.design, model.likelihood, scores, root)
         return standardiser.on_design(rows.total(sums, 4 * BLOCK_CELLS, model.size, 256)[0]).ravel()
     covariance = model.score_covariance(q.root)
     by_pairs = isinstance(covariance, SparseScoreCovariance)
-    made = model.score_count * (16 * model.score_count if by_pairs else max(model.size, 16))
+    made = model.row_scores * (16 * model.row_scores if by_pairs else max(model.size, 16))
     sums = partial(_third_order_sums, model.design, model.likelihood, scores, covariance)
     # Each block reads the whole root, so it should not be of a few rows only.
     least = min(model.design.width // 32, 256) + 1

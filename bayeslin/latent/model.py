@@ -113,7 +113,7 @@ class Regression(BlockedSolver, Description):
 
     def statements(self) -> dict[str, str]:
         prior = "None" if self.prior is None else self.prior.statement(self.design.intercept)
-        if len(self.classes) > 2:
+        if self.score_count > 1:
             prior += (
                 ". That holds for each class, and weights are reported centred over the classes"
             )

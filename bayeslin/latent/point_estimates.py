@@ -2,22 +2,23 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, cast
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import listing
 from bayeslin.data.design import Design
+from bayeslin.data.products import Scorer
 from bayeslin.data.rows import Rows
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.density import Density
 from bayeslin.inference.laplace import Laplace, approximate
 from bayeslin.inference.newton import Mode, find_mode
 from bayeslin.latent.model import Regression
-from bayeslin.latent.separation import find_separation
+from bayeslin.latent.separation import find_separation, separation_by
 from bayeslin.latent.solvers.warm_start import near_mode
-from bayeslin.likelihoods.base import Likelihood
 
 _USE_A_PRIOR = "A prior gives a finite answer: use inference='laplace' or inference='map'."
 # Linear programming needs Φ whole, and takes minutes past this many numbers.
@@ -52,6 +53,11 @@ class MaximumLikelihood(Method[Regression]):
                 "so the columns are collinear and the likelihood has no single maximum. "
                 f"{_USE_A_PRIOR}"
             )
+        if not (totals := description.rows.class_totals(len(description.classes))).all():
+            raise NotApplicableError(
+                f"No row has {listing(description.classes[totals == 0])}, so the likelihood has no "
+                f"maximum. {_USE_A_PRIOR}"
+            )
         likelihood = replace(description, prior=None)
         _refuse_collinear(likelihood)
         mode = find_mode(likelihood, near_mode(description)[0])
@@ -79,7 +85,7 @@ def _refuse_separated(model: Regression, mode: Mode) -> None:
     if found is None:
         return
     how, weights = found
-    used = (np.abs(weights).max(axis=0) > 1e-6)[int(model.design.intercept) :]
+    used = (np.abs(weights).max(axis=0) > 1e-6)[int(model.design.intercept) : model.design.width]
     by = listing(model.design.names[int(model.design.intercept) :][used])
     raise NotApplicableError(
         f"The classes are {how} by {by}. Under such separation the likelihood keeps rising as "
@@ -89,7 +95,11 @@ def _refuse_separated(model: Regression, mode: Mode) -> None:
 
 def _separation(model: Regression) -> tuple[str, Array] | None:
     rows = model.rows.whole()
-    found = find_separation(model.design.matrix(rows.X), rows.labels, len(model.classes))
+    if (phi := model.phi(rows)).ndim == 3:
+        leads = cast(Any, model.likelihood).boundaries(rows.labels) @ phi
+        found = separation_by(sparse.csr_array(-leads.reshape(-1, model.size)))
+    else:
+        found = find_separation(phi, rows.labels, len(model.classes))
     if found is None:
         return None
     return "completely separated" if found.complete else "quasi-separated", found.weights
@@ -102,18 +112,17 @@ def _endless_rise(model: Regression, mode: Mode) -> tuple[str, Array] | None:
     for direction in (mode.point, flat @ (mode.point @ flat)):
         if direction.any():
             unit = direction / np.abs(direction).max()
-            right, wrong = model.rows.total(partial(_margins, model.design, model.likelihood, unit))
+            scorer = model.standardiser.scorer(unit)
+            sums = partial(_margins, model.design, model.likelihood, scorer)
+            right, wrong = model.rows.total(sums, made=model.row_scores**2)
             if wrong < 1e-10 * right:
                 return "separated", unit.reshape(model.score_count, -1).round(3)
     return None
 
 
-def _margins(design: Design, likelihood: Likelihood, point: Array, block: Rows) -> tuple:
+def _margins(design: Design, likelihood: Any, scorer: Scorer, block: Rows) -> tuple:
     """The squares of the margins over rival classes: those on the right side, and on the wrong."""
-    scores = design.standardiser.scorer(point)(design.moved_features(block.X))
+    scores = scorer(design.moved_features(block.X))
     # Far along a direction, neither an offset nor the link's shape matters: only the scores' order.
-    by_class = (
-        scores * [0.0, 1.0] if len(likelihood.contrasts) == 1 else scores @ likelihood.contrasts.T
-    )
-    margins = by_class[np.arange(len(block)), block.labels, None] - by_class
+    margins = -np.matvec(likelihood.boundaries(block.labels), scores)
     return (margins.clip(min=0) ** 2).sum(), (margins.clip(max=0) ** 2).sum()

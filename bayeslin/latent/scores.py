@@ -17,7 +17,7 @@ from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPo
 from bayeslin.inference.predictor import Average
 from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
 from bayeslin.inference.weighted_posterior import WeightedPosterior
-from bayeslin.latent.terms.base import Block, Term, normal_quantiles
+from bayeslin.latent.terms.base import Block, Term
 from bayeslin.likelihoods.base import UNDERFLOW, Likelihood, average_with_error
 
 
@@ -196,7 +196,7 @@ def scores_at(term: Term, points: Array, shares: Array | None = None) -> Scoring
             values += np.sqrt(block.remainder @ scales)[:, None] * noise()
         return DrawnScores(values, shares)
 
-    noise = cache(lambda: normal_quantiles(scorer.offset.shape))
+    noise = cache(lambda: term.unit_remainders(scorer.offset.shape))
     return Scoring(of, scorer.offset.size + len(points))
 
 
@@ -217,4 +217,4 @@ def _with_remainder(cov: Array, block: Block, term: Term, mean: Array) -> Array:
     if block.remainder is None:
         return cov
     variances = block.remainder @ term.remainder_scales(mean[None])
-    return cov + variances[:, None] * np.eye(cov.shape[1])
+    return cov + variances[:, None] * np.maximum(np.eye(cov.shape[1]), term.shares_remainder)

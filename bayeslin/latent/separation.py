@@ -21,11 +21,15 @@ class Separation:
 
 
 def find_separation(design_matrix: Array, labels: Array, class_count: int) -> Separation | None:
-    margins = _margin_matrix(design_matrix, labels, class_count)
+    return separation_by(_margin_matrix(design_matrix, labels, class_count), class_count)
+
+
+def separation_by(margins: sparse.csr_array, class_count: int = 2) -> Separation | None:
+    """`margins` maps the weights to each row's lead over each of its rivals."""
     count, size = margins.shape
 
     def separation(complete: bool, free: Array) -> Separation:
-        weights = np.vstack([np.zeros(design_matrix.shape[1]), free.reshape(class_count - 1, -1)])
+        weights = np.pad(free.reshape(class_count - 1, -1), ((1, 0), (0, 0)))
         return Separation(complete, weights)
 
     # Can any margin be positive while none is negative?

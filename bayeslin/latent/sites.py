@@ -13,6 +13,7 @@ from bayeslin.inference.newton import Expansion
 from bayeslin.inference.sites import Product, linear_product
 from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.likelihoods.base import Likelihood
+from bayeslin.likelihoods.binary import BinaryLikelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +45,16 @@ class LinearScores:
         tau, nu = (self.weights * tau.T).T, (self.weights * nu.T).T
         if (offset := self.model.rows.offset) is not None:
             # A site in Φw + offset is a constant times another site in Φw.
-            value, nu = value + offset @ (nu - tau * offset / 2), nu - tau * offset
+            pull = ((tau if tau.ndim == 1 else tau.sum(axis=2)).T * offset).T
+            value, nu = value + np.sum(offset @ (nu - pull / 2)), nu - pull
         q = linear_product(self, Expansion(value, gradient, precision), self._names, tau, nu)
         return replace(q, mean=self.model.rows.add_offset(q.mean))
 
     def at_mode(self) -> Array:
         mode = self.model.quick_mode().point if self.mode is None else self.mode
         scores = np.vstack([scores_of(phi, mode) for _, phi in self.blocks()])
-        return self.model.rows.add_offset(scores if scores.shape[1] > 1 else scores[:, 0])
+        has_one_score = isinstance(self.likelihood, BinaryLikelihood)
+        return self.model.rows.add_offset(scores[:, 0] if has_one_score else scores)
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         # A small design is built once, and a larger one again for each block.

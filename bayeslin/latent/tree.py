@@ -15,6 +15,7 @@ from bayeslin.data.rows import Rows
 from bayeslin.inference.joint import Request
 from bayeslin.inference.tree import Contents, TreeVariable, draw_labels, draws_of
 from bayeslin.latent.model import Regression
+from bayeslin.latent.ordinal.term import CutPoints, log_gap_prior
 from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.terms.default_priors import DefaultPrior
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
@@ -49,27 +50,35 @@ def coefficients(
 ) -> dict[str, Array]:
     terms, runs = zip(*fit.term.draws_in_full(Request(draws, (), rng)), strict=True)
     fit, draws = replace(fit, term=terms[0]), np.vstack([run.points for run in runs])
-    beta = _beta(fit, prior, draws, rng)
+    own, gaps = np.split(draws, [fit.likelihood.contrasts.shape[1] * fit.design.width], axis=1)
+    beta = _beta(fit, prior, own, rng)
     if isinstance(prior, DefaultPrior) and prior.mixing:
         # The twin's free variable is then the independent part.
         beta = prior.unmixed(beta - prior.mean)
         prior = GaussianPrior(0 * prior.mean, prior.sds**2)
     tree.coords["parameter"] = list(fit.parameter_names)
     tree.groups["posterior"] = {"w": TreeVariable(("parameter",), fit.to_user_units(draws))}
-    if len(fit.classes) == 2:
+    log_prior = {"beta": _log_prior(prior, beta)}
+    if isinstance(fit.term, CutPoints):
+        tree.coords |= {"term": list(fit.design.names), "gap": list(range(gaps.shape[1]))}
+        tree.groups["posterior"]["beta"] = TreeVariable(("term",), beta[:, 0])
+        if gaps.size:
+            tree.groups["posterior"]["gaps"] = TreeVariable(("gap",), gaps)
+            log_prior["gaps"] = log_gap_prior(gaps, fit.likelihood)
+    elif len(fit.classes) == 2:
         tree.groups["posterior"]["beta"] = TreeVariable(("parameter",), beta[:, 0])
     else:
         # "parameter" already runs over every class's weights.
         tree.coords |= {"class": list(fit.classes), "term": list(fit.design.names)}
         tree.groups["posterior"]["beta"] = TreeVariable(("class", "term"), beta)
-    return {"beta": _log_prior(prior, beta)}
+    return log_prior
 
 
 def _beta(
     fit: LatentPredictor, prior: WeightPrior, draws: Array, rng: np.random.Generator
 ) -> Array:
     """The weights that the prior is on, as (draws, 1 or classes, terms)."""
-    classes = len(fit.classes)
+    classes = len(fit.likelihood.contrasts)
     beta = draws.reshape(len(draws), -1, fit.design.width)
     only_contrasts = classes > 2 and beta.shape[1] < classes
     if only_contrasts:

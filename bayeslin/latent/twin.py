@@ -24,36 +24,43 @@ from bayeslin.likelihoods.twin_links import LINKS
 def model(description: Regression) -> pm.Model:
     """The free variable "beta" has the prior. "w" and the data "X" are in the user's units."""
     description = description.in_full
-    design, rows, prior = description.design, description.rows.whole(), description.prior
-    assert prior is not None
+    design, rows = description.design, description.rows.whole()
     link = LINKS[type(description.likelihood)]
     coords: dict[str, Any] = {"row": np.arange(len(rows)), "parameter": list(design.names)}
     dims: tuple[str, ...] = ("parameter",)
     if len(description.classes) > 2:
         coords["class"], dims = list(description.classes), ("class", "parameter")
-    ones = np.ones(int(design.intercept))
-    columns = np.hstack([np.tile(ones, (len(rows), 1)), design.features(rows.X)])
 
     # Without `model=None`, PyMC would add all this to any model that the user has open.
     with pm.Model(coords=coords, model=None) as twin:
-        X = pm.Data("X", columns, dims=("row", "parameter"))
-        beta = _weights(prior, dims, tuple(len(coords[dim]) for dim in dims))
-        if isinstance(prior, DefaultPrior) and prior.mixing:
-            beta = _mixed(beta, prior.mixing.matrix.tocoo()) + prior.mean
-        if isinstance(design, CentredDesign):
-            beta = _mixed(beta, design.basis.matrix.tocoo())
-        w = _in_user_units(beta, design) if prior.standardize else beta
+        scores, w = linear_scores(description, dims)
         pm.Deterministic("w", w - w.mean(axis=0) if "class" in dims else w, dims=dims)
-        if prior.standardize:
-            X = (X - np.append(0 * ones, design.centre)) / np.append(ones, design.scale)
-        scores = X @ beta.T
-        if rows.offset is not None:
-            scores += pm.Data("offset", rows.offset, dims="row")
         link.observe(scores, rows.labels)
         if (rows.weights != 1).any():
             weights = pm.Data("sample_weight", rows.weights, dims="row")
             weigh("y", weights, link.log_likelihood(scores, rows.labels))
     return twin
+
+
+def linear_scores(description: Regression, dims: tuple[str, ...]) -> tuple[Any, Any]:
+    """Add "X" and "beta" to the open model. Return the scores, and the user's weights."""
+    design, rows, prior = description.design, description.rows.whole(), description.prior
+    assert prior is not None
+    ones = np.ones(int(design.intercept))
+    columns = np.hstack([np.tile(ones, (len(rows), 1)), design.features(rows.X)])
+    X = pm.Data("X", columns, dims=("row", dims[-1]))
+    beta = _weights(prior, dims, tuple(len(pm.Model.get_context().coords[dim]) for dim in dims))
+    if isinstance(prior, DefaultPrior) and prior.mixing:
+        beta = _mixed(beta, prior.mixing.matrix.tocoo()) + prior.mean
+    if isinstance(design, CentredDesign):
+        beta = _mixed(beta, design.basis.matrix.tocoo())
+    w = _in_user_units(beta, design) if prior.standardize else beta
+    if prior.standardize:
+        X = (X - np.append(0 * ones, design.centre)) / np.append(ones, design.scale)
+    scores = X @ beta.T
+    if rows.offset is not None:
+        scores += pm.Data("offset", rows.offset, dims="row")
+    return scores, w
 
 
 def _weights(prior: Any, dims: tuple[str, ...], shape: tuple[int, ...]) -> TensorVariable:
@@ -120,7 +127,7 @@ def target(description: Regression, whitening: Sequence[GaussianPosterior]) -> T
         "phi": phi.T,
         "labels": rows.labels,
         "weights": rows.weights,
-        **_prior_data(description, affine),
+        **prior_data(description, affine),
     }
 
     def build(arrays: Mapping[str, Array]) -> pm.Model:
@@ -130,14 +137,14 @@ def target(description: Regression, whitening: Sequence[GaussianPosterior]) -> T
             z = pm.Flat("z", shape=held["w_slope"].shape[1])
             w = (held["w"] + held["w_slope"] @ z).reshape((classes - 1, -1))
             likelihood = link.total(w, held["phi"], held["labels"], held["weights"])
-            pm.Potential("log_posterior", likelihood + _prior_sum(z, held))
+            pm.Potential("log_posterior", likelihood + prior_sum(z, held))
         return whitened
 
     key: tuple[object, ...] = (type(link), classes, description.size, len(leads), "df" in data)
     return Target(key, build, data)
 
 
-def _prior_data(description: Regression, affine: Array) -> dict[str, Array]:
+def prior_data(description: Regression, affine: Array) -> dict[str, Array]:
     """u + u_slope z has independent standard normal or t entries under the prior."""
     prior: Any = description.prior
     beta = affine.copy() if prior.standardize else _to_user_units(description) @ affine
@@ -153,7 +160,7 @@ def _prior_data(description: Regression, affine: Array) -> dict[str, Array]:
     return {"u": unit[:, 0], "u_slope": unit[:, 1:], **extra}
 
 
-def _prior_sum(z: TensorVariable, held: Mapping[str, TensorVariable]) -> TensorVariable:
+def prior_sum(z: TensorVariable, held: Mapping[str, TensorVariable]) -> TensorVariable:
     u = held["u"] + held["u_slope"] @ z
     if "df" in held:
         df = held["df"][0]

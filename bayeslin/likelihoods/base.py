@@ -10,8 +10,11 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.pickling import Stored
+from bayeslin.likelihoods.softmax_integral import normal_points, principal_roots
+
+_INTERVAL_POINTS = 2**14
 
 
 class RowTerms(NamedTuple):
@@ -31,10 +34,16 @@ class Likelihood(Stored, ABC):
     formula_name: ClassVar[str] = "κ formula"
     # How much larger a logistic weight is than this likelihood's for the same effect.
     logits_per_unit: ClassVar[float] = 1.0
+    # Whether a weight is the log of an odds ratio.
+    in_log_odds: ClassVar[bool] = False
 
     @property
     def predictives(self) -> tuple[str, ...]:
         return ("plugin", "probit", "integral") if self.has_closed_form else ("plugin", "integral")
+
+    def odds_in_words(self, classes: list[str]) -> str:
+        """Whose odds those are."""
+        return f"{'each class' if len(classes) > 2 else classes[1]} against {classes[0]}"
 
     @property
     @abstractmethod
@@ -68,9 +77,15 @@ class Likelihood(Stored, ABC):
         """The class for which `log_integral` is largest. Subclasses can do less work."""
         return self.log_integral(mean, cov).argmax(axis=1)
 
-    @abstractmethod
     def interval(self, mean: Array, cov: Array, levels: Array) -> Array:
         """Quantiles of p(Cₖ | a) for a ~ N(mean, cov), shaped (levels, rows, classes)."""
+        ends = np.empty((len(levels), *self.proba(mean).shape))
+        roots, half = principal_roots(cov), normal_points(mean.shape[1], _INTERVAL_POINTS)
+        points = np.hstack([half, -half])
+        for block in row_slices(len(mean), points.size):
+            scores = mean[block, :, None] + roots[block] @ points
+            ends[:, block] = np.quantile(self.proba(scores), levels, axis=-1)
+        return ends
 
     def total_and_slopes(self, scores: Array, labels: Array, weights: Array) -> tuple[float, Array]:
         """The weighted sum of `expand`'s values, and its slopes. Subclasses can do less work."""

@@ -50,6 +50,10 @@ class BinaryLikelihood(Likelihood):
         value, slope, curvature = self.terms(scores[:, 0], labels)
         return RowTerms(value, slope[:, None], curvature[:, None, None])
 
+    def boundaries(self, labels: Array) -> Array:
+        """The other class's lead over a row's own, as a slope in the score."""
+        return (1.0 - 2 * labels)[:, None, None]
+
     def third_order(self, scores: Array, labels: Array, cov: Array) -> Array:
         return self.third_derivative(scores[:, 0], labels)[:, None] * cov[:, 0]
 

@@ -19,6 +19,7 @@ def kappa(variance: Array) -> Array:
 @dataclass(frozen=True)
 class Logistic(SymmetricLikelihood):
     formula = "Logistic regression: p(second class | x) = σ(wᵀφ)"
+    in_log_odds = True
 
     def cdf(self, z: Array) -> Array:
         return expit(z)

@@ -7,17 +7,10 @@ import numpy as np
 from scipy import linalg
 from scipy.special import log_softmax, logsumexp, softmax
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import Array
 from bayeslin.likelihoods.base import UNDERFLOW, Likelihood, RowTerms
 from bayeslin.likelihoods.logistic import kappa
-from bayeslin.likelihoods.softmax_integral import (
-    likeliest_class,
-    log_expected_softmax,
-    normal_points,
-    principal_roots,
-)
-
-_INTERVAL_POINTS = 2**14
+from bayeslin.likelihoods.softmax_integral import likeliest_class, log_expected_softmax
 
 
 @dataclass(frozen=True)
@@ -32,7 +25,7 @@ class Softmax(Likelihood):
     all_scores: bool = False
 
     formula = "Softmax regression: p(class k | x) ∝ exp(wₖᵀφ)"
-    has_closed_form = True
+    has_closed_form = in_log_odds = True
 
     @cached_property
     def contrasts(self) -> Array:
@@ -97,15 +90,6 @@ class Softmax(Likelihood):
 
     def likeliest(self, mean: Array, cov: Array) -> Array:
         return likeliest_class(self._class_scores(mean), cov, self.contrasts)
-
-    def interval(self, mean: Array, cov: Array, levels: Array) -> Array:
-        ends = np.empty((len(levels), len(mean), self.classes))
-        roots, half = principal_roots(cov), normal_points(mean.shape[1], _INTERVAL_POINTS)
-        points = np.hstack([half, -half])
-        for block in row_slices(len(mean), points.size):
-            scores = mean[block, :, None] + roots[block] @ points
-            ends[:, block] = np.quantile(np.exp(self.log_proba(scores)), levels, axis=-1)
-        return ends
 
     def log_average(self, scores: Array) -> Array:
         average = softmax(self._class_scores(scores), axis=1).mean(axis=-1)

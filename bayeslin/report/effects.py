@@ -15,7 +15,7 @@ from bayeslin.inference.effects.averages import Strata
 from bayeslin.inference.effects.curves import Axis, strongest_places
 from bayeslin.inference.effects.draws import SUMMARY, Draws
 from bayeslin.inference.effects.marginal import Effects, changes, effect_index
-from bayeslin.inference.effects.odds import has_odds_ratios, odds_ratios
+from bayeslin.inference.effects.odds import coefficient_names, has_odds_ratios, odds_ratios
 from bayeslin.inference.joint import has_coefficients
 from bayeslin.report.embedding import Picture, picture
 from bayeslin.report.figures import curves, replications
@@ -91,7 +91,7 @@ def _modelled(model: Any) -> str:
 
 
 def _odds_ratios(model: Any, records: list[Record], X: Array) -> Iterator[str | ReportTable]:
-    names, steps = model.design.names, round_steps(model.design, X)
+    names, steps = coefficient_names(model), round_steps(model.design, X)
     if len(steps) < len(model.design.kept):
         yield (
             "A column in an interaction or a curve has no single odds ratio, so none is given. "
@@ -99,18 +99,18 @@ def _odds_ratios(model: Any, records: list[Record], X: Array) -> Iterator[str | 
         )
     if not steps:
         return
-    per = np.tile(
-        [f"{steps[name]:,.10g}" if name in steps else "" for name in names], len(model.classes) - 1
-    )
+    per = [f"{steps[name]:,.10g}" if name in steps else "" for name in names]
 
     def ratios(record: Record) -> pd.DataFrame:
-        table = odds_ratios(record.predictor, 0.95, steps).assign(per=per)
-        return table[per != ""].set_index("per", append=True)
+        table = odds_ratios(record.predictor, 0.95, steps)
+        table["per"] = np.resize(per, len(table))
+        return table[table["per"] != ""].set_index("per", append=True)
 
+    odds = model.likelihood.odds_in_words(list(map(fmt.quoted, model.classes)))
     yield _by_method(
-        f"Odds ratios: what a rise of “per” in a feature multiplies the odds of {_modelled(model)} "
-        f"against {fmt.quoted(model.classes[0])} by. For a number, that step is near its sd. Each "
-        "is a median with its 95% interval.",
+        "Odds ratios: what a rise of “per” in a feature multiplies the odds of "
+        f"{odds} by. For a number, that step is near its sd. "
+        "Each is a median with its 95% interval.",
         {record: ratios(record) for record in records},
     )
 

@@ -12,6 +12,7 @@ from bayeslin._util.progress import counted
 from bayeslin.data.design import Design
 from bayeslin.inference.effects.draws import Draws, row_blocks
 from bayeslin.inference.joint import JointScores
+from bayeslin.likelihoods.binary import BinaryLikelihood
 
 # Up to this many probabilities are all computed.
 _FEW_CELLS = 10**7
@@ -144,7 +145,7 @@ class Settings:
 
     def averages(self, draws: Draws, strata: Strata, from_first: bool = False) -> Array:
         """As (draws, strata, values, classes), and if wanted less the first value's."""
-        is_binary = draws.predictor.likelihood.contrasts.shape == (1, 1)
+        is_binary = isinstance(draws.predictor.likelihood, BinaryLikelihood)
         may_shift = is_binary and draws.has_coefficients and len(self.values) >= _MANY_VALUES
         may_shift = may_shift and not draws.population and self._only_adds(draws.predictor.design)
         step = _GRID_STEP if draws.spread == 1 else _GRID_STEP / 5

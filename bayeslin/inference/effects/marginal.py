@@ -16,6 +16,8 @@ from bayeslin.formulas.variables import Indicators, Variable
 from bayeslin.inference.effects.averages import Settings, Strata, averages, slope_places
 from bayeslin.inference.effects.draws import Draws
 from bayeslin.inference.joint import JointScores
+from bayeslin.likelihoods.binary import BinaryLikelihood
+from bayeslin.likelihoods.softmax import Softmax
 
 # For central differences, in scores or in a column's sds. A Gaussian process resolves less.
 _STEP, _PROCESS_STEP = 1e-5, 1e-2
@@ -123,7 +125,10 @@ class Effects:
         design, found = self.draws.predictor.design, {}
         grouped = slope_places(design)
         slopes = [c for c in self.changes if c.ends is None]
-        if linear := [c for c in slopes if self.draws.has_coefficients and c.place not in grouped]:
+        has_formula = self.draws.has_coefficients and isinstance(
+            self.draws.predictor.likelihood, BinaryLikelihood | Softmax
+        )
+        if linear := [c for c in slopes if has_formula and c.place not in grouped]:
             sums = partial(self._slopes, [change.place for change in linear])
             together = averages(self.draws, sums, self.strata, [self.X], 3)
             found = dict(zip(linear, np.moveaxis(together, 2, 0), strict=True))
@@ -176,7 +181,7 @@ class Effects:
         return np.stack(found, axis=1)
 
     def _slope_by_differences(self, change: Change) -> Array:
-        """For a Gaussian process, and a column that each group has its own slope in."""
+        """For a Gaussian process, ordered classes, and a column with a slope for each group."""
         design, column = self.draws.predictor.design, self.X[:, change.place]
         unit = float(np.nanstd(column))
         if np.nanmin(column) == np.nanmax(column):

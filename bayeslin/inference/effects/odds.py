@@ -9,24 +9,32 @@ import pandas as pd
 from scipy.special import ndtr
 
 from bayeslin._util.messages import listing
-from bayeslin.likelihoods.logistic import Logistic
-from bayeslin.likelihoods.softmax import Softmax
 
 # Normal scores at which marginals are read, to find the mass above zero.
 _SCORES = np.linspace(-7, 7, 281)
 
 
 def has_odds_ratios(model: Any) -> bool:
-    return isinstance(model.likelihood, Logistic | Softmax)
+    return model.likelihood.in_log_odds
+
+
+def coefficient_names(model: Any) -> list[str]:
+    """Of one class's rows in `odds_ratios`: the intercept or the cut points, and the features."""
+    names = model.term.names.tolist()
+    return names[: names.index(last) + 1] if (last := model.design.names[-1]) in names else names
 
 
 def odds_ratios(model: Any, prob: float, per: Mapping[str, float] | None = None) -> pd.DataFrame:
     """Of a regression's predictor. Past two classes, the odds are of each against the first."""
-    posterior, width = model.posterior, model.design.width
-    units = np.tile(_units(model.design.names.tolist(), per or {}), len(model.classes) - 1)
-    size = len(units)
-    if len(model.classes) > 2:
-        each = np.eye(len(model.classes))
+    posterior, names, sets = (
+        model.posterior,
+        coefficient_names(model),
+        len(model.likelihood.contrasts),
+    )
+    units = np.tile(_units(names, per or {}), max(sets - 1, 1))
+    size, width = len(units), len(names)
+    if sets > 1:
+        each = np.eye(sets)
         posterior = posterior.combined(each[1:] - each[0], posterior.names[width:])
     levels = np.append([0.5, (1 - prob) / 2, (1 + prob) / 2], ndtr(_SCORES))
     quantiles = posterior.quantile(levels)[:, :size]

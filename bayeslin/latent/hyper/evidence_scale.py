@@ -74,11 +74,11 @@ def _reestimate(model: Regression, q: GaussianPosterior, penalty: float) -> tupl
     prior = cast(DefaultPrior, model.prior)
 
     def whitened(steps: Array) -> Array:
-        by_score = steps.reshape(len(steps), model.score_count, -1)
+        by_score = steps.reshape(len(steps), model.score_count, -1)[..., : len(prior.sds)]
         return (prior.unmixed(by_score) / prior.sds)[..., prior.scaled].reshape(len(steps), -1)
 
     # A mean that all classes share drops out of their contrasts.
-    gap = q.centre - prior.mean if model.score_count == 1 else q.centre
+    gap = q.centre[: len(prior.sds)] - prior.mean if model.score_count == 1 else q.centre
     (u,), root = whitened(gap[None]), whitened(q.root.T)
     well_determined = len(u) - np.vdot(root, root)  # γ (3.91)
     drift = 2 * root @ u

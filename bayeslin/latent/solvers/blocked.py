@@ -62,19 +62,19 @@ class BlockedSolver(DenseSolver):
     def log_likelihood(self, points: Array) -> Array:
         stacked = np.atleast_2d(points)
         runs = row_slices(len(stacked), 1, _POINTS_AT_ONCE)
-        scorers = [self.design.standardiser.scorer(stacked[run]) for run in runs]
+        scorers = [self.standardiser.scorer(stacked[run]) for run in runs]
         sums = partial(_values, self.design, self.likelihood, scorers)
-        made = self.score_count * min(len(stacked), _POINTS_AT_ONCE)
+        made = self.row_scores * min(len(stacked), _POINTS_AT_ONCE)
         return self.rows.total(sums, BLOCK_CELLS, made)[0].reshape(points.shape[:-1])[()]
 
     def slope(self, point: Array) -> tuple[float, Array]:
         """The log density and its gradient, at a fraction of the cost of `expand`."""
-        sums = partial(_slope, self.design, self.likelihood, self.design.standardiser.scorer(point))
+        sums = partial(_slope, self.design, self.likelihood, self.standardiser.scorer(point))
         value, gradient = self.rows.total(sums, 4 * BLOCK_CELLS, self._made)
         prior = (
             self.gaussian_prior.slope(point) if self.gaussian_prior else self.expand_prior(point)
         )
-        return value + prior[0], self.design.standardiser.on_design(gradient).ravel() + prior[1]
+        return value + prior[0], self.standardiser.on_design(gradient).ravel() + prior[1]
 
     @cached_property
     def gaussian_prior(self) -> Quadratic | None:
@@ -126,7 +126,7 @@ class BlockedSolver(DenseSolver):
 
     def largest_score(self, point: Array) -> float:
         """The largest |wᵀφ| of any row."""
-        sums = partial(_largest, self.design, self.design.standardiser.scorer(point))
+        sums = partial(_largest, self.design, self.standardiser.scorer(point))
         return max(self.rows.total(sums, 4 * BLOCK_CELLS, self._made)[0])
 
     def gram(self) -> Array:
@@ -143,7 +143,7 @@ class BlockedSolver(DenseSolver):
     @property
     def _made(self) -> int:
         """About how many numbers the likelihood makes for a row."""
-        return 16 * self.score_count
+        return 16 * self.row_scores
 
 
 def _pairs(count: int) -> list[tuple[int, ...]]:

@@ -16,6 +16,7 @@ from bayeslin.data.design import Design
 from bayeslin.data.matrices import stored_width
 from bayeslin.data.products import (
     SparseScoreCovariance,
+    Standardiser,
     on_weights,
     precision_on_weights,
     scores_of,
@@ -44,12 +45,25 @@ class DenseSolver(Density):
     rows: Rows
 
     def __post_init__(self) -> None:
-        if self.rows.offset is not None and len(self.classes) > 2:
+        if self.rows.offset is not None and self.score_count > 1:
             raise ValueError(f"An offset needs two classes, and y has {len(self.classes)}.")
 
     @cached_property
     def score_count(self) -> int:
         return self.likelihood.contrasts.shape[1]
+
+    @property
+    def row_scores(self) -> int:
+        """How many scores a row has, which is more where they share their weights."""
+        return self.score_count
+
+    @property
+    def standardiser(self) -> Standardiser:
+        return self.design.standardiser
+
+    def prior_rows(self) -> list[Rows]:
+        """Rows whose likelihood is the part of the prior that is not Gaussian, for EP."""
+        return []
 
     @cached_property
     def size(self) -> int:
@@ -164,7 +178,7 @@ class DenseSolver(Density):
         assert self.prior is not None
         location, matrix = self.prior.whitening()
         # A location that all classes share drops out of their contrasts.
-        offset = matrix @ location * (len(self.classes) == 2)
+        offset = matrix @ location * (self.score_count == 1)
         log_jacobian = np.log(np.diag(matrix)).sum()
         if not self.prior.standardize:
             matrix = matrix @ self.design.to_user_units(np.eye(self.design.width)).T
@@ -173,7 +187,7 @@ class DenseSolver(Density):
 
     def score_covariance(self, root: Array) -> Callable[[Any], Array]:
         """From a block's moved features to each row's φᵀSφ, by the quicker way for these rows."""
-        dense, rows = self.design.standardiser.score_covariance(root), self.rows
+        dense, rows = self.standardiser.score_covariance(root), self.rows
         is_sparse = rows.is_sparse and self.design.width > _SPARSITY * stored_width(rows.X)
         return (
             SparseScoreCovariance.of(dense.root) if is_sparse and len(rows) > self.size else dense

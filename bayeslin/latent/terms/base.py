@@ -50,6 +50,8 @@ class Term(Stored, ABC):
     has_coefficients: ClassVar[bool] = True
     # Under a sampler, whether the remainder is integrated exactly at each draw, or drawn once.
     integrates_remainder: ClassVar[bool] = False
+    # Whether a row's scores all have the same remainder, or each its own.
+    shares_remainder: ClassVar[bool] = False
     note_on_parameters: ClassVar[str | None] = None
 
     if TYPE_CHECKING:
@@ -84,6 +86,11 @@ class Term(Stored, ABC):
         """(k, draws), for a row of `weights` per draw, or (k, 1) if they do not rest on θ."""
         return np.ones((1, 1))
 
+    def unit_remainders(self, shape: tuple[int, ...]) -> Array:
+        """Standard normal, for a `shape` that ends in scores and draws."""
+        found = normal_quantiles(shape)
+        return np.broadcast_to(found[..., :1, :], shape) if self.shares_remainder else found
+
     @property
     def cells_per_row(self) -> int:
         """About how many numbers `block` makes for a row."""
@@ -113,7 +120,7 @@ class Term(Stored, ABC):
         shape = scorer.offset.shape
         # A remainder rides along as one more feature, and so does the offset.
         scales = np.sqrt(self.remainder_scales(points))[:, None]
-        noise = request.spread * scales * normal_quantiles((len(scales), *shape))
+        noise = request.spread * scales * self.unit_remainders((len(scales), *shape))
 
         def features(X: Array) -> tuple[Any, Array]:
             own, offset, remainder = self.block(X)

@@ -1,0 +1,184 @@
+"""Regression for ordered classes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from bayeslin._util.arrays import Array, Seed
+from bayeslin._util.captioned import captioned
+from bayeslin._util.messages import listing
+from bayeslin.classifiers.regression import BinaryRegression
+from bayeslin.classifiers.regression_base import RegressionClassifier
+from bayeslin.data.columns import TableLike
+from bayeslin.data.training import Training, declared_order, sorted_classes
+from bayeslin.latent.ordinal.model import Ordinal
+from bayeslin.latent.terms.priors import GaussianPrior, StudentTPrior
+from bayeslin.likelihoods.cloglog import Cloglog
+from bayeslin.likelihoods.cumulative import Cumulative
+from bayeslin.likelihoods.logistic import Logistic
+from bayeslin.likelihoods.probit import Probit
+
+_LINKS = {"logistic": Logistic(), "probit": Probit(), "cloglog": Cloglog()}
+# A row's curvature is a matrix of cuts by cuts.
+MAX_LEVELS = 100
+
+
+class OrdinalRegression(RegressionClassifier):
+    """Bayesian regression for ordered classes: P(y ≤ k) = F(cₖ − wᵀφ), with rising cut points c.
+
+    One slope serves every cut, and a positive one moves rows towards the higher levels.
+
+    Parameters
+    ----------
+    link : {"logistic", "probit", "cloglog"}, default="logistic"
+        F. The logistic gives proportional odds, and "cloglog" proportional hazards.
+    order : sequence, default=None
+        The levels from lowest to highest, which may include some that y lacks. By default, the
+        order of an ordered categorical y, or that of numbers. Words with no order are refused.
+    prior : {"auto", "weak", "evidence"}, GaussianPrior or dict, default="auto"
+        As for `LogisticRegression`, where the intercept is minus the average cut point. Each gap
+        between two cuts has a Rayleigh prior with a scale of 5 logits.
+    inference : str or NUTS, default="auto"
+        How the posterior is found: any of `ProbitRegression`'s methods.
+    predictive : {"auto", "plugin", "integral"}, default="auto"
+        How a posterior becomes a probability. "auto" is the plug-in for point estimates and
+        otherwise the integral.
+    formula : str, default=None
+        The model as R writes it, as for `LogisticRegression`.
+    missing : {"error", "indicator"}, default="error"
+        What to do with missing values, as for `LogisticRegression`.
+    random_state : int, numpy.random.Generator or None, default=None
+        The seed of the methods that sample, and of `to_arviz`.
+
+    Attributes
+    ----------
+    order_ : ndarray of shape (n_classes,)
+        The levels, from lowest to highest.
+    classes_ : ndarray of shape (n_classes,)
+        The levels, sorted, as the columns of `predict_proba` are.
+    posterior_ : Posterior
+        Over the cut points, named as in "Low|Medium", and then the coefficients.
+    coef_ : ndarray of shape (1, n_coded)
+        The posterior mean of each coded column's coefficient.
+    intercept_ : ndarray of shape (n_classes - 1,)
+        Minus the posterior mean of each cut point.
+    inference_, estimated_shift_, log_evidence_, bic_, prior_scale_, converged_, n_iter_
+        As for `LogisticRegression`.
+    n_features_in_ : int
+        The number of columns seen in `fit`, before categories are coded.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names. Only after fitting a table with named columns.
+
+    See Also
+    --------
+    LogisticRegression : Softmax regression, for classes with no order.
+
+    Examples
+    --------
+    >>> import bayeslin as bl
+    >>> X, y = bl.datasets.load("iris")
+    >>> order = ["setosa", "versicolor", "virginica"]
+    >>> fit = bl.OrdinalRegression(order=order, inference="mle").fit(X[["sepal length (cm)"]], y)
+    >>> fit.posterior_.names.tolist()
+    ['setosa|versicolor', 'versicolor|virginica', 'sepal length (cm)']
+    >>> print(fit.coef_.round(1))
+    [[3.5]]
+    """
+
+    fit_intercept = True
+    _methods = BinaryRegression._methods
+    _regression = Ordinal
+    _takes_order = True
+    _models_one_class = _fits_dask = _learns_in_batches = False
+
+    def __init__(
+        self,
+        *,
+        link: str = "logistic",
+        order: Sequence[Any] | None = None,
+        prior: str | GaussianPrior | Mapping[str, GaussianPrior] = "auto",
+        inference: Any = "auto",
+        predictive: str = "auto",
+        formula: str | None = None,
+        missing: str = "error",
+        random_state: Seed = None,
+    ) -> None:
+        self.link = link
+        self.order = order
+        self.prior = prior
+        self.inference = inference
+        self.predictive = predictive
+        self.formula = formula
+        self.missing = missing
+        self.random_state = random_state
+
+    def _read_training(
+        self, X: TableLike, y: ArrayLike | None, sample_weight: ArrayLike | None = None
+    ) -> Training:
+        training = super()._read_training(X, y, sample_weight)
+        order = _levels(declared_order(y) if self.order is None else self.order, training.classes)
+        classes = sorted_classes(order.to_numpy())[0]
+        labels = pd.Index(classes).get_indexer(training.classes)[training.rows.labels]
+        ranks = tuple(order.get_indexer(classes).tolist())
+        return replace(
+            training, classes=classes, rows=replace(training.rows, labels=labels), ranks=ranks
+        )
+
+    def _likelihood_for(self, training: Training, gaussian_prior: bool) -> Cumulative:
+        if not (isinstance(self.link, str) and self.link in _LINKS):
+            raise ValueError(f"There is no link={self.link!r}. Choose from {listing(_LINKS)}.")
+        if isinstance(self.prior, StudentTPrior):
+            raise ValueError("OrdinalRegression needs a Gaussian prior, not a StudentTPrior.")
+        if (formula := training.columns.formula) and not formula.intercept:
+            raise ValueError("The cut points are the intercepts, so the formula cannot drop them.")
+        if training.columns.groups:
+            raise ValueError("OrdinalRegression takes no group terms.")
+        return Cumulative(_LINKS[self.link], training.ranks)
+
+    def _likelihood(self, classes: int, gaussian_prior: bool) -> Cumulative:
+        return self._predictor.likelihood
+
+    def _works_in_span(self, training: Training, terms: int) -> bool:
+        return False
+
+    @property
+    def order_(self) -> Array:
+        """The levels, from lowest to highest."""
+        check_is_fitted(self)
+        return self.classes_[np.argsort(self._predictor.likelihood.ranks)]
+
+    def summary(self) -> pd.DataFrame:
+        table, order = super().summary(), " < ".join(map(str, self.order_))
+        reading = f"The order is {order}. A positive coefficient favours the higher levels."
+        return captioned(table, reading, table.attrs.get("caption", ""))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # scikit-learn's test classes lie in no order.
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+def _levels(order: object, seen: Array) -> pd.Index:
+    if order is None:
+        if seen.dtype.kind not in "biuf":
+            raise ValueError(
+                f"y's labels have no order: {listing(seen)}. Name them from lowest to highest in "
+                "order=, or in the command's --order, or make y an ordered categorical."
+            )
+        order = seen
+    if np.ndim(cast(Any, order)) != 1 or not (levels := pd.Index(list(cast(Any, order)))).is_unique:
+        raise ValueError(f"order must be a list that names each level once, not {order!r}.")
+    if (unknown := seen[levels.get_indexer(seen) < 0]).size:
+        raise ValueError(f"y has {listing(unknown)}, and order has only {listing(levels, 40)}.")
+    if len(levels) > MAX_LEVELS:
+        raise ValueError(
+            f"y has {len(levels):,} levels, and the limit is {MAX_LEVELS}. Merge some of them."
+        )
+    return levels

@@ -1,0 +1,84 @@
+"""Ordinal regression in PyMC."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayeslin._util.arrays import Array
+from bayeslin.inference.twin import Target
+from bayeslin.inference.twin_weights import weigh
+from bayeslin.latent import twin
+from bayeslin.latent.ordinal.model import LogGaps, Ordinal
+from bayeslin.likelihoods.twin_links import LINKS
+
+
+def _cuts(gaps: Any) -> Any:
+    """About their average."""
+    totals = pt.concatenate([pt.zeros(1), pt.cumsum(gaps)])
+    return totals - totals.mean()
+
+
+def _log_likelihood(link: Any, cuts: Any, scores: Any, ranks: Any) -> Any:
+    """ln(F(upper) − F(lower)) or, above the middle, the same from 1 − F."""
+    is_first, is_last = pt.eq(ranks, 0), pt.eq(ranks, cuts.shape[0])
+    # An end level is given a second cut, which goes unused.
+    padded = pt.concatenate([cuts[:1] - 1, cuts, cuts[-1:] + 1])
+    lower, upper = padded[ranks] - scores, padded[ranks + 1] - scores
+    is_low = pt.cast(is_first | (~is_last & (lower < 0)), "int64")
+    near = link.log_likelihood(pt.switch(is_low, upper, lower), is_low)
+    far = link.log_likelihood(pt.switch(is_low, lower, upper), is_low)
+    return near + pt.log1mexp(pt.switch(is_first | is_last, -50.0, far - near))
+
+
+def model(description: Ordinal) -> pm.Model:
+    """The free variables are "beta" and "gaps". "w" has the cut points and the coefficients."""
+    rows, ranks = description.rows.whole(), np.array(description.likelihood.ranks)
+    link, names = LINKS[type(description.likelihood.link)], list(description.term.names)
+    coords = {"row": np.arange(len(rows)), "term": list(description.design.names)}
+    with pm.Model(coords=coords | {"parameter": names}, model=None) as found:
+        scores, w = twin.linear_scores(description, ("term",))
+        cuts = pt.zeros(1)
+        if count := description.gaps:
+            # Weibull's distribution of shape 2 is Rayleigh's.
+            found.add_coord("gap", np.arange(count))
+            cuts = _cuts(pm.Weibull("gaps", 2, np.sqrt(2) * description.gap_scale, dims="gap"))
+        pm.Deterministic("w", pt.concatenate([cuts - w[0], w[1:]]), dims="parameter")
+        log_p = _log_likelihood(link, cuts, scores[:, None], ranks)
+        pm.Categorical("y", logit_p=log_p, observed=rows.labels, shape=scores.shape, dims="row")
+        if (rows.weights != 1).any():
+            own = _log_likelihood(link, cuts, scores, ranks[rows.labels])
+            weigh("y", pm.Data("sample_weight", rows.weights, dims="row"), own)
+    return found
+
+
+def target(description: Ordinal, whitening: LogGaps) -> Target:
+    rows, width = description.rows.whole(), description.design.width
+    link = LINKS[type(description.likelihood.link)]
+    affine = np.column_stack([whitening.centre, whitening.root])
+    data = {
+        "centre": whitening.centre,
+        "root": whitening.root,
+        "phi": description.design.matrix(rows.X),
+        "offset": rows.add_offset(np.zeros(len(rows))),
+        "ranks": np.take(description.likelihood.ranks, rows.labels),
+        "weights": rows.weights,
+        **twin.prior_data(description.binary, affine[None, :width]),
+    }
+
+    def build(arrays: Mapping[str, Array]) -> pm.Model:
+        with pm.Model(model=None) as whitened:
+            held = {name: pm.Data(name, np.ascontiguousarray(v)) for name, v in arrays.items()}
+            z = pm.Flat("z", shape=held["root"].shape[1])
+            point, split = held["centre"] + held["root"] @ z, held["phi"].shape[1]
+            scores, gaps = held["phi"] @ point[:split] + held["offset"], pt.exp(point[split:])
+            terms = _log_likelihood(link, _cuts(gaps), scores, held["ranks"])
+            # With the Jacobian of the logs.
+            of_gaps = (2 * point[split:] - (gaps / description.gap_scale) ** 2 / 2).sum()
+            total = (held["weights"] * terms).sum() + of_gaps + twin.prior_sum(z, held)
+            pm.Potential("log_posterior", total)
+        return whitened
+
+    return Target((Ordinal, type(link), width, description.gaps), build, data)

@@ -1,0 +1,293 @@
+"""Ordinal regression, against R, finite differences, quadrature and its twin."""
+
+import pickle
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse, stats
+from scipy.special import logsumexp, softmax
+from sklearn.utils.estimator_checks import check_estimator
+
+import bayeslin as bl
+from bayeslin.classifiers.internals import specification
+from bayeslin.cli import main
+from bayeslin.latent.solvers.dense import DenseSolver
+from bayeslin.likelihoods.cloglog import Cloglog
+from bayeslin.likelihoods.cumulative import Cumulative
+from bayeslin.likelihoods.logistic import Logistic
+from bayeslin.likelihoods.probit import Probit
+
+LEVELS = ["Low", "Medium", "High"]
+LINKS = {
+    "logistic": (Logistic(), stats.logistic),
+    "probit": (Probit(), stats.norm),
+    "cloglog": (Cloglog(), stats.gumbel_l),
+}
+# Satisfaction with housing in Copenhagen, from Madsen (1976), Scand. J. Statist. 3, 97-106.
+COUNTS = """
+    21 21 28 34 22 36 10 11 36 61 23 17 43 35 40 26 18 54 13 9 10 8 8 12
+    6 7 9 18 6 7 15 13 13 7 5 11 14 19 37 17 23 40 3 5 23 78 46 43
+    48 45 86 15 25 62 20 23 20 10 22 24 7 10 21 57 23 13 31 21 13 5 6 13
+"""
+FACTORS = {
+    "Cont": ["Low", "High"],
+    "Type": ["Tower", "Apartment", "Atrium", "Terrace"],
+    "Infl": LEVELS,
+    "Sat": LEVELS,
+}
+HOUSING = pd.DataFrame(product(*FACTORS.values()), columns=list(FACTORS)).astype(
+    {name: pd.CategoricalDtype(levels, name == "Sat") for name, levels in FACTORS.items()}
+)
+FREQ = np.array(COUNTS.split(), float)
+
+
+def housing(**settings):
+    model = bl.OrdinalRegression(formula="Sat ~ Infl + Type + Cont", **settings)
+    return model.fit(HOUSING, sample_weight=FREQ)
+
+
+def simulated(rows=60, cuts=(-1.0, 0.5, 1.5), seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"x": rng.normal(3, 2, rows), "g": rng.choice(list("abc"), rows)})
+    X["t"] = rng.normal(size=rows) / 2
+    return X, np.searchsorted(cuts, (X["x"] - 3) / 2 + X["t"] + rng.logistic(size=rows))
+
+
+def described(estimator, *data):
+    model = specification(estimator)
+    return model.describe(model.read_training(*data))
+
+
+# From R's ordinal::clm, version 2022.11.
+@pytest.mark.parametrize(
+    ("link", "values", "errors"),
+    [
+        (
+            "logistic",
+            [-0.49614, 0.69071, 0.56639, 1.28882, -0.57235, -0.36619, -1.09101, 0.36028],
+            [0.12485, 0.12547, 0.10465, 0.12716],
+        ),
+        ("probit", [-0.29983, 0.42672, 0.34642, 0.78291], []),
+        ("cloglog", [-0.79621, 0.05538, 0.38205, 0.91537], [0.08965, 0.08560, 0.07026]),
+    ],
+)
+def test_maximum_likelihood_matches_r(link, values, errors):
+    posterior = housing(link=link, inference="mle").posterior_
+    assert posterior.names[:3].tolist() == ["Low|Medium", "Medium|High", "Infl[Medium]"]
+    assert_allclose(posterior.mean[: len(values)], values, atol=1e-5)
+    assert_allclose(posterior.sd[: len(errors)], errors, atol=1e-5)
+
+
+def test_what_a_fit_reports():
+    fit = housing(inference="mle")
+    assert fit.order_.tolist() == LEVELS
+    assert fit.classes_.tolist() == sorted(LEVELS)
+    assert fit.bic_ == pytest.approx(2 * 1739.575 + 8 * np.log(1681), abs=2e-3)
+    assert fit.odds_ratios().loc["Cont[High]", "median"] == pytest.approx(np.exp(0.36028), 1e-4)
+    low, middle = stats.logistic.cdf([-0.49614, 0.69071])
+    assert_allclose(fit.predict_proba(HOUSING[:1]), [[1 - middle, low, middle - low]], atol=1e-5)
+    assert "Low < Medium < High" in repr(fit.summary())
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_the_likelihood_and_its_derivatives(link):
+    own, reference = LINKS[link]
+    likelihood, rng = Cumulative(own, (2, 0, 3, 1)), np.random.default_rng(0)
+    scores, labels = rng.normal(size=(40, 1)) - [-1.0, 0.2, 0.7], np.arange(40) % 4
+    expected = np.diff(reference.cdf(-scores), prepend=0, append=1)[:, [2, 0, 3, 1]]
+    assert_allclose(likelihood.proba(scores), expected, atol=1e-14)
+    assert_allclose(np.exp(likelihood.log_proba(scores)), expected, atol=1e-14)
+    at, root = likelihood.expand(scores, labels), rng.normal(size=(40, 3, 3))
+    assert_allclose(np.exp(at.value), expected[np.arange(40), labels], atol=1e-14)
+    third = likelihood.third_order(scores, labels, cov := root @ root.mT)
+    for j, step in enumerate(1e-5 * np.eye(3)):
+        ends = (likelihood.expand(scores + k * step, labels) for k in (1, -1))
+        value, slope, bend = ((up - down) / 2e-5 for up, down in zip(*ends, strict=True))
+        assert_allclose(at.slope[:, j], value, atol=1e-6)
+        assert_allclose(at.curvature[:, j], -slope, atol=1e-6)
+        assert_allclose(third[:, j], -(bend * cov).sum(axis=(1, 2)), atol=1e-4)
+    far = scores + rng.choice([-1e6, -50, 50, 1e6], (40, 1))
+    found = *likelihood.expand(far, labels), likelihood.log_integral(far, cov)
+    assert all(np.isfinite(values).all() for values in found)
+
+
+def test_the_fast_sums_are_the_plain_ones():
+    X, y = simulated()
+    model = described(bl.OrdinalRegression(formula="~ x * g + offset(t)"), X, y, 1 + X.index % 3)
+    point = model.start() + 0.1
+    plain = DenseSolver.expand_likelihood(model, point)
+    for fast, slow in zip(model.expand_likelihood(point), plain, strict=True):
+        assert_allclose(fast, slow, atol=1e-9)
+
+
+@pytest.mark.parametrize("link", ["logistic", "probit"])
+def test_two_classes_are_binary_regression(link):
+    X, y = simulated(cuts=[0.0])
+    binary = {"logistic": bl.LogisticRegression, "probit": bl.ProbitRegression}[link]
+    theirs = binary(inference="laplace").fit(X, y)
+    ours = bl.OrdinalRegression(link=link, inference="laplace").fit(X, y)
+    assert ours.log_evidence_ == pytest.approx(theirs.log_evidence_)
+    assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-7)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)
+    assert_allclose(ours.effects(X)["mean"], theirs.effects(X)["mean"], atol=1e-6)
+
+
+def test_reversing_the_scale_changes_only_signs():
+    X, y = simulated()
+    up, down = (
+        bl.OrdinalRegression(order=order, inference="laplace").fit(X, y)
+        for order in (range(4), [3, 2, 1, 0])
+    )
+    assert up.log_evidence_ == pytest.approx(down.log_evidence_)
+    assert_allclose(up.coef_, -down.coef_, atol=1e-7)
+    assert_allclose(up.predict_proba(X), down.predict_proba(X), atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("inference", "cuts"), [("ep", [-1, 1]), ("auto", [-1, 1]), ("auto", [0, 0])]
+)
+def test_the_posterior_against_a_grid(inference, cuts):
+    """With cuts of 0 and 0 the middle level has no rows."""
+    X, y = simulated(40, cuts)
+    fit = bl.OrdinalRegression(order=range(3), formula="~ x + offset(t)", inference=inference)
+    posterior, x = fit.fit(X, y).posterior_, (X["x"] - X["x"].mean()) / X["x"].std(ddof=0)
+    widest = np.ptp(cuts) * 2 + 1.5
+    axes = np.linspace(-2, 2, 25), (np.arange(50) + 0.5) * widest / 50, np.linspace(-1, 4, 25)
+    middle, gap, slope = (values.reshape(-1, 1) for values in np.meshgrid(*axes))
+    scores = slope * x.to_numpy() + X["t"].to_numpy() - middle
+    below = stats.logistic.cdf(np.dstack([-gap / 2 - scores, gap / 2 - scores]))
+    proba = np.diff(below, prepend=0, append=1)
+    prior = stats.norm.logpdf(middle, 0, 5) + stats.norm.logpdf(slope, 0, 2.5)
+    heights = np.log(proba[:, np.arange(40), y]).sum(axis=1)
+    heights += (prior + stats.rayleigh.logpdf(gap, 0, 5))[:, 0]
+    shares, unit = softmax(heights), slope / X["x"].std(ddof=0)
+    centre = middle + unit * X["x"].mean()
+    values = np.hstack([centre - gap / 2, centre + gap / 2, unit])
+    sd = np.sqrt(shares @ (values - shares @ values) ** 2)
+    assert_allclose(posterior.mean / sd, shares @ values / sd, atol=0.04)
+    assert_allclose(posterior.sd, sd, rtol=0.04)
+    assert_allclose(fit.predict_proba(X), np.tensordot(shares, proba, 1), atol=0.01)
+    cell = np.prod([axis[1] - axis[0] for axis in axes])
+    assert fit.log_evidence_ == pytest.approx(logsumexp(heights) + np.log(cell), abs=0.05)
+
+
+@pytest.mark.parametrize("inference", ["laplace", "ep", "skew_ep", "importance"])
+def test_levels_with_no_rows_stay_finite_and_in_order(inference):
+    X, y = simulated()
+    fit = bl.OrdinalRegression(order=range(7), inference=inference, random_state=0)
+    fit.fit(X, np.take([0, 1, 3, 4], y))
+    assert np.isfinite(fit.summary()).all(axis=None)
+    assert (np.diff(fit.posterior_.sample(4000, 0)[:, :6]) > 0).all()
+    assert (np.diff(fit.to_arviz()["posterior"]["w"][..., :6]) > 0).all()
+    for rows in (X[:3], X[:2].assign(x=[-1e6, 1e6])):
+        log_proba = fit.predict_log_proba(rows)
+        assert np.isfinite(log_proba).all()
+        assert_allclose(np.exp(log_proba).sum(axis=1), 1)
+
+
+@pytest.mark.filterwarnings("ignore:.*new")
+def test_effects_and_new_levels_agree_with_predictions():
+    X, y = simulated(300)
+    fit = bl.OrdinalRegression(inference="laplace").fit(X, y)
+    up, down = (fit.predict_proba(X.assign(x=X["x"] + k)).mean(axis=0) for k in (0.01, -0.01))
+    assert_allclose(fit.effects(X)["mean"][:, "x"], 50 * (up - down), atol=2e-4)
+    new = X[:2].assign(g=pd.Categorical(["new"] * 2))
+    drawn, proba = fit.predict_draws(new), fit.predict_proba(new)
+    assert_allclose(drawn.mean("draw"), proba, atol=0.01)
+    ends = drawn.quantile([0.025, 0.975], "draw")
+    assert_allclose(fit.predict_interval(new), ends, atol=0.03)
+
+
+def test_many_and_sparse_rows_recover_the_truth():
+    X, y = simulated(5000)
+    X = sparse.csr_array(X[["x", "t"]].to_numpy())
+    posterior = bl.OrdinalRegression(inference="ep").fit(X, y).posterior_
+    assert (abs(posterior.mean - [0.5, 2.0, 3.0, 0.5, 1.0]) < 3.5 * posterior.sd).all()
+    laplace = bl.OrdinalRegression(inference="laplace").fit(X, y).posterior_
+    assert (abs(posterior.mean - laplace.mean) < 0.1 * posterior.sd).all()
+
+
+def test_the_test_of_one_slope_matches_r():
+    """R's likelihood ratio test gives 0.118, and its slopes by cut are 0.444 and 0.286."""
+    model = described(bl.OrdinalRegression(), HOUSING.iloc[:, :3], HOUSING["Sat"], FREQ)
+    p, _, slopes = next(test for test in model.slope_tests() if test[1] == "Cont[High]")
+    assert_allclose([p, *slopes], [0.118, 0.444, 0.286], atol=0.003)
+    assert model.statements()["One slope for every cut"].startswith("No sign")
+    X, y = simulated(1000)
+    y[(X["g"] == "b") & (y == 2)] = 3
+    words = described(bl.OrdinalRegression(), X, y, None).statements()["One slope for every cut"]
+    assert words.startswith("In doubt")
+    assert "g[b]" in words
+
+
+@pytest.mark.parametrize(
+    ("settings", "labels", "message"),
+    [
+        ({}, list("abcd"), "no order"),
+        ({"order": list("abc")}, list("abcd"), "y has 'd'"),
+        ({"order": "abcd"}, list("abcd"), "each level once"),
+        ({"order": [0, 1, 1, 2, 3]}, range(4), "each level once"),
+        ({"link": "logit"}, range(4), "no link"),
+        ({"formula": "~ 0 + x"}, range(4), "intercepts"),
+        ({"prior": bl.StudentTPrior(3, 1)}, range(4), "Gaussian prior"),
+        ({"order": range(5), "inference": "mle"}, range(4), "No row has 4"),
+    ],
+)
+def test_mistakes_are_named(settings, labels, message):
+    X, y = simulated()
+    with pytest.raises(ValueError, match=message):
+        bl.OrdinalRegression(**settings).fit(X, np.take(labels, y))
+
+
+def test_separation_has_no_maximum():
+    X, y = simulated()
+    with pytest.raises(ValueError, match="separated by 'top'"):
+        bl.OrdinalRegression(inference="mle").fit(X.assign(top=(y == 3) & (X["t"] > 0)), y)
+
+
+def test_softmax_points_here():
+    with pytest.warns(UserWarning, match="OrdinalRegression"):
+        bl.LogisticRegression(inference="laplace").fit(HOUSING[["Cont"]], HOUSING["Sat"])
+
+
+def test_saving_and_the_command(tmp_path, capsys):
+    table, saved = tmp_path / "housing.csv", tmp_path / "fit.bayeslin"
+    HOUSING.assign(n=FREQ).to_csv(table, index=False)
+    options = "--model ordinal --target Sat --weights n --order Low,Medium,High --inference skew_ep"
+    assert main(["fit", str(table), *options.split(), "--save", str(saved)]) == 0
+    assert "Low|Medium" in capsys.readouterr().out
+    expected = housing(inference="skew_ep").predict_proba(HOUSING)
+    for fit in (bl.load(saved), pickle.loads(pickle.dumps(bl.load(saved)))):
+        assert_allclose(fit.predict_proba(HOUSING.iloc[:, :3].astype(str)), expected, atol=1e-3)
+
+
+@pytest.mark.slow
+def test_scikit_learns_checks():
+    words = dict.fromkeys(["check_classifiers_classes"], "Words with no order are refused.")
+    check_estimator(
+        bl.OrdinalRegression(inference="laplace"), expected_failed_checks=words, on_skip=None
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("link", LINKS)
+def test_the_twin_has_the_same_density(link):
+    from bayeslin.latent.ordinal import twin
+
+    X, y = simulated()
+    estimator = bl.OrdinalRegression(link=link, order=[0, 1, 4, 2, 3], formula="~ x + offset(t)")
+    model = described(estimator, X, y, 1 + X.index % 3)
+    coordinates = model.own_coordinates(True)
+    target = twin.target(model, coordinates)
+    whitened = target.build(target.data).compile_logp(mode="FAST_COMPILE")
+    textbook = twin.model(model).compile_logp(jacobian=False, mode="FAST_COMPILE")
+    z = np.random.default_rng(0).normal(size=(3, model.size))
+    points = coordinates.posterior(z[None], {}).pooled
+    expected = model.log_densities(points)
+    found = [textbook({"beta": p[:2], "gaps_log__": np.log(p[2:])}) for p in points]
+    assert_allclose(found, expected)
+    gaps = [whitened({"z": own}) for own in z] - expected - np.log(points[:, 2:]).sum(axis=1)
+    assert np.ptp(gaps) < 1e-8
