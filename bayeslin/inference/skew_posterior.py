@@ -15,9 +15,11 @@ from bayeslin.inference.skew_normal import SkewNormal
 from bayeslin.inference.skewness import Skewness, SkewnessByRow, matrix_power
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.binary import BinaryLikelihood
+from bayeslin.likelihoods.logistic import Logistic
+from bayeslin.likelihoods.softmax import Softmax
 from bayeslin.likelihoods.softmax_integral import cholesky_root, normal_points
 
-_POINTS, _INTERVAL_POINTS = 2**11, 2**13
+_POINTS = 2**13
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,17 +93,26 @@ class SkewScores:
         """ln ∫ p(Cₖ | a) p(a) da (4.145)."""
         if isinstance(likelihood, BinaryLikelihood):
             return self._marginals.log_proba(likelihood)
-        # The points' error in the skewed integral is much the same as in the Gaussian's.
+        assert isinstance(likelihood, Softmax)
+        # The skew acts on the leader's contest with each rival, as it would on two classes.
         found = likelihood.log_integral(self.mean, self.cov)
-        for run, plain, bent in self._points(_POINTS):
-            found[run] += likelihood.log_average(bent) - likelihood.log_average(plain)
+        rows, leader = np.arange(len(found)), found.argmax(axis=1)
+        leads = likelihood.boundaries(leader)
+        mean, variance = np.matvec(leads, self.mean).ravel(), np.vecdot(leads @ self.cov, leads)
+        loadings = (leads @ self.loadings).reshape(len(mean), -1)
+        skewed = skew_normals(self.skewness, mean, loadings, np.sqrt(variance.clip(min=0)).ravel())
+        plain = replace(skewed, skewness=np.zeros(len(mean)))
+        change = skewed.log_proba(Logistic()) - plain.log_proba(Logistic())
+        kept, lost = change.reshape(*variance.shape, 2).transpose(2, 0, 1)
+        found[rows, leader] += kept.sum(axis=1)
+        found[rows[:, None], likelihood.rivals(leader)] += lost
         return log_softmax(found, axis=1)
 
     def proba_quantiles(self, likelihood: Likelihood, levels: Array) -> Array:
         """Of p(Cₖ | a), shaped (levels, rows, classes)."""
         if isinstance(likelihood, BinaryLikelihood):
             return self._marginals.proba_quantiles(likelihood, levels)
-        drawn = (likelihood.proba(bent) for _, _, bent in self._points(_INTERVAL_POINTS))
+        drawn = (likelihood.proba(bent) for bent in self._points())
         return np.hstack([np.quantile(proba, levels, axis=-1) for proba in drawn])
 
     @property
@@ -109,10 +120,10 @@ class SkewScores:
         sd = np.sqrt(self.cov[:, 0, 0])
         return skew_normals(self.skewness, self.mean[:, 0], self.loadings[:, 0], sd)
 
-    def _points(self, count: int) -> Iterator[tuple[slice, Array, Array]]:
-        """Sobol points of each row's scores: Gaussian, and bent as in `Skewness.bend`."""
+    def _points(self) -> Iterator[Array]:
+        """Sobol points of each row's scores, bent as in `Skewness.bend`."""
         identity = np.eye(self.mean.shape[1])
-        half = normal_points(len(identity), count)
+        half = normal_points(len(identity), _POINTS)
         z = np.hstack([half, -half])
         squares = (z[:, None] * z - identity[:, :, None]).reshape(identity.size, -1)
         for run in row_slices(len(self.mean), z.size):
@@ -121,4 +132,4 @@ class SkewScores:
             tensor = self.skewness.among(np.linalg.solve(root, self.loadings[run]))
             tensor = tensor.reshape(*cov.shape[:2], -1)
             shrink = matrix_power(identity + tensor @ tensor.mT / 18, -0.5)
-            yield run, mean + root @ z, mean + root @ shrink @ (z + tensor @ squares / 6)
+            yield mean + root @ shrink @ (z + tensor @ squares / 6)

@@ -45,10 +45,13 @@ class Softmax(Likelihood):
         own = by_class[np.arange(len(labels)), labels]
         return own - np.log(np.exp(by_class, out=by_class).sum(axis=1))
 
+    def rivals(self, labels: Array) -> Array:
+        """Each row's other classes: (rows, K − 1)."""
+        return (labels[:, None] + np.arange(1, self.classes)) % self.classes
+
     def boundaries(self, labels: Array) -> Array:
         """Each other class's lead over a row's own, as slopes in the scores: (rows, K − 1, M)."""
-        others = (labels[:, None] + np.arange(1, self.classes)) % self.classes
-        return self.contrasts[others] - self.contrasts[labels, None]
+        return self.contrasts[self.rivals(labels)] - self.contrasts[labels, None]
 
     def total_and_slopes(self, scores: Array, labels: Array, weights: Array) -> tuple[float, Array]:
         log_p, basis = self.log_proba(scores), self.contrasts.T
