@@ -91,16 +91,14 @@ class ScoresRows(Protocol):
     def posterior(self) -> Posterior: ...
 
     @property
+    def has_coefficients(self) -> bool: ...
+
+    @property
     def unknowns(self) -> Posterior:
         """The posterior in the coordinates that `joint_scores` takes."""
 
     def joint_scores(self, request: Request) -> Iterator[JointScores]:
         """For the request's points in order, in one run or several."""
-
-
-def has_coefficients(predictor: object) -> bool:
-    """Whether it is a regression's, and so has `classes` and a parameter for each feature."""
-    return hasattr(predictor, "joint_scores") and getattr(predictor, "has_coefficients", True)
 
 
 def mean_probability(likelihood: Likelihood, means: Array, variances: Array) -> Array:

@@ -84,6 +84,11 @@ class Predictor(Stored, ABC):
         raise TypeError("Only a sampled posterior has draws.")
 
     @property
+    def has_coefficients(self) -> bool:
+        """Whether it is a regression's, with `classes` and a parameter for each feature."""
+        return False
+
+    @property
     def has_variance(self) -> bool:
         """False where the true posterior may be too heavy-tailed for means and sds."""
         return True

@@ -13,7 +13,7 @@ from scipy.special import logsumexp, ndtr, ndtri
 
 from bayeslin._util.arrays import Array
 from bayeslin.data.products import ScoreCovariance
-from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
+from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
 from bayeslin.inference.predictor import Average
 from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
 from bayeslin.inference.weighted_posterior import WeightedPosterior
@@ -21,7 +21,7 @@ from bayeslin.latent.terms.base import Block, Term
 from bayeslin.likelihoods.base import UNDERFLOW, Likelihood, average_with_error
 
 
-class ScoreDistribution(Protocol):
+class Scores(Protocol):
     def log_proba(self, likelihood: Likelihood) -> Array:
         """ln ∫ p(Cₖ | a) p(a | data) da (4.145), as (rows, classes)."""
 
@@ -145,8 +145,8 @@ class Scoring(NamedTuple):
 
 
 @singledispatch
-def scores_under(posterior: Posterior, term: Term) -> Scoring:
-    """`of` gives a `ScoreDistribution`."""
+def scores_under(posterior: object, term: Term) -> Scoring:
+    """`of` gives `Scores`."""
     raise TypeError(f"A {type(posterior).__name__} gives no scores.")
 
 

@@ -16,7 +16,6 @@ from bayeslin.inference.effects.curves import Axis, strongest_places
 from bayeslin.inference.effects.draws import SUMMARY, Draws
 from bayeslin.inference.effects.marginal import Effects, changes, effect_index
 from bayeslin.inference.effects.odds import coefficient_names, has_odds_ratios, odds_ratios
-from bayeslin.inference.joint import has_coefficients
 from bayeslin.report.embedding import Picture, picture
 from bayeslin.report.figures import curves, replications
 from bayeslin.report.odds import round_steps
@@ -31,7 +30,7 @@ _MOST_CLASSES = 10
 def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     model: Any = findings.reference.predictor
     if (
-        not (has_coefficients(model) and findings.subject.features)
+        not (model.has_coefficients and findings.subject.features)
         or len(model.classes) > _MOST_CLASSES
     ):
         return

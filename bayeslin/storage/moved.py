@@ -120,6 +120,10 @@ MOVED = {
     "agreement.modes:SecondMode": "storage.moved:FormerObject",
     "agreement.gaps:ParameterGaps": "storage.moved:FormerObject",
     "agreement.gaps:PredictionGaps": "storage.moved:FormerObject",
+    "comparison.gaps:IntervalGaps": "inference.agreement.gaps:IntervalGaps",
+    "comparison.gaps:ParameterGaps": "inference.agreement.gaps:ParameterGaps",
+    "comparison.gaps:PredictionGaps": "inference.agreement.gaps:PredictionGaps",
+    "comparison.verdicts:Judgement": "inference.agreement.verdicts:Judgement",
     "report.quick:Check": "check",
     "report.archived_check:ArchivedCheck": "check",
 }

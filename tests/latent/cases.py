@@ -20,6 +20,7 @@ _score = _table.x0 - _table.x1 / 2 + _rng.logistic(size=83)
 _two, _three = _score > 0, np.digitize(_score, [-0.8, 0.8])
 _narrow = _table[["x0", "x1"]]
 _mixed = _narrow.assign(g=pd.Categorical([*np.resize(list("abc"), 82), "unseen"]))
+_grouped = _narrow.assign(g=[*np.resize(list("abcdefgh"), 82), "new"])
 _prior = bl.GaussianPrior(0.05, 0.15, standardize=True)
 _process = partial(bl.GaussianProcessClassifier, kernel=2.0 * RBF(2.0), optimize=False)
 _logistic = bl.LogisticRegression
@@ -32,6 +33,7 @@ MODELS = {
     "softmax": (_logistic, _narrow, _three, 80),
     "wide": (partial(_logistic, prior=_prior), _table, _two, 9),
     "wide softmax": (partial(_logistic, prior=_prior), _table, _three, 9),
+    "groups": (partial(_logistic, formula="~ x0 + (1 | g)"), _grouped, _two, 80),
     "process": (_process, _narrow, _two, 12),
     "inducing": (partial(_process, inducing=12, link="probit"), _narrow, _two, 80),
 }
@@ -47,6 +49,10 @@ CLOSED_FORMS = "laplace", "ep", "skew_ep", "variational", "map", "mle"
 
 def pairs(*methods):
     return [(model, method) for method in methods for model in _ONLY.get(method, MODELS)]
+
+
+# With group effects, the closed forms are held to quadrature in their own tests.
+PINNED_PAIRS = [pair for pair in pairs(*CLOSED_FORMS) if pair[0] != "groups"]
 
 
 def rows_of(model):
@@ -79,7 +85,7 @@ if __name__ == "__main__":
     lines = [
         f'"{model}, {method}": '
         + json.dumps({name: found.round(7).tolist() for name, found in own.items()})
-        for model, method in pairs(*CLOSED_FORMS, "importance")
+        for model, method in [*PINNED_PAIRS, *pairs("importance")]
         for own in [answers(model, method)]
     ]
     PINNED.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

@@ -9,7 +9,7 @@ import pytest
 import bayeslin as bl
 from bayeslin.classifiers.internals import fit_state
 from bayeslin.inference import tolerances
-from tests.latent.cases import CLOSED_FORMS, PINNED, answers, fitted, pairs, rows_of
+from tests.latent.cases import PINNED, PINNED_PAIRS, answers, fitted, pairs, rows_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*unseen")
 
@@ -19,7 +19,7 @@ POSTERIORS = [*pairs("laplace", "ep", "skew_ep", "variational", "importance"), *
 DRAWS = 4000
 
 
-@pytest.mark.parametrize(("model", "method"), pairs(*CLOSED_FORMS))
+@pytest.mark.parametrize(("model", "method"), PINNED_PAIRS)
 def test_a_closed_form_gives_its_pinned_answers(model, method):
     for name, found in answers(model, method).items():
         expected = ANSWERS[f"{model}, {method}"][name]
@@ -47,6 +47,8 @@ def test_probabilities_and_intervals_are_those_of_the_draws(model, method):
         # The fit's own figures may be of as many draws, so the errors are up to √2 times these.
         assert (abs(drawn.mean(axis=0) - proba) < 6 * drawn.std(axis=0) / DRAWS**0.5).all()
         inside = np.mean((lower <= drawn) & (drawn <= upper), axis=0)
+        # `sample_log_proba` averages over a new group's effect, which `predict_draws` draws.
+        inside = inside[:-1] if model == "groups" and drawn is by_row else inside
         np.testing.assert_allclose(inside, 0.5, atol=6 * 0.5 / DRAWS**0.5)
 
 
@@ -65,7 +67,8 @@ def test_the_tree_has_the_posterior_and_each_rows_likelihood(model, method):
     fit, (X, y, _) = fitted(model, method), rows_of(model)
     tree, posterior = fit.to_arviz(X, y), fit.posterior_
     drawn = tree["posterior"]["f" if "f" in tree["posterior"] else "w"].mean(("chain", "draw"))
-    np.testing.assert_allclose((drawn - posterior.mean) / posterior.sd, 0, atol=6 / DRAWS**0.5)
+    mean, sd = posterior.mean[: len(drawn)], posterior.sd[: len(drawn)]
+    np.testing.assert_allclose((drawn - mean) / sd, 0, atol=6 / DRAWS**0.5)
     likelihood = np.exp(tree["log_likelihood"]["y"]).mean(("chain", "draw"))
     own = fit.predict_proba(X)[np.arange(len(y)), np.searchsorted(fit.classes_, y)]
     np.testing.assert_allclose(likelihood, own, atol=6 * 0.25 / DRAWS**0.5)

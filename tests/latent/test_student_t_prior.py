@@ -104,7 +104,7 @@ def test_a_duplicated_column_is_stepped_off_its_saddle():
     np.testing.assert_allclose(np.sort(fit.coef_[0]), np.sort(peak.x[1:]), atol=1e-4)
     assert np.ptp(fit.coef_) > 3
     result = bl.check(fit, X, y, random_state=0)
-    assert result.verdict("coefficients") == "inconclusive"
+    assert result.verdict("coefficients") == "differs"
     assert "several modes" in repr(result)
     assert np.isnan(result.log_evidence)
 

@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 from scipy.special import expit, logit, ndtri
 
 from bayeslin._util.arrays import Array, generator, row_slices
-from bayeslin.inference.joint import JointScores, Request, ScoresRows, has_coefficients
+from bayeslin.inference.joint import JointScores, Request, ScoresRows
 from bayeslin.inference.posterior import (
     DrawnPosterior,
     GaussianPosterior,
@@ -75,7 +75,7 @@ class Draws:
 
     @property
     def has_coefficients(self) -> bool:
-        return has_coefficients(self.predictor)
+        return self.predictor.has_coefficients
 
     def runs(self, *scenarios: Array) -> Iterator[JointScores]:
         rng = np.random.default_rng([self.seed, 1])
