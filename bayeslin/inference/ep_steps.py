@@ -87,9 +87,7 @@ class EPSteps:
         corrected = self._corrected_figures
         own = corrected if fit.posterior is self._corrected else self._figures(fit.posterior)
         of_proba = LEFT_OF_TWO_CLASSES if len(self.class_shares) == 2 else _LEFT_OF_MORE_CLASSES
-        left = self._correction.inflation * np.array(
-            [LEFT_OF_PARAMETERS] * 2 + [_LEFT_OF_PROBABILITIES]
-        )
+        left = self._correction.inflation * np.array([LEFT_OF_PARAMETERS] * 2 + [of_proba])
         terms = zip(left, _gaps(self._plain_figures, corrected), _gaps(own, corrected), strict=True)
         gaps = _Figures(*(share * change + left_out for share, change, left_out in terms))
         return by_estimates(_worst_first(self._in_tolerances(gaps)), most=1.0)

@@ -29,6 +29,7 @@ from bayeslin.latent.terms.groups.ep import GroupedEP
 from bayeslin.latent.terms.groups.exact import ExactDensity
 from bayeslin.latent.terms.groups.leave_one_out import over_components
 from bayeslin.latent.terms.groups.marginal import NODE_COUNTS, MarginalLikelihood, Peak
+from bayeslin.latent.terms.groups.methods import ladder
 from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.terms.groups.nested import NestedPosterior, posterior_peak
 from bayeslin.latent.terms.groups.predictor import GroupedPredictor
@@ -190,8 +191,6 @@ class GroupedRegression(Description):
         )
 
     def ladder(self) -> Ladder:
-        from bayeslin.latent.terms.groups.methods import ladder
-
         return ladder(self)
 
     def predictor(self, posterior: Posterior) -> GroupedPredictor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,10 +17,12 @@ from bayeslin.inference.importance import Importance
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import central_levels
 from bayeslin.inference.skew_ep import SkewEP
-from bayeslin.latent.terms.groups.description import GroupedRegression
 from bayeslin.latent.terms.groups.ep import GroupedEP
 from bayeslin.latent.terms.groups.mle import maximum_likelihood
 from bayeslin.latent.terms.groups.nested import NestedPosterior, nested_posterior
+
+if TYPE_CHECKING:
+    from bayeslin.latent.terms.groups.description import GroupedRegression
 
 _PROBED_ROWS = 64
 # The share of the groups' pull on the coefficients that one linear step leaves as error.
@@ -27,43 +30,43 @@ _LEFT_OF_SHIFT = 0.1
 
 
 @dataclass(frozen=True)
-class NestedEP(Method[GroupedRegression]):
+class NestedEP(Method["GroupedRegression"]):
     """The coefficients and effects by EP, and the sds by numerical integration."""
 
     name, title, phrase = "ep", "EP", "EP"
     merit = ExpectationPropagation.merit
     predictives = ("plugin", "integral")
 
-    def fit(self, description: GroupedRegression, random_state: Seed) -> Fit:
+    def fit(self, description: "GroupedRegression", random_state: Seed) -> Fit:
         return GroupedEP(description.mixed).fit(skewed=False)
 
 
 @dataclass(frozen=True)
-class NestedSkewEP(Method[GroupedRegression]):
+class NestedSkewEP(Method["GroupedRegression"]):
     """The same, with the skew of the coefficients and of each effect."""
 
     name, title, phrase = "skew_ep", "skew EP", "skew EP"
     merit = SkewEP.merit
     predictives = ("plugin", "integral")
 
-    def fit(self, description: GroupedRegression, random_state: Seed) -> Fit:
+    def fit(self, description: "GroupedRegression", random_state: Seed) -> Fit:
         return GroupedEP(description.mixed).fit(skewed=True)
 
 
 @dataclass(frozen=True)
-class NestedLaplace(Method[GroupedRegression]):
+class NestedLaplace(Method["GroupedRegression"]):
     """The effects by Laplace's method, and the sds by numerical integration."""
 
     name = "laplace"
     title = phrase = "Laplace"
     predictives = ("plugin", "integral")
 
-    def fit(self, description: GroupedRegression, random_state: Seed) -> Fit:
+    def fit(self, description: "GroupedRegression", random_state: Seed) -> Fit:
         return nested_posterior(description.mixed, quadrature=False)
 
 
 @dataclass(frozen=True)
-class NestedQuadrature(Method[GroupedRegression]):
+class NestedQuadrature(Method["GroupedRegression"]):
     """The effects by adaptive Gauss–Hermite quadrature, and the sd by numerical integration."""
 
     name = title = phrase = "quadrature"
@@ -71,15 +74,15 @@ class NestedQuadrature(Method[GroupedRegression]):
     predictives = ("plugin", "integral")
 
     @classmethod
-    def obstacle(cls, description: GroupedRegression) -> str | None:
+    def obstacle(cls, description: "GroupedRegression") -> str | None:
         return None if description.mixed.has_scalar_effects else "one factor with one term"
 
-    def fit(self, description: GroupedRegression, random_state: Seed) -> Fit:
+    def fit(self, description: "GroupedRegression", random_state: Seed) -> Fit:
         return nested_posterior(description.mixed, quadrature=True)
 
 
 @dataclass(frozen=True)
-class MarginalMaximumLikelihood(Method[GroupedRegression]):
+class MarginalMaximumLikelihood(Method["GroupedRegression"]):
     """The effects by quadrature where it applies, and otherwise by Laplace's method."""
 
     name = "mle"
@@ -89,7 +92,7 @@ class MarginalMaximumLikelihood(Method[GroupedRegression]):
     uses_prior = False
     predictives = ("plugin", "integral")
 
-    def fit(self, description: GroupedRegression, random_state: Seed) -> Fit:
+    def fit(self, description: "GroupedRegression", random_state: Seed) -> Fit:
         return maximum_likelihood(description.mixed)
 
 
@@ -105,7 +108,7 @@ GROUPED_METHODS: tuple[type[Method], ...] = (
 )
 
 
-def ladder(model: GroupedRegression) -> Ladder:
+def ladder(model: "GroupedRegression") -> Ladder:
     """Skew EP costs less than Laplace's method here, and is the closer, so it comes first."""
     step, rows = _SkewEPStep(model), len(model.rows)
     # Importance sampling takes each row at many nodes, and NUTS needs a gradient too.
@@ -116,7 +119,7 @@ def ladder(model: GroupedRegression) -> Ladder:
 
 @dataclass(eq=False)
 class _SkewEPStep:
-    model: GroupedRegression
+    model: "GroupedRegression"
 
     def fit(self) -> Fit:
         self._run = run = GroupedEP(self.model.mixed)
