@@ -5,7 +5,6 @@ formats 1 and 2 name paths, which `moved.py` maps to tags. Each class extends
 `_util.pickling.Stored`.
 """
 
-from functools import cache
 from importlib import import_module
 
 CLASSES = {
@@ -173,7 +172,6 @@ def class_at(path: str) -> type:
     return getattr(import_module(f"bayeslin.{module}"), name)
 
 
-@cache
 def tag_of(kind: type) -> str | None:
     """The tag of exactly this class. A subclass has none: its code could not be loaded."""
     if not kind.__module__.startswith("bayeslin."):
