@@ -23,7 +23,7 @@ from bayeslin.data.rows import Rows
 from bayeslin.data.sample import Sample, needing_training_data
 from bayeslin.data.training import Training
 from bayeslin.formulas.monomials import are_products
-from bayeslin.formulas.uses import has_group_terms
+from bayeslin.formulas.uses import has_group_terms, has_smooths
 from bayeslin.inference.base import Fit, Method, choose_method
 from bayeslin.inference.ep import ExpectationPropagation
 from bayeslin.inference.laplace import Laplace, LaplaceShiftWarning
@@ -45,6 +45,10 @@ from bayeslin.latent.terms.groups.methods import GROUPED_METHODS
 from bayeslin.latent.terms.groups.notes import warn_if_laplace_is_off
 from bayeslin.latent.terms.groups.predictor import GroupedPredictor
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
+from bayeslin.latent.terms.smooth.methods import SMOOTH_METHODS
+from bayeslin.latent.terms.smooth.model import Smoothed
+from bayeslin.latent.terms.smooth.penalty import check_smooths, with_smooths
+from bayeslin.latent.terms.smooth.tree import with_smooth_sds
 from bayeslin.latent.terms.span.term import SpanTerm
 from bayeslin.latent.wide import WideRegression
 from bayeslin.likelihoods.base import Likelihood
@@ -152,10 +156,14 @@ class RegressionClassifier(ReportsEffects):
 
     @property
     def _offered(self) -> tuple[type[Method], ...]:
+        if has_smooths(self.formula):
+            return SMOOTH_METHODS
         return GROUPED_METHODS if has_group_terms(self.formula) else self._methods
 
     @property
     def _model_name(self) -> str:
+        if has_smooths(self.formula):
+            return f"{type(self).__name__} with smooths"
         return type(self).__name__ + " with group effects" * has_group_terms(self.formula)
 
     @property
@@ -170,10 +178,16 @@ class RegressionClassifier(ReportsEffects):
     @property
     def _learns_in_batches(self) -> bool:
         return self._infers_by("auto", "ep", "laplace") and not (
-            self._chooses_scale or has_group_terms(self.formula)
+            self._chooses_scale or has_group_terms(self.formula) or has_smooths(self.formula)
         )
 
-    def _describe(self, training: Training) -> Regression | GroupedRegression:
+    def _describe(self, training: Training) -> Any:
+        if not training.columns.smooths:
+            return self._describe_unpenalised(training)
+        check_smooths(training, self.prior)
+        return Smoothed.of(self._describe_unpenalised(training))
+
+    def _describe_unpenalised(self, training: Training) -> Regression | GroupedRegression:
         if not training.columns.groups:
             return self._describe_fixed(training)
         check_two_classes(len(training.classes))
@@ -196,7 +210,7 @@ class RegressionClassifier(ReportsEffects):
         # Constant columns that are left out may leave no more weights than rows.
         is_wide = in_span and design.width > len(rows)
         if self._has_default_shape:
-            basis = centred_basis(design, rows)
+            basis = with_smooths(centred_basis(design, rows), design)
             # A wide fit never forms a Hessian over the columns.
             design = design if is_wide else basis.design_of(design)
         if isinstance(self.prior, WeightPrior):
@@ -243,7 +257,7 @@ class RegressionClassifier(ReportsEffects):
         if isinstance(self.prior, str) and self.prior != "auto":
             return self._chooses_scale
         # A first batch is no guide to the rows that will come.
-        return not (training.more_to_come or training.columns.groups) and has_few_rows(
+        return not (training.more_to_come or training.columns.has_sds) and has_few_rows(
             design, training.rows, len(training.classes)
         )
 
@@ -253,7 +267,7 @@ class RegressionClassifier(ReportsEffects):
         return (
             terms > len(rows)
             and (rows.is_array or rows.is_sparse)
-            and not (training.more_to_come or training.columns.groups)
+            and not (training.more_to_come or training.columns.has_sds)
             and isinstance(self.prior, str | Mapping | GaussianPrior)
         )
 
@@ -325,8 +339,9 @@ class RegressionClassifier(ReportsEffects):
         if (offsets := self._columns.offsets(rows.X)) is not None:
             rows = replace(rows, offset=offsets)
         model = self._regression(likelihood, prior, self._predictor.design, classes, rows)
-        if self._columns.groups:
-            return self._with_groups(model)
+        if self._columns.has_sds:
+            base = self._with_groups(model) if self._columns.groups else model
+            return Smoothed(base) if self._columns.smooths else base
         term = self._predictor.term
         return WideRegression.of(model, term.span) if isinstance(term, SpanTerm) else model
 
@@ -352,14 +367,14 @@ class RegressionClassifier(ReportsEffects):
                 rows = Rows(self._read(sample.X), sample.codes(self.classes_), sample.weights)
                 if found := self._difference(model := self._model_on(rows)):
                     raise ValueError(f"These differ: {found}.")
-            data = model, sample.positions
-        if isinstance(self._predictor, GroupedPredictor):
-            return grouped_tree.contents(self._predictor, self.random_state, data)
-        return tree.contents(
-            self._predictor, partial(tree.coefficients, self._fitted_prior), self.random_state, data
-        )
+            data = getattr(model, "base", model), sample.positions
+        if isinstance(fit := self._predictor, GroupedPredictor):
+            return with_smooth_sds(grouped_tree.contents(fit, self.random_state, data), fit)
+        variables = partial(tree.coefficients, self._fitted_prior)
+        return with_smooth_sds(tree.contents(fit, variables, self.random_state, data), fit)
 
-    def _fitted_twin(self, description: Regression | GroupedRegression) -> Any:
+    def _fitted_twin(self, description: Any) -> Any:
+        description = getattr(description, "base", description)
         in_batches = np.isnan(self._fitted_data.log_likelihood)
         own = description.in_full
         model: Any = tree.for_twin(own, self._predictor, self._fitted_prior, in_batches)
@@ -370,6 +385,7 @@ class RegressionClassifier(ReportsEffects):
                 fit.covariance.names, description.mixed.covariance.names
             )
             model = self._with_groups(model) if is_fits else description
+        model = Smoothed(model) if model.design.columns.smooths else model
         return twin_of(model).model(model)
 
     def _prior_scales(self, model: Regression) -> PriorScales:
@@ -394,8 +410,8 @@ class RegressionClassifier(ReportsEffects):
             raise AttributeError(
                 "estimated_shift_ needs inference='auto' or 'laplace', and all the rows at once."
             )
-        if is_grouped:
-            raise AttributeError("estimated_shift_ needs inference='auto' with these group terms.")
+        if self._columns.has_sds:
+            raise AttributeError("estimated_shift_ needs inference='auto' with these terms.")
         if np.isnan(self._fitted_data.log_likelihood):
             raise AttributeError(
                 "estimated_shift_ needs all the rows at once, so partial_fit gives none."
@@ -415,6 +431,14 @@ class RegressionClassifier(ReportsEffects):
         if not isinstance(self._predictor, GroupedPredictor):
             raise AttributeError("group_effects_ needs a formula with a term such as (1 | g).")
         return self._predictor.effect_table()
+
+    @property
+    def edf_(self) -> pd.Series:
+        """Each smooth's effective degrees of freedom, from 1 for a straight line up to k − 1."""
+        check_is_fitted(self)
+        if (smooths := self._predictor.smooths) is None:
+            raise AttributeError("edf_ needs a formula with a term such as s(x).")
+        return pd.Series(smooths.edf, pd.Index(smooths.labels, name="smooth"), name="edf")
 
     @property
     def prior_scale_(self) -> float:
@@ -441,4 +465,6 @@ class RegressionClassifier(ReportsEffects):
         free += min(len(fit.likelihood.contrasts), len(totals) - 1) * len(fit.design.kept)
         if isinstance(self._predictor, GroupedPredictor):
             free += self._predictor.covariance.size
+        if self._columns.smooths:
+            free += self.edf_.sum() - len(self._predictor.design.smooth_names)
         return float(-2 * self._fitted_data.log_likelihood + free * np.log(totals.sum()))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -291,7 +291,14 @@ class ReportsEffects(ReportsAverages):
     """A regression also has coefficients."""
 
     def summary(self) -> pd.DataFrame:
-        table = super().summary()
+        table, curves = super().summary(), ""
+        if smooths := (model := cast(Any, fit_state(self).predictor)).smooths:
+            table = table.drop(model.design.smooth_names)
+            table["edf"] = pd.Series(smooths.edf, smooths.names)
+            if fit_state(self).method.is_point:
+                table.loc[smooths.names, table.columns[1:-1]] = np.nan
+            zeros = [f"{s.label} is 0 at {s.baseline:.4g}" for s, _ in self._columns.smooths]
+            curves = f"A smooth with an edf of 1 is a straight line. {', '.join(zeros)}."
         centred = (
             "Each class's weights are centred: they sum to zero over the classes. odds_ratios has "
             f"them against {listing(self.classes_[:1])}."
@@ -302,6 +309,7 @@ class ReportsEffects(ReportsAverages):
             table,
             centred if len(self._predictor.likelihood.contrasts) > 1 else "",
             self._baselines(),
+            curves,
             prior.format(**table.attrs) if has_prior else "",
         )
 

@@ -129,7 +129,8 @@ def _with_predict(quantities: Quantities, draws: Draws, read: Callable[[Any], Ar
             proba = own.proba(*own(rows)).transpose(2, 0, 1)
             return proba[..., 0] if proba.shape[-1] == 1 else proba
 
-        table = pd.DataFrame(run.parameters, columns=draws.predictor.posterior.names)
+        names = draws.predictor.posterior.names[: run.parameters.shape[1]]
+        table = pd.DataFrame(run.parameters, columns=names)
         plain = {
             name: (lambda w, f=f: f(w, predict)) if _takes_predict(f) else f
             for name, f in quantities.items()

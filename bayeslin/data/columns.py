@@ -23,6 +23,7 @@ from bayeslin.formulas.coding import Coding
 from bayeslin.formulas.expressions import Expression
 from bayeslin.formulas.formula import Formula
 from bayeslin.formulas.groups import GroupTerm
+from bayeslin.formulas.smooths import Smooth
 from bayeslin.formulas.variables import UNKNOWN, Indicators, Variable
 
 # What users pass as X. Tables of polars, Arrow and Dask count as array-like.
@@ -172,6 +173,15 @@ class Columns(Stored):
     @property
     def groups(self) -> tuple[GroupTerm, ...]:
         return self.formula.groups if self.formula else ()
+
+    @property
+    def smooths(self) -> list[tuple[Smooth, slice]]:
+        return self.formula.coding.smooths if self.formula else []
+
+    @property
+    def has_sds(self) -> bool:
+        """Whether any term has a prior whose sd is itself inferred."""
+        return bool(self.groups or self.smooths)
 
     def offsets(self, X: Array) -> Array | None:
         """What a formula adds to each row's score, if it has an offset."""

@@ -114,6 +114,13 @@ class Design(Stored):
         return name_array([own] * self.intercept + list(features[self.kept]))
 
     @property
+    def smooth_names(self) -> list[str]:
+        """Those of `names` that are heights of a smooth's curve, and no coefficients to read."""
+        return [
+            name for _, span in self.columns.smooths for name in self.columns.coding.names[span]
+        ]
+
+    @property
     def left_out(self) -> list[str]:
         """The constant columns: these have no coefficient."""
         one_level = [c.name for c in self.columns.items if len(c.levels) == 1]

@@ -11,6 +11,7 @@ ARGUMENTS = dict.fromkeys((*ELEMENTWISE, "offset", "factor"), ("x",)) | {
     "poly": ("x", "degree", "raw"),
     "bs": ("x", "df", "knots", "degree"),
     "ns": ("x", "df", "knots"),
+    "s": ("x", "k", "by"),
 }
 _OTHERS_NAMES = {"relevel": "C", "ln": "log", "standardize": "scale"}
 _TRUTHS = {"TRUE": True, "True": True, "T": True, "FALSE": False, "False": False, "F": False}
@@ -29,7 +30,9 @@ def refuse_unknown_functions(tree: Node) -> None:
             tree.start,
         )
     if tree.kind == "call":
-        refuse_unknown_functions(arguments(tree)["x"])
+        for name, part in arguments(tree).items():
+            if name in ("x", "by"):
+                refuse_unknown_functions(part)
     else:
         for part in tree.parts:
             refuse_unknown_functions(part)
@@ -44,6 +47,9 @@ def arguments(call: Node) -> dict[str, Node]:
         name = part.text if named else names[min(place, len(names) - 1)]
         if name not in names or name in found or (named and name == "x"):
             raise MistakeError(f"{usage}, and cannot use {part}.", part.start)
+        if call.text == "s" and place and not named:
+            problem = "s takes one column. Name its other arguments, as in s(x, k=5, by=g)."
+            raise MistakeError(problem, part.start)
         found[name] = part.parts[0] if named else part
     if "x" not in found:
         raise MistakeError(f"{call.text} needs a column.", call.start)

@@ -11,6 +11,7 @@ import numpy as np
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import row_at, warn
 from bayeslin._util.pickling import Stored
+from bayeslin.formulas.smooths import Smooth
 from bayeslin.formulas.variables import Indicators, Spline, Variable
 
 
@@ -46,6 +47,12 @@ class Coding(Stored):
             if all(isinstance(self.variables[v], Indicators) for v in term)
             for name in self.names[span]
         ]
+
+    @cached_property
+    def smooths(self) -> list[tuple[Smooth, slice]]:
+        """Each with the places of its features, which come after all the others."""
+        firsts = ((self.variables[term[0]], span) for term, span in self._spans())
+        return [(first, span) for first, span in firsts if isinstance(first, Smooth)]
 
     def features(self, X: Array) -> Array:
         """Shape (rows, features)."""

@@ -1,7 +1,7 @@
 """Learning a formula's variables from training rows: levels, knots and scalings."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -15,6 +15,7 @@ from bayeslin.formulas import bases, calls
 from bayeslin.formulas.coding import Coding, refuse_non_finite
 from bayeslin.formulas.contrasts import code_terms
 from bayeslin.formulas.expressions import COMPARISONS, OPERATIONS, Expression
+from bayeslin.formulas.smooths import Level, Smooth
 from bayeslin.formulas.syntax import MistakeError, Node
 from bayeslin.formulas.terms import ExpandedTerms
 from bayeslin.formulas.variables import (
@@ -28,6 +29,7 @@ from bayeslin.formulas.variables import (
 
 MAX_DEGREE = 20
 MAX_SPLINES = 500
+DEFAULT_KNOTS, MAX_KNOTS = 10, 100
 
 
 class _Column(Protocol):
@@ -65,18 +67,22 @@ class Learner:
         places: dict[Variable, int] = {}
         place_of: dict[Node, int] = {}
         every_level = {}
-        for node in dict.fromkeys(node for term in side.terms for node in term):
+        plain = [term for term in side.terms if not term[0].calls("s")]
+        for node in dict.fromkeys(node for term in plain for node in term):
             variable, level_names = self._variable(node)
             # C(x) and x are one variable where x is a category already.
             place_of[node] = places.setdefault(variable, len(places))
             if level_names:
                 every_level[place_of[node]] = level_names
-        terms = [tuple(dict.fromkeys(place_of[node] for node in term)) for term in side.terms]
+        terms = [tuple(dict.fromkeys(place_of[node] for node in term)) for term in plain]
         for place in self.incomplete if mark_missing else ():
             if (column := self.columns[place]).kind == "number" and not column.levels:
                 name = f"{column.name}[missing]"
                 marker = Expression("missing", (Expression("column", value=place),))
                 terms.append((places.setdefault(Variable(name, (name,), marker), len(places)),))
+        for call in side.smooths:
+            for parts in self._smooths(call, **calls.arguments(call)):
+                terms.append(tuple(places.setdefault(part, len(places)) for part in parts))
         coding = code_terms(list(places), every_level, terms, side.intercept, max_weights)
         names = pd.Index(coding.names)
         if names.has_duplicates:
@@ -234,6 +240,36 @@ class Learner:
         names = _numbered(call, len(inner) + least)
         kind = NaturalSpline if is_natural else Spline
         return kind(str(call), names, argument, (low, *inner, high), order)
+
+    def _smooths(
+        self, call: Node, x: Node, k: Node | None = None, by: Node | None = None
+    ) -> Iterator[tuple[Variable, ...]]:
+        """A term for each curve: its smooth, and any level or number that multiplies it."""
+        argument, stem = self.expression(x), f"s({x})"
+        values = self._values(call, argument)
+        size = DEFAULT_KNOTS if k is None else calls.whole_number(k, 3, MAX_KNOTS)
+        for factor in self._multipliers(by) if by else [None]:
+            z, label = np.ones(len(values)), stem
+            if factor and by:
+                z, label = (
+                    factor.basis(self._values(by, factor.argument))[0],
+                    f"{stem}:{factor.label}",
+                )
+            own, counts = values[z != 0], self.counts[z != 0]
+            _need_distinct(Node("name", label, (), call.start), own, 3)
+            smooth = Smooth.learn(stem, argument, own, counts, size)
+            root = np.divide(smooth.root, np.sqrt(np.average(z[z != 0] ** 2, weights=counts)))
+            smooth = replace(smooth, label=label, root=tuple(map(tuple, root.tolist())))
+            yield (smooth, factor) if factor else (smooth,)
+
+    def _multipliers(self, by: Node) -> Sequence[Variable | None]:
+        found, every = self._variable(by)
+        if not isinstance(found, Indicators):
+            if type(found) is not Variable:
+                raise MistakeError(f"by takes a category or a number, not {by}.", by.start)
+            return [found]
+        pairs = zip(every, found.known, strict=True)
+        return [Level(name, (name,), found.argument, code, 1 / len(every)) for name, code in pairs]
 
 
 def _code(label: str, levels: dict[float, object], level: Node) -> float:

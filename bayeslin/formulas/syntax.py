@@ -38,11 +38,16 @@ class Node:
     def holds(self, kind: str) -> bool:
         return any(self.every(kind))
 
+    @property
+    def by(self) -> tuple["Node", ...]:
+        """What a call has as its `by=`, if anything."""
+        return tuple(p.parts[0] for p in self.parts if (p.kind, p.text) == ("keyword", "by"))
+
     def names(self) -> Iterator["Node"]:
         """Every mention of a column. A function's later arguments are settings, not columns."""
         if self.kind == "name":
             yield self
-        elif self.kind != "keyword":
+        elif self.kind != "keyword" or self.text == "by":
             for part in self.parts[:1] if self.calls("C", "poly", "bs", "ns") else self.parts:
                 yield from part.names()
 

@@ -1,7 +1,7 @@
 """The algebra of terms: `a * b` is `a + b + a:b`, and so on, as in R."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from bayeslin.formulas.syntax import MistakeError, Node
@@ -23,6 +23,10 @@ class ExpandedTerms:
     offsets: list[Node]
     groups: list[Node]
 
+    @property
+    def smooths(self) -> list[Node]:
+        return [term[0] for term in self.terms if term[0].calls("s")]
+
 
 def expand(tree: Node, others: list[str], max_terms: int) -> ExpandedTerms:
     """`others` are the columns that a full stop stands for."""
@@ -32,13 +36,21 @@ def expand(tree: Node, others: list[str], max_terms: int) -> ExpandedTerms:
         special = [part for part in term if part.kind == "|" or part.calls("offset")]
         if special and len(term) > 1:
             raise MistakeError("Offsets and group terms can only be added.", special[0].start)
+        if len(term) > 1 and (smooth := next((p for p in term if p.calls("s")), None)):
+            problem = "A smooth can only be added. For a curve in each level, write s(x, by=g)."
+            raise MistakeError(problem, smooth.start)
         if not special:
             terms.append(term)
         elif special[0].kind == "|":
             groups.append(special[0])
         else:
             offsets.append(special[0])
-    return ExpandedTerms(expander.intercept, terms, offsets, groups)
+    found = ExpandedTerms(expander.intercept, terms, offsets, groups)
+    # A smooth holds its own straight line, but not the heights that its levels' curves are at.
+    lines = [smooth.parts[:1] for smooth in found.smooths if not smooth.by]
+    heights = [smooth.by for smooth in found.smooths if smooth.by]
+    kept = [term for term in dict.fromkeys(terms + heights) if term not in lines]
+    return replace(found, terms=sorted(kept, key=len))
 
 
 @dataclass

@@ -14,6 +14,13 @@ def has_group_terms(formula: object) -> bool:
     return isinstance(formula, str) and "|" in formula and sides(formula)[1].holds("|")
 
 
+def has_smooths(formula: object) -> bool:
+    """Likewise for a term like s(x)."""
+    if not (isinstance(formula, str) and "(" in formula):
+        return False
+    return any(call.calls("s") for call in sides(formula)[1].every("call"))
+
+
 def grouping_columns(formula: str) -> list[str]:
     return [name.text for bar in sides(formula)[1].every("|") for name in bar.parts[1].names()]
 
@@ -47,6 +54,9 @@ def expanded(
         effects, factors = (expand(part, others, max_terms) for part in bar.parts)
         if effects.groups or effects.offsets or not (effects.intercept or effects.terms):
             raise MistakeError("Before | goes 1, or terms such as 1 + x.", bar.start)
+        if effects.smooths:
+            problem = "A smooth cannot go before |. For a curve in each level, write s(x, by=g)."
+            raise MistakeError(problem, bar.start)
         plain = all(node.kind == "name" for term in factors.terms for node in term)
         if factors.groups or factors.offsets or not (plain and factors.terms):
             raise MistakeError("After | goes a column, or columns as a:b or a/b.", bar.start)
@@ -77,7 +87,7 @@ def column_uses(right: Node) -> dict[str, str]:
             for part in node.parts:
                 yield from uses(part, "category" if node.holds("text") else "any")
         elif node.kind == "call":
-            yield from uses(node.parts[0], "number")
+            yield from chain(uses(node.parts[0], "number"), *(uses(by, "any") for by in node.by))
         else:
             for part in node.parts:
                 yield from uses(part, use)

@@ -1,7 +1,7 @@
 """From a posterior over a term's weights to class probabilities (§4.5.2, §6.4.6)."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -24,6 +24,7 @@ from bayeslin.inference.posterior import (
 from bayeslin.inference.predictor import Average, Predictor
 from bayeslin.latent.scores import Scoring, scores_at, scores_under
 from bayeslin.latent.terms.base import Term
+from bayeslin.latent.terms.smooth.penalty import Wiggliness
 from bayeslin.likelihoods.base import Likelihood
 
 
@@ -38,14 +39,29 @@ class LatentPredictor(Predictor):
     classes: Array
     weights: Any
     heavy_tailed: bool = False
+    smooths: Wiggliness | None = field(default=None, kw_only=True)
 
     # The parameters.
 
     @cached_property
     def posterior(self) -> Posterior:
+        return self._with_smooths(self._reported, in_logs=False)
+
+    @cached_property
+    def compared(self) -> Posterior:
+        return self._with_smooths(self._reported, in_logs=True)
+
+    def compared_scale(self, place: int) -> str:
+        return "log " if place >= len(self._reported.names) else ""
+
+    @cached_property
+    def _reported(self) -> Posterior:
         return self.term.posterior(
             self.weights, self.to_user_units, self.parameter_names, self.likelihood
         )
+
+    def _with_smooths(self, others: Any, in_logs: bool) -> Any:
+        return self.smooths.after(others, in_logs) if self.smooths else others
 
     @property
     def parameter_names(self) -> Array:
@@ -168,15 +184,16 @@ class LatentPredictor(Predictor):
 
     @property
     def working_draws(self) -> SampledPosterior:
-        return self.weights
+        return self._with_smooths(self.weights, in_logs=True)
 
     def thinned(self, most: int) -> Self:
-        is_drawn = isinstance(self.weights, DrawnPosterior)
-        return replace(self, weights=self.weights.thinned(most)) if is_drawn else self
+        if not isinstance(self.weights, DrawnPosterior):
+            return self
+        return replace(self, weights=self.weights.thinned(most), smooths=None)
 
     def with_moments_of(self, reference: Predictor) -> list[Predictor] | None:
         # Maximum likelihood may have used other coordinates than a t prior does.
-        if not self._is_gaussian or reference.dimension != self.dimension:
+        if not self._is_gaussian or self.smooths or reference.dimension != self.dimension:
             return None
         drawn = reference.working_draws.as_gaussian()
         mean, root = {"centre": drawn.centre}, {"root": drawn.root}

@@ -1,6 +1,6 @@
 """Regression, with each of its links, in PyMC."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,11 @@ from bayeslin.latent.terms.priors import StudentTPrior
 from bayeslin.likelihoods.twin_links import LINKS
 
 
-def model(description: Regression) -> pm.Model:
-    """The free variable "beta" has the prior. "w" and the data "X" are in the user's units."""
+def model(description: Regression, scaled: Callable[[Any], Any] | None = None) -> pm.Model:
+    """The free variable "beta" has the prior. "w" and the data "X" are in the user's units.
+
+    Where the prior's scale rests on further variables, `scaled` makes them and applies them.
+    """
     description = description.in_full
     design, rows = description.design, description.rows.whole()
     link = LINKS[type(description.likelihood)]
@@ -33,7 +36,7 @@ def model(description: Regression) -> pm.Model:
 
     # Without `model=None`, PyMC would add all this to any model that the user has open.
     with pm.Model(coords=coords, model=None) as twin:
-        scores, w = linear_scores(description, dims)
+        scores, w = linear_scores(description, dims, scaled)
         pm.Deterministic("w", w - w.mean(axis=0) if "class" in dims else w, dims=dims)
         link.observe(scores, rows.labels)
         if (rows.weights != 1).any():
@@ -42,7 +45,9 @@ def model(description: Regression) -> pm.Model:
     return twin
 
 
-def linear_scores(description: Regression, dims: tuple[str, ...]) -> tuple[Any, Any]:
+def linear_scores(
+    description: Regression, dims: tuple[str, ...], scaled: Callable[[Any], Any] | None = None
+) -> tuple[Any, Any]:
     """Add "X" and "beta" to the open model. Return the scores, and the user's weights."""
     design, rows, prior = description.design, description.rows.whole(), description.prior
     assert prior is not None
@@ -50,6 +55,7 @@ def linear_scores(description: Regression, dims: tuple[str, ...]) -> tuple[Any, 
     columns = np.hstack([np.tile(ones, (len(rows), 1)), design.features(rows.X)])
     X = pm.Data("X", columns, dims=("row", dims[-1]))
     beta = _weights(prior, dims, tuple(len(pm.Model.get_context().coords[dim]) for dim in dims))
+    beta = scaled(beta) if scaled else beta
     if isinstance(prior, DefaultPrior) and prior.mixing:
         beta = _mixed(beta, prior.mixing.matrix.tocoo()) + prior.mean
     if isinstance(design, CentredDesign):

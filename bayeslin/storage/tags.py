@@ -35,6 +35,8 @@ CLASSES = {
     "polynomial": "formulas.variables:Polynomial",
     "spline": "formulas.variables:Spline",
     "natural_spline": "formulas.variables:NaturalSpline",
+    "smooth": "formulas.smooths:Smooth",
+    "smooth_level": "formulas.smooths:Level",
     "group_term": "formulas.groups:GroupTerm",
     "design": "data.design:Design",
     "centred_design": "data.centred_design:CentredDesign",
@@ -135,6 +137,13 @@ CLASSES = {
     "effects_component": "latent.terms.groups.effects:Component",
     "nested_posterior": "latent.terms.groups.nested:NestedPosterior",
     "marginal_maximum": "latent.terms.groups.mle:Maximum",
+    # Smooths
+    "smooth_laplace": "latent.terms.smooth.methods:SmoothLaplace",
+    "smooth_ep": "latent.terms.smooth.methods:SmoothEP",
+    "smooth_skew_ep": "latent.terms.smooth.methods:SmoothSkewEP",
+    "smooth_reml": "latent.terms.smooth.methods:SmoothREML",
+    "mixture_posterior": "latent.hyper.mixture:MixturePosterior",
+    "wiggliness": "latent.terms.smooth.penalty:Wiggliness",
     # Comparisons
     "comparison": "comparison.results:Comparison",
     "subject": "comparison.estimator_subject:EstimatorSubject",

@@ -98,7 +98,7 @@ def test_predictions_for_a_known_group_and_a_new_one(name):
 
 def test_draws_have_the_posteriors_moments():
     posterior = both_ways("spread")[1].posterior
-    posterior = posterior.mapped(lambda w: 3 * w, np.exp, posterior.names)
+    posterior = posterior.mapped(lambda w: 3 * w, posterior.names, np.exp)
     draws = posterior.sample(40_000, 0)
     assert (np.abs(draws.mean(axis=0) - posterior.mean) < 4 * posterior.sd / 200).all()
     scale = np.outer(posterior.sd, posterior.sd)

@@ -127,7 +127,7 @@ class Draws:
         if not self.has_coefficients or len(self.predictor.posterior.names) > _MOST_CONTROLS:
             return ends
         controls = np.vstack([run.parameters for run in self.runs()])
-        exact = self.predictor.posterior.quantile(levels)
+        exact = self.predictor.posterior.quantile(levels)[:, : controls.shape[1]]
         controls, exact = np.hstack([controls, -controls]), np.append(exact[0], -exact[1])
         tails = sparse.csr_array(controls < np.quantile(controls, levels[0], axis=0), dtype=float)
         for sign, end in zip((1, -1), ends, strict=True):

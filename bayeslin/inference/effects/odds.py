@@ -44,7 +44,7 @@ def odds_ratios(model: Any, prob: float, per: Mapping[str, float] | None = None)
     return pd.DataFrame(
         {"median": median, "lower": lower, "upper": upper, "prob_above_one": above},
         pd.Index(posterior.names[:size], name="parameter"),
-    )
+    ).drop(model.design.smooth_names)
 
 
 def _units(names: list[str], per: Mapping[str, float]) -> list[float]:

@@ -42,6 +42,30 @@ class Hyperparameters(Protocol):
     def features(self, theta: Array) -> Array:
         """As many coordinates as θ has, in which the log evidence is nearer to a quadratic."""
 
+    def rough_log_evidence(self, theta: Array) -> Array:
+        """Any cheap guess at ln p(t | θ), up to a constant. The spline takes only what is left."""
+
+
+class JointHyperparameters:
+    """Two independent sets of hyperparameters, end to end."""
+
+    def __init__(self, first: Hyperparameters, second: Hyperparameters) -> None:
+        self._first, self._second, self._cut = first, second, len(first.start)
+        self.start = np.append(first.start, second.start)
+        self.steps = np.append(first.steps, second.steps)
+
+    def log_prior(self, theta: Array) -> Array:
+        first, second = np.split(theta, [self._cut], axis=-1)
+        return self._first.log_prior(first) + self._second.log_prior(second)
+
+    def features(self, theta: Array) -> Array:
+        first, second = np.split(theta, [self._cut], axis=-1)
+        return np.append(self._first.features(first), self._second.features(second), axis=-1)
+
+    def rough_log_evidence(self, theta: Array) -> Array:
+        first, second = np.split(theta, [self._cut], axis=-1)
+        return self._first.rough_log_evidence(first) + self._second.rough_log_evidence(second)
+
 
 class FitAtTheta(Protocol):
     """A fit at one θ: ln p(t | θ), and the coefficients as `mean + root @ z`."""
@@ -75,6 +99,8 @@ class Nodes(Generic[C]):
         self.fits: list[C] = []
         self._features = np.empty((0, len(hyper.start)))
         self._log_densities = np.empty(0)
+        self._leftovers: list[float] = []
+        self._thetas: list[Array] = []
 
     def nearest(self, theta: Array) -> C:
         gaps = self._features - self._hyper.features(theta)
@@ -86,18 +112,20 @@ class Nodes(Generic[C]):
         # The spline's own coordinates, until there are weights to take their moments from.
         around = hyper.features(centre + np.vstack([root.T, -root.T]))
         whiten, error = _whitening(around, np.full(len(around), 1 / len(around))), np.inf
-        spline = self._spline(whiten, [fit.log_evidence for fit in self.fits])
+        spline = self._spline(whiten, self._leftovers)
         for round_ in range(_MOST_ROUNDS):
             for _ in range(1 if round_ else 3):
                 points, log_proposal = _proposal(centre, root)
-                features, log_priors = hyper.features(points), hyper.log_prior(points)
-                heights = spline(features) + log_priors
+                features = hyper.features(points)
+                known = hyper.log_prior(points) + hyper.rough_log_evidence(points)
+                heights = spline(features) + known
                 before = softmax(heights - log_proposal)
                 centre, root = _moments(points, before, centre, root)
             whiten = _whitening(features, before)
             self._fill(points, features @ whiten, heights, self._features @ whiten)
-            spline = self._spline(whiten, [fit.log_evidence for fit in self.fits])
-            log_ratios = spline(features) + log_priors - log_proposal
+            self._bracket(points, before, centre)
+            spline = self._spline(whiten, self._leftovers)
+            log_ratios = spline(features) + known - log_proposal
             weights = softmax(log_ratios)
             old, new = (
                 np.array([weighted_quantile(values, w, _LEVELS) for values in points.T])
@@ -114,6 +142,9 @@ class Nodes(Generic[C]):
     def _add(self, theta: Array) -> float:
         self.fits.append(self._fit_at(theta, self.nearest(theta) if self.fits else None))
         value = self.fits[-1].log_evidence + float(self._hyper.log_prior(theta))
+        self._thetas.append(theta)
+        rough = float(self._hyper.rough_log_evidence(theta))
+        self._leftovers.append(self.fits[-1].log_evidence - rough)
         self._features = np.vstack([self._features, self._hyper.features(theta)])
         self._log_densities = np.append(self._log_densities, value)
         return value
@@ -155,6 +186,14 @@ class Nodes(Generic[C]):
             best = np.argmax(importance * distances**2)
             self._add(points[best])
             distances = np.minimum(distances, np.linalg.norm(places - places[best], axis=1))
+
+    def _bracket(self, points: Array, weights: Array, centre: Array) -> None:
+        """Fit beyond any end of an interval that the spline would have to extrapolate to."""
+        for j, values in enumerate(points.T):
+            for sign in (1, -1):
+                beyond, end = weighted_quantile(sign * values, weights, np.array([0.005, 0.025]))
+                if min(sign * theta[j] for theta in self._thetas) > end:
+                    self._add(np.where(np.arange(len(centre)) == j, sign * beyond, centre))
 
     def _spline(self, whiten: Array, values: list) -> Callable[[Array], Array]:
         size, order = len(whiten), np.argsort(-self._log_densities)

@@ -12,8 +12,12 @@ from scipy.special import softmax
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin.inference.posterior import GaussianPosterior, Posterior
 from bayeslin.inference.skew_normal import SkewNormal
+from bayeslin.inference.skew_posterior import SkewPosterior
 from bayeslin.inference.skewness import Skewness
-from bayeslin.latent.scores import MixtureScores
+from bayeslin.latent.scores import MixtureScores, ScoresInParts, Scoring, scores_under
+from bayeslin.latent.terms.base import Term
+
+_CUTS = np.array([0.1, 0.35, 0.65, 0.9])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +101,10 @@ class MixturePosterior(Posterior):
         return shares / shares.sum(), pieces
 
     def mapped(
-        self, linear: Callable[[Array], Array], function: Callable[[Array], Array], names: Array
+        self,
+        linear: Callable[[Array], Array],
+        names: Array,
+        function: Callable[[Array], Array] = np.asarray,
     ) -> "MixturePosterior":
         """With `linear` applied to the coefficients and any `function` to the other parameters."""
         return MixturePosterior(
@@ -111,6 +118,33 @@ class MixturePosterior(Posterior):
             roots=linear(self.roots.mT).mT,
             skewness=self.skewness,
         )
+
+    @cached_property
+    def few_parts(self) -> tuple[Array, list[Posterior]]:
+        """With θ left out: the shares of a few pieces, cut across the means' longest axis."""
+        usual = np.tensordot(np.bincount(self.cells, self.weights), self.roots, axes=1)
+        z = linalg.lstsq(usual, (self._means - self.mean).T)[0]
+        along = linalg.eigh((z * self.weights) @ z.T)[1][:, -1] @ z
+        cuts = np.searchsorted(weighted_quantile(along, self.weights, _CUTS), along)
+        masses = np.array([self.weights * (cuts == k) for k in np.unique(cuts)])
+        parts: list[Posterior] = []
+        for mass in masses:
+            q = replace(self, weights=mass / mass.sum()).as_gaussian()
+            # Of all its roots, the one whose z is nearest to that of the skewness.
+            q = replace(q, root=q.root @ linalg.orthogonal_procrustes(q.root, usual)[0])
+            parts.append(q if self.skewness is None else SkewPosterior(q.names, q, self.skewness))
+        return masses.sum(axis=1), parts
+
+
+@scores_under.register
+def _(posterior: MixturePosterior, term: Term) -> Scoring:
+    """Where the coefficients are all of a term's weights."""
+    shares, parts = posterior.few_parts
+    each = [scores_under(part, term) for part in parts]
+    return Scoring(
+        lambda block: ScoresInParts(shares, [own.of(block) for own in each]),
+        len(each) * each[0].cells_per_row,
+    )
 
 
 def weighted_quantile(values: Array, weights: Array, levels: Array) -> Array:

@@ -205,6 +205,9 @@ class GroupHyperparameters:
         log_sd, z = np.split(theta, [covariance.term_count], axis=-1)
         return covariance.log_sd_prior(log_sd).sum(-1) + covariance.log_partial_prior(z).sum(-1)
 
+    def rough_log_evidence(self, theta: Array) -> Array:
+        return np.zeros(theta.shape[:-1])
+
     def features(self, theta: Array) -> Array:
         """θ of Σ plus the noise, which is what the levels' estimates show.
 

@@ -73,6 +73,10 @@ class GroupedRegression(Description):
             mixed = replace(mixed, covariance=replace(mixed.covariance, term_centres=term_centres))
         return cls(fixed, mixed)
 
+    def with_prior(self, prior: GaussianPrior) -> Self:
+        """`prior` is on the standardised columns."""
+        return type(self)(self.fixed.with_prior(prior), replace(self.mixed, prior=prior))
+
     @property
     def in_full(self) -> Regression:
         return self.fixed

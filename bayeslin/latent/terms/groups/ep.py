@@ -14,13 +14,12 @@ from bayeslin.inference.ep import FixedPoint, propagate
 from bayeslin.inference.skew_correction import SkewCorrection
 from bayeslin.latent.hyper.integrated import Integrated, Nodes
 from bayeslin.latent.terms.groups import clusters
-from bayeslin.latent.terms.groups.covariance import GroupHyperparameters
 from bayeslin.latent.terms.groups.effects import Component, variances_of
 from bayeslin.latent.terms.groups.laplace import ConditionalEffects
 from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.terms.groups.nested import (
     NestedPosterior,
-    representative_roots,
+    Variances,
     warn_if_unreliable,
 )
 from bayeslin.latent.terms.groups.sites import GroupScores, JointProduct
@@ -102,17 +101,20 @@ class _GivenSites(GroupScores):
 class GroupedEP:
     """One run, from which come the fits "ep" and "skew_ep", and the estimate of their error."""
 
-    def __init__(self, model: MixedModel) -> None:
-        self.model, covariance = model, model.covariance
+    def __init__(self, model: MixedModel, variances: Variances | None = None) -> None:
+        self.model = model
+        self._variances = own = variances or Variances(model)
 
         def fit_at(theta: Array, near: _Node | None) -> _Node:
-            return AtOneRoot.of(model, covariance.root(theta), near and near.sites).node()
+            return AtOneRoot.of(own.model_at(theta), own.root(theta), near and near.sites).node()
 
-        self._nodes = Nodes(fit_at, GroupHyperparameters(covariance, model.noise_sds))
-        self.integrated: Integrated = self._nodes.integrate(model.names)
-        roots, self._shares = representative_roots(covariance, self.integrated.posterior)
-        starts = (self._nodes.nearest(covariance.unconstrained(root)).sites for root in roots)
-        self._parts = [AtOneRoot.of(model, *one) for one in zip(roots, starts, strict=True)]
+        self._nodes = Nodes(fit_at, own.hyperparameters())
+        self.integrated: Integrated = self._nodes.integrate(own.names)
+        thetas, roots, self._shares = own.representatives(self.integrated.posterior)
+        self._parts = [
+            AtOneRoot.of(own.model_at(theta), root, self._nodes.nearest(theta).sites)
+            for theta, root in zip(thetas, roots, strict=True)
+        ]
         self._central = self._parts[np.argmax(self._shares)]
 
     @cached_property
@@ -172,7 +174,7 @@ class GroupedEP:
         entries = np.array([at.scores.root[covariance.entries] for at in self._parts])
         scale, posterior = np.sqrt(self._shares), self.skewed
         slope = linalg.lstsq(scale[:, None] * (entries - self._shares @ entries), scale * terms)[0]
-        at_points = covariance.root(posterior.points)[:, *covariance.entries] @ slope
+        at_points = self._variances.root(posterior.points)[:, *covariance.entries] @ slope
         weights = posterior.weights * np.exp(at_points - at_points.max())
         shares = self._shares * np.exp(terms - terms.max())
         components = tuple(

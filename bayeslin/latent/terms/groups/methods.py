@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from bayeslin.inference.posterior import central_levels
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.latent.terms.groups.ep import GroupedEP
 from bayeslin.latent.terms.groups.mle import maximum_likelihood
-from bayeslin.latent.terms.groups.nested import NestedPosterior, nested_posterior
+from bayeslin.latent.terms.groups.nested import NestedPosterior, Variances, nested_posterior
 
 if TYPE_CHECKING:
     from bayeslin.latent.terms.groups.description import GroupedRegression
@@ -108,21 +108,22 @@ GROUPED_METHODS: tuple[type[Method], ...] = (
 )
 
 
-def ladder(model: "GroupedRegression") -> Ladder:
+def ladder(model: Any, skew_ep: Method | None = None, variances: Variances | None = None) -> Ladder:
     """Skew EP costs less than Laplace's method here, and is the closer, so it comes first."""
-    step, rows = _SkewEPStep(model), len(model.rows)
+    step, rows = _SkewEPStep(model, variances or Variances(model.mixed)), len(model.rows)
     # Importance sampling takes each row at many nodes, and NUTS needs a gradient too.
     sampling = sampling_steps(model, costs=(25 * rows, 3 * rows))
     remedy = "Use a narrower prior, fewer group terms, or a long run of inference='nuts'."
-    return Ladder([LadderStep(NestedSkewEP(), step.assess, step.fit), *sampling], remedy)
+    return Ladder([LadderStep(skew_ep or NestedSkewEP(), step.assess, step.fit), *sampling], remedy)
 
 
 @dataclass(eq=False)
 class _SkewEPStep:
     model: "GroupedRegression"
+    variances: Variances
 
     def fit(self) -> Fit:
-        self._run = run = GroupedEP(self.model.mixed)
+        self._run = run = GroupedEP(self.variances.model, self.variances)
         self._next = run.next_posterior()
         posterior = replace(run.skewed, error=run.skewed.mean - self._next.mean)
         return replace(run.fit(skewed=True), posterior=posterior)

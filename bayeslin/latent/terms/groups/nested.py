@@ -20,9 +20,9 @@ from bayeslin.inference import tolerances
 from bayeslin.inference.base import Fit
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, find_mode
-from bayeslin.latent.hyper.integrated import Nodes
+from bayeslin.latent.hyper.integrated import Hyperparameters, Nodes
 from bayeslin.latent.hyper.mixture import MixturePosterior, representative_points
-from bayeslin.latent.terms.groups.covariance import GroupCovariance, GroupHyperparameters
+from bayeslin.latent.terms.groups.covariance import GroupHyperparameters
 from bayeslin.latent.terms.groups.effects import Component
 from bayeslin.latent.terms.groups.marginal import NODE_COUNTS, MarginalLikelihood, Peak, find_peak
 from bayeslin.latent.terms.groups.model import MixedModel
@@ -65,34 +65,56 @@ def laplace_error(peak: Peak) -> Array:
     return -linalg.solve(peak.precision, log_posterior(exact, peak.point)[1], assume_a="sym")
 
 
-def nested_posterior(model: MixedModel, quadrature: bool) -> Fit:
-    covariance, width = model.covariance, model.width
+@dataclass(frozen=True, eq=False)
+class Variances:
+    """What θ sets: Λ and, in a subclass whose θ goes on with more log sds, the prior of w."""
+
+    model: MixedModel
+
+    @property
+    def names(self) -> Array:
+        return self.model.names
+
+    def hyperparameters(self, guess: Array | None = None) -> Hyperparameters:
+        return GroupHyperparameters(self.model.covariance, self.model.noise_sds, guess)
+
+    def model_at(self, theta: Array) -> MixedModel:
+        return self.model
+
+    def root(self, theta: Array) -> Array:
+        return self.model.covariance.root(theta[..., : self.model.covariance.size])
+
+    def representatives(self, posterior: MixturePosterior) -> tuple[list[Array], Array, Array]:
+        """A few θ, their Λ and their shares. Matching Λ's moments gets Σ's mean exactly."""
+        covariance, points = self.model.covariance, posterior.points
+        sds = np.exp(points[:, covariance.size :])
+        entries = np.hstack([self.root(points)[:, *covariance.entries], sds])
+        chosen, shares = representative_points(entries, posterior.weights)
+        roots, sds = covariance.filled(chosen[:, : covariance.size]), chosen[:, covariance.size :]
+        pairs = zip(map(covariance.unconstrained, roots), np.log(abs(sds)), strict=True)
+        return list(map(np.concatenate, pairs)), roots, shares
+
+
+def nested_posterior(
+    model: MixedModel, quadrature: bool, variances: Variances | None = None
+) -> Fit:
+    own, width = variances or Variances(model), model.width
     peak = posterior_peak(model, quadrature)
     given = Conditionals(peak)
 
     def fit_at(theta: Array, near: Conditional | None) -> Conditional:
-        return given.at(covariance.root(theta), peak.point[:width] if near is None else near.mode)
+        start = peak.point[:width] if near is None else near.mode
+        return given.at(own.model_at(theta), own.root(theta), start)
 
-    hyper = GroupHyperparameters(covariance, model.noise_sds, peak.point[width:])
-    nodes = Nodes(fit_at, hyper)
-    found = nodes.integrate(model.names)
+    found = Nodes(fit_at, own.hyperparameters(peak.point[width:])).integrate(own.names)
     components, settled = [], peak.converged
-    for root, share in zip(*representative_roots(covariance, found.posterior), strict=True):
-        fit = given.at(root, peak.point[:width])
+    for theta, root, share in zip(*own.representatives(found.posterior), strict=True):
+        fit = given.at(own.model_at(theta), root, peak.point[:width])
         effects, settled = peak.marginal(fit.mean, root).effects, settled and fit.converged
         components.append(Component(float(share), fit.mean, fit.root, root, effects))
     error = laplace_error(peak) if model.has_scalar_effects and not quadrature else None
     posterior = NestedPosterior(**vars(found.posterior), components=tuple(components), error=error)
     return Fit(posterior, found.log_evidence, warn_if_unreliable(settled, found.error), peak.steps)
-
-
-def representative_roots(
-    covariance: GroupCovariance, posterior: MixturePosterior
-) -> tuple[Array, Array]:
-    """A few values of Λ and their shares. Matching its entries' moments gets Σ's mean exactly."""
-    entries = covariance.root(posterior.points)[:, *covariance.entries]
-    chosen, shares = representative_points(entries, posterior.weights)
-    return covariance.filled(chosen), shares
 
 
 class Conditional(NamedTuple):
@@ -120,8 +142,9 @@ class Conditionals:
         third = peak.differences[:width, :width].T @ (1 / np.diag(self._ratio))
         self._shift = linalg.cholesky(exact) @ linalg.solve(exact, third, assume_a="pos") / 2
 
-    def at(self, root: Array, start: Array) -> Conditional:
-        density = _CoefficientDensity(self._marginal, root, self._ratio)
+    def at(self, model: MixedModel, root: Array, start: Array) -> Conditional:
+        """`model` gives the prior."""
+        density = _CoefficientDensity(self._marginal, model, root, self._ratio)
         mode = find_mode(density, start, _TOLERANCE)
         gaussian, log_evidence = gaussian_at(mode, density.names)
         step = mode.expansion.gradient @ gaussian.root
@@ -135,8 +158,10 @@ class Conditionals:
 class _CoefficientDensity:
     """p(t, w | Λ) for Newton's method, which asks twice about each point."""
 
-    def __init__(self, marginal: MarginalLikelihood, root: Array, ratio: Array) -> None:
-        self._marginal, self._root, self._ratio = marginal, root, ratio
+    def __init__(
+        self, marginal: MarginalLikelihood, model: MixedModel, root: Array, ratio: Array
+    ) -> None:
+        self._marginal, self._model, self._root, self._ratio = marginal, model, root, ratio
         self._last: tuple[Array, Expansion] | None = None
         self.names = name_array(f"w{j}" for j in range(len(ratio)))
 
@@ -149,7 +174,7 @@ class _CoefficientDensity:
     def expand(self, point: Array) -> Expansion:
         if self._last is None or self._last[0] is not point:
             found = self._marginal(point, self._root)
-            value, gradient, precision = self._marginal.model.coefficient_prior(point)
+            value, gradient, precision = self._model.coefficient_prior(point)
             lower = linalg.cholesky(found.information + precision, lower=True)
             precision = lower @ self._ratio @ lower.T
             self._last = point, Expansion(found.value + value, found.gradient + gradient, precision)
@@ -165,7 +190,7 @@ def warn_if_unreliable(settled: bool, error: float) -> bool:
     else:
         return True
     warn(
-        f"{cause}, so this fit is unreliable. Use fewer group terms, or inference='nuts'.",
+        f"{cause}, so this fit is unreliable. Use fewer terms with an sd, or inference='nuts'.",
         ConvergenceWarning,
     )
     return False

@@ -66,7 +66,7 @@ class GroupedPredictor(LatentPredictor):
     # The parameters.
 
     @cached_property
-    def posterior(self) -> Posterior:
+    def _reported(self) -> Posterior:
         if isinstance(self.weights, Maximum):
             found = self.weights.estimate.mapped(self.term.report, self.term.names)
             return BoundedEstimate(found.names, found.centre, found.root, self.covariance)
@@ -74,7 +74,7 @@ class GroupedPredictor(LatentPredictor):
 
     @cached_property
     def compared(self) -> Posterior:
-        return self._mapped(self.covariance.compared)
+        return self._with_smooths(self._mapped(self.covariance.compared), in_logs=True)
 
     def _mapped(self, function: Callable[[Array], Array]) -> Posterior:
         """The posterior with w in the user's units, and `function` of θ."""
@@ -85,26 +85,28 @@ class GroupedPredictor(LatentPredictor):
             return np.concatenate([self.design.to_user_units(w), function(theta)], axis=-1)
 
         if isinstance(weights, NestedPosterior):
-            return weights.mapped(self.design.to_user_units, function, names)
+            return weights.mapped(self.design.to_user_units, names, function)
         if not isinstance(weights, Maximum):
             return weights.mapped(both, names)
         # Only `compared` comes here. Its errors are by the delta method.
         centre = both(weights.mean)
         log_sds, z = np.split(centre[width:], [self.covariance.term_count])
         slopes = np.concatenate([np.ones(width), np.exp(-log_sds), np.cosh(z) ** 2])
-        return GaussianPosterior(names, centre, slopes[:, None] * self.posterior.root)
+        return GaussianPosterior(names, centre, slopes[:, None] * self._reported.root)
 
     def compared_scale(self, place: int) -> str:
         if (place := place - self.design.width) < 0:
             return ""
-        return "log " if place < self.covariance.term_count else "Fisher's z of "
+        is_correlation = self.covariance.term_count <= place < self.covariance.size
+        return "Fisher's z of " if is_correlation else "log "
 
     def estimated_shift(self) -> Array | None:
         """How far each parameter's mean is from the true one, in sds, where that is known."""
         if not isinstance(self.weights, NestedPosterior) or self.weights.error is None:
             return None
         sd = np.append(self._split(self.compared.sd)[0], self._split(self.weights.sd)[1])
-        return self.term.report(self.weights.error) / sd
+        shift = self.term.report(self.weights.error[: len(sd)]) / sd
+        return np.pad(shift, (0, len(self.posterior.names) - len(sd)))
 
     # Predictions, row by row.
 
@@ -190,14 +192,15 @@ class GroupedPredictor(LatentPredictor):
     @property
     def working_draws(self) -> SampledPosterior:
         """The effects follow w and θ, unless quadrature can integrate them out."""
-        return self.weights if self.covariance.term_count == 1 else self.unknowns
+        own = self.weights if self.covariance.term_count == 1 else self.unknowns
+        return self._with_smooths(own, in_logs=True)
 
     def thinned(self, most: int) -> Self:
         if self.u is None:
             return self
         step = -(-len(self.u) // most)
         chain = SampledPosterior(self.weights.names, self.weights.pooled[None, ::step])
-        return replace(self, weights=chain, u=self.u[::step])
+        return replace(self, weights=chain, u=self.u[::step], smooths=None)
 
     # For a table or a report.
 

@@ -4,7 +4,7 @@ A factor's matrices are small, so they are lists of lists here. Each entry is a 
 vector over the levels, and the compiled graph needs no linear algebra.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,17 +24,21 @@ from bayeslin.likelihoods.twin_links import LINKS, BinaryLink
 Matrix = list[list[Any]]
 
 
-def model(description: GroupedRegression) -> pm.Model:
+def model(description: GroupedRegression, scaled: Callable[[Any], Any] | None = None) -> pm.Model:
     """The free variable "beta" is on the standardised columns, and "w" in the user's units."""
-    design = description.design
-    with textbook(description.mixed, description.own_coordinates(True).centred()) as twin:
+    design, centred = description.design, description.own_coordinates(True).centred()
+    with textbook(description.mixed, centred, scaled) as twin:
         twin.add_coord("parameter", list(design.names))
         to_user_units = design.to_user_units(np.eye(design.width))
-        pm.Deterministic("w", twin["beta"] @ to_user_units, dims="parameter")
+        pm.Deterministic(
+            "w", twin["beta_scaled" if scaled else "beta"] @ to_user_units, dims="parameter"
+        )
     return twin
 
 
-def textbook(mixed: MixedModel, centred: Sequence[bool]) -> pm.Model:
+def textbook(
+    mixed: MixedModel, centred: Sequence[bool], scaled: Callable[[Any], Any] | None = None
+) -> pm.Model:
     """`centred` says for each factor whether its effects are free variables, or Λ times ones."""
     prior, link = mixed.prior, LINKS[type(mixed.likelihood)]
     prefixes = variable_prefixes([factor.name for factor in mixed.groupings])
@@ -44,6 +48,7 @@ def textbook(mixed: MixedModel, centred: Sequence[bool]) -> pm.Model:
             beta = pm.MvNormal("beta", mu=prior.mean, cov=prior.cov)
         else:
             beta = pm.Normal("beta", mu=prior.mean, sigma=np.sqrt(prior.cov))
+        beta = pm.Deterministic("beta_scaled", scaled(beta)) if scaled else beta
         scores = pm.Data("phi", mixed.phi) @ beta + mixed.offset
         for k, factor in enumerate(mixed.groupings):
             block = mixed.covariance.blocks[k]

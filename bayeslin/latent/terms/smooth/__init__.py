@@ -1,0 +1,1 @@
+"""Penalised smooths. Given their sds, they are only columns with a Gaussian prior."""

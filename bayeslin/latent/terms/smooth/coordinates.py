@@ -1,0 +1,123 @@
+"""Coordinates in which a sampler meets no funnel between a smooth's sd and its bends.
+
+The data are summarised once as a Gaussian in each smooth's bends. Along its axes that is
+exp(hb − ½Jb²), under which b given the sd has the variance s² = 1 / (J + 1/sd²) and the mean s²h.
+A sampler moves in z, where b = s²h + sz. That is exact, so a poor summary costs only speed.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
+
+import numpy as np
+from scipy import linalg
+
+from bayeslin._util.arrays import Array, generator
+from bayeslin.inference.importance import adapted_proposal
+from bayeslin.inference.initial_proposal import InitialProposal
+from bayeslin.inference.model import Description
+from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
+from bayeslin.latent.terms.smooth.penalty import Penalty, Wiggliness
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """J and h for each bend, from `frame`: a `centre` and a `root` for the model at `theta`.
+
+    The frame's own coordinates are `origin` + `matrix` @ (b, as many others as are left).
+    """
+
+    penalty: Penalty
+    theta: Array
+    frame: Any
+    information: Array
+    linear: Array
+    origin: Array
+    matrix: Array
+
+    @classmethod
+    def of(cls, penalty: Penalty, theta: Array, frame: Any) -> Self:
+        centre, root = frame.centre[penalty.places], frame.root[penalty.places]
+        blocks = (root[penalty.owners == j] for j in range(penalty.size))
+        axes, sds, _ = zip(*(linalg.svd(own, full_matrices=False) for own in blocks), strict=True)
+        turn, precisions = linalg.block_diag(*axes), np.concatenate(sds) ** -2
+        information = (precisions - np.exp(-2 * theta)[penalty.owners]).clip(min=0)
+        back = linalg.pinv(root)
+        matrix = np.hstack([back @ turn, linalg.null_space(root)])
+        linear = precisions * (centre @ turn)
+        return cls(penalty, theta, frame, information, linear, -back @ centre, matrix)
+
+    def variances(self, theta: Array) -> Array:
+        """s², for each θ along the last axis."""
+        return 1 / (self.information + np.exp(-2 * theta)[..., self.penalty.owners])
+
+    def edf(self, theta: Array) -> Array:
+        """One for the line, and for each bend the share of its precision that the data give."""
+        return 1 + self._totals(self.information * self.variances(theta))
+
+    def log_evidences(self, theta: Array) -> Array:
+        """ln p(t | θ) for each smooth, up to a constant, were the summary exact."""
+        variances = self.variances(theta)
+        terms = (np.log(variances) + variances * self.linear**2) / 2
+        return self._totals(terms - theta[..., self.penalty.owners])
+
+    def _totals(self, by_bend: Array) -> Array:
+        return by_bend @ np.eye(self.penalty.size)[self.penalty.owners]
+
+
+@dataclass(frozen=True, eq=False)
+class SmoothCoordinates:
+    """z is the frame's, with the bends first, and then θ's: θ = `centre` + `sds` z."""
+
+    summary: Summary
+    centre: Array
+    sds: Array
+
+    def non_centred(self) -> Self:
+        zeros = 0 * self.summary.linear
+        return replace(self, summary=replace(self.summary, information=zeros, linear=zeros))
+
+    def in_frame(self, z: Array) -> tuple[Array, Array, Array]:
+        """The frame's coordinates, θ, and the ln of the Jacobian but for its constant."""
+        summary, size = self.summary, len(self.summary.origin)
+        cuts = [len(summary.linear), size, -len(self.centre)]
+        bends, others, effects, last = np.split(z, cuts, axis=-1)
+        theta = (self.centre + self.sds * last).clip(-100, 100)
+        variances = summary.variances(theta)
+        bends = variances * summary.linear + np.sqrt(variances) * bends
+        shared = summary.origin + np.append(bends, others, -1) @ summary.matrix.T
+        return np.append(shared, effects, -1), theta, np.log(variances).sum(axis=-1) / 2
+
+    def posterior(self, z: Array, stats: Mapping[str, Array]) -> SampledPosterior:
+        (inner, theta, _), frame = self.in_frame(z), self.summary.frame
+        if hasattr(frame, "posterior"):
+            chains = frame.posterior(inner, stats)
+        else:
+            chains = SampledPosterior(frame.names, frame.centre + inner @ frame.root.T, stats)
+        return Wiggliness(self.summary.penalty.labels, theta, theta).after(chains, in_logs=True)
+
+    def points(self, z: Array) -> tuple[Array, Array]:
+        """Working coordinates for each row of z, and the ln of the Jacobian."""
+        (inner, theta, log_jacobian), frame = self.in_frame(z), self.summary.frame
+        fixed = np.linalg.slogdet(frame.root @ self.summary.matrix)[1] + np.log(self.sds).sum()
+        return np.hstack([frame.centre + inner @ frame.root.T, theta]), log_jacobian + fixed
+
+
+class ProposalInCoordinates:
+    """For importance sampling: the usual proposal, adapted to the model's density over z."""
+
+    def __init__(self, model: Description, coordinates: SmoothCoordinates) -> None:
+        self._model, self._coordinates = model, coordinates
+        self.cost_per_point = model.cost_per_point
+        unit = GaussianPosterior(model.names, np.zeros(model.size), np.eye(model.size))
+        initial = InitialProposal((unit,), broad=replace(unit, root=1.5 * unit.root))
+        self._in_z = adapted_proposal(cast(Description, self), initial, generator(0))
+
+    def log_densities(self, z: Array) -> Array:
+        points, log_jacobian = self._coordinates.points(z)
+        return self._model.log_densities(points) + log_jacobian
+
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        z, log_q = self._in_z.sample(count, rng)
+        points, log_jacobian = self._coordinates.points(z)
+        return points, log_q - log_jacobian

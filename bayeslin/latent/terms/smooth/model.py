@@ -1,0 +1,160 @@
+"""Any regression with smooths among its columns, as inference methods see it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from bayeslin._util.arrays import Array
+from bayeslin.inference.auto import Ladder
+from bayeslin.inference.density import Density
+from bayeslin.inference.initial_proposal import InitialProposal
+from bayeslin.inference.laplace import gaussian_at
+from bayeslin.inference.model import Description
+from bayeslin.inference.posterior import GaussianPosterior, Posterior
+from bayeslin.inference.weighted_posterior import WeightedPosterior
+from bayeslin.latent.predictor import LatentPredictor
+from bayeslin.latent.terms.smooth.coordinates import (
+    ProposalInCoordinates,
+    SmoothCoordinates,
+    Summary,
+)
+from bayeslin.latent.terms.smooth.methods import ladder
+from bayeslin.latent.terms.smooth.penalty import Penalty, Wiggliness, split
+
+# The log sds at which a summary is read, and how little their means must move to have settled.
+_GRID, _SETTLED, _MOST_SUMMARIES = np.linspace(-12, 12, 481), 0.25, 8
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothed(Description):
+    """Working coordinates are those of `base` and then θ. Under its own prior, every sd is 1."""
+
+    base: Any
+
+    twin = "bayeslin.latent.terms.smooth.twin"
+    design, likelihood, prior, classes, rows, cost_per_point, caveat_on_loo = (  # type: ignore[assignment]
+        property(lambda self, name=name: getattr(self.base, name))  # type: ignore[misc]
+        for name in [
+            "design",
+            "likelihood",
+            "prior",
+            "classes",
+            "rows",
+            "cost_per_point",
+            "caveat_on_loo",
+        ]
+    )
+
+    @classmethod
+    def of(cls, model: Any) -> "Smoothed":
+        own = cls(model)
+        return cls(own.at(np.zeros(own.penalty.size)))
+
+    @cached_property
+    def penalty(self) -> Penalty:
+        return Penalty.of(self.base.design, self.base.likelihood.logits_per_unit)
+
+    def at(self, theta: Array) -> Any:
+        """The model given the smooths' sds."""
+        return self.base.with_prior(self.penalty.prior_at(self.base.prior, theta))
+
+    @property
+    def in_full(self) -> "Smoothed":
+        return self
+
+    @property
+    def has_groups(self) -> bool:
+        return bool(self.base.design.columns.groups)
+
+    @property
+    def size(self) -> int:
+        return self.base.size + self.penalty.size
+
+    @property
+    def sampled_size(self) -> int:
+        return self.base.sampled_size + self.penalty.size
+
+    @property
+    def names(self) -> Array:
+        return np.append(self.base.names, [f"sd({label})" for label in self.penalty.labels])
+
+    def factors(self) -> Sequence[Density]:
+        """None that Newton's method should climb: the joint density's mode lies down a funnel."""
+        return []
+
+    @cached_property
+    def coordinates(self) -> SmoothCoordinates:
+        """Summarise the data at one θ, move to the mean of θ under that summary, and repeat."""
+        theta, grid = np.zeros(self.penalty.size), _GRID[:, None]
+        for _ in range(_MOST_SUMMARIES):
+            model = self.at(theta)
+            if self.has_groups:
+                frame = model.own_coordinates(True)
+            else:
+                frame = gaussian_at(model.quick_mode(), model.names)[0]
+            summary = Summary.of(self.penalty, theta, frame)
+            heights = summary.log_evidences(grid + 0 * theta).T + self.penalty.log_prior(grid)
+            shares = softmax(heights, axis=1)
+            theta = shares @ _GRID
+            sds = np.sqrt(shares @ _GRID**2 - theta**2)
+            if (abs(theta - summary.theta) < _SETTLED * sds).all():
+                break
+        return SmoothCoordinates(summary, theta, sds)
+
+    def own_coordinates(self, whiten: bool) -> SmoothCoordinates:
+        own, theta = self.coordinates, self.coordinates.summary.theta
+        if frame := self.at(theta).own_coordinates(True):
+            own = replace(own, summary=Summary.of(self.penalty, theta, frame))
+        return own if whiten else own.non_centred()
+
+    def other_proposals(self) -> Sequence[ProposalInCoordinates]:
+        return [ProposalInCoordinates(self, self.coordinates)]
+
+    def initial_proposal(self) -> InitialProposal:
+        own, frame = self.coordinates, self.coordinates.summary.frame
+        root = np.diag(np.append(0 * frame.centre, own.sds))
+        root[: self.base.size, : self.base.size] = frame.root
+        centre = np.append(frame.centre, own.centre)
+        return InitialProposal((GaussianPosterior(self.names, centre, root),))
+
+    def obstacle_to_density(self) -> str | None:
+        return self.base.obstacle_to_density()
+
+    def log_densities(self, points: Array) -> Array:
+        rest, theta = np.split(points, [self.base.size], axis=1)
+        bends, theta = self.penalty.log_bend_prior, theta.clip(-100, 100)
+        change = bends(rest, theta) - bends(rest, 0 * theta) + self.penalty.log_prior(theta)
+        return self.base.log_densities(rest) + change
+
+    def log_likelihood(self, point: Array) -> float:
+        return self.base.log_likelihood(point[: self.base.size])
+
+    def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
+        return self.base.log_likelihood_by_row(points[:, : -self.penalty.size])
+
+    def ladder(self) -> Ladder:
+        return ladder(self)
+
+    def predictor(self, posterior: Posterior) -> LatentPredictor:
+        if isinstance(posterior, WeightedPosterior):
+            posterior = posterior.without_strays()
+        rest, log_sds = split(posterior, self.penalty.size)
+        edf = self.coordinates.summary.edf(log_sds).reshape(-1, self.penalty.size)
+        edf = np.average(edf, axis=0, weights=getattr(posterior, "weights", None))
+        smooths = Wiggliness(self.penalty.labels, log_sds, edf)
+        return replace(self.base.predictor(rest), smooths=smooths)
+
+    def statements(self) -> dict[str, str]:
+        each = "; ".join(
+            f"{smooth.label} with {len(smooth.knots)} knots, and 0 at {smooth.baseline:.4g}"
+            for smooth, _ in self.base.design.columns.smooths
+        )
+        return self.base.statements() | {
+            "Smooths": f"Natural cubic splines, penalised by ∫f″²: {each}. A parameter such as "
+            "s(x)[2] is the curve's height at x = 2. Its sd is how far the prior lets it stray "
+            f"from a straight line, and is half Student t₃ with scale {self.penalty.sd_scale:.4g}"
+        }

@@ -1,0 +1,137 @@
+"""The prior that smooths put on a design's weights, and what a fit keeps of their sds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from bayeslin._util.arrays import Array, name_array
+from bayeslin._util.messages import listing
+from bayeslin._util.pickling import Stored
+from bayeslin.data.design import Design
+from bayeslin.data.training import Training
+from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
+from bayeslin.inference.weighted_posterior import WeightedPosterior
+from bayeslin.latent.centring import CentredBasis
+from bayeslin.latent.hyper.mixture import MixturePosterior
+from bayeslin.latent.ordinal.term import OrderedPosterior
+from bayeslin.latent.terms.default_priors import DefaultPrior
+
+# Each sd is half Student t with 3 degrees of freedom and this scale, in logits. Under ∫f″² a
+# narrow bump needs a far larger sd than its height, which a half-normal would not allow.
+SD_SCALE = 2.5
+
+
+def check_smooths(training: Training, prior: object) -> None:
+    columns = training.columns
+    if len(training.classes) > 2 and not training.ranks:
+        raise ValueError(
+            "A smooth needs two classes, or ordered ones. With more, each class would need a "
+            "curve of its own. Use OrdinalRegression, or ns(x, df=4)."
+        )
+    if not (isinstance(prior, DefaultPrior | Mapping) or str(prior) in ("auto", "weak")):
+        raise ValueError(
+            "A smooth brings its own prior, so the other terms take prior='weak', or a dict from "
+            "coefficients' names to GaussianPriors."
+        )
+    fixed = {name for _, span in columns.smooths for name in columns.coding.names[span]}
+    if isinstance(prior, Mapping) and (named := (fixed | {"intercept"}) & prior.keys()):
+        raise ValueError(
+            f"prior cannot name {listing(sorted(named))}, which rests on a smooth's own prior."
+        )
+
+
+def smooth_places(design: Design) -> list[Array]:
+    """For each smooth, where its weights are."""
+    first = int(design.intercept)
+    return [first + np.searchsorted(design.kept, np.r_[span]) for _, span in design.columns.smooths]
+
+
+def with_smooths(basis: CentredBasis, design: Design) -> CentredBasis:
+    """The basis in which a smooth's weights are its line's slope, and then its bends."""
+    if not (every := smooth_places(design)):
+        return basis
+    change = sparse.eye_array(design.width, format="lil")
+    for places, (smooth, _) in zip(every, design.columns.smooths, strict=True):
+        units = design.scale[places - design.intercept] / basis.weights.diagonal()[places]
+        change[np.ix_(places, places)] = units[:, None] * smooth.root
+    return basis._replace(weights=basis.weights @ change.tocsr())
+
+
+@dataclass(frozen=True, eq=False)
+class Penalty:
+    """θ has the log sd of each smooth's bends. The weight at `places[j]` belongs to `owners[j]`."""
+
+    labels: Array
+    places: Array
+    owners: Array
+    sd_scale: float
+
+    @classmethod
+    def of(cls, design: Design, logits_per_unit: float) -> Self:
+        bends = [places[1:] for places in smooth_places(design)]
+        labels = name_array(smooth.label for smooth, _ in design.columns.smooths)
+        owners = np.repeat(np.arange(len(bends)), list(map(len, bends)))
+        return cls(labels, np.concatenate(bends), owners, SD_SCALE / logits_per_unit)
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    def prior_at(self, prior: Any, theta: Array) -> DefaultPrior:
+        sds = prior.sds.copy()
+        sds[self.places] = np.exp(theta)[self.owners]
+        return replace(prior, sds=sds)
+
+    def log_prior(self, theta: Array) -> Array:
+        """ln p(θ), with the Jacobian of the log, for each θ along the last axis."""
+        log_ratio = theta - np.log(self.sd_scale * np.sqrt(3))
+        return (np.log(4 / np.pi) + log_ratio - 2 * np.logaddexp(0, 2 * log_ratio)).sum(axis=-1)
+
+    def log_bend_prior(self, weights: Array, theta: Array) -> Array:
+        """ln p(bends | θ), up to a constant."""
+        log_sds = theta[..., self.owners]
+        return -((weights[..., self.places] * np.exp(-log_sds)) ** 2 / 2 + log_sds).sum(axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Wiggliness(Stored):
+    """The smooths' part of a posterior: `log_sds` has θ for each of its draws or points.
+
+    Nothing that is predicted rests on θ once the weights are given, so it is kept apart from them.
+    """
+
+    labels: Array
+    log_sds: Array
+    edf: Array
+
+    @property
+    def names(self) -> Array:
+        return name_array(f"sd({label})" for label in self.labels)
+
+    def after(self, rest: Any, in_logs: bool) -> Any:
+        """The joint posterior, from that of the other parameters."""
+        names = np.append(rest.names, self.names)
+        if isinstance(rest, OrderedPosterior):
+            return replace(rest, names=names, inner=self.after(rest.inner, in_logs))
+        values = self.log_sds if in_logs else np.exp(self.log_sds)
+        if isinstance(rest, GaussianPosterior):
+            root = np.pad(rest.root, [(0, len(values)), (0, 0)])
+            return GaussianPosterior(names, np.append(rest.centre, values), root)
+        field = _field_of(rest)
+        return replace(rest, names=names, **{field: np.append(getattr(rest, field), values, -1)})
+
+
+def split(joint: Any, count: int) -> tuple[Posterior, Array]:
+    """The inverse of `Wiggliness.after`: the others' posterior, and the last `count` parameters."""
+    names = joint.names[:-count]
+    if isinstance(joint, GaussianPosterior):
+        return joint.mapped(lambda points: points[..., :-count], names), joint.centre[-count:]
+    rest, log_sds = np.split(getattr(joint, _field_of(joint)), [-count], axis=-1)
+    return replace(joint, names=names, **{_field_of(joint): rest}), log_sds
+
+
+def _field_of(posterior: SampledPosterior | WeightedPosterior | MixturePosterior) -> str:
+    return "draws" if isinstance(posterior, SampledPosterior) else "points"

@@ -1,0 +1,277 @@
+"""`s(x)`, against mgcv, quadrature, the truth of simulations, and its twin."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit, logsumexp
+
+import bayeslin as bl
+from bayeslin.classifiers.internals import fit_state
+from bayeslin.data.rows import Rows
+from bayeslin.inference.twin import twin_of
+
+
+def simulated(rows, curve=lambda x: 1.5 * np.sin(2 * x), seed=0):
+    rng = np.random.default_rng(seed)
+    x, z = rng.uniform(-2, 2, rows), rng.normal(size=rows)
+    g, arm = np.arange(rows) % 12, np.array(["a", "b"])[rng.integers(2, size=rows)]
+    y = rng.logistic(size=rows) < curve(x) + 0.5 * z
+    return pd.DataFrame({"x": x, "z": z, "g": g, "arm": arm, "y": 1 * y})
+
+
+TABLE = simulated(300)
+
+
+def fitted(formula, table=TABLE, weights=None, **settings):
+    estimator = bl.LogisticRegression(formula=formula, random_state=0, **settings)
+    return estimator.fit(table, sample_weight=weights)
+
+
+def model_of(fit, table=TABLE):
+    state = fit_state(fit)
+    return state.model_on(Rows(state.read(table), table.y.to_numpy(), np.ones(len(table))))
+
+
+@pytest.fixture(scope="module")
+def default():
+    return fitted("y ~ s(x) + z")
+
+
+def test_the_bends_are_orthonormal_under_the_penalty_and_stray_by_one(default):
+    ((smooth, _),) = fit_state(default).predictor.design.columns.smooths
+    grid, step = np.linspace(smooth.knots[0], smooth.knots[-1], 20_001, retstep=True)
+    second = np.diff(smooth.basis(grid).T @ smooth.root, 2, axis=0) / step**2
+    penalty = second.T @ second
+    np.testing.assert_allclose(penalty / penalty[1, 1], np.diag([0] + [1] * 8), atol=1e-3)
+    curves = smooth.basis(TABLE.x.to_numpy()).T @ smooth.root
+    cov = np.cov(curves.T, bias=True)
+    np.testing.assert_allclose([cov[0, 0], np.trace(cov[1:, 1:])], 1)
+    np.testing.assert_allclose(cov[0, 1:], 0, atol=1e-10)
+
+
+def test_the_score_is_a_straight_line_beyond_the_data(default):
+    for x in ([2, 3, 4, 5], [-5, -4, -3, -2]):
+        p = default.predict_draws(pd.DataFrame({"x": x, "z": 0}), 5)
+        scores = np.log(p[..., 1] / p[..., 0]).to_numpy()
+        np.testing.assert_allclose(np.diff(scores, 2), 0, atol=1e-7)
+
+
+def test_mle_is_mgcvs_reml_fit():
+    """mgcv 1.8.41: gam(y ~ s(x, bs="cr") + z, binomial, method="REML"), at the same knots."""
+    i = np.arange(400)
+    table = pd.DataFrame({"x": (i % 37) / 9, "z": np.cos(i)})
+    table["y"] = 1 * (i * 0.6180339887 % 1 < expit(1.5 * np.sin(2 * table.x) + 0.5 * table.z))
+    fit = fitted("y ~ s(x) + z", table, inference="mle")
+    found = fit.predict_proba(pd.DataFrame({"x": [0.5, 2, 3.5], "z": 0}))[:, 1]
+    np.testing.assert_allclose(found, [0.76846, 0.23673, 0.70107], atol=2e-4)
+    np.testing.assert_allclose(fit.summary().loc["z", "mean"], 0.48366, atol=2e-4)
+    # mgcv's counts a share of the bends that the intercept and z take, and so differs a little.
+    np.testing.assert_allclose(fit.edf_["s(x)"], 5.29719, atol=0.02)
+
+
+def test_the_default_matches_quadrature_over_every_parameter():
+    table = simulated(120, lambda x: 1 - x**2)
+    fit = fitted("y ~ s(x, k=3)", table)
+    model, q = model_of(fit, table), fit_state(fit).predictor.weights.as_gaussian()
+    z = np.stack(np.meshgrid(*[np.linspace(-6, 6, 17)] * 3), -1).reshape(-1, 3)
+    w, theta = q.centre + z @ q.root.T, np.linspace(-5, 5, 101)
+    scores = model.design.matrix(fit_state(fit).read(table)) @ w.T
+    data = np.log(expit((2 * table.y.to_numpy()[:, None] - 1) * scores)).sum(axis=0)
+    data += stats.norm.logpdf(w[:, :2], scale=[5, 2.5]).sum(axis=1)
+    of_sd = np.log(2) + stats.t.logpdf(np.exp(theta), 3, scale=2.5) + theta
+    joint = data[:, None] + stats.norm.logpdf(w[:, 2:], scale=np.exp(theta)) + of_sd
+    total = logsumexp(joint)
+    mass = np.exp(joint - total)
+    cell = 0.1 * 0.75**3 * abs(np.linalg.det(q.root))
+    assert fit.log_evidence_ == pytest.approx(total + np.log(cell), abs=0.03)
+    np.testing.assert_allclose(
+        fit.predict_proba(table)[:, 1], expit(scores) @ mass.sum(1), atol=2e-3
+    )
+    ends = np.interp([0.025, 0.975], mass.sum(0).cumsum() - mass.sum(0) / 2, theta)
+    np.testing.assert_allclose(np.log(np.array(fit.posterior_.interval())[:, -1]), ends, atol=0.08)
+
+
+def test_it_finds_a_straight_line():
+    table = simulated(4000, lambda x: x)
+    line = fitted("y ~ x + z", table).predict_proba(table)
+    for inference in ("auto", "mle"):
+        fit = fitted("y ~ s(x) + z", table, inference=inference)
+        assert fit.edf_["s(x)"] < 2.5
+        np.testing.assert_allclose(fit.predict_proba(table), line, atol=0.03)
+
+
+def test_each_level_gets_its_own_curve_and_height():
+    table = simulated(3000)
+    truth = np.where(table.arm == "a", 1.5 * np.sin(2 * table.x), 1 + 0.5 * table.x)
+    table["y"] = 1 * (np.random.default_rng(1).logistic(size=3000) < truth)
+    fit = fitted("y ~ s(x, by=arm)", table)
+    assert fit.edf_["s(x):arm[a]"] > 5
+    assert fit.edf_["s(x):arm[b]"] < 3
+    assert np.abs(fit.predict_proba(table)[:, 1] - expit(truth)).mean() < 0.03
+
+
+def test_a_number_in_by_has_a_slope_that_varies():
+    table = simulated(3000)
+    truth = table.z * (1 - table.x**2 / 2)
+    table["y"] = 1 * (np.random.default_rng(1).logistic(size=3000) < truth)
+    found = fitted("y ~ s(x, by=z)", table).predict_proba(table)[:, 1]
+    assert np.abs(found - expit(truth)).mean() < 0.03
+
+
+def test_a_skewed_column_is_followed_where_its_rows_are():
+    table = simulated(3000, lambda x: x)
+    found = fitted("y ~ s(u) + z", table.assign(u=np.exp(2 * table.x)))
+    p = found.predict_proba(table.assign(u=np.exp(2 * table.x)))[:, 1]
+    assert np.abs(p - expit(table.x + 0.5 * table.z)).mean() < 0.04
+
+
+def test_ties_lower_k():
+    fit = fitted("y ~ s(x)", TABLE.assign(x=TABLE.x.round()))
+    assert fit.posterior_.names.tolist()[1:] == [
+        *(f"s(x)[{x}]" for x in (-2, -1, 1, 2)),
+        "sd(s(x))",
+    ]
+
+
+def test_weights_are_repeats_and_units_play_no_part(default):
+    counts = 1 + np.arange(len(TABLE)) % 3
+    repeated = fitted("y ~ s(x) + z", TABLE.loc[TABLE.index.repeat(counts)])
+    weighted = fitted("y ~ s(x) + z", weights=counts)
+    np.testing.assert_allclose(
+        weighted.predict_proba(TABLE), repeated.predict_proba(TABLE), atol=2e-3
+    )
+    moved = TABLE.assign(x=1.7e9 + 1e4 * TABLE.x)
+    found = fitted("y ~ x + s(x) + z", moved).predict_proba(moved)
+    np.testing.assert_allclose(found, default.predict_proba(TABLE), atol=1e-4)
+
+
+def test_tables_show_the_smooth_and_not_its_basis(default):
+    table = default.summary()
+    assert table.index.tolist() == ["intercept", "z", "sd(s(x))"]
+    assert table.loc["sd(s(x))", "edf"] == default.edf_["s(x)"]
+    assert default.odds_ratios().index.tolist() == ["intercept", "z"]
+
+
+def test_parameters_are_the_curves_heights_and_effects_its_slope(default):
+    ((smooth, _),) = fit_state(default).predictor.design.columns.smooths
+    p = default.predict_draws(pd.DataFrame({"x": smooth.knots, "z": 0})).to_numpy()
+    scores = np.log(p[..., 1] / p[..., 0]).mean(axis=0)
+    np.testing.assert_allclose(
+        np.delete(scores - scores[5], 5), default.posterior_.mean[2:-1], atol=1e-6
+    )
+    up, down = (
+        default.predict_proba(TABLE.assign(x=TABLE.x + h))[:, 1].mean() for h in (0.01, -0.01)
+    )
+    assert default.effects(TABLE).loc["x", "mean"] == pytest.approx((up - down) / 0.02, abs=2e-3)
+
+
+@pytest.mark.parametrize("formula", ["y ~ s(x, k=5, by=arm)", "y ~ s(x, k=5) + (1 | g)"])
+def test_closed_forms_agree_with_importance_sampling_and_survive_saving(formula, tmp_path):
+    truth = fitted(formula, inference="importance")
+    exact = fit_state(truth).predictor.compared
+    for inference, most in [("auto", 0.25), ("ep", 0.5), ("laplace", 0.7)]:
+        fit = fitted(formula, inference=inference)
+        ends = fit_state(fit).predictor.compared.quantile([0.025, 0.975])
+        found, error = exact.quantile_with_error(np.array([0.025, 0.975]))
+        assert (abs(ends - found) < most * exact.sd + 3 * error).all()
+        assert fit.log_evidence_ == pytest.approx(truth.log_evidence_, abs=most)
+        np.testing.assert_allclose(fit.edf_, truth.edf_, atol=0.15)
+    for own in (fit, truth):
+        own.save(tmp_path / "fit.bl")
+        for back in (bl.load(tmp_path / "fit.bl"), pickle.loads(pickle.dumps(own))):
+            np.testing.assert_array_equal(
+                back.predict_proba(TABLE[:9]), own.predict_proba(TABLE[:9])
+            )
+            pd.testing.assert_frame_equal(back.summary(), own.summary())
+
+
+def test_intervals_are_those_of_the_joint_draws(default):
+    lower, upper = default.predict_interval(TABLE[:20])
+    draws = default.predict_draws(TABLE[:20], 20_000).to_numpy()
+    # Four standard errors of a share of 2.5%, and as much again for the skew-normal's shape.
+    np.testing.assert_allclose((draws < lower).mean(axis=0), 0.025, atol=0.009)
+    np.testing.assert_allclose((draws > upper).mean(axis=0), 0.025, atol=0.009)
+
+
+def test_ordered_levels_take_a_smooth():
+    rng = np.random.default_rng(2)
+    score = 1.5 * np.sin(2 * TABLE.x) + rng.logistic(size=len(TABLE))
+    table = TABLE.assign(y=np.digitize(score, [-1, 0, 1.5]))
+    fit, truth, point, two = (
+        bl.OrdinalRegression(formula="y ~ s(x, k=6)", inference=m, random_state=0).fit(rows)
+        for m, rows in [("auto", table), ("importance", table), ("mle", table), ("mle", TABLE)]
+    )
+    assert fit.summary().index.tolist() == ["0|1", "1|2", "2|3", "sd(s(x))"]
+    assert fit.odds_ratios().index.tolist() == ["0|1", "1|2", "2|3"]
+    exact = fit_state(truth).predictor.compared
+    ends = fit_state(fit).predictor.compared.quantile([0.025, 0.975])
+    assert (abs(ends - exact.quantile([0.025, 0.975])) < 0.25 * exact.sd).all()
+    np.testing.assert_allclose(fit.predict_proba(table), truth.predict_proba(table), atol=0.005)
+    np.testing.assert_allclose(
+        fit.predict_interval(table[:9]), truth.predict_interval(table[:9]), atol=0.02
+    )
+    np.testing.assert_allclose(point.predict_proba(table), truth.predict_proba(table), atol=0.03)
+    binary = fitted("y ~ s(x, k=6)", inference="mle")
+    np.testing.assert_allclose(two.predict_proba(TABLE), binary.predict_proba(TABLE), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("formula", "settings", "message"),
+    [
+        ("y ~ s(x):z", {}, "can only be added"),
+        ("y ~ s(x, z)", {}, "takes one column"),
+        ("y ~ s(arm)", {}, "holds categories"),
+        ("y ~ s(x, by=am)", {}, "no column 'am'"),
+        ("y ~ s(x, k=2)", {}, "from 3 to 100"),
+        ("y ~ s(I(x > 0))", {}, "needs 3 distinct values"),
+        ("y ~ z + (s(x) | g)", {}, r"cannot go before \|"),
+        ("g ~ s(x)", {}, "needs two classes"),
+        ("y ~ s(x)", {"prior": "evidence"}, "its own prior"),
+        ("y ~ s(x)", {"prior": bl.StudentTPrior(3, 2.5)}, "its own prior"),
+        ("y ~ s(x)", {"inference": "variational"}, "with smooths has no"),
+        ("y ~ s(x) + (1 | g)", {"inference": "mle"}, "not both"),
+        ("y ~ s(x) + I(2 * x)", {"inference": "mle"}, "collinear"),
+    ],
+)
+def test_refusals(formula, settings, message):
+    with pytest.raises(ValueError, match=message):
+        fitted(formula, **settings)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("formula", ["y ~ s(x, k=5, by=arm) + z", "y ~ s(x, k=5) + (1 | g)"])
+def test_the_twin_has_the_trees_density(formula):
+    fit = fitted(formula)
+    twin, tree = fit.to_pymc(TABLE), fit.to_arviz(TABLE)
+    free = [variable.name for variable in twin.free_RVs]
+    density = twin.compile_fn(
+        twin.logp(jacobian=False), inputs=twin.value_vars, mode="FAST_COMPILE"
+    )
+    gaps = []
+    for draw in range(3):
+        at = {"chain": 0, "draw": draw}
+        point = {name: tree["posterior"][name].isel(at).to_numpy() for name in free}
+        point = {
+            f"{k}_log__" if k.endswith("_sd") else k: np.log(v) if k.endswith("_sd") else v
+            for k, v in point.items()
+        }
+        parts = [v for group in ("log_prior", "log_likelihood") for v in tree[group].values()]
+        own = sum(float(v.isel(at).sum()) for v in parts)
+        own += stats.norm.logpdf(point.get("g_unit", [])).sum()
+        gaps.append(density(point) - own)
+    np.testing.assert_allclose(gaps, 0, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_nuts_samples_the_numpy_density():
+    model = model_of(fitted("y ~ s(x, k=5, by=arm) + z"))
+    coordinates = model.own_coordinates(True)
+    target = twin_of(model).target(model, coordinates)
+    density = target.build(target.data).compile_logp(mode="FAST_COMPILE")
+    z = np.random.default_rng(0).normal(size=(4, model.size))
+    points, log_jacobian = coordinates.points(z)
+    gaps = model.log_densities(points) + log_jacobian - [density({"z": row}) for row in z]
+    assert np.ptp(gaps) < 1e-7
