@@ -158,6 +158,11 @@ class OrdinalRegression(RegressionClassifier):
         reading = f"The order is {order}. A positive coefficient favours the higher levels."
         return captioned(table, reading, table.attrs.get("caption", ""))
 
+    def odds_ratios(
+        self, prob: float = 0.95, *, per: Mapping[str, float] | None = None
+    ) -> pd.DataFrame:
+        return super().odds_ratios(prob, per=per).iloc[len(self.classes_) - 1 :]
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # scikit-learn's test classes lie in no order.

@@ -15,6 +15,7 @@ from bayeslin.inference.skew_normal import SkewNormal
 from bayeslin.inference.skewness import Skewness, SkewnessByRow, matrix_power
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.binary import BinaryLikelihood
+from bayeslin.likelihoods.cumulative import Cumulative
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.softmax import Softmax
 from bayeslin.likelihoods.softmax_integral import cholesky_root, normal_points
@@ -93,6 +94,13 @@ class SkewScores:
         """ln ∫ p(Cₖ | a) p(a) da (4.145)."""
         if isinstance(likelihood, BinaryLikelihood):
             return self._marginals.log_proba(likelihood)
+        if isinstance(likelihood, Cumulative):
+            sd = np.sqrt(np.einsum("nmm->nm", self.cov)).ravel()
+            loadings = self.loadings.reshape(len(sd), self.loadings.shape[-1])
+            cuts = skew_normals(self.skewness, -self.mean.ravel(), -loadings, sd)
+            return likelihood.from_cuts(
+                cuts.log_proba(likelihood.link).reshape(*self.mean.shape, 2)
+            )
         assert isinstance(likelihood, Softmax)
         # The skew acts on the leader's contest with each rival, as it would on two classes.
         found = likelihood.log_integral(self.mean, self.cov)

@@ -127,10 +127,13 @@ class Cumulative(Likelihood):
 
     def log_integral(self, mean: Array, cov: Array) -> Array:
         """Each cut's own average is a two-class integral."""
-        both = self.link.log_integral(
-            -mean.reshape(-1, 1), np.einsum("nmm->nm", cov).reshape(-1, 1, 1)
-        )
-        above, below = np.moveaxis(both.reshape(*mean.shape, 2), 2, 0)
+        variances = np.einsum("nmm->nm", cov).reshape(-1, 1, 1)
+        both = self.link.log_integral(-mean.reshape(-1, 1), variances)
+        return self.from_cuts(both.reshape(*mean.shape, 2))
+
+    def from_cuts(self, both: Array) -> Array:
+        """Each class's ln probability, from the link's two at each cₖ − a: (rows, cuts, 2, ...)."""
+        above, below = np.moveaxis(both, 2, 0)
         return log_softmax(self._log_steps(_rising(below), -_rising(-above)), axis=1)
 
     def log_average(self, scores: Array) -> Array:

@@ -201,6 +201,19 @@ def test_effects_and_new_levels_agree_with_predictions():
     assert_allclose(fit.predict_interval(new), ends, atol=0.03)
 
 
+@pytest.mark.slow
+def test_check_and_loo_with_a_rare_level():
+    X, y = simulated(40, (-1.0, 0.0, 0.3))
+    fit = bl.OrdinalRegression(formula="~ x", inference="laplace").fit(X, y)
+    assert "rare level" in str(bl.check(fit, X, y, random_state=0))
+    held_out = 0.0
+    for row in X.index:
+        rest = bl.OrdinalRegression(formula="~ x", order=range(4), inference="ep")
+        rest.fit(X.drop(row), np.delete(y, row))
+        held_out += rest.predict_log_proba(X[row : row + 1])[0, y[row]]
+    assert bl.loo(fit, X, y, random_state=0).elpd == pytest.approx(held_out, abs=0.3)
+
+
 def test_many_and_sparse_rows_recover_the_truth():
     X, y = simulated(5000)
     X = sparse.csr_array(X[["x", "t"]].to_numpy())

@@ -163,6 +163,10 @@ class Ordinal(Regression):
         labels = self._order[1:-1] - len(self.classes)
         return [replace(copies, labels=labels, weights=np.ones(self.gaps))]
 
+    def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
+        """A point whose cuts cross has no weight, so any finite value serves."""
+        return (np.nan_to_num(terms, neginf=0.0) for terms in super().log_likelihood_by_row(points))
+
     def scores_by_cavities(self, fit: Predictor) -> RowScores | None:
         found = super().scores_by_cavities(fit)
         return found and RowScores(*(values[: len(self.rows)] for values in found))

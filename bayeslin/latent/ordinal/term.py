@@ -126,7 +126,7 @@ class CutPoints(Term):
             f"The rarest level has {counted(totals.min(), 'row')}. The data then bound its cut "
             "points better on one side than on the other, which skews them.",
         )
-        few = note_on_few_rows(counts, totals.sum() / self.size)
+        few = note_on_few_rows(counts, float(totals.sum() / self.size))
         return few + [rare] * bool(misshapen and totals.min() < 20)
 
 
