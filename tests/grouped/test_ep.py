@@ -80,6 +80,13 @@ def test_small_weighted_groups_with_offsets_match_quadrature(likelihood):
     assert found.log_evidence == pytest.approx(exact.log_evidence, abs=0.2)
 
 
+def test_coefficients_have_the_right_spread_where_pairs_nearly_always_agree():
+    table = pairs(200, 0.0, 8.0)
+    model = model_of([table.x > 0], table.y, [factor("g", table.g)])
+    exact = nested_posterior(model, quadrature=True).posterior
+    assert GroupedEP(model).skewed.sd == pytest.approx(exact.sd, rel=0.05)
+
+
 def test_the_default_is_right_on_crossed_rare_pairs_without_sampling():
     rng, g, x = np.random.default_rng(0), np.arange(600) // 2, np.arange(600) % 2
     y = rng.logistic(size=600) < -4 + 0.5 * x + rng.normal(size=300)[g]

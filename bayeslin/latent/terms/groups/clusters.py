@@ -29,11 +29,13 @@ _PAIRS, _FEWEST_PROBES = 400_000, 16
 class Clusters(NamedTuple):
     """The ln of the evidence over EP's, and its slope in each row's mean score.
 
+    `hessian` is its second derivative in the unit normal behind w.
     `shared` is each score's loading on its level's z, whose posterior variance is `variances`.
     """
 
     log_ratio: float
     pulls: Array
+    hessian: Array
     shared: Array
     variances: Array
 
@@ -49,34 +51,47 @@ def clusters(scores: GroupScores, q: JointProduct, sites: Array) -> Clusters:
 
     power = np.minimum(model.weights, 1.0)
     copies = model.weights / np.maximum(power, 1e-300)
-    logs, slopes = np.empty((2, len(shared), len(z)))
+    logs, slopes, bends = np.empty((3, len(shared), len(z)))
     for rows in row_slices(len(shared), 3 * len(z), 2**14):
         mean, (tau, nu) = q.mean[rows], sites[:, rows]
         moves = z[:, None] * shared[rows] + _OWN_NODES[:, None, None] * own[rows]
-        value, slope, _ = model.likelihood.terms(mean + moves, model.labels[rows])
+        value, slope, curvature = model.likelihood.terms(mean + moves, model.labels[rows])
         pull = nu - tau * mean
         value = value - value[1, len(z) // 2] - moves * (pull - tau * moves / 2)
         value, slope = (power[rows] * value).clip(-300, 300), slope - pull + tau * moves
-        # One copy alone averages to 1, with no slope. Dividing by it cancels the rule's own error.
-        terms = _OWN_SHARES[:, None, None] * np.exp(value)
-        total, moment, top = terms.sum(axis=0), (terms * slope).sum(axis=0), 0.0
-        alone = prior @ total
-        alone_slope = prior @ moment / alone
+        # One copy alone averages to 1 wherever it is. Dividing by it cancels the rule's own error.
+        derivatives = np.ones(1), slope, slope**2, tau - curvature
+        terms, top = _OWN_SHARES[:, None, None] * np.exp(value), 0.0
+        sums = np.array([(terms * one).sum(axis=0) for one in derivatives])
+        alone = prior @ sums
         if (copies[rows] != 1).any():
             top = copies[rows] * value.max(axis=0)
             terms = _OWN_SHARES[:, None, None] * np.exp(copies[rows] * value - top)
-            total, moment = terms.sum(axis=0), (terms * slope).sum(axis=0)
-        logs[rows] = (top + np.log(total) - copies[rows] * np.log(alone)).T
-        slopes[rows] = (moment / total - alone_slope).T
+            sums = np.array([(terms * one).sum(axis=0) for one in derivatives])
+        together = _log_terms(sums, model.weights[rows])
+        found = together - copies[rows] * _log_terms(alone, power[rows])[:, None]
+        logs[rows], slopes[rows], bends[rows] = (top + found[0]).T, found[1].T, found[2].T
 
     heights = model.membership @ logs
     top = heights.max(axis=1)
     shares = prior * np.exp(heights - top[:, None])
     totals = shares.sum(axis=1)
     shares /= totals[:, None]
-    pulls = model.weights * np.vecdot(shares[model.groupings[0].codes], slopes)
+    by_row, through_w = shares[model.groupings[0].codes], q.by_w @ q.posterior.root
+    pulls = np.vecdot(by_row, slopes)
+    # Louis's identity: the mean of the Hessian given z, plus the variance of the gradient.
+    slopes -= pulls[:, None]
+    gradients = np.array([model.membership @ (slopes * t[:, None]) for t in through_w.T])
+    gradients = (gradients * np.sqrt(shares)).reshape(model.width, -1)
+    hessian = through_w.T * np.vecdot(by_row, bends) @ through_w + gradients @ gradients.T
     variances = shares @ z**2 - (shares @ z) ** 2
-    return Clusters(float(np.sum(top + np.log(totals))), pulls, shared, variances)
+    return Clusters(float(np.sum(top + np.log(totals))), pulls, hessian, shared, variances)
+
+
+def _log_terms(sums: Array, power: Array) -> Array:
+    """ln E[e^(power f)] and two derivatives, from its sums with 1, f′, f′² and f″."""
+    slope, square, bend = sums[1:] / sums[0]
+    return np.array([np.log(sums[0]), power * slope, power * (bend + power * (square - slope**2))])
 
 
 def _shared_loadings(scores: GroupScores, q: JointProduct, tau: Array) -> Array:

@@ -62,15 +62,25 @@ class AtOneRoot:
         return clusters.row_cumulants(self.scores, self.q, self.ep.sites)
 
     @cached_property
+    def stretch(self) -> Array:
+        """A triangular root of the corrected covariance of the unit normal behind w."""
+        curvatures, axes = linalg.eigh(self.clusters.hessian)
+        precision = (axes * np.maximum(1 - curvatures, 0.25)) @ axes.T
+        return np.linalg.inv(linalg.cholesky(precision))
+
+    @cached_property
     def shift(self) -> Array:
-        """How far the groups' pulls move w, as the z in `centre + root @ z`."""
-        return self.clusters.pulls @ self.q.by_w @ self.q.posterior.root
+        """How far the groups' pulls move w, in its corrected sds."""
+        return self.clusters.pulls @ self.q.by_w @ self.q.posterior.root @ self.stretch
 
     def node(self) -> _Node:
-        w, shift = self.q.posterior, self.shift
-        log_evidence = self.ep.log_evidence + self.clusters.log_ratio + shift @ shift / 2
-        mean = w.centre + w.root @ shift
-        return _Node(log_evidence, mean, w.root, self.ep.sites, self.ep.converged)
+        w, shift, found = self.q.posterior, self.shift, self.clusters
+        # The groups' shifts and stretches add up, which no group's own integral sees.
+        jointly = (shift @ shift - np.trace(found.hessian)) / 2 + np.log(
+            np.diag(self.stretch)
+        ).sum()
+        log_evidence, root = self.ep.log_evidence + found.log_ratio + jointly, w.root @ self.stretch
+        return _Node(log_evidence, w.centre + root @ shift, root, self.ep.sites, self.ep.converged)
 
     def component(self, share: float) -> Component:
         """With each effect's skewness, which its own rows give it."""
@@ -147,8 +157,9 @@ class GroupedEP:
 
     @property
     def shift(self) -> float:
-        """The most that the groups' pulls moved the coefficients, in sds."""
-        return float(np.linalg.norm(self._central.shift))
+        """The most that `clusters` moved the end of a coefficient's interval, in sds."""
+        at = self._central
+        return float(np.linalg.norm(at.shift) + 2 * abs(linalg.svdvals(at.stretch) - 1).max())
 
     def least_certain(self, count: int) -> Array:
         """The rows whose probabilities are most open to error: by skew, and by spread."""

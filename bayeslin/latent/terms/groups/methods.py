@@ -12,7 +12,7 @@ from bayeslin.inference.assessments import sampling_steps
 from bayeslin.inference.auto import Assessment, Auto, Ladder, LadderStep, by_estimates
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.ep import ExpectationPropagation
-from bayeslin.inference.ep_steps import LEFT_OF_PARAMETERS, LEFT_OF_TWO_CLASSES
+from bayeslin.inference.ep_steps import LEFT_OF_PARAMETERS
 from bayeslin.inference.importance import Importance
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import central_levels
@@ -25,8 +25,10 @@ if TYPE_CHECKING:
     from bayeslin.latent.terms.groups.description import GroupedRegression
 
 _PROBED_ROWS = 64
-# The share of the groups' pull on the coefficients that one linear step leaves as error.
+# The share of the correction within groups, to the coefficients, that is left as error.
 _LEFT_OF_SHIFT = 0.1
+# The same for what the skew changes in a probability. A small group's effect is far from Gaussian.
+_LEFT_OF_PROBABILITIES = 0.8
 
 
 @dataclass(frozen=True)
@@ -142,13 +144,13 @@ class _SkewEPStep:
             return ends, fit.compared.sd, np.exp(fit.log_proba(X, "integral"))
 
         own, plain, following = map(figures, (run.skewed, run.gaussian, self._next))
-        shares = LEFT_OF_PARAMETERS, LEFT_OF_PARAMETERS, LEFT_OF_TWO_CLASSES
+        shares = LEFT_OF_PARAMETERS, LEFT_OF_PARAMETERS, _LEFT_OF_PROBABILITIES
         ends, sds, proba = (
             abs(after - now) + share * run.correction.inflation * abs(now - before)
             for before, now, after, share in zip(plain, own, following, shares, strict=True)
         )
         sd = np.maximum(own[1], 1e-150)
-        moved = np.max(ends / sd) + max(run.integrated.error, _LEFT_OF_SHIFT * run.shift)
+        moved = np.max(ends / sd) + run.integrated.error + _LEFT_OF_SHIFT * run.shift
         yield "an interval's end", moved / tolerances.INTERVAL
         yield "an sd", np.max(sds / sd) / tolerances.SD_RATIO
         limits = tolerances.probability_limits(own[2], rows.class_totals(2) / rows.weights.sum())
