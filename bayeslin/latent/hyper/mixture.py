@@ -92,8 +92,8 @@ class MixturePosterior(Posterior):
     def in_pieces(self, count: int = 16) -> tuple[Array, list[GaussianPosterior]]:
         """Shares of Gaussians, each fitted to an overlapping stretch of the first entry of θ."""
         theta = self.points[:, 0]
-        ends = weighted_quantile(theta, self.weights, np.array([1e-3, 1 - 1e-4]))
-        middles, step = np.linspace(*ends, count, retstep=True)
+        low, high = weighted_quantile(theta, self.weights, np.array([1e-3, 1 - 1e-4]))
+        middles, step = np.linspace(low, high, count, retstep=True)
         parts = self.weights * softmax(-(((theta - middles[:, None]) / step) ** 2), axis=0)
         pieces = [replace(self, weights=part / part.sum()).as_gaussian() for part in parts]
         # The tails get more than their share, which keeps importance weights even there.

@@ -55,7 +55,7 @@ def clusters(scores: GroupScores, q: JointProduct, sites: Array) -> Clusters:
     for rows in row_slices(len(shared), 3 * len(z), 2**14):
         mean, (tau, nu) = q.mean[rows], sites[:, rows]
         moves = z[:, None] * shared[rows] + _OWN_NODES[:, None, None] * own[rows]
-        value, slope, curvature = model.likelihood.terms(mean + moves, model.labels[rows])
+        value, slope, curvature = scores.likelihood.terms(mean + moves, model.labels[rows])
         pull = nu - tau * mean
         value = value - value[1, len(z) // 2] - moves * (pull - tau * moves / 2)
         value, slope = (power[rows] * value).clip(-300, 300), slope - pull + tau * moves

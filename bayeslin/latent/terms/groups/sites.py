@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy import linalg, sparse
@@ -12,7 +13,7 @@ from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.sites import Product
 from bayeslin.latent.solvers.schur import BlockInverse
 from bayeslin.latent.terms.groups.model import MixedModel
-from bayeslin.likelihoods.base import Likelihood
+from bayeslin.likelihoods.binary import BinaryLikelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +38,8 @@ class GroupScores:
     root: Array
 
     @property
-    def likelihood(self) -> Likelihood:
-        return self.model.likelihood
+    def likelihood(self) -> BinaryLikelihood:
+        return cast(BinaryLikelihood, self.model.likelihood)
 
     @property
     def labels(self) -> Array:

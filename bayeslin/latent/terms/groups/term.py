@@ -1,6 +1,7 @@
 """The term of a regression with group effects."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,7 @@ class FixedAndGroups(Term):
 
 @scores_under.register(GroupEffects)
 @scores_under.register(AtMean)
-def _(effects: GroupEffects | AtMean, term: Term) -> Scoring:
+def _(effects: Any, term: Term) -> Scoring:
     def of(block: Block) -> MixtureScores:
         shares, means, variances = effects.scores(*block.features)
         if block.offset is not None:
