@@ -22,10 +22,13 @@ from bayeslin.inference.sites import LatentGaussian, score_loadings
 from bayeslin.inference.skew_correction import SkewCorrection
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
+from bayeslin.inference.vector_sites import BOUNDARIES
 
 # The shares of skew EP's change that are left as error. `benchmarks/default_accuracy.py` holds the
 # estimates against long runs of NUTS.
-LEFT_OF_PARAMETERS, LEFT_OF_TWO_CLASSES, _LEFT_OF_MORE_CLASSES = 0.15, 1 / 3, 0.4
+LEFT_OF_PARAMETERS, LEFT_OF_PROBABILITIES = 0.15, 1 / 3
+# In sds, and per unit of added variance: what a boundary with no points of its own costs an end.
+_PER_BOUNDARY = 0.035
 # Probabilities are probed on about so many scores.
 _PROBED_SCORES = 400
 
@@ -86,8 +89,9 @@ class EPSteps:
     def _assess_skew_ep(self, fit: Fit) -> Assessment:
         corrected = self._corrected_figures
         own = corrected if fit.posterior is self._corrected else self._figures(fit.posterior)
-        of_proba = LEFT_OF_TWO_CLASSES if len(self.class_shares) == 2 else _LEFT_OF_MORE_CLASSES
-        left = self._correction.inflation * np.array([LEFT_OF_PARAMETERS] * 2 + [of_proba])
+        left = self._correction.inflation * np.array(
+            [LEFT_OF_PARAMETERS] * 2 + [LEFT_OF_PROBABILITIES]
+        )
         terms = zip(left, _gaps(self._plain_figures, corrected), _gaps(own, corrected), strict=True)
         gaps = _Figures(*(share * change + left_out for share, change, left_out in terms))
         return by_estimates(_worst_first(self._in_tolerances(gaps)), most=1.0)
@@ -95,7 +99,9 @@ class EPSteps:
     def _in_tolerances(self, gaps: _Figures) -> Iterator[tuple[str, float]]:
         sd = np.maximum(self._corrected_figures.sd, 1e-150)
         limits = tolerances.probability_limits(self._corrected_figures.proba, self.class_shares)
-        yield "an interval's end", np.max(gaps.ends / sd) / tolerances.INTERVAL
+        unaimed = max(self._ep.q.mean[0].size - BOUNDARIES, 0)
+        of_points = _PER_BOUNDARY * unaimed * (self._correction.inflation - 1)
+        yield "an interval's end", (np.max(gaps.ends / sd) + of_points) / tolerances.INTERVAL
         yield "an sd", np.max(gaps.sd / sd) / tolerances.SD_RATIO
         yield "a probability", np.max(gaps.proba / limits, initial=0.0)
 

@@ -16,7 +16,7 @@ from bayeslin.inference.assessments import sampling_steps
 from bayeslin.inference.auto import Assessment, Auto, Ladder, LadderStep, by_estimates
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.ep import propagate
-from bayeslin.inference.ep_steps import LEFT_OF_PARAMETERS, LEFT_OF_TWO_CLASSES
+from bayeslin.inference.ep_steps import LEFT_OF_PARAMETERS, LEFT_OF_PROBABILITIES
 from bayeslin.inference.importance import Importance
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, find_mode
@@ -169,7 +169,7 @@ class _Run:
         errors = {
             "an interval's end": moved / tolerances.INTERVAL,
             "an sd": LEFT_OF_PARAMETERS * np.max(sds / own[1]) / tolerances.SD_RATIO,
-            "a probability": LEFT_OF_TWO_CLASSES * np.max(proba / limits),
+            "a probability": LEFT_OF_PROBABILITIES * np.max(proba / limits),
         }
         return by_estimates(sorted(errors.items(), key=lambda error: -error[1]), most=1.0)
 
