@@ -8,7 +8,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -19,7 +18,6 @@ from sklearn.utils.validation import check_is_fitted
 from bayeslin._util.arrays import Array, Seed, generator, row_slices
 from bayeslin.classifiers.internals import fit_state
 from bayeslin.classifiers.pipelines import final_input, final_step
-from bayeslin.data.columns import as_given
 from bayeslin.report.figures.curves import draw_effect_curves
 from bayeslin.report.plane import (
     LONGEST_LABEL,
@@ -29,6 +27,7 @@ from bayeslin.report.plane import (
     fill_regions,
     hatch_region,
     label_contours,
+    mark_rows,
     scatter_classes,
     side_legend,
 )
@@ -105,7 +104,7 @@ def decision_regions(
         codes, unsure = np.tile(codes, (2, 1)), np.tile(unsure, (2, 1))
         ax.set_yticks(range(len(classes)), _labels(classes))
     fill_regions(ax, ticks, codes)
-    handles = _mark_rows(ax, grid, y, classes, np.arange(len(classes))) or [
+    handles = mark_rows(ax, grid, y, classes, np.arange(len(classes))) or [
         Patch(facecolor=class_look(k).tint(), edgecolor=INK, label=label)
         for k, label in enumerate(_labels(classes))
     ]
@@ -168,7 +167,7 @@ def probability_contours(
     classes = classifier.classes_
 
     figure, ax = figure_and_axes(ax, *_SIZE)
-    handles = _mark_rows(ax, grid, y, classes, _curve_levels(classes))
+    handles = mark_rows(ax, grid, y, classes)
     if grid.is_line:
         handles += _draw_curves(ax, grid, proba[..., None], classes)
         title = "Probability of each class" if len(classes) > 2 else _probability_of(classes)
@@ -246,7 +245,7 @@ def posterior_boundaries(
     overall = grid.shaped(classifier.predict_log_proba(table))
 
     figure, ax = figure_and_axes(ax, *_SIZE)
-    handles = _mark_rows(ax, grid, y, classes, _curve_levels(classes))
+    handles = mark_rows(ax, grid, y, classes)
     faint = float(np.clip(2.2 / np.sqrt(n), 0.1, 0.8))
     if grid.is_line:
         _draw_curves(ax, grid, np.exp(drawn), classes, linewidth=1.0, alpha=faint, linestyle="-")
@@ -344,7 +343,8 @@ def effect_curve(
     X : array-like or DataFrame of shape (n_samples, n_features)
         The rows to average over. The curve spans the central 99% of them.
     column : str
-        The column to vary. An array's are "x0", "x1" and so on.
+        The column to vary. An array's are "x0", "x1" and so on. For a pipeline it is one of the
+        features that reach the classifier, in their units.
     by : str, default=None
         Another column. A curve is drawn with it set to each of its levels, or its quartiles.
         Of a grouping column's levels, the eight with the most rows are drawn.
@@ -377,21 +377,11 @@ def effect_curve(
 
 
 def _grid(fitted: Any, X: Any, margin: float, steps: int | None = None) -> Grid:
-    """A grid over the fit's own columns, with no margin if the model refuses what lies there."""
     check_is_fitted(fitted)
-    X = as_given(X)
-    if isinstance(X, pd.DataFrame) and hasattr(fitted, "feature_names_in_"):
-        X, names = X.rename(columns=str), list(fitted.feature_names_in_)
-        X = X[names] if set(names) <= set(X.columns) else X
-    corners = Grid.around(X, margin, steps=2).suited_to(fitted)
-    try:
-        fitted.predict(corners.table)
-    except ValueError:
-        # A positive feature, say, whose margin reaches below zero. Other faults recur later.
-        margin = 0.0
+    grid = Grid.for_fit(fitted, X, margin, steps or 150)
     # Probabilities are smooth, and past two classes each costs an integral in many dimensions.
-    costly = len(fitted.classes_) > 2 and not corners.is_line
-    return Grid.around(X, margin, steps or (70 if costly else 150)).suited_to(fitted)
+    is_costly = steps is None and len(fitted.classes_) > 2 and not grid.is_line
+    return Grid.for_fit(fitted, X, margin, 70) if is_costly else grid
 
 
 def _sample_log_proba(classifier: Any, table: Any, n: int, random_state: Seed) -> Array:
@@ -399,32 +389,14 @@ def _sample_log_proba(classifier: Any, table: Any, n: int, random_state: Seed) -
     fit = fit_state(classifier)
     values = fit.read(table)
     seed = int(generator(random_state).integers(2**32))
-    return np.concatenate(
-        [
-            fit.predictor.sample_log_proba(values[rows], n, seed)
-            for rows in row_slices(len(values), n * len(classifier.classes_), cells=2**21)
-        ]
-    )
-
-
-def _mark_rows(ax: Axes, grid: Grid, y: Any, classes: Array, levels: Array) -> list[Artist]:
-    """Mark the rows if y is given. Along one feature, class k stands at height `levels[k]`."""
-    if y is None:
-        return []
-    codes = class_codes(y, classes, len(grid.rows))
-    points = np.column_stack([grid.rows, levels[codes]]) if grid.is_line else grid.rows
-    return scatter_classes(ax, points, codes, classes)
-
-
-def _curve_levels(classes: Array) -> Array:
-    """Two classes' rows stand at probabilities 0 and 1; more stand in lines under the curves."""
-    return np.arange(2) if len(classes) == 2 else -0.06 * np.arange(1, len(classes) + 1)
+    blocks = row_slices(len(values), n * len(classifier.classes_))
+    return np.concatenate([fit.predictor.sample_log_proba(values[at], n, seed) for at in blocks])
 
 
 def _draw_curves(ax: Axes, grid: Grid, proba: Array, classes: Array, **look: Any) -> list[Artist]:
     """Draw `proba`, (ticks, classes, curves). Of two classes, the second tells all."""
     handles: list[Artist] = []
-    for k, label in list(enumerate(_labels(classes)))[len(classes) == 2 :]:
+    for k, label in list(enumerate(_labels(classes)))[1 if len(classes) == 2 else 0 :]:
         lines = ax.plot(grid.ticks[0], proba[:, k], **{**class_look(k).line, **look})
         lines[0].set_label(f"p({label})")
         handles.append(lines[0])

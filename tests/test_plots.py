@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import make_moons
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import bayeslin as bl
 from bayeslin.report.style import class_look
@@ -234,3 +235,12 @@ def test_a_contours_label_crosses_no_other_contour(margin):
         for contour in contours(figure):
             crossed = outline.contains_points(ax.transData.transform(points_on(contour))).any()
             assert not crossed or contour.levels[0] == float(text.get_text())
+
+
+def test_a_pipelines_curve_says_that_its_axis_is_not_in_the_users_units():
+    X, y = bl.datasets.load("challenger")
+    scaler = StandardScaler().set_output(transform="pandas")
+    fit = make_pipeline(scaler, bl.LogisticRegression(inference="laplace")).fit(X, y)
+    (ax,) = bl.plots.effect_curve(fit, X, "temperature").axes
+    assert ax.get_xlabel() == "temperature, as the pipeline transforms it"
+    assert ax.get_xlim()[1] == pytest.approx(fit[0].transform(X).temperature.max())

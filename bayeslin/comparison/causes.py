@@ -11,8 +11,8 @@ from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
 from bayeslin.inference.agreement.verdicts import in_tolerances
 
-# How far from even the draws must fall about the mode, to count as lopsided.
-_LOPSIDED = 0.52
+# How far from even the draws must fall about the mode, to count as skewed.
+_ASYMMETRIC = 0.52
 # The share of a shift that a parameter's own skew must make, for its picture to show the cause.
 _VISIBLE = 1 / 3
 # A repair explains a gap if it leaves at most this share of it.
@@ -22,19 +22,19 @@ _EXAMINED_ROWS, _EXAMINED_MULTICLASS_ROWS = 5000, 400
 
 
 @dataclass(frozen=True)
-class Lopsidedness:
+class Asymmetry:
     """For the parameter furthest off: `beyond` is the share of draws on the mean's side."""
 
     parameter: int
     shift: float
     beyond: float
-    # The mean less the mode of that parameter's own density, in sds.
-    own_lean: float
+    # Of that parameter's own density, in sds.
+    mean_less_mode: float
 
     @property
     def shows_skew(self) -> bool:
-        """Whether this parameter's own density leans by a good part of its shift."""
-        return -self.own_lean / self.shift > _VISIBLE
+        """Whether this parameter's own density is skewed enough to explain its shift."""
+        return -self.mean_less_mode / self.shift > _VISIBLE
 
 
 @dataclass(frozen=True)
@@ -76,15 +76,15 @@ class Causes:
         return float(self.findings.prediction_gaps(self.label, predictive).gap.max())
 
     @cached_property
-    def lopsidedness(self) -> Lopsidedness:
+    def asymmetry(self) -> Asymmetry:
         gaps = self.findings.parameter_gaps(self.label)
         worst = int(np.argmax(abs(gaps.shift)))
         draws = self.findings.reference_draws.draws_of(np.array([worst]))
         beyond = np.mean((draws - gaps.own.centre[worst]) * np.sign(gaps.shift[worst]) < 0)
         low, median, high = np.quantile(draws, ndtr([-2, 0, 2]))
         # A skewness of γ moves both ends by 2γ/3 sds from the median, and the mode by γ/2.
-        lean = 1.5 * (low + high - 2 * median) / (high - low)
-        return Lopsidedness(worst, float(gaps.shift[worst]), float(beyond), float(lean))
+        mean_less_mode = 1.5 * (low + high - 2 * median) / (high - low)
+        return Asymmetry(worst, float(gaps.shift[worst]), float(beyond), float(mean_less_mode))
 
     @property
     def several_modes(self) -> bool:
@@ -97,22 +97,12 @@ class Causes:
         if self.several_modes or not (self.record.method.at_mode and self.record.sound):
             return False
         matters = self.differs("shift") or self.differs("interval")
-        return (matters or self.centre_moves_probabilities) and self.lopsidedness.beyond > _LOPSIDED
+        return (matters or self.is_mended_by("mean")) and self.asymmetry.beyond > _ASYMMETRIC
 
-    @property
-    def centre_moves_probabilities(self) -> bool:
+    def is_mended_by(self, part: str) -> bool:
+        """Whether the reference's "mean", "covariance" or "both" remove much of the gap."""
         found = self.repairs
-        return found is not None and found.with_mean <= _EXPLAINED * found.as_fitted
-
-    @property
-    def spread_moves_probabilities(self) -> bool:
-        found = self.repairs
-        return found is not None and found.with_covariance <= _EXPLAINED * found.as_fitted
-
-    @property
-    def both_move_probabilities(self) -> bool:
-        found = self.repairs
-        return found is not None and found.with_both <= _EXPLAINED * found.as_fitted
+        return bool(found and getattr(found, f"with_{part}") <= _EXPLAINED * found.as_fitted)
 
     @property
     def not_gaussian(self) -> bool:

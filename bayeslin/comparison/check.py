@@ -7,7 +7,7 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
-from bayeslin._util.arrays import Seed, generator
+from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.progress import reporting
 from bayeslin.classifiers.outcomes import with_labels
 from bayeslin.classifiers.pipelines import final_input, steps_of
@@ -76,7 +76,7 @@ def check(
     ('differs', 'agrees')
     """
     limits, seed = Tolerances.read(tolerances), read_seed(random_state)
-    check_quantities(quantities, has_effects=True)
+    check_quantities(quantities)
     stated = outcome_statements(fitted, y, sample_weight)
     X, y, sample_weight = with_labels(fitted, X, y, sample_weight)
     fit, model, training = fitted_model(fitted, X, y, sample_weight, "check")
@@ -84,14 +84,11 @@ def check(
     if obstacle := model.obstacle_to_density():
         raise ValueError(f"check needs {obstacle}. bayeslin.compare holds this model against NUTS.")
     threshold = read_threshold(threshold, len(fitted.classes_))
-    test, rows = compared_rows(
-        fitted,
-        training,
-        X_test,
-        y_test,
-        fitted.classes_,
-        lambda X: fit.read(final_input(fitted, X)),
-    )
+
+    def read(table: TableLike) -> Array:
+        return fit.read(final_input(fitted, table))
+
+    test, rows = compared_rows(fitted, training, X_test, y_test, fitted.classes_, read)
     label, robust = fit.method.name, not fit.predictor.has_variance
     # A copy, so that refitting the user's estimator does not change this result.
     fits = {label: deepcopy(fitted)}

@@ -15,13 +15,7 @@ from bayeslin.classifiers.internals import FitState, fit_state
 from bayeslin.classifiers.outcomes import check_dispersion
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.comparison.estimator_subject import EstimatorSubject
-from bayeslin.comparison.experiment import (
-    Experiment,
-    Recorder,
-    read_seed,
-    read_threshold,
-    versions,
-)
+from bayeslin.comparison.experiment import Experiment, Recorder, read_seed, read_threshold, versions
 from bayeslin.comparison.methods import REFERENCE, Draws, Methods, fit_methods
 from bayeslin.comparison.quantities import Quantities, check_quantities
 from bayeslin.comparison.recommendation import answer_is_open
@@ -118,8 +112,8 @@ def compare(
     """
     limits, seed = Tolerances.read(tolerances), read_seed(random_state)
     if is_model(estimator):
-        rows = {"X": X, "y": y, "sample_weight": sample_weight, "X_test": X_test, "y_test": y_test}
-        _refuse_given(rows, "A model holds its own data")
+        data = {"X": X, "y": y, "sample_weight": sample_weight, "X_test": X_test, "y_test": y_test}
+        _refuse_given(data, "A model holds its own data")
         _refuse_given({"quantities": quantities}, "A model's quantities are its deterministics")
         threshold = read_threshold(threshold, 2)
         return compare_model(
@@ -128,13 +122,14 @@ def compare(
     _refuse_given({"var_names": var_names, "probabilities": probabilities}, "This is no PyMC model")
     if X is None:
         raise ValueError("compare needs the classifier's training data: pass X and y.")
-    check_quantities(quantities, has_effects=True)
+    check_quantities(quantities)
     if not (reference is None or isinstance(reference, NUTS)):
         raise ValueError(f"reference must be a bayeslin.NUTS, not {reference!r}.")
     experiment = Experiment.prepare(estimator, X, y, sample_weight, X_test, y_test)
-    threshold = read_threshold(threshold, len(np.unique(np.asarray(experiment.training.y))))
+    training, test, words = experiment.training, experiment.test, experiment.statements
+    threshold = read_threshold(threshold, len(np.unique(np.asarray(training.y))))
     if reference is None:
-        refuse_slow_sampling(experiment)
+        _refuse_slow_sampling(experiment)
 
     timed = fit_methods(experiment, methods, seed)
     fits = {label: fit for label, (fit, _) in timed.items()}
@@ -143,14 +138,8 @@ def compare(
     robust = not all(state.predictor.has_variance for state in states.values())
     if y is None:
         check_dispersion(next(iter(fits.values())), X, sample_weight)
-    recorder = Recorder(
-        experiment.compared_values,
-        robust,
-        quantities,
-        seed,
-        experiment.training,
-        experiment.transformers,
-    )
+    rows, transformers = experiment.compared_values, experiment.transformers
+    recorder = Recorder(rows, robust, quantities, seed, training, transformers)
     records = {
         label: recorder.record(label, states[label], seconds)
         for label, (_, seconds) in timed.items()
@@ -178,13 +167,8 @@ def compare(
             sampling = NutsSampling(
                 None, runs, reference is not None, diagnose(chains), setup_seconds, extends=True
             )
-            subject = EstimatorSubject(
-                experiment.estimator,
-                {**fits, REFERENCE: sampled},
-                experiment.training,
-                experiment.test,
-                experiment.statements,
-            )
+            fits[REFERENCE] = sampled
+            subject = EstimatorSubject(experiment.estimator, fits, training, test, words)
             truth = recorder.record(REFERENCE, state, seconds)
             result = Comparison(
                 subject, records, truth, sampling, limits, threshold, robust, seed, versions()
@@ -211,7 +195,7 @@ def _refuse_unused_predictive(predictive: object, fits: Mapping[str, FitState]) 
         )
 
 
-def refuse_slow_sampling(experiment: Experiment) -> None:
+def _refuse_slow_sampling(experiment: Experiment) -> None:
     experiment.description.refuse_if_too_large_to_judge()
     if (size := experiment.description.sampled_size) > MAX_PARAMETERS:
         raise ValueError(

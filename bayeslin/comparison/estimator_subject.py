@@ -17,7 +17,7 @@ from bayeslin.classifiers.internals import fit_state, specification
 from bayeslin.classifiers.outcomes import holds_labels, row_numbers
 from bayeslin.classifiers.pipelines import final_input, final_step
 from bayeslin.comparison.records import SECOND_RUN, Record
-from bayeslin.comparison.subject import Call, ComparedRows, Features, Subject
+from bayeslin.comparison.subject import Call, ComparedRows, Subject
 from bayeslin.data.columns import TableLike
 from bayeslin.data.rows import Rows
 from bayeslin.data.sample import Sample
@@ -91,10 +91,6 @@ class EstimatorSubject(Subject):
         return ComparedRows(noun, numbers, sample.weights, sample.y, self.classes, shares)
 
     @property
-    def features(self) -> Features:
-        return self
-
-    @property
     def setting(self) -> str:
         weights = self.training.weights
         rows = fmt.counted(weights.sum(), "row")
@@ -143,18 +139,12 @@ class EstimatorSubject(Subject):
     def notes_on_data(self, reference: Record, misshapen: bool) -> list[Note]:
         return reference.predictor.notes_on_data(self.training_rows(), misshapen)
 
-    @property
-    def before_selecting(self) -> str:
-        return " End your pipeline with:" * self.is_pipeline
-
     def selecting(self, method: Method, predictive: str = "auto") -> str:
         """The user's classifier with another inference, always spelt out, and predictive."""
         if method.is_given:
             return ""
-        chosen, writer = (
-            clone(final_step(self.estimator)).set_params(predictive=predictive),
-            Writer(),
-        )
+        writer, chosen = Writer(), clone(final_step(self.estimator))
+        chosen.set_params(predictive=predictive)
         others = [text for text in writer.arguments(chosen) if not text.startswith("inference=")]
         arguments = ", ".join([f"inference={writer.write(method.as_argument())}", *others])
         line = f"{writer.name_of(type(chosen)) or type(chosen).__name__}({arguments})"
@@ -163,11 +153,11 @@ class EstimatorSubject(Subject):
     def call(self, writer: Writer, records: Mapping[str, Record], refits: bool) -> Call:
         lines = [f"estimator = {writer.write(self.estimator)}"]
         # A report cannot write these out.
+        test = self.test
+        in_table = test and OUTCOME in self.statements and holds_labels(self.estimator, test.X)
         given = {
-            "X_test": self.test is not None,
-            "y_test": self.test is not None
-            and self.test.y is not None
-            and not (OUTCOME in self.statements and holds_labels(self.estimator, self.test.X)),
+            "X_test": test is not None,
+            "y_test": test is not None and test.y is not None and not in_table,
             "sample_weight": self._is_weighted,
             "quantities": any(record.quantities is not None for record in records.values()),
         }
@@ -178,7 +168,7 @@ class EstimatorSubject(Subject):
             if methods := self._methods_argument(records):
                 options = {"methods": writer.write(methods)} | options
         else:
-            weights = f", {self.weights_argument}=sample_weight" * self._is_weighted
+            weights = f", {self.weights_argument}=sample_weight" if self._is_weighted else ""
             lines.append(f"estimator.fit({', '.join(data)}{weights})")
         return Call(lines, ["estimator", *data], options, needed)
 

@@ -19,27 +19,15 @@ from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin.classifiers.internals import FitState, fit_state, specification
 from bayeslin.classifiers.outcomes import has_counts, holds_labels, with_labels
-from bayeslin.classifiers.pipelines import (
-    Steps,
-    declines_weights,
-    final_step,
-    fit_transformers,
-    steps_of,
-    transformed,
-    with_names,
-)
+from bayeslin.classifiers.pipelines import Steps, final_step, steps_of, transformed, with_names
 from bayeslin.comparison.estimator_subject import COUNTS, LEFT_OUT, OUTCOME, WEIGHTS
 from bayeslin.comparison.quantities import Quantities, evaluate, evaluate_effects
 from bayeslin.comparison.records import Record
-from bayeslin.data.columns import TableLike, as_given, take_rows
+from bayeslin.comparison.training_data import training_features, training_sample
+from bayeslin.data.columns import TableLike, as_given
 from bayeslin.data.sample import DROPPED, Sample
-from bayeslin.data.training import read_labels, read_weights, refuse_misaligned
-from bayeslin.inference.agreement.estimates import (
-    INTERVAL_LEVELS,
-    marginals,
-    probabilities,
-    quantiles,
-)
+from bayeslin.data.training import refuse_misaligned
+from bayeslin.inference.agreement.estimates import marginals, probabilities, quantiles
 from bayeslin.inference.base import Method
 from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.inference.model import Description
@@ -80,7 +68,7 @@ class Experiment:
             # Before any row is dropped, so that a message counts rows as the user does.
             model.read_training(X, y, sample_weight)
         training = training_sample(estimator, X, y, sample_weight)
-        transformers, features = training_features(estimator, X, y, sample_weight, training)
+        transformers, features = training_features(estimator, X, y, sample_weight)
         features = with_names(transformers, features)
         data = model.read_training(features, training.y, training.weights)
         description = model.describe(data)
@@ -119,38 +107,8 @@ class Experiment:
         return Pipeline([*self.transformers, (name, classifier)]), seconds
 
 
-def training_sample(
-    estimator: BaseEstimator, X: TableLike, y: ArrayLike | None, sample_weight: ArrayLike | None
-) -> Sample:
-    """The rows and weights that reach the classifier."""
-    ignored = isinstance(estimator, Pipeline) and declines_weights(final_step(estimator))
-    return Sample.read(X, y, None if ignored else sample_weight)
-
-
-def training_features(
-    estimator: BaseEstimator,
-    X: TableLike,
-    y: ArrayLike | None,
-    sample_weight: ArrayLike | None,
-    training: Sample,
-) -> tuple[Steps, Any]:
-    """Fitted copies of any transformers, and what they make of the `training` rows."""
-    if not any(declines_weights(step) for _, step in steps_of(estimator)):
-        return fit_transformers(estimator, training.X, np.asarray(training.y), training.weights)
-    # To a step that is not told the weights, a row of weight zero is a row like any other.
-    table = as_given(X)
-    labels, weights = read_labels(y, table.shape[0]), read_weights(sample_weight, table.shape[0])
-    transformers, features = fit_transformers(estimator, table, labels, weights)
-    return transformers, take_rows(as_given(features, allow_sparse=True), training.positions)
-
-
 def compared_rows(
-    estimator: BaseEstimator,
-    training: Sample,
-    X_test: TableLike | None,
-    y_test: ArrayLike | None,
-    classes: Array,
-    read: Callable[[Any], Array],
+    fit: BaseEstimator, training: Sample, X_test: Any, y_test: Any, classes: Array, read: Callable
 ) -> tuple[Sample | None, Array]:
     """The test rows if there are any, and the compared rows as `read` gives them."""
     if X_test is None:
@@ -159,8 +117,8 @@ def compared_rows(
         return None, read(training.X)
     try:
         weights = None
-        if y_test is not None or holds_labels(estimator, X_test):
-            X_test, y_test, weights = with_labels(estimator, X_test, y_test, training=False)
+        if y_test is not None or holds_labels(fit, X_test):
+            X_test, y_test, weights = with_labels(fit, X_test, y_test, training=False)
         test = Sample.read(X_test, y_test, weights)
         values = read(test.X)
     except ValueError as error:
@@ -187,14 +145,15 @@ def outcome_statements(
     """Where the labels came from, if that was the formula."""
     if y is not None:
         return {}
-    if not has_counts(estimator):
-        return {OUTCOME: "The formula's left side"}
-    words = {
-        OUTCOME: "The formula's left side",
-        COUNTS: "A row's successes and its failures are each a weighted row. The evidence is that "
-        "of the single trials, without the binomial coefficients",
-    }
-    return words if sample_weight is None else words | {WEIGHTS: "They multiply the counts"}
+    words = {OUTCOME: "The formula's left side"}
+    if has_counts(estimator):
+        words[COUNTS] = (
+            "A row's successes and its failures are each a weighted row. The evidence is that of "
+            "the single trials, without the binomial coefficients"
+        )
+        if sample_weight is not None:
+            words[WEIGHTS] = "They multiply the counts"
+    return words
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,7 +181,7 @@ class Recorder:
             method=method,
             predictor=predictor,
             marginals=marginals(predictor.compared, self.robust),
-            measured_interval=quantiles(predictor.compared, INTERVAL_LEVELS),
+            measured_interval=quantiles(predictor.compared),
             probabilities={p: probabilities(predictor, self.rows, p) for p in predictives},
             predictive=fit.predictive,
             quantities=self._quantities(fit),

@@ -11,11 +11,12 @@ import pandas as pd
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
 from bayeslin._util.pickling import Stored
+from bayeslin.comparison.estimator_subject import EstimatorSubject
 from bayeslin.comparison.quantities import heavy_tailed
 from bayeslin.comparison.records import Record
 from bayeslin.comparison.references import Sampling
-from bayeslin.comparison.subject import ComparedRows, Features, Subject
-from bayeslin.inference.agreement.estimates import INTERVAL_LEVELS, Marginals, marginals, quantiles
+from bayeslin.comparison.subject import ComparedRows, Subject
+from bayeslin.inference.agreement.estimates import marginals, quantiles
 from bayeslin.inference.agreement.gaps import IntervalGaps, ParameterGaps, PredictionGaps
 from bayeslin.inference.agreement.verdicts import (
     QUESTIONS,
@@ -23,7 +24,6 @@ from bayeslin.inference.agreement.verdicts import (
     Judgement,
     Tolerances,
     Verdict,
-    check_question,
     critical_value,
     in_tolerances,
     overall,
@@ -71,10 +71,15 @@ class Findings(Stored):
         return rows
 
     @property
-    def features(self) -> Features:
-        if (features := self.subject.features) is None:
+    def has_features(self) -> bool:
+        """Whether the fits are of an estimator, which can predict for new rows."""
+        return isinstance(self.subject, EstimatorSubject)
+
+    @property
+    def features(self) -> EstimatorSubject:
+        if not isinstance(self.subject, EstimatorSubject):
             raise ValueError("This needs an estimator, which can predict for new rows.")
-        return features
+        return self.subject
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
@@ -167,7 +172,10 @@ class Findings(Stored):
         return None
 
     def _check_asked(self, question: str, label: str) -> None:
-        check_question(question)
+        if question not in QUESTIONS:
+            raise ValueError(
+                f"There is no question {question!r}. Choose from {listing(QUESTIONS)}."
+            )
         if reason := self._why_not_asked(question, label):
             raise ValueError(f"There is no verdict on {question}: {reason}.")
 
@@ -249,14 +257,14 @@ class Findings(Stored):
         """By label. It is empty if no quantities were given."""
         if (truth := self.reference.quantities) is None:
             return {}
-        scale, ends = marginals(truth, self.robust_quantities), quantiles(truth, INTERVAL_LEVELS)
+        scale, ends = marginals(truth, self.robust_quantities), quantiles(truth)
 
         def gaps(record: Record) -> tuple[ParameterGaps, IntervalGaps | None]:
             own = cast(Posterior, record.quantities)
             moments = ParameterGaps(marginals(own, self.robust_quantities), scale, record.is_point)
             if record.is_point:
                 return moments, None
-            return moments, IntervalGaps(quantiles(own, INTERVAL_LEVELS), ends, scale)
+            return moments, IntervalGaps(quantiles(own), ends, scale)
 
         return {label: gaps(record) for label, record in self.records.items()}
 
@@ -301,7 +309,6 @@ class Findings(Stored):
 
 
 def _gap_table(gaps: ParameterGaps, intervals: IntervalGaps | None, **more: Array) -> pd.DataFrame:
-    truth: Marginals = gaps.reference
     unjudged = np.full((2, len(gaps.shift)), np.nan)
     ends, errors = (intervals.shift, intervals.shift_error) if intervals else (unjudged, unjudged)
     return pd.DataFrame(
@@ -313,8 +320,8 @@ def _gap_table(gaps: ParameterGaps, intervals: IntervalGaps | None, **more: Arra
             "sd_ratio": gaps.sd_ratio,
             "sd_ratio_mcse": gaps.sd_ratio_error,
             **more,
-            "true_mean": truth.centre,
-            "true_sd": truth.spread,
+            "true_mean": gaps.reference.centre,
+            "true_sd": gaps.reference.spread,
             "lower_shift": ends[0],
             "lower_mcse": errors[0],
             "upper_shift": ends[1],

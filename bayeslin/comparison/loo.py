@@ -1,4 +1,4 @@
-"""Leave-one-out cross-validation from one fit: by EP's cavities, and where in doubt by PSIS."""
+"""Leave-one-out cross-validation from one fit: by EP's cavities, or PSIS where those may err."""
 
 from itertools import chain
 from typing import Any, NamedTuple
@@ -22,8 +22,8 @@ from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.inference.psis import MAX_PARETO_K, elpd_data, pareto_smoothed
 
 # Under a tail of shape 0.7, the largest of 2,500 weights is some 100 times their mean.
-_HARMLESS_WEIGHT = 10
-# The share of elpd's standard error that the cavities' doubts may add up to.
+_LARGE_WEIGHT = 10
+# The share of elpd's standard error that the cavities' estimated errors may add up to.
 _TOLERANCE = 0.1
 # About this share of the rows' errors is left in their total.
 _UNCANCELLED = 0.25
@@ -161,7 +161,7 @@ def loo(
 
 
 def _doubted(scores: RowScores, weights: Array) -> Array:
-    """No row if the doubts add up to little, and else all but those whose doubts add up to less."""
+    """The rows to sample: none if the cavities' errors are tolerable, or else the worst rows."""
     allowed = _TOLERANCE * standard_error(scores.held_out, weights)
     order = np.argsort(scores.doubt)
     totals = np.cumsum((weights * scores.doubt)[order])
@@ -198,7 +198,7 @@ def _tail_shape(log_ratios: Array, pareto_k: float) -> float:
     estimate of the same shape serves, since it measures each ratio as a multiple of the cutoff.
     """
     count = len(log_ratios)
-    if pareto_k <= MAX_PARETO_K or not count * softmax(log_ratios).max() < _HARMLESS_WEIGHT:
+    if pareto_k <= MAX_PARETO_K or not count * softmax(log_ratios).max() < _LARGE_WEIGHT:
         return pareto_k
     tail = np.sort(log_ratios)[-int(3 * np.sqrt(count)) - 1 :]
     return float(tail[1:].mean() - tail[0])

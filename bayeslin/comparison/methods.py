@@ -24,10 +24,6 @@ Methods: TypeAlias = str | Sequence[str | Method] | Mapping[str, Any] | None
 REFERENCE = NUTS.name
 
 
-def asks_for_all(methods: Methods) -> bool:
-    return isinstance(methods, str) and methods == "all"
-
-
 def labelled_methods(
     estimator: BaseEstimator, methods: Methods, model: Description | None = None
 ) -> dict[str, Method]:
@@ -52,8 +48,9 @@ def labelled_methods(
             raise ValueError(f"The label {REFERENCE!r} is the reference's. Choose another.")
         chosen = {str(label): method(inference, str(label)) for label, inference in methods.items()}
     else:
-        asked = classifier.inference if methods is None else methods
-        found = [method(m) for m in (asked if _is_list(asked) else [asked])]
+        asked: Any = classifier.inference if methods is None else methods
+        is_list = isinstance(asked, Iterable) and getattr(asked, "ndim", 1) == 1
+        found = [method(m) for m in (asked if is_list and not isinstance(asked, str) else [asked])]
         chosen = {_label(m): m for m in found}
         if len(chosen) < len(found):
             raise ValueError("methods names a method twice. Use a dict to give each a label.")
@@ -70,7 +67,7 @@ def fit_methods(
     Where no method is named, "auto" stands for two: the model's first method, and the choice
     under its own name.
     """
-    every = asks_for_all(methods)
+    every = isinstance(methods, str) and methods == "all"
     chosen = labelled_methods(
         experiment.estimator, None if every else methods, experiment.description
     )
@@ -92,14 +89,6 @@ def fit_methods(
     if every:
         timed |= fits_by([m for m in offered if not (m.is_sampler or m.is_choice)])
     return timed
-
-
-def _is_list(value: object) -> bool:
-    return (
-        isinstance(value, Iterable)
-        and not isinstance(value, str)
-        and getattr(value, "ndim", 1) == 1
-    )
 
 
 def _label(method: Method) -> str:

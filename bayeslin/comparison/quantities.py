@@ -27,12 +27,8 @@ INDEPENDENT_DRAWS = 20_000
 HEAVY_KURTOSIS = 12.0
 
 
-def asks_for_effects(quantities: object) -> bool:
-    return isinstance(quantities, str) and quantities == "effects"
-
-
-def check_quantities(quantities: object, has_effects: bool = False) -> None:
-    if quantities is None or (has_effects and asks_for_effects(quantities)):
+def check_quantities(quantities: object) -> None:
+    if quantities is None or (isinstance(quantities, str) and quantities == "effects"):
         return
     if not (isinstance(quantities, Mapping) and quantities):
         raise ValueError(
@@ -62,8 +58,8 @@ def evaluate(
         return np.column_stack(found).reshape(*draws.shape[:-1], -1)
 
     if fit.method.is_point:
-        return _point(names, values(posterior.mean[None])[0])
-    return _varying(own_draws(posterior, _count(posterior), seed).mapped(values, names))
+        return _point_mass(names, values(posterior.mean[None])[0])
+    return _refusing_constants(own_draws(posterior, _count(posterior), seed).mapped(values, names))
 
 
 def evaluate_effects(
@@ -91,15 +87,15 @@ def _draws(fit: FitState, wanted: str, seed: int) -> Draws:
 
 def _distribution(draws: Draws, values: Array, names: Array) -> Posterior:
     if draws.spread < 1:
-        return _point(names, values.mean(axis=0).ravel())
-    return _varying(draws.distribution(values, names))
+        return _point_mass(names, values.mean(axis=0).ravel())
+    return _refusing_constants(draws.distribution(values, names))
 
 
-def _point(names: Array, values: Array) -> Posterior:
+def _point_mass(names: Array, values: Array) -> Posterior:
     return GaussianPosterior(names, values, np.zeros((len(names), 1)))
 
 
-def _varying(found: SampledPosterior | WeightedPosterior) -> Posterior:
+def _refusing_constants(found: SampledPosterior | WeightedPosterior) -> Posterior:
     if (constant := np.ptp(found.pooled, axis=0) == 0).any():
         raise ValueError(
             f"These quantities have one value in every draw, so they have no sd to be judged by: "
@@ -123,7 +119,7 @@ def _with_predict(quantities: Quantities, draws: Draws, read: Callable[[Any], Ar
     """As (draws, quantities). A first pass finds the rows that they ask for."""
     asked: list[Array] = []
 
-    def under(run: JointScores, scores_for: Callable[[Array], JointScores]) -> Array:
+    def evaluated(run: JointScores, scores_for: Callable[[Array], JointScores]) -> Array:
         def predict(X: Any) -> Array:
             own = scores_for(rows := read(X))
             proba = own.proba(*own(rows)).transpose(2, 0, 1)
@@ -137,19 +133,19 @@ def _with_predict(quantities: Quantities, draws: Draws, read: Callable[[Any], Ar
         }
         return np.column_stack([_values(name, f, table) for name, f in plain.items()])
 
-    def noting(rows: Array) -> JointScores:
+    def recording(rows: Array) -> JointScores:
         asked.append(rows)
         return next(few.runs(rows))
 
     few = Draws.of(draws.predictor, draws.spread < 1, count=3)
-    under(next(few.runs()), noting)
+    evaluated(next(few.runs()), recording)
     cells = max(map(len, asked), default=1)
     parts = (
         run.take(np.arange(len(run))[some])
         for run in draws.runs(*asked)
         for some in row_slices(len(run), cells * run.weights.shape[1], RUN_CELLS)
     )
-    return np.vstack([under(part, lambda _, part=part: part) for part in parts])  # type: ignore[misc]
+    return np.vstack([evaluated(part, lambda _, part=part: part) for part in parts])  # type: ignore[misc]
 
 
 def _values(name: str, function: Callable[[pd.DataFrame], ArrayLike], draws: pd.DataFrame) -> Array:

@@ -64,12 +64,9 @@ def is_slow(findings: Findings, label: str) -> bool:
 
 def recommend(findings: Findings, any_predictive: bool = True) -> Candidate | None:
     """The first candidate that agrees or, if none does, the closest. None of them is slow."""
-    found = [
-        one
-        for one in candidates(findings)
-        if not is_slow(findings, one.label)
-        and (any_predictive or one.predictive == findings.records[one.label].predictive)
-    ]
+    found = [one for one in candidates(findings) if not is_slow(findings, one.label)]
+    if not any_predictive:
+        found = [one for one in found if one.predictive == findings.records[one.label].predictive]
     closest = min(found, key=lambda one: (not one.may_agree, one.worst[1].excess), default=None)
     return next((one for one in found if one.agrees), closest)
 

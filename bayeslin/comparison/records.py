@@ -6,13 +6,7 @@ from functools import cached_property
 
 from bayeslin._util.formatting import quoted
 from bayeslin._util.pickling import Stored
-from bayeslin.inference.agreement.estimates import (
-    INTERVAL_LEVELS,
-    Marginals,
-    Probabilities,
-    Quantiles,
-    quantiles,
-)
+from bayeslin.inference.agreement.estimates import Marginals, Probabilities, Quantiles, quantiles
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Method
 from bayeslin.inference.chains import diagnose, faults
@@ -93,7 +87,7 @@ class Record(Stored):
     @cached_property
     def interval(self) -> Quantiles:
         """The ends of each parameter's central 95% interval."""
-        return self.measured_interval or quantiles(self.posterior, INTERVAL_LEVELS)
+        return self.measured_interval or quantiles(self.posterior)
 
     @property
     def predictives(self) -> list[str]:
@@ -104,4 +98,4 @@ class Record(Stored):
     def featured(self) -> list[str]:
         """The predictives that an answer leads with: the book's if there is one, and its own."""
         has_formula = "probit" in self.probabilities and not self.is_point
-        return list(dict.fromkeys(["probit"] * has_formula + [self.predictive]))
+        return list(dict.fromkeys(["probit" if has_formula else self.predictive, self.predictive]))

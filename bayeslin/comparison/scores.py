@@ -39,8 +39,7 @@ class Score:
 
 def scores(findings: Findings) -> dict[tuple[Record, str], Score]:
     """A score per fit and predictive, and last the reference's. Empty without test labels."""
-    features, reference = findings.subject.features, findings.reference
-    test = features.test if features else None
+    test, reference = findings.features.test if findings.has_features else None, findings.reference
     if test is None or test.y is None:
         return {}
     labels, weights = test.codes(findings.rows.classes), test.weights
@@ -52,12 +51,11 @@ def scores(findings: Findings) -> dict[tuple[Record, str], Score]:
         leads = own - logs[reference, reference.predictive]
         lead, count = np.average(leads, weights=weights), weights.sum()
         has_spread = count > 1 and np.isfinite(leads).all()
+        variance = weights @ (leads - lead) ** 2 / (count - 1) if has_spread else np.nan
         return Score(
             float(np.average(own, weights=weights)),
             float(lead),
-            float(np.sqrt(weights @ (leads - lead) ** 2 / count / (count - 1)))
-            if has_spread
-            else np.nan,
+            float(np.sqrt(variance / count)),
             float(np.average(proba.argmax(axis=1) == labels, weights=weights)),
             auc(proba, labels, weights),
             brier(proba, labels, weights),

@@ -3,15 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
 from bayeslin._util.pickling import Stored
 from bayeslin._util.source import Writer
 from bayeslin.comparison.records import Record
-from bayeslin.data.columns import TableLike
-from bayeslin.data.sample import Sample
 from bayeslin.inference.base import Method
 from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.posterior import Posterior
@@ -29,24 +27,6 @@ class ComparedRows(Stored):
     labels: Array | None
     classes: Array
     class_shares: Array
-
-
-class Features(Protocol):
-    """The columns of a subject whose fits can predict for new rows."""
-
-    @property
-    def training(self) -> Sample: ...
-
-    @property
-    def test(self) -> Sample | None: ...
-
-    @property
-    def compared(self) -> Sample: ...
-
-    @property
-    def fitted(self) -> Any: ...
-
-    def read(self, X: TableLike) -> Array: ...
 
 
 class Call(NamedTuple):
@@ -96,10 +76,6 @@ class Subject(Stored, ABC):
         return ""
 
     @property
-    def features(self) -> Features | None:
-        return None
-
-    @property
     def listing(self) -> str:
         """The model in its own notation, if it has one."""
         return ""
@@ -130,11 +106,6 @@ class Subject(Stored, ABC):
         return []
 
     # Its own words, for a report.
-
-    @property
-    def before_selecting(self) -> str:
-        """A sentence that leads to the line of `selecting`."""
-        return ""
 
     @property
     def note_on_parameters(self) -> str | None:

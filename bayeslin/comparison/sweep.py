@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -71,14 +72,8 @@ class Sweep(Stored):
         return import_module("bayeslin.report.trend").sweep_plot(self)
 
 
-class _Step(NamedTuple):
-    """One comparison of a sweep."""
-
-    value: float
-    estimator: BaseEstimator
-    X: Any
-    y: Any
-    weights: Array
+# One comparison of a sweep: the value, the estimator, X, y and the weights.
+_Step: TypeAlias = tuple[float, BaseEstimator, Any, Any, Array]
 
 
 def sweep(
@@ -133,29 +128,20 @@ def sweep(
     experiment = Experiment.prepare(estimator, X, y, sample_weight)
     label, steps = _AXES[over](experiment, _read_values(values), generator(seed))
     rows, estimates, robust = {}, {}, False
-    for step in steps:
+    judge = partial(compare, methods=methods, quantities=quantities, threshold=threshold)
+    judge = partial(judge, reference=reference, tolerances=tolerances, random_state=seed)
+    for value, *arguments, weights in steps:
         try:
-            result = compare(
-                step.estimator,
-                step.X,
-                step.y,
-                methods=methods,
-                sample_weight=step.weights,
-                quantities=quantities,
-                threshold=threshold,
-                reference=reference,
-                tolerances=tolerances,
-                random_state=seed,
-            )
+            result = judge(*arguments, sample_weight=weights)
         except ValueError as error:
-            raise ValueError(f"At {over}={step.value:g}: {error}") from error
+            raise ValueError(f"At {over}={value:g}: {error}") from error
         robust |= result.robust
         # The choice can change from step to step, so it goes by the name "auto".
         follows_choice = methods is None and result.subject.chosen
         for name in [result.lead, Auto.name] if follows_choice else result.records:
-            rows[name, step.value] = _row(result, result.label(name))
-            estimates[name, step.value] = _estimates(result.records[result.label(name)])
-        estimates[REFERENCE, step.value] = _estimates(result.reference)
+            rows[name, value] = _row(result, result.label(name))
+            estimates[name, value] = _estimates(result.records[result.label(name)])
+        estimates[REFERENCE, value] = _estimates(result.reference)
     chosen = list(dict.fromkeys(name for name, _ in rows))
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", over])
     moving = pd.concat(estimates, names=["method", over, "parameter"])
@@ -172,7 +158,7 @@ def _estimates(record: Record) -> pd.DataFrame:
 def _row(result: Findings, method: str) -> dict[str, object]:
     questions = result.questions(method)
     found = {
-        f"{'quantity_' * (question == 'quantities')}{judgement.measure}": judgement
+        ("quantity_" if question == "quantities" else "") + judgement.measure: judgement
         for question in questions
         for judgement in result.judgements(question, method)
     }
@@ -221,7 +207,7 @@ def _over_rows(
             kept = np.flatnonzero(counts)
             weights = (sample.weights * (counts / copies))[kept]
             X, y = (take_rows(part, kept) for part in (sample.X, sample.y))
-            yield _Step(int(counts.sum()), experiment.estimator, X, y, weights)
+            yield int(counts.sum()), experiment.estimator, X, y, weights
 
     return "training rows", steps()
 
@@ -257,7 +243,7 @@ def _over_prior_scale(
     def step(scale: float) -> _Step:
         estimator = clone(experiment.estimator)
         final_step(estimator).set_params(prior=scales.prior_at(scale))
-        return _Step(float(scale), estimator, sample.X, sample.y, sample.weights)
+        return float(scale), estimator, sample.X, sample.y, sample.weights
 
     return scales.meaning, map(step, scales.usual if values is None else values)
 

@@ -1,46 +1,19 @@
 """The lesson: one page that follows the chapter, with every figure computed as it is written."""
 
 import sys
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
 from bayeslin._util.files import PathLike, check_destination, write_text
-from bayeslin.lesson import (
-    s01_boundary,
-    s02_many_classes,
-    s03_least_squares,
-    s04_perceptron,
-    s05_fisher,
-    s06_generative,
-    s07_learning_curves,
-    s08_probit,
-    s09_laplace,
-    s10_posterior,
-    s11_predictive,
-    s12_sampling,
-    s13_kernels,
-    s14_ep,
-)
 from bayeslin.lesson.formulas import typeset
 from bayeslin.lesson.running import Frame, frames
 from bayeslin.report.pages import render
 
 TITLE = "Linear classifiers, from a line to a posterior"
-SECTIONS = (
-    s01_boundary.SECTION,
-    s02_many_classes.SECTION,
-    s03_least_squares.SECTION,
-    s04_perceptron.SECTION,
-    s05_fisher.SECTION,
-    s06_generative.SECTION,
-    s07_learning_curves.SECTION,
-    s08_probit.SECTION,
-    s09_laplace.SECTION,
-    s10_posterior.SECTION,
-    s11_predictive.SECTION,
-    s12_sampling.SECTION,
-    s13_kernels.SECTION,
-    s14_ep.SECTION,
-)
+# Each section is a module whose name opens with its number, as in s01_boundary.
+_MODULES = sorted(module.name for module in iter_modules(__path__) if module.name[1].isdigit())
+SECTIONS = tuple(import_module(f"{__name__}.{name}").SECTION for name in _MODULES)
 
 
 def write_lesson(path: PathLike, figures: PathLike | None = None) -> None:

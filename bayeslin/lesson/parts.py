@@ -49,7 +49,7 @@ class Exhibit:
 
     @property
     def opening(self) -> str:
-        more = ["import pandas as pd"] * ("pd." in self.code) + [*self.imports]
+        more = ["import pandas as pd", *self.imports] if "pd." in self.code else self.imports
         imports = _IMPORTS.format(more="".join(f"{line}\n" for line in dict.fromkeys(more)))
         return f"{imports}{looks.SETTINGS}{looks.definitions(self.code)}\n"
 

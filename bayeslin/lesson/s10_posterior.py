@@ -1,7 +1,15 @@
 """Bayesian logistic regression with two weights, exactly and by each method."""
 
 from bayeslin.lesson.parts import Exhibit, Section
-from bayeslin.lesson.two_weights import DATA, GRID, GRID_IMPORTS, MODEL, MOMENTS, SLIDERS
+from bayeslin.lesson.two_weights import (
+    DATA,
+    GRID,
+    GRID_IMPORTS,
+    MODEL,
+    MOMENTS,
+    SLIDERS,
+    TWELVE_POINTS,
+)
 
 BAYES = Exhibit(
     name="prior-likelihood-posterior",
@@ -129,9 +137,7 @@ SKEW = Exhibit(
         r"[\,\mathrm{sigmoid}_n \,/\, \mathrm{factor}_n \mid w_1]",
     ),
     imports=("from scipy.special import log_expit, ndtr, softmax",),
-    code="rows, prior_sd = 12, 3\n"
-    + DATA
-    + MODEL
+    code=TWELVE_POINTS
     + "\nticks = [np.linspace(-6 * prior_sd, 6 * prior_sd, 600)] * 2\n"
     + GRID
     + MOMENTS

@@ -1,7 +1,7 @@
 """From a Gaussian posterior to a probability: the κ formula, step by step."""
 
 from bayeslin.lesson.parts import Exhibit, Section
-from bayeslin.lesson.two_weights import DATA, GRID, MODEL, SLIDERS
+from bayeslin.lesson.two_weights import DATA, GRID, MODEL, SLIDERS, TWELVE_POINTS
 
 SCORE = Exhibit(
     name="score-is-gaussian",
@@ -16,9 +16,7 @@ SCORE = Exhibit(
         r"s^2 = \mathbf{x}^\mathrm{T}\mathbf{S}_N\mathbf{x}",
     ),
     imports=("from scipy.special import expit", "from scipy.stats import norm"),
-    code="rows, prior_sd = 12, 3\n"
-    + DATA
-    + MODEL
+    code=TWELVE_POINTS
     + """
 q, x = fit("laplace").posterior_, np.array([0.0, 1.0])
 scores = q.sample(20_000, random_state=0) @ x

@@ -1,7 +1,7 @@
 """Deterministic against sampling, and how to read ArviZ's plots of a chain."""
 
 from bayeslin.lesson.parts import Exhibit, Section
-from bayeslin.lesson.two_weights import DATA, GRID, GRID_IMPORTS, MODEL, MOMENTS
+from bayeslin.lesson.two_weights import DATA, GRID, GRID_IMPORTS, MODEL, MOMENTS, TWELVE_POINTS
 
 ERRORS = Exhibit(
     name="bias-and-noise",
@@ -12,9 +12,7 @@ ERRORS = Exhibit(
     (ESS): how many independent draws they are worth.""",
     formulas=(r"\mathrm{error\ of\ a\ mean} \approx \mathrm{sd} \,/ \sqrt{\mathrm{ESS}}",),
     imports=GRID_IMPORTS,
-    code="rows, prior_sd = 12, 3\n"
-    + DATA
-    + MODEL
+    code=TWELVE_POINTS
     + "\nticks = [np.linspace(-6 * prior_sd, 6 * prior_sd, 300)] * 2\n"
     + GRID
     + MOMENTS

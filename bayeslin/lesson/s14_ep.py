@@ -1,7 +1,7 @@
 """Expectation propagation by hand, one site at a time."""
 
 from bayeslin.lesson.parts import Exhibit, Section, Slider
-from bayeslin.lesson.two_weights import DATA, MODEL
+from bayeslin.lesson.two_weights import TWELVE_POINTS
 
 ONE_SITE = Exhibit(
     name="one-site",
@@ -20,9 +20,7 @@ ONE_SITE = Exhibit(
     ),
     imports=("from scipy.special import expit", "from scipy.stats import norm"),
     sliders=(Slider("update", "Update number", (1, 2, 4, 12, 36), 1),),
-    code="rows, prior_sd = 12, 3\n"
-    + DATA
-    + MODEL
+    code=TWELVE_POINTS
     + """
 Z = (2 * y - 1)[:, None] * X  # point n's score is Z[n] @ w
 tau, nu = np.zeros(rows), np.zeros(rows)  # site n is exp(nu a - tau a² / 2)

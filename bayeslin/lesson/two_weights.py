@@ -1,4 +1,4 @@
-"""The model that the last three sections share. One shape means one compilation for NUTS."""
+"""The model that the sections on posteriors share. One shape means one compilation for NUTS."""
 
 from bayeslin.lesson.parts import Slider
 
@@ -23,6 +23,8 @@ def fit(inference):
     return bl.LogisticRegression(inference=inference, **settings).fit(named, y)
 
 """
+
+TWELVE_POINTS = "rows, prior_sd = 12, 3\n" + DATA + MODEL
 
 # It needs `ticks`, the values of each weight.
 GRID = """\

@@ -37,12 +37,12 @@ def _with_line(
 ) -> Note:
     if method.is_given:
         return note
-    subject, lead_in = findings.subject, findings.subject.before_selecting
-    if command and subject.features:
+    if command and findings.has_features:
         return note._replace(code=command.fitting(method))
-    if command:
-        lead_in = " The command does not fit a PyMC model, so run this in Python:"
-    return Note(note.head, note.text + lead_in, subject.selecting(method, predictive))
+    lead_in = " The command does not fit a PyMC model, so run this in Python:" if command else ""
+    if findings.has_features and findings.features.is_pipeline:
+        lead_in = " End your pipeline with:"
+    return Note(note.head, note.text + lead_in, findings.subject.selecting(method, predictive))
 
 
 def _use(findings: Findings, found: Candidate, command: Command | None) -> Note:
@@ -59,7 +59,9 @@ def _use(findings: Findings, found: Candidate, command: Command | None) -> Note:
     text += f" agrees with {findings.reference.phrase} on every question"
     if record.seconds is not None and (cost := sampling.cost(findings.reference.seconds)):
         text += f", and took {fmt.seconds(record.seconds)} where {sampling.sampler} took {cost}"
-    text += "." + " As a point estimate, it is not judged on its uncertainty." * record.is_point
+    text += (
+        ". As a point estimate, it is not judged on its uncertainty." if record.is_point else "."
+    )
     if is_default:
         return Note("Keep the default fit", text)
     predictive = "auto" if found.predictive == usual else found.predictive
@@ -69,25 +71,20 @@ def _use(findings: Findings, found: Candidate, command: Command | None) -> Note:
 
 def _use_nuts(findings: Findings, closest: Candidate | None, command: Command | None) -> Note:
     head, text = "Use NUTS", "No fit here is shown to agree on every question."
-    if slow := next(
-        (c for c in candidates(findings) if c.agrees and is_slow(findings, c.label)), None
-    ):
-        record = findings.records[slow.label]
+    if slow := [c for c in candidates(findings) if c.agrees and is_slow(findings, c.label)]:
+        record = findings.records[slow[0].label]
         took = fmt.seconds(record.seconds or 0)
         text = f"{fmt.capital(record.phrase)} agrees on every question, but took {took}."
     elif closest is not None:
         record, (question, gap) = findings.records[closest.label], closest.worst
-        who = (
-            say.name_with(record, closest.predictive)
-            if question in ROW_QUESTIONS
-            else record.phrase
-        )
+        on_rows = question in ROW_QUESTIONS
+        who = say.name_with(record, closest.predictive) if on_rows else record.phrase
         if closest.may_agree:
             head = f"Use NUTS, or {record.phrase} if a borderline case will do"
         text += (
             f" The closest is {who}: on {question}, its {say.subject(gap)} is "
             f"{say.amount(findings, gap, gap.gap)} (tolerance {say.limit(gap)})"
-            f"{', too close to call' * (gap.verdict == 'inconclusive')}."
+            f"{', too close to call' if gap.verdict == 'inconclusive' else ''}."
         )
     if cost := findings.sampling.cost(findings.reference.seconds):
         text += f" NUTS took {cost}."

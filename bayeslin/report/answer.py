@@ -95,7 +95,7 @@ class Answer:
     def cautions(self) -> str:
         """The heads of the caveats, for a summary that has no room for their text."""
         heads = [note.head for note in self.caveats if self.cause and note.head != self.cause.head]
-        return f"Notes in the report: {'; '.join(heads)}." * bool(heads)
+        return f"Notes in the report: {'; '.join(heads)}." if heads else ""
 
     def as_summary(self) -> str:
         """What the command prints. The rest is on its page."""
@@ -110,13 +110,9 @@ class Answer:
 
     def as_text(self) -> str:
         verdicts = [
-            Note(
-                f"{question.capitalize()}{f', {found.predictive}' * bool(found.predictive)}: "
-                f"{found.verdict}",
-                found.text,
-            )
+            Note(f"{', '.join(filter(None, [question.capitalize(), way]))}: {verdict}", text)
             for question, findings in self.verdicts.items()
-            for found in findings
+            for way, verdict, text in findings
         ]
         blocks = [
             textwrap.fill(self.headline, _WIDTH),
@@ -190,12 +186,14 @@ def _findings(findings: Findings, question: str) -> list[Finding]:
         name = fmt.quoted(findings.refuted_by_modes(question, lead))
         return [Finding("", "differs", f"The modes' masses put {name} past the tolerance.")]
     if question not in ROW_QUESTIONS:
-        return [Finding("", findings.judge(question, lead), _ON_PARAMETERS[question](findings))]
+        return [Finding("", findings.judge(question, lead), _on_parameters(findings, question))]
+    describe = _on_probabilities if question == "probabilities" else _on_decisions
     found = [
         Finding(
-            say.in_full(findings.records[lead], p) + " (your estimator's)" * (p != featured[0]),
+            say.in_full(findings.records[lead], p)
+            + (" (your estimator's)" if p != featured[0] else ""),
             findings.judge(question, lead, p),
-            _ON_ROWS[question](findings, p),
+            describe(findings, p),
         )
         for p in featured
     ]
@@ -205,16 +203,12 @@ def _findings(findings: Findings, question: str) -> list[Finding]:
     return found
 
 
-def _on_coefficients(findings: Findings) -> str:
-    robust = np.full(len(findings.names), findings.robust)
-    return _on_moments(findings, findings.parameter_gaps(findings.lead), findings.names, robust)
-
-
-def _on_intervals(findings: Findings) -> str:
-    return _on_ends(findings, findings.interval_gaps(findings.lead), findings.names)
-
-
-def _on_quantities(findings: Findings) -> str:
+def _on_parameters(findings: Findings, question: str) -> str:
+    if question == "coefficients":
+        robust = np.full(len(findings.names), findings.robust)
+        return _on_moments(findings, findings.parameter_gaps(findings.lead), findings.names, robust)
+    if question == "intervals":
+        return _on_ends(findings, findings.interval_gaps(findings.lead), findings.names)
     moments, intervals = findings.quantity_gaps[findings.lead]
     names = findings.quantity_table(findings.lead).index.to_numpy()
     text = _on_moments(findings, moments, names, findings.robust_quantities)
@@ -263,7 +257,7 @@ def _on_probabilities(findings: Findings, predictive: str) -> str:
     return (
         f"{say.worst(judgement, 'row')} is off by "
         f"{fmt.with_error(found.gap, float(gaps.error[found.worst]), places)} "
-        f"(tolerance {say.limit(found)}{', since a class is rare' * is_narrowed}), with "
+        f"(tolerance {say.limit(found)}{', since a class is rare' if is_narrowed else ''}), with "
         f"{fmt.count(past) if past else 'none'} of {say.rows(findings)} past the tolerance."
     )
 
@@ -286,14 +280,6 @@ def _on_decisions(findings: Findings, predictive: str) -> str:
     return text
 
 
-_ON_PARAMETERS = {
-    "coefficients": _on_coefficients,
-    "intervals": _on_intervals,
-    "quantities": _on_quantities,
-}
-_ON_ROWS = {"probabilities": _on_probabilities, "decisions": _on_decisions}
-
-
 def _evidence(findings: Findings) -> str:
     own, truth = findings.records[findings.lead].log_evidence, findings.sampling.log_evidence
     if truth is None:
@@ -310,20 +296,14 @@ def _glossary(findings: Findings) -> str:
         f"A rare class's probability may be off by {RARE_CLASS_SHARE:.0%} of itself or of that "
         f"class's share of the rows, and by {findings.tolerances.probability:g} at most."
     )
-    return " ".join([units, *meanings, *[rare] * say.narrows_tolerance(findings)])
+    return " ".join([units, *meanings]) + (f" {rare}" if say.narrows_tolerance(findings) else "")
 
 
 def notes_as_text(heading: str, notes: Sequence[Note]) -> str:
+    bullet = textwrap.TextWrapper(_WIDTH, "- ", "  ", break_on_hyphens=False)
     lines = []
     for head, text, code in notes:
-        lines.append(
-            textwrap.fill(
-                f"{head}. {text}",
-                _WIDTH,
-                initial_indent="- ",
-                subsequent_indent="  ",
-                break_on_hyphens=False,
-            )
-        )
-        lines += [textwrap.indent(code, " " * 6)] * bool(code)
+        lines.append(bullet.fill(f"{head}. {text}"))
+        if code:
+            lines.append(textwrap.indent(code, " " * 6))
     return heading + "\n".join(lines) if notes else ""

@@ -12,7 +12,7 @@ from bayeslin.inference.agreement.estimates import MIN_EFFECTIVE_DRAWS
 from bayeslin.inference.agreement.verdicts import CONFIDENCE, ROW_QUESTIONS, Judgement
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.report import wording as say
-from bayeslin.report.command import Command, in_options, nuts_option
+from bayeslin.report.command import Command, nuts_option
 from bayeslin.report.tables import ReportTable
 
 # Past this many draws, a case is better taken as borderline.
@@ -20,17 +20,18 @@ _MOST_DRAWS = 10**7
 
 
 def caveats(findings: Findings, command: Command | None = None) -> list[Note]:
-    notes = [
+    cautions = findings.subject.cautions(findings.lead)
+    route = " The command takes this setting from classifier() in a Python file." if command else ""
+    return [
         *_untrusted(findings),
         *_several_modes(findings),
         *findings.subject.unanswered.values(),
         *_unsound(findings),
         *unsettled(findings, True, command),
-        *findings.subject.cautions(findings.lead),
+        *(note._replace(text=note.text + route) for note in cautions),
         *_robust(findings),
         *_shaky(findings),
     ]
-    return [*map(in_options, notes)] if command else notes
 
 
 def _untrusted(findings: Findings) -> Iterator[Note]:
@@ -76,9 +77,8 @@ def _open_verdicts(findings: Findings) -> Iterator[tuple[str, str, str, Judgemen
         if not findings.trusted or (record.method.is_sampler and not record.sound):
             continue
         for question in findings.questions(label):
-            for predictive in (
-                record.predictives if question in ROW_QUESTIONS else record.featured[:1]
-            ):
+            predictives = record.predictives if question in ROW_QUESTIONS else record.featured[:1]
+            for predictive in predictives:
                 if findings.judge(question, label, predictive) == "inconclusive":
                     judgements = findings.judgements(question, label, predictive)
                     gap = next(j for j in judgements if j.verdict == "inconclusive")
@@ -119,9 +119,8 @@ def why_inconclusive(findings: Findings, verdicts: ReportTable) -> str:
     failed = [r for r in findings.records.values() if r.method.is_sampler and not r.sound]
     reasons = [f"{record.phrase} failed its own checks" for record in failed]
     if any(_open_verdicts(findings)):
-        reasons.append(
-            "otherwise, " * bool(failed) + "the gap is within Monte Carlo error of its tolerance"
-        )
+        close = "the gap is within Monte Carlo error of its tolerance"
+        reasons.append(f"otherwise, {close}" if failed else close)
     return f"Inconclusive: {'; '.join(reasons)}."
 
 

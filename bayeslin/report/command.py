@@ -1,18 +1,12 @@
 """A report's remedies as the command spells them, for a reader who came by the command."""
 
-import re
 import shlex
 from argparse import ArgumentParser
 from dataclasses import asdict, dataclass
 from typing import Self
 
-from bayeslin._util.formatting import Note
 from bayeslin.inference.base import Method
 from bayeslin.inference.nuts import NUTS
-
-# Users' own names are in quotes, and stay as they are.
-_SETTING = re.compile(r"“[^”]*”|\b(inference|prior)='(\w+)'")
-_OPTIONS = {"inference": "--methods", "prior": "--prior"}
 
 
 @dataclass(frozen=True)
@@ -41,12 +35,6 @@ class Command:
     def comparing(self, reference: NUTS | None) -> str:
         settings = nuts_option(reference) if reference else []
         return shlex.join(["bayeslin", "report", *self.source, *self.judged, *settings])
-
-
-def in_options(note: Note) -> Note:
-    """The note, with any settings that it names as `bayeslin report` spells them."""
-    text = _SETTING.sub(lambda m: f"{_OPTIONS[m[1]]} {m[2]}" if m[1] else m[0], note.text)
-    return note._replace(text=text.removesuffix(" See estimated_shift_."))
 
 
 def nuts_option(settings: NUTS) -> list[str]:

@@ -20,9 +20,8 @@ from bayeslin.report.caveats import unsettled
 from bayeslin.report.command import Command
 from bayeslin.report.effects import effect_blocks, predictive_check
 from bayeslin.report.embedding import Picture, picture
-from bayeslin.report.exhibits import exhibit_pictures
 from bayeslin.report.explanations import Cause, explain
-from bayeslin.report.figures import chains, costs, parameters, predictions, surfaces
+from bayeslin.report.figures import chains, costs, exhibits, parameters, predictions, surfaces
 from bayeslin.report.pages import render
 from bayeslin.report.source import reproducing_code
 from bayeslin.report.tables import ReportTable
@@ -59,6 +58,7 @@ def report_page(
     ]
     paragraphs = [part for part in re.split(r"\n\s*\n", about or "") if part.strip()]
     summary = paragraphs.pop(0) if paragraphs and len(paragraphs[0]) <= _LONGEST_SUMMARY else ""
+    lacks = findings.subject.lacks
     return render(
         "report.html",
         title=title or findings.subject.name,
@@ -68,15 +68,13 @@ def report_page(
         about=paragraphs,
         gallery=gallery,
         answer=answer,
-        gap=_gap(findings, answer.causes)
-        if findings.records and not findings.subject.lacks
-        else None,
+        gap=_gap(findings, answer.causes) if findings.records and not lacks else None,
         unsettled=unsettled(findings, False, command),
         statements=_statements(findings),
         sections=[section for section in sections if any(section.blocks)],
-        record={} if findings.subject.lacks else _record(findings),
+        record={} if lacks else _record(findings),
         model=findings.subject.listing,
-        code=data_code if findings.subject.lacks else reproducing_code(findings, data_code),
+        code=data_code if lacks else reproducing_code(findings, data_code),
     )
 
 
@@ -84,9 +82,10 @@ def _sections_on_fits(findings: Findings) -> list[ReportSection]:
     if findings.subject.lacks:
         kept = tables.coefficient_table, tables.every_coefficient_table, tables.prediction_table
         return [ReportSection("gaps", "Gaps", "The gaps", [table(findings) for table in kept])]
+    title = own.title if (own := findings.reference.predictor.exhibit()) else ""
     return [
         ReportSection("coefficients", "Coefficients", "Coefficients", [*_coefficients(findings)]),
-        *_exhibit(findings),
+        ReportSection("exhibit", title, title, [*_exhibit(findings)]),
         ReportSection(
             "quantities", "Quantities", "Your quantities", [tables.quantity_table(findings)]
         ),
@@ -100,9 +99,29 @@ def _sections_on_fits(findings: Findings) -> list[ReportSection]:
     ]
 
 
-def _exhibit(findings: Findings) -> Iterator[ReportSection]:
-    if own := findings.reference.predictor.exhibit():
-        yield ReportSection("exhibit", own.title, own.title, [*exhibit_pictures(findings, own)])
+def _exhibit(findings: Findings) -> Iterator[Block]:
+    """What a model itself asks to be shown."""
+    if not (truth := findings.reference.predictor.exhibit()):
+        return
+    has_points = any(record.is_point for record in findings.records.values())
+    who, most = findings.reference.phrase, exhibits.MOST_PANELS
+    yield picture(
+        exhibits.densities(findings, truth.parameters),
+        f"Each method's density of these parameters, beside {who}'s.",
+        f"{truth.on_parameters} The black curve is {who}'s, and a fit that agrees traces it."
+        + (" A point estimate is an upright line." if has_points else "")
+        + (f" Shown are the first {most}." if len(truth.parameters) > most else ""),
+    )
+    fits = {r: own for r in findings.records.values() if (own := r.predictor.exhibit())}
+    is_cut = len(truth.estimates) > most // 2 or any(
+        len(one.mean) > exhibits.MOST_MARKERS for one in truth.estimates
+    )
+    yield picture(
+        exhibits.estimates(findings, truth, fits),
+        f"Scatter plots of each method's means and sds against {who}'s.",
+        f"{truth.on_estimates} A fit that agrees with {who} lies on the grey line."
+        + (" Only some are shown." if is_cut else ""),
+    )
 
 
 def _setting(findings: Findings) -> str:
@@ -127,11 +146,8 @@ def _gap(findings: Findings, causes: list[Note]) -> Picture:
             f"Scatter plot of each row's gap from {truth}, against its probability.",
             f"Each dot is a row's gap from {truth}. A fit agrees if all stay in the grey band.",
         )
-    worst = (
-        findings.parameter_gaps(lead).worst_first(findings.tolerances)[0]
-        if place is None
-        else place
-    )
+    order = findings.parameter_gaps(lead).worst_first(findings.tolerances)
+    worst = order[0] if place is None else place
     return picture(
         parameters.marginals(findings, np.array([worst]), [*pairs]),
         f"Histogram of {truth}'s draws of {say.parameter(findings, worst)}, under the fit.",
@@ -150,8 +166,7 @@ def _chains(findings: Findings) -> Iterator[Block]:
         "Trace plot: each chain's value of a parameter, draw by draw.",
         "Each line follows one chain. Healthy chains overlap in one level, fuzzy band. A line "
         "that drifts, sticks or keeps apart from the others has not explored the posterior."
-        + which
-        * (size > chains.TRACED),
+        + (which if size > chains.TRACED else ""),
     )
     if "energy" not in findings.reference.posterior.stats:
         return
@@ -170,16 +185,13 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
     truth, true, sds = findings.reference.phrase, findings.sampling.adjective, say.sds(findings)
     yield findings.reference.predictor.note_on_parameters
     yield findings.subject.note_on_parameters
-    for method in findings.records:
-        found = findings.parameter_gaps(method)
-        if found.is_point and (farthest := abs(found.shift).max()) > parameters.FARTHEST:
+    points = {label: record for label, record in findings.records.items() if record.is_point}
+    for label, record in points.items():
+        if (farthest := abs(findings.parameter_gaps(label).shift).max()) > parameters.FARTHEST:
             yield (
-                f"{fmt.capital(findings.records[method].phrase)} is off by up to "
-                f"{farthest:,.0f} {sds}. So "
-                f"that the rest can be seen, these plots draw it at most {parameters.FARTHEST} "
-                "sds off."
+                f"{fmt.capital(record.phrase)} is off by up to {farthest:,.0f} {sds}. So that the "
+                f"rest can be seen, these plots draw it at most {parameters.FARTHEST} sds off."
             )
-    has_points = any(findings.parameter_gaps(method).is_point for method in findings.records)
     order = findings.parameter_gaps(lead).worst_first(findings.tolerances)
     worst = say.parameter(findings, order[0])
     yield picture(
@@ -189,7 +201,7 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
         f"interval, all rescaled so that {truth} sits at 0 with an sd of 1. A fit that agrees "
         "lines up with the black bar. One that is slid sideways is biased, and a shorter one is "
         "too sure."
-        + " A point estimate has no bars." * has_points
+        + (" A point estimate has no bars." if points else "")
         + tables.shown_parameters(findings, parameters.forest_size(findings))[1],
     )
     yield picture(
@@ -198,8 +210,7 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
         "Each marker is one parameter under one method, and none is left out. A perfect fit puts "
         "them all where the lines cross, and one that agrees keeps them in the grey box. Markers "
         "beside the box are off centre, and markers below it are too narrow."
-        + " Point estimates are judged on their shift alone, in the strip below."
-        * has_points,
+        + (" Point estimates are judged by shift alone, in the strip below." if points else ""),
     )
     yield picture(
         parameters.marginals(findings),
@@ -207,11 +218,10 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
         "The grey histogram is the true posterior of one parameter. A good "
         "approximation traces its outline. Look for a curve whose peak is off to one side, or "
         "that misses a long tail."
-        + " A point estimate is an upright line." * has_points
+        + (" A point estimate is an upright line." if points else "")
         + tables.shown_parameters(findings, parameters.MARGINALS)[1],
     )
     if len(order) > 1:
-        is_point = findings.parameter_gaps(lead).is_point
         ellipses = (
             " The ellipses hold 50% and 95% of a Gaussian with the fit's centre and covariance. If "
             "that matched the posterior, they would hold those shares of the dots, evenly spread."
@@ -222,8 +232,7 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
             f"{findings.records[lead].phrase} on top.",
             f"The two parameters on which {findings.records[lead].phrase} is worst, together. "
             f"Each dot is a {true} draw, and the two large markers should coincide."
-            + ellipses
-            * (not is_point),
+            + (ellipses if lead not in points else ""),
         )
     yield tables.coefficient_table(findings)
     yield tables.every_coefficient_table(findings)
@@ -238,15 +247,15 @@ def _predictions(findings: Findings) -> Iterator[Block]:
     yield f"A predictive turns a posterior into a probability. {' '.join(meanings)}"
     yield tables.prediction_table(findings)
     count, classes = findings.prediction_gaps(findings.lead).reference.value.shape
-    dots = count if classes == 2 else count * classes
+    dot, dots = ("row", count) if classes == 2 else ("row and class", count * classes)
+    thinned = f" Shown are {predictions.MOST_DOTS:,} dots at random, and the worst."
     yield picture(
         predictions.against_reference(findings),
         f"For each predictive, a scatter plot of its gap from {truth} against the probability.",
-        f"Each dot is one row{' and class' * (classes > 2)}, and a predictive agrees if all stay "
-        "in the grey band. Dots that are high on the left and low on the right are pulled towards "
-        f"the middle: that fit is less sure than {truth}. The opposite slope is overconfidence."
-        + f" Shown are {predictions.MOST_DOTS:,} dots at random, and the worst."
-        * (dots > predictions.MOST_DOTS),
+        f"Each dot is one {dot}, and a predictive agrees if all stay in the grey band. Dots that "
+        "are high on the left and low on the right are pulled towards the middle: that fit is less "
+        f"sure than {truth}. The opposite slope is overconfidence."
+        + (thinned if dots > predictions.MOST_DOTS else ""),
     )
     if len(findings.records[lead].probabilities) > 1:
         yield _steps(findings, lead)
@@ -278,10 +287,10 @@ def _steps(findings: Findings, method: str) -> Picture:
 
 
 def _surfaces(findings: Findings) -> Iterator[Block]:
-    if findings.subject.features is None or findings.features.training.X.shape[1] > 2:
+    if not findings.has_features:
         return
-    if findings.features.training.X.shape[1] > findings.features.fitted.n_features_in_:
-        # A formula's table also holds the outcome. The risk curves stand in.
+    # A formula's table also holds the outcome. The risk curves then stand in.
+    if findings.features.training.X.shape[1] > min(2, findings.features.fitted.n_features_in_):
         return
     try:
         grid = surfaces.feature_grid(findings)
@@ -342,7 +351,7 @@ def _statements(findings: Findings) -> dict[str, str]:
     statements = dict(findings.subject.statements)
     if (rows := findings.subject.rows) and len(rows.classes):
         shown = [fmt.quoted(label) for label in rows.classes[:20]]
-        statements["Classes"] = fmt.joined(shown + ["more"] * (len(rows.classes) > 20))
+        statements["Classes"] = fmt.joined([*shown, "more"] if len(rows.classes) > 20 else shown)
     return statements
 
 

@@ -1,5 +1,6 @@
 """A report's odds ratios, effects, risk curves and posterior predictive check."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,8 @@ from bayeslin._util.arrays import Array
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.recommendation import recommend
 from bayeslin.comparison.records import Record
+from bayeslin.data.design import Design, coded_features
+from bayeslin.formulas.variables import Indicators, Variable
 from bayeslin.inference.effects.averages import Strata
 from bayeslin.inference.effects.curves import Axis, strongest_places
 from bayeslin.inference.effects.draws import SUMMARY, Draws
@@ -18,21 +21,19 @@ from bayeslin.inference.effects.marginal import Effects, changes, effect_index
 from bayeslin.inference.effects.odds import coefficient_names, has_odds_ratios, odds_ratios
 from bayeslin.report.embedding import Picture, picture
 from bayeslin.report.figures import curves, replications
-from bayeslin.report.odds import round_steps
 from bayeslin.report.tables import MOST_PARAMETERS, ReportTable
 
 _MOST_ROWS = 1000
 _MOST_EFFECTS = 24
 _MOST_CURVES = 4
 _MOST_CLASSES = 10
+_ROUND = np.array([1, 2, 5, 10])
 
 
 def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     model: Any = findings.reference.predictor
-    if (
-        not (model.has_coefficients and findings.subject.features)
-        or len(model.classes) > _MOST_CLASSES
-    ):
+    is_regression = model.has_coefficients and findings.has_features
+    if not is_regression or len(model.classes) > _MOST_CLASSES:
         return
     records = _leading(findings)
     X, weights = curves.some_training_rows(findings, _MOST_ROWS)
@@ -61,11 +62,11 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
             f"Effects on the probability of {_modelled(model)}, averaged over {rows}, with 95% "
             "intervals. For a number it is the slope, and for a level or a two-valued column the "
             "difference that it makes. The strongest columns come first."
-            + f" Shown are {len(chosen)} of {len(every):,}."
-            * (len(chosen) < len(every)),
+            + (f" Shown are {len(chosen)} of {len(every):,}." if len(chosen) < len(every) else ""),
             found,
         )
     names = [model.design.columns.names[place] for place in places[:_MOST_CURVES]]
+    some = f" These are the strongest {len(names)} of {len(places):,} columns."
     axes = [Axis.along(model.design, X, name, steps=20) for name in names]
     yield picture(
         curves.risk_curves(findings, X, weights, axes),
@@ -73,8 +74,7 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
         "Risk curves. Every row is given the value on the horizontal axis and keeps its other "
         f"columns, and the probabilities are averaged. The band is {findings.reference.phrase}'s "
         "95% interval, and thin lines are the ends of each fit's."
-        + f" These are the strongest {len(names)} of {len(places):,} columns."
-        * (len(names) < len(places)),
+        + (some if len(names) < len(places) else ""),
     )
 
 
@@ -90,7 +90,7 @@ def _modelled(model: Any) -> str:
 
 
 def _odds_ratios(model: Any, records: list[Record], X: Array) -> Iterator[str | ReportTable]:
-    names, steps = coefficient_names(model), round_steps(model.design, X)
+    names, steps = coefficient_names(model), _round_steps(model.design, X)
     if len(steps) < len(model.design.kept):
         yield (
             "A column in an interaction or a curve has no single odds ratio, so none is given. "
@@ -114,6 +114,39 @@ def _odds_ratios(model: Any, records: list[Record], X: Array) -> Iterator[str | 
     )
 
 
+def _round_steps(design: Design, X: Array) -> dict[str, float]:
+    """By feature, a round number near its sd over these rows, or the gap between its two values.
+
+    A column in an interaction or a curve is left out: its odds ratio varies from row to row.
+    """
+    coding = design.columns.coding
+    parts = [[coding.variables[v] for v in term] for term in coding.terms]
+    # A column's marker of missing values does not bend its line.
+    uses = Counter(
+        place
+        for variables in parts
+        for variable in variables
+        if variable.argument.operation != "missing"
+        for place in set(variable.argument.places)
+    )
+    is_alone = [
+        not others
+        and type(first) in (Variable, Indicators)
+        and all(uses[place] <= 1 for place in first.argument.places)
+        for first, *others in parts
+    ]
+    shown = design.kept[np.repeat(is_alone, coding.widths)[design.kept]]
+    features = coded_features(design.columns, X)
+    return {coding.names[k]: _step(features[:, k]) for k in shown}
+
+
+def _step(values: Array) -> float:
+    if len(np.unique(values)) <= 2:
+        return float(np.ptp(values)) or 1.0
+    power = 10 ** np.floor(np.log10(sd := values.std()))
+    return float(f"{power * _ROUND[abs(np.log(_ROUND * power / sd)).argmin()]:.1g}")
+
+
 def _by_method(caption: str, tables: dict[Record, pd.DataFrame]) -> ReportTable:
     """A column for each fit. The first column of each table is its estimate."""
 
@@ -125,19 +158,16 @@ def _by_method(caption: str, tables: dict[Record, pd.DataFrame]) -> ReportTable:
     labels = index.to_frame().astype(str).to_numpy()
     rows = np.column_stack([labels, *(cells(table.reindex(index)) for table in tables.values())])
     columns = [*map(str, index.names), *(record.title for record in tables)]
-    folded = f"All {len(rows):,} rows" * (len(rows) > 2 * MOST_PARAMETERS)
+    folded = f"All {len(rows):,} rows" if len(rows) > 2 * MOST_PARAMETERS else ""
     return ReportTable(caption, columns, rows.tolist(), index.nlevels, folded)
 
 
 def predictive_check(findings: Findings) -> Iterator[Picture]:
-    if findings.subject.features is None:
+    if not findings.has_features:
         return
-    event = (
-        f"is {fmt.quoted(findings.rows.classes[1])}"
-        if len(findings.rows.classes) == 2
-        else "is of that class"
-    )
-    forecast = "forecast" if len(findings.rows.classes) == 2 else "likeliest class's probability"
+    event, forecast = "is of that class", "likeliest class's probability"
+    if len(classes := findings.rows.classes) == 2:
+        event, forecast = f"is {fmt.quoted(classes[1])}", "forecast"
     yield picture(
         replications.predictive_check(findings),
         "Posterior predictive check: observed shares against those of simulated labels.",

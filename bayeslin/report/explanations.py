@@ -68,14 +68,14 @@ def _modes(causes: Causes) -> Iterator[Note]:
 
 
 def _centre(causes: Causes) -> Iterator[Note]:
-    if not (causes.skew or causes.differs("shift") or causes.centre_moves_probabilities):
+    if not (causes.skew or causes.differs("shift") or causes.is_mended_by("mean")):
         return
-    findings, record, found = causes.findings, causes.record, causes.lopsidedness
+    findings, record, found = causes.findings, causes.record, causes.asymmetry
     who, centre = fmt.capital(record.phrase), say.centre(findings)
     which = say.parameter(findings, found.parameter)
     side = "below" if found.shift > 0 else "above"
     draws = f"{found.beyond:.0%} of {findings.reference.phrase}'s draws"
-    effect = _effect(causes, "mean", "with_mean") if causes.centre_moves_probabilities else ""
+    effect = _effect(causes, "mean")
     if causes.skew and not found.shows_skew:
         yield _about(
             found.parameter,
@@ -95,8 +95,10 @@ def _centre(causes: Causes) -> Iterator[Note]:
     elif note := record.predictor.note_on_centre(who, which):
         yield _about(found.parameter, note.head, note.text)
     else:
-        how = " uses no prior and stops at the likelihood's peak, which" * (
-            not record.method.uses_prior
+        how = (
+            ""
+            if record.method.uses_prior
+            else " uses no prior and stops at the likelihood's peak, which"
         )
         yield _about(
             found.parameter,
@@ -107,7 +109,7 @@ def _centre(causes: Causes) -> Iterator[Note]:
 
 
 def _spread(causes: Causes) -> Iterator[Note]:
-    if not (causes.differs("sd_ratio") or causes.spread_moves_probabilities):
+    if not (causes.differs("sd_ratio") or causes.is_mended_by("covariance")):
         return
     table, reference = causes.findings.coefficient_table(causes.label), causes.findings.reference
     low, high = table["sd_ratio"].min(), table["sd_ratio"].max()
@@ -121,8 +123,7 @@ def _spread(causes: Causes) -> Iterator[Note]:
         )
     else:
         head = "Too wide" if causes.differs("sd_ratio") else "The wrong covariance"
-    if causes.spread_moves_probabilities:
-        sds += _effect(causes, "covariance", "with_covariance")
+    sds += _effect(causes, "covariance")
     ratios = table["sd_ratio"].to_numpy()
     yield _about(int(ratios.argmin() if 1 - low > high - 1 else ratios.argmax()), head, sds)
 
@@ -159,19 +160,20 @@ def _shape(causes: Causes) -> Iterator[Note]:
             "The right mean and covariance would not mend this. The Gaussian with "
             f"{causes.findings.reference.phrase}'s own leaves a probability off by "
             f"{fmt.probability(found.with_both)}{say.among(causes.findings, found.rows)}, also "
-            f"past the tolerance.{cancel * causes.spread_hides_shape}",
+            f"past the tolerance.{cancel if causes.spread_hides_shape else ''}",
         )
-    elif causes.both_move_probabilities and not (
-        causes.centre_moves_probabilities or causes.spread_moves_probabilities
+    elif not (causes.is_mended_by("mean") or causes.is_mended_by("covariance")) and (
+        effect := _effect(causes, "both")
     ):
-        effect = _effect(causes, "mean and covariance", "with_both")
         yield Note("Centre and spread together", f"Neither alone explains the gap.{effect}")
 
 
-def _effect(causes: Causes, part: str, repair: str) -> str:
-    found = causes.repairs
-    assert found is not None
-    before, after = map(fmt.probability, (found.as_fitted, getattr(found, repair)))
+def _effect(causes: Causes, part: str) -> str:
+    """What that part of the reference does for the probabilities, if it mends them."""
+    if not ((found := causes.repairs) and causes.is_mended_by(part)):
+        return ""
+    before, after = map(fmt.probability, (found.as_fitted, getattr(found, f"with_{part}")))
+    part = part.replace("both", "mean and covariance")
     return (
         f" Give the same Gaussian {causes.findings.reference.phrase}'s {part}, and its largest "
         f"probability gap falls from {before} to {after}{say.among(causes.findings, found.rows)}."

@@ -19,7 +19,7 @@ from sklearn.base import BaseEstimator
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
-from bayeslin.data.columns import Accepts, Columns
+from bayeslin.data.columns import Accepts, Columns, as_given
 from bayeslin.data.training import read_labels
 from bayeslin.report.style import INK, MUTED, class_look, literals
 
@@ -59,6 +59,21 @@ class Grid:
         low, high = np.nanmin(rows, axis=0), np.nanmax(rows, axis=0)
         beyond = np.where(high > low, margin * (high - low), 0.5)
         return cls(columns, rows, tuple(np.linspace(low - beyond, high + beyond, steps).T))
+
+    @classmethod
+    def for_fit(cls, fitted: Any, X: Any, margin: float, steps: int) -> Self:
+        """Over the fit's own columns, with no margin if the model refuses what lies there."""
+        X = as_given(X)
+        if isinstance(X, pd.DataFrame) and (names := [*getattr(fitted, "feature_names_in_", ())]):
+            X = X.rename(columns=str)
+            X = X[names] if set(names) <= set(X.columns) else X
+        corners = cls.around(X, margin, steps=2).suited_to(fitted)
+        try:
+            fitted.predict(corners.table)
+        except ValueError:
+            # A positive feature, say, whose margin reaches below zero. Other faults recur.
+            fitted.predict(cls.around(X, margin := 0.0, steps=2).suited_to(fitted).table)
+        return cls.around(X, margin, steps).suited_to(fitted)
 
     def suited_to(self, fitted: BaseEstimator) -> Self:
         """Along a count or a category, stand each tick on the nearest value that `fitted` takes."""
@@ -143,6 +158,22 @@ def scatter_classes(ax: Axes, points: Array, codes: Array, classes: Array) -> li
     return handles
 
 
+def mark_rows(
+    ax: Axes, grid: Grid, y: Any, classes: Array, heights: Array | None = None
+) -> list[Artist]:
+    """Mark the rows if y is given. Along one feature, class k stands at `heights[k]`.
+
+    By default two classes stand at probabilities 0 and 1, and more in lines under the curves.
+    """
+    if y is None:
+        return []
+    if heights is None:
+        heights = np.arange(2) if len(classes) == 2 else -0.06 * np.arange(1, len(classes) + 1)
+    codes = class_codes(y, classes, len(grid.rows))
+    points = np.column_stack([grid.rows, heights[codes]]) if grid.is_line else grid.rows
+    return scatter_classes(ax, points, codes, classes)
+
+
 def fill_regions(ax: Axes, ticks: Sequence[Array], codes: Array) -> None:
     """Tint each class's region and outline it. `codes` is shaped by `Grid.shaped`."""
     for k in np.unique(codes):
@@ -189,19 +220,10 @@ def label_contours(ax: Axes, grid: Grid, contours: Sequence[Any]) -> None:
         best = np.min([rows.query(spots)[0], to_edge / 2, to_labels / 3], axis=0).argmax()
         taken = np.vstack([taken, _spine(spots[best], along[best])])
         (x, y), (dx, dy) = low + spots[best] / scale, along[best] / scale
-        ax.text(
-            x,
-            y,
-            f"{contour.levels[0]:g}",
-            rotation=(np.degrees(np.arctan2(dy, dx)) + 90) % 180 - 90,
-            rotation_mode="anchor",
-            transform_rotates_text=True,
-            ha="center",
-            va="center_baseline",
-            size=14,
-            bbox=backing,
-            zorder=4,
-        )
+        angle = (np.degrees(np.arctan2(dy, dx)) + 90) % 180 - 90
+        text = ax.text(x, y, f"{contour.levels[0]:g}", size=14, bbox=backing, zorder=4)
+        text.set(ha="center", va="center_baseline", rotation=angle)
+        text.set(rotation_mode="anchor", transform_rotates_text=True)
 
 
 def _spine(spots: Array, along: Array) -> Array:

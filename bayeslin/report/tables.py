@@ -1,6 +1,7 @@
 """The tables of a report, with every cell already in words."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -65,21 +66,16 @@ def verdict_table(findings: Findings) -> ReportTable:
         for label, record in findings.records.items()
         for predictive in record.featured
     ]
-    columns = ["method", *["predictive"] * has_rows, *findings.questions(), "time"]
+    columns = ["method", *(["predictive"] if has_rows else []), *findings.questions(), "time"]
     return ReportTable(
         f"Every method against {findings.reference.phrase}.", columns, rows, labels=1 + has_rows
     )
 
 
 def diagnostics_table(findings: Findings) -> ReportTable:
-    return ReportTable(
-        findings.sampling.diagnostics_caption,
-        ["check", "found", "needed", "result"],
-        [
-            [*check[:3], "passes" if check.passes else "FAILS"]
-            for check in findings.sampling.checks()
-        ],
-    )
+    checks, columns = findings.sampling.checks(), ["check", "found", "needed", "result"]
+    rows = [[*check[:3], "passes" if check.passes else "FAILS"] for check in checks]
+    return ReportTable(findings.sampling.diagnostics_caption, columns, rows)
 
 
 def shown_parameters(findings: Findings, most: int, label: str | None = None) -> tuple[Array, str]:
@@ -170,12 +166,9 @@ def repair_table(causes: Causes) -> ReportTable | None:
     if not causes.findings.trusted or (found := causes.repairs) is None:
         return None
     own, reference = causes.record.title, causes.findings.reference
-    rows = [
-        [own, own, fmt.probability(found.as_fitted)],
-        [own, reference.title, fmt.probability(found.with_covariance)],
-        [reference.title, own, fmt.probability(found.with_mean)],
-        [reference.title, reference.title, fmt.probability(found.with_both)],
-    ]
+    gaps = found.as_fitted, found.with_covariance, found.with_mean, found.with_both
+    sources = product([own, reference.title], repeat=2)
+    rows = [[*pair, fmt.probability(gap)] for pair, gap in zip(sources, gaps, strict=True)]
     return ReportTable(
         "The last step, taken apart. Each line integrates over a Gaussian that borrows one part "
         f"from {reference.phrase}, or both. The part that shrinks the gap most is the one that "
@@ -234,11 +227,10 @@ def flipped_table(findings: Findings) -> ReportTable | None:
         return [f"{findings.rows.classes[k]} ({estimate.value[row, k]:.3f})" for row, k in chosen]
 
     shown = flipped[np.argsort(-gaps.gap[flipped], kind="stable")][:MOST_ROWS]
+    chosen = zip(shown, choices(gaps.own, shown), choices(gaps.reference, shown), strict=True)
     rows = [
         [_row_name(findings, row), own, true, "unknown" if labels is None else str(labels[row])]
-        for row, own, true in zip(
-            shown, choices(gaps.own, shown), choices(gaps.reference, shown), strict=True
-        )
+        for row, own, true in chosen
     ]
     who = say.name_with(record, record.featured[0])
     caption = f"The rows that {who} and {reference.phrase} classify differently."
@@ -250,7 +242,7 @@ def flipped_table(findings: Findings) -> ReportTable | None:
 
 def _row_name(findings: Findings, row: int) -> str:
     shaky = findings.prediction_gaps(findings.lead).reference.shaky[row]
-    return f"{findings.rows.names[row]}{' (few draws)' * bool(shaky)}"
+    return f"{findings.rows.names[row]}{' (few draws)' if shaky else ''}"
 
 
 def score_table(findings: Findings, scores: dict[tuple[Record, str], Score]) -> ReportTable:
@@ -268,22 +260,14 @@ def score_table(findings: Findings, scores: dict[tuple[Record, str], Score]) -> 
         ]
         for (record, predictive), score in scores.items()
     ]
+    columns = ["log score", "lead", "accuracy", "AUC", "Brier", "calibration error"]
     return ReportTable(
         "The log score is the mean of ln p(true class): nearer 0 is better. A lead over "
         f"{reference.phrase} of under two standard errors (±) may be luck in the choice of test "
         "rows. AUC is the chance that a row of a class gets more of its probability than a row "
         "outside it. The Brier score is the probabilities' mean squared error. "
         "The calibration error is the mean distance from the diagonal in the plot below.",
-        [
-            "method",
-            "predictive",
-            "log score",
-            "lead",
-            "accuracy",
-            "AUC",
-            "Brier",
-            "calibration error",
-        ],
+        ["method", "predictive", *columns],
         rows,
         labels=2,
     )
@@ -301,7 +285,7 @@ def cost_table(findings: Findings) -> ReportTable | None:
     scaled = f", scaled from the {fmt.seconds(reference.seconds)} of its longer last run"
     return ReportTable(
         f"The time of one fit, measured once. {reference.title}'s is {cost}"
-        f"{scaled * cost.is_scaled}. Loading PyMC and compiling took another "
+        f"{scaled if cost.is_scaled else ''}. Loading PyMC and compiling took another "
         f"{fmt.seconds(cost.setup_seconds)}, which is paid once per process. Times of a few "
         "milliseconds are mostly noise.",
         ["method", "time", f"speed against {reference.title}"],
@@ -333,5 +317,5 @@ def evidence_table(findings: Findings) -> ReportTable | None:
         [label, f"{value:.2f}", *([] if truth is None else [fmt.fixed(value - truth, sign="+")])]
         for label, value in values.items()
     ]
-    columns = ["estimate", "ln evidence", *["error"] * (truth is not None)]
+    columns = ["estimate", "ln evidence", *([] if truth is None else ["error"])]
     return ReportTable(caption, columns, rows) if rows else None

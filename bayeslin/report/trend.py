@@ -112,7 +112,6 @@ def _value_axis(ax: "Axes", values: "Index") -> None:
 
 
 def _panel(sweep: Sweep, ax: "Axes", measure: str) -> None:
-
     from bayeslin.report.style import FAINT, literals, method_looks
 
     # Point estimates have no spread to be judged on.

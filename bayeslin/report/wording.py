@@ -59,12 +59,12 @@ def limit(judgement: Judgement) -> str:
 
 
 def subject(judgement: Judgement) -> str:
-    return "largest " * (judgement.worst is not None) + _SUBJECTS[judgement.measure]
+    return ("largest " if judgement.worst is not None else "") + _SUBJECTS[judgement.measure]
 
 
 def worst(judgement: Judgement, thing: str) -> str:
     """What to call `judgement.shown`."""
-    return f"The worst {thing}" + " known well enough to judge" * (judgement.proof is not None)
+    return f"The worst {thing}" + (" known well enough to judge" if judgement.proof else "")
 
 
 def centre(findings: Findings) -> str:

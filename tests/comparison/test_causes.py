@@ -33,9 +33,9 @@ def test_the_share_of_draws_beyond_the_mode_matches_quadrature(separated, truth)
     w, mass = truth
     causes = Causes(separated, "laplace")
     assert causes.skew
-    assert causes.lopsidedness.shift < 0
+    assert causes.asymmetry.shift < 0
     # Four standard errors of a share of 16,000 draws.
-    assert causes.lopsidedness.beyond == pytest.approx(mass[w > w[mass.argmax()]].sum(), abs=0.017)
+    assert causes.asymmetry.beyond == pytest.approx(mass[w > w[mass.argmax()]].sum(), abs=0.017)
 
 
 def test_repairs_match_quadrature(separated, truth):

@@ -56,12 +56,12 @@ def test_a_fit_that_is_only_a_little_slower_is_not_advised_either(result):
     assert Answer.of(slow).advice[0].head == "Use NUTS"
 
 
-def test_the_command_is_given_cautions_in_its_own_options(result):
-    note = Note("Flat", "“prior='a'” is flat. Use prior='evidence', or inference='ep'.")
+def test_the_command_is_told_where_a_cautions_settings_go(result):
+    note = Note("Too few inducing points", "Double `inducing`.")
     with mock.patch.object(type(result.subject), "cautions", return_value=[note]):
         assert note in Answer.of(result).caveats
-        texts = [found.text for found in Answer.of(result, Command.of(["challenger"])).caveats]
-    assert "“prior='a'” is flat. Use --prior evidence, or --methods ep." in texts
+        found = Answer.of(result, Command.of(["challenger"])).caveats
+    assert any(caveat.text.endswith("classifier() in a Python file.") for caveat in found)
 
 
 def test_a_cause_is_said_once(result):
@@ -121,7 +121,7 @@ def test_the_first_picture_is_of_the_parameter_that_the_cause_names(result):
     with mock.patch.object(document, "picture"), mock.patch.object(document, "parameters") as drawn:
         document._gap(strict, Answer.of(strict).causes)
     (shown,) = drawn.marginals.call_args.args[1]
-    assert shown == Causes(strict, "laplace").lopsidedness.parameter
+    assert shown == Causes(strict, "laplace").asymmetry.parameter
     assert f"“{strict.names[shown]}”" in Answer.of(strict).causes[0].text
 
 

@@ -70,7 +70,7 @@ def _moment_errors(posterior: Posterior) -> tuple[Array, Array]:
     return np.zeros(len(posterior.names)), np.zeros(len(posterior.names))
 
 
-def quantiles(posterior: Posterior, levels: Array) -> Quantiles:
+def quantiles(posterior: Posterior, levels: Array = INTERVAL_LEVELS) -> Quantiles:
     if isinstance(posterior, DrawnPosterior):
         return Quantiles(*posterior.quantile_with_error(levels))
     value = posterior.quantile(levels)

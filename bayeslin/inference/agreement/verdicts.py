@@ -60,7 +60,8 @@ class Tolerances(Stored):
         """The argument that `read` turns into these."""
         usual = Tolerances()
         changed = [key for key in MEASURES if getattr(self, key) != getattr(usual, key)]
-        changed += ["probability"] * (not self.follows_rare_class)
+        if not self.follows_rare_class:
+            changed.append("probability")
         return {key: getattr(self, key) for key in changed}
 
     def on_probabilities(self, reference: Array, class_shares: Array) -> Array:
@@ -105,11 +106,6 @@ class Judgement:
 def in_tolerances(gap: Array | float, tolerance: Array | float) -> Array:
     """A gap in units of its tolerance, which may be zero. NaN counts as infinitely far."""
     return np.nan_to_num(np.divide(gap, np.maximum(tolerance, 1e-100)), nan=np.inf, posinf=np.inf)
-
-
-def check_question(question: str) -> None:
-    if question not in QUESTIONS:
-        raise ValueError(f"There is no question {question!r}. Choose from {listing(QUESTIONS)}.")
 
 
 def overall(judgements: Iterable[Judgement]) -> Verdict:

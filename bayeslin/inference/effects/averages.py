@@ -75,7 +75,7 @@ def averages(
     """As (draws, strata, ...). `sums` takes about `work` probabilities for each row and draw."""
     # An integral costs tens of times what a probability does.
     work, few = (30 * work, _FEW_ROWS // 8) if draws.population else (work, _FEW_ROWS)
-    found = [_estimated(run, sums, strata, work, few) for run in draws.runs(*scenarios)]
+    found = [_summed_by_subsampling(run, sums, strata, work, few) for run in draws.runs(*scenarios)]
     return np.moveaxis(np.concatenate(found, axis=-1), -1, 0)
 
 
@@ -84,7 +84,7 @@ def mean_probabilities(draws: Draws, strata: Strata, *scenarios: Array) -> Array
 
     def sums(run: JointScores, block: Strata) -> Array:
         found = [block.total(run.proba(*run(X[block.rows]))) for X in scenarios]
-        # The differences ride along, so that their error is checked too.
+        # The differences are included so that their error is checked too.
         return np.stack(found + [other - found[0] for other in found[1:]], axis=1)
 
     found = averages(draws, sums, strata, scenarios, len(scenarios))
@@ -102,8 +102,10 @@ def _summed(run: JointScores, sums: Sums, strata: Strata) -> Array:
     return total
 
 
-def _estimated(run: JointScores, sums: Sums, strata: Strata, work: int, few: int) -> Array:
-    """With many rows, every draw is taken on some of them, and some draws on all.
+def _summed_by_subsampling(
+    run: JointScores, sums: Sums, strata: Strata, work: int, few: int
+) -> Array:
+    """A regression estimator: every draw is taken on some of the rows, and some draws on all.
 
     What the other rows add is taken to be linear in the weights. Further draws check that, and
     while they disagree more rows are used.
@@ -147,23 +149,25 @@ class Settings:
         """As (draws, strata, values, classes), and if wanted less the first value's."""
         is_binary = isinstance(draws.predictor.likelihood, BinaryLikelihood)
         may_shift = is_binary and draws.has_coefficients and len(self.values) >= _MANY_VALUES
-        may_shift = may_shift and not draws.population and self._only_adds(draws.predictor.design)
+        may_shift = may_shift and not draws.population and self._is_additive(draws.predictor.design)
         step = _GRID_STEP if draws.spread == 1 else _GRID_STEP / 5
 
         def sums(run: JointScores, block: Strata) -> Array:
             scenarios = self.scenarios(block.rows)
             found = np.stack([block.total(run.proba(*run(X))) for X in scenarios], axis=1)
-            return found - found[:, :1] * from_first
+            return found - found[:, :1] if from_first else found
 
         if may_shift:
-            found: list[Any] = [self._by_shifts(run, strata, step) for run in draws.runs(self.X)]
+            found: list[Any] = [
+                self._by_interpolation(run, strata, step) for run in draws.runs(self.X)
+            ]
             if all(part is not None for part in found):
                 joined = np.concatenate(found)
-                return joined - joined[:, :, :1] * from_first
+                return joined - joined[:, :, :1] if from_first else joined
         asked = [self.X] if draws.has_coefficients else list(self.scenarios())
         return averages(draws, sums, strata, asked, len(self.values))
 
-    def _only_adds(self, design: Design) -> bool:
+    def _is_additive(self, design: Design) -> bool:
         """Whether setting the column moves every row's score by the same amount."""
         columns = design.columns
         if columns.are_features:
@@ -177,8 +181,8 @@ class Settings:
             len(used) == 1 for used in uses if self.place in used
         )
 
-    def _by_shifts(self, run: JointScores, strata: Strata, step: float) -> Array | None:
-        """Under a draw, the average is a smooth function of that amount, so a grid of it serves.
+    def _by_interpolation(self, run: JointScores, strata: Strata, step: float) -> Array | None:
+        """Under a draw, the average is smooth in the scores' common shift, so a grid of it serves.
 
         The rows' scores are shared between the nearest steps of another grid. None if either grid
         would be too long, or the scores have noise.

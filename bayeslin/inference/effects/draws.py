@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.special import expit, logit, ndtri
 
-from bayeslin._util.arrays import Array, generator, row_slices
+from bayeslin._util.arrays import BLOCK_CELLS, Array, generator, row_slices
 from bayeslin.inference.joint import JointScores, Request, ScoresRows
 from bayeslin.inference.posterior import (
     DrawnPosterior,
@@ -24,7 +24,7 @@ DRAWS = 4000
 SUMMARY = ["mean", "sd", "lower", "upper"]
 # The delta method is draws so near the estimate that every function of them is linear.
 _DELTA_SPREAD = 1e-4
-# Past these sizes, matching the covariance and steadying the intervals cost more than all the rest.
+# Past these sizes, matching the covariance and using control variates cost more than all else.
 _MOST_MATCHED, _MOST_CONTROLS = 100, 2000
 
 
@@ -69,9 +69,8 @@ class Draws:
 
     @property
     def points(self) -> Array:
-        return (
-            self.source.points if isinstance(self.source, WeightedPosterior) else self.source.pooled
-        )
+        source = self.source
+        return source.points if isinstance(source, WeightedPosterior) else source.pooled
 
     @property
     def has_coefficients(self) -> bool:
@@ -115,10 +114,10 @@ class Draws:
         elif isinstance(self.predictor.unknowns, DrawnPosterior):
             ends = found.quantile(levels)
         else:
-            ends = self._steadied(flat, levels)
+            ends = self._controlled_quantiles(flat, levels)
         return np.vstack([found.mean, found.sd / self.spread, ends]).reshape(4, *values.shape[1:])
 
-    def _steadied(self, values: Array, levels: Array) -> Array:
+    def _controlled_quantiles(self, values: Array, levels: Array) -> Array:
         """Quantiles, with the parameters as control variates, since theirs are known exactly.
 
         An effect that has its coefficient's sign then excludes 0 just when the coefficient does.
@@ -155,7 +154,7 @@ def own_draws(posterior: Posterior, count: int, seed: int) -> SampledPosterior |
 def row_blocks(run: JointScores, rows: int, size: int = 1) -> Sequence[slice]:
     """A block has several rows, to share the cost of reading the weights."""
     width = max(run.weights[0].size, len(run.weights))
-    return list(row_slices(rows, width, size * max(2**19, 64 * width)))
+    return list(row_slices(rows, width, size * max(BLOCK_CELLS, 64 * width)))
 
 
 def _deviations(posterior: Posterior, count: int, is_point: bool) -> Array:

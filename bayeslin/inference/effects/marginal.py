@@ -70,12 +70,10 @@ def _changes(design: Design, X: Array, place: int) -> list[Change]:
     if found := levels(design, place):
         (_, baseline), *others = found.items()
         is_switch = column.kind == "boolean" and baseline == 0
-        return [
-            Change(
-                column.name if is_switch and v == 1 else f"{column.name}[{n}]", place, (baseline, v)
-            )
-            for n, v in others
-        ]
+        names = {
+            v: column.name if is_switch and v == 1 else f"{column.name}[{n}]" for n, v in others
+        }
+        return [Change(name, place, (baseline, v)) for v, name in names.items()]
     own = [Change(column.name, place, two_values(design, X, place))]
     formula = design.columns.formula
     if formula and own[0].ends is None and place not in slope_places(design):
@@ -157,27 +155,27 @@ class Effects:
         design, X = self.draws.predictor.design, self.X[block.rows].astype(float)
         columns, (scores, noise) = design.columns, run(X)
         if is_binary := run.likelihood.contrasts.shape == (1, 1):
-            rises = run.proba(scores + _STEP, noise) - run.proba(scores - _STEP, noise)
-            rises /= 2 * _STEP
+            link_slopes = run.proba(scores + _STEP, noise) - run.proba(scores - _STEP, noise)
+            link_slopes /= 2 * _STEP
         else:
-            rises = run.proba(scores, noise)
-        classes = rises.shape[1]
+            link_slopes = run.proba(scores, noise)
+        classes = link_slopes.shape[1]
         by_term = run.parameters[:, : classes * design.width].reshape(len(run), classes, -1).T
         slopes = by_term[int(design.intercept) :]
         if columns.are_features and is_binary:
-            return block.total(rises)[:, None] * slopes[np.searchsorted(design.kept, places)]
+            return block.total(link_slopes)[:, None] * slopes[np.searchsorted(design.kept, places)]
         found, offset = [], columns.formula and columns.formula.offset
         for place in places:
             used, along = columns.coding.slopes(X, place)
             kept = np.isin(used, design.kept)
-            moves = np.tensordot(
+            score_slopes = np.tensordot(
                 along[:, kept], slopes[np.searchsorted(design.kept, used[kept])], 1
             )
             if offset:
-                moves += offset.slopes(X, place)[:, None, None]
+                score_slopes += offset.slopes(X, place)[:, None, None]
             if not is_binary:
-                moves -= (rises * moves).sum(axis=1, keepdims=True)  # (4.106)
-            found.append(block.total(rises * moves))
+                score_slopes -= (link_slopes * score_slopes).sum(axis=1, keepdims=True)  # (4.106)
+            found.append(block.total(link_slopes * score_slopes))
         return np.stack(found, axis=1)
 
     def _slope_by_differences(self, change: Change) -> Array:

@@ -55,7 +55,7 @@ def trace(findings: Findings) -> Figure:
     ticks = [t for t in MaxNLocator(5, steps=[1, 2, 5]).tick_values(0, length) if 0 <= t <= length]
     axes[-1].set_xticks(np.divide(ticks, step), [f"{tick:,.0f}" for tick in ticks])
     axes[-1].set_xlabel("draw" if step == 1 else f"draw (one in {step} is shown)")
-    top_legend(figure, handles + marks * bool(diverged.size))
+    top_legend(figure, handles + marks if diverged.size else handles)
     return figure
 
 
@@ -71,11 +71,7 @@ def energy(findings: Findings) -> Figure:
     bfmi.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     bfmi.locator_params(axis="x", nbins=3, steps=[1, 5])
     densities.set(title="", xlabel="energy, less its mean")
-    top_legend(
-        figure,
-        [
-            Line2D([], [], color=INK, label="energy of the draws"),
-            Line2D([], [], color=_CHANGE_COLOR, linestyle="--", label="its change in one step"),
-        ],
-    )
+    draws = Line2D([], [], color=INK, label="energy of the draws")
+    changes = Line2D([], [], color=_CHANGE_COLOR, linestyle="--", label="its change in one step")
+    top_legend(figure, [draws, changes])
     return figure

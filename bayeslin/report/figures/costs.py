@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
 from bayeslin.inference.agreement.verdicts import Judgement
-from bayeslin.report.figures.layout import looks, panels, tag, top_legend
+from bayeslin.report.figures.layout import keys, looks, panels, top_legend
 from bayeslin.report.style import FAINT, styled
 
 _TITLES = {
@@ -37,11 +36,7 @@ def error_against_time(findings: Findings) -> Figure:
     cost = findings.sampling.cost(reference.seconds)
     seconds[reference] = max(cost.seconds if cost else 0.0, 1e-5)
     style = looks(findings)
-    marks: dict[str, Any] = {
-        "markersize": 11,
-        "clip_on": False,
-        "zorder": 3,
-    }
+    marks: dict[str, Any] = {"markersize": 11, "clip_on": False, "zorder": 3}
     for ax, (title, found) in zip(axes, judged.items(), strict=True):
         for record, judgement in found.items():
             ax.plot(seconds[record], judgement.gap, **style[record].outlines, **marks)
@@ -63,8 +58,6 @@ def error_against_time(findings: Findings) -> Figure:
     # Minor ticks would take longer to draw than all the rest.
     axes[0].xaxis.set_minor_locator(NullLocator())
     figure.supxlabel("seconds to fit (log scale)")
-    handles = [
-        Line2D([], [], **look.outlines, ms=10, label=tag(findings, r)) for r, look in style.items()
-    ]
+    handles = keys(findings, lambda look: look.outlines | {"ms": 10})
     top_legend(figure, [*handles, Patch(color=FAINT, label="tolerance")])
     return figure

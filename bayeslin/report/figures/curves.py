@@ -13,6 +13,7 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.spellings import level_name
 from bayeslin.classifiers.averaging import Reader, Weights, weights_for
 from bayeslin.classifiers.internals import fit_state
+from bayeslin.classifiers.pipelines import steps_of
 from bayeslin.classifiers.reporting import scoring_predictor
 from bayeslin.comparison.findings import Findings
 from bayeslin.data.columns import grouping_items, named_table, take_rows
@@ -43,18 +44,18 @@ def some_training_rows(findings: Findings, most: int) -> tuple[Array, Array]:
 
 
 def draw_band(
-    ax: Axes, axis: Axis, band: Array, look: Look, filled: bool, turn: tuple[int, int]
+    ax: Axes, axis: Axis, band: Array, look: Look, filled: bool, dodge: tuple[int, int]
 ) -> None:
-    """`band` is (centre, lower, upper). At each level, this is one of `turn`'s so many markers."""
+    """`band` is (centre, lower, upper). `dodge` is its (place, count) among a level's markers."""
     centre, lower, upper = band
     if axis.labels:
-        x = np.arange(len(centre)) + 0.6 * ((turn[0] + 0.5) / turn[1] - 0.5)
+        x = np.arange(len(centre)) + 0.6 * ((dodge[0] + 0.5) / dodge[1] - 0.5)
         ax.vlines(x, lower, upper, color=look.color, linewidth=1.8)
         ax.plot(x, centre, **look.points)
         return
     ax.plot(axis.values, centre, **look.line, linewidth=2.2)
     if filled:
-        alpha = min(0.15, 0.5 / turn[1])
+        alpha = min(0.15, 0.5 / dodge[1])
         ax.fill_between(axis.values, lower, upper, color=look.color, alpha=alpha, linewidth=0)
     else:
         ax.plot(axis.values, band[1:].T, **look.line, linewidth=0.9)
@@ -87,8 +88,8 @@ def risk_curves(findings: Findings, X: Array, weights: Array, columns: list[Axis
     for ax, axis in zip(axes, columns, strict=True):
         bands = {record: axis.band(own, X, weights) for record, own in draws.items()}
         k = np.ptp(bands[findings.reference][0], axis=1).argmax()
-        for turn, (record, band) in enumerate(bands.items()):
-            draw_band(ax, axis, band[:, k], style[record], turn == 0, (turn, len(bands)))
+        for place, (record, band) in enumerate(bands.items()):
+            draw_band(ax, axis, band[:, k], style[record], place == 0, (place, len(bands)))
         frame(ax, axis, wrapped(names[axis.place], 20))
         ax.set_ylabel(f"p({literals(modelled(model.classes), 16)[k]})")
     top_legend(figure, [key(look, tag(findings, record)) for record, look in style.items()])
@@ -126,18 +127,17 @@ def draw_effect_curves(
                 # Colour tells curves apart, and the line and marker tell methods apart.
                 look = own or class_look(curve)
                 look = replace(look, color=class_look(curve).color) if count > 1 else look
-                turn = curve * len(fits) + f, count * len(fits)
-                draw_band(ax, axis, bands[:, k], look, f == 0, turn)
-                parts = [
-                    label * (len(classes) > 1),
-                    literal(f"{by} = {setting}", 30) * (by is not None),
-                    name,
-                ]
+                dodge = curve * len(fits) + f, count * len(fits)
+                draw_band(ax, axis, bands[:, k], look, f == 0, dodge)
+                of_class = label if len(classes) > 1 else ""
+                parts = of_class, "" if by is None else literal(f"{by} = {setting}", 30), name
                 handles.append(key(look, ", ".join(filter(None, parts))))
     if not axis.labels:
         _draw_rug(ax, values[shares > 0, axis.place], axis)
-    frame(ax, axis, literal(axis.name, 60))
-    ax.set_ylabel("average probability" + f" of {classes[0]}" * (len(classes) == 1))
+    # The curve is over the classifier's own input, which is not in the units of the user's column.
+    units = ", as the pipeline transforms it" if len(steps_of(fitted)) > 1 else ""
+    frame(ax, axis, literal(axis.name, 60) + units)
+    ax.set_ylabel("average probability" + (f" of {classes[0]}" if len(classes) == 1 else ""))
     return handles
 
 

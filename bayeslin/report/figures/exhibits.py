@@ -9,7 +9,7 @@ from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
 from bayeslin.inference.predictor import ModelExhibit
 from bayeslin.report.figures.density import LEVELS, density_from
-from bayeslin.report.figures.layout import looks, panels, parameter_label, tag, top_legend
+from bayeslin.report.figures.layout import keys, looks, panels, parameter_label, tag, top_legend
 from bayeslin.report.style import MUTED, literal, styled
 
 MOST_PANELS = 8
@@ -32,10 +32,7 @@ def densities(findings: Findings, places: Array) -> Figure:
     for ax, place in zip(axes, places, strict=True):
         ax.set(xlabel=parameter_label(findings, place, 34), yticks=[], ylim=(0, None))
         ax.spines["left"].set_visible(False)
-    handles = [
-        Line2D([], [], **look.line, label=tag(findings, r)) for r, look in looks(findings).items()
-    ]
-    top_legend(figure, handles)
+    top_legend(figure, keys(findings, lambda look: look.line))
     return figure
 
 

@@ -1,24 +1,18 @@
 """What the report's figures share: panels, legends, and the name and look of each method."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil
 from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
 from bayeslin.report import wording as say
-from bayeslin.report.style import (
-    METHODS,
-    Look,
-    literals,
-    method_looks,
-    new_figure,
-    wrapped,
-)
+from bayeslin.report.style import METHODS, Look, literals, method_looks, new_figure, wrapped
 
 # Narrow enough that 14-point type is still 11 pixels high on a phone, 375 pixels wide.
 WIDTH = 6.6
@@ -36,6 +30,13 @@ def tag(findings: Findings, record: Record) -> str:
     """A fit's name in a plot, cut so that it differs from every other."""
     records = [findings.reference, *findings.records.values()]
     return dict(zip(records, literals((r.title for r in records), 20), strict=True))[record]
+
+
+def keys(findings: Findings, look: Callable[[Look], dict[str, Any]]) -> list[Artist]:
+    """A legend's entries, the reference's first, drawn with the keywords that `look` picks."""
+    return [
+        Line2D([], [], **look(own), label=tag(findings, r)) for r, own in looks(findings).items()
+    ]
 
 
 def panel_title(

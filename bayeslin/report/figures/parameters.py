@@ -20,6 +20,7 @@ from bayeslin.report.figures.density import LEVELS, density_from
 from bayeslin.report.figures.layout import (
     blank,
     compared_label,
+    keys,
     looks,
     panels,
     parameter_label,
@@ -70,7 +71,8 @@ def forest(findings: Findings) -> Figure:
     row = max(0.15 + 0.25 * lines, 0.15 * (len(found) + 1), 1.8 / len(places))
     figure = blank(1.5 + row * len(places))
     ax = figure.add_subplot()
-    heights = -np.arange(len(places)) - _offsets(len(found))[:, None]
+    offsets = (np.arange(len(found)) - (len(found) - 1) / 2) / (len(found) + 1)
+    heights = -np.arange(len(places)) - offsets[:, None]
     colors, markers = zip(*((look.color, look.marker) for look in found.values()), strict=True)
     draw_forest(ax, np.array([summary(record) for record in found]), heights, colors, markers)
     for stripe in range(0, len(places), 2):
@@ -80,21 +82,9 @@ def forest(findings: Findings) -> Figure:
     centre = f"{findings.sampling.adjective} {say.centre(findings)}"
     ax.set(ylim=(0.5 - len(places), 0.5), xlabel=f"{say.sds(findings)} from the {centre}")
     ax.tick_params(axis="y", length=0)
-    hollow: dict[str, Any] = {"markerfacecolor": "white", "markeredgewidth": 1.8}
-    top_legend(
-        figure,
-        [
-            Line2D(
-                [], [], color=look.color, marker=look.marker, label=tag(findings, record), **hollow
-            )
-            for record, look in found.items()
-        ],
-    )
+    hollow = {"markerfacecolor": "white", "markeredgewidth": 1.8, "linestyle": "-"}
+    top_legend(figure, keys(findings, lambda look: look.points | hollow))
     return figure
-
-
-def _offsets(count: int) -> Array:
-    return (np.arange(count) - (count - 1) / 2) / (count + 1)
 
 
 @styled()
@@ -106,7 +96,7 @@ def gaps(findings: Findings) -> Figure:
     columns = 1 + (len(spreads) > 1)
     # A point estimate has no sd to judge, so those share a strip.
     heights = [3.8 if columns == 1 else 2.3] * ceil(len(spreads) / columns)
-    heights += [0.1 + 0.35 * len(points)] * bool(points)
+    heights += [0.1 + 0.35 * len(points)] if points else []
     figure = blank(1.5 + sum(heights))
     grid = figure.add_gridspec(len(heights), columns, height_ratios=heights)
     style, first = looks(findings), None
@@ -222,14 +212,8 @@ def pair(findings: Findings, method: str) -> Figure:
     if findings.robust:
         low, high = np.quantile(draws, [0.02, 0.98], axis=0)
         dots = dots[((low <= dots) & (dots <= high)).all(axis=1)]
-    ax.plot(
-        *dots.T,
-        ".",
-        color=MUTED,
-        markersize=5 if len(dots) > 500 else 10,
-        alpha=0.45,
-        markeredgewidth=0,
-    )
+    size = 5 if len(dots) > 500 else 10
+    ax.plot(*dots.T, ".", color=MUTED, markersize=size, alpha=0.45, markeredgewidth=0)
     true, own = findings.sampling.adjective, findings.records[method]
     handles: list[Artist] = [Line2D([], [], color=MUTED, marker=".", ls="", label=f"{true} draws")]
     rim: dict[str, Any] = {"markeredgecolor": "white", "mew": 1.5, "zorder": 4}

@@ -65,7 +65,9 @@ def against_reference(findings: Findings, pairs: list[tuple[str, str]] | None = 
     axes[0].use_sticky_edges = False
     figure.supxlabel(f"{findings.sampling.adjective} {forecast}")
     figure.supylabel("gap, in tolerances" if is_rare else f"fit − {findings.reference.title}")
-    top_legend(figure, [Patch(color=FAINT, label="tolerance" + f", ± {limit:g}" * (not is_rare))])
+    top_legend(
+        figure, [Patch(color=FAINT, label="tolerance" + ("" if is_rare else f", ± {limit:g}"))]
+    )
     return figure
 
 
@@ -132,25 +134,17 @@ def calibration(findings: Findings) -> Figure:
     ax.plot([0, 1], [0, 1], color=FAINT, linewidth=5, zorder=0)
     handles: list[Artist] = []
     for record, look in looks(findings).items():
-        bins, is_reference = (
-            found[record, record.featured[0]].calibration,
-            record is findings.reference,
-        )
-        label = (
-            tag(findings, record)
-            if is_reference
-            else panel_title(findings, record, record.featured[0])
-        )
+        predictive, is_reference = record.featured[0], record is findings.reference
+        bins = found[record, predictive].calibration
+        label = tag(findings, record) if is_reference else panel_title(findings, record, predictive)
         handles += ax.plot(
             bins.forecast, bins.observed, **look.line, marker=look.marker, label=label
         )
         if is_reference:
             ends = _wilson_interval(bins.observed, bins.count)
             ax.vlines(bins.forecast, *ends, color=MUTED, linewidth=1.2)
-    is_binary = len(findings.rows.classes) == 2
-    ax.set_xlabel(
-        f"forecast {forecast_name(findings)}{' of the likeliest class' * (not is_binary)}"
-    )
+    of_which = "" if len(findings.rows.classes) == 2 else " of the likeliest class"
+    ax.set_xlabel(f"forecast {forecast_name(findings)}{of_which}")
     ax.set_ylabel("how often it came true")
     top_legend(figure, [*handles, Line2D([], [], color=FAINT, linewidth=5, label="perfect")])
     return figure

@@ -1,19 +1,18 @@
 """Probabilities over one or two of the user's own features, before any pipeline."""
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from scipy.special import logit
 
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
-from bayeslin.data.columns import named_table
-from bayeslin.report.figures.layout import looks, panel_title, panels, tag, top_legend
+from bayeslin.report.figures.layout import keys, looks, panel_title, panels, top_legend
 from bayeslin.report.figures.predictions import forecast_name, shown_pairs
-from bayeslin.report.plane import Grid, class_codes, draw_level, scatter_classes
+from bayeslin.report.plane import Grid, draw_level, mark_rows
 from bayeslin.report.style import Look, class_look, literals, styled
 
 LEVELS = (0.1, 0.5, 0.9)
@@ -26,19 +25,8 @@ _STEPS_ALONG_LINE, _STEPS_ACROSS_PLANE = 150, 45
 def feature_grid(findings: Findings) -> Grid:
     """A grid over the training rows. A ValueError says why if there can be none."""
     X, fitted = findings.features.training.X, findings.features.fitted
-    if X.shape[1] > fitted.n_features_in_:
-        X = named_table(X)[list(fitted.feature_names_in_)]
-    steps = _STEPS_ALONG_LINE if X.shape[1] == 1 else _STEPS_ACROSS_PLANE
-    try:
-        _proba(
-            findings, Grid.around(X, 0.15, steps=3).suited_to(fitted), findings.reference, "plugin"
-        )
-    except ValueError:
-        # A positive feature, say, whose margin reaches below zero. Other faults recur here.
-        grid = Grid.around(X, 0.0, steps).suited_to(fitted)
-        _proba(findings, grid, findings.reference, "plugin")
-        return grid
-    return Grid.around(X, 0.15, steps).suited_to(fitted)
+    steps = _STEPS_ALONG_LINE if fitted.n_features_in_ == 1 else _STEPS_ACROSS_PLANE
+    return Grid.for_fit(fitted, X, 0.15, steps)
 
 
 @styled()
@@ -49,21 +37,16 @@ def contours(findings: Findings) -> Figure:
         # These two look alike, and the first is much the cheaper.
         pairs.remove((lead, "integral"))
     classes, style = findings.rows.classes, looks(findings)
-    codes = class_codes(findings.features.training.y, classes, len(grid.rows))
     truth = _proba(findings, grid, findings.reference, "integral")
 
     figure, axes = panels(len(pairs), 2.9, extra=1.3, sharex=True, sharey=True)
     draw = _draw_curves if grid.is_line else _draw_contours
-    points = grid.rows
-    if grid.is_line:
-        levels = np.arange(2) if len(classes) == 2 else -0.06 * np.arange(1, len(classes) + 1)
-        points = np.column_stack([grid.rows, levels[codes]])
     for ax, (method, predictive) in zip(axes, pairs, strict=True):
-        marks = scatter_classes(ax, points, codes, classes)
+        marks = mark_rows(ax, grid, findings.features.training.y, classes)
         for mark in marks:
             # A crowd of markers must not hide the lines.
-            mark.set(zorder=0.5, ms=6 if len(points) < 200 else 4.5, mew=0)
-            mark.set_alpha(0.85 if len(points) < 500 else 0.3)
+            mark.set(zorder=0.5, ms=6 if len(grid.rows) < 200 else 4.5, mew=0)
+            mark.set_alpha(0.85 if len(grid.rows) < 500 else 0.3)
         # The reference is drawn wider, so that it shows under a fit that matches it.
         record = findings.records[method]
         draw(ax, grid, truth, style[findings.reference], 3.6)
@@ -75,9 +58,7 @@ def contours(findings: Findings) -> Figure:
     names = literals(grid.columns.names, 40)
     figure.supxlabel(names[0])
     figure.supylabel(forecast_name(findings) if grid.is_line else names[1])
-    lines: list[Artist] = [
-        Line2D([], [], **look.line, label=tag(findings, r)) for r, look in style.items()
-    ]
+    lines = keys(findings, lambda look: look.line)
     if len(classes) <= _MOST_NAMED_CLASSES:
         lines += [
             Line2D([], [], **class_look(k).points, label=mark.get_label())
@@ -105,19 +86,12 @@ def _draw_curves(ax: Axes, grid: Grid, proba: Array, look: Look, width: float) -
 def _draw_contours(ax: Axes, grid: Grid, proba: Array, look: Look, width: float) -> None:
     count = proba.shape[-1]
     # Log odds are close to linear between grid points, where probabilities jump.
-    safe = np.clip(proba, 1e-300, 1 - 1e-16)
-    log_odds = np.log(safe) - np.log1p(-safe)
-    for k in range(count == 2, count):
+    log_odds = logit(np.clip(proba, 1e-300, 1 - 1e-16))
+    for k in range(1 if count == 2 else 0, count):
         for level in LEVELS if count == 2 else LEVELS[1:]:
-            draw_level(
-                ax,
-                grid.ticks,
-                log_odds[..., k],
-                np.log(level / (1 - level)),
-                colors=look.color,
-                linestyles=[look.linestyle],
-                linewidths=width if level == 0.5 else 0.6 + width / 3,
-            )
+            line: dict = {"colors": look.color, "linestyles": [look.linestyle]}
+            line["linewidths"] = width if level == 0.5 else 0.6 + width / 3
+            draw_level(ax, grid.ticks, log_odds[..., k], logit(level), **line)
 
 
 def _proba(findings: Findings, grid: Grid, record: Record, predictive: str) -> Array:
