@@ -129,12 +129,13 @@ figure.legend(loc="outside right center", title="90% regions\\nand centres", han
 SKEW = Exhibit(
     name="skew-correction",
     text="""A Gaussian is symmetric, so even with the right mean and sd its tails are wrong for a
-    lopsided posterior. Skew EP corrects one weight at a time: it multiplies EP’s Gaussian by what
-    EP left out of each point, the average ratio of its sigmoid to the Gaussian factor that stood
-    in for it. Here is w₁ alone, with 12 points and a prior sd of 3.""",
+    lopsided posterior. Skew EP puts back what EP left out: the ratio of each point’s sigmoid to
+    the Gaussian factor that stood in for it. Each ratio is a little lopsided. Their effects add up
+    to a skewness for each weight, and widen its sd, and the weight then gets the skew-normal curve
+    with those moments. Here is w₁ alone, with 12 points and a prior sd of 3.""",
     formulas=(
-        r"p(w_1 \mid \mathbf{t}) \approx q(w_1) \prod_n\, \mathrm{E}_q"
-        r"[\,\mathrm{sigmoid}_n \,/\, \mathrm{factor}_n \mid w_1]",
+        r"p(\mathbf{w} \mid \mathbf{t}) \propto q(\mathbf{w}) \prod_n\, "
+        r"\mathrm{sigmoid}_n \,/\, \mathrm{factor}_n",
     ),
     imports=("from scipy.special import log_expit, ndtr, softmax",),
     code=TWELVE_POINTS

@@ -101,7 +101,7 @@ def _odds_ratios(model: Any, records: list[Record], X: Array) -> Iterator[str | 
     per = [f"{steps[name]:,.10g}" if name in steps else "" for name in names]
 
     def ratios(record: Record) -> pd.DataFrame:
-        table = odds_ratios(record.predictor, 0.95, steps)
+        table = odds_ratios(record.predictor, 0.95, steps, with_mass=False)
         table["per"] = np.resize(per, len(table))
         return table[table["per"] != ""].set_index("per", append=True)
 

@@ -95,15 +95,12 @@ def _centre(causes: Causes) -> Iterator[Note]:
     elif note := record.predictor.note_on_centre(who, which):
         yield _about(found.parameter, note.head, note.text)
     else:
-        how = (
-            ""
-            if record.method.uses_prior
-            else " uses no prior and stops at the likelihood's peak, which"
-        )
+        if not record.method.uses_prior:
+            who += " uses no prior and stops at the likelihood's peak, which"
         yield _about(
             found.parameter,
             "A shifted centre",
-            f"{who}{how} puts {which} {abs(found.shift):.2f} {say.sds(findings)} from the "
+            f"{who} puts {which} {abs(found.shift):.2f} {say.sds(findings)} from the "
             f"posterior's {centre}, with {draws} {side} it.{effect}",
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -117,6 +118,10 @@ class Draws:
             ends = self._controlled_quantiles(flat, levels)
         return np.vstack([found.mean, found.sd / self.spread, ends]).reshape(4, *values.shape[1:])
 
+    @cached_property
+    def _parameters(self) -> Array:
+        return np.vstack([run.parameters for run in self.runs()])
+
     def _controlled_quantiles(self, values: Array, levels: Array) -> Array:
         """Quantiles, with the parameters as control variates, since theirs are known exactly.
 
@@ -125,7 +130,7 @@ class Draws:
         ends = np.quantile(values, levels, axis=0)
         if not self.has_coefficients or len(self.predictor.posterior.names) > _MOST_CONTROLS:
             return ends
-        controls = np.vstack([run.parameters for run in self.runs()])
+        controls = self._parameters
         exact = self.predictor.posterior.quantile(levels)[:, : controls.shape[1]]
         controls, exact = np.hstack([controls, -controls]), np.append(exact[0], -exact[1])
         tails = sparse.csr_array(controls < np.quantile(controls, levels[0], axis=0), dtype=float)

@@ -24,7 +24,9 @@ def coefficient_names(model: Any) -> list[str]:
     return names[: names.index(last) + 1] if (last := model.design.names[-1]) in names else names
 
 
-def odds_ratios(model: Any, prob: float, per: Mapping[str, float] | None = None) -> pd.DataFrame:
+def odds_ratios(
+    model: Any, prob: float, per: Mapping[str, float] | None = None, with_mass: bool = True
+) -> pd.DataFrame:
     """Of a regression's predictor. Past two classes, the odds are of each against the first."""
     posterior, names, sets = (
         model.posterior,
@@ -36,15 +38,14 @@ def odds_ratios(model: Any, prob: float, per: Mapping[str, float] | None = None)
     if sets > 1:
         each = np.eye(sets)
         posterior = posterior.combined(each[1:] - each[0], posterior.names[width:])
-    levels = np.append([0.5, (1 - prob) / 2, (1 + prob) / 2], ndtr(_SCORES))
-    quantiles = posterior.quantile(levels)[:, :size]
-    above = [ndtr(-np.interp(0, marginal, _SCORES)) for marginal in quantiles[3:].T]
     with np.errstate(over="ignore"):
-        median, lower, upper = np.exp(quantiles[:3] * units)
-    return pd.DataFrame(
-        {"median": median, "lower": lower, "upper": upper, "prob_above_one": above},
-        pd.Index(posterior.names[:size], name="parameter"),
-    ).drop(model.design.smooth_names)
+        ratios = np.exp(posterior.quantile([0.5, (1 - prob) / 2, (1 + prob) / 2])[:, :size] * units)
+    index = pd.Index(posterior.names[:size], name="parameter")
+    table = pd.DataFrame(ratios.T, index, ["median", "lower", "upper"])
+    if with_mass:
+        marginals = posterior.quantile(ndtr(_SCORES)).T[:size]
+        table["prob_above_one"] = [ndtr(-np.interp(0, own, _SCORES)) for own in marginals]
+    return table.drop(model.design.smooth_names)
 
 
 def _units(names: list[str], per: Mapping[str, float]) -> list[float]:

@@ -1,5 +1,6 @@
 """Each method's posterior over the parameters, against the reference's."""
 
+from functools import cache
 from math import ceil
 from typing import Any, cast
 
@@ -136,6 +137,22 @@ def marginals(
     places = shown_parameters(findings, MARGINALS)[0] if places is None else places
     figure, axes = panels(len(places), 2.7)
     records = [findings.records[label] for label in labels or findings.records]
+    every_quantile = cache(lambda posterior: posterior.quantile(LEVELS))
+
+    def quantiles_of(record: Record, place: int) -> Array:
+        own, j = _on_own_scale(findings, record, place)
+        if isinstance(own, DrawnPosterior):
+            # This spares sorting the draws of all the other parameters.
+            return np.quantile(own.draws_of(np.array([j])), LEVELS)
+        return every_quantile(own)[:, j]
+
+    def bulk_of(record: Record, place: int) -> Array:
+        """The ends of a fit's central 80%, or the one place at which its point is drawn."""
+        if not record.is_point:
+            return np.interp([0.1, 0.9], LEVELS, quantiles_of(record, place))
+        own, j = _on_own_scale(findings, record, place)
+        return (_drawn_centre(findings, record) if own is record.posterior else own.mean)[[j]]
+
     truth = [_on_own_scale(findings, findings.reference, place) for place in places]
     for ax, (own, j), place in zip(axes, truth, places, strict=True):
         column = cast(DrawnPosterior, own).draws_of(np.array([j]))[:, 0]
@@ -148,7 +165,7 @@ def marginals(
         centre = np.median(column) if findings.robust else own.mean[j]
         ax.axvline(centre, color=INK, linewidth=1.5)
         if is_rescaled:
-            bulk = np.concatenate([_bulk(findings, record, place) for record in records])
+            bulk = np.concatenate([bulk_of(record, place) for record in records])
             ax.set_xlim(_limits(np.array(span), bulk))
         ax.set(xlabel=parameter_label(findings, place, 24 if len(places) > 1 else 48), yticks=[])
         ax.spines["left"].set_visible(False)
@@ -162,10 +179,9 @@ def marginals(
         handles.append(Line2D([], [], **look.line, label=tag(findings, record)))
         for ax, place in zip(axes, places, strict=True):
             if record.is_point:
-                ax.axvline(_bulk(findings, record, place)[0], **look.line, linewidth=2)
+                ax.axvline(bulk_of(record, place)[0], **look.line, linewidth=2)
             else:
-                quantiles = _quantiles(*_on_own_scale(findings, record, place), LEVELS)
-                ax.plot(*density_from(quantiles), **look.line)
+                ax.plot(*density_from(quantiles_of(record, place)), **look.line)
     top_legend(figure, handles)
     return figure
 
@@ -178,26 +194,11 @@ def _on_own_scale(findings: Findings, record: Record, place: int) -> tuple[Poste
     return record.posterior, place
 
 
-def _bulk(findings: Findings, record: Record, place: int) -> Array:
-    """The ends of a fit's central 80%, or the one place at which its point is drawn."""
-    own, j = _on_own_scale(findings, record, place)
-    if not record.is_point:
-        return _quantiles(own, j, np.array([0.1, 0.9]))
-    return (_drawn_centre(findings, record) if own is record.posterior else own.mean)[[j]]
-
-
 def _limits(span: Array, bulk: Array) -> tuple[float, float]:
     """The reference's span and the fits' bulk, unless that would squeeze the reference."""
     reach = span + np.ptp(span) * np.array([-2, 2])
     shown = np.append(span, np.clip(bulk, *reach))
     return shown.min() - 0.05 * np.ptp(shown), shown.max() + 0.05 * np.ptp(shown)
-
-
-def _quantiles(posterior: Posterior, place: int, levels: Array) -> Array:
-    """Of one parameter, without sorting the draws of all the others."""
-    if isinstance(posterior, DrawnPosterior):
-        return np.quantile(posterior.draws_of(np.array([place])), levels)
-    return posterior.quantile(levels)[:, place]
 
 
 @styled()
