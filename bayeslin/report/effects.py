@@ -90,7 +90,8 @@ def _modelled(model: Any) -> str:
 
 
 def _odds_ratios(model: Any, records: list[Record], X: Array) -> Iterator[str | ReportTable]:
-    names, steps = coefficient_names(model), _round_steps(model.design, X)
+    names = [name for name in coefficient_names(model) if name not in model.design.smooth_names]
+    steps = _round_steps(model.design, X)
     if len(steps) < len(model.design.kept):
         yield (
             "A column in an interaction or a curve has no single odds ratio, so none is given. "

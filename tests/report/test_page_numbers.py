@@ -71,6 +71,16 @@ def test_odds_ratios_are_per_a_round_step_and_never_of_a_term_in_an_interaction(
     assert steps == {"dollars": 20_000} | ({} if "*" in fit.formula else {"treated": 1})
 
 
+def test_a_column_that_follows_a_smooth_keeps_its_odds_ratio():
+    fit = bl.LogisticRegression(formula="y ~ s(dollars, k=4) + treated", inference="laplace")
+    predictor = fit.fit(TABLE).__bayeslin_fit__().predictor
+    record = mock.Mock(predictor=predictor, title="Laplace")
+    *_, table = effects._odds_ratios(predictor, [record], predictor.design.columns.read(TABLE))
+    ((name, per, cell),) = table.rows
+    assert (name, per) == ("treated", "1")
+    assert numbers(cell) == pytest.approx([*fit.odds_ratios().loc[name][:3]], rel=0.006)
+
+
 def test_a_risk_curve_is_the_average_prediction(page):
     fit, _, figure = page
     (ax,) = (ax for ax in figure.axes if ax.get_xlabel() == "dollars")

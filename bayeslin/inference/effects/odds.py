@@ -28,11 +28,8 @@ def odds_ratios(
     model: Any, prob: float, per: Mapping[str, float] | None = None, with_mass: bool = True
 ) -> pd.DataFrame:
     """Of a regression's predictor. Past two classes, the odds are of each against the first."""
-    posterior, names, sets = (
-        model.posterior,
-        coefficient_names(model),
-        len(model.likelihood.contrasts),
-    )
+    posterior, names = model.posterior, coefficient_names(model)
+    sets = len(model.likelihood.contrasts)
     units = np.tile(_units(names, per or {}), max(sets - 1, 1))
     size, width = len(units), len(names)
     if sets > 1:
