@@ -10,7 +10,7 @@ import bayeslin as bl
 from bayeslin import cli
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -49,9 +49,9 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"/{page.name}" not in readme] == []
 
 
 def test_the_reference_lists_every_public_name():
-    reference = (ROOT / "docs" / "api.md").read_text("utf-8")
+    reference = (ROOT / "docs" / "reference" / "api.md").read_text("utf-8")
     assert [name for name in bl.__all__ if not re.search(rf"`{name}\b", reference)] == []

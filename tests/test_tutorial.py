@@ -9,7 +9,7 @@ nbformat = pytest.importorskip("nbformat", reason="nbclient is not installed")
 nbclient = pytest.importorskip("nbclient", reason="nbclient is not installed")
 
 ROOT = Path(__file__).parents[1]
-NOTEBOOK = ROOT / "docs" / "tutorial.ipynb"
+NOTEBOOK = ROOT / "docs" / "guides" / "tutorial.ipynb"
 
 # What the notebook's text says of its results. This runs as a last cell.
 CLAIMS = f"""

@@ -38,7 +38,7 @@ def each(exhibits):
     return pytest.mark.parametrize("exhibit", exhibits, ids=lambda exhibit: exhibit.name)
 
 
-MANUAL = Path(__file__).parents[2] / "docs" / "teaching.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "guides" / "teaching.md"
 
 
 @pytest.fixture(scope="module")
