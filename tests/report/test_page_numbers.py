@@ -72,7 +72,7 @@ def test_odds_ratios_are_per_a_round_step_and_never_of_a_term_in_an_interaction(
 
 
 def test_a_column_that_follows_a_smooth_keeps_its_odds_ratio():
-    fit = bl.LogisticRegression(formula="y ~ s(dollars, k=4) + treated", inference="laplace")
+    fit = bl.LogisticRegression(formula="ill ~ s(dollars, k=4) + treated", inference="laplace")
     predictor = fit.fit(TABLE).__bayeslin_fit__().predictor
     record = mock.Mock(predictor=predictor, title="Laplace")
     *_, table = effects._odds_ratios(predictor, [record], predictor.design.columns.read(TABLE))
