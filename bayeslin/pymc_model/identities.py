@@ -31,6 +31,11 @@ def contradiction(model: "FlatModel", draws: DrawnPosterior) -> str | None:
     beyond = centre + 1.5 * (points[:: -(-len(points) // _PROBES)] - centre)
     if any(model.log_density(point) == -np.inf for point in beyond):
         return None
+    if model.size <= len(points) / 10:
+        # The identity holds along any fixed direction. Along each coordinate's regression line,
+        # correlations do not drown it in noise.
+        cov = np.atleast_2d(np.cov(points, rowvar=False))
+        slopes = slopes @ cov / np.maximum(np.diag(cov), 1e-300)
     scale = np.maximum(high - low, 1e-300)
     scores = (points - centre) / scale
     # An angle has no rising function.

@@ -21,17 +21,18 @@ def fitting_code(method: Method, is_bambi: bool, steps: int, sds: Array) -> str:
         return f"import pymc as pm\ndraws = pm.sample({settings}, model=model)"
     if isinstance(method, MeanFieldADVI):
         # PyMC neither rescales nor averages its iterates, so its steps must shrink from the scale
-        # of the widest parameter to far below that of the narrowest.
+        # of the widest parameter to far below that of the narrowest. Adam must soon forget the
+        # first, huge gradients.
         first, last = 0.1 * max(sds.max(), 1), 1e-4 * min(sds.min(), 1)
-        steps = max(4 * steps, 20_000)
+        steps = max(4 * steps, 10_000)
         decay = (last / first) ** (1 / steps)
         return (
             f"import pymc as pm\nimport pytensor\n{opening}"
             f"rate = pytensor.shared(pm.floatX({first:.1g}))\n"
             f"with {inner}:\n"
             "    draws = pm.fit(\n"
-            f'        {steps}, "{method.name}", start=pm.find_MAP(), '
-            "obj_optimizer=pm.adam(learning_rate=rate),\n"
+            f'        {steps}, "{method.name}", start=pm.find_MAP(),\n'
+            "        obj_optimizer=pm.adam(learning_rate=rate, beta2=0.99),\n"
             f"        callbacks=[lambda *_: rate.set_value(rate.get_value() * {decay:.7f})],\n"
             "    ).sample(4000)"
         )
