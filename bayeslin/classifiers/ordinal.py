@@ -17,6 +17,7 @@ from bayeslin.classifiers.regression import BinaryRegression
 from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.data.columns import TableLike
 from bayeslin.data.training import Training, declared_order, sorted_classes
+from bayeslin.latent.ordinal.groups import OrdinalGroups
 from bayeslin.latent.ordinal.model import Ordinal
 from bayeslin.latent.terms.priors import GaussianPrior, StudentTPrior
 from bayeslin.likelihoods.cloglog import Cloglog
@@ -50,7 +51,7 @@ class OrdinalRegression(RegressionClassifier):
         How a posterior becomes a probability. "auto" is the plug-in for point estimates and
         otherwise the integral.
     formula : str, default=None
-        The model as R writes it, as for `LogisticRegression`.
+        The model as R writes it, as for `LogisticRegression`. Group terms need the logistic link.
     missing : {"error", "indicator"}, default="error"
         What to do with missing values, as for `LogisticRegression`.
     random_state : int, numpy.random.Generator or None, default=None
@@ -69,6 +70,8 @@ class OrdinalRegression(RegressionClassifier):
     intercept_ : ndarray of shape (n_classes - 1,)
         Minus the posterior mean of each cut point.
     inference_, estimated_shift_, log_evidence_, bic_, prior_scale_, converged_, n_iter_
+        As for `LogisticRegression`.
+    group_effects_, edf_
         As for `LogisticRegression`.
     n_features_in_ : int
         The number of columns seen in `fit`, before categories are coded.
@@ -93,7 +96,7 @@ class OrdinalRegression(RegressionClassifier):
 
     fit_intercept = True
     _methods = BinaryRegression._methods
-    _regression = Ordinal
+    _regression, _grouped = Ordinal, OrdinalGroups
     _takes_order = True
     _models_one_class = _fits_dask = _learns_in_batches = False
 
@@ -137,8 +140,8 @@ class OrdinalRegression(RegressionClassifier):
             raise ValueError("OrdinalRegression needs a Gaussian prior, not a StudentTPrior.")
         if (formula := training.columns.formula) and not formula.intercept:
             raise ValueError("The cut points are the intercepts, so the formula cannot drop them.")
-        if training.columns.groups:
-            raise ValueError("OrdinalRegression takes no group terms.")
+        if training.columns.groups and self.link != "logistic":
+            raise ValueError(f"Group terms need link='logistic', not {self.link!r}.")
         return Cumulative(_LINKS[self.link], training.ranks)
 
     def _likelihood(self, classes: int, gaussian_prior: bool) -> Cumulative:

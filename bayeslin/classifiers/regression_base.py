@@ -71,6 +71,7 @@ class RegressionClassifier(ReportsEffects):
     _models_one_class = True
     _methods: ClassVar[tuple[type[Method], ...]]
     _regression: ClassVar[type[Regression]] = Regression
+    _grouped: ClassVar[type[GroupedRegression]] = GroupedRegression
     _fitted_data: FittedData
     _past_batches: PastBatches | None
 
@@ -190,10 +191,11 @@ class RegressionClassifier(ReportsEffects):
     def _describe_unpenalised(self, training: Training) -> Regression | GroupedRegression:
         if not training.columns.groups:
             return self._describe_fixed(training)
-        check_two_classes(len(training.classes))
+        if not training.ranks:
+            check_two_classes(len(training.classes))
         if self._chooses_scale:
             raise ValueError("prior='evidence' cannot allow for group effects. Use prior='weak'.")
-        return GroupedRegression.of(self._describe_fixed(training))
+        return self._grouped.of(self._describe_fixed(training))
 
     def _describe_fixed(self, training: Training) -> Regression:
         _check_prior(self.prior)
@@ -346,7 +348,7 @@ class RegressionClassifier(ReportsEffects):
         return WideRegression.of(model, term.span) if isinstance(term, SpanTerm) else model
 
     def _with_groups(self, fixed: Regression) -> GroupedRegression:
-        return GroupedRegression.of(fixed, self._predictor.covariance.term_centres)
+        return self._grouped.of(fixed, self._predictor.covariance.term_centres)
 
     def _difference(self, model: Regression) -> str | None:
         if model.likelihood != self._predictor.likelihood:

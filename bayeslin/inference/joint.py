@@ -71,7 +71,12 @@ class JointScores:
     def proba(self, scores: Array, noise: Array | None) -> Array:
         """Of the second of two classes, or else of each, averaged over the noise."""
         if not isinstance(self.likelihood, BinaryLikelihood):
-            proba = self.likelihood.proba(scores)
+            sds = 0.0 if noise is None else np.sqrt(noise)
+            # The trapezoid rule, over noise that a row's scores share.
+            count = 0 if noise is None else int(6 * max(np.max(sds), 1))
+            x = np.arange(-count, count + 1) * 6 / max(count, 1)
+            nodes = zip(x, softmax(-(x**2) / 2), strict=True)
+            proba: Any = sum(share * self.likelihood.proba(scores + z * sds) for z, share in nodes)
             return proba[:, 1:] if proba.shape[1] == 2 else proba
         if noise is None:
             return self.likelihood.p(scores, np.array(1))

@@ -53,11 +53,7 @@ class MaximumLikelihood(Method[Regression]):
                 "so the columns are collinear and the likelihood has no single maximum. "
                 f"{_USE_A_PRIOR}"
             )
-        if not (totals := description.rows.class_totals(len(description.classes))).all():
-            raise NotApplicableError(
-                f"No row has {listing(description.classes[totals == 0])}, so the likelihood has no "
-                f"maximum. {_USE_A_PRIOR}"
-            )
+        refuse_empty_classes(description)
         likelihood = replace(description, prior=None)
         _refuse_collinear(likelihood)
         mode = find_mode(likelihood, near_mode(description)[0])
@@ -65,6 +61,14 @@ class MaximumLikelihood(Method[Regression]):
         if not mode.converged or linalg.eigvalsh(mode.expansion.precision)[0] < 1e-4:
             _refuse_separated(likelihood, mode)
         return replace(approximate(likelihood, mode), log_evidence=None)
+
+
+def refuse_empty_classes(model: Regression) -> None:
+    if not (totals := model.rows.class_totals(len(model.classes))).all():
+        raise NotApplicableError(
+            f"No row has {listing(model.classes[totals == 0])}, so the likelihood has no "
+            f"maximum. {_USE_A_PRIOR}"
+        )
 
 
 def _refuse_collinear(model: Regression) -> None:

@@ -32,7 +32,7 @@ def tilted_terms(
     terms = np.empty((3, len(mean)))
     whole, part = np.flatnonzero(power == 1), np.flatnonzero(power != 1)
     for rows in (whole[block] for block in row_slices(len(whole), 32)):
-        terms[:, rows] = _whole_row(likelihood, mean[rows], variance[rows], labels[rows])
+        terms[:, rows] = whole_row(likelihood, mean[rows], variance[rows], labels[rows])
     for rows in (part[block] for block in row_slices(len(part), _NODES)):
         terms[:, rows] = by_quadrature(
             likelihood, mean[rows], variance[rows], labels[rows], power[rows]
@@ -54,18 +54,18 @@ def log_expected_by_quadrature(
 
 
 @singledispatch
-def _whole_row(likelihood: BinaryLikelihood, mean: Array, variance: Array, labels: Array) -> Array:
+def whole_row(likelihood: BinaryLikelihood, mean: Array, variance: Array, labels: Array) -> Array:
     return by_quadrature(likelihood, mean, variance, labels, np.ones_like(mean))
 
 
-@_whole_row.register
+@whole_row.register
 def _(likelihood: Probit, mean: Array, variance: Array, labels: Array) -> Array:
     sign = 2.0 * labels - 1
     value, slope, curvature = _convolved_probit(sign * mean, 1 + variance)
     return np.array([value, sign * slope, curvature])
 
 
-@_whole_row.register
+@whole_row.register
 def _(likelihood: Logistic, mean: Array, variance: Array, labels: Array) -> Array:
     # The slope of ln σ is at most 1, and Gauss–Hermite nodes cost a third of what Φs do.
     terms, narrow = np.empty((3, len(mean))), variance < 2 * _NARROW

@@ -12,6 +12,7 @@ from bayeslin.likelihoods.cloglog import PARABOLA_FROM, Cloglog
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
 from bayeslin.likelihoods.softmax import Softmax
+from bayeslin.likelihoods.stacked import GAP, StackedLogistic
 from bayeslin.likelihoods.twin_bernoulli import LogBernoulli
 from bayeslin.likelihoods.twin_logit_sum import LogitSum
 from bayeslin.likelihoods.twin_softmax_sum import SoftmaxSum
@@ -44,6 +45,14 @@ class LogitLink(BinaryLink):
 
     def total_with_offsets(self, w: Any, offsets: Any, phi: Any, labels: Any, weights: Any) -> Any:
         return LogitSum()(w, offsets, phi, labels, weights)[0]
+
+
+class StackedLink(BinaryLink):
+    def log_likelihood(self, scores: Any, labels: Any) -> Any:
+        """Up to a constant in the prior's rows."""
+        gaps = pt.switch(labels < GAP, 1.0, scores)
+        of_gaps = pt.switch(pt.eq(labels, GAP), pt.log1mexp(-gaps), pt.log(gaps))
+        return pt.switch(labels < GAP, -pt.softplus((1 - 2 * labels) * scores), of_gaps)
 
 
 class ProbitLink(BinaryLink):
@@ -81,6 +90,7 @@ class SoftmaxLink:
 
 LINKS: dict[type[Likelihood], BinaryLink | SoftmaxLink] = {
     Logistic: LogitLink(),
+    StackedLogistic: StackedLink(),
     Probit: ProbitLink(),
     Cloglog: CloglogLink(),
     Softmax: SoftmaxLink(),

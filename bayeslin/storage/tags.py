@@ -114,6 +114,7 @@ CLASSES = {
     "fixed_term": "latent.terms.fixed:FixedTerm",
     "sum_of_terms": "latent.terms.sum:SumOfTerms",
     "cut_points": "latent.ordinal.term:CutPoints",
+    "cuts_and_groups": "latent.ordinal.groups:CutsAndGroups",
     "ordered_posterior": "latent.ordinal.term:OrderedPosterior",
     "span_term": "latent.terms.span.term:SpanTerm",
     "row_span": "latent.terms.span.basis:Span",

@@ -244,6 +244,12 @@ def test_the_test_of_one_slope_matches_r():
         ({"order": "abcd"}, list("abcd"), "each level once"),
         ({"order": [0, 1, 1, 2, 3]}, range(4), "each level once"),
         ({"link": "logit"}, range(4), "no link"),
+        ({"formula": "~ (1 | g)", "link": "probit"}, range(4), "need link='logistic'"),
+        (
+            {"formula": "~ (1 | g)", "order": [0, 1, 4, 2, 3], "inference": "mle"},
+            range(4),
+            "No row",
+        ),
         ({"formula": "~ 0 + x"}, range(4), "intercepts"),
         ({"prior": bl.StudentTPrior(3, 1)}, range(4), "Gaussian prior"),
         ({"order": range(5), "inference": "mle"}, range(4), "No row has 4"),
@@ -275,6 +281,74 @@ def test_saving_and_the_command(tmp_path, capsys):
     expected = housing(inference="skew_ep").predict_proba(HOUSING)
     for fit in (bl.load(saved), pickle.loads(pickle.dumps(bl.load(saved)))):
         assert_allclose(fit.predict_proba(HOUSING.iloc[:, :3].astype(str)), expected, atol=1e-3)
+
+
+# A respiratory trial, from Miller, Davis and Landis (1993), Biometrics 49, 1033-1044. An entry has
+# the treatment, the state at four visits, and the number of such patients.
+TRIAL = """
+    01111:6 01122:2 01222:2 02111:4 02112:1 02122:2 02211:2 02212:2 02221:1 02222:12 02223:2
+    02233:2 02322:1 02323:1 02333:1 03111:1 03212:1 03221:1 03223:1 03232:2 03233:2 03332:1
+    03333:7 11111:1 11121:1 11211:1 11233:1 12122:1 12211:1 12212:2 12221:4 12222:8 12223:2
+    12232:1 12233:1 12323:2 12332:3 12333:7 13132:1 13221:1 13223:1 13322:2 13323:2 13332:3
+    13333:8
+"""
+
+
+def trial():
+    patients = [entry[:5] for entry in TRIAL.split() for _ in range(int(entry[6:]))]
+    rows = [(k, int(own[0]), int(y)) for k, own in enumerate(patients) for y in own[1:]]
+    return pd.DataFrame(rows, columns=["patient", "trt", "y"])
+
+
+def test_maximum_likelihood_with_groups_matches_r():
+    fit = bl.OrdinalRegression(formula="y ~ trt + (1 | patient)", inference="mle").fit(trial())
+    assert fit.posterior_.names.tolist() == ["1|2", "2|3", "trt", "sd(patient)"]
+    assert_allclose(fit.posterior_.mean, [-2.2080, 2.2064, 1.6871, 2.6569], atol=5e-3)
+
+
+def grouped(**settings):
+    X, y = simulated(90)
+    X["h"] = X.index % 9
+    settings = {"formula": "~ x + offset(t) + (1 | h)", "order": [0, 1, 2, 3]} | settings
+    return bl.OrdinalRegression(**settings), X, np.minimum(y + (X["h"] < 3), 3)
+
+
+def test_the_stacked_rows_have_the_ordinal_density():
+    estimator, X, y = grouped(order=[0, 1, 2, 4, 3])
+    model = described(estimator, X, y, weights := 1 + X.index.to_numpy() % 2)
+    point, u = np.append(model.mixed.start + 0.1, -0.2), np.linspace(-8, 8, 201)
+    cuts, scores = np.split(model.term.report(point)[:5], [4])
+    scores = (scores * X["x"] + X["t"]).to_numpy()[:, None] + np.exp(-0.2) * u
+    ranks, ends = np.take([0, 1, 2, 4], y), np.r_[-np.inf, cuts, np.inf][:, None]
+    rows = np.log(np.subtract(*(stats.logistic.cdf(ends[ranks + k] - scores) for k in (1, 0))))
+    heights = np.eye(9)[X["h"]].T * weights @ rows + np.log(softmax(-(u**2) / 2))
+    whole = logsumexp(heights, axis=1)
+    assert model.log_likelihood(point) == pytest.approx(whole.sum())
+    prior = model.fixed.log_prior(point[:-1]) + model.mixed.covariance.log_sd_prior(point[-1])
+    assert model.log_densities(point[None]) == pytest.approx(whole.sum() + prior)
+    held_out = whole[X["h"]] - logsumexp(heights[X["h"]] - rows, axis=1)
+    assert_allclose(np.vstack(list(model.log_likelihood_by_row(point[None])))[:, 0], held_out)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("formula", ["~ x + (1 | h)", "~ s(x, k=5)", "~ s(x, k=5) + (1 | h)"])
+def test_groups_and_smooths_agree_with_sampling(formula, tmp_path):
+    (fit, X, y), drawn = grouped(formula=formula, inference="skew_ep"), grouped(formula=formula)[0]
+    fit.fit(X, y).save(tmp_path / "fit.bayeslin")
+    fit = bl.load(tmp_path / "fit.bayeslin")
+    drawn.set_params(inference="importance", random_state=0).fit(X, y)
+    ours, theirs = fit.summary(), drawn.summary()
+    assert ours.index[:3].tolist() == ["0|1", "1|2", "2|3"]
+    assert (abs(ours["mean"] - theirs["mean"]) < 0.15 * theirs["sd"]).all()
+    X = pd.concat([X[:4], X[:1].assign(h=99)])
+    proba, draws = fit.predict_proba(X), fit.predict_draws(X)
+    assert_allclose(proba, drawn.predict_proba(X), atol=0.02)
+    assert_allclose(draws.mean("draw"), proba, atol=0.015)
+    assert_allclose(fit.predict_interval(X), draws.quantile([0.025, 0.975], "draw"), atol=0.06)
+    assert_allclose(fit.effects(X)["mean"].sum(), 0, atol=1e-9)
+    average = fit.average_probability(X[4:], groups="new")["mean"]
+    assert_allclose(average, proba[4], atol=0.01)
+    assert (np.diff(fit.to_arviz()["posterior"]["w"][..., :3]) > 0).all()
 
 
 @pytest.mark.slow

@@ -90,11 +90,11 @@ class Draws:
             for rows in row_blocks(run, len(X)):
                 scores, noise = run(X[rows])
                 if noise is not None and self.population:
-                    second = run.proba(scores, noise)
-                    proba = np.concatenate([1 - second, second], axis=1)
+                    proba = run.proba(scores, noise)
+                    proba = np.concatenate([1 - proba, proba], axis=1) if classes == 2 else proba
                 else:
                     if noise is not None:
-                        scores += np.sqrt(noise) * rng.standard_normal(scores.shape)
+                        scores += np.sqrt(noise) * rng.standard_normal(noise.shape)
                     proba = run.likelihood.proba(scores)
                 found[done : done + len(run), rows] = proba.transpose(2, 0, 1)
             done += len(run)

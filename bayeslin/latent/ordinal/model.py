@@ -32,6 +32,7 @@ from bayeslin.latent.ordinal.term import (
 from bayeslin.latent.sites import LinearScores
 from bayeslin.likelihoods.cumulative import Cumulative
 
+ONE_SLOPE = "One slope for every cut"
 # The chance, over all the columns together, of doubting a slope that does serve every cut.
 _FALSE_ALARMS = 0.05
 
@@ -186,7 +187,7 @@ class Ordinal(Regression):
                 f"is Rayleigh with scale {self.gap_scale:.4g}"
             )
         if found := sorted(self.slope_tests()):
-            words["One slope for every cut"] = _on_slopes(found)
+            words[ONE_SLOPE] = _on_slopes(found)
         return words
 
     def slope_tests(self) -> Iterator[tuple[float, str, Array]]:

@@ -22,6 +22,8 @@ from bayeslin.latent.terms.base import Block, Report, Term
 from bayeslin.latent.terms.default_priors import INTERCEPT_SD
 from bayeslin.likelihoods.base import Likelihood
 
+_FEW_ROWS = 20
+
 
 def places(gaps: int) -> Array:
     """The matrix that takes the gaps to each cut's distance above the average cut."""
@@ -109,25 +111,33 @@ class CutPoints(Term):
     def posterior(
         self, weights: Any, report: Report, names: Array, likelihood: Likelihood
     ) -> Posterior:
-        found = super().posterior(weights, report, names, likelihood)
-        is_drawn = isinstance(found, DrawnPosterior)
-        return found if is_drawn else OrderedPosterior(names, found, len(self.cuts))
+        return self.constrained(super().posterior(weights, report, names, likelihood))
+
+    def constrained(self, posterior: Posterior) -> Posterior:
+        is_drawn = isinstance(posterior, DrawnPosterior)
+        return (
+            posterior if is_drawn else OrderedPosterior(posterior.names, posterior, len(self.cuts))
+        )
 
     def draws_in_full(self, request: Request) -> Iterator[tuple[Term, Request]]:
-        own, gaps = np.split(request.points, [self.inner.size], axis=-1)
-        cuts = np.sort(gaps @ places(gaps.shape[-1]).T)
-        yield self, request._replace(points=np.hstack([own, np.diff(cuts)]))
+        yield self, request._replace(points=self.allowed(request.points))
+
+    def allowed(self, points: Array) -> Array:
+        own, gaps = np.split(points, [self.inner.size], axis=-1)
+        return np.hstack([own, np.diff(np.sort(gaps @ places(gaps.shape[-1]).T))])
 
     def notes(self, rows: Rows, mean: Array, likelihood: Likelihood, misshapen: bool) -> list[Note]:
-        totals = rows.class_totals(len(self.cuts) + 1)
-        counts = f"There are {counted(totals.sum(), 'row')} for {counted(self.size, 'parameter')}"
-        rare = Note(
-            "A rare level",
-            f"The rarest level has {counted(totals.min(), 'row')}. The data then bound its cut "
-            "points better on one side than on the other, which skews them.",
+        total = float(rows.weights.sum())
+        counts = f"There are {counted(total, 'row')} for {counted(self.size, 'parameter')}"
+        return note_on_few_rows(counts, total / self.size) + self.rare_level(rows, misshapen)
+
+    def rare_level(self, rows: Rows, misshapen: bool) -> list[Note]:
+        fewest = rows.class_totals(len(self.cuts) + 1).min()
+        text = (
+            f"The rarest level has {counted(fewest, 'row')}. The data then bound its cut points "
+            "better on one side than on the other, which skews them."
         )
-        few = note_on_few_rows(counts, float(totals.sum() / self.size))
-        return few + [rare] * bool(misshapen and totals.min() < 20)
+        return [Note("A rare level", text)] if misshapen and fewest < _FEW_ROWS else []
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -102,6 +102,14 @@ class Term(Stored, ABC):
         """From the posterior of the weights to that of the parameters."""
         return weights.mapped(report, names)
 
+    def constrained(self, posterior: Posterior) -> Posterior:
+        """For parameters with bounds that a closed form can cross: one whose draws keep them."""
+        return posterior
+
+    def allowed(self, points: Array) -> Array:
+        """The same for draws of the weights."""
+        return points
+
     def in_full(self, mean: Array) -> tuple["Term", Array]:
         """For a term that reduces another: that one, and its weights' mean."""
         return self, mean

@@ -72,8 +72,8 @@ class Coordinates:
             GroupSummary(np.zeros((n, q, q)), np.zeros((n, q)), np.zeros((n, q, model.width)))
             for n, q in (own.shape for own in model.covariance.places)
         )
-        size = model.width + model.covariance.size
-        return cls(model.names, model.covariance, np.zeros(size), np.eye(size), summaries)
+        start = np.pad(model.start, (0, model.covariance.size))
+        return cls(model.names, model.covariance, start, np.eye(len(start)), summaries)
 
     def centred(self) -> list[bool]:
         """For each factor, whether its typical group learns more from its rows than its prior."""

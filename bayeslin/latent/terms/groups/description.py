@@ -78,6 +78,20 @@ class GroupedRegression(Description):
         return type(self)(self.fixed.with_prior(prior), replace(self.mixed, prior=prior))
 
     @property
+    def term(self) -> FixedAndGroups:
+        return FixedAndGroups(self.design, self.mixed.covariance)
+
+    @property
+    def sources(self) -> Array:
+        """The place in `rows` of each of `mixed`'s."""
+        return np.arange(len(self.rows))
+
+    @property
+    def without_prior(self) -> MixedModel:
+        """`mixed`, less any rows that stand for a prior."""
+        return self.mixed
+
+    @property
     def in_full(self) -> Regression:
         return self.fixed
 
@@ -120,7 +134,7 @@ class GroupedRegression(Description):
 
     def log_likelihood(self, point: Array) -> float:
         """ln p(t | w, θ), by quadrature where it applies."""
-        mixed = self.mixed
+        mixed = self.without_prior
         marginal = MarginalLikelihood(mixed, NODE_COUNTS[0] if mixed.has_scalar_effects else 1)
         return float(marginal(point[: mixed.width], mixed.covariance.root(point[mixed.width :]))[0])
 
@@ -206,8 +220,7 @@ class GroupedRegression(Description):
             # A stray's log sd can overflow its exponential.
             posterior = posterior.without_strays()
             u = self.exact.draw_effects(posterior.pooled, generator(0))
-        term = FixedAndGroups(self.design, self.mixed.covariance)
-        return GroupedPredictor(term, self.likelihood, self.classes, posterior, u=u)
+        return GroupedPredictor(self.term, self.likelihood, self.classes, posterior, u=u)
 
     def statements(self) -> dict[str, str]:
         covariance = self.mixed.covariance

@@ -55,21 +55,26 @@ class ExactDensity:
         w, log_sd = points[:, :-1], np.minimum(points[:, -1], 10 * _LARGEST_LOG_SD)
         return total + model.log_coefficient_prior(w) + model.covariance.log_sd_prior(log_sd)
 
-    def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
+    def log_likelihood_by_row(
+        self, points: Array, partners: Array | None = None
+    ) -> Iterator[Array]:
         """ln p(tᵢ | the rest of its group, w, θ) as (rows, points), run by run.
 
-        Leaving a row out divides its group's integrand by the row's likelihood.
+        Leaving a row out divides its group's integrand by the row's likelihood. Given `partners`,
+        each of the first rows goes out with its own, which may be itself.
         """
         model = self._model
-        codes, part = model.groupings[0].codes, np.minimum(model.weights, 1.0)[:, None, None]
+        others = self._stand_ins if partners is None else self._stand_ins[partners]
+        pairs = np.array([self._stand_ins[: len(others)], others])
+        (own, other), places = np.unique(pairs, axis=1, return_inverse=True)
+        codes, part = model.groupings[0].codes[own], model.weights[own, None, None].clip(max=1)
         found = np.empty((len(codes), len(points)))
         for run in self._runs(points):
             _, log_terms, rows = self._on_nodes(points[run], self._x)
+            rows = rows[own] + (own != other)[:, None, None] * rows[other]
             without = (log_terms + self._log_weights)[codes] - part * rows
             found[:, run] = logsumexp(without + rows, axis=-1) - logsumexp(without, axis=-1)
-        return (
-            found[self._stand_ins[rows]] for rows in row_slices(len(self._stand_ins), len(points))
-        )
+        return (found[places[rows]] for rows in row_slices(len(places), len(points)))
 
     def draw_effects(self, points: Array, rng: np.random.Generator) -> Array:
         """A draw of u given each point, by inverting its distribution on a randomly shifted grid.

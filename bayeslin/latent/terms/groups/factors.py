@@ -79,7 +79,8 @@ def check_two_classes(classes: int) -> None:
     if classes > 2:
         raise ValueError(
             "Group effects need two classes. With more, each group would need a correlated effect "
-            "for every class, which is not implemented. Fit one class against the rest."
+            "for every class, which is not implemented. Fit one class against the rest or, for "
+            "ordered classes, use OrdinalRegression."
         )
 
 

@@ -29,12 +29,11 @@ def with_groups(
 ) -> JointScores:
     """`spreads` has each draw's sds and correlations. A `new` level's effects are the prior's."""
     covariance, count = draws.covariance, len(fixed)
-    weights = [fixed.weights[:, 0]]
+    weights = [fixed.weights]
     for k, own in enumerate([] if request.population else covariance.places):
         unseen = request.spread * request.rng.standard_normal((count, len(new[k]), own.shape[1]))
-        weights.append(
-            draws.in_user_units(k, np.hstack([draws.u[:, own], unseen])).reshape(count, -1).T
-        )
+        effects = draws.in_user_units(k, np.hstack([draws.u[:, own], unseen])).reshape(count, -1)
+        weights.append(effects.T[:, None].repeat(fixed.weights.shape[1], axis=1))
     sds, correlations = np.split(spreads, [covariance.term_count], axis=1)
     i, j = covariance.pairs
     variances = np.hstack([sds**2, 2 * correlations * sds[:, i] * sds[:, j]]).T
@@ -60,7 +59,7 @@ def with_groups(
     return replace(
         fixed,
         features=features,
-        weights=np.ascontiguousarray(np.vstack(weights))[:, None],
+        weights=np.ascontiguousarray(np.vstack(weights)),
         variances=variances,
         points=np.hstack([draws.w, spreads]),
     )

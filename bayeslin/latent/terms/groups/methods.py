@@ -17,6 +17,7 @@ from bayeslin.inference.importance import Importance
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import central_levels
 from bayeslin.inference.skew_ep import SkewEP
+from bayeslin.latent.point_estimates import refuse_empty_classes
 from bayeslin.latent.terms.groups.ep import GroupedEP
 from bayeslin.latent.terms.groups.mle import maximum_likelihood
 from bayeslin.latent.terms.groups.nested import NestedPosterior, Variances, nested_posterior
@@ -95,7 +96,8 @@ class MarginalMaximumLikelihood(Method["GroupedRegression"]):
     predictives = ("plugin", "integral")
 
     def fit(self, description: "GroupedRegression", random_state: Seed) -> Fit:
-        return maximum_likelihood(description.mixed)
+        refuse_empty_classes(description.in_full)
+        return maximum_likelihood(description.without_prior)
 
 
 GROUPED_METHODS: tuple[type[Method], ...] = (
@@ -136,7 +138,7 @@ class _SkewEPStep:
     def _errors(self) -> Iterator[tuple[str, float]]:
         """What the next term would change, and a share of what the last ones did."""
         run, rows = self._run, self.model.rows
-        X = rows.X[run.least_certain(_PROBED_ROWS)]
+        X = rows.X[getattr(self.model, "base", self.model).sources[run.least_certain(_PROBED_ROWS)]]
 
         def figures(posterior: NestedPosterior) -> tuple[Array, Array, Array]:
             fit = self.model.predictor(posterior)
@@ -153,5 +155,7 @@ class _SkewEPStep:
         moved = np.max(ends / sd) + run.integrated.error + _LEFT_OF_SHIFT * run.shift
         yield "an interval's end", moved / tolerances.INTERVAL
         yield "an sd", np.max(sds / sd) / tolerances.SD_RATIO
-        limits = tolerances.probability_limits(own[2], rows.class_totals(2) / rows.weights.sum())
+        limits = tolerances.probability_limits(
+            own[2], rows.class_totals(len(self.model.classes)) / rows.weights.sum()
+        )
         yield "a probability", np.max(proba / limits)

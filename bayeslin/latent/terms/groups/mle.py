@@ -69,7 +69,7 @@ class BoundedEstimate(GaussianPosterior):
 def maximum_likelihood(model: MixedModel, quadrature: bool | None = None) -> Fit:
     """By default quadrature is used wherever it applies."""
     covariance, width = model.covariance, model.width
-    start = np.append(np.zeros(width), np.eye(covariance.term_count)[covariance.entries])
+    start = np.append(model.start, np.eye(covariance.term_count)[covariance.entries])
     by_quadrature = model.has_scalar_effects if quadrature is None else quadrature
     _refuse_uniform_groups(model)
     basis = _orthonormal_basis(model)

@@ -41,6 +41,8 @@ class MixedModel:
     weights: Array
     offset: Array
     groupings: tuple[Factor, ...]
+    # Where each search for w begins.
+    start: Array
 
     @classmethod
     def of(
@@ -67,6 +69,7 @@ class MixedModel:
             weights,
             np.zeros(rows) if offset is None else offset,
             groupings,
+            np.zeros(width),
         )
 
     @property
@@ -114,7 +117,7 @@ class MixedModel:
     @cached_property
     def noise_sds(self) -> Array:
         """For each term, roughly the standard error of a well-measured level's effect."""
-        share = (self.weights @ self.labels + 1) / (self.weights.sum() + 2)
+        share = (self.weights @ (self.labels == 1) + 1) / (self.weights.sum() + 2)
         codes = [factor.codes for factor in self.groupings for _ in range(factor.width)]
         rows = [
             np.bincount(c, self.weights * z**2) for c, z in zip(codes, self.terms.T, strict=True)

@@ -55,7 +55,7 @@ def log_posterior(marginal: MarginalLikelihood, point: Array) -> tuple[float, Ar
 
 
 def posterior_peak(model: MixedModel, quadrature: bool) -> Peak:
-    start = np.zeros(model.width + model.covariance.size)
+    start = np.pad(model.start, (0, model.covariance.size))
     return find_peak(log_posterior, model, start, quadrature)
 
 

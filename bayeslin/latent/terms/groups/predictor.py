@@ -11,6 +11,7 @@ import pandas as pd
 from bayeslin._util.arrays import Array, Seed, generator, row_slices
 from bayeslin._util.formatting import Note
 from bayeslin.data.rows import Rows
+from bayeslin.inference.effects.draws import DRAWS
 from bayeslin.inference.joint import RUN_CELLS, JointScores, Request
 from bayeslin.inference.posterior import (
     GaussianPosterior,
@@ -21,7 +22,6 @@ from bayeslin.inference.posterior import (
 from bayeslin.inference.predictor import Average, ModelExhibit, Predictor
 from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.scores import MixtureScores
-from bayeslin.latent.terms.fixed import FixedTerm
 from bayeslin.latent.terms.groups import notes
 from bayeslin.latent.terms.groups.covariance import GroupCovariance
 from bayeslin.latent.terms.groups.effects import (
@@ -35,6 +35,7 @@ from bayeslin.latent.terms.groups.joint import new_levels, with_groups
 from bayeslin.latent.terms.groups.mle import BoundedEstimate, Maximum
 from bayeslin.latent.terms.groups.nested import NestedPosterior
 from bayeslin.latent.terms.groups.term import FixedAndGroups, group_terms
+from bayeslin.likelihoods.binary import BinaryLikelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +62,16 @@ class GroupedPredictor(LatentPredictor):
         return MixtureEffects(self.covariance, weights.components, weights.skewness)
 
     def _split(self, points: Array) -> list[Array]:
-        return np.split(points, [self.design.width], axis=-1)
+        return np.split(points, [self.term.fixed.size], axis=-1)
 
     # The parameters.
 
     @cached_property
     def _reported(self) -> Posterior:
+        return self.term.fixed.constrained(self._estimates)
+
+    @cached_property
+    def _estimates(self) -> Any:
         if isinstance(self.weights, Maximum):
             found = self.weights.estimate.mapped(self.term.report, self.term.names)
             return BoundedEstimate(found.names, found.centre, found.root, self.covariance)
@@ -78,24 +83,24 @@ class GroupedPredictor(LatentPredictor):
 
     def _mapped(self, function: Callable[[Array], Array]) -> Posterior:
         """The posterior with w in the user's units, and `function` of θ."""
-        weights, names, width = self.weights, self.term.names, self.design.width
+        weights, names, width = self.weights, self.term.names, self.term.fixed.size
 
         def both(points: Array) -> Array:
             w, theta = self._split(points)
-            return np.concatenate([self.design.to_user_units(w), function(theta)], axis=-1)
+            return np.concatenate([self.term.fixed.report(w), function(theta)], axis=-1)
 
         if isinstance(weights, NestedPosterior):
-            return weights.mapped(self.design.to_user_units, names, function)
+            return weights.mapped(self.term.fixed.report, names, function)
         if not isinstance(weights, Maximum):
             return weights.mapped(both, names)
         # Only `compared` comes here. Its errors are by the delta method.
         centre = both(weights.mean)
         log_sds, z = np.split(centre[width:], [self.covariance.term_count])
         slopes = np.concatenate([np.ones(width), np.exp(-log_sds), np.cosh(z) ** 2])
-        return GaussianPosterior(names, centre, slopes[:, None] * self._reported.root)
+        return GaussianPosterior(names, centre, slopes[:, None] * self._estimates.root)
 
     def compared_scale(self, place: int) -> str:
-        if (place := place - self.design.width) < 0:
+        if (place := place - self.term.fixed.size) < 0:
             return ""
         is_correlation = self.covariance.term_count <= place < self.covariance.size
         return "Fisher's z of " if is_correlation else "log "
@@ -119,8 +124,13 @@ class GroupedPredictor(LatentPredictor):
 
     def interval(self, X: Array, prob: float) -> tuple[Array, Array]:
         """For a new level it spans the groups that it might be."""
-        levels = central_levels(prob)
-        ends = self._of(X, lambda a: a.proba_quantiles(self.likelihood, levels).swapaxes(0, 1))
+        levels, effects = central_levels(prob), self.effects
+        if self.u is None and not isinstance(self.likelihood, BinaryLikelihood):
+            # A middle level's probability rests on two scores together.
+            effects = self.draws(DRAWS, generator(0))
+        ends = self._of(
+            X, lambda a: a.proba_quantiles(self.likelihood, levels).swapaxes(0, 1), effects
+        )
         return ends[:, 0], ends[:, 1]
 
     def average_over_draws(self, X: Array) -> Average:
@@ -130,20 +140,20 @@ class GroupedPredictor(LatentPredictor):
 
         def mean_and_error(scores: MixtureScores) -> Array:
             proba = np.exp(scores.log_terms(self.likelihood))
-            proba = proba.reshape(len(proba), 2, parts, -1).mean(axis=-1)
-            error = proba[:, 1].std(axis=-1, ddof=1) / np.sqrt(parts)
-            return np.column_stack([proba.mean(axis=-1), error, error])
+            proba = proba.reshape(*proba.shape[:2], parts, -1).mean(axis=-1)
+            return np.hstack([proba.mean(axis=-1), proba.std(axis=-1, ddof=1) / np.sqrt(parts)])
 
-        found = self._of(X, mean_and_error)
+        value, error = np.hsplit(self._of(X, mean_and_error), 2)
         count = parts if is_chain else 1 / np.square(self.weights.weights).sum()
-        return Average(found[:, :2], found[:, 2:], np.full(len(X), count))
+        return Average(value, error, np.full(len(X), count))
 
     # Draws that all the rows share.
 
     def draws(self, n: int, rng: np.random.Generator) -> SampledEffects:
         """n joint draws of w, θ and u."""
         if self.u is None:
-            return self.effects.given(*self._split(self.weights.sample(n, rng)), rng)
+            w, theta = self._split(self.weights.sample(n, rng))
+            return self.effects.given(self.term.fixed.allowed(w), theta, rng)
         every, chosen = self.effects, rng.choice(len(self.u), n, replace=n > len(self.u))
         return replace(every, w=every.w[chosen], theta=every.theta[chosen], u=self.u[chosen])
 
@@ -165,20 +175,21 @@ class GroupedPredictor(LatentPredictor):
         return SampledPosterior(names, np.concatenate([chains, u], axis=-1))
 
     def joint_scores(self, request: Request) -> Iterator[JointScores]:
-        groups, width = group_terms(self.design), self.design.width
+        groups, width = group_terms(self.design), self.term.fixed.size
         new = [new_levels(group, request) for group in groups]
         size = (self.covariance.levels + [len(levels) for levels in new]) @ self.covariance.widths
         for run in row_slices(len(request.points), size, RUN_CELLS):
             own = request._replace(points=request.points[run])
             draws, spreads = self._completed(own)
-            fixed = FixedTerm(self.design).joint(
+            fixed = self.term.fixed.joint(
                 self.likelihood, own._replace(points=own.points[:, :width]), self.term.report
             )
             yield with_groups(fixed, groups, new, draws, spreads, own)
 
     def _completed(self, request: Request) -> tuple[SampledEffects, Array]:
         """The request's points with their effects, and their sds and correlations."""
-        w, rest, u = np.split(request.points, [self.design.width, self.term.size], axis=1)
+        w, rest, u = np.split(request.points, [self.term.fixed.size, self.term.size], axis=1)
+        w = self.term.fixed.allowed(w)
         if isinstance(self.weights, Maximum):
             # The sds' errors reach only a population's average. Known groups are at the estimate.
             theta = np.tile(self._split(self.weights.mean)[1], (len(w), 1))

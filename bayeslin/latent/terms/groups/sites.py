@@ -58,8 +58,8 @@ class GroupScores:
         return self.model.effect_design(self.loadings)
 
     def at_mode(self) -> Array:
-        """EP needs no better start than scores of zero."""
-        return np.zeros(len(self.labels))
+        """EP needs no better start than this."""
+        return self.model.phi @ self.model.start
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         raise TypeError("With group effects, how a score moves with w depends on the sites.")

@@ -1,7 +1,8 @@
 """The term of a regression with group effects."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
@@ -42,12 +43,16 @@ class FixedAndGroups(Term):
     note_on_parameters = notes.ON_PARAMETERS
 
     @property
+    def fixed(self) -> Term:
+        return FixedTerm(self.design)
+
+    @property
     def size(self) -> int:
-        return self.design.width + self.covariance.size
+        return self.fixed.size + self.covariance.size
 
     @property
     def names(self) -> Array:
-        return np.append(self.design.names, self.covariance.names)
+        return np.append(self.fixed.names, self.covariance.names)
 
     def block(self, X: Array) -> Block:
         features = self.design.matrix(X), factors_in(self.design, X)
@@ -55,12 +60,20 @@ class FixedAndGroups(Term):
 
     def report(self, weights: Array) -> Array:
         """With θ as it is."""
-        w, theta = np.split(weights, [self.design.width], axis=-1)
-        return np.concatenate([self.design.to_user_units(w), theta], axis=-1)
+        w, theta = np.split(weights, [self.fixed.size], axis=-1)
+        return np.concatenate([self.fixed.report(w), theta], axis=-1)
 
-    def boundary(self, weights: Array) -> tuple[Array, Array]:
+    def scores(self, effects: GroupEffects | AtMean, block: Block) -> MixtureScores:
+        shares, means, variances = effects.scores(*block.features)
+        if block.offset is not None:
+            means = means + block.offset[:, None]
+        if block.remainder is not None:
+            variances = variances + block.remainder
+        return MixtureScores(shares, means, variances)
+
+    def boundary(self, weights: Array) -> tuple[Array, Array] | None:
         """That of a group whose effects are zero."""
-        return self.design.boundary(weights[:, : self.design.width])
+        return self.fixed.boundary(weights[:, : self.fixed.size])
 
     def notes(self, rows: Rows, mean: Array, likelihood: Likelihood, misshapen: bool) -> list[Note]:
         return list(notes.on_groups(factors_in(self.design, rows.X), rows))
@@ -69,12 +82,4 @@ class FixedAndGroups(Term):
 @scores_under.register(GroupEffects)
 @scores_under.register(AtMean)
 def _(effects: Any, term: Term) -> Scoring:
-    def of(block: Block) -> MixtureScores:
-        shares, means, variances = effects.scores(*block.features)
-        if block.offset is not None:
-            means = means + block.offset[:, None]
-        if block.remainder is not None:
-            variances = variances + block.remainder
-        return MixtureScores(shares, means, variances)
-
-    return Scoring(of, effects.cells_per_row)
+    return Scoring(partial(cast(FixedAndGroups, term).scores, effects), effects.cells_per_row)

@@ -17,7 +17,7 @@ def contents(
 ) -> Contents:
     """`data` is the fit's model on its training rows, and their positions in the user's X."""
     points, tree, rng = draws_of(fit.weights, random_state)
-    covariance, design = fit.covariance, fit.design
+    covariance, design, fixed = fit.covariance, fit.design, fit.term.fixed
     if len(points) * (count := covariance.levels @ covariance.widths) > MAX_CELLS:
         raise ValueError(
             f"to_arviz holds every group's effect under every draw, and these {count:,} would need "
@@ -26,9 +26,9 @@ def contents(
     draws = fit.effects if tree.stats else fit.draws(len(points), generator(rng))
     assert isinstance(draws, SampledEffects)
     reported = covariance.reported(draws.roots)
-    tree.coords |= {"parameter": list(design.names)}
+    tree.coords |= {"parameter": list(fixed.names)}
     found = {
-        "w": TreeVariable(("parameter",), design.to_user_units(draws.w)),
+        "w": TreeVariable(("parameter",), fixed.report(draws.w)),
         "beta": TreeVariable(("parameter",), draws.w),
     }
     log_sds, z = np.split(draws.theta, [covariance.term_count], axis=1)
@@ -68,7 +68,11 @@ def contents(
     if data is not None:
         model, positions = data
         terms, predicted = by_row(
-            model.rows, lambda rows: fit.log_proba_under(draws, rows.X), 2, len(points), rng
+            model.rows,
+            lambda rows: fit.log_proba_under(draws, rows.X),
+            len(fit.classes),
+            len(points),
+            rng,
         )
         tree.add_rows(positions, model.rows.labels, model.rows.weights, {"y": terms}, predicted)
         beta = TreeVariable((), model.mixed.log_coefficient_prior(draws.w))

@@ -19,6 +19,7 @@ from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE
 from bayeslin.latent.terms.groups.description import GroupedRegression
 from bayeslin.latent.terms.groups.factors import Factor, variable_prefixes
 from bayeslin.latent.terms.groups.model import MixedModel
+from bayeslin.likelihoods.stacked import GAP
 from bayeslin.likelihoods.twin_links import LINKS, BinaryLink
 
 Matrix = list[list[Any]]
@@ -26,10 +27,10 @@ Matrix = list[list[Any]]
 
 def model(description: GroupedRegression, scaled: Callable[[Any], Any] | None = None) -> pm.Model:
     """The free variable "beta" is on the standardised columns, and "w" in the user's units."""
-    design, centred = description.design, description.own_coordinates(True).centred()
+    fixed, centred = description.term.fixed, description.own_coordinates(True).centred()
     with textbook(description.mixed, centred, scaled) as twin:
-        twin.add_coord("parameter", list(design.names))
-        to_user_units = design.to_user_units(np.eye(design.width))
+        twin.add_coord("parameter", list(fixed.names))
+        to_user_units = fixed.report(np.eye(fixed.size))
         pm.Deterministic(
             "w", twin["beta_scaled" if scaled else "beta"] @ to_user_units, dims="parameter"
         )
@@ -44,8 +45,9 @@ def textbook(
     prefixes = variable_prefixes([factor.name for factor in mixed.groupings])
     coords: dict[str, Any] = {"row": np.arange(len(mixed.labels))}
     with pm.Model(coords=coords, model=None) as twin:
+        start = mixed.start if mixed.start.any() else None
         if prior.cov.ndim == 2:
-            beta = pm.MvNormal("beta", mu=prior.mean, cov=prior.cov)
+            beta = pm.MvNormal("beta", mu=prior.mean, cov=prior.cov, initval=start)
         else:
             beta = pm.Normal("beta", mu=prior.mean, sigma=np.sqrt(prior.cov))
         beta = pm.Deterministic("beta_scaled", scaled(beta)) if scaled else beta
@@ -55,8 +57,8 @@ def textbook(
             sd_scales = mixed.covariance.sd_scale / mixed.covariance.term_scales[block]
             means = mixed.covariance.term_centres[block]
             effects = _effects(prefixes[k], factor, sd_scales, means, centred[k])
-            scores += (effects[factor.codes] * factor.terms).sum(axis=1)
-        if (mixed.weights == 1).all():
+            scores += (effects[factor.codes] * factor.terms).sum(axis=1) * (mixed.labels < GAP)
+        if (mixed.weights == 1).all() and mixed.labels.max() < GAP:
             link.observe(scores, mixed.labels)
         else:
             weights = pm.Data("sample_weight", mixed.weights, dims="row")
