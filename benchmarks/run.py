@@ -16,6 +16,7 @@ SCRIPTS = (
     "nuts",
     "nuts default",
     "grouped",
+    "smooths mgcv scaling",
     "pymc_model",
     "gaussian_process search scale",
     "approximations",

@@ -24,9 +24,8 @@ class Smooth(NaturalSpline):
 
     @classmethod
     def learn(cls, stem: str, argument: Expression, x: Array, counts: Array, k: int) -> Self:
-        """The knots are spread evenly through the distinct values, of which there are 3 or more."""
-        values = np.unique(x)
-        knots = values[np.linspace(0, len(values) - 1, min(k, len(values))).round().astype(int)]
+        """x has 3 or more distinct values."""
+        knots = _knots(np.unique(x), k)
         middle = len(knots) // 2
         spellings = ([f"{knot:.{digits}g}" for knot in knots] for digits in range(4, 18))
         shown = next(texts for texts in spellings if len(set(texts)) == len(knots))
@@ -57,6 +56,20 @@ class Smooth(NaturalSpline):
 
         heights = np.delete(np.eye(len(self.knots)), len(self.knots) // 2, axis=1)
         return CubicSpline(self.knots, heights, bc_type="natural")
+
+
+def _knots(values: Array, k: int) -> Array:
+    """At most k of these sorted values, with a density that goes as the root of theirs.
+
+    Even knots would leave the bulk of a skewed column bare, and quantiles its tail.
+    """
+    k, along = min(k, len(values)), np.append(0, np.cumsum(np.sqrt(np.diff(values))))
+    places = [0]
+    for left in range(k - 1, 0, -1):
+        here = along[places[-1]]
+        nearest = abs(along - here - (along[-1] - here) / left).argmin()
+        places.append(np.clip(nearest, places[-1] + 1, len(values) - left))
+    return values[places]
 
 
 def _line_and_bends(knots: Array) -> Array:
