@@ -30,7 +30,8 @@ class Clusters(NamedTuple):
     """The ln of the evidence over EP's, and its slope in each row's mean score.
 
     `hessian` is its second derivative in the unit normal behind w.
-    `shared` is each score's loading on its level's z, whose posterior variance is `variances`.
+    `shared` is each score's loading on its level's z, whose posterior has the second and third
+    cumulants `variances` and `thirds`.
     """
 
     log_ratio: float
@@ -38,6 +39,7 @@ class Clusters(NamedTuple):
     hessian: Array
     shared: Array
     variances: Array
+    thirds: Array
 
 
 def clusters(scores: GroupScores, q: JointProduct, sites: Array) -> Clusters:
@@ -84,8 +86,8 @@ def clusters(scores: GroupScores, q: JointProduct, sites: Array) -> Clusters:
     gradients = np.array([model.membership @ (slopes * t[:, None]) for t in through_w.T])
     gradients = (gradients * np.sqrt(shares)).reshape(model.width, -1)
     hessian = through_w.T * np.vecdot(by_row, bends) @ through_w + gradients @ gradients.T
-    variances = shares @ z**2 - (shares @ z) ** 2
-    return Clusters(float(np.sum(top + np.log(totals))), pulls, hessian, shared, variances)
+    moments = (np.vecdot(shares, (z - (shares @ z)[:, None]) ** k) for k in (2, 3))
+    return Clusters(float(np.sum(top + np.log(totals))), pulls, hessian, shared, *moments)
 
 
 def _log_terms(sums: Array, power: Array) -> Array:

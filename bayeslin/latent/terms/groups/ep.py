@@ -92,6 +92,12 @@ class AtOneRoot:
         effects = ConditionalEffects(u, q.slope, replace(q.inverse, first=wider), zeros, zeros)
         cubes = self.cumulants[0][:, None] * (q.spread / q.sd[:, None]) ** 3
         third = np.bincount(model.positions.ravel(), cubes.ravel(), len(u))
+        # A level's own integral knows the skew of its z better than the sum over its rows does.
+        shared, by_level = self.clusters.shared, model.membership
+        missed = self.clusters.thirds - by_level @ (self.cumulants[0] * (shared / q.sd) ** 3)
+        own = q.spread[:, : model.groupings[0].width]
+        with_z = by_level @ (shared[:, None] * own) / (by_level @ shared**2 + 1e-12)[:, None]
+        third[: with_z.size] += (missed[:, None] * with_z**3).ravel()
         skewness = third / variances_of(model.covariance, effects) ** 1.5
         return Component(
             share, node.mean, node.root, self.scores.root, replace(effects, skewness=skewness)
@@ -139,9 +145,9 @@ class GroupedEP:
         corrected = self.correction.applied_to(w).without_rows()
         stretch = linalg.solve_triangular(w.root, corrected.gaussian.root)
         mixture = self.integrated.posterior
-        fields = vars(mixture) | {"roots": mixture.roots @ stretch, "skewness": corrected.skewness}
+        mixture = replace(mixture, roots=mixture.roots @ stretch, skewness=corrected.skewness)
         components = tuple(replace(c, w_root=c.w_root @ stretch) for c in self._components)
-        return NestedPosterior(**fields, components=components, error=None)
+        return NestedPosterior(**vars(mixture), components=components, error=None)
 
     @cached_property
     def gaussian(self) -> NestedPosterior:

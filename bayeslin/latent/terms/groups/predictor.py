@@ -56,7 +56,8 @@ class GroupedPredictor(LatentPredictor):
     def effects(self) -> Any:
         weights = self.weights
         if self.u is not None:
-            return SampledEffects(self.covariance, *self._split(weights.pooled), self.u)
+            w, theta = self._split(weights.pooled)
+            return SampledEffects(self.covariance, w, theta, self.u)
         if isinstance(weights, Maximum):
             return MixtureEffects(self.covariance, (weights.component,))
         return MixtureEffects(self.covariance, weights.components, weights.skewness)
