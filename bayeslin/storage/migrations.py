@@ -185,7 +185,7 @@ def _predictor_to_3(fields: Fields) -> Fields:
 def _grouped_to_3(fields: Fields) -> Fields:
     term = class_of("groups_term")(fields["design"], fields["covariance"])
     kept = {name: fields[name] for name in ("likelihood", "classes", "weights")}
-    return kept | {"term": term, "heavy_tailed": False, "u": fields.get("u")}
+    return kept | {"term": term, "heavy_tailed": False, "u": fields.get("u"), "smooths": None}
 
 
 _GROUPED = [

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
 
-from bayeslin.latent.terms.groups import blocks, marginal
+from bayeslin.latent.solvers import schur
+from bayeslin.latent.terms.groups import marginal
 from bayeslin.latent.terms.groups.marginal import MarginalLikelihood
 from bayeslin.latent.terms.groups.nested import log_posterior
 from bayeslin.likelihoods.logistic import Logistic
@@ -22,7 +23,7 @@ def somewhere(model):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_blocks_give_what_dense_laplace_gives(shape, monkeypatch):
-    monkeypatch.setattr(blocks, "_MOST_CELLS", 64)
+    monkeypatch.setattr(schur, "_MOST_CELLS", 64)
     model = simulated(shape)
     _, w, root = somewhere(model)
     columns = []
