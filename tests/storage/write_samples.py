@@ -61,6 +61,7 @@ def tables():
     two, three = i % 4 < 2, np.array(["a", "b", "c"])[i % 3]
     return {
         "two": (numbers, two),
+        "batches": (numbers, two),
         "three": (numbers, three),
         "mixed": (mixed, two),
         "supports": (supports, three),
@@ -86,6 +87,10 @@ def closed_forms():
         ),
         "probit": ("two", bl.ProbitRegression(inference="ep")),
         "skew_ep": ("two", bl.LogisticRegression(inference="skew_ep")),
+        "softmax_skew_ep": ("three", bl.LogisticRegression(inference="skew_ep")),
+        "batches": ("batches", bl.LogisticRegression()),
+        "products": ("mixed", bl.LogisticRegression(formula="~ length * colour + ns(width, 2)")),
+        "ordinal": ("three", bl.OrdinalRegression(order=["b", "a", "c"])),
         "auto": ("two", bl.LogisticRegression(inference="auto", random_state=0)),
         "importance": ("two", bl.LogisticRegression(inference="importance", random_state=0)),
         "groups": (
@@ -97,7 +102,14 @@ def closed_forms():
                 "mixed",
                 bl.LogisticRegression(formula="~ (1 | colour)", inference=name, random_state=0),
             )
-            for name in ("quadrature", "mle", "importance")
+            for name in ("ep", "skew_ep", "quadrature", "mle", "importance")
+        },
+        **{
+            f"smooth_{name}": (
+                "mixed",
+                bl.LogisticRegression(formula="~ s(length, k=4, by=colour)", inference=name),
+            )
+            for name in ("laplace", "ep", "skew_ep", "mle")
         },
         "wide": (
             "wide",
@@ -128,7 +140,10 @@ def fit(table, estimator):
     with warnings.catch_warnings():
         # The fits are cut short to keep the files small, and say so.
         warnings.simplefilter("ignore")
-        return estimator.fit(*tables()[table])
+        X, y = tables()[table]
+        if table == "batches":
+            return estimator.fit(X[:16], y[:16]).partial_fit(X[16:], y[16:])
+        return estimator.fit(X, y)
 
 
 def comparison():
