@@ -96,7 +96,7 @@ def _by_own_error(draws: str, fit: Predictor, probe: Probe | None) -> Assessment
     found += IntervalGaps(ends, replace(ends, error=0 * ends.error), exact).judgements(limits)
     if probe:
         own = probabilities(fit, probe.X, "integral")
-        truth, each = replace(own, error=0 * own.error), np.ones(len(probe.X))
+        truth, each = replace(own, error=0 * own.error), np.ones(probe.X.shape[0])
         found += PredictionGaps(own, truth, each, probe.class_shares).on_probabilities(limits)
     share, what = max((in_tolerances(one.high, one.tolerance), one.measure) for one in found)
     reason = (

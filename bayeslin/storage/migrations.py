@@ -179,6 +179,7 @@ def _predictor_to_3(fields: Fields) -> Fields:
         "classes": fields.get("classes", np.arange(2)),
         "weights": weights,
         "heavy_tailed": fields.get("heavy_tailed", False),
+        "smooths": None,
     }
 
 
