@@ -166,7 +166,8 @@ def compare_model(
     study = _Study(given, model, outputs, code, tolerances, threshold, seed)
     # Before any fit, so that a fault in the user's draws costs no wait.
     truth = study.read(reference, "reference", True) if isinstance(reference, Mapping) else None
-    if truth is None and (wanted := reference or NUTS()).sampler == "nutpie":
+    wanted = reference if isinstance(reference, NUTS) else NUTS()
+    if truth is None and wanted.sampler == "nutpie":
         # NUTS will need it, and the search for modes is far quicker with it.
         study.setup_seconds += model.compile(wanted)
     study.fit(asked)
@@ -178,7 +179,7 @@ def compare_model(
         return study.against(GivenDraws(), Fit(truth), None, sampling)
 
     runs: tuple[NUTS, ...] = ()
-    settings: NUTS | None = nuts.suited(model, cast(NUTS, reference or NUTS()))
+    settings: NUTS | None = nuts.suited(model, wanted)
     with extending_chains():
         while settings is not None:
             runs, start = (*runs, settings), time.perf_counter()
