@@ -123,7 +123,8 @@ class Nodes(Generic[C]):
                 centre, root = _moments(points, before, centre, root)
             whiten = _whitening(features, before)
             self._fill(points, features @ whiten, heights, self._features @ whiten)
-            self._bracket(points, before, centre)
+            if round_:  # The first round's weights say little about the tails.
+                self._bracket(points, before, centre)
             spline = self._spline(whiten, self._leftovers)
             log_ratios = spline(features) + known - log_proposal
             weights = softmax(log_ratios)
@@ -132,7 +133,7 @@ class Nodes(Generic[C]):
                 for w in (before, weights)
             )
             error = np.max(abs(new - old).T / np.linalg.norm(root, axis=1))
-            if error < SETTLED and len(self.fits) > 6 * size:
+            if round_ and error < SETTLED and len(self.fits) > 6 * size:
                 break
         # Few points carry the weight where the proposal is a poor match.
         error = max(error, np.sqrt(weights @ weights))
