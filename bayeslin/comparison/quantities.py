@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayeslin._util.arrays import Array, name_array, row_slices
+from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, name_array, row_slices
 from bayeslin._util.messages import listing
 from bayeslin.classifiers.internals import FitState
 from bayeslin.classifiers.reporting import scoring_predictor
 from bayeslin.inference.effects.averages import Strata
 from bayeslin.inference.effects.draws import Draws, own_draws
 from bayeslin.inference.effects.marginal import Effects, changes, effect_index
-from bayeslin.inference.joint import RUN_CELLS, JointScores
+from bayeslin.inference.joint import JointScores
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 
@@ -143,7 +143,7 @@ def _with_predict(quantities: Quantities, draws: Draws, read: Callable[[Any], Ar
     parts = (
         run.take(np.arange(len(run))[some])
         for run in draws.runs(*asked)
-        for some in row_slices(len(run), cells * run.weights.shape[1], RUN_CELLS)
+        for some in row_slices(len(run), cells * run.weights.shape[1], LARGE_BLOCK_CELLS)
     )
     return np.vstack([evaluated(part, lambda _, part=part: part) for part in parts])  # type: ignore[misc]
 

@@ -15,8 +15,6 @@ from bayeslin.inference.posterior import Posterior
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
-# A model with many weights hands out its draws in runs of about this many numbers.
-RUN_CELLS = 2**22
 _MODERATE_SD, _SCORE_STEP = 5.0, 0.4
 
 

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayeslin._util.arrays import Array, Seed, generator, row_slices
+from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, Seed, generator, row_slices
 from bayeslin._util.formatting import Note
 from bayeslin.data.rows import Rows
 from bayeslin.inference.effects.draws import DRAWS
-from bayeslin.inference.joint import RUN_CELLS, JointScores, Request
+from bayeslin.inference.joint import JointScores, Request
 from bayeslin.inference.posterior import (
     GaussianPosterior,
     Posterior,
@@ -179,7 +179,7 @@ class GroupedPredictor(LatentPredictor):
         groups, width = group_terms(self.design), self.term.fixed.size
         new = [new_levels(group, request) for group in groups]
         size = (self.covariance.levels + [len(levels) for levels in new]) @ self.covariance.widths
-        for run in row_slices(len(request.points), size, RUN_CELLS):
+        for run in row_slices(len(request.points), size, LARGE_BLOCK_CELLS):
             own = request._replace(points=request.points[run])
             draws, spreads = self._completed(own)
             fixed = self.term.fixed.joint(
