@@ -341,16 +341,16 @@ class ReportsEffects(ReportsAverages):
         [0.78, 0.61, 0.93, 0.0]
         """
         check_prob(prob)
-        if not has_odds_ratios(model := fit_state(self).predictor):
+        model: Any = fit_state(self).predictor
+        if not has_odds_ratios(model):
             raise ValueError(
                 f"The coefficients of {type(self).__name__} are not log odds. Use effects, or "
                 "LogisticRegression."
             )
         table = odds_ratios(model, prob, per)
         units = [f"{name} is per {count:g} units." for name, count in (per or {}).items()]
-        odds = (
-            f"The odds of {model.likelihood.odds_in_words([*map(repr, self.classes_.tolist())])}."
-        )
+        labels = [*map(repr, self.classes_.tolist())]
+        odds = f"The odds of {model.likelihood.odds_in_words(labels)}."
         return captioned(table, odds, self._baselines(), " ".join(units))
 
 

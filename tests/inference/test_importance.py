@@ -67,7 +67,8 @@ def test_weights_that_fail_say_so_everywhere():
     assert not fit.converged_
     assert "NOT to be trusted" in fit.summary().attrs["diagnostics"]
     assert "NOT to be trusted" in fit_html(fit)
-    record = Recorder(X[:2], False, None, 0).record("importance", fit_state(fit), None)
+    recorder = Recorder(X[:2], False, None, 0, training=None, transformers=[])
+    record = recorder.record("importance", fit_state(fit), None)
     assert "k̂ may be" in record.faults[0]
 
 
