@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +18,8 @@ from bayeslin.inference.skewness import Skewness
 from bayeslin.latent.scores import MixtureScores, ScoresInParts, Scoring, scores_under
 from bayeslin.latent.terms.base import Term
 
-_CUTS = np.array([0.1, 0.35, 0.65, 0.9])
+# A piece is cut if its share times the variance of its means, in sds, is over this.
+_MOST_PARTS, _LEAST_SPREAD = 16, 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,12 +123,20 @@ class MixturePosterior(Posterior):
 
     @cached_property
     def few_parts(self) -> tuple[Array, list[Posterior]]:
-        """With θ left out: the shares of a few pieces, cut across the means' longest axis."""
+        """With θ left out: a few pieces and their shares. The least Gaussian is cut in turn."""
         usual = np.tensordot(np.bincount(self.cells, self.weights), self.roots, axes=1)
-        z = linalg.lstsq(usual, (self._means - self.mean).T)[0]
-        along = linalg.eigh((z * self.weights) @ z.T)[1][:, -1] @ z
-        cuts = np.searchsorted(weighted_quantile(along, self.weights, _CUTS), along)
-        masses = np.array([self.weights * (cuts == k) for k in np.unique(cuts)])
+        z = linalg.lstsq(usual, self._means.T)[0].T
+
+        def piece(mass: Array) -> tuple[float, Array, Array]:
+            deviations = z - mass @ z / mass.sum()
+            spreads, axes = linalg.eigh((deviations.T * mass) @ deviations)
+            return spreads[-1], mass, deviations @ axes[:, -1] > 0
+
+        pieces = [piece(self.weights)]
+        while len(pieces) < _MOST_PARTS and pieces[-1][0] > _LEAST_SPREAD:
+            _, mass, side = pieces.pop()
+            pieces = sorted([*pieces, piece(mass * side), piece(mass * ~side)], key=itemgetter(0))
+        masses = np.array([mass for _, mass, _ in pieces])
         parts: list[Posterior] = []
         for mass in masses:
             q = replace(self, weights=mass / mass.sum()).as_gaussian()
