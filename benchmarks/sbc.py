@@ -84,6 +84,27 @@ class Groups:
         return logsumexp(rows.sum(axis=2) - u**2 / 2, axis=-1).sum(axis=1)
 
 
+class Smooth:
+    """Four rows at each of −1, 0 and 1, so a curve has one bend. Every prior is the default."""
+
+    classes = 2
+    x = np.arange(ROWS) % 3 - 1
+
+    def classifier(self, **options):
+        return bl.LogisticRegression(formula="~ s(x0)", **options)
+
+    def simulate(self, rng):
+        sd, x = abs(2.5 * rng.standard_t(3)), np.array([-1, 0, 1])
+        columns = [np.ones(3), stats.zscore(x), stats.zscore(x**2)]
+        curve = rng.normal(0, [5, 2.5, sd]) @ columns
+        y = (rng.logistic(size=ROWS) < curve[self.x + 1]).astype(int)
+        return np.array([curve[1], *(curve[::2] - curve[1]), sd]), self.x[:, None], y
+
+    def log_likelihood(self, thetas, X, y):
+        scores = thetas[:, :1] + thetas[:, 1:3] @ [X[:, 0] < 0, X[:, 0] > 0]
+        return log_expit(scores * (2 * y - 1)).sum(axis=1)
+
+
 def labels(rng):
     """The logit of a share that has the flat prior, and labels drawn by it."""
     share = rng.random()
@@ -250,6 +271,7 @@ def main(simulations, only):
         ("NUTS", CHAIN, SAMPLED, simulations, simulations // 2),
         # The groups' effects absorb much of an error, so it takes more simulations to show one.
         ("NUTS", CHAIN, {"group effects": Groups()}, 3 * simulations, 3 * simulations // 2),
+        ("NUTS", CHAIN, {"a smooth": Smooth()}, 3 * simulations, 3 * simulations // 2),
     ):
         for name, model in models.items():
             work = f"Calibration, {method}, {name}"

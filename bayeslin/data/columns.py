@@ -179,6 +179,11 @@ class Columns(Stored):
         return self.formula.coding.smooths if self.formula else []
 
     @property
+    def curved_places(self) -> list[int]:
+        """Of the columns whose shape a fit learns, and so is always worth drawing."""
+        return [place for smooth, _ in self.smooths for place in smooth.argument.places]
+
+    @property
     def has_sds(self) -> bool:
         """Whether any term has a prior whose sd is itself inferred."""
         return bool(self.groups or self.smooths)

@@ -65,8 +65,9 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
             + (f" Shown are {len(chosen)} of {len(every):,}." if len(chosen) < len(every) else ""),
             found,
         )
-    names = [model.design.columns.names[place] for place in places[:_MOST_CURVES]]
-    some = f" These are the strongest {len(names)} of {len(places):,} columns."
+    shown = dict.fromkeys([*places[:_MOST_CURVES], *model.design.columns.curved_places])
+    names = [model.design.columns.names[place] for place in shown]
+    some = f" These are {len(names)} of {len(places):,} columns, the strongest first."
     axes = [Axis.along(model.design, X, name, steps=20) for name in names]
     yield picture(
         curves.risk_curves(findings, X, weights, axes),

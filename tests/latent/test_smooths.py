@@ -23,6 +23,8 @@ def simulated(rows, curve=lambda x: 1.5 * np.sin(2 * x), seed=0):
 
 
 TABLE = simulated(300)
+# Groups that really differ, in y and z.
+TABLE["h"] = np.where(TABLE.y + TABLE.z > 0.5, TABLE.g % 6, 6 + TABLE.g % 6)
 
 
 def fitted(formula, table=TABLE, weights=None, **settings):
@@ -168,7 +170,10 @@ def test_parameters_are_the_curves_heights_and_effects_its_slope(default):
     assert default.effects(TABLE).loc["x", "mean"] == pytest.approx((up - down) / 0.02, abs=2e-3)
 
 
-@pytest.mark.parametrize("formula", ["y ~ s(x, k=5, by=arm)", "y ~ s(x, k=5) + (1 | g)"])
+@pytest.mark.parametrize(
+    "formula",
+    ["y ~ s(x, k=5, by=arm)", pytest.param("y ~ s(x, k=5) + (1 | h)", marks=pytest.mark.slow)],
+)
 def test_closed_forms_agree_with_importance_sampling_and_survive_saving(formula, tmp_path):
     truth = fitted(formula, inference="importance")
     exact = fit_state(truth).predictor.compared
