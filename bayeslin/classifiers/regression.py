@@ -67,6 +67,8 @@ class LogisticRegression(RegressionClassifier):
         For each of `posterior_.names`, an estimate of the fit's mean less the true posterior
         mean, in sds. Under "laplace", `fit` warns past 1. Under "auto" it is zero unless Laplace
         was kept. Not under other methods, nor after a second batch.
+    edf_ : Series
+        Each smooth's effective degrees of freedom. Only for a formula with a term such as `s(x)`.
     group_effects_ : DataFrame
         The `mean` and `sd` of each group's effects, by (factor, level, term). Only for a formula
         with group terms.
@@ -192,6 +194,8 @@ class ProbitRegression(BinaryRegression):
         For each of `posterior_.names`, an estimate of the fit's mean less the true posterior
         mean, in sds. Under "laplace", `fit` warns past 1. Under "auto" it is zero unless Laplace
         was kept. Not under other methods, nor after a second batch.
+    edf_ : Series
+        Each smooth's effective degrees of freedom. Only for a formula with a term such as `s(x)`.
     group_effects_ : DataFrame
         The `mean` and `sd` of each group's effects, by (factor, level, term). Only for a formula
         with group terms.

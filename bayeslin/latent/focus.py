@@ -19,7 +19,7 @@ from bayeslin.data.design import Design
 from bayeslin.data.products import Scorer, sums_with_one
 from bayeslin.data.rows import Rows
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.newton import Expansion
+from bayeslin.inference.newton import Expansion, Mode
 from bayeslin.latent.sites import LinearScores
 from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.likelihoods.base import Likelihood
@@ -32,9 +32,9 @@ _ALWAYS = 1e-3
 _REACH = 2.5
 
 
-def focused(model: DenseSolver, every_row: bool = False) -> LinearScores:
+def focused(model: DenseSolver, every_row: bool = False, mode: Mode | None = None) -> LinearScores:
     """The picked rows, and a Gaussian for the prior and all the others."""
-    mode, standardiser = model.quick_mode(), model.standardiser
+    mode, standardiser = mode or model.quick_mode(), model.standardiser
     root = gaussian_at(mode, model.names)[0].root
     moments = standardiser.scorer(mode.point), model.score_covariance(root)
     every_row = every_row or len(model.rows) <= FEW_ROWS

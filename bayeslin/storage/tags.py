@@ -112,7 +112,6 @@ CLASSES = {
     "linear_map": "classifiers.discriminant:LinearMap",
     "latent_predictor": "latent.predictor:LatentPredictor",
     "fixed_term": "latent.terms.fixed:FixedTerm",
-    "sum_of_terms": "latent.terms.sum:SumOfTerms",
     "cut_points": "latent.ordinal.term:CutPoints",
     "cuts_and_groups": "latent.ordinal.groups:CutsAndGroups",
     "ordered_posterior": "latent.ordinal.term:OrderedPosterior",

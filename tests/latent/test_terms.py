@@ -13,12 +13,10 @@ from bayeslin.inference.joint import Request
 from bayeslin.inference.laplace import Laplace
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.inference.skew_ep import SkewEP
-from bayeslin.latent.model import Regression, plain_design
+from bayeslin.latent.model import Regression
 from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.latent.terms.base import Block, Term
-from bayeslin.latent.terms.fixed import FixedTerm
-from bayeslin.latent.terms.sum import SumOfTerms
 from bayeslin.likelihoods.logistic import Logistic
 from tests.latent.cases import rows_of
 
@@ -44,13 +42,12 @@ class TwoLevels(Term):
 
 def test_a_term_may_be_an_index_whose_scale_and_remainder_rest_on_theta():
     rng, X = np.random.default_rng(0), np.array([[0.0, 0.5], [1.0, -1.0], [2.0, 1.0]])
-    points = rng.normal([0.5, -1, 1, -1, 0.5], 0.3, (4000, 5))
-    chains = SampledPosterior(np.arange(5), points[None])
-    term = SumOfTerms((FixedTerm(plain_design(2)), TwoLevels()))
-    predictor = LatentPredictor(term, Logistic(), np.arange(2), chains)
-    sd = np.exp(points[:, 4])
-    effects = sd * [points[:, 2], points[:, 3], rng.standard_normal(4000)]
-    p = expit(X @ points[:, :2].T + effects)
+    points = rng.normal([1, -1, 0.5], 0.3, (4000, 3))
+    chains = SampledPosterior(np.arange(3), points[None])
+    predictor = LatentPredictor(TwoLevels(), Logistic(), np.arange(2), chains)
+    sd = np.exp(points[:, 2])
+    effects = sd * [points[:, 0], points[:, 1], rng.standard_normal(4000)]
+    p = expit(effects)
     (run,) = predictor.joint_scores(Request(points, [X], rng))
     for found in (
         np.exp(predictor.log_proba(X, "integral"))[:, 1],
@@ -58,8 +55,8 @@ def test_a_term_may_be_an_index_whose_scale_and_remainder_rest_on_theta():
     ):
         np.testing.assert_allclose(found[:2], p[:2].mean(axis=1))
         assert found[2] == pytest.approx(p[2].mean(), abs=4 * p[2].std() / 4000**0.5)
-    assert list(predictor.posterior.names) == ["z0", "z1", "sd"]
-    assert predictor.posterior.mean[2] == pytest.approx(sd.mean())
+    assert list(predictor.posterior.names) == ["sd"]
+    assert predictor.posterior.mean[0] == pytest.approx(sd.mean())
 
 
 @dataclass(frozen=True, eq=False)

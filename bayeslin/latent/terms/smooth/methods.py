@@ -23,6 +23,7 @@ from bayeslin.inference.newton import Expansion, find_mode
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, central_levels
 from bayeslin.inference.skew_correction import SkewCorrection
+from bayeslin.latent.focus import focused
 from bayeslin.latent.hyper.integrated import Hyperparameters, JointHyperparameters, Nodes
 from bayeslin.latent.terms.groups import methods as nested
 from bayeslin.latent.terms.groups.ep import GroupedEP
@@ -118,7 +119,7 @@ class _Run:
     @cached_property
     def _scores(self) -> Any:
         """The rows that need a site are picked once, so tall data take no pass for each θ."""
-        return self.model.at(self._middle).latent_gaussian(every_row=False)
+        return focused(self.model.at(self._middle), mode=self.model.pilot[1])
 
     def _scores_at(self, theta: Array) -> Any:
         (value, gradient, precision), penalty = self._scores.prior, self.model.penalty

@@ -14,6 +14,7 @@ from bayeslin.inference.density import Density
 from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.model import Description
+from bayeslin.inference.newton import Mode, find_mode
 from bayeslin.inference.posterior import GaussianPosterior, Posterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.predictor import LatentPredictor
@@ -27,6 +28,7 @@ from bayeslin.latent.terms.smooth.penalty import Penalty, Wiggliness, split
 
 # The log sds at which a summary is read, and how little their means must move to have settled.
 _GRID, _SETTLED, _MOST_SUMMARIES = np.linspace(-12, 12, 481), 0.25, 8
+_MODE_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,16 +88,22 @@ class Smoothed(Description):
         """None that Newton's method should climb: the joint density's mode lies down a funnel."""
         return []
 
-    @cached_property
+    @property
     def coordinates(self) -> SmoothCoordinates:
+        return self.pilot[0]
+
+    @cached_property
+    def pilot(self) -> tuple[SmoothCoordinates, Mode | None]:
         """Summarise the data at one θ, move to the mean of θ under that summary, and repeat."""
         theta, grid = np.zeros(self.penalty.size), _GRID[:, None]
+        mode = None
         for _ in range(_MOST_SUMMARIES):
             model = self.at(theta)
             if self.has_groups:
                 frame = model.own_coordinates(True)
             else:
-                frame = gaussian_at(model.quick_mode(), model.names)[0]
+                mode = find_mode(model, mode and mode.point, _MODE_TOLERANCE)
+                frame = gaussian_at(mode, model.names)[0]
             summary = Summary.of(self.penalty, theta, frame)
             heights = summary.log_evidences(grid + 0 * theta).T + self.penalty.log_prior(grid)
             shares = softmax(heights, axis=1)
@@ -103,7 +111,7 @@ class Smoothed(Description):
             sds = np.sqrt(shares @ _GRID**2 - theta**2)
             if (abs(theta - summary.theta) < _SETTLED * sds).all():
                 break
-        return SmoothCoordinates(summary, theta, sds)
+        return SmoothCoordinates(summary, theta, sds), mode
 
     def own_coordinates(self, whiten: bool) -> SmoothCoordinates:
         own, theta = self.coordinates, self.coordinates.summary.theta
