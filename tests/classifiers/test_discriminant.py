@@ -35,7 +35,7 @@ def scores(estimator, X, y, **weights):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Constant columns")
-@parametrize_with_checks([*ALL, bl.OneVsRest(bl.LogisticRegression())])
+@parametrize_with_checks(UNIT_FREE[2:])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

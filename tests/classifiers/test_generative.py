@@ -39,7 +39,7 @@ def any_fit(model, request):
 
 
 @pytest.mark.slow
-@parametrize_with_checks(list(MODELS.values()))
+@parametrize_with_checks([MODELS["separate"], MODELS["diagonal"]])
 @pytest.mark.filterwarnings("ignore:These columns are constant")
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

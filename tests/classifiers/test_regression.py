@@ -17,7 +17,6 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayeslin as bl
 from bayeslin.inference import newton
@@ -299,13 +298,6 @@ def test_it_works_in_scikit_learns_tools(spector):
     np.testing.assert_array_equal(
         pickle.loads(pickle.dumps(best)).predict_proba(spector[0]), best.predict_proba(spector[0])
     )
-
-
-@pytest.mark.slow
-@parametrize_with_checks([bl.LogisticRegression(), bl.ProbitRegression()])
-@pytest.mark.filterwarnings("ignore:Constant columns")
-def test_scikit_learns_estimator_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.slow

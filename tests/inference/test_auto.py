@@ -17,6 +17,7 @@ from bayeslin.cli import main
 from bayeslin.inference import assessments
 from bayeslin.inference.auto import Assessment, Auto, Ladder, LadderStep
 from bayeslin.inference.base import Fit, Method, NotApplicableError
+from bayeslin.inference.ep_steps import EPSteps
 from tests.exact_posterior import exact, rare_level
 
 AUTO = bl.LogisticRegression(inference="auto", random_state=0)
@@ -132,6 +133,14 @@ def test_with_no_seed_a_sampled_choice_is_the_same_each_time():
     assert one.inference_ == "importance"
     np.testing.assert_array_equal(one.coef_, other.coef_)
     assert not one.estimated_shift_.any()
+
+
+def test_a_sparse_wide_table_is_sampled_as_the_dense_one_is(monkeypatch):
+    monkeypatch.setattr(EPSteps, "steps", lambda _: [])
+    X, y = np.random.default_rng(0).normal(size=(4, 30)), [0, 1, 0, 1]
+    dense, thin = (clone(AUTO).fit(rows, y) for rows in (X, sparse.csr_array(X)))
+    assert thin.inference_ == "importance"
+    np.testing.assert_allclose(thin.predict_proba(X), dense.predict_proba(X), atol=1e-6)
 
 
 def test_a_fit_without_an_evidence_borrows_the_closest_one():

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import multivariate_normal
 from sklearn.pipeline import make_pipeline
 
 import bayeslin as bl
@@ -107,10 +108,18 @@ def closed_forms():
         **{
             f"smooth_{name}": (
                 "mixed",
-                bl.LogisticRegression(formula="~ s(length, k=4, by=colour)", inference=name),
+                bl.LogisticRegression(formula="~ s(length, k=4)", inference=name),
             )
-            for name in ("laplace", "ep", "skew_ep", "mle")
+            for name in ("laplace", "ep", "skew_ep")
         },
+        "smooth_mle": (
+            "mixed",
+            bl.LogisticRegression(formula="~ s(length, k=4, by=colour)", inference="mle"),
+        ),
+        "ordinal_groups": (
+            "supports",
+            bl.OrdinalRegression(formula="~ (1 | colour)", order=[*"bac"], inference="laplace"),
+        ),
         "wide": (
             "wide",
             bl.LogisticRegression(prior=bl.GaussianPrior(0.1, 0.2), inference="laplace"),
@@ -146,7 +155,7 @@ def fit(table, estimator):
         return estimator.fit(X, y)
 
 
-def comparison():
+def comparison(**settings):
     X, y = tables()["two"]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -158,7 +167,14 @@ def comparison():
             y_test=y[:6],
             reference=SHORT_RUN,
             random_state=0,
+            **settings,
         )
+
+
+def own_methods():
+    draws = np.random.default_rng(0).normal(size=(400, 3))
+    table = pd.DataFrame(draws, columns=["intercept", "length", "width"])
+    return comparison(methods={"gaussian": multivariate_normal(np.zeros(3)), "draws": table})
 
 
 def model_comparison():
@@ -203,6 +219,7 @@ def main():
     sampled = bl.GaussianClassifier(inference=SHORT_RUN, random_state=0)
     samples |= {"gaussian_nuts": ("two", fit("two", sampled)), "comparison": ("two", comparison())}
     samples["model_comparison"] = "two", model_comparison()
+    samples["own_methods"] = "two", own_methods()
 
     folder.mkdir(exist_ok=True)
     index = folder / "index.json"
