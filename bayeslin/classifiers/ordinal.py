@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.captioned import captioned
 from bayeslin._util.messages import listing
-from bayeslin.classifiers.regression import BinaryRegression
+from bayeslin.classifiers.regression import METHODS_FOR_ANY_LINK
 from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.data.columns import TableLike
 from bayeslin.data.training import Training, declared_order, sorted_classes
@@ -95,7 +95,7 @@ class OrdinalRegression(RegressionClassifier):
     """
 
     fit_intercept = True
-    _methods = BinaryRegression._methods
+    _methods = METHODS_FOR_ANY_LINK
     _regression, _grouped = Ordinal, OrdinalGroups
     _takes_order = True
     _models_one_class = _fits_dask = _learns_in_batches = False

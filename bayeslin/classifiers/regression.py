@@ -18,6 +18,17 @@ from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
 from bayeslin.likelihoods.softmax import Softmax
 
+METHODS_FOR_ANY_LINK = (
+    Laplace,
+    SkewEP,
+    ExpectationPropagation,
+    MaximumLikelihood,
+    MaximumPosterior,
+    Importance,
+    NUTS,
+    Auto,
+)
+
 
 class LogisticRegression(RegressionClassifier):
     """Bayesian logistic regression, and softmax regression past two classes.
@@ -128,16 +139,7 @@ class BinaryRegression(RegressionClassifier):
     """Regression for two classes only, under the likelihood `_link`."""
 
     _link: ClassVar[Likelihood]
-    _methods = (
-        Laplace,
-        SkewEP,
-        ExpectationPropagation,
-        MaximumLikelihood,
-        MaximumPosterior,
-        Importance,
-        NUTS,
-        Auto,
-    )
+    _methods = METHODS_FOR_ANY_LINK
 
     def _likelihood(self, classes: int, gaussian_prior: bool) -> Likelihood:
         if classes > 2:

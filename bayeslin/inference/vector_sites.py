@@ -32,9 +32,13 @@ _MOST_DIRECTIONS, _POWER_STEPS = 4, 6
 
 
 class _Tilted(NamedTuple):
-    """Some rows' tilted distributions. The scores are their mean under q plus `root` @ x."""
+    """Some rows' tilted distributions. The scores are their mean under q plus `root` @ x.
+
+    `dual` takes a slope in x to one in the scores.
+    """
 
     root: Array
+    dual: Array
     # Points x, as (rows, scores, points), and each one's share of the tilted less its share of q.
     x: Array
     excess: Array
@@ -70,27 +74,27 @@ class VectorSites:
 
     def refined(self, q: Product, sites: Array) -> tuple[Array, Array]:
         """Each row's new site, and the ln of the constant that its present site lacks."""
-        identity = np.eye(q.mean.shape[1])
 
         def moments(tilted: _Tilted) -> tuple[Array, ...]:
-            return tilted.root, tilted.log_mass, *tilted.moments()
+            return tilted.root, tilted.dual, tilted.log_mass, *tilted.moments()
 
-        root, log_mass, mean, cov = self._of_tilted(moments, q, sites)
+        root, dual, log_mass, mean, cov = self._of_tilted(moments, q, sites)
+        identity = np.eye(mean.shape[1])
         # Far from q the points say little, so no variance is more than halved at once.
         lowest = np.linalg.eigvalsh(cov)[:, :1, None]
         precision = np.linalg.inv(identity + (cov - identity) / np.maximum(2 - 2 * lowest, 1))
         # Step 3: the site that gives the cavity those moments (10.207).
-        tau, power, inverse = sites[..., :-1], self.power[:, None, None], np.linalg.inv(root).mT
+        tau, power = sites[..., :-1], self.power[:, None, None]
         curvatures, axes = np.linalg.eigh(root.mT @ tau @ root + (precision - identity) / power)
         # A log-concave likelihood's site has no negative curvature, but for the points' error.
-        half = inverse @ axes * np.sqrt(np.maximum(curvatures, 0))[:, None]
-        change, pull = half @ half.mT - tau, np.matvec(inverse @ precision / power, mean)
+        half = dual @ axes * np.sqrt(np.maximum(curvatures, 0))[:, None]
+        change, pull = half @ half.mT - tau, np.matvec(dual @ precision / power, mean)
         return sites + np.dstack([change, pull + np.matvec(change, q.mean)]), log_mass / self.power
 
     def cumulants(self, q: Product, sites: Array) -> Cumulants:
         def cubes(tilted: _Tilted) -> tuple[Array, ...]:
             directions, sizes = zip(*_cubes(tilted.x, tilted.excess), strict=True)
-            return np.linalg.solve(tilted.root.mT, np.dstack(directions)).mT, np.column_stack(sizes)
+            return (tilted.dual @ np.dstack(directions)).mT, np.column_stack(sizes)
 
         mixes, third = self._of_tilted(cubes, q, sites)
         rows = np.repeat(np.arange(len(third)), third.shape[1])
@@ -117,18 +121,29 @@ class VectorSites:
         """Steps 1 and 2: take each site out of q, and put its likelihood in (10.205, 10.206)."""
         mean, variance, power = q.mean[rows], q.variance[rows], self.power[rows]
         tau, nu, boundaries = sites[rows, :, :-1], sites[rows, :, -1], self._boundaries[rows]
-        root = cholesky_root(variance)
+        likelihood, labels = self.model.likelihood, self.model.labels[rows]
+        root, dual = _roots(variance, likelihood.rests_on(labels))
         x, shares = _points(boundaries @ root, np.matvec(boundaries, mean))
         steps, slope = root @ x, nu - np.matvec(tau, mean)
         log_site = np.vecmat(slope, steps) - np.einsum("nms,nms->ns", tau / 2 @ steps, steps)
         steps += mean[:, :, None]
-        log_p = self.model.likelihood.log_likelihood(steps, self.model.labels[rows])
-        log_ratio = power[:, None] * (log_p - log_site)
+        log_ratio = power[:, None] * (likelihood.log_likelihood(steps, labels) - log_site)
         top = log_ratio.max(axis=1)
         tilted = shares * np.exp(log_ratio - top[:, None])
         total = tilted.sum(axis=1)
         log_mass = top + np.log(total) - power * np.vecdot(nu + slope, mean) / 2
-        return _Tilted(root, x, tilted / total[:, None] - shares, log_mass)
+        return _Tilted(root, dual, x, tilted / total[:, None] - shares, log_mass)
+
+
+def _roots(variance: Array, mixes: Array | None) -> tuple[Array, Array]:
+    """`root` and `dual`, for an x that spans these mixes of each row's scores, or else them all."""
+    if mixes is None:
+        root = cholesky_root(variance)
+        return root, np.linalg.inv(root).mT
+    # A mix of zeros has an x that moves nothing.
+    unused = np.eye(mixes.shape[1]) * ~mixes.any(axis=2, keepdims=True)
+    dual = np.linalg.solve(cholesky_root(mixes @ variance @ mixes.mT + unused), mixes).mT
+    return variance @ dual, dual
 
 
 def _points(slopes: Array, heights: Array) -> tuple[Array, Array]:

@@ -115,6 +115,11 @@ class Cumulative(Likelihood):
         cuts = (rank - [0, 1]).clip(0, last - 1)
         return np.where(cuts < rank, -1.0, 1.0)[:, :, None] * np.eye(last)[cuts]
 
+    def rests_on(self, labels: Array) -> Array:
+        """The cuts above and below a row's level. At an end of the scale one is all zeros."""
+        rank = self._ranks[labels, None, None]
+        return 1.0 * (rank - [[0], [1]] == np.arange(len(self.ranks) - 1))
+
     def log_proba(self, scores: Array) -> Array:
         z = _rising(-scores)
         return self._log_steps(*(self.link.log_p(z, np.array(t)) for t in (True, False)))
