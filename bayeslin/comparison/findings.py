@@ -120,13 +120,16 @@ class Findings(Stored):
 
     @cached_property
     def second_mode(self) -> SecondMode | None:
+        if self._modes and not self.tolerances.weighs_modes:
+            return self._modes.second_mode_by_share()
         return self._modes.second_mode(self._limits_on_figures) if self._modes else None
 
     def refuted_by_modes(self, question: str, label: str) -> str | None:
         """The parameter on which the modes' masses show that a fit differs, where draws cannot."""
         record = self.records[label]
         figures = {"coefficients": [0] if record.is_point else [0, 1], "intervals": [2, 3]}
-        if self.trusted or question not in figures or label not in self._gaps_from_modes:
+        may_refute = self.tolerances.weighs_modes and not self.trusted
+        if not (may_refute and question in figures and label in self._gaps_from_modes):
             return None
         excess = self._gaps_from_modes[label][figures[question]].max(axis=0)
         return str(self.names[excess.round(5).argmax()]) if excess.max() > 1 else None
@@ -246,7 +249,7 @@ class Findings(Stored):
         records = (self.reference, *self.records.values())
         heavy = heavy_tailed(record.quantities for record in records)
         # A light second mode looks like a heavy tail, and a median would hide it.
-        heavy = (heavy & (self.second_mode is None)) | self.robust
+        heavy = (heavy & (not (self.second_mode and self.tolerances.weighs_modes))) | self.robust
         if self.reference.quantities is None:
             return heavy
         # A yes or no that is nearly certain has a central interval of no width.

@@ -5,7 +5,7 @@ posterior is pictured as the mixture of its modes' Laplace fits, and reweighed.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -91,6 +91,13 @@ class ModeMixture(Stored):
         first, second, mass, visited = map(float, found)
         name = str(self.names[j])
         return SecondMode(name, first, second, mass, visited, bool(strays), self.remedy)
+
+    def second_mode_by_share(self) -> SecondMode | None:
+        """As formats 1 and 2 judged: a mode of 5% is missed if it has under a fifth of its due."""
+        due, drawn = (self.masses / (self.masses + self.masses[0]))[1:], self.visits.mean(0)[1:]
+        missed = ((due > 0.05) & (drawn < due / 5)) | (1 - drawn < (1 - due) / 5)
+        found = self.second_mode()
+        return found and replace(found, missed=bool(missed.any()))
 
     def sure_gaps(self, places: Array, figures: Array, margins: Array) -> Array:
         """How far a fit's figures, each known to within its margin, surely are from the truth.

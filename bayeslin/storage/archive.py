@@ -6,22 +6,18 @@ import zipfile
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.files import atomic_path
-from bayeslin.storage.codec import Decoder, UnknownTagError
+from bayeslin.storage.codec import Decoder, NewerFormatError
 from bayeslin.storage.migrations import current_version
 
 _DOCUMENT = "bayeslin.json"
 # Where a zip file's first member has its name, which is there even if the file is cut short.
 _NAME_OFFSET = 30
-
-
-class _NewerFormatError(Exception):
-    pass
 
 
 def _is_archive(path: Path) -> bool:
@@ -59,8 +55,8 @@ def read_archive(path: Path) -> Any:
         raise ValueError(f"{path} is not a file that bayeslin saved, or is cut short.")
     with path.open("rb") as stream:
         try:
-            return _read(stream, path.stat().st_size)
-        except _NewerFormatError as error:
+            return _read(zipfile.ZipFile(stream), path.stat().st_size)
+        except NewerFormatError as error:
             raise ValueError(
                 f"{path} is from a newer bayeslin than this one, {version('bayeslin')}: {error}. "
                 "Upgrade bayeslin to load it."
@@ -71,28 +67,24 @@ def read_archive(path: Path) -> Any:
             ) from error
 
 
-def _read(stream: IO[bytes], size: int) -> Any:
-    with zipfile.ZipFile(stream) as archive:
-        # Nothing is unpacked, so no file can ask for much more memory than its own size.
-        members = archive.infolist()
-        if sum(m.file_size for m in members) > size or any(m.compress_type for m in members):
-            raise ValueError("its members are compressed, or larger than the file")
+def _read(archive: zipfile.ZipFile, size: int) -> Any:
+    # Nothing is unpacked, so no file can ask for much more memory than its own size.
+    members = archive.infolist()
+    if sum(m.file_size for m in members) > size or any(m.compress_type for m in members):
+        raise ValueError("its members are compressed, or larger than the file")
+    document = json.loads(archive.read(_DOCUMENT))
+    found, writer = document["version"], document["written_by"]
+    if found > current_version():
+        raise NewerFormatError(f"release {writer} wrote it in format {found}")
+    if found < 1:
+        raise ValueError(f"there is no format {found}")
 
-        @cache
-        def array(number: int) -> Array:
-            # Reading a member whole checks its CRC before its header is believed.
-            stored = np.load(io.BytesIO(archive.read(f"{number}.npy")), allow_pickle=False)
-            if found > 1 and stored.shape != (saved := tuple(document["shapes"][number])):
-                raise ValueError(f"{number}.npy has shape {stored.shape}, and was saved as {saved}")
-            return stored
+    @cache
+    def array(number: int) -> Array:
+        # Reading a member whole checks its CRC before its header is believed.
+        stored = np.load(io.BytesIO(archive.read(f"{number}.npy")), allow_pickle=False)
+        if found > 1 and stored.shape != (saved := tuple(document["shapes"][number])):
+            raise ValueError(f"{number}.npy has shape {stored.shape}, and was saved as {saved}")
+        return stored
 
-        document = json.loads(archive.read(_DOCUMENT))
-        found, writer = document["version"], document["written_by"]
-        if found > current_version():
-            raise _NewerFormatError(f"release {writer} wrote it in format {found}")
-        if found < 1:
-            raise ValueError(f"there is no format {found}")
-        try:
-            return Decoder(array, found).decode(document["value"])
-        except UnknownTagError as error:
-            raise _NewerFormatError(f"release {writer} stored a {error} in it") from None
+    return Decoder(array, found).decode(document["value"])

@@ -11,13 +11,13 @@ from sklearn.pipeline import Pipeline
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
-from bayeslin.storage.migrations import migrate
+from bayeslin.storage.migrations import NEW_TAGS, migrate
 from bayeslin.storage.tags import CLASSES, class_of, tag_of
 from bayeslin.storage.values import FORMS
 
 
-class UnknownTagError(Exception):
-    """A later release may add tags without a new version of the format."""
+class NewerFormatError(Exception):
+    """A file has a later version, or a tag that a later release added without one."""
 
 
 def state_of(stored: Any) -> dict[str, Any]:
@@ -44,7 +44,8 @@ class Encoder:
             return {"array": self._number(value)}
         if tag := tag_of(kind):
             return {tag: {name: self.encode(item) for name, item in state_of(value).items()}}
-        if not _would_lose_behaviour(value):
+        # The form of a base class would not stand in for these.
+        if kind is Pipeline or not isinstance(value, Pipeline | Enum):
             for tag, form in FORMS.items():
                 if isinstance(value, form.kind):
                     return {tag: self.encode(form.split(value))}
@@ -59,12 +60,6 @@ class Encoder:
             self._numbers[id(array)] = len(self.arrays)
             self.arrays.append(array)
         return self._numbers[id(array)]
-
-
-def _would_lose_behaviour(value: Any) -> bool:
-    """Whether the value has a form only through a base class that would not stand in for it."""
-    is_own_pipeline = isinstance(value, Pipeline) and type(value) is not Pipeline
-    return is_own_pipeline or isinstance(value, Enum)
 
 
 @dataclass(frozen=True)
@@ -85,12 +80,12 @@ class Decoder:
         if tag in FORMS:
             return FORMS[tag].join(*self.decode(contents))
         state = {name: self.decode(item) for name, item in contents.items()}
-        return _restore(*migrate((tag, state), self.version))
+        if (tag := NEW_TAGS.get(tag, tag)) not in CLASSES:
+            raise NewerFormatError(f"it holds a {tag!r}")
+        return _restore(tag, migrate(tag, state, self.version))
 
 
 def _restore(tag: str, state: dict[str, Any]) -> Any:
-    if tag not in CLASSES:
-        raise UnknownTagError(repr(tag))
     kind = class_of(tag)
     if is_dataclass(kind):
         wrong = set(state) ^ {item.name for item in fields(kind)}

@@ -4,7 +4,7 @@ When a stored class gains, loses or renames a field, or a field changes its mean
 `STEPS`. That raises the format's version. Then run `tests/storage/write_samples.py`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -14,20 +14,8 @@ from sklearn.pipeline import Pipeline
 from bayeslin.storage.tags import class_at, class_of, tag_of
 
 Fields: TypeAlias = dict[str, Any]
-# A stored object: its tag, and its fields by name, already decoded.
-Entry: TypeAlias = tuple[str, Fields]
-
-
-def _step(
-    changes: Mapping[str, Callable[[Fields], Fields]], new_tags: Mapping[str, str]
-) -> Callable[[Entry], Entry]:
-    """A step that changes the fields and tags of some entries, and leaves the others."""
-
-    def step(entry: Entry) -> Entry:
-        tag, fields = entry
-        return new_tags.get(tag, tag), changes[tag](fields) if tag in changes else fields
-
-    return step
+# By today's tag, what to do to an object's fields, which are already decoded.
+Step: TypeAlias = dict[str, Callable[[Fields], Fields]]
 
 
 def _regression_to_2(fields: Fields) -> Fields:
@@ -121,7 +109,7 @@ def _sweep_to_2(fields: Fields) -> Fields:
     return kept | {"table": table, "axis_label": fields["_axis_label"], "robust": fields["_robust"]}
 
 
-_TO_VERSION_2 = {
+_TO_VERSION_2: Step = {
     "column": lambda fields: fields | {"spare": ()},
     "columns": lambda fields: fields | {"formula": None},
     "design": lambda fields: fields | {"many_valued": (), "value_pairs": (), "spare_sd": 0.0},
@@ -130,7 +118,7 @@ _TO_VERSION_2 = {
     "gaussian_classifier": _generative_to_2,
     "naive_bayes": _generative_to_2,
     "tolerances": _tolerances_to_2,
-    "measured": _measured_to_2,
+    "record": _measured_to_2,
     "comparison": _comparison_to_2,
     "check": _check_to_2,
     "sweep": _sweep_to_2,
@@ -189,30 +177,20 @@ def _grouped_to_3(fields: Fields) -> Fields:
     return kept | {"term": term, "heavy_tailed": False, "u": fields.get("u"), "smooths": None}
 
 
-_GROUPED = [
-    f"{kind}_predictor" for kind in ("nested", "marginal_maximum", "drawn_groups", "grouped")
-]
-_PREDICTORS = [
-    *(f"{kind}_regression_predictor" for kind in ("gaussian", "skew", "sampled", "weighted")),
-    *(f"{kind}_process_predictor" for kind in ("gaussian", "skew", "sampled")),
-    "wide_predictor",
-    # What a pickle of any of them opens as.
-    "latent_predictor",
-]
-_TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
+_TO_VERSION_3: Step = {
     "logistic_regression": _regression_to_3,
     "probit_regression": _regression_to_3,
     "cloglog_regression": _regression_to_3,
     "gaussian_process_classifier": _weighting_to_3,
-    # Its verdicts on decisions stay as they were saved.
-    "tolerances": lambda fields: fields | {"allows_ties": False},
-    "past_modes": lambda fields: {"pull": fields["average"], "level": 0.0},
+    # Its verdicts on decisions, and under several modes, stay as they were saved.
+    "tolerances": lambda fields: fields | {"allows_ties": False, "weighs_modes": False},
+    "past_batches": lambda fields: {"pull": fields["average"], "level": 0.0},
     "skew_correction": _skew_correction_to_3,
     "skew_posterior": lambda fields: vars(fields["correction"].applied_to(fields["gaussian"])),
-    **dict.fromkeys(_PREDICTORS, _predictor_to_3),
+    "latent_predictor": _predictor_to_3,
     # It goes on taking the `spare` levels that it kept, and no others.
     "accepts": lambda fields: fields | {"unknown_levels": False},
-    **dict.fromkeys(_GROUPED, _grouped_to_3),
+    "grouped_predictor": _grouped_to_3,
     "nested_posterior": lambda fields: fields | {"skewness": None},
     "group_covariance": lambda fields: fields | {"term_centres": 0 * fields["term_scales"]},
     "columns": lambda fields: fields | {"reading": ()},
@@ -220,24 +198,23 @@ _TO_VERSION_3: dict[str, Callable[[Fields], Fields]] = {
     "model_predictor": lambda fields: fields | {"prefixes": {}},
 }
 
-NEW_TAGS = {"measured": "record", "past_modes": "past_batches"}
-NEW_TAGS |= dict.fromkeys(_PREDICTORS, "latent_predictor")
-NEW_TAGS |= dict.fromkeys(_GROUPED, "grouped_predictor")
+# The step at index i takes version i + 1 to version i + 2.
+STEPS = [_TO_VERSION_2, _TO_VERSION_3]
 
-# The step at index i takes any entry of version i + 1 to version i + 2.
-STEPS: list[Callable[[Entry], Entry]] = [
-    _step(_TO_VERSION_2, NEW_TAGS),
-    _step(_TO_VERSION_3, NEW_TAGS),
-]
-# A pickle names today's class. This gives the tag that it had in a version, where that differs.
-FORMER_TAGS = {("record", 1): "measured"}
+# From the tags that are no longer written to today's.
+NEW_TAGS = {"measured": "record", "past_modes": "past_batches"}
+_LATENT = ["wide", "weighted_regression"]
+_LATENT += [f"{q}_{m}" for q in ("gaussian", "skew", "sampled") for m in ("regression", "process")]
+_GROUPED = ["nested", "marginal_maximum", "drawn_groups"]
+NEW_TAGS |= {f"{kind}_predictor": "latent_predictor" for kind in _LATENT}
+NEW_TAGS |= {f"{kind}_predictor": "grouped_predictor" for kind in _GROUPED}
 
 
 def current_version() -> int:
     return len(STEPS) + 1
 
 
-def migrate(entry: Entry, version: int) -> Entry:
+def migrate(tag: str, fields: Fields, version: int) -> Fields:
     for step in STEPS[version - 1 :]:
-        entry = step(entry)
-    return entry
+        fields = step[tag](fields) if tag in step else fields
+    return fields

@@ -7,9 +7,9 @@ same fields either way.
 from dataclasses import fields, is_dataclass
 from functools import cache, cached_property
 
-from bayeslin.storage.migrations import FORMER_TAGS, NEW_TAGS, Fields, current_version, migrate
-from bayeslin.storage.moved import MOVED
-from bayeslin.storage.tags import CLASSES, class_at, tag_of
+from bayeslin.storage.migrations import NEW_TAGS, Fields, current_version, migrate
+from bayeslin.storage.moved import FORMER_MODULES, MOVED
+from bayeslin.storage.tags import CLASSES, class_at, class_of, tag_of
 
 # A pickle without this key is of version 1.
 VERSION_KEY = "_bayeslin_format"
@@ -23,7 +23,7 @@ def versioned_state(stored: object) -> Fields:
 def pickled_class(tag: str) -> type:
     if (tag := NEW_TAGS.get(tag, tag)) not in CLASSES:
         raise ValueError(f"This pickle holds a {tag!r} of a newer bayeslin. Upgrade bayeslin.")
-    return class_at(CLASSES[tag])
+    return class_of(tag)
 
 
 def migrated_state(kind: type, pickled: Fields) -> Fields:
@@ -40,7 +40,7 @@ def migrated_state(kind: type, pickled: Fields) -> Fields:
     state = _without_caches(kind, state)
     # A user's subclass migrates as the class of ours that it extends.
     if tag := next(filter(None, map(tag_of, kind.__mro__)), None):
-        _, state = migrate((FORMER_TAGS.get((tag, version), tag), state), version)
+        state = migrate(tag, state, version)
     if is_dataclass(kind) and tag_of(kind):
         # This also drops the caches that have since lost their names.
         return {item.name: state[item.name] for item in fields(kind)}
@@ -58,11 +58,15 @@ def _cached_names(kind: type) -> frozenset[str]:
 
 
 def is_former_module(module: str) -> bool:
-    """Whether old pickles name this module, or one inside it."""
+    """Whether old pickles may name this module, or one inside it."""
+    former = [f"{at}.{name}." for at, names in FORMER_MODULES.items() for name in names.split()]
+    if f"{module}.".startswith(tuple(former)):
+        return True
     return any(f"bayeslin.{path}".startswith((f"{module}:", f"{module}.")) for path in MOVED)
 
 
 def moved_class(module: str, name: str) -> type | None:
     """Today's class for one that was `name` in `module`."""
-    home = MOVED.get(f"{module.removeprefix('bayeslin.')}:{name}")
-    return class_at(CLASSES.get(home, home)) if home else None
+    spelt = (tag for tag in CLASSES | NEW_TAGS if tag.replace("_", "") == name.lower())
+    home = MOVED.get(f"{module.removeprefix('bayeslin.')}:{name}") or next(spelt, "")
+    return class_at(CLASSES.get(NEW_TAGS.get(home, home), home)) if home else None

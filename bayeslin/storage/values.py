@@ -38,11 +38,7 @@ def _objects(shape: tuple[int, ...], *items: Any) -> Array:
 
 
 _BIT_GENERATORS = {
-    "MT19937": np.random.MT19937,
-    "PCG64": np.random.PCG64,
-    "PCG64DXSM": np.random.PCG64DXSM,
-    "Philox": np.random.Philox,
-    "SFC64": np.random.SFC64,
+    name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 }
 
 
@@ -74,20 +70,9 @@ def _frame(index: pd.Index, names: pd.Index, *columns: Any) -> pd.DataFrame:
 
 
 _KERNELS = {
-    kind.__name__: kind
-    for kind in (
-        kernels.ConstantKernel,
-        kernels.DotProduct,
-        kernels.ExpSineSquared,
-        kernels.Exponentiation,
-        kernels.Matern,
-        kernels.PairwiseKernel,
-        kernels.Product,
-        kernels.RationalQuadratic,
-        kernels.RBF,
-        kernels.Sum,
-        kernels.WhiteKernel,
-    )
+    name: kind
+    for name, kind in vars(kernels).items()
+    if isinstance(kind, type) and issubclass(kind, kernels.Kernel)
 }
 
 

@@ -186,7 +186,7 @@ def test_an_older_fit_whose_class_totals_show_weights_must_be_told_them():
     for weights, common in ((None, 1), (TABLE.x**2, None)):
         fields = dict(vars(model.fit(TABLE, sample_weight=weights)))
         del fields["_common_weight"]
-        assert migrate(("logistic_regression", fields), 2)[1]["_common_weight"] == common
+        assert migrate("logistic_regression", fields, 2)["_common_weight"] == common
 
 
 def test_a_summary_names_a_prior_only_if_the_method_uses_it():

@@ -236,7 +236,7 @@ def test_a_fit_of_format_2_predicts_its_spare_levels_as_the_baseline_plus_noise(
     X, y = table()
     fit = laplace().fit(X[["a"]], y)
     (column,), design = fit._columns.items, fit._predictor.design
-    _, accepts = migrate(("accepts", {"categories": True, "missing": False}), 2)
+    accepts = migrate("accepts", {"categories": True, "missing": False}, 2)
     items = (replace(column, spare=("s",)),)
     fit._columns = replace(fit._columns, items=items, accepts=Accepts(**accepts))
     fit._predictor = replace(fit._predictor, term=FixedTerm(replace(design, columns=fit._columns)))

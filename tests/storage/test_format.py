@@ -84,10 +84,7 @@ def test_every_class_that_a_fit_can_hold_has_one_tag():
 
 
 def test_a_migration_step_reaches_old_files_only(monkeypatch, tmp_path):
-    def mark(record):
-        tag, state = record
-        return tag, (state | {"name": state["name"] + "!"} if tag == "column" else state)
-
+    mark = {"column": lambda state: state | {"name": state["name"] + "!"}}
     old = tmp_path / "old"
     fit(*closed_forms()["probit"]).save(old)
     monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, mark])

@@ -220,10 +220,7 @@ def test_every_stored_class_records_its_format_in_a_pickle():
 
 
 def test_a_migration_step_reaches_old_pickles_only(monkeypatch):
-    def mark(entry):
-        tag, state = entry
-        return tag, (state | {"name": state["name"] + "!"} if tag == "column" else state)
-
+    mark = {"column": lambda state: state | {"name": state["name"] + "!"}}
     old = pickle.dumps(old_fit("probit")[0])
     monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, mark])
     new = pickle.dumps(pickle.loads(old))

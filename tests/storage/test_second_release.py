@@ -2,12 +2,16 @@
 
 import json
 import pickle
+import pkgutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from sklearn.base import clone
 
 import bayeslin as bl
+from bayeslin.storage.migrations import NEW_TAGS
+from bayeslin.storage.tags import class_of
 from tests.storage.write_second_release import FOLDER, fit_answers, result_answers, tables
 
 # The samples are small and say so, and scikit-learn warns of any other release's pickles.
@@ -53,3 +57,21 @@ def test_a_comparison_keeps_its_verdicts_and_prints():
     for column in "shift", "max_gap":
         np.testing.assert_allclose(found[column], old[column], 1e-6, 1e-9)
     assert f"Coefficients: {old['verdicts'][0]}." in str(result)
+
+
+@pytest.mark.parametrize("name", INDEX["modes"])
+def test_a_comparison_under_a_t_prior_keeps_its_verdicts_and_names_the_other_mode(name, tmp_path):
+    result, old = unpickled("modes")[name], INDEX["modes"][name]["verdicts"]
+    result.save(tmp_path / "again")
+    assert result_answers(bl.load(tmp_path / "again"))["verdicts"] == old
+    assert "has several modes" in " ".join(str(result).split())
+    # A new comparison would judge the same draws otherwise.
+    afresh = replace(result, tolerances=replace(result.tolerances, weighs_modes=True))
+    assert result_answers(afresh)["verdicts"] != old
+
+
+def test_every_class_is_found_under_the_path_that_format_2_pickled():
+    """If this fails, see bayeslin/storage/moved.py."""
+    for path, tag in INDEX["classes"].items():
+        if tag != "past_modes":
+            assert pkgutil.resolve_name(path) is class_of(NEW_TAGS.get(tag, tag)), path

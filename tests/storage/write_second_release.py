@@ -68,6 +68,30 @@ def result_answers(result):
     }
 
 
+def under_a_t_prior():
+    """Comparisons whose reference stays at one mode. The other has half the mass, or 2% of it."""
+    two_peaks, resampled = (runpy.run_path(f"tests/{m}.py") for m in ("two_peaks", "resampled"))
+    x, y = resampled["simulated"](300, [3.0])
+    repeated = x + 1e-2 * np.random.default_rng(1).normal(size=(300, 2))
+    for name, prior, data in [
+        ("half", bl.StudentTPrior(1, [5, 0.1, 0.1]), (repeated, y)),
+        (
+            "light",
+            bl.StudentTPrior(7, [10, 0.01]),
+            (two_peaks["Z"][:130, None], two_peaks["Y"][:130]),
+        ),
+    ]:
+        model, nuts = bl.LogisticRegression(prior=prior), bl.NUTS(draws=600, chains=2)
+        yield name, bl.compare(model, *data, reference=nuts, random_state=0)
+
+
+def stored_paths():
+    """Of every class that has a tag, with that tag."""
+    from bayeslin.storage.tags import CLASSES, class_of
+
+    return {f"{class_of(tag).__module__}:{class_of(tag).__name__}": tag for tag in CLASSES}
+
+
 def main():
     FOLDER.mkdir(exist_ok=True)
     X, y, new = tables()
@@ -89,9 +113,12 @@ def main():
     # A check of the first release, as the second pickled it again.
     first = Path("tests/storage/released/check.pickle").read_bytes()
     pickled["first_check"] = pickle.loads(first)
+    pickled["modes"] = dict(under_a_t_prior())
     for name, value in pickled.items():
         (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps(value))
     answers = {"fits": index, "comparison": result_answers(pickled["comparison"])}
+    answers["modes"] = {name: result_answers(one) for name, one in pickled["modes"].items()}
+    answers["classes"] = stored_paths()
     (FOLDER / "index.json").write_text(json.dumps(answers) + "\n")
 
 

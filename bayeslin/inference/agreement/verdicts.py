@@ -41,6 +41,8 @@ class Tolerances(Stored):
     follows_rare_class: bool = False
     # Whether a row that the reference cannot place counts against no fit.
     allows_ties: bool = True
+    # Whether a mode is judged by its effect on the figures, or only by its share of the mass.
+    weighs_modes: bool = True
 
     @classmethod
     def read(cls, given: Mapping[str, float] | None) -> Self:
