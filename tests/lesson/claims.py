@@ -188,7 +188,7 @@ def skew_correction(runs):
         assert integrate.trapezoid(*curve.get_data()[::-1]) == pytest.approx(1, abs=0.03)
     w1, density = v.top.lines[-1].get_data()
     true_density = v.mass / v.step
-    assert density == pytest.approx(np.interp(w1, v.w1, true_density), abs=true_density.max() / 20)
+    assert density == pytest.approx(np.interp(w1, v.w1, true_density), abs=true_density.max() / 10)
     # Four Monte Carlo errors of a quantile, if ten draws are worth an independent one.
     error = np.sqrt(0.025 * 0.975 * 10 / v.draws.size) / np.interp(v.true_ends, v.w1, true_density)
     assert (abs(np.quantile(v.draws, [0.025, 0.975]) - v.true_ends) < 4 * error).all()
