@@ -41,14 +41,15 @@ def examples(page):
 
 
 def run(page, folder):
-    """Each of the page's examples, with what it prints."""
+    """Each of the page's examples, with what it prints. One that says `# warns` must do so."""
     (folder / "models").symlink_to(ROOT / "models")
     namespace, outputs = {"__name__": "__main__"}, []
     # Or pandas would fit its tables to the terminal.
     wide = pd.option_context("display.width", 100, "display.max_columns", 20)
     with contextlib.chdir(folder), wide:
         for block in examples(page):
-            with contextlib.redirect_stdout(io.StringIO()) as printed:
+            warns = pytest.warns() if "# warns" in block["code"] else contextlib.nullcontext()
+            with warns, contextlib.redirect_stdout(io.StringIO()) as printed:
                 if block["language"] == "python":
                     exec(compile(block["code"], page.name, "exec"), namespace)
                 else:
@@ -61,7 +62,7 @@ def run(page, folder):
 def is_fresh(shown, printed):
     """Whether the words are the same, and the decimals within 3% or one in their last place.
 
-    Another processor rounds otherwise, and gets other draws. A last line of `...` cuts it short.
+    Another processor rounds otherwise, and gets other draws. A last word of `...` cuts it short.
     """
     old, new = (DECIMAL.sub(r" \1 ", text).split() for text in (shown, printed))
     if old[-1:] == ["..."]:
@@ -121,7 +122,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in MANUAL if page.relative_to(ROOT).as_posix() not in readme] == []
+    topics = [page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/*/*.md")]
+    assert [page for page in topics if page not in readme] == []
 
 
 def test_the_reference_lists_every_public_name():
