@@ -16,8 +16,9 @@ from bayeslin.data.response import Counts, read_response
 from bayeslin.data.sample import Sample
 from bayeslin.data.training import read_labels, read_weights, refuse_misaligned
 from bayeslin.formulas.calls import means_level
+from bayeslin.formulas.parsing import sides
 from bayeslin.formulas.syntax import Node
-from bayeslin.formulas.uses import has_group_terms, sides
+from bayeslin.formulas.uses import has_group_terms
 
 # Counts are plainly overdispersed at this many times the binomial variance, if chance is ruled out.
 _PLAIN_DISPERSION = 2.0

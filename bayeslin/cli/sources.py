@@ -22,7 +22,8 @@ from bayeslin.classifiers.pipelines import final_step
 from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.cli.models import DEFAULT_MODEL, MODELS
 from bayeslin.formulas.calls import means_level
-from bayeslin.formulas.uses import grouping_columns, sides
+from bayeslin.formulas.parsing import sides
+from bayeslin.formulas.uses import grouping_columns
 from bayeslin.pymc_model.reading import is_model
 from bayeslin.tables.labelled import TableReader, note_omissions
 from bayeslin.tables.readers import Table

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from bayeslin.data.batches import with_declared_levels
 from bayeslin.data.columns import Accepts, Column, Columns, TableLike, named_table
 from bayeslin.data.training import read_weights
-from bayeslin.formulas.bases import as_counts
 from bayeslin.formulas.expressions import Expression
 from bayeslin.formulas.formula import Formula
 from bayeslin.formulas.groups import GroupTerm, levels_of
@@ -75,7 +74,10 @@ def _learner(columns: Columns, X: TableLike, sample_weight: ArrayLike | None) ->
     values = columns.read(X)
     weights = read_weights(sample_weight, len(values))
     # Rows of weight zero are checked with the others. Then all is learned again without them.
-    counts = as_counts(weights) if weights.all() else np.ones(len(values))
+    counts = weights if weights.all() else np.ones(len(values))
+    if (counts != counts.round()).any():
+        # Weights that are not whole have no natural unit.
+        counts = counts / counts.mean()
     return Learner(columns.items, values, counts, columns.accepts.missing)
 
 

@@ -10,8 +10,8 @@ from bayeslin._util.messages import labelling_rows, listing, row_at
 from bayeslin.data.columns import Accepts, Column, Columns, TableLike, named_table
 from bayeslin.formulas import calls
 from bayeslin.formulas.learning import Learner
+from bayeslin.formulas.parsing import sides
 from bayeslin.formulas.syntax import MistakeError, Node, pointing_into, refuse_absent
-from bayeslin.formulas.uses import sides
 
 
 @dataclass(frozen=True, eq=False)

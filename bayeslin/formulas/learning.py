@@ -11,7 +11,7 @@ import pandas as pd
 from bayeslin._util.arrays import Array, is_rounding
 from bayeslin._util.messages import listing, warn
 from bayeslin._util.spellings import level_name
-from bayeslin.formulas import bases, calls
+from bayeslin.formulas import calls
 from bayeslin.formulas.coding import Coding, refuse_non_finite
 from bayeslin.formulas.contrasts import code_terms
 from bayeslin.formulas.expressions import COMPARISONS, OPERATIONS, Expression
@@ -20,6 +20,7 @@ from bayeslin.formulas.syntax import MistakeError, Node
 from bayeslin.formulas.terms import ExpandedTerms
 from bayeslin.formulas.variables import (
     MISSING,
+    POWER,
     Indicators,
     NaturalSpline,
     Polynomial,
@@ -45,7 +46,7 @@ class _Column(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """`X` is the training table as numbers, and `counts` its rows' weights."""
+    """`X` is the training table as numbers, and a row with `counts` of 3 acts as 3 rows."""
 
     columns: Sequence[_Column]
     X: Array
@@ -142,15 +143,19 @@ class Learner:
         return Expression("filled", (cells, Expression("number", value=float(mean))))
 
     def _standardised(self, call: Node, inner: Expression) -> Expression:
-        mean, sd = bases.mean_and_sd(self._values(call, inner), self.counts)
+        x = self._values(call, inner)
+        mean = float(np.average(x, weights=self.counts))
+        # The divisor is n − 1, as in R.
+        sd = float(np.sqrt(self.counts @ (x - mean) ** 2 / max(self.counts.sum() - 1, 1)))
         centred = Expression("sum", (inner, Expression("number", value=-mean)))
         if call.text == "center" or is_rounding(np.array(sd), np.array(mean)):
             return centred
         return Expression("/", (centred, Expression("number", value=sd)))
 
-    def _values(self, node: Node, expression: Expression) -> Array:
+    def _values(self, node: Node, expression: Expression, distinct: int = 0) -> Array:
         values = expression.values(self.X)
         refuse_non_finite(str(node), values)
+        _need_distinct(node, values, distinct)
         return values
 
     def _variable(self, node: Node) -> tuple[Variable, tuple[str, ...]]:
@@ -199,13 +204,10 @@ class Learner:
     ) -> Polynomial:
         argument = self.expression(x)
         order = 1 if degree is None else calls.whole_number(degree, 1, MAX_DEGREE)
+        powers = Polynomial(str(call), _numbered(call, order), argument, 1.0, (POWER,) * order)
         if raw is not None and calls.truth(raw):
-            constant, steps = 1.0, ((0.0, 1.0, 0.0),) * order
-        else:
-            values = self._values(call, argument)
-            _need_distinct(call, values, order + 1)
-            constant, steps = bases.orthonormal_recurrence(values, self.counts, order)
-        return Polynomial(str(call), _numbered(call, order), argument, constant, steps)
+            return powers
+        return powers.orthonormal(self._values(call, argument, distinct=order + 1), self.counts)
 
     def _spline(
         self,
@@ -216,8 +218,7 @@ class Learner:
         degree: Node | None = None,
     ) -> Spline:
         argument = self.expression(x)
-        values = self._values(call, argument)
-        _need_distinct(call, values, 2)
+        values = self._values(call, argument, distinct=2)
         low, high = float(values.min()), float(values.max())
         is_natural = call.text == "ns"
         order = 3 if degree is None else calls.whole_number(degree, 1, MAX_DEGREE)
@@ -230,7 +231,7 @@ class Learner:
         else:
             count = 0 if df is None else calls.whole_number(df, least, MAX_SPLINES) - least
             levels = np.arange(1, count + 1) / (count + 1)
-            wanted = bases.quantiles(values, self.counts, levels).tolist()
+            wanted = _quantiles(values, self.counts, levels).tolist()
         inner = sorted({knot for knot in wanted if low < knot < high})
         if len(inner) < len(wanted):
             warn(
@@ -251,10 +252,8 @@ class Learner:
         for factor in self._multipliers(by) if by else [None]:
             z, label = np.ones(len(values)), stem
             if factor and by:
-                z, label = (
-                    factor.basis(self._values(by, factor.argument))[0],
-                    f"{stem}:{factor.label}",
-                )
+                z = factor.basis(self._values(by, factor.argument))[0]
+                label = f"{stem}:{factor.label}"
             own, counts = values[z != 0], self.counts[z != 0]
             _need_distinct(Node("name", label, (), call.start), own, 3)
             smooth = Smooth.learn(stem, argument, own, counts, size)
@@ -279,6 +278,18 @@ def _code(label: str, levels: dict[float, object], level: Node) -> float:
             return code
     problem = f"Column {label!r} has no level {level}. It has {listing(levels.values())}."
     raise MistakeError(problem, level.start)
+
+
+def _quantiles(x: Array, counts: Array, levels: Array) -> Array:
+    """What `np.quantile` gives with each row repeated."""
+    if (counts == 1).all():
+        return np.quantile(x, levels)
+    order = np.argsort(x)
+    ends = np.cumsum(counts[order])
+    whole, part = np.divmod((ends[-1] - 1) * levels, 1)
+    places = np.searchsorted(ends, [whole, whole + 1], side="right")
+    below, above = x[order[np.minimum(places, len(x) - 1)]]
+    return below + part * (above - below)
 
 
 def _numbered(call: Node, count: int) -> tuple[str, ...]:

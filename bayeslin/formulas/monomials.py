@@ -17,7 +17,7 @@ import numpy as np
 from bayeslin._util.arrays import Array
 from bayeslin.formulas.coding import Coding
 from bayeslin.formulas.expressions import Expression
-from bayeslin.formulas.variables import Indicators, Polynomial, Variable
+from bayeslin.formulas.variables import POWER, Indicators, Polynomial, Variable
 
 # The places of some atoms, sorted, and repeated for a power.
 Monomial = tuple[int, ...]
@@ -78,7 +78,7 @@ class Expander:
         if type(variable) is Variable:
             return [self._expanded(variable.argument)]
         count = len(variable.names)
-        if isinstance(variable, Polynomial) and set(variable.steps) == {(0.0, 1.0, 0.0)}:
+        if isinstance(variable, Polynomial) and set(variable.steps) == {POWER}:
             x = self._expanded(variable.argument)
             return [multiplied([x] * power) for power in range(1, count + 1)]
         is_category = isinstance(variable, Indicators)

@@ -9,8 +9,8 @@ from bayeslin._util.messages import listing
 from bayeslin.formulas.expressions import COMPARISONS
 
 _SHOWN_EACH_SIDE = 40
-_PRECEDENCE = {"|": -1, "sum": 1, "*": 2, "/": 2, ":": 3, "minus": 4, "**": 5}
-_PRECEDENCE |= dict.fromkeys(COMPARISONS, 0)
+PRECEDENCE = {"|": -1, "sum": 1, "*": 2, "/": 2, ":": 3, "minus": 4, "**": 5}
+PRECEDENCE |= dict.fromkeys(COMPARISONS, 0)
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,14 @@ class Node:
             case "label", (column,):
                 return f"{column}[{self.text!r}]"
             case "minus", (operand,):
-                return f"-{self._bracketed(operand, _PRECEDENCE.get(operand.kind, 9) <= 1)}"
+                return f"-{self._bracketed(operand, PRECEDENCE.get(operand.kind, 9) <= 1)}"
             case "sum", (first, *rest):
                 shown = [self._bracketed(p, p.kind in ("sum", *COMPARISONS)) for p in rest]
                 signed = [f"- {s[1:]}" if s.startswith("-") else f"+ {s}" for s in shown]
                 return " ".join([self._bracketed(first, first.kind in COMPARISONS), *signed])
             case operator, (left, right):
-                own = _PRECEDENCE[operator]
-                before, after = (_PRECEDENCE.get(side.kind, 9) for side in (left, right))
+                own = PRECEDENCE[operator]
+                before, after = (PRECEDENCE.get(side.kind, 9) for side in (left, right))
                 sign = operator if operator in (":", "**") else f" {self.text or operator} "
                 first_text = self._bracketed(left, before < own or left.kind == "**" == operator)
                 return first_text + sign + self._bracketed(right, after <= own)

@@ -1,11 +1,12 @@
-"""What a formula's text asks of a table: its sides, its groups, and the use of each column."""
+"""What a formula's text asks of a table: its terms, its groups, and the use of each column."""
 
 from collections.abc import Iterator
 from itertools import chain, product
 from typing import Any
 
 from bayeslin.formulas import calls
-from bayeslin.formulas.syntax import MistakeError, Node, pointing_into, refuse_absent
+from bayeslin.formulas.parsing import sides
+from bayeslin.formulas.syntax import MistakeError, Node, refuse_absent
 from bayeslin.formulas.terms import ExpandedTerms, expand
 
 
@@ -23,14 +24,6 @@ def has_smooths(formula: object) -> bool:
 
 def grouping_columns(formula: str) -> list[str]:
     return [name.text for bar in sides(formula)[1].every("|") for name in bar.parts[1].names()]
-
-
-def sides(text: str) -> tuple[Node | None, Node]:
-    # Only a fit that has a formula pays for importing the parser.
-    from bayeslin.formulas.parsing import parse
-
-    with pointing_into(text):
-        return parse(text)
 
 
 def expanded(

@@ -1,8 +1,8 @@
 """The variables that terms multiply. Each turns one number per row into a few named features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from bayeslin.formulas.expressions import Expression
 MISSING = -1.0
 # And for a level that a table declares, and that training lacked.
 UNKNOWN = -0.5
+# The step of a `Polynomial`'s recurrence that gives plain powers.
+POWER = (0.0, 1.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,19 @@ class Polynomial(Variable):
 
     constant: float
     steps: tuple[tuple[float, float, float], ...]
+
+    def orthonormal(self, x: Array, counts: Array) -> Self:
+        """R's `poly` on these rows, by the Stieltjes procedure."""
+        constant = float(counts.sum() ** -0.5)
+        before, p, b = np.zeros(len(x)), np.full(len(x), constant), 0.0
+        steps = []
+        for _ in self.names:
+            a, c = float(counts @ (x * p**2)), b
+            following = (x - a) * p - c * before
+            b = float(np.sqrt(counts @ following**2))
+            before, p = p, following / b
+            steps.append((a, b, c))
+        return replace(self, constant=constant, steps=tuple(steps))
 
     def basis(self, x: Array) -> Array:
         p = [np.zeros(len(x)), np.full(len(x), self.constant)]

@@ -15,8 +15,9 @@ from bayeslin._util.spellings import READING, reading_of
 from bayeslin.data.columns import Accepts, Column, Columns, TableLike, named_table
 from bayeslin.data.sample import DROPPED, OMISSIONS
 from bayeslin.formulas.calls import refuse_unknown_functions
+from bayeslin.formulas.parsing import sides
 from bayeslin.formulas.syntax import pointing_into, refuse_absent
-from bayeslin.formulas.uses import column_uses, grouping_columns, sides
+from bayeslin.formulas.uses import column_uses, grouping_columns
 from bayeslin.tables.cells import CellReader
 from bayeslin.tables.numerals import POINT, Numerals
 from bayeslin.tables.readers import TEXT, Layout, Table, is_delimited, read_table
