@@ -18,11 +18,11 @@ from sklearn.utils.validation import check_is_fitted
 from bayeslin._util.arrays import Array, Seed, generator, row_slices
 from bayeslin.classifiers.internals import fit_state
 from bayeslin.classifiers.pipelines import final_input, final_step
+from bayeslin.data.training import class_codes, read_labels
 from bayeslin.report.figures.curves import draw_effect_curves
 from bayeslin.report.plane import (
     LONGEST_LABEL,
     Grid,
-    class_codes,
     draw_level,
     fill_regions,
     hatch_region,
@@ -91,7 +91,7 @@ def decision_regions(
     grid = _grid(fitted, X, margin, steps=500)
     classifier, table = _last_step(fitted, grid.table)
     classes = classifier.classes_
-    codes = grid.shaped(class_codes(classifier.predict(table), classes, len(table)))
+    codes = grid.shaped(class_codes(classifier.predict(table), classes))
     unsure = np.zeros(codes.shape, dtype=bool)
     if hasattr(classifier, "ambiguous"):
         unsure = grid.shaped(classifier.ambiguous(table))
@@ -294,7 +294,7 @@ def fisher_projection(fitted: Any, X: Any, y: Any, *, ax: Axes | None = None) ->
         raise ValueError(f"This plot needs a FisherDiscriminant, not {type(classifier).__name__}.")
     projected = np.asarray(classifier.transform(table))
     classes = classifier.classes_
-    codes = class_codes(y, classes, len(projected))
+    codes = class_codes(read_labels(y, len(projected)), classes)
 
     figure, ax = figure_and_axes(ax, *_SIZE)
     if projected.shape[1] > 1:

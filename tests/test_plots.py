@@ -165,7 +165,7 @@ def test_a_large_table_is_thinned_without_losing_a_rare_class():
 def test_bad_input_is_named(plot):
     with pytest.raises(ValueError, match="one or two features, but X has 4"):
         plot(bl.LogisticRegression(inference="laplace").fit(PENGUINS, SPECIES), PENGUINS)
-    with pytest.raises(ValueError, match="labels that the fit lacks: 2"):
+    with pytest.raises(ValueError, match=r"not among the classes .*: 2"):
         plot(bl.LogisticRegression().fit(X, y), X, y + 1)
     with pytest.raises(NotFittedError):
         plot(bl.LogisticRegression(), X)

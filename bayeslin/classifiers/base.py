@@ -14,7 +14,6 @@ from bayeslin._util.files import PathLike
 from bayeslin._util.messages import warn
 from bayeslin._util.pickling import Stored
 from bayeslin.classifiers.outcomes import with_labels
-from bayeslin.data.batches import with_declared_levels
 from bayeslin.data.columns import Accepts, Columns, TableLike, from_arrow
 from bayeslin.data.identifiers import (
     check_identifier_columns,
@@ -161,15 +160,13 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
     def _read_training(
         self, X: TableLike, y: ArrayLike | None, sample_weight: ArrayLike | None = None
     ) -> Training:
-        owner = type(self).__name__
+        refuse_no_labels(y, owner := type(self).__name__)
         if is_dask(X) and self._fits_dask:
             from bayeslin.data.partitions import read_partitioned
 
-            refuse_no_labels(y, owner)
             training = read_partitioned(X, y, sample_weight, self._accepts, owner)
         else:
-            settings = self._accepts, owner, self._fits_sparse
-            training = read_training(X, y, sample_weight, *settings, learn=self._learn_columns)
+            training = read_training(X, y, sample_weight, self._learn_columns, self._fits_sparse)
             check_identifier_columns(training, X)
         if not self._takes_order:
             check_order(y, training.classes, self._models_one_class)
@@ -180,8 +177,7 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
     def _learn_columns(
         self, X: TableLike, sample_weight: ArrayLike | None, in_batches: bool = False
     ) -> Columns:
-        columns = Columns.learn(X, self._accepts, type(self).__name__, self._fits_sparse)
-        return with_declared_levels(columns, X) if in_batches else columns
+        return Columns.learn(X, self._accepts, type(self).__name__, self._fits_sparse, in_batches)
 
     def _remember(self, training: Training) -> None:
         """Keep the columns and classes. Call it last, so a failed fit leaves the old one whole."""

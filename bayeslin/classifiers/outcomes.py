@@ -1,6 +1,5 @@
 """Labels that come from a formula's left side, counts among them."""
 
-from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -72,19 +71,20 @@ def _chosen(estimator: Any, left: Node, X: Any, y: Any, training: bool) -> Any:
         raise ValueError(f"y is true and false, so {left} may be applied already. Leave y out.")
     if labels.dtype == bool or (not left.text.isdigit() and set(pd.unique(labels)) <= {0, 1}):
         return y
-    chosen = np.asarray(_response(estimator, pd.DataFrame({column: labels}), training))
-    if training and _in_cross_validation() and not chosen[labels.argmax()]:
+    return np.asarray(_response(estimator, pd.DataFrame({column: labels}), training))
+
+
+def refuse_reversed_scorers(estimator: Any, X: Any, y: Any) -> None:
+    """scikit-learn scores a fit against y as given, and takes its last label as the event."""
+    if y is None or (left := _left_side(estimator)) is None or left.kind != "label":
+        return
+    chosen = _chosen(estimator, left, X, y, training=True)
+    if chosen is not y and not chosen[read_labels(y, len(y)).argmax()]:
         raise ValueError(
             f"The fit models {left}, but scikit-learn's scorers take the last label in sorted "
             "order as the event, so roc_auc and neg_log_loss would be reversed. Pass "
             f"y == {left.text!r} in place of y."
         )
-    return chosen
-
-
-def _in_cross_validation() -> bool:
-    callers = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(None))
-    return any(caller.startswith("sklearn.model_selection") for caller in callers)
 
 
 def _counts(estimator: Any, X: Any) -> Counts | None:

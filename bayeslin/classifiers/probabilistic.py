@@ -20,7 +20,7 @@ from bayeslin.classifiers.base import Classifier
 from bayeslin.classifiers.internals import FitState, PriorScales, Specification
 from bayeslin.classifiers.outcomes import with_labels
 from bayeslin.data.batches import read_batch
-from bayeslin.data.columns import TableLike, as_table, row_labels
+from bayeslin.data.columns import TableLike, as_given, row_labels
 from bayeslin.data.matrices import is_dask
 from bayeslin.data.training import Training, check_order, refuse_no_labels
 from bayeslin.inference.base import Fit, Method, choose_method
@@ -171,9 +171,7 @@ class ProbabilisticClassifier(Classifier):
         with reporting(f"{owner}: fitting"):
             rows = with_labels(self, X, y, sample_weight, training=False)
             learn = partial(self._learn_columns, in_batches=True)
-            batch = read_batch(
-                *rows, classes, fitted, self._accepts, owner, self._fits_sparse, learn
-            )
+            batch = read_batch(*rows, classes, fitted, learn, self._fits_sparse)
             check_order(rows[1], batch.classes, self._models_one_class)
             description = self._continued(batch) if fitted else self._describe(batch)
             method = self._batch_method(method, description)
@@ -576,7 +574,7 @@ class ProbabilisticClassifier(Classifier):
         if X is not None:
             X, y, sample_weight = with_labels(self, X, y, sample_weight)
             refuse_no_labels(y, "to_arviz")
-            refuse_too_many_rows(as_table(X).shape[0], self.posterior_)
+            refuse_too_many_rows(as_given(X).shape[0], self.posterior_)
         elif y is not None or sample_weight is not None:
             raise ValueError("to_arviz takes y and sample_weight only together with X.")
         return self._tree(X, y, sample_weight).to_tree(self._method)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import warn
 from bayeslin.classifiers.internals import FitState, PriorScales
-from bayeslin.classifiers.outcomes import check_dispersion, table_rows
+from bayeslin.classifiers.outcomes import check_dispersion, refuse_reversed_scorers, table_rows
 from bayeslin.classifiers.reporting import ReportsEffects
 from bayeslin.data.batches import warn_of_left_out, warn_of_no_spread
 from bayeslin.data.columns import Accepts, Columns, TableLike
@@ -94,9 +94,17 @@ class RegressionClassifier(ReportsEffects):
         self.missing = missing
         self.random_state = random_state
 
+    def __sklearn_clone__(self) -> Self:
+        """Searches, cross-validation and ensembles all fit clones, which `fit` must know of."""
+        clone = super().__sklearn_clone__()
+        vars(clone)["_is_clone"] = True
+        return clone
+
     def fit(
         self, X: TableLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
+        if vars(self).pop("_is_clone", False):
+            refuse_reversed_scorers(self, X, y)
         super().fit(X, y, sample_weight)
         if y is None:
             check_dispersion(self, X, sample_weight)

@@ -10,9 +10,15 @@ from numpy.typing import ArrayLike
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing, warn
-from bayeslin.data.columns import Accepts, Columns, TableLike, from_arrow, named_table
+from bayeslin.data.columns import Columns, TableLike
 from bayeslin.data.matrices import is_dask
-from bayeslin.data.training import Training, read_labels, read_training, sorted_classes
+from bayeslin.data.training import (
+    Training,
+    read_labels,
+    read_training,
+    refuse_no_labels,
+    sorted_classes,
+)
 
 
 def read_batch(
@@ -21,19 +27,18 @@ def read_batch(
     sample_weight: ArrayLike | None,
     classes: ArrayLike | None,
     fitted: tuple[Columns, Array] | None,
-    accepts: Accepts,
-    owner: str,
-    allow_sparse: bool,
     learn: Callable[[Any, Any], Columns],
+    allow_sparse: bool,
 ) -> Training:
     """`fitted` is the columns and classes of the rows so far, if there were any."""
     if is_dask(X):
         raise ValueError("partial_fit takes a batch in memory. Pass a Dask collection to fit.")
     columns, known = fitted or (learn(X, sample_weight), None)
+    refuse_no_labels(y, columns.owner)
     known = _classes(classes, known)
-    if known is None and y is not None and len(pd.unique(np.ravel(y))) == 1:
+    if known is None and len(pd.unique(np.ravel(y))) == 1:
         raise ValueError("This first batch has only one class. Name them all in classes=.")
-    batch = read_training(X, y, sample_weight, accepts, owner, allow_sparse, columns, known)
+    batch = read_training(X, y, sample_weight, learn, allow_sparse, columns, known)
     spare = columns.spare_levels(batch.rows.X)
     if spare is not None and spare.any():
         raise ValueError(
@@ -54,20 +59,6 @@ def warn_of_no_spread(names: list[str]) -> None:
 def warn_of_left_out(names: list[str]) -> None:
     if names:
         warn(f"These columns were left out of the fit so far, and stay out: {listing(names)}.")
-
-
-def with_declared_levels(columns: Columns, X: TableLike) -> Columns:
-    """A first batch's columns, with every level that a categorical dtype declares."""
-    if not isinstance(X := from_arrow(X), pd.DataFrame):
-        return columns
-    dtypes = named_table(X).dtypes
-    items = (
-        replace(column, levels=tuple(dtype.categories.tolist()))
-        if isinstance(dtype := dtypes[column.name], pd.CategoricalDtype)
-        else column
-        for column in columns.items
-    )
-    return replace(columns, items=tuple(items))
 
 
 def _classes(given: Any, fitted: Array | None) -> Array | None:

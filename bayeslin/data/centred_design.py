@@ -44,9 +44,8 @@ class Mixing(Stored):
 
     def solve(self, vectors: Array) -> Array:
         """The inverse of `times`."""
-        return self._factors.solve(vectors.reshape(-1, vectors.shape[-1]).T).T.reshape(
-            vectors.shape
-        )
+        columns = vectors.reshape(-1, vectors.shape[-1]).T
+        return self._factors.solve(columns).T.reshape(vectors.shape)
 
     @cached_property
     def _factors(self) -> Any:

@@ -59,10 +59,11 @@ class Column(Stored):
     spare: tuple[Any, ...] = ()
 
     @classmethod
-    def learn(cls, name: str, cells: pd.Series) -> Self:
+    def learn(cls, name: str, cells: pd.Series, in_batches: bool = False) -> Self:
+        """`in_batches`, a categorical keeps the levels that it declares and has no rows for yet."""
         if isinstance(cells.dtype, pd.CategoricalDtype):
-            used = cells.cat.remove_unused_categories().cat.categories
-            return cls(name, "category", tuple(used.tolist()))
+            cells = cells if in_batches else cells.cat.remove_unused_categories()
+            return cls(name, "category", tuple(cells.cat.categories.tolist()))
         found = infer_dtype(cells, skipna=True)
         if found == "boolean":
             return cls(name, "boolean")
@@ -76,6 +77,13 @@ class Column(Stored):
                 "Convert it to numbers, booleans or text, or leave it out."
             )
         return cls(name, "category", tuple(sorted(cells.dropna().unique().tolist())))
+
+    @property
+    def by_code(self) -> dict[float, Any]:
+        """The levels, by the number that `numbers` gives for each."""
+        if self.kind == "number":
+            return {value: value for value in self.levels}
+        return dict(enumerate((False, True) if self.kind == "boolean" else self.levels))
 
     def numbers(self, cells: pd.Series, accepts: Accepts) -> Array:
         """The cells as floats: a category is its place in `levels`, a missing value NaN."""
@@ -160,9 +168,8 @@ class Columns(Stored):
             if isinstance(variable, Indicators) and variable.has_baseline:
                 for place in variable.argument.direct_places:
                     column, code = self.items[place], variable.known[0]
-                    levels = (False, True) if column.kind == "boolean" else column.levels
                     is_number = column.kind == "number"
-                    found[column.name] = f"{code:g}" if is_number else levels[int(code)]
+                    found[column.name] = f"{code:g}" if is_number else column.by_code[code]
         return found
 
     @property
@@ -219,17 +226,27 @@ class Columns(Stored):
         return len(self.items)
 
     @classmethod
-    def learn(cls, X: TableLike, accepts: Accepts, owner: str, allow_sparse: bool = False) -> Self:
-        named = _has_names(X)
-        table = as_table(X, allow_sparse)
-        names = column_names(table) if named else [f"x{j}" for j in range(table.shape[1])]
-        if isinstance(table, pd.DataFrame):
+    def learn(
+        cls,
+        X: TableLike,
+        accepts: Accepts,
+        owner: str,
+        allow_sparse: bool = False,
+        in_batches: bool = False,
+    ) -> Self:
+        table: Any = as_given(X, allow_sparse)
+        named = isinstance(table, pd.DataFrame)
+        if named or table.dtype == object:
+            frame = table if named else named_table(table)
+            # Taking a column out is slow, and a wide table has thousands of plain ones.
+            plain = (frame.dtypes == np.float64).to_numpy()
             items = [
-                Column(name) if dtype == np.float64 else Column.learn(name, table.iloc[:, j])
-                for j, (name, dtype) in enumerate(zip(names, table.dtypes, strict=True))
+                Column(name) if plain[j] else Column.learn(name, frame.iloc[:, j], in_batches)
+                for j, name in enumerate(column_names(frame))
             ]
         else:
-            items = [Column(name, "boolean" if table.dtype == bool else "number") for name in names]
+            kind: Any = "boolean" if table.dtype == bool else "number"
+            items = [Column(f"x{j}", kind) for j in range(table.shape[1])]
         return cls.of(items, table, accepts, owner, named)
 
     @classmethod
@@ -260,8 +277,8 @@ class Columns(Stored):
         return np.column_stack([values, *levels]) if levels else values
 
     def _values(self, X: TableLike, allow_sparse: bool) -> Array:
-        table = as_table(X, allow_sparse and not self.has_categories)
-        if self.named and _has_names(X):
+        table: Any = as_given(X, allow_sparse and not self.has_categories)
+        if self.named and isinstance(table, pd.DataFrame):
             table = self.by_name(table)
         if table.shape[1] != len(self):
             raise ValueError(
@@ -329,12 +346,37 @@ def row_labels(X: object) -> pd.Index | None:
 
 
 def as_given(X: TableLike, allow_sparse: bool = False) -> CheckedTable:
-    """X as the user's table: a DataFrame only if it came with column names.
+    """X with its shape checked: a DataFrame only if it came with column names.
 
     Dicts and pandas, polars and Arrow tables have names. All else is an array or a sparse matrix.
     """
-    table = as_table(X, allow_sparse)
-    return table.to_numpy() if isinstance(table, pd.DataFrame) and not _has_names(X) else table
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size:
+        return X
+    if is_dask(X):
+        raise ValueError(NEEDS_MEMORY)
+    if sparse.issparse(X):
+        if not allow_sparse:
+            raise ValueError(NEEDS_DENSE)
+        table = sparse_rows(X)
+    elif isinstance(X, Mapping):
+        # Columns, or else one row.
+        table = from_arrow(pd.DataFrame(dict(X) if any(map(is_list_like, X.values())) else [X]))
+    elif isinstance(X, pd.DataFrame) or (_is_arrow(X) and hasattr(type(X), "columns")):
+        table = from_arrow(X)
+    elif isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        raise ValueError("X is a list of dicts. Make it a table with pandas.DataFrame(X).")
+    elif np.ma.isMaskedArray(X):
+        table = pd.DataFrame(X).to_numpy()
+    else:
+        table = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
+        if table.dtype.kind in "OU":
+            # NumPy turns a list that mixes words and numbers into text throughout.
+            table = np.asarray(X, dtype=object)
+            if not any(isinstance(cell, str) for cell in table.flat):
+                table = table.astype(float)
+    if 0 in table.shape:
+        raise ValueError(f"X has no {'columns' if table.shape[0] else 'rows'}.")
+    return table
 
 
 def named_table(X: TableLike) -> pd.DataFrame:
@@ -385,43 +427,6 @@ def _is_arrow(data: object) -> bool:
     """Whether the data offer Arrow's interface, as polars' do. This never imports polars."""
     exports = hasattr(type(data), "__arrow_c_stream__") or hasattr(type(data), "__arrow_c_array__")
     return exports and hasattr(type(data), "to_pandas")
-
-
-def _has_names(X: object) -> bool:
-    is_table = isinstance(X, pd.DataFrame | Mapping) and not sparse.issparse(X)
-    return is_table or (_is_arrow(X) and hasattr(type(X), "columns"))
-
-
-def as_table(X: Any, allow_sparse: bool = False) -> Any:
-    """X as a DataFrame or a two-dimensional numeric array, with at least one cell.
-
-    An array with text or a mask becomes a DataFrame too. `as_given` makes up no names.
-    """
-    if _has_names(X):
-        if isinstance(X, Mapping):
-            # Columns, or else one row.
-            X = pd.DataFrame(dict(X) if any(map(is_list_like, X.values())) else [X])
-        table = from_arrow(X)
-    elif type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size:
-        return X
-    elif sparse.issparse(X):
-        if not allow_sparse:
-            raise ValueError(NEEDS_DENSE)
-        return sparse_rows(X)
-    elif is_dask(X):
-        raise ValueError(NEEDS_MEMORY)
-    elif np.ma.isMaskedArray(X):
-        table = pd.DataFrame(X)
-    else:
-        table = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
-        if table.dtype.kind in "OU":
-            # NumPy turns a list that mixes words and numbers into text throughout.
-            cells = np.asarray(X, dtype=object)
-            has_text = any(isinstance(cell, str) for cell in cells.flat)
-            table = pd.DataFrame(cells) if has_text else cells.astype(float)
-    if 0 in table.shape:
-        raise ValueError(f"X has no {'columns' if table.shape[0] else 'rows'}.")
-    return table
 
 
 def _is_plain(table: Any) -> bool:

@@ -15,8 +15,6 @@ from bayeslin.data.matrices import as_floats
 from bayeslin.data.products import FAR, Standardiser, column_sums, moved
 from bayeslin.data.rows import Rows
 
-_ROWS_FOR_VALUES = 64
-
 
 def feature_names(columns: Columns) -> list[str]:
     return columns.names if columns.are_features else columns.coding.names
@@ -29,12 +27,11 @@ def coded_features(columns: Columns, X: Array) -> Array:
 
 def value_ranges(columns: Columns, rows: Rows) -> Array:
     """Each coded feature's least and greatest value, as two rows. NaN if it has over two values."""
-    first = rows.first_block()
-    few: Any = coded_features(columns, first.X[:: 1 + len(first) // _ROWS_FOR_VALUES])
+    few: Any = coded_features(columns, _few_rows(rows.first_block()))
     found = np.full((2, few.shape[1]), np.nan)
-    # A few rows settle most columns, and a level's indicator needs none.
     unsettled = ~_extremes(few)[2][0]
     if columns.formula is None and columns.has_categories:
+        # A level's indicator needs no pass over the rows.
         levels = np.repeat([c.kind == "category" for c in columns.items], columns.coding.widths)
         found[:, levels], unsettled[levels] = [[0], [1]], False
     if (places := np.flatnonzero(unsettled)).size:
@@ -46,6 +43,11 @@ def value_ranges(columns: Columns, rows: Rows) -> Array:
     return found
 
 
+def _few_rows(block: Rows) -> Array:
+    """Enough to show, of most columns, that they have over two values."""
+    return block.X[:: 1 + len(block) // 64]
+
+
 def _extremes_at(columns: Columns, places: Array, block: Rows) -> tuple[list[Array], ...]:
     X = coded_features(columns, block.X)
     return _extremes(X if len(places) == X.shape[1] else X[:, places])
@@ -54,7 +56,7 @@ def _extremes_at(columns: Columns, places: Array, block: Rows) -> tuple[list[Arr
 def _extremes(X: Any) -> tuple[list[Array], ...]:
     """Each column's least and greatest value, and whether any lies between. Lists add up."""
     if not sparse.issparse(X):
-        low, high = X.min(axis=0), X.max(axis=0)
+        low, high = np.fmin.reduce(X), np.fmax.reduce(X)
         return [low], [high], [((low < X) & (high > X)).any(axis=0)]
     low, high = X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()
     middle = (low < 0) & (high > 0) & (np.bincount(X.indices, minlength=len(low)) < X.shape[0])
@@ -116,18 +118,14 @@ class Design(Stored):
     @property
     def smooth_names(self) -> list[str]:
         """Those of `names` that are heights of a smooth's curve, and no coefficients to read."""
-        return [
-            name for _, span in self.columns.smooths for name in self.columns.coding.names[span]
-        ]
+        columns = self.columns
+        return [name for _, span in columns.smooths for name in columns.coding.names[span]]
 
     @property
     def left_out(self) -> list[str]:
         """The constant columns: these have no coefficient."""
         one_level = [c.name for c in self.columns.items if len(c.levels) == 1]
-        kept = set(self.kept.tolist())
-        return [
-            name for j, name in enumerate(feature_names(self.columns)) if j not in kept
-        ] + one_level
+        return [*np.delete(name_array(feature_names(self.columns)), self.kept), *one_level]
 
     def warn_of_constants(self) -> None:
         if self.left_out:
@@ -181,15 +179,9 @@ def _distinct_values(block: Rows) -> tuple[tuple[int, ...], tuple[tuple[int, flo
     """`many_valued` and `value_pairs`, as far as these rows show them."""
     if block.is_sparse:
         return (), ()
-    # A few rows settle most columns.
-    few = np.sort(block.X[:: 1 + len(block) // _ROWS_FOR_VALUES], axis=0)
-    many = (few[1:] > few[:-1]).sum(axis=0) > 1
-    if many.all():
-        return tuple(range(len(many))), ()
+    (many,) = _extremes(_few_rows(block))[2]
     places = np.flatnonzero(~many)
-    X = block.X[:, places]
-    low, high = np.fmin.reduce(X).astype(float), np.fmax.reduce(X).astype(float)
-    many[places] = ((low < X) & (high > X)).any(axis=0)
+    (low,), (high,), (many[places],) = _extremes(block.X[:, places])
     two = ~many[places] & (low < high)
     pairs = zip(places[two].tolist(), low[two].tolist(), high[two].tolist(), strict=True)
     return tuple(np.flatnonzero(many).tolist()), tuple(pairs)

@@ -38,8 +38,6 @@ def sparse_rows(X: Any) -> sparse.csr_array:
         raise ValueError(
             f"A sparse X must be a matrix of real numbers, not {X.ndim}-dimensional {X.dtype}."
         )
-    if 0 in X.shape:
-        raise ValueError(f"X has no {'columns' if X.shape[0] else 'rows'}.")
     rows = sparse.csr_array(X)
     if not rows.has_canonical_format:
         rows = rows.copy()

@@ -4,9 +4,10 @@ Every pass is one Dask computation of pure tasks, so Dask itself redoes what a l
 Partitions are added up in a fixed order, so the answer does not depend on who ran them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any, NamedTuple, NoReturn
+from itertools import compress
+from typing import Any, NoReturn
 
 import dask
 import dask.array as da
@@ -30,23 +31,15 @@ from bayeslin.data.training import (
 _FAN_IN = 8
 
 
-class Partition(NamedTuple):
-    """Delayed pieces of X, y and the weights, and the row of X at which they begin."""
-
-    X: Any
-    y: Any
-    weights: Any
-    start: int
-
-
 class PartitionedRows(Rows):
-    """Rows that can be summed over and sampled from, but never indexed or held at once."""
+    """Rows that can be summed over and sampled from, but never indexed or held at once.
 
-    def __init__(
-        self, parts: Sequence[Partition], columns: Columns, classes: Array, tally: Array
-    ) -> None:
+    `parts` has each partition as delayed `Rows`, by its first row. `tally` has each class's count
+    of rows, and then its weight.
+    """
+
+    def __init__(self, parts: dict[int, Any], tally: Array) -> None:
         self._parts, self._tally = parts, tally
-        self._read = partial(_read_partition, columns, classes)
 
     def _refuse(self, *_: Any) -> NoReturn:
         raise ValueError(NEEDS_MEMORY)
@@ -68,7 +61,7 @@ class PartitionedRows(Rows):
         return self._tally[1]
 
     def first_block(self) -> Rows:
-        return dask.delayed(_apply)(self._read, Rows.first_block, *self._parts[0]).compute()
+        return self._parts[min(self._parts)].first_block().compute()
 
     def total(
         self,
@@ -77,47 +70,36 @@ class PartitionedRows(Rows):
         made: int = 1,
         least: int = 1,
     ) -> tuple[Any, ...]:
-        tasks = self._tasks([partial(_total, sums, (cells, made, least))] * len(self._parts))
+        job = dask.delayed(partial(_total, sums, (cells, made, least)))
+        tasks = [*map(job, self._parts.values())]
         while len(tasks) > 1:
             groups = (tasks[i : i + _FAN_IN] for i in range(0, len(tasks), _FAN_IN))
             tasks = [dask.delayed(reduce)(add_places, group) for group in groups]
         return _run(tasks)[0]
 
     def thinned(self, shares: Array, seed: int = 0) -> Rows:
-        jobs = [partial(Rows.thinned, shares=shares, seed=seed + p.start) for p in self._parts]
-        pieces = _run(self._tasks(jobs))
+        pieces = _run([part.thinned(shares, seed + start) for start, part in self._parts.items()])
         return Rows(
             np.vstack([piece.X for piece in pieces]),
             np.concatenate([piece.labels for piece in pieces]),
             np.concatenate([piece.weights for piece in pieces]),
         )
 
-    def _tasks(self, jobs: Sequence[Callable[[Rows], Any]]) -> list[Any]:
-        pairs = zip(jobs, self._parts, strict=True)
-        return [dask.delayed(_apply)(self._read, job, *part) for job, part in pairs]
-
 
 def read_partitioned(X: Any, y: Any, sample_weight: Any, accepts: Accepts, owner: str) -> Training:
     """Check Dask's X, and learn its columns and classes, in one pass."""
     pieces, lengths = _pieces(X)
-    parts = list(
-        map(
-            Partition,
-            pieces,
-            _cut("y", y, lengths),
-            _cut("sample_weight", sample_weight, lengths),
-            np.cumsum([0, *lengths]).tolist(),
-        )
-    )
-    surveys = _run([dask.delayed(_survey)(*part) for part in parts])
-    parts = [part for part, survey in zip(parts, surveys, strict=True) if survey is not None]
-    if not parts:
+    labels, weights = _cut("y", y, lengths), _cut("sample_weight", sample_weight, lengths)
+    parts = [*zip(np.cumsum([0, *lengths[:-1]]).tolist(), pieces, labels, weights, strict=True)]
+    surveys = _run([dask.delayed(partial(_in_partition, _survey))(*part) for part in parts])
+    if not any(surveys):
         raise ValueError("X has no rows with a sample_weight above zero: there is nothing to fit.")
     seen, tallies, cells = zip(*filter(None, surveys), strict=True)
     columns = _columns(X, cells, accepts, owner)
     classes, codes = sorted_classes(read_labels(np.concatenate(seen), sum(map(len, seen))))
     tally = np.array([np.bincount(codes, figures) for figures in np.hstack(tallies)])
-    rows = PartitionedRows(parts, columns, classes, tally)
+    read = dask.delayed(partial(_in_partition, partial(_read_partition, columns, classes)))
+    rows = PartitionedRows({part[0]: read(*part) for part in compress(parts, surveys)}, tally)
     return Training(columns, classes, rows, range(len(rows)))
 
 
@@ -160,17 +142,15 @@ def _sized(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
 
 
-def _cut(name: str, values: Any, lengths: tuple[int, ...]) -> Iterator[Any] | list[Any]:
+def _cut(name: str, values: Any, lengths: tuple[int, ...]) -> list[Any]:
     """A value per row, in pieces of these lengths. As in memory, rows are paired by position."""
     if values is None or np.isscalar(values):
         return [values] * len(lengths)
     if not is_dask(values):
         values = read_labels(values, sum(lengths)) if name == "y" else np.asanyarray(values)
     elif not isinstance(values, da.Array):
-        pieces = [
-            dask.delayed(np.asarray)(piece) for piece in values.to_delayed(optimize_graph=False)
-        ]
-        forms = _run([dask.delayed(_form)(piece) for piece in pieces])
+        pieces = [*map(dask.delayed(np.asarray), values.to_delayed(optimize_graph=False))]
+        forms = _run([(piece.shape, piece.dtype) for piece in pieces])
         arrays = [da.from_delayed(piece, *form) for piece, form in zip(pieces, forms, strict=True)]
         values = da.concatenate([array for array in arrays if len(array)] or arrays)
     else:
@@ -180,11 +160,7 @@ def _cut(name: str, values: Any, lengths: tuple[int, ...]) -> Iterator[Any] | li
     values = values if values.ndim == 1 else values[:, 0]
     if is_dask(values):
         return list(values.rechunk((lengths,)).to_delayed(optimize_graph=False))
-    return (dask.delayed(piece) for piece in np.split(values, np.cumsum(lengths)[:-1]))
-
-
-def _form(array: Array) -> tuple[tuple[int, ...], np.dtype]:
-    return array.shape, array.dtype
+    return [*map(dask.delayed, np.split(values, np.cumsum(lengths)[:-1]))]
 
 
 def _weighted(X: Any, y: Any, weights: Any) -> tuple[Any, Array, Array]:
@@ -197,9 +173,9 @@ def _weighted(X: Any, y: Any, weights: Any) -> tuple[Any, Array, Array]:
     return take_rows(X, kept), labels[kept], weights[kept]
 
 
-def _survey(X: Any, y: Any, weights: Any, start: int) -> tuple[Array, Array, Any] | None:
+def _survey(X: Any, y: Any, weights: Any) -> tuple[Array, Array, Any] | None:
     """A partition's labels, their counts and weights, and its distinct non-numeric cells."""
-    X, labels, weights = _placed(start, _weighted, X, y, weights)
+    X, labels, weights = _weighted(X, y, weights)
     if not len(labels):
         return None
     codes, seen = pd.factorize(labels)
@@ -238,13 +214,7 @@ def _read_partition(columns: Columns, classes: Array, X: Any, y: Any, weights: A
     return Rows(values, class_codes(labels, classes), weights)
 
 
-def _apply(
-    read: Callable[..., Rows], job: Callable[[Rows], Any], X: Any, y: Any, weights: Any, start: int
-) -> Any:
-    return job(_placed(start, read, X, y, weights))
-
-
-def _placed(start: int, read: Callable[..., Any], *pieces: Any) -> Any:
+def _in_partition(read: Callable[..., Any], start: int, *pieces: Any) -> Any:
     try:
         return read(*pieces)
     except ValueError as error:

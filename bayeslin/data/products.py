@@ -109,27 +109,21 @@ class Scorer:
         scores += self.offset
         return scores
 
+    def covariance(self, u: Any) -> Array:
+        """φᵀSφ (4.150), if the many W are the columns of a root of S."""
+        return score_covariance(self(u))
 
-@dataclass(frozen=True, eq=False)
-class ScoreCovariance:
-    """Takes u to the covariance of its scores, (rows, scores, scores), under Gaussian weights."""
 
-    root: Scorer
-
-    def __call__(self, u: Any) -> Array:
-        return self.of_loadings(self.root(u))
-
-    @staticmethod
-    def of_loadings(spread: Array) -> Array:
-        """From the scores' slopes in some unit normals, as (rows, scores, normals)."""
-        if spread.shape[1] > _FEW_SCORES:
-            return spread @ spread.mT
-        return np.vecdot(spread[:, :, None], spread[:, None])
+def score_covariance(loadings: Array) -> Array:
+    """(rows, scores, scores), from the scores' slopes in unit normals: (rows, scores, normals)."""
+    if loadings.shape[1] > _FEW_SCORES:
+        return loadings @ loadings.mT
+    return np.vecdot(loadings[:, :, None], loadings[:, None])
 
 
 @dataclass(frozen=True, eq=False)
 class SparseScoreCovariance:
-    """The same for sparse u, from the pairs of entries that each row holds.
+    """`Scorer.covariance` for sparse u, from the pairs of entries that each row holds.
 
     `cov` is that of the weights on (1, u), shaped (terms, terms, scores, scores).
     """
@@ -177,10 +171,6 @@ class Standardiser:
         slopes = np.ascontiguousarray(by_term[int(self.intercept) :] / self.scale[:, None])
         offset = (by_term[0] if self.intercept else 0.0) - self.rest @ slopes
         return Scorer(offset.reshape(shape), slopes)
-
-    def score_covariance(self, root: Array) -> ScoreCovariance:
-        """φᵀSφ (4.150), for weights on Φ whose covariance S is root rootᵀ."""
-        return ScoreCovariance(self.scorer(root.T))
 
     def on_design(self, sums: Array) -> Array:
         """Sums over (1, u), along the last axis, as the same sums over φ."""

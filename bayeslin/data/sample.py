@@ -10,10 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayeslin._util.arrays import Array
-from bayeslin._util.messages import listing
 from bayeslin._util.pickling import Stored
 from bayeslin.data.columns import TableLike, as_given, take_rows
-from bayeslin.data.training import declared_order, read_labels, read_weights
+from bayeslin.data.training import class_codes, declared_order, read_labels, read_weights
 
 # The key in a table's `attrs` under which its reader says which rows and columns it left out.
 OMISSIONS = "bayeslin omissions"
@@ -57,11 +56,7 @@ class Sample(Stored):
 
     def codes(self, classes: Array, name: str = "y") -> Array:
         """Each label's place in `classes`."""
-        codes = pd.Index(classes).get_indexer(self.y)
-        if self.y is not None and (codes < 0).any():
-            unseen = listing(pd.unique(self.y[codes < 0]))
-            raise ValueError(f"{name} has labels unseen in training: {unseen}.")
-        return codes
+        return class_codes(np.asarray(self.y), classes, name)
 
 
 @contextmanager

@@ -11,15 +11,7 @@ from sklearn.utils import column_or_1d
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import labelling_rows, listing, row_at, warn
-from bayeslin.data.columns import (
-    Accepts,
-    Columns,
-    TableLike,
-    as_given,
-    from_arrow,
-    row_labels,
-    take_rows,
-)
+from bayeslin.data.columns import Columns, TableLike, as_given, from_arrow, row_labels, take_rows
 from bayeslin.data.matrices import ChosenRows, is_mapped
 from bayeslin.data.rows import Rows
 
@@ -44,28 +36,20 @@ def read_training(
     X: TableLike,
     y: ArrayLike | None,
     sample_weight: ArrayLike | None,
-    accepts: Accepts,
-    owner: str,
-    allow_sparse: bool = False,
+    learn: Callable[[Any, Any], Columns],
+    allow_sparse: bool,
     columns: Columns | None = None,
     classes: Array | None = None,
-    learn: Callable[[Any, Any], Columns] | None = None,
 ) -> Training:
-    """`columns` and `classes` are learned from the data unless they are given.
-
-    `learn` makes the columns from a table and its weights, where a model has its own way.
-    """
-    refuse_no_labels(y, owner)
+    """`learn` makes the columns from a table and its weights, unless `columns` are given."""
     learning = columns is None
-    learn = learn or (lambda table, _: Columns.learn(table, accepts, owner, allow_sparse))
     with labelling_rows(row_labels(X)):
         columns = learn(X, sample_weight) if columns is None else columns
         values: Any = columns.read(X, allow_sparse)
-        count = values.shape[0]
-        labels = read_labels(y, count)
-        weights = read_weights(sample_weight, count)
+        labels = read_labels(y, values.shape[0])
+        weights = read_weights(sample_weight, len(labels))
     refuse_misaligned(X, y=y, sample_weight=sample_weight)
-    positions: Array | range = range(count)
+    positions: Array | range = range(len(labels))
     if not weights.all():
         # A row of weight zero is dropped, so it brings neither a class nor a category.
         positions = np.flatnonzero(weights)
@@ -79,7 +63,8 @@ def read_training(
     if classes is None:
         classes, codes = sorted_classes(labels)
     else:
-        codes = class_codes(labels, classes)
+        advice = " Name every class in classes= at the first call of partial_fit."
+        codes = class_codes(labels, classes, advice=advice)
     width = 1 if columns.are_features else sum(columns.coding.widths)
     rows = Rows(values, codes, weights, columns.offsets(values), width)
     return Training(columns, classes, rows, positions)
@@ -145,15 +130,15 @@ def read_weights(sample_weight: ArrayLike | None, count: int, may_vanish: bool =
     return weights
 
 
-def class_codes(labels: Array, classes: Array) -> Array:
+def class_codes(labels: Array, classes: Array, name: str = "y", advice: str = "") -> Array:
     """Each label's place among known classes."""
     codes, seen = pd.factorize(labels)
     places = {label: k for k, label in enumerate(classes.tolist())}
     seen = np.asarray(seen, dtype=labels.dtype).tolist()
     if unknown := [label for label in seen if label not in places]:
         raise ValueError(
-            f"y has labels that are not among the classes {listing(classes)}: {listing(unknown)}. "
-            "Name every class in classes= at the first call of partial_fit."
+            f"{name} has labels that are not among the classes {listing(classes)}: "
+            f"{listing(unknown)}.{advice}"
         )
     return np.array([places[label] for label in seen])[codes]
 
@@ -202,11 +187,8 @@ def refuse_misaligned(X: TableLike, **per_row: object) -> None:
 def declared_order(y: object) -> pd.Index | None:
     """The levels of an ordered categorical."""
     column = from_arrow(y)
-    dtype = (
-        column.dtypes.iloc[0]
-        if isinstance(column, pd.DataFrame)
-        else getattr(column, "dtype", None)
-    )
+    column = column.iloc[:, 0] if isinstance(column, pd.DataFrame) else column
+    dtype = getattr(column, "dtype", None)
     return dtype.categories if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered else None
 
 
@@ -215,24 +197,23 @@ def check_order(y: object, classes: Array, models_one_class: bool) -> None:
     if (order := declared_order(y)) is None:
         return
     declared = order[order.isin(classes)].tolist()
+    is_sorted = declared == [label for label in classes.tolist() if label in declared]
     if len(classes) > 2 and models_one_class:
         warn(
             f"y is ordered {listing(declared)}, but this model ignores the order, and sorts the "
             "classes. OrdinalRegression uses it, and has one coefficient for each column. To keep "
             "this model, pass y.cat.as_unordered()."
         )
-        return
-    if declared == [label for label in classes.tolist() if label in declared]:
-        return
-    if len(classes) == 2 and models_one_class:
+    elif models_one_class and not is_sorted:
         low, high = declared
         raise ValueError(
             f"y is ordered {low!r} < {high!r}, but classes are always sorted, so the fit would "
             f"model {low!r} and reverse every sign. To model {high!r}, pass y == {high!r}, write "
             f"y[{high!r}] ~ ... in a formula, or give the command --positive."
         )
-    warn(
-        f"y is ordered {listing(declared)}, but classes are always sorted, so coefficients "
-        f"and probabilities come in the order {listing(classes)}. To keep y's order, use "
-        "labels that sort in it, such as y.cat.codes."
-    )
+    elif not is_sorted:
+        warn(
+            f"y is ordered {listing(declared)}, but classes are always sorted, so coefficients "
+            f"and probabilities come in the order {listing(classes)}. To keep y's order, use "
+            "labels that sort in it, such as y.cat.codes."
+        )

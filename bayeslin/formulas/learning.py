@@ -41,7 +41,7 @@ class _Column(Protocol):
     @property
     def kind(self) -> str: ...
     @property
-    def levels(self) -> tuple[Any, ...]: ...
+    def by_code(self) -> dict[float, Any]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +52,7 @@ class Learner:
     X: Array
     counts: Array
     takes_missing: bool = False
+    max_weights: int = 0
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -64,7 +65,7 @@ class Learner:
             return []
         return np.flatnonzero(np.isnan(self.X).any(axis=0)).tolist()
 
-    def coding(self, side: ExpandedTerms, max_weights: int, mark_missing: bool = False) -> Coding:
+    def coding(self, side: ExpandedTerms, mark_missing: bool = False) -> Coding:
         places: dict[Variable, int] = {}
         place_of: dict[Node, int] = {}
         every_level = {}
@@ -77,14 +78,14 @@ class Learner:
                 every_level[place_of[node]] = level_names
         terms = [tuple(dict.fromkeys(place_of[node] for node in term)) for term in plain]
         for place in self.incomplete if mark_missing else ():
-            if (column := self.columns[place]).kind == "number" and not column.levels:
+            if (column := self.columns[place]).kind == "number" and not column.by_code:
                 name = f"{column.name}[missing]"
                 marker = Expression("missing", (Expression("column", value=place),))
                 terms.append((places.setdefault(Variable(name, (name,), marker), len(places)),))
         for call in side.smooths:
             for parts in self._smooths(call, **calls.arguments(call)):
                 terms.append(tuple(places.setdefault(part, len(places)) for part in parts))
-        coding = code_terms(list(places), every_level, terms, side.intercept, max_weights)
+        coding = code_terms(list(places), every_level, terms, side.intercept, self.max_weights)
         names = pd.Index(coding.names)
         if names.has_duplicates:
             raise ValueError(
@@ -120,18 +121,11 @@ class Learner:
         if name.kind != "name" or any(level.names()):
             return None
         place = self._places[name.text]
-        kind = self.columns[place].kind
-        if kind != "category" and not (kind == "boolean" and level.kind == "text"):
-            return None
-        code = Expression("number", value=_code(name.text, self._levels(place), level))
-        return Expression(comparison.kind, (Expression("column", value=place), code))
-
-    def _levels(self, place: int) -> dict[float, object]:
-        """A category's levels, by the numbers that X holds for them."""
         column = self.columns[place]
-        if column.kind == "number":
-            return {value: value for value in column.levels}
-        return dict(enumerate((False, True) if column.kind == "boolean" else column.levels))
+        if column.kind != "category" and not (column.kind == "boolean" and level.kind == "text"):
+            return None
+        code = Expression("number", value=_code(name.text, column.by_code, level))
+        return Expression(comparison.kind, (Expression("column", value=place), code))
 
     def _numbers(self, place: int) -> Expression:
         cells = Expression("column", value=place)
@@ -178,8 +172,8 @@ class Learner:
             label, argument, is_switch = str(whole), self.expression(x), True
         elif x.kind == "name":
             place = self._places[x.text]
-            label, argument, levels = x.text, Expression("column", value=place), self._levels(place)
-            is_switch = self.columns[place].kind == "boolean"
+            label, argument = x.text, Expression("column", value=place)
+            levels, is_switch = self.columns[place].by_code, self.columns[place].kind == "boolean"
         else:
             problem = f"{whole.text} takes a column or a comparison, as in C(x) or C(x > 1)."
             raise MistakeError(problem, x.start)

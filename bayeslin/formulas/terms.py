@@ -20,8 +20,12 @@ class ExpandedTerms:
 
     intercept: bool
     terms: list[Term]
-    offsets: list[Node]
-    groups: list[Node]
+    offsets: tuple[Node, ...] = ()
+    groups: tuple[Node, ...] = ()
+
+    @property
+    def variables(self) -> list[Node]:
+        return [*(node for term in self.terms for node in term), *self.offsets]
 
     @property
     def smooths(self) -> list[Node]:
@@ -31,20 +35,16 @@ class ExpandedTerms:
 def expand(tree: Node, others: list[str], max_terms: int) -> ExpandedTerms:
     """`others` are the columns that a full stop stands for."""
     expander = _Expander(others, max_terms)
-    terms, offsets, groups = [], [], []
-    for term in sorted(expander.added(tree), key=len):
-        special = [part for part in term if part.kind == "|" or part.calls("offset")]
-        if special and len(term) > 1:
-            raise MistakeError("Offsets and group terms can only be added.", special[0].start)
-        if len(term) > 1 and (smooth := next((p for p in term if p.calls("s")), None)):
+    added = expander.added(tree)
+    for part in (part for term in added if len(term) > 1 for part in term):
+        if part.kind == "|" or part.calls("offset"):
+            raise MistakeError("Offsets and group terms can only be added.", part.start)
+        if part.calls("s"):
             problem = "A smooth can only be added. For a curve in each level, write s(x, by=g)."
-            raise MistakeError(problem, smooth.start)
-        if not special:
-            terms.append(term)
-        elif special[0].kind == "|":
-            groups.append(special[0])
-        else:
-            offsets.append(special[0])
+            raise MistakeError(problem, part.start)
+    offsets = tuple(term[0] for term in added if term[0].calls("offset"))
+    groups = tuple(term[0] for term in added if term[0].kind == "|")
+    terms = [term for term in added if term[0] not in offsets + groups]
     found = ExpandedTerms(expander.intercept, terms, offsets, groups)
     # A smooth holds its own straight line, but not the heights that its levels' curves are at.
     lines = [smooth.parts[:1] for smooth in found.smooths if not smooth.by]

@@ -9,6 +9,9 @@ from bayeslin.formulas.parsing import sides
 from bayeslin.formulas.syntax import MistakeError, Node, refuse_absent
 from bayeslin.formulas.terms import ExpandedTerms, expand
 
+# Each block of correlated effects, under a key that begins with its factor.
+Grouped = dict[tuple[Any, ...], ExpandedTerms]
+
 
 def has_group_terms(formula: object) -> bool:
     """Whether an estimator's `formula`, which has not been checked yet, has a term like (1 | g)."""
@@ -26,10 +29,8 @@ def grouping_columns(formula: str) -> list[str]:
     return [name.text for bar in sides(formula)[1].every("|") for name in bar.parts[1].names()]
 
 
-def expanded(
-    text: str, names: list[str], max_terms: int
-) -> tuple[ExpandedTerms, dict[tuple[Any, ...], ExpandedTerms]]:
-    """The fixed terms, and each block of correlated effects, whose key begins with its factor."""
+def expanded(text: str, names: list[str], max_terms: int) -> tuple[ExpandedTerms, Grouped]:
+    """The fixed terms and the group terms, for a table with these columns."""
     left, right = sides(text)
     calls.refuse_unknown_functions(right)
     refuse_absent(right, dict.fromkeys(names))
@@ -38,8 +39,7 @@ def expanded(
     others = [name for name in names if name not in taken]
     fixed = expand(right, others, max_terms)
     if left and left.kind != "call":
-        nodes = [node for term in fixed.terms for node in term] + fixed.offsets
-        for name in (name for node in nodes for name in node.names()):
+        for name in (name for node in fixed.variables for name in node.names()):
             if name.text in outcome:
                 raise MistakeError(f"{name.text!r} is on both sides of the formula.", name.start)
     grouped = {}
@@ -50,13 +50,13 @@ def expanded(
         if effects.smooths:
             problem = "A smooth cannot go before |. For a curve in each level, write s(x, by=g)."
             raise MistakeError(problem, bar.start)
-        plain = all(node.kind == "name" for term in factors.terms for node in term)
-        if factors.groups or factors.offsets or not (plain and factors.terms):
+        plain = all(node.kind == "name" for node in factors.variables)
+        if factors.groups or not (plain and factors.terms):
             raise MistakeError("After | goes a column, or columns as a:b or a/b.", bar.start)
         blocks = [effects]
         if bar.text == "||":
-            blocks = [ExpandedTerms(True, [], [], [])] if effects.intercept else []
-            blocks += [ExpandedTerms(False, [term], [], []) for term in effects.terms]
+            blocks = [ExpandedTerms(True, [])] if effects.intercept else []
+            blocks += [ExpandedTerms(False, [term]) for term in effects.terms]
         for term, block in product(factors.terms, blocks):
             grouped[tuple(node.text for node in term), block.intercept, *block.terms] = block
     return fixed, grouped

@@ -12,7 +12,7 @@ from scipy.optimize.elementwise import find_root
 from scipy.special import expit, logit, logsumexp, ndtr, ndtri
 
 from bayeslin._util.arrays import Array
-from bayeslin.data.products import ScoreCovariance
+from bayeslin.data.products import score_covariance
 from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
 from bayeslin.inference.predictor import Average
 from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
@@ -180,7 +180,7 @@ def _(q: GaussianPosterior, term: Term) -> Scoring:
     mean, root = term.scorer(q.centre), term.scorer(q.root.T)
 
     def of(block: Block) -> GaussianScores:
-        cov = ScoreCovariance.of_loadings(root(block.features))
+        cov = score_covariance(root(block.features))
         return GaussianScores(block.scores(mean), _with_remainder(cov, block, term, q.centre))
 
     return Scoring(of, root.offset.size)
@@ -193,7 +193,7 @@ def _(posterior: SkewPosterior, term: Term) -> Scoring:
 
     def of(block: Block) -> SkewScores:
         loadings = root(block.features)
-        cov = _with_remainder(ScoreCovariance.of_loadings(loadings), block, term, q.centre)
+        cov = _with_remainder(score_covariance(loadings), block, term, q.centre)
         return SkewScores(posterior.skewness, block.scores(mean), loadings, cov)
 
     return Scoring(of, 4 * root.offset.size)

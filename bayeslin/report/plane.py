@@ -13,14 +13,13 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
-from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
 from bayeslin.data.columns import Accepts, Columns, as_given
-from bayeslin.data.training import read_labels
+from bayeslin.data.training import class_codes, read_labels
 from bayeslin.report.style import INK, MUTED, class_look, literals
 
 # More markers than this hide each other, and swell a vector file.
@@ -127,17 +126,6 @@ def _predicts_quietly(fitted: BaseEstimator, table: Any) -> bool:
     return True
 
 
-def class_codes(y: ArrayLike | None, classes: Array, count: int) -> Array:
-    """Each of `count` labels as its place in `classes`."""
-    labels = read_labels(y, count)
-    places = {label: k for k, label in enumerate(classes.tolist())}
-    if unknown := [label for label in pd.unique(labels) if label not in places]:
-        raise ValueError(
-            f"y has labels that the fit lacks: {listing(unknown)}. It knows {listing(classes)}."
-        )
-    return np.array([places[label] for label in labels.tolist()])
-
-
 def scatter_classes(ax: Axes, points: Array, codes: Array, classes: Array) -> list[Artist]:
     """Mark two-column `points` by class, and return the legend's entries."""
     handles: list[Artist] = []
@@ -169,7 +157,7 @@ def mark_rows(
         return []
     if heights is None:
         heights = np.arange(2) if len(classes) == 2 else -0.06 * np.arange(1, len(classes) + 1)
-    codes = class_codes(y, classes, len(grid.rows))
+    codes = class_codes(read_labels(y, len(grid.rows)), classes)
     points = np.column_stack([grid.rows, heights[codes]]) if grid.is_line else grid.rows
     return scatter_classes(ax, points, codes, classes)
 

@@ -10,7 +10,8 @@ import openpyxl
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
 import bayeslin as bl
 from bayeslin.cli import main
@@ -184,6 +185,10 @@ def test_cross_validation_is_refused_where_its_scorers_would_take_the_other_labe
     model = bl.LogisticRegression(formula='y["bad"] ~ x', inference="laplace")
     with pytest.raises(ValueError, match="Pass y == 'bad'"):
         cross_val_score(model, table, table.y, cv=KFold(2), scoring="roc_auc")
+    search = GridSearchCV(bl.LogisticRegression(), {"formula": [model.formula]}, cv=2)
+    for wrapped in (search, CalibratedClassifierCV(model, cv=2)):
+        with pytest.raises(ValueError, match="Pass y == 'bad'"):
+            wrapped.fit(table, table.y)
     right = cross_val_score(model, table, table.y == "bad", cv=KFold(2), scoring="roc_auc")
     plain = bl.LogisticRegression(inference="laplace")
     assert_allclose(

@@ -249,7 +249,7 @@ def test_softmax_is_compared_on_centred_weights(name):
         ({"reference": "laplace"}, "reference must be"),
         ({"y_test": CHALLENGER[1]}, "without X_test"),
         ({"X_test": [[1, 2]]}, "In the test data: X has 2 features"),
-        ({"X_test": [[60]], "y_test": ["?"]}, "unseen in training"),
+        ({"X_test": [[60]], "y_test": ["?"]}, "y_test has labels that are not among"),
         (
             {"X": np.arange(51 * 49).reshape(51, 49) % 97, "y": np.arange(51) % 50},
             "2,450 parameters.*limit of 2,000",

@@ -190,3 +190,11 @@ def test_a_dict_is_a_row_or_columns(estimator):
     expected = estimator.fit(X, Y).decision_function(X)
     assert_allclose(estimator.decision_function(X.iloc[3].to_dict()), expected[[3]])
     assert_allclose(estimator.fit(X.to_dict("list"), Y).decision_function(X), expected)
+
+
+def test_a_list_of_dicts_is_refused_with_the_way_to_a_table():
+    rows, model = [{"x": 1.0}, {"x": 2.0}, {"x": 4.0}], bl.LeastSquaresClassifier()
+    model.fit(pd.DataFrame(rows), [0, 1, 1])
+    for call in (model.predict, lambda X: model.fit(X, [0, 1, 1])):
+        with pytest.raises(ValueError, match=r"list of dicts.*pandas.DataFrame\(X\)"):
+            call(rows)

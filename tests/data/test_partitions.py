@@ -149,7 +149,7 @@ def test_bad_input_is_named():
 @pytest.mark.parametrize(
     "call",
     [
-        bl.LogisticRegression(inference="ep").fit,
+        bl.LogisticRegression(inference="variational").fit,
         bl.LogisticRegression(inference="nuts").fit,
         bl.LogisticRegression().partial_fit,
         bl.LogisticRegression().to_pymc,

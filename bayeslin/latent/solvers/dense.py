@@ -187,8 +187,7 @@ class DenseSolver(Density):
 
     def score_covariance(self, root: Array) -> Callable[[Any], Array]:
         """From a block's moved features to each row's φᵀSφ, by the quicker way for these rows."""
-        dense, rows = self.standardiser.score_covariance(root), self.rows
+        loadings, rows = self.standardiser.scorer(root.T), self.rows
         is_sparse = rows.is_sparse and self.design.width > _SPARSITY * stored_width(rows.X)
-        return (
-            SparseScoreCovariance.of(dense.root) if is_sparse and len(rows) > self.size else dense
-        )
+        by_pairs = is_sparse and len(rows) > self.size
+        return SparseScoreCovariance.of(loadings) if by_pairs else loadings.covariance
