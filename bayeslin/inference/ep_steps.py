@@ -99,7 +99,8 @@ class EPSteps:
     def _in_tolerances(self, gaps: _Figures) -> Iterator[tuple[str, float]]:
         sd = np.maximum(self._corrected_figures.sd, 1e-150)
         limits = tolerances.probability_limits(self._corrected_figures.proba, self.class_shares)
-        unaimed = max(self._ep.q.mean[0].size - BOUNDARIES, 0)
+        boundaries = self._model.likelihood.boundaries(self._model.labels[:1]).shape[1]
+        unaimed = max(boundaries - BOUNDARIES, 0)
         of_points = _PER_BOUNDARY * unaimed * (self._correction.inflation - 1)
         yield "an interval's end", (np.max(gaps.ends / sd) + of_points) / tolerances.INTERVAL
         yield "an sd", np.max(gaps.sd / sd) / tolerances.SD_RATIO

@@ -1,8 +1,9 @@
 """Pareto-smoothed importance sampling: the true posterior as weighted draws, with no MCMC."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -148,6 +149,29 @@ def _with_adapted_part(
             break
         best = max(best, share)
     return mixture
+
+
+class ProposalInCoordinates:
+    """The usual proposal, adapted to the model's density over a z that is about standard normal.
+
+    `points` takes each row of z to working coordinates, and gives the ln of the Jacobian too.
+    """
+
+    def __init__(self, model: Description, points: Callable[[Array], tuple[Array, Array]]) -> None:
+        self._model, self._points = model, points
+        self.cost_per_point = model.cost_per_point
+        unit = GaussianPosterior(model.names, np.zeros(model.size), np.eye(model.size))
+        initial = InitialProposal((unit,), broad=replace(unit, root=1.5 * unit.root))
+        self._in_z = adapted_proposal(cast(Description, self), initial, generator(0))
+
+    def log_densities(self, z: Array) -> Array:
+        points, log_jacobian = self._points(z)
+        return self._model.log_densities(points) + log_jacobian
+
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        z, log_q = self._in_z.sample(count, rng)
+        points, log_jacobian = self._points(z)
+        return points, log_q - log_jacobian
 
 
 class ImportanceSampler:

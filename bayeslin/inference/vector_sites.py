@@ -1,4 +1,4 @@
-"""EP's three steps (§10.7) for rows with several scores, as softmax's are.
+"""EP's three steps (§10.7) for rows with several scores, as softmax's and ordinal rows are.
 
 Each row is handled in coordinates x in which q's marginal of its scores is N(0, I). The tilted
 distribution is that marginal times the likelihood over the site, and importance sampling (§11.1.4)
@@ -124,10 +124,10 @@ class VectorSites:
         likelihood, labels = self.model.likelihood, self.model.labels[rows]
         root, dual = _roots(variance, likelihood.rests_on(labels))
         x, shares = _points(boundaries @ root, np.matvec(boundaries, mean))
-        steps, slope = root @ x, nu - np.matvec(tau, mean)
-        log_site = np.vecmat(slope, steps) - np.einsum("nms,nms->ns", tau / 2 @ steps, steps)
-        steps += mean[:, :, None]
-        log_ratio = power[:, None] * (likelihood.log_likelihood(steps, labels) - log_site)
+        slope, bend = nu - np.matvec(tau, mean), root.mT @ tau @ root
+        log_site = np.vecmat(np.vecmat(slope, root), x) - np.einsum("nms,nms->ns", bend / 2 @ x, x)
+        log_p = likelihood.log_likelihood(root @ x + mean[:, :, None], labels)
+        log_ratio = power[:, None] * (log_p - log_site)
         top = log_ratio.max(axis=1)
         tilted = shares * np.exp(log_ratio - top[:, None])
         total = tilted.sum(axis=1)

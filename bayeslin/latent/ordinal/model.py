@@ -15,6 +15,7 @@ from bayeslin._util.formatting import joined, quoted, significant
 from bayeslin._util.spellings import level_name
 from bayeslin.data.products import gram_with_one, sums_with_one
 from bayeslin.data.rows import Rows
+from bayeslin.inference.importance import ProposalInCoordinates
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.leave_one_out import RowScores
 from bayeslin.inference.newton import Expansion
@@ -30,6 +31,7 @@ from bayeslin.latent.ordinal.term import (
     places,
 )
 from bayeslin.latent.sites import LinearScores
+from bayeslin.latent.terms.smooth.penalty import smooth_places
 from bayeslin.likelihoods.cumulative import Cumulative
 
 ONE_SLOPE = "One slope for every cut"
@@ -178,6 +180,19 @@ class Ordinal(Regression):
         root = q.root / np.append(np.ones(width), gaps)[:, None] if whiten else np.eye(self.size)
         return LogGaps(self.names, np.append(own, np.log(gaps)), root, self.gaps)
 
+    def other_proposals(self) -> list[ProposalInCoordinates]:
+        """A rare level's gap is like a gamma variable, whose cube root is nearly Gaussian."""
+        logs, width = self.own_coordinates(True), self.design.width
+        constant = np.linalg.slogdet(logs.root)[1] + logs.centre[width:].sum()
+
+        def points(z: Array) -> tuple[Array, Array]:
+            own, moves = np.hsplit(z @ logs.root.T, [width])
+            roots = 1 + moves / 3
+            found = np.hstack([logs.centre[:width] + own, np.exp(logs.centre[width:]) * roots**3])
+            return found, constant + np.log(roots**2).sum(axis=1)
+
+        return [ProposalInCoordinates(self, points)]
+
     def statements(self) -> dict[str, str]:
         words = super().statements()
         words["Order"] = " < ".join(quoted(level) for level in self.classes[self._order].tolist())
@@ -193,19 +208,21 @@ class Ordinal(Regression):
     def slope_tests(self) -> Iterator[tuple[float, str, Array]]:
         """For each column, Rao's score test of one slope against a slope for each cut.
 
-        That is its p-value, the column, and the slopes that one Newton step gives.
+        That is its p-value, the column, and the slopes that one Newton step gives. Of a smooth,
+        the straight line is tested.
         """
         # The two cuts of an empty level count as one.
         seen = np.cumsum(self.rows.class_totals(len(self.classes))[self._order] > 0)
         own = 1.0 * (seen[:-1, None] == np.arange(1, seen[-1]))
         if own.shape[1] < 2:
             return
-        q, later = gaussian_at(self.quick_mode(), self.names)[0], own[:, 1:]
+        q = gaussian_at(self.quick_mode(), self.names)[0]
+        later, width = own[:, 1:], self.design.width
 
         def sums(block: Rows) -> tuple[Array, Array, Array]:
             phi = self.phi(block)
             _, slope, bend = self.likelihood.expand(block.add_offset(phi @ q.centre), block.labels)
-            x, bend = phi[:, 0, : self.design.width].T, later.T @ bend
+            x, bend = phi[:, 0, :width].T, later.T @ bend
             wx = block.weights * x
             return (
                 wx @ slope @ later,
@@ -214,16 +231,18 @@ class Ordinal(Regression):
             )
 
         pulls, bends, crosses = self.rows.total(sums, made=self.row_scores * self.size)
-        for j, name in list(enumerate(self.design.names))[1:]:
+        curves = zip(smooth_places(self.design), self.design.columns.smooths, strict=True)
+        lines = {at[0]: f"the line in {smooth.label}, per sd" for at, (smooth, _) in curves}
+        names = {j: n for j, n in enumerate(self.design.names) if n not in self.design.smooth_names}
+        for j, name in list((names | lines).items())[1:]:
             shared = crosses[j] @ q.root
             inverse, rank = linalg.pinvh(bends[j] - shared @ shared.T, atol=1e-8, return_rank=True)
             step = inverse @ pulls[j]
-            points = np.tile(
-                (q.centre - q.root @ (step @ shared))[: self.design.width], (len(step) + 1, 1)
-            )
-            points[1:, j] += step
+            lowest = (q.centre - q.root @ (step @ shared))[:width]
+            points = lowest + np.outer(np.append(0, step), np.arange(width) == j)
+            slopes = points if j in lines else self.design.to_user_units(points)
             if rank:
-                yield chdtrc(rank, step @ pulls[j]), name, self.design.to_user_units(points)[:, j]
+                yield chdtrc(rank, step @ pulls[j]), name, slopes[:, j]
 
 
 def _on_slopes(tests: list[tuple[float, str, Array]]) -> str:
@@ -233,7 +252,9 @@ def _on_slopes(tests: list[tuple[float, str, Array]]) -> str:
         f"{quoted(name)} would have about {joined(map(significant, slopes))} (p = {p:.2g})"
         for p, name, slopes in doubted[:5] or tests[:1]
     )
-    how = f"score tests at {_FALSE_ALARMS:.0%} for all columns together. From the lowest cut up"
-    if doubted:
-        return f"In doubt, by {how}, {each}. Softmax regression does not assume it"
-    return f"No sign against it, by {how}, the least even column {each}"
+    verdict = "In doubt" if doubted else "No sign against it"
+    return (
+        f"{verdict}, by a score test of each column at p < {_FALSE_ALARMS / len(tests):.2g}. "
+        f"The least even, with slopes from the lowest cut up: {each}"
+        + (". Softmax regression does not assume it" if doubted else "")
+    )

@@ -7,16 +7,13 @@ A sampler moves in z, where b = s²h + sz. That is exact, so a poor summary cost
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
 
-from bayeslin._util.arrays import Array, generator
-from bayeslin.inference.importance import adapted_proposal
-from bayeslin.inference.initial_proposal import InitialProposal
-from bayeslin.inference.model import Description
-from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
+from bayeslin._util.arrays import Array
+from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.latent.terms.smooth.penalty import Penalty, Wiggliness
 
 
@@ -101,23 +98,3 @@ class SmoothCoordinates:
         (inner, theta, log_jacobian), frame = self.in_frame(z), self.summary.frame
         fixed = np.linalg.slogdet(frame.root @ self.summary.matrix)[1] + np.log(self.sds).sum()
         return np.hstack([frame.centre + inner @ frame.root.T, theta]), log_jacobian + fixed
-
-
-class ProposalInCoordinates:
-    """For importance sampling: the usual proposal, adapted to the model's density over z."""
-
-    def __init__(self, model: Description, coordinates: SmoothCoordinates) -> None:
-        self._model, self._coordinates = model, coordinates
-        self.cost_per_point = model.cost_per_point
-        unit = GaussianPosterior(model.names, np.zeros(model.size), np.eye(model.size))
-        initial = InitialProposal((unit,), broad=replace(unit, root=1.5 * unit.root))
-        self._in_z = adapted_proposal(cast(Description, self), initial, generator(0))
-
-    def log_densities(self, z: Array) -> Array:
-        points, log_jacobian = self._coordinates.points(z)
-        return self._model.log_densities(points) + log_jacobian
-
-    def sample(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        z, log_q = self._in_z.sample(count, rng)
-        points, log_jacobian = self._coordinates.points(z)
-        return points, log_q - log_jacobian

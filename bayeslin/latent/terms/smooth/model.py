@@ -11,6 +11,7 @@ from scipy.special import softmax
 from bayeslin._util.arrays import Array
 from bayeslin.inference.auto import Ladder
 from bayeslin.inference.density import Density
+from bayeslin.inference.importance import ProposalInCoordinates
 from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.model import Description
@@ -18,11 +19,7 @@ from bayeslin.inference.newton import Mode, find_mode
 from bayeslin.inference.posterior import GaussianPosterior, Posterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.predictor import LatentPredictor
-from bayeslin.latent.terms.smooth.coordinates import (
-    ProposalInCoordinates,
-    SmoothCoordinates,
-    Summary,
-)
+from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates, Summary
 from bayeslin.latent.terms.smooth.methods import ladder
 from bayeslin.latent.terms.smooth.penalty import Penalty, Wiggliness, split
 
@@ -120,7 +117,7 @@ class Smoothed(Description):
         return own if whiten else own.non_centred()
 
     def other_proposals(self) -> Sequence[ProposalInCoordinates]:
-        return [ProposalInCoordinates(self, self.coordinates)]
+        return [ProposalInCoordinates(self, self.coordinates.points)]
 
     def initial_proposal(self) -> InitialProposal:
         own, frame = self.coordinates, self.coordinates.summary.frame
