@@ -4,7 +4,6 @@ import os
 import sys
 from pathlib import Path
 
-import bayeslin as bl
 from bayeslin._util.files import write_text
 from bayeslin.cli.sources import load_source
 from bayeslin.report.document import report_page
@@ -17,15 +16,7 @@ def regenerate(models: list[Path], folder: Path) -> None:
     for model in models:
         print(model, file=sys.stderr)
         source = load_source(model.as_posix(), None, TableReader())
-        result = bl.compare(
-            source.estimator,
-            source.X,
-            source.y,
-            methods=source.applicable_methods(),
-            X_test=source.X_test,
-            y_test=source.y_test,
-            random_state=0,
-        )
+        result = source.compare()
         page = folder / f"{source.name}.html"
         write_text(page, report_page(result, source.name, source.about, source.code, "index.html"))
         exhibits.append(GalleryEntry.of(result, page.name, source.about))

@@ -3,6 +3,8 @@
 import datetime
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
@@ -37,6 +39,14 @@ def bare(text: str) -> str:
         return "." if after.isdigit() and not before.isalpha() else ""
 
     return _PUNCTUATION.sub(kept, text)
+
+
+def grouped_by(texts: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    """The texts that share each key. Any other key has none."""
+    groups = defaultdict(list)
+    for text in texts:
+        groups[key(text)].append(text)
+    return groups
 
 
 def level_name(level: object) -> str:

@@ -116,9 +116,7 @@ def _parser() -> argparse.ArgumentParser:
     report = command("report", "compare fast methods with NUTS, and write a page of the findings")
     _add_source(report)
     add = report.add_argument
-    add(
-        "--methods", type=_names, metavar="A,B", help="methods to compare (default: all that apply)"
-    )
+    add("--methods", type=_names, metavar="A,B", help="those to compare (default: all that apply)")
     add("--test", type=Path, metavar="TABLE", help="labelled rows to compare predictions on")
     add("--nuts", metavar="SETTINGS", help="the reference's, such as draws=4000,target_accept=0.95")
     add("--quick", action="store_true", help="check one method by importance sampling, not NUTS")
@@ -126,11 +124,9 @@ def _parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "fit a classifier, and print its parameters")
     _add_source(fit)
-    method = fit.add_mutually_exclusive_group()
-    method.add_argument("--nuts", metavar="SETTINGS", help="fit by NUTS, as in report")
-    method.add_argument(
-        "--inference", metavar="NAME", help="such as laplace or nuts (default: auto)"
-    )
+    add = fit.add_mutually_exclusive_group().add_argument
+    add("--nuts", metavar="SETTINGS", help="fit by NUTS, as in report")
+    add("--inference", metavar="NAME", help="such as laplace or nuts (default: auto)")
     fit.add_argument("--save", type=Path, metavar="FILE", help="keep the fit, for predict")
 
     predict = command("predict", "give each row of a table its class and probabilities")
@@ -156,12 +152,8 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
         help="an example data set, such as wdbc, iris or challenger; a CSV, TSV, xlsx, Parquet "
         "or Stata file; or a worked model's Python file",
     )
-    add(
-        "--model",
-        choices=MODELS,
-        metavar="NAME",
-        help=f"{', '.join(MODELS)} (default: {DEFAULT_MODEL})",
-    )
+    models = f"{', '.join(MODELS)} (default: {DEFAULT_MODEL})"
+    add("--model", choices=MODELS, metavar="NAME", help=models)
     add(
         "--prior",
         choices=("auto", "weak", "evidence"),
@@ -204,7 +196,7 @@ def _cells(text: str) -> list[str]:
 
 
 def _levels(text: str) -> list[str] | list[int]:
-    names = list(_names(text))
+    names = _names(text)
     return list(map(int, names)) if all(name.lstrip("-").isdecimal() for name in names) else names
 
 

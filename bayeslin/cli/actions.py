@@ -41,16 +41,18 @@ def report(arguments: Namespace) -> None:
     if arguments.quick and arguments.nuts:
         raise ValueError("--quick runs no NUTS, so it takes no --nuts.")
     reference = _nuts(arguments.nuts)
-    out = arguments.out
-    if out is None and not arguments.quick:
-        out = Path(f"{source_name(Path(arguments.source))}.html")
-    _check_output(out, arguments.source, arguments.test)
-    _check_page(out, is_named=arguments.out is not None)
-    source = _source(arguments)
+    default = None if arguments.quick else f"{source_name(Path(arguments.source))}.html"
+    out = _page(arguments.out, default, arguments.source, arguments.test)
+    source, methods, seed = _source(arguments), arguments.methods, arguments.seed
     if arguments.quick:
-        result = _check(source, arguments.methods, arguments.seed)
+        fitted, X, y = _fitted(source, methods[0] if methods else None, seed), source.X, source.y
+        with _step("Checking"):
+            result = bl.check(fitted, X, y, sample_weight=source.weights, random_state=seed)
     else:
-        result = _compare(source, arguments.methods, reference, arguments.seed)
+        named = listing(methods) if methods else "every method that applies"
+        print(f"Comparing {named} with NUTS on {source.name}.", file=sys.stderr)
+        with _step("Comparing"):
+            result = source.compare(methods, reference, seed)
     if source.is_model:
         # A remedy's code names `model`, which a user of the command has yet to define.
         result = replace(result, subject=replace(result.subject, setup=f"{source.code}\n"))
@@ -111,11 +113,7 @@ def predict(arguments: Namespace) -> None:
 
 
 def lesson(arguments: Namespace) -> None:
-    out = arguments.out or Path("lesson.html")
-    _check_output(out)
-    _check_page(out, is_named=arguments.out is not None)
-    if arguments.figures is not None:
-        arguments.figures.mkdir(parents=True, exist_ok=True)
+    out: Any = _page(arguments.out, "lesson.html")
     with _step(f"Writing {out}"):
         from bayeslin.lesson import write_lesson
 
@@ -147,15 +145,18 @@ def _check_output(path: Path | None, *inputs: str | Path | None) -> None:
         raise ValueError(f"Cannot write {path}: it is also the input. Give another name.")
 
 
-def _check_page(path: Path | None, is_named: bool) -> None:
-    """A page replaces one of bayeslin's own, or else only a page that the user has named."""
-    if path is None or not path.exists() or (is_named and path.suffix.lower() in (".html", ".htm")):
-        return
+def _page(named: Path | None, default: str | None, *inputs: str | Path | None) -> Path | None:
+    """Where a page goes. It replaces one of bayeslin's own, or else only one that is named."""
+    path = named or (Path(default) if default else None)
+    _check_output(path, *inputs)
+    if path is None or not path.exists() or (named and path.suffix.lower() in (".html", ".htm")):
+        return path
     if (text := path.read_bytes()) and b"<footer>Written by bayeslin." not in text:
         raise FileExistsError(
             f"Cannot write {path}: it exists, and is not a page that bayeslin wrote. "
             "Give another name with --out."
         )
+    return path
 
 
 @contextmanager
@@ -182,39 +183,18 @@ def _nuts(settings: str | None) -> bl.NUTS | None:
     return bl.NUTS(**found)
 
 
-def _compare(
-    source: Source, methods: list[str] | None, reference: bl.NUTS | None, seed: int
-) -> Any:
-    named = listing(methods) if methods else "every method that applies"
-    print(f"Comparing {named} with NUTS on {source.name}.", file=sys.stderr)
-    with _step("Comparing"):
-        return bl.compare(
-            source.estimator,
-            source.X,
-            source.y,
-            methods=methods or source.applicable_methods(),
-            sample_weight=source.weights,
-            X_test=source.X_test,
-            y_test=source.y_test,
-            reference=reference,
-            random_state=seed,
-        )
-
-
-def _check(source: Source, methods: list[str] | None, seed: int) -> Any:
-    fitted = _fitted(source, methods[0] if methods else None, seed)
-    with _step("Checking"):
-        return bl.check(fitted, source.X, source.y, sample_weight=source.weights, random_state=seed)
-
-
 def _fitted(source: Source, inference: str | bl.NUTS | None, seed: int) -> BaseEstimator:
     if source.is_model:
         raise ValueError(f"{source.name} is a PyMC model. Use bayeslin report, without --quick.")
-    _set_everywhere(source.estimator, "random_state", seed, only_unset=True)
-    if inference is not None and not _set_everywhere(source.estimator, "inference", inference):
-        raise ValueError(
-            f"{type(final_step(source.estimator)).__name__} has no inference to choose."
-        )
+    # A pipeline's parameters have their steps' names in front.
+    settings = source.estimator.get_params()
+    unseeded = [key for key in settings if key.endswith("random_state") and settings[key] is None]
+    source.estimator.set_params(**dict.fromkeys(unseeded, seed))
+    if inference is not None:
+        if not (keys := [key for key in settings if key.split("__")[-1] == "inference"]):
+            owner = type(final_step(source.estimator)).__name__
+            raise ValueError(f"{owner} has no inference to choose.")
+        source.estimator.set_params(**dict.fromkeys(keys, inference))
     with _step("Fitting"):
         if source.weights is None:
             return source.estimator.fit(source.X, source.y)
@@ -222,19 +202,6 @@ def _fitted(source: Source, inference: str | bl.NUTS | None, seed: int) -> BaseE
         if isinstance(fitted, RegressionClassifier):
             check_weighted_dispersion(fitted, source.X, source.y, source.weights)
         return fitted
-
-
-def _set_everywhere(
-    estimator: BaseEstimator, name: str, value: object, only_unset: bool = False
-) -> bool:
-    """Set a parameter however deep in a pipeline it lies, and say whether any was set."""
-    changes = {
-        key: value
-        for key, old in estimator.get_params().items()
-        if key.split("__")[-1] == name and (old is None or not only_unset)
-    }
-    estimator.set_params(**changes)
-    return bool(changes)
 
 
 def _fit_summary(fitted: BaseEstimator, source: Source) -> str:

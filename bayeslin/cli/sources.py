@@ -3,7 +3,7 @@
 import inspect
 import runpy
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
+import bayeslin as bl
 from bayeslin import datasets
 from bayeslin._util.formatting import counted
 from bayeslin._util.messages import listing, warn
@@ -23,7 +24,6 @@ from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.cli.models import DEFAULT_MODEL, MODELS
 from bayeslin.formulas.calls import means_level
 from bayeslin.formulas.parsing import sides
-from bayeslin.formulas.uses import grouping_columns
 from bayeslin.pymc_model.reading import is_model
 from bayeslin.tables.labelled import TableReader, note_omissions
 from bayeslin.tables.readers import Table
@@ -40,8 +40,8 @@ class Source:
     about: str
     code: str
     estimator: BaseEstimator
-    X: Any
-    y: Any
+    X: Any = None
+    y: Any = None
     X_test: Any = None
     y_test: Any = None
     weights: Any = None
@@ -51,12 +51,17 @@ class Source:
         """Whether `estimator` is a PyMC or Bambi model, which holds its own data."""
         return is_model(self.estimator)
 
-    def applicable_methods(self) -> list[str] | str:
+    def compare(
+        self, methods: list[str] | None = None, reference: bl.NUTS | None = None, seed: int = 0
+    ) -> Any:
+        """By default, of every method that applies."""
         from bayeslin.pymc_model.methods import METHODS
 
-        if self.is_model:
-            return [method.name for method in METHODS if method.obstacle(None) is None]
-        return "all"
+        if methods is None and self.is_model:
+            methods = [method.name for method in METHODS if method.obstacle(None) is None]
+        rows = {"sample_weight": self.weights, "X_test": self.X_test, "y_test": self.y_test}
+        judging: Any = {"methods": methods or "all", "reference": reference, "random_state": seed}
+        return bl.compare(self.estimator, self.X, self.y, **rows, **judging)
 
 
 def load_source(
@@ -67,13 +72,9 @@ def load_source(
     settings: Mapping[str, str] | None = None,
 ) -> Source:
     """`settings` are a regression's arguments, from the flags of the same names."""
-    path = Path(text)
-
-    def estimator() -> BaseEstimator:
-        return _with_settings(MODELS[model or DEFAULT_MODEL](), settings)
-
+    path, estimator = Path(text), MODELS[model or DEFAULT_MODEL]
     if text.lower() in datasets.names():
-        source = _example(text.lower(), estimator(), reader)
+        source = _example(text.lower(), _with_settings(estimator(), settings), reader)
         _refuse_idle_options(text, replace(reader, features=None, ignore=None, formula=None), test)
     elif not path.is_file():
         raise FileNotFoundError(
@@ -91,7 +92,7 @@ def load_source(
             raise ValueError(f"{path} is a PyMC model, which holds its own data: drop --test.")
         _with_settings(source.estimator, settings)
     else:
-        source = _table(path, estimator(), reader)
+        source = _table(path, _with_settings(estimator(), settings), reader)
     return source if test is None else _with_test_table(source, test, reader)
 
 
@@ -183,7 +184,7 @@ def _with_test_table(source: Source, path: Path, reader: TableReader) -> Source:
         (name,) = Table(Path(source.name), X).find([reader.weights])
         X, like = X.drop(columns=name), f"like=(X.drop(columns={name!r}), y)"
     X_test, y_test = reader.test(path, X, source.y)
-    for name in dict.fromkeys(grouping_columns(reader.formula) if reader.formula else []):
+    for name in reader.groups:
         warn_of_new_groups(path, X_test.loc[~X_test[name].isin(X[name]), [name]])
     code = f"{source.code}\nX_test, y_test = {_reading_code(path, reader, like)}"
     return replace(source, code=code, X_test=X_test, y_test=y_test)
@@ -211,41 +212,35 @@ def _reading_code(path: Path, reader: TableReader, *more: str) -> str:
 def _worked_model(path: Path) -> Source:
     with _blamed_on(path):
         defined = runpy.run_path(str(path))
+    about, running = inspect.cleandoc(defined["__doc__"] or ""), f"runpy.run_path({str(path)!r})"
+
+    def result(function: str, needed: str, is_right: Callable[[Any], bool]) -> Any:
+        with _blamed_on(path):
+            found = defined[function]()
+        if not is_right(found):
+            kind = type(found).__name__
+            raise ValueError(f"{path}: {function}() must return {needed}, not {kind}.")
+        return found
+
+    def rows(function: str) -> Any:
+        return result(function, "X and y", lambda xy: isinstance(xy, tuple | list) and len(xy) == 2)
+
     absent = [name for name in ("data", "classifier") if not callable(defined.get(name))]
     if len(absent) == 2 and callable(defined.get("pymc_model")):
-        return _pymc_model(path, defined)
+        model = result("pymc_model", "a PyMC or Bambi model", is_model)
+        code = f"import runpy\n\nmodel = {running}['pymc_model']()"
+        return Source(path.stem, about, code, model)
     if absent:
         raise ValueError(
             f"{path} is not a worked model: it has no function {listing(absent)}. "
             "Define data() and classifier(), or only pymc_model()."
         )
-    code = f"import runpy\n\nworked = runpy.run_path({str(path)!r})\nX, y = worked['data']()"
-    data = _pair(path, defined, "data")
+    data, code = [*rows("data")], f"import runpy\n\nworked = {running}\nX, y = worked['data']()"
     if "test_data" in defined:
-        data += _pair(path, defined, "test_data")
+        data += rows("test_data")
         code += "\nX_test, y_test = worked['test_data']()"
-    with _blamed_on(path):
-        estimator = defined["classifier"]()
-    if not isinstance(estimator, BaseEstimator):
-        raise ValueError(f"{path}: classifier() must return a classifier, not {estimator!r}.")
-    return Source(path.stem, inspect.cleandoc(defined["__doc__"] or ""), code, estimator, *data)
-
-
-def _pymc_model(path: Path, defined: dict[str, Any]) -> Source:
-    with _blamed_on(path):
-        model = defined["pymc_model"]()
-    if not is_model(model):
-        raise ValueError(f"{path}: pymc_model() must return a PyMC or Bambi model, not {model!r}.")
-    code = f"import runpy\n\nmodel = runpy.run_path({str(path)!r})['pymc_model']()"
-    return Source(path.stem, inspect.cleandoc(defined["__doc__"] or ""), code, model, None, None)
-
-
-def _pair(path: Path, defined: dict[str, Any], function: str) -> tuple[Any, ...]:
-    with _blamed_on(path):
-        pair = defined[function]()
-    if not (isinstance(pair, tuple | list) and len(pair) == 2):
-        raise ValueError(f"{path}: {function}() must return X and y, not {type(pair).__name__}.")
-    return tuple(pair)
+    estimator = result("classifier", "a classifier", lambda made: isinstance(made, BaseEstimator))
+    return Source(path.stem, about, code, estimator, *data)
 
 
 @contextmanager

@@ -392,10 +392,10 @@ def take_rows(table: Any, positions: Array | slice) -> Any:
     return (table.iloc if isinstance(table, pd.DataFrame | pd.Series) else table)[positions]
 
 
-def from_arrow(data: Any, **options: Any) -> Any:
+def from_arrow(data: Any, types_mapper: Any = None) -> Any:
     """A table or column held by polars or Arrow, in pandas' own types. Other data as they are."""
     if _is_arrow(data):
-        converted = data.to_pandas(**options)
+        converted = data.to_pandas(types_mapper=types_mapper) if types_mapper else data.to_pandas()
         if isinstance(converted, pd.Series):
             return _sorted_levels(converted)
         declared = set()

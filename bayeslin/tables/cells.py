@@ -1,8 +1,7 @@
 """What a table's cells mean: numbers, booleans, categories or missing values."""
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any, NoReturn
@@ -12,7 +11,7 @@ import pandas as pd
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing, warn
-from bayeslin._util.spellings import bare, spelled, tidy
+from bayeslin._util.spellings import bare, grouped_by, spelled, tidy
 from bayeslin.data.columns import Column
 from bayeslin.tables.numerals import POINT, Numerals
 from bayeslin.tables.readers import TEXT, Table
@@ -28,8 +27,9 @@ _DATE_WORDS = (
     "monday tuesday wednesday thursday friday saturday sunday"
 )
 _DATE_WORD = "|".join(f"{word}|{word[:3]}" for word in _DATE_WORDS.split())
-# It starts as a number or a date does, and is no rank, code or band, as 1st, 1A and 5-9 years are.
+# As 5-9 years and 65+ are.
 _BAND = r"(?!\d{4}-\d\d$)[$€£¥]?[\d.,]+[kK]? ?(\+|(-|–|to) ?[$€£¥]?[\d.,]+)\D*"
+# It starts as a number or a date does, and is no rank, code or band, as 1st and 1A are.
 _AMOUNT_OR_DATE = re.compile(
     rf"(?!(\d+(st|nd|rd|th|[A-Z])|{_BAND})$)"
     rf"([-+−(~$€£¥ ]*[.,]?\d|(?i:({_DATE_WORD})[-/., ]+){{1,2}}\d)"
@@ -59,6 +59,14 @@ class CellReader:
     def takes_any_label(self) -> bool:
         """Whether the user has said, by an empty `na`, that odd labels are meant."""
         return self.na is not None and (not self.na or "" in self.na)
+
+    @property
+    def decided(self) -> dict[str, object]:
+        """What a fit keeps, for reading other files alike."""
+        rules = {"na": self.na, "keep_case": self.keep_case, "merge_case": self.merge_case}
+        if self.numerals.evidence in ("stated", "shown"):
+            return {**rules, "decimal": self.numerals.mark, "sep": self.table.sep}
+        return {**rules}
 
     def plain_numbers(self, names: Sequence[str]) -> pd.DataFrame:
         """Those of the columns that are numbers beyond doubt, read many at a time."""
@@ -102,10 +110,8 @@ class CellReader:
             return self.numbers(name)
         amounts = levels[[bool(_AMOUNT_OR_DATE.match(level)) for level in levels]]
         if len(amounts) > len(levels) / 2:
-            self.refuse(
-                amounts[~amounts.isin(numbers)],
-                f"like a date or a number with a unit. Write plain numbers. {_WAYS_OUT}",
-            )
+            why = f"like a date or a number with a unit. Write plain numbers. {_WAYS_OUT}"
+            self.refuse(amounts[~amounts.isin(numbers)], why)
         return self.categories(name)
 
     def categories(self, name: str) -> pd.Series:
@@ -146,11 +152,8 @@ class CellReader:
         if cells.dtype.kind in "fiub":
             numbers = cells[text.index].astype(float)
         elif not (doubtful := self.numerals.doubtful(text)).empty:
-            self.refuse(
-                doubtful,
-                "and its decimal mark is unclear. Correct the cell, or give --decimal '.' or "
-                "--decimal ','",
-            )
+            remedy = "Correct the cell, or give --decimal '.' or --decimal ','"
+            self.refuse(doubtful, f"and its decimal mark is unclear. {remedy}")
         elif (numbers := self.numerals.read(text)).hasnans:
             self._refuse_slips(text[numbers.isna()], "a number")
         if np.isinf(numbers).any():
@@ -166,35 +169,40 @@ class CellReader:
 
     def among(self, name: str, levels: Sequence[Any], unseen: str = "refused") -> pd.Series:
         """Each cell as the known level that it spells. Others are "refused", "missing" or "new"."""
-        exact = {level: level for level in levels} | {tidy(spelled(k)): k for k in levels}
-        alike = defaultdict(list)
-        for level in levels:
-            alike[self._key(spelled(level))].append(level)
-        # Otherwise a known date in another spelling would pass for a new group.
-        forms = {_form(spelled(level)) for level in levels}
-        date_forms = forms if all(map(_DATE.fullmatch, forms)) else ()
+        known = {tidy(spelled(level)): level for level in levels}
         text = self._written(name)
         if self.na is None or not any(isinstance(level, str) for level in levels):
-            text = text[~text.isin([mark for mark in MISSING if mark not in exact])]
-        spellings, found, respelled = text.drop_duplicates(), {}, {}
-        self._refuse_rounded(spellings[~spellings.isin([*map(spelled, levels)])])
-        for spelling, number in zip(spellings, self.numerals.read(spellings), strict=True):
-            value = _TRUTHS.get(spelling.lower(), number if abs(number) < 2**53 else None)
-            if tidy(spelling) in exact or value in exact:
-                found[spelling] = exact[tidy(spelling) if tidy(spelling) in exact else value]
-            elif len(near := alike[self._key(spelling)]) == 1:
-                found[spelling] = respelled[spelling] = near[0]
-            elif unseen == "new" and (not date_forms or _form(spelling) in date_forms):
-                found[spelling] = tidy(spelling)
-        self._warn_of_respelling(name, respelled)
-        if not (others := text[~text.isin(list(found))]).empty:
-            have = "write their dates as" if date_forms and unseen == "new" else "have only"
+            text = text[~text.isin([mark for mark in MISSING if mark not in known])]
+        self._refuse_rounded(text[~text.isin([*known])].drop_duplicates())
+        text = self._spelled_one_way(self._spelled_as(text, known), known)
+        others, have = text[~text.isin([*known])], "have only"
+        if unseen == "new":
+            # A known date in another spelling would pass for a new group.
+            forms, have = {*map(_form, known)}, "write their dates as"
+            are_dates = all(map(_DATE.fullmatch, forms))
+            known |= {new: new for new in others.unique() if not are_dates or _form(new) in forms}
+            others = others[~others.isin([*known])]
+        if not others.empty:
             why = f"but the training data {have} {listing(map(spelled, levels))}"
             if unseen != "missing":
                 self.refuse(others, why)
             warn(self._about(others, f"{why}. It is treated as missing"))
-        values = [found.get(spelling) for spelling in text.tolist()]
+        values = [*map(known.get, text.tolist())]
         return pd.Series(values, text.index, object, name).reindex(self.table.cells.index)
+
+    def _spelled_as(self, text: pd.Series, known: Mapping[str, Any]) -> pd.Series:
+        """The text with the `known` spelling of each number, boolean or date that has one."""
+        by_value = {level: spelling for spelling, level in known.items()}
+        alike = grouped_by(known, self._without_zeros)
+        spellings, found, respelled = text.drop_duplicates(), {}, {}
+        for spelling, number in zip(spellings, self.numerals.read(spellings), strict=True):
+            value = _TRUTHS.get(spelling.lower(), number if abs(number) < 2**53 else None)
+            own = tidy(spelling)
+            found[spelling] = own if own in known else by_value.get(value, own)
+            if found[spelling] not in known and len(near := alike[self._without_zeros(own)]) == 1:
+                found[spelling] = respelled[spelling] = near[0]
+        self._warn_of_respelling(text.name, respelled)
+        return text.map(found)
 
     def values(self, name: str) -> pd.Series:
         """The column as text, without any cell that would be missing among numbers."""
@@ -225,16 +233,11 @@ class CellReader:
         text = self._written(name)
         if self.table.is_typed or self.takes_any_label:
             return text
-        doubtful = text[text.isin(["?", "."])]
-        if self.na is None and (text == "NA").any() and not self._na_is_missing(text):
-            doubtful = text[text.isin(["?", ".", "NA"])]
-        if not doubtful.empty:
-            marks = ",".join(
-                dict.fromkeys([*(self.na or ()), *text[text.isin(MISSING)], *doubtful])
-            )
-            self.refuse(
-                doubtful, f"which may be missing. If so, give --na='{marks}'. Or {IF_MEANT}"
-            )
+        doubts_na = self.na is None and (text == "NA").any() and not self._na_is_missing(text)
+        if not (doubtful := text[text.isin(["?", ".", "NA"] if doubts_na else ["?", "."])]).empty:
+            marks = dict.fromkeys([*(self.na or ()), *text[text.isin(MISSING)], *doubtful])
+            remedy = f"If so, give --na='{','.join(marks)}'. Or {IF_MEANT}"
+            self.refuse(doubtful, f"which may be missing. {remedy}")
         return text if self.na else self.values(name)
 
     def _na_is_missing(self, words: pd.Series) -> bool:
@@ -250,31 +253,27 @@ class CellReader:
             for name in self.table.cells.columns.drop_duplicates(keep=False)
         )
 
-    def _key(self, spelling: str) -> str:
-        """Equal for a new spelling and the known one that it stands for, as red is for Red."""
-        text = tidy(spelling).replace(",", ".")
-        if self.merge_case:
-            text = bare(text)
-        elif self.keep_case:
+    def _without_zeros(self, text: str) -> str:
+        """Spreadsheets write 1 for both 01 and 1.0, and 2/1/2024 for 02/01/2024."""
+        text = re.sub(r",(?=\d)", ".", text)
+        if self.keep_case:
             return text
-        # Spreadsheets write 1 for both 01 and 1.0, and 2/1/2024 for 02/01/2024.
         text = re.sub(r"\b0", "", text) if _DATE.fullmatch(text) else text
-        text = re.sub(r"^0*(\d+)(\.0)?$", r"\1", text)
-        return text if self.table.is_typed else text.casefold()
+        return re.sub(r"^0*(\d+)(\.0)?$", r"\1", text)
 
-    def _spelled_one_way(self, text: pd.Series) -> pd.Series:
-        """The text with each label in its usual spelling."""
+    def _spelled_one_way(self, text: pd.Series, known: Collection[str] = ()) -> pd.Series:
+        """The text with each label in its usual spelling: a fit's `known` one, or the commonest."""
         if self.keep_case or (self.table.is_typed and not self.merge_case):
             return text
         counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        groups = defaultdict(list)
-        for spelling in counts.index:
-            groups[bare(spelling)].append(spelling)
+        groups = grouped_by(dict.fromkeys([*known, *counts.index]), bare)
         respelled: dict[str, str] = {}
-        for usual, *others in (group for group in groups.values() if len(group) > 1):
-            strays = counts[others].sum()
+        for usual, *others in groups.values():
+            if not others or others[0] in known:
+                continue
+            strays, usuals = counts[others].sum(), counts.get(usual, 0)
             is_plain = len(groups) > 1 and all(o.casefold() == usual.casefold() for o in others)
-            is_plain &= strays < counts[usual] and strays <= max(1, _STRAY_SHARE * counts[usual])
+            is_plain &= strays < usuals and strays <= max(1, _STRAY_SHARE * usuals)
             if not (is_plain or self.merge_case):
                 self.refuse(
                     text[text.isin(others)],
@@ -298,11 +297,8 @@ class CellReader:
             self.refuse(rounded, "a long code that has been rounded. Export the column as text")
 
     def _refuse_slips(self, cells: pd.Series, needed: str) -> NoReturn:
-        self.refuse(
-            cells,
-            f"where {needed} is needed. Correct the cell, or list it in --na if it marks a missing "
-            f"value. {_WAYS_OUT}",
-        )
+        remedy = "Correct the cell, or list it in --na if it marks a missing value"
+        self.refuse(cells, f"where {needed} is needed. {remedy}. {_WAYS_OUT}")
 
     def refuse(self, cells: pd.Series, why: str) -> NoReturn:
         raise ValueError(self._about(cells, why))

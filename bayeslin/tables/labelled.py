@@ -91,7 +91,7 @@ class TableReader(Layout):
         X = _features(reader, uses, y)
         if X.columns.empty and right is None:
             raise ValueError(f"{path} has no column to predict {outcome[0]!r} from.")
-        always = [*self._groups, *(outcome if has_counts else [])]
+        always = [*self.groups, *(outcome if has_counts else [])]
         needed = always if self.missing_ok else [name for name in X if uses[name] != "removed"]
         X, y = self._complete(reader, X, y, needed)
         if y is not None:
@@ -145,12 +145,12 @@ class TableReader(Layout):
             uses = column_uses(sides(self.formula)[1])
             X = named_table(X).drop(columns=[name for name in uses if uses[name] == "removed"])
         columns = Columns.learn(X, Accepts(categories=True), "The test table").items
-        if y is None:
-            return self.like(path, columns, self._groups, reading_of(X))
-        if (target := self.target or getattr(y, "name", None)) is None:
-            raise ValueError(f"Name the column of {path} that holds the classes with --target.")
-        labels = Column(str(target), "category", tuple(pd.Series(y).unique().tolist()))
-        return self.like(path, columns, self._groups, reading_of(X), labels)
+        labels = None
+        if y is not None:
+            if (target := self.target or getattr(y, "name", None)) is None:
+                raise ValueError(f"Name the column of {path} that holds the classes with --target.")
+            labels = Column(str(target), "category", tuple(pd.Series(y).unique().tolist()))
+        return self.like(path, columns, self.groups, reading_of(X), labels)
 
     def like(
         self,
@@ -190,7 +190,7 @@ class TableReader(Layout):
         return pd.DataFrame({name: table.column(name) for name in table.find(names)})
 
     @property
-    def _groups(self) -> list[str]:
+    def groups(self) -> list[str]:
         return [] if self.formula is None else [*dict.fromkeys(grouping_columns(self.formula))]
 
     def _cell_reader(
@@ -235,7 +235,7 @@ class TableReader(Layout):
         X = X.loc[~incomplete]
         truths = X.select_dtypes("boolean").dropna(axis=1)
         X = X.assign(**truths.astype(bool))
-        X.attrs[READING] = _reading(reader)
+        X.attrs[READING] = reader.decided
         if y is not None:
             y = y[~incomplete]
             # The order that a Parquet or Stata file gives its labels is for `fit` to see.
@@ -269,13 +269,6 @@ def _joined(plain: pd.DataFrame, others: dict[str, pd.Series]) -> pd.DataFrame:
     return pd.concat([plain, pd.DataFrame(others, plain.index)], axis=1)
 
 
-def _reading(reader: CellReader) -> dict[str, object]:
-    """What the reader decided, which a fit keeps for reading other files."""
-    decided = {"na": reader.na, "keep_case": reader.keep_case, "merge_case": reader.merge_case}
-    mark = {"decimal": reader.numerals.mark, "sep": reader.table.sep}
-    return {**decided, **mark} if reader.numerals.shown else {**decided}
-
-
 def note_omissions(X: pd.DataFrame, table: Table, target: object = None) -> pd.DataFrame:
     """X, with words in its `attrs` on what it lacks of the table. Reports repeat them."""
     name, rows = table.path.name, table.cells.index
@@ -297,14 +290,12 @@ def _check_header(table: Table, target: str) -> None:
     if not (table.column(target) == target).any():
         return
     names = pd.Series(table.names, dtype=TEXT)
-    recurs = np.array(
-        [name in table.at(cells.to_numpy()).array for name, cells in table.cells.items()]
-    )
+    recurs = [name in table.at(cells.to_numpy()).array for name, cells in table.cells.items()]
     is_number = POINT.read(names.str.replace(",", ".")).notna().to_numpy()
     named_by_pandas = table.names == [str(j) for j in range(len(names))]
     # A column or two may well be named after their labels.
     is_telling = is_number.any() or len(names) > 2
-    if is_telling and not named_by_pandas and (recurs | is_number).mean() > 0.5:
+    if is_telling and not named_by_pandas and (is_number | recurs).mean() > 0.5:
         raise ValueError(
             f"{table.path}: row {table.header_row} looks like data, not column names: "
             f"{listing(table.names)}. If the file has no header, give --no-header, which names the "
@@ -318,10 +309,8 @@ def _refuse_summary_row(table: Table) -> None:
         return
     row = table.cells.index[-1]
     j, word = next((j, cell) for j, cell in enumerate(table.row(row)) if cell)
-    if (
-        _SUMMARY_WORD.fullmatch(word)
-        and (table.at(table.cells.iloc[:, j].to_numpy()) == word).sum() == 1
-    ):
+    column = table.at(table.cells.iloc[:, j].to_numpy())
+    if _SUMMARY_WORD.fullmatch(word) and (column == word).sum() == 1:
         raise ValueError(
             f"{table.path}: the last row, {row}, has {word!r} in column {table.names[j]!r}, "
             "so it looks like a summary of the others. Remove it, or move it up if it is data."

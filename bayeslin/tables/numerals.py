@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import pandas as pd
 import pyarrow as pa
@@ -42,11 +42,9 @@ class Numerals:
     """How one table writes numbers. `1,234` and `1.234` are never guessed at."""
 
     mark: str
-    # Whether the user or a fit named the mark, whether the file leaves no doubt of it, and whether
-    # that is because some number has it.
-    stated: bool
-    certain: bool = True
-    shown: bool = True
+    # The mark is "stated" by the user or a fit, "shown" by some number, "assumed" where the
+    # separator leaves little doubt, or "doubtful".
+    evidence: Literal["stated", "shown", "assumed", "doubtful"]
 
     @classmethod
     def of(
@@ -54,23 +52,23 @@ class Numerals:
     ) -> Self:
         """`fitted` is what a fit kept of its own file. It settles what this one leaves open."""
         if decimal:
-            return cls(decimal, stated=True)
+            return cls(decimal, "stated")
         if table.sep is None:
-            return cls(".", stated=False, shown=False)
+            return cls(".", "assumed")
 
         def shows(mark: str) -> bool:
             parts = replace(table, cells=table.cells.head(100)), table
             return any(_only_with(mark, text) for part in parts for _, text in part.stacks(names))
 
         # Between commas, "2,5" may as well be a list.
-        point, comma = shows("."), table.sep != "," and shows(",")
-        if not (point or comma) and (mark := fitted.get("decimal")):
+        for mark in "." if table.sep == "," else ".,":
+            if shows(mark):
+                return cls(mark, "shown")
+        if mark := fitted.get("decimal", ""):
             is_alike = table.sep == fitted["sep"] or len(table.names) == 1
-            if is_alike or _MARK_BESIDE.get(table.sep, mark) == mark:
-                return cls(mark, stated=True)
-            return cls(mark, stated=False, certain=False)
-        mark = "," if comma and not point else "."
-        return cls(mark, False, certain=point or comma or table.sep != ";", shown=point or comma)
+            suits = is_alike or _MARK_BESIDE.get(table.sep, mark) == mark
+            return cls(mark, "stated" if suits else "doubtful")
+        return cls(".", "doubtful" if table.sep == ";" else "assumed")
 
     def read(self, text: pd.Series) -> pd.Series:
         """The cells as floats, with NaN for each that is not a number."""
@@ -84,7 +82,7 @@ class Numerals:
 
     def read_sure(self, text: pd.Series) -> Array:
         """What `read` gives, with NaN in place of each `doubtful` cell too."""
-        if self.mark == "." and self.certain:
+        if self.mark == "." and self.evidence != "doubtful":
             # Many times faster, if every cell is a plain number.
             with suppress(pa.ArrowInvalid):
                 return pa.array(text).cast(pa.float64()).to_numpy()
@@ -92,14 +90,14 @@ class Numerals:
 
     def doubtful(self, text: pd.Series) -> pd.Series:
         """The cells that would be another number, or a number at all, with the other mark."""
-        other = _OTHER[self.mark]
-        if self.stated:
+        other, certain = _OTHER[self.mark], self.evidence != "doubtful"
+        if self.evidence == "stated":
             return text.iloc[:0]
-        marked = text[text.str.contains(other, regex=False)] if self.certain else text
+        marked = text[text.str.contains(other, regex=False)] if certain else text
         marked = marked[marked.str.contains("[.,]")]
-        if self.certain and _only_with(self.mark, marked):
+        if certain and _only_with(self.mark, marked):
             return marked[marked.str.fullmatch(_plain(other)) & self.read(marked).isna()]
         return marked[marked.str.fullmatch(_numeral(other))]
 
 
-POINT = Numerals(".", stated=True)
+POINT = Numerals(".", "stated")

@@ -4,8 +4,8 @@ import csv
 import gzip
 import struct
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -15,14 +15,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import parquet
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin._util.files import PathLike
 from bayeslin._util.messages import listing
-from bayeslin._util.spellings import FILE_ROW, spelled, tidy
+from bayeslin._util.spellings import FILE_ROW, grouped_by, spelled, tidy
 from bayeslin.data.columns import from_arrow
 
 TEXT = "string[pyarrow]"
+_TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat", ".data")
 _SEPARATORS = ",;\t|"
 # How far down a file the separator and the header are looked for.
 _TOP_ROWS, _TOP_CHARACTERS = 100, 2**20
@@ -95,10 +97,7 @@ class Table:
 
     @cached_property
     def _alike(self) -> dict[str, list[str]]:
-        alike = defaultdict(list)
-        for name in self.names:
-            alike[_loose(name)].append(name)
-        return alike
+        return grouped_by(self.names, _loose)
 
     def matches(self, wanted: str) -> list[str]:
         """The columns of this name or, with none, those that differ in letter case and spacing."""
@@ -127,12 +126,18 @@ def read_table(path: PathLike, layout: Layout, expected: Sequence[str] = ()) -> 
     path = Path(path)
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}.")
-    readers = [read for ending, read in _READERS.items() if path.name.lower().endswith(ending)]
-    if not readers:
+    suffix, loose_names = path.suffix.lower(), {_loose(name) for name in expected}
+    if is_delimited(path):
+        table = _read_delimited(path, layout, loose_names)
+    elif suffix == ".xlsx":
+        table = _read_workbook(path, layout, loose_names)
+    elif suffix in (".parquet", ".dta"):
+        table = _read_typed(path)
+    else:
         raise ValueError(
-            f"Cannot read {path}: a table's name ends in one of {listing(_READERS, len(_READERS))}."
+            f"Cannot read {path}: a table's name ends in .xlsx, .parquet, .dta, or one of "
+            f"{listing(_TEXT_ENDINGS)}, perhaps followed by .gz."
         )
-    table = readers[0](path, layout, {_loose(name) for name in expected})
     if table.cells.empty:
         raise ValueError(f"{path} has a header but no rows of data.")
     return table
@@ -293,36 +298,22 @@ def _sheet(path: Path, grids: dict[str, Table], layout: Layout, expected: set[st
     return (likely or list(grids))[0]
 
 
-def _read_parquet(path: Path, layout: Layout, expected: set[str]) -> Table:
-    from pyarrow import parquet
-
+def _read_typed(path: Path) -> Table:
+    """A Parquet or Stata file, whose numbers, booleans, dates and categories keep their types."""
+    is_stata = path.suffix.lower() == ".dta"
     # With a null among them, long whole numbers would otherwise be rounded to floats.
     exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
     try:
-        frame = from_arrow(parquet.read_table(path), types_mapper=exact.get)
-    except (ValueError, OSError, NotImplementedError) as error:
-        raise ValueError(f"Cannot read {path} as Parquet: {error}") from None
-    if stored_index := [name for name in frame.index.names if name and name not in frame]:
-        frame = frame.reset_index(stored_index)
-    return _typed_table(path, frame)
-
-
-def _read_stata(path: Path, layout: Layout, expected: set[str]) -> Table:
-    try:
-        frame = pd.read_stata(path)
-    except (ValueError, LookupError, struct.error) as error:
-        raise ValueError(f"Cannot read {path} as a Stata file: {error}") from None
-    return _typed_table(path, frame)
-
-
-def _typed_table(path: Path, frame: pd.DataFrame) -> Table:
-    """A table whose numbers, booleans, dates and categories keep their types."""
+        frame = pd.read_stata(path) if is_stata else from_arrow(parquet.read_table(path), exact.get)
+    except (ValueError, LookupError, OSError, NotImplementedError, struct.error) as error:
+        kind = "a Stata file" if is_stata else "Parquet"
+        raise ValueError(f"Cannot read {path} as {kind}: {error}") from None
+    frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
     frame.index = pd.RangeIndex(1, len(frame) + 1, name=FILE_ROW)
     for name, dtype in frame.dtypes.items():
         if dtype.kind not in "fiubmM" and not isinstance(dtype, pd.CategoricalDtype):
-            frame[name] = (
-                frame[name].map(str, na_action="ignore").astype(TEXT).fillna("").str.strip()
-            )
+            text = frame[name].map(str, na_action="ignore").astype(TEXT)
+            frame[name] = text.fillna("").str.strip()
     return Table(path, frame.rename(columns=lambda name: tidy(str(name))))
 
 
@@ -367,12 +358,3 @@ def _refuse_repeated_header(body: Table, names: dict[int, str]) -> None:
     # A column named "smoker" may well hold "smoker", but not in just the rows where the others do.
     if len(names) > 1 and first.any() and all((first == other).all() for other in echoes):
         raise ValueError(f"{body.path}: row {first.idxmax()} repeats the header. Remove it.")
-
-
-_TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat", ".data")
-_READERS: dict[str, Callable[[Path, Layout, set[str]], Table]] = {
-    **{ending + gz: _read_delimited for gz in ("", ".gz") for ending in _TEXT_ENDINGS},
-    ".xlsx": _read_workbook,
-    ".parquet": _read_parquet,
-    ".dta": _read_stata,
-}

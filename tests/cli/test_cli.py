@@ -108,7 +108,7 @@ def test_predict_reads_a_table_as_the_fit_did_and_keeps_its_order(run, saved):
         .predict_proba(pd.DataFrame({"dose": [2.5, -1, 1], "ward": ["7", "7", "north"]}))
     )
     np.testing.assert_allclose(probabilities(run("predict fit.bl new.csv").out), expected[:2])
-    out, err = run("predict fit.bl cased.csv")
+    out, err = run("predict fit.bl cased.csv --merge-case")
     np.testing.assert_allclose(probabilities(out), expected[2:])
     assert err.startswith("bayeslin: warning: cased.csv")
     assert err.count("\n") == 1

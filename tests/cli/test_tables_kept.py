@@ -218,6 +218,20 @@ def test_the_fits_rule_for_case_is_applied(run):
     assert run("predict fit new.csv").err == ""
 
 
+@pytest.mark.parametrize("term", ["g", "(1 | g)"])
+def test_new_rows_are_merged_by_case_only_where_a_fit_would_merge_them(run, term):
+    table = TABLE.assign(g=np.resize(["Black", "White", "Asian"], 60))
+    write(table, "t.csv")
+    run(f"fit t.csv --formula '~ x + {term}' {FIT}")
+    expected = predicted(run, "t.csv")
+    write(table.assign(g=table.g.mask(ROWS == 0, "black")), "stray.csv")
+    assert_allclose(predicted(run, "stray.csv"), expected)
+    for rows in (60, 1):
+        write(table[:rows].replace("Black", "black"), "new.csv")
+        assert "'Black' only in case" in run("predict fit new.csv", 1).err
+        assert_allclose(predicted(run, "new.csv --merge-case"), expected[:rows])
+
+
 @pytest.fixture
 def saved(run):
     write(TABLE, "t.csv")

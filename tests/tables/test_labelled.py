@@ -390,8 +390,10 @@ FITTED = [
 
 def test_new_rows_are_read_by_the_types_of_the_fit(file):
     path = file("Title\nSMOKER,note,size,ward\n1,x,2.0,2\n\nFALSE,,1,NA\ntrue,,1,a\n")
+    with pytest.raises(ValueError, match=r"row 6 .*'a', which differs from 'A'.*--merge-case"):
+        TableReader().like(path, FITTED, [], {})
     with pytest.warns(UserWarning, match="'a' as 'A'"):
-        X = TableReader().like(path, FITTED, [], {})[0]
+        X = TableReader(merge_case=True).like(path, FITTED, [], {})[0]
     assert X.to_dict("list") == {
         "Ward": ["2", "NA", "A"],
         "size": [2, 1, 1],
@@ -408,7 +410,7 @@ def test_new_rows_are_read_by_the_types_of_the_fit(file):
 def test_test_rows_take_the_training_labels(file):
     X, y = read(file(CLEAN))
     with pytest.warns(UserWarning, match="'ILL' as 'ill'"):
-        X_test, y_test = TableReader().test(file(GERMAN.replace("ill", "ILL")), X, y)
+        X_test, y_test = TableReader(merge_case=True).test(file(GERMAN.replace("ill", "ILL")), X, y)
     assert (X_test.to_dict("list"), y_test.tolist()) == (X_CLEAN.to_dict("list"), Y_CLEAN)
     with pytest.raises(ValueError, match="row 2 of column 'outcome' is 'dead'"):
         TableReader().test(file(CLEAN.replace("ill", "dead")), X, y)
