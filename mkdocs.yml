@@ -13,7 +13,8 @@ validation:
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.footer, navigation.tabs, navigation.sections]
+  features: [content.code.copy, navigation.footer, navigation.tabs, navigation.sections,
+    toc.integrate]
 
 markdown_extensions:
   - pymdownx.superfences
@@ -28,13 +29,11 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
-            inherited_members: true
+            extensions: [docs/hooks.py, griffe_inherited_docstrings]
             members: false
-            members_order: source
             show_bases: false
             show_root_heading: true
-            show_root_full_path: false
-            show_signature: true
+            show_labels: false
             separate_signature: true
             show_source: false
 

@@ -5,6 +5,7 @@
 
 import contextlib
 import io
+import pkgutil
 import re
 import shlex
 import sys
@@ -128,7 +129,10 @@ def test_the_readme_lists_every_page():
 
 def test_the_reference_lists_every_public_name():
     pages = "".join(page.read_text("utf-8") for page in MANUAL)
-    assert set(bl.__all__) - set(re.findall(r"^::: bayeslin\.(\w+)$", pages, re.M)) == set()
+    listed = {pkgutil.resolve_name(name) for name in re.findall(r"^::: (.*)", pages, re.M)}
+    modules = (bl, bl.datasets, bl.families, bl.plots)
+    public = {getattr(module, name) for module in modules for name in module.__all__}
+    assert public - listed - set(modules) == set()
 
 
 def refresh(page):

@@ -58,7 +58,7 @@ def _inference_facts(fitted: BaseEstimator) -> dict[str, str]:
         of = "ln p(X, y)" if hasattr(fitted, "predict_joint_log_proba") else "ln p(y | X)"
         relation = "=" if state.method.is_exact else "≥" if state.method.bounds_evidence else "≈"
         facts["Evidence"] = f"{of} {relation} {fitted.log_evidence_:,.2f}"
-    if hasattr(fitted, "estimated_shift_"):
+    if np.any(getattr(fitted, "estimated_shift_", 0)):
         shifts = np.abs(fitted.estimated_shift_)
         worst = f"{shifts.max():.2f} sds, for {posterior.names[shifts.argmax()]}"
         remark = ". NOT to be trusted: see the warning from fit." * bool(shifts.max() > LARGE_SHIFT)

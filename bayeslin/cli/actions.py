@@ -231,7 +231,8 @@ def _fit_summary(fitted: BaseEstimator, source: Source) -> str:
     if hasattr(classifier, "log_evidence_"):
         caveat = "" if weights is None else ", without binomial coefficients"
         lines.append(f"Log evidence: {classifier.log_evidence_:.2f}{caveat}")
-    if hasattr(classifier, "estimated_shift_"):
+    # Zeros mean that no shift was estimated, and not that the fit is exact.
+    if np.any(getattr(classifier, "estimated_shift_", 0)):
         shifts = np.abs(classifier.estimated_shift_)
         lines.append(
             f"Worst estimated shift from the posterior's mean: {shifts.max():.2f} sds, "
