@@ -121,6 +121,15 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
+def test_the_files_that_pages_name_exist():
+    pages = "".join(page.read_text("utf-8") for page in PAGES)
+    names = re.findall(
+        r"[` ](\w+/[\w/]*(?:\.py|(?<=/)))(?=[` ])", " ".join(re.findall("`.*?`", pages))
+    )
+    assert "inference/laplace.py" in names
+    assert [n for n in names if not ((ROOT / n).exists() or (ROOT / "bayeslin" / n).exists())] == []
+
+
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
     topics = [page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/*/*.md")]
