@@ -118,9 +118,8 @@ def by_stratum(
     rows, names = np.flatnonzero(weights), by if isinstance(by, list | tuple | pd.Index) else [by]
     codes, parts = np.zeros(len(weights), dtype=np.intp), []
     if by is not None and len(names):
-        keys = pd.concat([_column(X, name, "by") for name in dict.fromkeys(names)], axis=1).iloc[
-            rows
-        ]
+        keys = pd.concat([_column(X, name, "by") for name in dict.fromkeys(names)], axis=1)
+        keys = keys.iloc[rows]
         codes[rows] = keys.groupby(list(keys), observed=True, dropna=False).ngroup()
         parts.append(keys.iloc[np.unique(codes[rows], return_index=True)[1]])
     if within is not None:

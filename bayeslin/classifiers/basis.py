@@ -1,6 +1,6 @@
 """Fixed basis functions φ(x) (§3.1, §4.3.1): a boundary that is linear in φ bends in x."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Integral
 from typing import Self
 
@@ -29,12 +29,11 @@ class _Basis(Stored, TransformerMixin, BaseEstimator):
     centres: int | ArrayLike
     widths: ArrayLike | None
 
-    def _default_centres(self, rows: Rows, design: Design, count: int) -> Array:
-        raise NotImplementedError
-
-    def _default_widths(self, rows: Rows, design: Design, centres: Array) -> Array:
-        """A width for each column that varies."""
-        raise NotImplementedError
+    # Each basis gives φ, its functions' names, and the default centres and widths.
+    _evaluate: Callable[..., Array]
+    _names: Callable[..., Iterable[str]]
+    _default_centres: Callable[..., Array]
+    _default_widths: Callable[..., Array]
 
     def fit(self, X: TableLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Choose the centres and widths.
@@ -85,12 +84,36 @@ class _Basis(Stored, TransformerMixin, BaseEstimator):
     def __bayeslin_columns__(self) -> Columns:
         return self._columns
 
-    def _read(self, X: TableLike) -> Array:
-        check_is_fitted(self)
-        return self._columns.read(X)
+    def transform(self, X: TableLike) -> Array:
+        """Evaluate each basis function at each row.
 
-    def _input_names(self, input_features: Iterable[object] | None) -> list[str]:
-        """The columns' names, or the caller's if they do not contradict them."""
+        Parameters
+        ----------
+        X : array-like or table of shape (n_samples, n_features)
+            The rows. Columns are matched by name if both this and the training table have names.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_functions)
+            Values from 0 to 1, in the order of `get_feature_names_out`.
+        """
+        check_is_fitted(self)
+        return self._evaluate(self._columns.read(X))
+
+    def get_feature_names_out(self, input_features: Iterable[object] | None = None) -> Array:
+        """Name the columns that `transform` returns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The columns' names, which must agree with any seen in `fit`.
+
+        Returns
+        -------
+        ndarray of str
+            `gaussian0`, `gaussian1`, … in the order of `centres_`; or `age_sigmoid0`,
+            `age_sigmoid1`, … for one column after another.
+        """
         check_is_fitted(self)
         known = self._columns.names
         names = known if input_features is None else [str(name) for name in input_features]
@@ -103,7 +126,7 @@ class _Basis(Stored, TransformerMixin, BaseEstimator):
                 f"input_features should have length equal to number of features ({len(known)}), "
                 f"not {len(names)}."
             )
-        return names
+        return name_array(self._names(names))
 
     def _given_centres(self, columns: int) -> Array:
         centres = _numbers(self.centres, "centres")
@@ -174,20 +197,7 @@ class GaussianBasis(_Basis):
         self.centres = centres
         self.widths = widths
 
-    def transform(self, X: TableLike) -> Array:
-        """Evaluate each basis function at each row.
-
-        Parameters
-        ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The rows. Columns are matched by name if both this and the training table have names.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_centres)
-            Values from 0 to 1.
-        """
-        values = self._read(X)
+    def _evaluate(self, values: Array) -> Array:
         squares = np.empty((len(values), len(self.centres_)))
         for j, (centre, width) in enumerate(zip(self.centres_, self.widths_, strict=True)):
             away = (values - centre) / width
@@ -195,21 +205,8 @@ class GaussianBasis(_Basis):
         squares /= -2
         return np.exp(squares, out=squares)
 
-    def get_feature_names_out(self, input_features: Iterable[object] | None = None) -> Array:
-        """Name the columns that `transform` returns.
-
-        Parameters
-        ----------
-        input_features : array-like of str, default=None
-            The columns' names, which must agree with any seen in `fit`.
-
-        Returns
-        -------
-        ndarray of str
-            `gaussian0`, `gaussian1`, …, in the order of `centres_`.
-        """
-        self._input_names(input_features)
-        return name_array(f"gaussian{j}" for j in range(len(self.centres_)))
+    def _names(self, columns: list[str]) -> Iterable[str]:
+        return (f"gaussian{j}" for j in range(len(self.centres_)))
 
     def _default_centres(self, rows: Rows, design: Design, count: int) -> Array:
         cells = _cut_into_cells(design.matrix(rows.X)[:, 1:], rows.weights, count)
@@ -267,39 +264,13 @@ class SigmoidBasis(_Basis):
         self.centres = centres
         self.widths = widths
 
-    def transform(self, X: TableLike) -> Array:
-        """Evaluate each basis function at each row.
-
-        Parameters
-        ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The rows. Columns are matched by name if both this and the training table have names.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features * n_centres)
-            Values from 0 to 1, with all of the first column's functions first.
-        """
-        values = self._read(X)
+    def _evaluate(self, values: Array) -> Array:
         steps = values[:, :, None] - self.centres_.T
         steps /= self.widths_.T
         return expit(steps, out=steps).reshape(len(values), -1)
 
-    def get_feature_names_out(self, input_features: Iterable[object] | None = None) -> Array:
-        """Name the columns that `transform` returns.
-
-        Parameters
-        ----------
-        input_features : array-like of str, default=None
-            The columns' names, which must agree with any seen in `fit`.
-
-        Returns
-        -------
-        ndarray of str
-            `age_sigmoid0`, `age_sigmoid1`, …, column after column.
-        """
-        names = self._input_names(input_features)
-        return name_array(f"{name}_sigmoid{j}" for name in names for j in range(len(self.centres_)))
+    def _names(self, columns: list[str]) -> Iterable[str]:
+        return (f"{name}_sigmoid{j}" for name in columns for j in range(len(self.centres_)))
 
     def _default_centres(self, rows: Rows, design: Design, count: int) -> Array:
         ends = np.quantile(rows.X, [0.05, 0.95], 0, weights=rows.weights, method="inverted_cdf")

@@ -61,8 +61,9 @@ def _inference_facts(fitted: BaseEstimator) -> dict[str, str]:
     if np.any(getattr(fitted, "estimated_shift_", 0)):
         shifts = np.abs(fitted.estimated_shift_)
         worst = f"{shifts.max():.2f} sds, for {posterior.names[shifts.argmax()]}"
-        remark = ". NOT to be trusted: see the warning from fit." * bool(shifts.max() > LARGE_SHIFT)
-        facts["Worst estimated shift from the posterior's mean"] = worst + remark
+        if shifts.max() > LARGE_SHIFT:
+            worst += ". NOT to be trusted: see the warning from fit."
+        facts["Worst estimated shift from the posterior's mean"] = worst
     return facts
 
 

@@ -1,6 +1,6 @@
 """Gaussian classes: linear and quadratic discriminant analysis, and their Bayesian forms."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,13 @@ from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import listing
 from bayeslin.classifiers.generative import GenerativeClassifier
 from bayeslin.data.training import Training
-from bayeslin.generative.exact import Exact
 from bayeslin.generative.families.catalogue import NormalInverseWishart
-from bayeslin.generative.gaussian_model import FullCovariance, describe_diagonal
-from bayeslin.generative.laplace_mle import SubmodelLaplace, SubmodelMLE
+from bayeslin.generative.gaussian_model import describe_gaussians
+from bayeslin.generative.methods import Exact, SubmodelLaplace, SubmodelMLE
 from bayeslin.generative.model import GenerativeModel
 from bayeslin.inference.nuts import NUTS
 
-COVARIANCES: dict[str, Callable[..., GenerativeModel]] = {
-    "shared": FullCovariance(shared=True),
-    "separate": FullCovariance(shared=False),
-    "diagonal": describe_diagonal,
-}
+COVARIANCES = ("shared", "separate", "diagonal")
 
 
 class GaussianClassifier(GenerativeClassifier):
@@ -115,7 +110,7 @@ class GaussianClassifier(GenerativeClassifier):
         prior = None if isinstance(self.prior, str) and self.prior == "auto" else self.prior
         if self.prior is None or not isinstance(prior, NormalInverseWishart | None):
             raise ValueError(f"prior must be 'auto' or a NormalInverseWishart, not {self.prior!r}.")
-        return COVARIANCES[self.covariance](training, self._shares(training), prior)
+        return describe_gaussians(training, self._shares(training), prior, self.covariance)
 
     @property
     def means_(self) -> Array:

@@ -56,7 +56,8 @@ class GenerativeClassifier(ProbabilisticClassifier):
             method = partial(self._frozen().predict_joint_log_proba, predictive=predictive)
             return self._lazily(method, X)
         values = self._read(X)
-        return self._predictor.log_joint(values, self._chosen_predictive(predictive))
+        with self._predicting(X):
+            return self._predictor.log_joint(values, self._chosen_predictive(predictive))
 
     def sample(
         self, n: int, random_state: Seed = None

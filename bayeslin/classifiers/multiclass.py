@@ -28,6 +28,71 @@ class _Committee(MetaEstimatorMixin, Classifier):
     estimator: BaseEstimator
     estimators_: list[BaseEstimator]
 
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit a clone of `estimator` to each two-class question.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of w counts as w identical rows.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        training = self._read_training(X, y, sample_weight)
+        self._fit_members(X, training, sample_weight is not None)
+        self._remember(training)
+        return self
+
+    def decision_function(self, X: TableLike) -> Array:
+        """Score each class.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n_samples, n_features)
+            The rows. Columns are matched by name if both this and the training table have names.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            In `OneVsRest`, each class's score against the rest. In `OneVsOne`, its votes, plus a
+            tie-break of under ⅓. For two classes, the one classifier's score.
+        """
+        votes, totals = self._poll(self._table(X))
+        return totals[:, 1] if len(self.classes_) == 2 else self._ranking(votes, totals)
+
+    def ambiguous(self, X: TableLike) -> Array:
+        """Find the rows that the two-class classifiers leave undecided.
+
+        Parameters
+        ----------
+        X : array-like or table of shape (n_samples, n_features)
+            The rows. Columns are matched by name if both this and the training table have names.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_samples,)
+            Whether several classes tie for most votes. In `OneVsRest`, that is where several claim
+            the row or, with no reference class, none does.
+        """
+        return _leaders(self._poll(self._table(X))[0]).sum(axis=1) > 1
+
+    def _fit_members(self, X: TableLike, training: Training, weighted: bool) -> None:
+        raise NotImplementedError
+
+    def _poll(self, table: CheckedTable) -> tuple[Array, Array]:
+        """Each class's votes and its sum of scores, both (rows, classes)."""
+        raise NotImplementedError
+
+    def _ranking(self, votes: Array, totals: Array) -> Array:
+        return totals
+
     def _read_training(
         self, X: TableLike, y: ArrayLike | None, sample_weight: ArrayLike | None = None
     ) -> Training:
@@ -141,76 +206,25 @@ class OneVsRest(_Committee):
         self.estimator = estimator
         self.reference = reference
 
-    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit each class against all the others.
-
-        Parameters
-        ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The training rows.
-        y : array-like of shape (n_samples,)
-            Their labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of w counts as w identical rows.
-
-        Returns
-        -------
-        self
-            The fitted classifier.
-        """
-        training = self._read_training(X, y, sample_weight)
+    def _fit_members(self, X: TableLike, training: Training, weighted: bool) -> None:
         labels = training.classes.tolist()
         if self.reference is not None and self.reference not in labels:
             raise ValueError(
                 f"reference={self.reference!r} is not a class. Choose from {listing(labels)}."
             )
-        claimants = [k for k, label in enumerate(labels) if label != self.reference]
-        if len(labels) == 2:
-            claimants = [1]
-        weighted = sample_weight is not None
+        others = [k for k, label in enumerate(labels) if label != self.reference]
+        claimants = [1] if len(labels) == 2 else others
         self.estimators_ = [self._fit_member(X, training, weighted, k) for k in claimants]
         self._claimants = np.array(claimants)
-        self._remember(training)
-        return self
 
-    def decision_function(self, X: TableLike) -> Array:
-        """Score each class against the rest.
-
-        Parameters
-        ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The rows. Columns are matched by name if both this and the training table have names.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes) or (n_samples,)
-            The scores. For two classes, only the second's.
-        """
-        scores = self._class_scores(X)
-        return scores[:, 1] if len(self.classes_) == 2 else scores
-
-    def ambiguous(self, X: TableLike) -> Array:
-        """Find the rows that the two-class classifiers leave undecided.
-
-        Parameters
-        ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The rows. Columns are matched by name if both this and the training table have names.
-
-        Returns
-        -------
-        ndarray of bool of shape (n_samples,)
-            Whether several classes claim the row or, with no reference class, none does.
-        """
-        claims = (self._class_scores(X) > 0).sum(axis=1)
-        return claims > 1 if len(self._claimants) < len(self.classes_) else claims != 1
-
-    def _class_scores(self, X: TableLike) -> Array:
-        table = self._table(X)
+    def _poll(self, table: CheckedTable) -> tuple[Array, Array]:
+        # A class with no classifier has half a vote, so it wins only where no other claims the row.
         scores = np.zeros((len(table), len(self.classes_)))
+        votes = scores + 0.5
         for k, member in zip(self._claimants, self.estimators_, strict=True):
             scores[:, k] = _score(member, table)
-        return scores
+            votes[:, k] = scores[:, k] > 0
+        return votes, scores
 
 
 class OneVsOne(_Committee):
@@ -246,84 +260,19 @@ class OneVsOne(_Committee):
     def __init__(self, estimator: BaseEstimator) -> None:
         self.estimator = estimator
 
-    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit each pair of classes on their own rows.
-
-        Parameters
-        ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The training rows.
-        y : array-like of shape (n_samples,)
-            Their labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of w counts as w identical rows.
-
-        Returns
-        -------
-        self
-            The fitted classifier.
-        """
-        training = self._read_training(X, y, sample_weight)
-        self.estimators_ = [
-            self._fit_member(X, training, sample_weight is not None, second, first)
-            for first, second in combinations(range(len(training.classes)), 2)
-        ]
-        self._remember(training)
-        return self
-
-    def decision_function(self, X: TableLike) -> Array:
-        """Count each class's votes.
-
-        Parameters
-        ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The rows. Columns are matched by name if both this and the training table have names.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes) or (n_samples,)
-            The votes, plus a tie-break of under ⅓. For two classes, the one classifier's score.
-        """
-        votes, totals = self._poll(X)
-        if len(self.classes_) == 2:
-            return totals[:, 1]
-        return votes + np.arctan(totals) / (1.5 * np.pi)
+    def _fit_members(self, X: TableLike, training: Training, weighted: bool) -> None:
+        pairs = combinations(range(len(training.classes)), 2)
+        self.estimators_ = [self._fit_member(X, training, weighted, k, j) for j, k in pairs]
 
     def predict(self, X: TableLike) -> Array:
-        """Predict the class with most votes, and among those the largest sum of scores.
-
-        Parameters
-        ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The rows. Columns are matched by name if both this and the training table have names.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Labels from `classes_`.
-        """
         # Not through `decision_function`, whose tie-break rounds huge sums to one value.
-        votes, totals = self._poll(X)
+        votes, totals = self._poll(self._table(X))
         return self.classes_[np.where(_leaders(votes), totals, -np.inf).argmax(axis=1)]
 
-    def ambiguous(self, X: TableLike) -> Array:
-        """Find the rows that the vote leaves undecided.
+    def _ranking(self, votes: Array, totals: Array) -> Array:
+        return votes + np.arctan(totals) / (1.5 * np.pi)
 
-        Parameters
-        ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The rows. Columns are matched by name if both this and the training table have names.
-
-        Returns
-        -------
-        ndarray of bool of shape (n_samples,)
-            Whether several classes tie for most votes.
-        """
-        return _leaders(self._poll(X)[0]).sum(axis=1) > 1
-
-    def _poll(self, X: TableLike) -> tuple[Array, Array]:
-        """Each class's votes and its sum of scores, both (rows, classes)."""
-        table = self._table(X)
+    def _poll(self, table: CheckedTable) -> tuple[Array, Array]:
         codes = self._read(table) if self._columns.has_categories else None
         votes, totals = np.zeros((2, len(table), len(self.classes_)))
         pairs = combinations(range(len(self.classes_)), 2)
@@ -340,11 +289,10 @@ class OneVsOne(_Committee):
     def _known_rows(self, member: Classifier, codes: Array) -> Array:
         """A pair abstains on a row with a category that only other classes have shown."""
         known = np.ones(len(codes), dtype=bool)
-        for j, (column, own) in enumerate(
-            zip(self._columns.items, member._columns.items, strict=True)
-        ):
+        columns = zip(codes.T, self._columns.items, member._columns.items, strict=True)
+        for cells, column, own in columns:
             foreign = [code for code, level in enumerate(column.levels) if level not in own.levels]
-            known &= ~np.isin(codes[:, j], foreign)
+            known &= ~np.isin(cells, foreign)
         return np.flatnonzero(known)
 
 

@@ -13,14 +13,12 @@ from bayeslin._util.arrays import Array, Seed
 from bayeslin.classifiers.generative import GenerativeClassifier
 from bayeslin.data.columns import Accepts
 from bayeslin.data.training import Training
-from bayeslin.generative.exact import Exact, ExactWherePossible
 from bayeslin.generative.families.priors import FamilyPrior
 from bayeslin.generative.family_assignment import FamilyChoice, assign, named_kinds
-from bayeslin.generative.laplace_mle import SubmodelLaplace, SubmodelMLE
+from bayeslin.generative.methods import Exact, ExactWherePossible, SubmodelLaplace, SubmodelMLE
 from bayeslin.generative.model import GenerativeModel
 from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
 from bayeslin.generative.naive_bayes_model import describe
-from bayeslin.generative.sparse_factor import FORMS
 from bayeslin.inference.nuts import NUTS
 
 
@@ -124,7 +122,9 @@ class NaiveBayes(GenerativeClassifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse &= all(kind in FORMS for kind in named_kinds(self.family))
+        tags.input_tags.sparse &= all(
+            kind and kind.takes_sparse for kind in named_kinds(self.family)
+        )
         return tags
 
     def _describe(self, training: Training) -> GenerativeModel:

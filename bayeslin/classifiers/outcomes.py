@@ -55,11 +55,8 @@ def with_labels(
     counts = np.append(np.where(won > 0, won, lost), lost[both])
     if not counts.any():
         raise ValueError("Every row has 0 trials.")
-    return (
-        take_rows(as_given(X), rows),
-        labels,
-        counts * read_weights(sample_weight, len(won))[rows],
-    )
+    weights = counts * read_weights(sample_weight, len(won))[rows]
+    return take_rows(as_given(X), rows), labels, weights
 
 
 def _chosen(estimator: Any, left: Node, X: Any, y: Any, training: bool) -> Any:

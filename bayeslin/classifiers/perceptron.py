@@ -1,8 +1,7 @@
 """Rosenblatt's perceptron (§4.1.7)."""
 
-from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -130,8 +129,7 @@ class Perceptron(Discriminant):
         return tags
 
 
-@dataclass(frozen=True, eq=False)
-class _Run:
+class _Run(NamedTuple):
     """`best` are the weights that made fewest `mistakes` on the training rows."""
 
     best: Array

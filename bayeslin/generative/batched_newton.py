@@ -23,7 +23,7 @@ def find_modes(kernel: DensityKernel) -> tuple[Array, Array, int]:
     while active.size and steps < MOST_STEPS:
         steps += 1
         moving, here = kernel.take(active), points[active]
-        gradient, precision = moving.slopes(here)
+        gradient, precision = moving.derivatives(here)
         step, concave = _newton_steps(gradient, precision)
         distance = np.sqrt(np.abs((step * gradient).sum(axis=1)))
         # As in `find_mode`, rounding can hold the distance above the tolerance.

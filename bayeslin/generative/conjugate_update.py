@@ -11,9 +11,9 @@ from bayeslin._util.arrays import name_array
 from bayeslin.data.batches import warn_of_left_out
 from bayeslin.data.training import Training
 from bayeslin.generative.gaussian_factor import GaussianFactor
-from bayeslin.generative.gaussian_model import gaussian_piece, scatter_of
-from bayeslin.generative.model import GenerativeModel, Submodel, shares_piece
-from bayeslin.generative.naive_bayes_model import features_piece, summarise
+from bayeslin.generative.gaussian_model import gaussian_submodel, scatter_of
+from bayeslin.generative.model import GenerativeModel, Submodel, shares_submodel
+from bayeslin.generative.naive_bayes_model import features_submodel, summarise
 from bayeslin.generative.predictive import GenerativePredictor
 
 
@@ -25,11 +25,13 @@ def updated(so_far: GenerativePredictor, batch: Training) -> GenerativeModel:
     for part in parts:
         used[part.columns] = True
     warn_of_left_out(list(names[~used]))
-    pieces: list[Submodel] = [shares_piece(shares, batch.rows, counts)]
+    submodels: list[Submodel] = [shares_submodel(shares, batch.rows, counts)]
     if parts and isinstance(parts[0], GaussianFactor):
         sums = scatter_of(batch, shared=parts[0].alone is None).only(used)
-        pieces += [gaussian_piece(part, sums, law) for part, law in zip(parts, laws, strict=True)]
+        submodels += [
+            gaussian_submodel(part, sums, law) for part, law in zip(parts, laws, strict=True)
+        ]
     else:
         for part, law in zip(parts, laws, strict=True):
-            pieces.append(features_piece(part, summarise(part, batch), law))
-    return GenerativeModel(tuple(pieces), batch.rows, so_far.blank_row, {})
+            submodels.append(features_submodel(part, summarise(part, batch), law))
+    return GenerativeModel(tuple(submodels), batch.rows, so_far.blank_row, {})

@@ -3,19 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
 from bayeslin.generative.families.conjugate import DirichletDistribution, log_shares
-from bayeslin.generative.families.distributions import (
-    DensityKernel,
-    Distribution,
-    GaussianDistribution,
-    even_normals,
-)
+from bayeslin.generative.families.distributions import GaussianDistribution, even_normals
+from bayeslin.inference.base import NotApplicableError
 
 MOST_DRAWS = 4096
 # Fewer draws are taken of a model so large that they would pass this many numbers.
@@ -81,7 +77,7 @@ class JointFactor(Stored, ABC):
         """ln p(x | Cₖ, θ) as (rows, classes, draws), for θ as (draws, groups, parameters)."""
 
     @abstractmethod
-    def exact_scorer(self, posterior: Distribution) -> BlockScorer:
+    def exact_scorer(self, posterior: Any) -> BlockScorer:
         """ln ∫ p(x | Cₖ, θ) p(θ | data) dθ as (rows, classes), for a conjugate posterior."""
 
     def gaussian_scorer(self, posterior: GaussianDistribution) -> BlockScorer:
@@ -98,13 +94,15 @@ class JointFactor(Stored, ABC):
         """Draw this factor's columns of X, for each row's class and each row's own θ."""
         return
 
-    def why_no_maximum(self, likelihood: DensityKernel) -> str | None:
-        """Why the likelihood has no maximum, for an error message; None if it has one."""
-        return None
+    def check_maximum(self, likelihood: Any) -> None:
+        """Refuse a likelihood that has no maximum, and warn of one that rules a class out."""
+        return
 
-    def where_on_edge(self, likelihood: DensityKernel) -> str | None:
-        """The first column and class whose estimate is a probability or rate of zero, if any."""
-        return None
+
+def refuse_mle(cause: str) -> None:
+    raise NotApplicableError(
+        f"{cause}. Use the default inference, whose prior keeps the fit finite."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +128,7 @@ class ClassProbabilities(JointFactor):
     def scorer(self, theta: Array) -> BlockScorer:
         return _for_every_row(self.logs(theta).T)
 
-    def exact_scorer(self, posterior: Distribution) -> BlockScorer:
-        assert isinstance(posterior, DirichletDistribution)
+    def exact_scorer(self, posterior: DirichletDistribution) -> BlockScorer:
         # In these coordinates the mode is at the expected shares.
         return _for_every_row(self.logs(posterior.start()))
 

@@ -57,7 +57,7 @@ def assign(
             shown = [
                 _level_names(items[j], row) for j, row in zip(places[:, 0], levels, strict=True)
             ]
-            own = own.with_levels(levels.shape[1])
+            own = replace(own, _levels=levels.shape[1])
             features = replace(features, family=own, level_names=np.array(shown, object))
         assigned.append(features)
     return assigned

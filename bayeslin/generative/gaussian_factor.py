@@ -6,8 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array
-from bayeslin.generative.factors import BlockScorer, JointFactor
-from bayeslin.generative.families.distributions import DensityKernel, Distribution
+from bayeslin.generative.factors import BlockScorer, JointFactor, refuse_mle
 from bayeslin.generative.families.partial_correlations import to_cholesky
 from bayeslin.generative.families.wishart import (
     GaussianLikelihood,
@@ -66,9 +65,7 @@ class GaussianFactor(JointFactor):
 
         return BlockScorer(score, min(draws * (d + classes), BLOCK_CELLS))
 
-    def exact_scorer(self, posterior: Distribution) -> BlockScorer:
-        assert isinstance(posterior, NormalWishartDistribution)
-
+    def exact_scorer(self, posterior: NormalWishartDistribution) -> BlockScorer:
         def score(X: Array) -> Array:
             return posterior.log_predictive(self.standardised(X)) + self.log_unit
 
@@ -124,14 +121,13 @@ class GaussianFactor(JointFactor):
             z = means[np.arange(len(rows)), labels[rows] - self.classes.start] + noise[..., 0]
             X[np.ix_(rows, self.columns)] = self.centre + self.scale * z
 
-    def why_no_maximum(self, likelihood: DensityKernel) -> str | None:
-        assert isinstance(likelihood, GaussianLikelihood)
+    def check_maximum(self, likelihood: GaussianLikelihood) -> None:
         if (j := likelihood.dependent_column()) is None:
-            return None
+            return
         where = "each class" if self.alone is None else f"class {self.labels[self.alone]!r}"
         rows, needed = likelihood.kappa.sum(), len(self.columns) + len(likelihood.kappa)
         if rows < needed:
-            whose = "X" if self.alone is None else where.replace("class", "Class", 1)
+            whose = "X" if self.alone is None else f"Class {self.labels[self.alone]!r}"
             cause = (
                 f"{whose} has {rows:g} of the {needed} rows that {len(self.columns)} columns need"
             )
@@ -139,4 +135,4 @@ class GaussianFactor(JointFactor):
             cause = f"Column {self.column_names[j]!r} is constant within {where}"
         else:
             cause = f"Column {self.column_names[j]!r} follows from earlier columns within {where}"
-        return f"{cause}, so the covariance is singular and the likelihood has no maximum"
+        refuse_mle(f"{cause}, so the covariance is singular and the likelihood has no maximum")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class GroupPosterior(Density):
             return float(self.kernel.value(point[None])[0]) + self.constant
 
     def expand(self, point: Array) -> Expansion:
-        gradient, precision = self.kernel.slopes(point[None])
+        gradient, precision = self.kernel.derivatives(point[None])
         return Expansion(self.log_density(point), gradient[0], precision[0])
 
 
@@ -73,7 +73,7 @@ class Submodel:
 
 @dataclass(frozen=True, eq=False)
 class GenerativeModel(Description):
-    """The model and its data. The first of `pieces` is that of the class probabilities.
+    """The model and its data. The first of `submodels` is that of the class probabilities.
 
     Only the PyMC twin reads `rows`. `blank_row` holds the value of each column that was left out,
     and `words` states the model for reports.
@@ -81,7 +81,7 @@ class GenerativeModel(Description):
 
     twin = "bayeslin.generative.twin"
 
-    pieces: tuple[Submodel, ...]
+    submodels: tuple[Submodel, ...]
     rows: Rows
     blank_row: Array
     words: Mapping[str, str]
@@ -90,63 +90,66 @@ class GenerativeModel(Description):
     def of(
         cls,
         shares: ClassProbabilities,
-        pieces: Sequence[Submodel],
+        submodels: Sequence[Submodel],
         rows: Rows,
         blank_row: Array,
         likelihood: str,
         prior: str,
     ) -> Self:
-        """Add the class probabilities, under a flat Dirichlet, to the other `pieces`."""
-        first = shares_piece(shares, rows, DirichletDistribution(np.ones((1, len(shares.labels)))))
+        """Add the class probabilities, under a flat Dirichlet, to the other `submodels`."""
+        first = shares_submodel(
+            shares, rows, DirichletDistribution(np.ones((1, len(shares.labels))))
+        )
         prior += " The class shares have a flat Dirichlet prior."
         if shares.fixed is not None:
             prior += f" For prediction they are fixed at {listing(shares.fixed.round(4))}."
-        return cls((first, *pieces), rows, blank_row, {"Likelihood": likelihood, "Prior": prior})
+        return cls((first, *submodels), rows, blank_row, {"Likelihood": likelihood, "Prior": prior})
 
     @property
     def parts(self) -> tuple[JointFactor, ...]:
-        return tuple(piece.part for piece in self.pieces)
+        return tuple(submodel.part for submodel in self.submodels)
 
     @property
     def size(self) -> int:
         return sum(part.size for part in self.parts)
 
     def factors(self) -> Sequence[Density]:
-        return [factor for piece in self.pieces for factor in piece.factors()]
+        return [factor for submodel in self.submodels for factor in submodel.factors()]
 
     def posterior(self, laws: Sequence[Distribution]) -> FactoredPosterior:
         return FactoredPosterior(self.parts, laws, standardised=True)
 
     def predictor(self, posterior: Posterior) -> GenerativePredictor:
-        assert isinstance(posterior, FactoredPosterior | SampledPosterior)
-        laws = posterior.laws if isinstance(posterior, FactoredPosterior) else ()
-        exact = [piece.joint for piece in self.pieces if isinstance(piece.joint, Distribution)]
-        return GenerativePredictor(
-            self.parts,
-            posterior.mapped(self._shown, posterior.names)
-            if isinstance(posterior, SampledPosterior)
-            else laws,
-            self.blank_row,
-            heavy_tailed=any(law.heavy_tailed for law in exact),
-            on_edge=any(
-                isinstance(law, ClosedFormMLE) and law.likelihood.on_edge().any() for law in laws
-            ),
-        )
+        exact = [
+            submodel.joint
+            for submodel in self.submodels
+            if isinstance(submodel.joint, Distribution)
+        ]
+        heavy_tailed = any(law.heavy_tailed for law in exact)
+        if isinstance(posterior, SampledPosterior):
+            chains = posterior.mapped(self._reported, posterior.names)
+            return GenerativePredictor(self.parts, chains, self.blank_row, heavy_tailed, False)
+        laws = cast(FactoredPosterior, posterior).laws
+        estimates = [law for law in laws if isinstance(law, ClosedFormMLE)]
+        on_edge = any(estimate.likelihood.on_edge().any() for estimate in estimates)
+        return GenerativePredictor(self.parts, laws, self.blank_row, heavy_tailed, on_edge)
 
-    def _shown(self, draws: Array) -> Array:
-        thetas = zip(self.pieces, split_by_part(self.parts, draws), strict=True)
-        return flattened(piece.joint.shown(theta) for piece, theta in thetas)
+    def _reported(self, draws: Array) -> Array:
+        thetas = zip(self.submodels, split_by_part(self.parts, draws), strict=True)
+        return flattened(submodel.joint.reported(theta) for submodel, theta in thetas)
 
     def statements(self) -> dict[str, str]:
         return dict(self.words)
 
 
-def shares_piece(shares: ClassProbabilities, rows: Rows, prior: DirichletDistribution) -> Submodel:
+def shares_submodel(
+    shares: ClassProbabilities, rows: Rows, prior: DirichletDistribution
+) -> Submodel:
     counts = rows.class_totals(len(shares.labels))[None]
     return Submodel(shares, DirichletDistribution(counts), prior, np.zeros(1))
 
 
-def merged(
+def total_by_blocks(
     rows: Rows, summarise: Callable[[Rows], Total], least_rows: int, cells: int = BLOCK_CELLS
 ) -> Total:
     """Add up the statistics of blocks of at least `least_rows` rows."""

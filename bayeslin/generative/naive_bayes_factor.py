@@ -4,20 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from scipy.special import roots_hermitenorm
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
 from bayeslin._util.messages import listing, row_at, warn
-from bayeslin.generative.factors import BlockScorer, JointFactor, draw_count, log_average
-from bayeslin.generative.families.distributions import (
-    DensityKernel,
-    Distribution,
-    GaussianDistribution,
-    even_normals,
+from bayeslin.data.matrices import NEEDS_DENSE, as_floats, blocks_of
+from bayeslin.generative.factors import (
+    BlockScorer,
+    JointFactor,
+    draw_count,
+    log_average,
+    refuse_mle,
 )
-from bayeslin.generative.families.exponential_family import Family, labelled
+from bayeslin.generative.families.distributions import GaussianDistribution, even_normals
+from bayeslin.generative.families.exponential_family import REALS, Family, labelled
+from bayeslin.generative.sparse_counts import sparse_log_h
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,23 +48,25 @@ class NaiveBayesFactor(JointFactor):
         return self.levels is not None and self.level_names is None
 
     def scorer(self, theta: Array) -> BlockScorer:
-        # aₖ = λₖᵀu(x) + ln g(λₖ) (4.86), for all classes and draws in one product.
         weights = self.natural_weights(theta)
-        weights = weights.reshape(-1, weights.shape[-1])
+        natural, log_g = weights[:, :-1].reshape(-1, weights.shape[-1]), weights[:, -1]
+        natural, is_own_statistic = np.ascontiguousarray(natural), self.family.takes_sparse
 
         def score(X: Array) -> Array:
-            statistics, log_h = self.statistics(X)
-            a = statistics.reshape(len(X), -1) @ weights
+            x, present, log_h = self._observed(X)
+            u = x if is_own_statistic else self.family.u(x) * present[..., None]
+            # aₖ = λₖᵀu(x) + ln g(λₖ) + ln h(x) (4.86), for all classes and draws in one product.
+            a = u.reshape(X.shape[0], -1) @ natural
+            a += present @ log_g
             a += log_h[:, None]
-            return a.reshape(len(X), len(self.labels), -1)
+            return a.reshape(X.shape[0], len(self.labels), -1)
 
-        return BlockScorer(score, sum(weights.shape))
+        return BlockScorer(score, natural.shape[1] + (0 if is_own_statistic else len(natural)))
 
     def statistics(self, X: Array) -> tuple[Array, Array]:
         """(u(x), 1) for each row and feature, all zero where x is missing; and Σ ln h(x)."""
         x, present, log_h = self._observed(X)
-        u = self.family.u(x) * present[..., None]
-        return np.concatenate([u, present[..., None]], axis=-1), log_h
+        return np.dstack([self.family.u(x), np.ones(x.shape[:2])]) * present[..., None], log_h
 
     def natural_weights(self, theta: Array) -> Array:
         """(λ, ln g(λ)), as (features, statistics + 1, classes × draws)."""
@@ -67,13 +74,16 @@ class NaiveBayesFactor(JointFactor):
         both = np.concatenate([self.family.natural(theta), self.family.log_g(theta)[..., None]], -1)
         return both.transpose(2, 3, 1, 0).reshape(*both.shape[2:], -1)
 
-    def exact_scorer(self, posterior: Distribution) -> BlockScorer:
+    def exact_scorer(self, posterior: Any) -> BlockScorer:
+        classes = len(self.labels)
+        log_predictive = self.family.log_predictive(posterior, classes)
+
         def score(X: Array) -> Array:
             x, present, log_h = self._observed(X)
-            return self.family.log_predictive(posterior, x, present) + log_h[:, None]
+            return log_predictive(x, present) + log_h[:, None]
 
-        # The cap keeps blocks tall, since each recomputes the terms that do not depend on x.
-        return BlockScorer(score, min(len(self.labels) * self.columns.size, BLOCK_CELLS // 4))
+        width = classes * (1 if self.family.takes_sparse else self.columns.size)
+        return BlockScorer(score, min(width, BLOCK_CELLS // 4))
 
     def gaussian_scorer(self, posterior: GaussianDistribution) -> BlockScorer:
         # The groups are independent, so each feature has a small integral of its own.
@@ -82,6 +92,11 @@ class NaiveBayesFactor(JointFactor):
         weights = self.natural_weights(posterior.at(nodes))
 
         def score(X: Array) -> Array:
+            if issparse(X):
+                raise ValueError(
+                    "X is sparse, and this fit's integral needs a dense array. Pass X.toarray(), "
+                    "or use predictive='plugin' or the default inference."
+                )
             statistics, log_h = self.statistics(X)
             terms = (statistics.swapaxes(0, 1) @ weights).reshape(-1, len(masses))
             each = log_average(terms, masses).reshape(len(weights), len(X), -1)
@@ -95,29 +110,32 @@ class NaiveBayesFactor(JointFactor):
 
     # Reading X.
 
+    def cells(self, X: Array) -> Array:
+        """These features' values as X has them. Dense blocks have a last axis for their columns."""
+        places = self.columns.ravel()
+        if (np.diff(places) != 1).any():
+            cells = as_floats(X[:, places] if issparse(X) else X.take(places, axis=1))
+        else:
+            cells = as_floats(X if places.size == X.shape[1] else X[:, places[0] : places[-1] + 1])
+        has_blocks = self.family.is_vector and not issparse(X)
+        return cells.reshape(len(X), *self.columns.shape) if has_blocks else cells
+
     def read(self, X: Array) -> tuple[Array, Array | None]:
-        """These features' values, with missing ones filled in, and a presence mask or None."""
-        x = self.cells(X)
-        if self.levels is not None:
-            x = self._places(x)
+        """The cells of a dense X with missing ones filled in, and a presence mask or None."""
+        x = self.cells(X) if self.levels is None else self._places(self.cells(X))
         if not np.isnan(x.min()):
             return x, None
         absent = np.isnan(x).any(axis=-1, keepdims=True) if self.family.is_vector else np.isnan(x)
-        filled = np.where(absent, self.family.filler(self.columns.shape[1]), x)
-        return filled, np.where(absent, 0.0, 1.0).reshape(x.shape[:2])
+        filler = self.family.support.filler if self.levels is None else 0.0
+        return np.where(absent, filler, x), np.where(absent, 0.0, 1.0).reshape(x.shape[:2])
 
     def _observed(self, X: Array) -> tuple[Array, Array, Array]:
-        x, present = self.read(X)
-        present = np.ones(x.shape[:2]) if present is None else present
-        return x, present, np.einsum("ij,ij->i", self.family.log_h(x), present)
-
-    def cells(self, X: Array) -> Array:
-        """These features' values as X has them, with a last axis for a block's columns."""
-        places = self.columns.ravel()
-        in_a_run = (np.diff(places) == 1).all()
-        cells = X[:, places[0] : places[-1] + 1] if in_a_run else X.take(places, axis=1)
-        cells = np.asarray(cells, dtype=float)
-        return cells.reshape(len(X), *self.columns.shape) if self.family.is_vector else cells
+        """x, its presence mask, which is one row of ones if nothing is missing, and Σ ln h(x)."""
+        x, present = (self.cells(X), None) if issparse(X) else self.read(X)
+        log_h = sparse_log_h(x, self.columns.shape[1]) if issparse(x) else self.family.log_h(x)
+        if present is None:
+            return x, np.ones((1, len(self.columns))), log_h.sum(axis=1)
+        return x, present, (log_h * present).sum(axis=1)
 
     def _places(self, cells: Array) -> Array:
         """Each value's index among its feature's levels, or NaN, by a vectorised binary search."""
@@ -129,29 +147,43 @@ class NaiveBayesFactor(JointFactor):
             places = np.where(self.levels[features, further] <= cells, further, places)
         return np.where(self.levels[features, places] == cells, places, np.nan)
 
-    @property
-    def has_limits(self) -> bool:
-        """Whether `check` has anything to look for. If not, a fit need not hold X in memory."""
-        return self.levels is not None or self.family.support is not None
-
     def check(self, X: Array, positions: Sequence[int] | Array) -> None:
-        if self.levels is not None and (unseen := self.unseen(X, positions)):
+        if issparse(X) and not self.family.takes_sparse:
+            columns = listing(self.column_names.ravel())
+            raise ValueError(f"The family of {columns} is {self.family.name}. {NEEDS_DENSE}")
+        if unseen := self.unseen(X, positions):
             warn(f"{unseen} It is treated as missing.")
-        if self.family.support is None:
+        if self.family.support is REALS:
             return
-        for rows in row_slices(len(X), self.columns.size):
-            x = self.read(X[rows])[0]
-            if not (inside := self.family.contains(x)).all():
-                row, feature, *within = place = tuple(np.argwhere(~inside)[0])
-                names = self.column_names[(feature, *within)]
+        for rows in blocks_of(X, 8 * BLOCK_CELLS if issparse(X) else BLOCK_CELLS):
+            if outside := self._first_outside(X[rows]):
+                row, names, values = outside
                 raise ValueError(
-                    f"{_columns(names)} is {listing(np.atleast_1d(x[place]))} in "
+                    f"{_columns(names)} is {listing(np.atleast_1d(values))} in "
                     f"{row_at(positions[rows.start + row])}, but the {self.family.name} family "
-                    f"takes {self.family.support.format(**vars(self.family))}."
+                    f"takes {self.family.support.words}."
                 )
+
+    def _first_outside(self, X: Any) -> tuple[int, Array, Array] | None:
+        """The row, the column names and the values of the first that the support lacks."""
+        if issparse(X):
+            stored = self.cells(X).tocoo()  # type: ignore[attr-defined]
+            for at in np.flatnonzero(~self.family.support.contains(stored.data)):
+                return stored.row[at], self.column_names.ravel()[stored.col[at]], stored.data[at]
+            return None
+        x, present = self.read(X)
+        outside = ~self.family.support.contains(x)
+        if present is not None:
+            outside[present == 0] = False
+        if not outside.any():
+            return None
+        row, *place = np.argwhere(outside)[0]
+        return row, self.column_names[*place], x[row, *place]
 
     def unseen(self, X: Array, positions: Sequence[int] | Array) -> str | None:
         """In words, the first value that is none of its feature's `levels`."""
+        if self.levels is None or issparse(X):
+            return None
         what = "a value other than 0 or 1" if self.are_flags else "a category unseen in training"
         for rows in row_slices(len(X), self.columns.size):
             cells = self.cells(X[rows])
@@ -213,20 +245,21 @@ class NaiveBayesFactor(JointFactor):
             x = self.levels[np.arange(len(self.levels)), x]
         X[:, self.columns.ravel()] = x.reshape(len(X), -1)
 
-    def why_no_maximum(self, likelihood: DensityKernel) -> str | None:
-        if where := self._first_of(likelihood.unbounded()):
-            return (
-                f"{where} is constant, or has too few rows, so the {self.family.name} family's "
-                "likelihood has no maximum"
+    def check_maximum(self, likelihood: Any) -> None:
+        if likelihood.unbounded().any():
+            refuse_mle(
+                f"{self._first_of(likelihood.unbounded())} is constant, or has too few rows, so "
+                f"the {self.family.name} family's likelihood has no maximum"
             )
-        return None
+        if likelihood.on_edge().any():
+            warn(
+                f"{self._first_of(likelihood.on_edge())} never takes some of its values, so "
+                "maximum likelihood rules the class out for any row that has one. The default "
+                "inference does not."
+            )
 
-    def where_on_edge(self, likelihood: DensityKernel) -> str | None:
-        return self._first_of(likelihood.on_edge())
-
-    def _first_of(self, groups: Array) -> str | None:
-        if not groups.any():
-            return None
+    def _first_of(self, groups: Array) -> str:
+        """In words, the column and class of the first group in a mask."""
         k, feature = divmod(int(groups.argmax()), len(self.columns))
         return f"{_columns(self.column_names[feature])} in class {self.labels[k]!r}"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._util.arrays import BLOCK_CELLS
+from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin._util.messages import listing, warn
 from bayeslin.data.batches import warn_of_no_spread
 from bayeslin.data.rows import Rows
@@ -14,37 +14,35 @@ from bayeslin.data.training import Training
 from bayeslin.generative.factors import ClassProbabilities
 from bayeslin.generative.families.distributions import Prior, rows_of
 from bayeslin.generative.families.sufficient_statistics import Moments, SufficientStatistics
-from bayeslin.generative.model import GenerativeModel, Submodel, leave_out, merged, refuse_overflow
+from bayeslin.generative.model import (
+    GenerativeModel,
+    Submodel,
+    leave_out,
+    refuse_overflow,
+    total_by_blocks,
+)
 from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
-from bayeslin.generative.sparse_factor import SparseFactor
+from bayeslin.generative.sparse_counts import summarise_sparse
+
+Sums = SufficientStatistics | Moments
 
 
 def describe(
     training: Training, shares: ClassProbabilities, groups: Sequence[NaiveBayesFactor]
 ) -> GenerativeModel:
     """The model for these groups of features, less the columns that are constant or empty."""
-    rows, pieces, likelihoods, priors = training.rows, [], [], []
+    rows, submodels, likelihoods, priors = training.rows, [], [], []
     blank_row = np.full(len(training.columns), np.nan)
     for features in groups:
         sums = summarise(features, training)
-        kept = features.family.informative(sums)
-        if training.more_to_come and isinstance(sums, Moments):
-            seen = sums.count.sum(axis=0) > 0
-            constant, kept = ~kept & seen, seen
-            warn_of_no_spread(
-                list(features.column_names[constant & features.family.has_default_prior, 0])
-            )
-        if features.are_flags and not training.more_to_come:
-            # A number that never varies is left out, whether or not it is 0 or 1.
-            outcomes: Any = features.family.likelihood(sums)
-            kept &= outcomes.counts.reshape(-1, len(kept), 2).any(axis=0).all(axis=1)
+        kept = _informative(features, sums, training.more_to_come)
         unused = rows_of(features, ~kept)
         leave_out(rows, unused.columns.ravel(), unused.column_names.ravel(), blank_row)
         if not kept.any():
             continue
         given, family, sums = features.family, features.family.adapted(sums, kept), sums.only(kept)
         part = replace(rows_of(features, kept), family=family, fewest_rows=float(sums.count.min()))
-        pieces.append(features_piece(part, sums, family.prior_for(sums)))
+        submodels.append(features_submodel(part, sums, family.prior_for(sums)))
         columns = listing(part.column_names.ravel())
         likelihoods.append(f"{family.name} for {columns}")
         priors.append(
@@ -54,7 +52,7 @@ def describe(
         )
     return GenerativeModel.of(
         shares,
-        pieces,
+        submodels,
         rows,
         blank_row,
         f"The features are independent within each class: {'; '.join(likelihoods)}.",
@@ -62,50 +60,61 @@ def describe(
     )
 
 
-def features_piece(
-    part: NaiveBayesFactor, sums: SufficientStatistics | Moments, prior: Prior
-) -> Submodel:
-    return Submodel(
-        part, part.family.likelihood(sums), prior, part.family.log_constant(sums).ravel()
-    )
+def _informative(features: NaiveBayesFactor, sums: Any, more_to_come: bool) -> Array:
+    """A mask of the features to keep. One that is constant stays if later batches may vary it."""
+    varies = features.family.informative(sums)
+    if more_to_come and isinstance(sums, Moments):
+        seen = sums.count.sum(axis=0) > 0
+        if features.family.has_default_prior:
+            warn_of_no_spread(list(features.column_names[seen & ~varies, 0]))
+        return seen
+    if features.are_flags and not more_to_come:
+        # A number that never varies is left out, whether or not it is 0 or 1.
+        outcomes: Any = features.family.likelihood(sums)
+        return outcomes.counts.reshape(-1, len(varies), 2).any(axis=0).all(axis=1)
+    return varies
 
 
-def summarise(features: NaiveBayesFactor, training: Training) -> SufficientStatistics | Moments:
+def features_submodel(part: NaiveBayesFactor, sums: Sums, prior: Prior) -> Submodel:
+    likelihood, log_h = part.family.likelihood(sums), part.family.log_constant(sums)
+    return Submodel(part, likelihood, prior, log_h.ravel())
+
+
+def summarise(features: NaiveBayesFactor, training: Training) -> Sums:
     """The features' sufficient statistics, once their values have been checked."""
-    classes, doubts = len(training.classes), set()
+    rows, family, classes = training.rows, features.family, len(training.classes)
+    warnings = set()
 
-    def of_block(block: Rows) -> SufficientStatistics | Moments:
-        if features.family.log_h_marks_support:
-            # A missing value shows in ln h too, so most blocks need no search for one.
-            sums = features.family.summarise(features.cells(block.X), None, block, classes)
-            if np.isfinite(sums.log_h).all():
-                return sums
+    def of_sparse(block: Rows) -> Sums:
+        return summarise_sparse(features.cells(block.X), features.columns.shape[1], block, classes)
+
+    def of_unchecked(block: Rows) -> Sums:
+        return family.summarise(features.cells(block.X), None, block, classes)
+
+    def of_dense(block: Rows) -> Sums:
         x, present = features.read(block.X)
-        doubts.add(features.family.doubt(x))
-        return features.family.summarise(x, present, block, classes)
+        warnings.add(family.warning(x))
+        return family.summarise(x, present, block, classes)
 
-    rows = training.rows
-    sums: SufficientStatistics | Moments
+    if family.log_h_marks_support and not rows.is_sparse:
+        # A missing value shows in ln h too, so clean data take one pass.
+        sums = total_by_blocks(rows, of_unchecked, 16 * classes)
+        if np.isfinite(sums.log_h).all():
+            return sums
+    is_batch_of_flags = features.are_flags and training.more_to_come
+    if is_batch_of_flags and (unseen := features.unseen(rows.X, training.positions)):
+        raise ValueError(
+            f"{unseen} The earlier rows made it Bernoulli. Start again with its family named, "
+            "as in family={column: 'normal'}."
+        )
+    features.check(rows.X, training.positions)
     if rows.is_sparse:
-        reader = SparseFactor(features)
-        reader.check(rows.X, training.positions)
-        sums = merged(rows, reader.summarise, 1, max(BLOCK_CELLS, classes * rows.X.shape[1]))
+        sums = total_by_blocks(rows, of_sparse, 1, max(BLOCK_CELLS, classes * rows.X.shape[1]))
     else:
-        is_batch_of_flags = features.are_flags and training.more_to_come
-        if is_batch_of_flags and (unseen := features.unseen(rows.X, training.positions)):
-            raise ValueError(
-                f"{unseen} The earlier rows made it Bernoulli. Start again with its family named, "
-                "as in family={column: 'normal'}."
-            )
-        if features.has_limits and not features.family.log_h_marks_support:
-            features.check(rows.X, training.positions)
-        sums = merged(rows, of_block, least_rows=16 * classes)
-        if features.family.log_h_marks_support and not np.isfinite(sums.log_h).all():
-            features.check(rows.X, training.positions)
-    for doubt in doubts - {None}:
-        columns = listing(features.column_names.ravel())
-        warn(f"The {features.family.name} family of {columns} {doubt}")
-    by_feature = [array.reshape(*array.shape[:2], -1) for array in vars(sums).values()]
-    finite = np.isfinite(np.concatenate(by_feature, axis=-1)).all(axis=(0, 2))
-    refuse_overflow(finite, features.column_names)
+        sums = total_by_blocks(rows, of_dense, 16 * classes)
+    for warning in warnings - {None}:
+        warn(f"The {family.name} family of {listing(features.column_names.flat)} {warning}")
+    refuse_overflow(
+        np.isfinite(np.dstack([*vars(sums).values()])).all((0, 2)), features.column_names
+    )
     return sums

@@ -3,8 +3,8 @@
 The data enter through their sums, so a step costs the same however many rows there are. Compiling
 takes time in proportion to the graph's operations, so these are few, and mostly on flat vectors.
 
-Each function below adds a likelihood, a prior and the Jacobian of θ. It takes `theta`, which
-picks coordinates by their place in the piece, and `held`, which makes an array a `pymc.Data`.
+Each of `_LOG_JOINTS` adds a likelihood, a prior and the Jacobian of θ. In them, `theta()` is all
+of a submodel's coordinates, and `theta(j)` is coordinate j of each of its groups.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.graph import clone_replace, graph_inputs, graph_replace
 from pytensor.tensor import TensorVariable
 from scipy import linalg
 
@@ -36,135 +37,112 @@ DENSE_COORDINATES = 600
 JOINED_ROWS = 128
 
 Pick = Callable[..., TensorVariable]
-Held = Callable[[Array], TensorVariable]
 
 
 def target(description: GenerativeModel, whitening: Sequence[GaussianPosterior]) -> Target:
-    def build(arrays: Mapping[str, Array]) -> pm.Model:
-        names = iter(arrays)
+    z = pt.dvector()
+    log_joint = _log_joint(description.submodels, _unwhitened(whitening, z))
+    # Every array of floats in the graph becomes data, so that other rows reuse what was compiled.
+    leaves = (leaf for leaf in graph_inputs([log_joint]) if leaf is not z)
+    arrays = [leaf for leaf in leaves if leaf.dtype == "float64" and leaf.ndim]
+    data = {f"array{i}": np.ascontiguousarray(array.data) for i, array in enumerate(arrays)}
 
-        def held(_: Array) -> TensorVariable:
-            return pm.Data(name := next(names), arrays[name])
-
+    def build(values: Mapping[str, Array]) -> pm.Model:
         with pm.Model(model=None) as whitened:
-            z = pm.Flat("z", shape=description.size)
-            pm.Potential("log_posterior", _log_joint(description, whitening, z, held))
+            inputs = {a: pm.Data(name, values[name]) for a, name in zip(arrays, data, strict=True)}
+            of_data = clone_replace(log_joint, inputs, rebuild_strict=False)
+            free = pm.Flat("z", shape=description.size)
+            pm.Potential("log_posterior", graph_replace(of_data, {z: free}))
         return whitened
 
-    # A first pass over the graph collects its arrays, in the order in which `build` asks for them.
-    data: dict[str, Array] = {}
-
-    def collect(array: Array) -> TensorVariable:
-        data[f"array{len(data)}"] = np.ascontiguousarray(array, dtype=float)
-        return pt.tensor(shape=(None,) * array.ndim)
-
-    _log_joint(description, whitening, pt.vector(), collect)
-    layout = tuple((_kind(piece), piece.part.shape) for piece in description.pieces)
+    layout = tuple((_kind(each), each.part.shape) for each in description.submodels)
     return Target((layout, tuple(array.shape for array in data.values())), build, data)
 
 
-def _log_joint(
-    description: GenerativeModel,
-    whitening: Sequence[GaussianPosterior],
-    z: TensorVariable,
-    held: Held,
-) -> TensorVariable:
-    theta, start, terms = _unwhitened(description, whitening, z, held), 0, []
-    for kind, pieces in _bundles(description.pieces):
-        groups, size = pieces[0].part.shape
-        stop = start + len(pieces) * groups * size
-        if kind is GaussianLikelihood:
-            terms.append(_gaussians(theta[start:stop], pieces, held))
-        else:
-            (piece,) = pieces
-            pick = partial(_pick, theta, start, stop, size)
-            terms.append(_LOG_JOINTS[kind](pick, piece.likelihood, piece.prior, held))
-        start = stop
-    return sum(terms)
-
-
-def _unwhitened(
-    description: GenerativeModel,
-    whitening: Sequence[GaussianPosterior],
-    z: TensorVariable,
-    held: Held,
-) -> TensorVariable:
-    centre = held(np.concatenate([gaussian.centre for gaussian in whitening]))
-    if description.size <= DENSE_COORDINATES:
-        return centre + held(linalg.block_diag(*(gaussian.root for gaussian in whitening))) @ z
+def _unwhitened(whitening: Sequence[GaussianPosterior], z: TensorVariable) -> TensorVariable:
+    centre = np.concatenate([gaussian.centre for gaussian in whitening])
+    if len(centre) <= DENSE_COORDINATES:
+        return centre + pt.dot(linalg.block_diag(*(gaussian.root for gaussian in whitening)), z)
     moves, start = [], 0
     for size, alike in groupby(whitening, lambda gaussian: len(gaussian.centre)):
         roots = np.array([gaussian.root for gaussian in alike])
         own = z[start : start + len(roots) * size].reshape((len(roots), size))
-        moves.append((held(roots) * own[:, None, :]).sum(axis=-1).ravel())
+        moves.append((roots * own[:, None, :]).sum(axis=-1).ravel())
         start += len(roots) * size
     return centre + pt.concatenate(moves)
 
 
-def _kind(piece: Submodel) -> type:
+def _log_joint(submodels: Sequence[Submodel], theta: TensorVariable) -> TensorVariable:
+    start, terms = 0, []
+    for kind, bundle in _bundles(submodels):
+        groups, size = bundle[0].part.shape
+        stop = start + len(bundle) * groups * size
+        if kind is GaussianLikelihood:
+            terms.append(_gaussians(theta[start:stop], bundle))
+        else:
+            pick = partial(_pick, theta, start, stop, size)
+            terms.append(_LOG_JOINTS[kind](pick, bundle[0].likelihood, bundle[0].prior))
+        start = stop
+    return sum(terms)
+
+
+def _kind(submodel: Submodel) -> type:
     """The type of the likelihood or, where that serves several families, of its family."""
-    return type(getattr(piece.likelihood, "family", piece.likelihood))
+    return type(getattr(submodel.likelihood, "family", submodel.likelihood))
 
 
-def _bundles(pieces: Sequence[Submodel]) -> Iterator[tuple[type, list[Any]]]:
-    for kind, run in groupby(pieces, _kind):
+def _bundles(submodels: Sequence[Submodel]) -> Iterator[tuple[type, list[Any]]]:
+    """Each submodel alone, but Gaussian classes as many together as `JOINED_ROWS` allows."""
+    for kind, run in groupby(submodels, _kind):
         alike: Iterator[Any] = iter(run)
         for first in alike:
             room = JOINED_ROWS // first.likelihood.size if kind is GaussianLikelihood else 1
             yield kind, [first, *islice(alike, max(room - 1, 0))]
 
 
-def _pick(
-    theta: TensorVariable, start: int, stop: int, size: int, place: int | None = None
-) -> TensorVariable:
-    """One coordinate of every group of a piece, or all of its coordinates, as a flat vector."""
-    return theta[start:stop] if place is None else theta[start + place : stop : size]
+def _pick(theta: Any, start: int, stop: int, size: int, j: int | None = None) -> TensorVariable:
+    return theta[start:stop] if j is None else theta[start + j : stop : size]
 
 
 def _by_group(flat: TensorVariable, like: Array) -> TensorVariable:
     return flat if like.shape[1] == 1 else flat.reshape(like.shape).sum(axis=1)
 
 
-def _shares(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
+def _shares(theta: Pick, data: Any, prior: Any) -> TensorVariable:
     # Each ln pₗ counts once per row, α − 1 times in the prior and once in the Jacobian.
     powers = data.counts + (prior.counts - 1) + 1
     log_first = -pt.log1p(_by_group(pt.exp(theta()), powers[:, 1:]))
-    own = held(powers[:, 1:].ravel()) * theta()
-    return own.sum() + (held(powers.sum(axis=1)) * log_first).sum()
+    return (powers[:, 1:].ravel() * theta()).sum() + (powers.sum(axis=1) * log_first).sum()
 
 
-def _gamma_priors(theta: Pick, prior: Any, held: Held) -> TensorVariable:
-    return (held(prior.shape.ravel()) * theta() - held(prior.rate.ravel()) * pt.exp(theta())).sum()
+def _gamma_priors(theta: Pick, prior: Any) -> TensorVariable:
+    return (prior.shape.ravel() * theta() - prior.rate.ravel() * pt.exp(theta())).sum()
 
 
-def _rate(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
-    events, exposure = held(data.shape.ravel()), held(data.rate.ravel())
-    likelihood = events * theta() - exposure * pt.exp(theta())
-    return likelihood.sum() + _gamma_priors(theta, prior, held)
+def _rate(theta: Pick, data: Any, prior: Any) -> TensorVariable:
+    events, exposure = data.shape.ravel(), data.rate.ravel()
+    return (events * theta() - exposure * pt.exp(theta())).sum() + _gamma_priors(theta, prior)
 
 
-def _normal(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
+def _normal(theta: Pick, data: Any, prior: Any) -> TensorVariable:
     mean, log_sd = theta(0), theta(1)
-    squares = held(data.scale + prior.scale)
-    for source in (data, prior):
-        squares += held(source.kappa) * (mean - held(source.centre)) ** 2
+    gaps = data.kappa * (mean - data.centre) ** 2 + prior.kappa * (mean - prior.centre) ** 2
     # 1/σ comes once per row, once for the mean and df + 2 times for σ², less 2 for the Jacobian.
     power = data.kappa + 1 + (prior.df + 2) - 2
-    return (-held(power) * log_sd - squares * pt.exp(-2 * log_sd) / 2).sum()
+    return (-power * log_sd - (data.scale + prior.scale + gaps) * pt.exp(-2 * log_sd) / 2).sum()
 
 
-def _gaussians(theta: TensorVariable, pieces: Sequence[Any], held: Held) -> TensorVariable:
+def _gaussians(theta: TensorVariable, submodels: Sequence[Any]) -> TensorVariable:
     """Several covariances at once, with the T of each Σ⁻¹ = TᵀT along one diagonal."""
-    (classes, d), count = pieces[0].likelihood.centre.shape, len(pieces)
-    starts, eye = pieces[0].part.size * np.arange(count), np.eye(count * d)
+    (classes, d), count = submodels[0].likelihood.centre.shape, len(submodels)
+    starts, eye = submodels[0].part.size * np.arange(count), np.eye(count * d)
     places = np.diag(classes * d + np.arange(d))
     places[np.tril_indices(d, -1)] = (classes + 1) * d + np.arange(d * (d - 1) // 2)
     entries = _gather(theta, linalg.block_diag(*(start + places for start in starts)))
     T = pt.exp(entries * eye) * eye + entries * np.kron(np.eye(count), np.tri(d, k=-1))
 
     powers, slopes, offsets = [], [], []
-    for piece in pieces:
-        data, prior = piece.likelihood, piece.prior
+    for data, prior in ((each.likelihood, each.prior) for each in submodels):
         # |T| comes once per row and per mean. Bartlett's χ² give the prior's powers of Tᵢᵢ.
         powers.append(data.kappa.sum() + classes + prior.df - np.arange(d)[::-1])
         # The exponent is −½ |TG|², where G's columns are a root of the scatter and the prior's
@@ -175,40 +153,38 @@ def _gaussians(theta: TensorVariable, pieces: Sequence[Any], held: Held) -> Tens
         offsets.append(np.hstack([np.linalg.cholesky(data.scale + prior.scale), centres]))
     means = np.arange(classes * d).reshape(classes, d).T
     means = np.hstack([np.zeros((d, d), dtype=int), means, means])
-    G = held(np.vstack(slopes)) * _gather(theta, np.vstack([start + means for start in starts]))
-    white = T @ (G - held(np.vstack(offsets)))
-    return (held(np.diag(np.concatenate(powers))) * entries).sum() - (white**2).sum() / 2
+    G = np.vstack(slopes) * _gather(theta, np.vstack([start + means for start in starts]))
+    white = T @ (G - np.vstack(offsets))
+    return (np.diag(np.concatenate(powers)) * entries).sum() - (white**2).sum() / 2
 
 
 def _gather(theta: TensorVariable, places: Array) -> TensorVariable:
     return theta[places.ravel()].reshape(places.shape)
 
 
-def _gamma(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
-    shape, log_rate = pt.exp(theta(0)), theta(0) - theta(1)
-    log_x, x = map(held, data.average.T)
+def _gamma(theta: Pick, data: Any, prior: Any) -> TensorVariable:
+    shape, log_rate, (log_x, x) = pt.exp(theta(0)), theta(0) - theta(1), data.average.T
     each = shape * log_rate - pt.gammaln(shape) + (shape - 1) * log_x - pt.exp(log_rate) * x
-    return (held(data.count) * each).sum() + _gamma_priors(theta, prior, held)
+    return (data.count * each).sum() + _gamma_priors(theta, prior)
 
 
-def _chi_squared(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
+def _chi_squared(theta: Pick, data: Any, prior: Any) -> TensorVariable:
     half = pt.exp(theta()) / 2
-    each = (half - 1) * held(data.average[:, 0]) - half * np.log(2) - pt.gammaln(half)
-    return (held(data.count) * each).sum() + _gamma_priors(theta, prior, held)
+    each = (half - 1) * data.average[:, 0] - half * np.log(2) - pt.gammaln(half)
+    return (data.count * each).sum() + _gamma_priors(theta, prior)
 
 
-def _inverse_gaussian(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
-    shape, mean = pt.exp(theta(0)), pt.exp(theta(1))
-    x, reciprocal = map(held, data.average.T)
+def _inverse_gaussian(theta: Pick, data: Any, prior: Any) -> TensorVariable:
+    shape, mean, (x, reciprocal) = pt.exp(theta(0)), pt.exp(theta(1)), data.average.T
     each = (theta(0) + theta(1) - shape * (x / mean - 2 + mean * reciprocal)) / 2
-    return (held(data.count) * each).sum() + _gamma_priors(theta, prior, held)
+    return (data.count * each).sum() + _gamma_priors(theta, prior)
 
 
-def _dirichlet(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
+def _dirichlet(theta: Pick, data: Any, prior: Any) -> TensorVariable:
     alpha = pt.exp(theta())
-    own = _by_group((alpha - 1) * held(data.average.ravel()) - pt.gammaln(alpha), data.average)
+    own = _by_group((alpha - 1) * data.average.ravel() - pt.gammaln(alpha), data.average)
     each = own + pt.gammaln(_by_group(alpha, data.average))
-    return (held(data.count) * each).sum() + _gamma_priors(theta, prior, held)
+    return (data.count * each).sum() + _gamma_priors(theta, prior)
 
 
 def log_sphere_constant(squared_length: TensorVariable, size: TensorVariable) -> TensorVariable:
@@ -219,11 +195,11 @@ def log_sphere_constant(squared_length: TensorVariable, size: TensorVariable) ->
     return order * pt.log(kappa) - (order + 1) * np.log(2 * np.pi) - log_bessel
 
 
-def _direction(theta: Pick, data: Any, prior: Any, held: Held) -> TensorVariable:
+def _direction(theta: Pick, data: Any, prior: Any) -> TensorVariable:
     constants = log_sphere_constant(_by_group(theta() ** 2, data.average), data.average.shape[1])
-    along = held((data.count[:, None] * data.average).ravel()) * theta()
-    gaps = (theta() - held(prior.centre.ravel())) / held(prior.spread.ravel())
-    return (held(data.count) * constants).sum() + (along - gaps**2 / 2).sum()
+    along = (data.count[:, None] * data.average).ravel() * theta()
+    gaps = (theta() - prior.centre.ravel()) / prior.spread.ravel()
+    return (data.count * constants).sum() + (along - gaps**2 / 2).sum()
 
 
 _LOG_JOINTS: dict[type, Callable[..., TensorVariable]] = {

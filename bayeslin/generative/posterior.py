@@ -38,15 +38,17 @@ class FactoredPosterior(Posterior):
     @cached_property
     def _units(self) -> tuple[Array, Array]:
         offset, factor = user_units(self.parts)
-        return (0 * offset, factor**0) if self._standardised else (offset, factor)
+        if self._standardised:
+            return np.zeros_like(offset), np.ones_like(factor)
+        return offset, factor
 
-    def _shown(self, stacks: Iterable[Array]) -> Array:
+    def _in_units(self, stacks: Iterable[Array]) -> Array:
         offset, factor = self._units
         return offset + factor * flattened(stacks)
 
     @property
     def mean(self) -> Array:
-        return self._shown(law.mean for law in self.laws)
+        return self._in_units(law.mean for law in self.laws)
 
     @property
     def sd(self) -> Array:
@@ -60,19 +62,18 @@ class FactoredPosterior(Posterior):
         return linalg.block_diag(*blocks) * factor * factor[:, None]
 
     def quantile(self, levels: ArrayLike) -> Array:
-        return self._shown(law.quantile(np.atleast_1d(levels)) for law in self.laws)
+        return self._in_units(law.quantile(np.atleast_1d(levels)) for law in self.laws)
 
     def sample(self, n: int, random_state: Seed = None) -> Array:
         rng = generator(random_state)
-        return self._shown(law.sample(n, rng) for law in self.laws)
+        return self._in_units(law.sample(n, rng) for law in self.laws)
 
 
 def split_by_part(parts: Sequence[JointFactor], flat: Array) -> list[Array]:
     """The last axis, as an array (…, groups, parameters) for each part."""
-    pieces = np.split(flat, np.cumsum([part.size for part in parts])[:-1], axis=-1)
+    runs = np.split(flat, np.cumsum([part.size for part in parts])[:-1], axis=-1)
     return [
-        piece.reshape(*flat.shape[:-1], *part.shape)
-        for part, piece in zip(parts, pieces, strict=True)
+        run.reshape(*flat.shape[:-1], *part.shape) for part, run in zip(parts, runs, strict=True)
     ]
 
 

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
-from scipy import sparse
 from scipy.special import log_softmax, softmax
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array, Seed, generator, row_slices
@@ -29,8 +28,7 @@ from bayeslin.generative.posterior import (
     split_by_part,
     user_units,
 )
-from bayeslin.generative.sparse_factor import SparseFactor
-from bayeslin.inference.posterior import Posterior, SampledPosterior
+from bayeslin.inference.posterior import Posterior, SampledPosterior, central_levels
 from bayeslin.inference.predictor import Predictor
 
 
@@ -127,8 +125,7 @@ class GenerativePredictor(Predictor):
 
     @cached_property
     def _chains(self) -> BlockScorer:
-        assert isinstance(self.found, SampledPosterior)
-        return scorer_at(self.parts, split_by_part(self.parts, self.found.pooled))
+        return scorer_at(self.parts, split_by_part(self.parts, self.working_draws.pooled))
 
     @cached_property
     def _integral(self) -> BlockScorer:
@@ -144,17 +141,8 @@ class GenerativePredictor(Predictor):
         ]
         return summed(self.parts, scorers)
 
-    def _for_input(self, X: Array) -> "GenerativePredictor":
-        """This predictor, or its sparse form if X is sparse."""
-        return self._for_sparse if sparse.issparse(X) else self
-
-    @cached_property
-    def _for_sparse(self) -> "GenerativePredictor":
-        parts: Any = self.parts
-        return replace(self, parts=(parts[0], *map(SparseFactor, parts[1:])))  # type: ignore[arg-type]
-
     def _blocks(self, scorer: BlockScorer, X: Array) -> Iterator[tuple[slice, Array]]:
-        for part in self._for_input(X).parts:
+        for part in self.parts:
             part.check(X, range(X.shape[0]))
         # Large blocks, for fast matrix products over many draws.
         runs = blocks_of(X, 8 * BLOCK_CELLS, scorer.width)
@@ -170,9 +158,8 @@ class GenerativePredictor(Predictor):
 
     def log_joint(self, X: Array, predictive: str) -> Array:
         """ln p(x, Cₖ), shaped (rows, classes)."""
-        joint, reader = np.empty((X.shape[0], len(self.shares.labels))), self._for_input(X)
-        scorer = reader._plugin if predictive == "plugin" else reader._integral
-        for rows, a in self._blocks(scorer, X):
+        joint = np.empty((X.shape[0], len(self.shares.labels)))
+        for rows, a in self._blocks(self._plugin if predictive == "plugin" else self._integral, X):
             joint[rows] = a
         return joint
 
@@ -183,26 +170,20 @@ class GenerativePredictor(Predictor):
         return joint
 
     def log_terms(self, X: Array) -> Array:
-        if not isinstance(self.found, SampledPosterior):
-            return super().log_terms(X)
-        return np.concatenate([a for _, a in self._blocks(self._for_input(X)._chains, X)])
+        return np.concatenate([a for _, a in self._blocks(self._chains, X)])
 
     def sample_log_proba(self, X: Array, n: int, random_state: Seed) -> Array:
-        scorer = scorer_at(self._for_input(X).parts, self._draws(n, generator(random_state)))
+        scorer = scorer_at(self.parts, self._draws(n, generator(random_state)))
         return np.concatenate([log_softmax(a, axis=1) for _, a in self._blocks(scorer, X)])
 
     def interval(self, X: Array, prob: float) -> tuple[Array, Array]:
         if isinstance(self.found, SampledPosterior):
-            scorer = self._for_input(X)._chains
+            scorer = self._chains
         else:
-            scorer = scorer_at(
-                self._for_input(X).parts, self._draws(draw_count(self._size), generator(0))
-            )
+            scorer = scorer_at(self.parts, self._draws(draw_count(self._size), generator(0)))
         ends = np.empty((2, X.shape[0], len(self.shares.labels)))
         for rows, a in self._blocks(scorer, X):
-            ends[:, rows] = np.quantile(
-                softmax(a, axis=1), [0.5 - prob / 2, 0.5 + prob / 2], axis=2
-            )
+            ends[:, rows] = np.quantile(softmax(a, axis=1), central_levels(prob), axis=2)
         return ends[0], ends[1]
 
     def boundary(self) -> tuple[Array, Array] | None:

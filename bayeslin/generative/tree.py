@@ -10,7 +10,6 @@ from scipy.special import gammaln, softmax
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array, Seed, row_slices
 from bayeslin._util.messages import warn
-from bayeslin.generative.exact import ExactWherePossible
 from bayeslin.generative.factors import ClassProbabilities, JointFactor, scorer_at
 from bayeslin.generative.families import catalogue
 from bayeslin.generative.families.binomial import BetaConjugateFamily
@@ -20,14 +19,10 @@ from bayeslin.generative.families.multinomial import DirichletConjugateFamily
 from bayeslin.generative.families.priors import WIDTH, NormalInverseWishart, wishart_scale
 from bayeslin.generative.families.wishart import NormalWishartDistribution
 from bayeslin.generative.gaussian_factor import GaussianFactor
+from bayeslin.generative.methods import ExactWherePossible
 from bayeslin.generative.model import GenerativeModel, Submodel
 from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
-from bayeslin.generative.posterior import (
-    FactoredPosterior,
-    flattened,
-    split_by_part,
-    user_units,
-)
+from bayeslin.generative.posterior import FactoredPosterior, flattened, split_by_part, user_units
 from bayeslin.generative.predictive import GenerativePredictor
 from bayeslin.inference.base import Method
 from bayeslin.inference.posterior import SampledPosterior
@@ -146,17 +141,16 @@ def _gaussians(
 ) -> dict[str, TreeVariable]:
     means, _, triangle = _bartlett(part, theta, root)
     means = part.centre + part.scale * means
-    found = {
+    variables = {
         f"diagonal{suffix}": TreeVariable(("column",), np.einsum("sii->si", triangle) ** 2),
         f"mean{suffix}": TreeVariable(("class", "column"), means)
         if part.alone is None
         else TreeVariable(("column",), means[:, 0]),
     }
     if len(root) > 1:
-        found[f"below{suffix}"] = TreeVariable(
-            ("pair",), triangle[:, *np.tril_indices(len(root), -1)]
-        )
-    return found
+        i, j = np.tril_indices(len(root), -1)
+        variables[f"below{suffix}"] = TreeVariable(("pair",), triangle[:, i, j])
+    return variables
 
 
 def _features(part: NaiveBayesFactor, theta: Array, name: str) -> dict[str, TreeVariable]:
@@ -190,15 +184,15 @@ def _log_priors(
 ) -> dict[str, TreeVariable]:
     """Each part's prior density, over the twin's variables."""
     flat = np.full(len(thetas[0]), gammaln(len(model.parts[0].labels)))
-    found = {"shares": TreeVariable((), flat)}
-    for piece, theta, affix in zip(model.pieces, thetas, affixes(model.parts), strict=True):
-        if isinstance(piece.part, GaussianFactor):
-            law = cast(NormalWishartDistribution, piece.prior)
-            density = _gaussian_prior(piece.part, law, theta, cast(Array, root))
-            found[f"gaussian{affix}"] = TreeVariable((), density)
-        elif isinstance(piece.part, NaiveBayesFactor):
-            found[affix] = TreeVariable((), _feature_prior(piece, piece.part, theta))
-    return found
+    variables = {"shares": TreeVariable((), flat)}
+    for submodel, theta, affix in zip(model.submodels, thetas, affixes(model.parts), strict=True):
+        if isinstance(submodel.part, GaussianFactor):
+            law = cast(NormalWishartDistribution, submodel.prior)
+            density = _gaussian_prior(submodel.part, law, theta, cast(Array, root))
+            variables[f"gaussian{affix}"] = TreeVariable((), density)
+        elif isinstance(submodel.part, NaiveBayesFactor):
+            variables[affix] = TreeVariable((), _feature_prior(submodel, submodel.part, theta))
+    return variables
 
 
 def _gaussian_prior(
@@ -217,9 +211,9 @@ def _gaussian_prior(
     return total + d / 2 * np.log(prior.kappa).sum()
 
 
-def _feature_prior(piece: Submodel, part: NaiveBayesFactor, theta: Array) -> Array:
+def _feature_prior(submodel: Submodel, part: NaiveBayesFactor, theta: Array) -> Array:
     """The density of θ, less the Jacobian that takes it to the usual parameters."""
-    of_theta = np.array([piece.prior.value(draw).sum() for draw in theta])
+    of_theta = np.array([submodel.prior.value(draw).sum() for draw in theta])
     if isinstance(part.family, catalogue.Normal):
         scale = np.resize(part.family.units()[1][:, 0], theta.shape[1])
         log_jacobian = np.log(2 * scale**3) + 2 * theta[..., 1]
@@ -229,6 +223,5 @@ def _feature_prior(piece: Submodel, part: NaiveBayesFactor, theta: Array) -> Arr
         log_jacobian = np.zeros(len(theta))
     else:
         log_jacobian = theta
-    return (
-        of_theta - piece.prior.log_normaliser().sum() - log_jacobian.reshape(len(theta), -1).sum(1)
-    )
+    log_prior = of_theta - submodel.prior.log_normaliser().sum()
+    return log_prior - log_jacobian.reshape(len(theta), -1).sum(axis=1)

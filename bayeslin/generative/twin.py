@@ -33,11 +33,11 @@ def model(description: GenerativeModel, root: Array | None = None) -> pm.Model:
     with pm.Model(coords={"class": labels}, model=None) as twin:
         p = pm.Dirichlet("shares", np.ones(len(labels)), dims="class")
         _observe("y", pm.Categorical, {"p": p}, rows.labels, rows.weights)
-        for piece, affix in zip(description.pieces, affixes(description.parts), strict=True):
-            if isinstance(piece.part, NaiveBayesFactor):
-                _features(affix, piece.part, piece.prior, rows)
-            elif isinstance(piece.part, GaussianFactor):
-                _gaussians(affix, piece.part, piece.prior, rows, root)
+        for submodel, affix in zip(description.submodels, affixes(description.parts), strict=True):
+            if isinstance(submodel.part, NaiveBayesFactor):
+                _features(affix, submodel.part, submodel.prior, rows)
+            elif isinstance(submodel.part, GaussianFactor):
+                _gaussians(affix, submodel.part, submodel.prior, rows, root)
     return twin
 
 

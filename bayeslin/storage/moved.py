@@ -14,6 +14,7 @@ class FormerObject:
 FORMER_MODULES = {
     "bayeslin": "agreement basis gp grouped posterior predictors priors regression",
     "bayeslin.classifiers": "fitted_data",
+    "bayeslin.generative": "exact",
     "bayeslin.comparison": "estimates",
     "bayeslin.data": "features",
     "bayeslin.families": "chances conjugate directions normal priors rates shares wishart",
@@ -27,6 +28,8 @@ MOVED = {
     "families.kernels:BentBell": "bent_laplace_law",
     "families.kernels:Peak": "peak_law",
     "families.shapes:Likelihood": "shape_likelihood",
+    "generative.laplace_mle:SubmodelLaplace": "piecewise_laplace",
+    "generative.laplace_mle:SubmodelMLE": "piecewise_mle",
     "inference.piecewise:PiecewiseMaximum": "piecewise_mle",
     "inference.point_estimates:MaximumLikelihood": "mle",
     "inference.point_estimates:MaximumPosterior": "map",

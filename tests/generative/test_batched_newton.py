@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 import bayeslin as bl
 from bayeslin.generative.batched_newton import find_modes
-from bayeslin.generative.laplace_mle import SubmodelLaplace
+from bayeslin.generative.methods import SubmodelLaplace
 from bayeslin.inference.laplace import approximate
 from tests.generative.families.cases import describe, mixed
 
@@ -26,5 +26,5 @@ def test_all_groups_at_once_is_laplace_factor_by_factor(most_steps, monkeypatch)
 
 def test_the_fast_path_settles_ordinary_data():
     X, y, family = mixed()
-    for piece in describe(bl.NaiveBayes(family=family), X, y).pieces:
-        assert find_modes(piece.joint)[1].all()
+    for submodel in describe(bl.NaiveBayes(family=family), X, y).submodels:
+        assert find_modes(submodel.joint)[1].all()

@@ -26,12 +26,12 @@ def simplex(p):
 def twin_point(description, flat):
     """Working coordinates, as the values of the textbook twin's free variables."""
     values, start = [], 0
-    for piece in description.pieces:
-        theta = flat[start : start + np.prod(piece.part.shape)].reshape(piece.part.shape)
+    for submodel in description.submodels:
+        theta = flat[start : start + np.prod(submodel.part.shape)].reshape(submodel.part.shape)
         start += theta.size
-        usual = piece.part.parameters(piece.joint.shown(theta))
+        usual = submodel.part.parameters(submodel.joint.reported(theta))
         if "covariance" in usual:
-            prior_scale = piece.prior.scale * np.outer(piece.part.scale, piece.part.scale)
+            prior_scale = submodel.prior.scale * np.outer(submodel.part.scale, submodel.part.scale)
             bartlett = np.linalg.solve(*map(np.linalg.cholesky, (usual["covariance"], prior_scale)))
             below = bartlett[np.tril_indices(len(bartlett), -1)]
             values += [2 * np.log(np.diag(bartlett)), below, usual["mean"]]

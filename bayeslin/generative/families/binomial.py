@@ -8,7 +8,14 @@ from scipy.special import expit, gammaln, log_expit
 
 from bayeslin._util.arrays import Array
 from bayeslin.generative.families.conjugate import DirichletDistribution
-from bayeslin.generative.families.exponential_family import Family, is_count, log_rising
+from bayeslin.generative.families.exponential_family import (
+    COUNTS,
+    Family,
+    LogPredictive,
+    Support,
+    is_count,
+    log_rising,
+)
 from bayeslin.generative.families.priors import BetaPrior, setting
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics
 
@@ -38,12 +45,16 @@ class BetaConjugateFamily(Family[SufficientStatistics, DirichletDistribution]):
         counts = np.concatenate([setting(prior, "b"), setting(prior, "a")])
         return DirichletDistribution(np.tile(counts, (sums.count.size, 1)))
 
-    def log_predictive(self, posterior: DirichletDistribution, x: Array, present: Array) -> Array:
-        # B(a + successes, b + failures) / B(a, b)
-        b, a = posterior.counts.T.reshape(2, -1, x.shape[1])
-        failures, successes = self.outcomes(present, x * present)
-        trials = successes + failures
-        return log_rising(a, successes) + log_rising(b, failures) - log_rising(a + b, trials)
+    def log_predictive(self, posterior: DirichletDistribution, classes: int) -> LogPredictive:
+        b, a = posterior.counts.T.reshape(2, classes, -1)
+
+        def log_density(x: Array, present: Array) -> Array:
+            # B(a + successes, b + failures) / B(a, b)
+            failures, successes = self.outcomes(present, x * present)
+            trials = successes + failures
+            return log_rising(a, successes) + log_rising(b, failures) - log_rising(a + b, trials)
+
+        return log_density
 
 
 @dataclass(frozen=True)
@@ -64,13 +75,8 @@ class Bernoulli(BetaConjugateFamily):
     """
 
     name = "bernoulli"
-    support = "0 or 1"
-
-    def contains(self, x: Array) -> Array:
-        return (x == 0) | (x == 1)
-
-    def natural(self, theta: Array) -> Array:
-        return theta
+    support = Support("0 or 1", lambda x: (x == 0) | (x == 1), filler=0.0)
+    takes_sparse = True
 
     def log_g(self, theta: Array) -> Array:
         return log_expit(-theta[..., 0])
@@ -81,10 +87,11 @@ class Bernoulli(BetaConjugateFamily):
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         return rng.binomial(1, expit(theta[..., 0]))
 
-    def log_predictive(self, posterior: DirichletDistribution, x: Array, present: Array) -> Array:
+    def log_predictive(self, posterior: DirichletDistribution, classes: int) -> LogPredictive:
         # The predictive is again a Bernoulli, with p = a/(a + b) (2.20).
-        b, a = posterior.counts.T.reshape(2, -1, x.shape[1])
-        return (x * present) @ np.log(a / b).T - present @ np.log1p(a / b).T
+        b, a = posterior.counts.T.reshape(2, classes, -1)
+        log_odds, log_q = np.log(a / b).T.copy(), -np.log1p(a / b).T
+        return lambda x, present: x @ log_odds + present @ log_q
 
 
 @dataclass(frozen=True)
@@ -109,7 +116,6 @@ class Binomial(BetaConjugateFamily):
     """
 
     name = "binomial"
-    support = "whole numbers from 0 to {trials}"
 
     trials: int
 
@@ -118,14 +124,13 @@ class Binomial(BetaConjugateFamily):
         if not is_count(setting(self, "trials")).all():
             raise ValueError(f"Binomial's trials must be a whole number, not {self.trials!r}.")
 
-    def contains(self, x: Array) -> Array:
-        return is_count(x) & (x <= self.trials)
+    @property
+    def support(self) -> Support:
+        words = f"whole numbers from 0 to {self.trials}"
+        return Support(words, lambda x: is_count(x) & (x <= self.trials))
 
     def log_h(self, x: Array) -> Array:
         return gammaln(self.trials + 1.0) - gammaln(x + 1) - gammaln(self.trials - x + 1)
-
-    def natural(self, theta: Array) -> Array:
-        return theta
 
     def log_g(self, theta: Array) -> Array:
         return self.trials * log_expit(-theta[..., 0])
@@ -157,10 +162,7 @@ class Geometric(BetaConjugateFamily):
     """
 
     name = "geometric"
-    support = "whole numbers from 1 up"
-
-    def contains(self, x: Array) -> Array:
-        return is_count(x - 1)
+    support = Support("whole numbers from 1 up", lambda x: is_count(x - 1))
 
     def natural(self, theta: Array) -> Array:
         return log_expit(-theta)
@@ -199,16 +201,13 @@ class NegativeBinomial(BetaConjugateFamily):
     """
 
     name = "negative_binomial"
-    support = "whole numbers from 0 up"
+    support = COUNTS
 
     successes: float
 
     def __post_init__(self) -> None:
         super().__post_init__()
         setting(self, "successes")
-
-    def contains(self, x: Array) -> Array:
-        return is_count(x)
 
     def log_h(self, x: Array) -> Array:
         return gammaln(x + self.successes) - gammaln(x + 1) - gammaln(self.successes)

@@ -53,7 +53,7 @@ class DirichletDistribution(Prior, Distribution):
     def value(self, theta: Array) -> Array:
         return (self.counts * log_shares(theta)).sum(axis=-1)
 
-    def slopes(self, theta: Array) -> tuple[Array, Array]:
+    def derivatives(self, theta: Array) -> tuple[Array, Array]:
         shares = np.exp(log_shares(theta))[:, 1:]
         expected = self.counts.sum(axis=1, keepdims=True) * shares
         precision = diagonal_matrices(expected) - expected[:, :, None] * shares[:, None, :]
@@ -77,8 +77,7 @@ class DirichletDistribution(Prior, Distribution):
     def log_normaliser(self) -> Array:
         return gammaln(self.counts).sum(axis=1) - gammaln(self.counts.sum(axis=1))
 
-    def times(self, likelihood: DensityKernel) -> Self:
-        assert isinstance(likelihood, DirichletDistribution)
+    def times(self, likelihood: Self) -> Self:
         return type(self)(self.counts + likelihood.counts)
 
     @property
@@ -96,11 +95,8 @@ class DirichletDistribution(Prior, Distribution):
     def quantile(self, levels: Array) -> Array:
         # μₗ/(μₗ + μ₀) is a beta variable. Its complement is found apart, to keep its digits.
         own, first, levels = self.counts[:, 1:], self.counts[:, :1], levels[:, None, None]
-        share, rest = (
-            special.betaincinv(own, first, levels),
-            special.betainccinv(first, own, levels),
-        )
-        return np.log(share) - np.log(rest)
+        share = special.betaincinv(own, first, levels)
+        return np.log(share) - np.log(special.betainccinv(first, own, levels))
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         logs = log_gamma_draws(self.counts, n, rng)
@@ -117,7 +113,7 @@ class GammaDistribution(Prior, Distribution):
     def value(self, theta: Array) -> Array:
         return (self.shape * theta - self.rate * np.exp(theta)).sum(axis=-1)
 
-    def slopes(self, theta: Array) -> tuple[Array, Array]:
+    def derivatives(self, theta: Array) -> tuple[Array, Array]:
         expected = self.rate * np.exp(theta)
         return self.shape - expected, diagonal_matrices(expected)
 
@@ -167,7 +163,7 @@ class NormalGammaDistribution(Prior, Distribution):
         squares = self.scale + self.kappa * (mean - self.centre) ** 2
         return -(self.df + 1) * log_sd - squares * np.exp(-2 * log_sd) / 2
 
-    def slopes(self, theta: Array) -> tuple[Array, Array]:
+    def derivatives(self, theta: Array) -> tuple[Array, Array]:
         gap, precision = theta[:, 0] - self.centre, np.exp(-2 * theta[:, 1])
         weighted_gap = self.kappa * gap * precision
         squares = self.scale * precision + weighted_gap * gap
@@ -184,8 +180,7 @@ class NormalGammaDistribution(Prior, Distribution):
         of_sd = gammaln(self.df / 2) - self.df / 2 * np.log(self.scale / 2) - np.log(2)
         return of_sd + np.log(2 * np.pi / self.kappa) / 2
 
-    def times(self, likelihood: DensityKernel) -> Self:
-        assert isinstance(likelihood, NormalGammaDistribution)
+    def times(self, likelihood: Self) -> Self:
         kappa, gap = self.kappa + likelihood.kappa, likelihood.centre - self.centre
         return type(self)(
             centre=self.centre + gap * likelihood.kappa / kappa,
@@ -203,11 +198,6 @@ class NormalGammaDistribution(Prior, Distribution):
         with np.errstate(divide="ignore"):
             of_mean = self.scale / (self.kappa * np.maximum(self.df - 2, 0))
         return np.sqrt(np.column_stack([of_mean, trigamma(self.df / 2) / 4]))
-
-    @property
-    def cov(self) -> Array:
-        of_mean, of_log_sd = self.sd.T**2
-        return two_by_two(of_mean, np.zeros_like(of_mean), of_log_sd)
 
     def quantile(self, levels: Array) -> Array:
         t = special.stdtrit(self.df, levels[:, None])

@@ -7,7 +7,7 @@ independent groups, and takes their unconstrained coordinates θ as an array (gr
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,16 +16,15 @@ from scipy.stats import qmc
 from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
 
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
-
-Record = TypeVar("Record", bound="DataclassInstance")
+Record = TypeVar("Record", bound=Any)
 MAX_MATRIX_CELLS = 10**8
 
 
-def refuse_large_matrices(count: int, side: int, what: str, remedy: str) -> None:
+def refuse_large_matrices(
+    count: int, side: int, what: str, remedy: str, error: type[Exception] = ValueError
+) -> None:
     if count * side**2 > MAX_MATRIX_CELLS:
-        raise ValueError(
+        raise error(
             f"{what} would hold {count * side**2:,} numbers ({count:,} × {side:,} × {side:,}), "
             f"over the limit of {MAX_MATRIX_CELLS:,} that keeps a fit in memory. {remedy}"
         )
@@ -38,7 +37,7 @@ def rows_of(record: Record, rows: Array) -> Record:
 
 
 def diagonal_matrices(diagonals: Array) -> Array:
-    return diagonals[..., None] * np.eye(diagonals.shape[-1])
+    return np.where(np.eye(diagonals.shape[-1], dtype=bool), diagonals[..., None], 0.0)
 
 
 def two_by_two(first: Array, cross: Array, second: Array) -> Array:
@@ -62,15 +61,17 @@ def covariance_roots(precision: Array) -> Array:
 class DensityKernel(Stored, ABC):
     """A likelihood, prior or posterior up to a constant factor. Arrays have a row per group."""
 
-    # False if `shown` changes coordinates.
-    is_shown_as_is: ClassVar[bool] = True
+    # False if `reported` changes coordinates.
+    is_reported_as_is: ClassVar[bool] = True
+    # False if `start` is only near the mode.
+    starts_at_mode: ClassVar[bool] = True
 
     @abstractmethod
     def value(self, theta: Array) -> Array:
         """ln f(θ) of each group."""
 
     @abstractmethod
-    def slopes(self, theta: Array) -> tuple[Array, Array]:
+    def derivatives(self, theta: Array) -> tuple[Array, Array]:
         """The gradient ∇ ln f and the negative Hessian −∇∇ ln f of each group."""
 
     @abstractmethod
@@ -80,7 +81,7 @@ class DensityKernel(Stored, ABC):
     def take(self, groups: Array) -> Self:
         return rows_of(self, groups)
 
-    def shown(self, theta: Array) -> Array:
+    def reported(self, theta: Array) -> Array:
         """θ, with any leading axes, in the coordinates of the posterior and of predictions."""
         return theta
 
@@ -88,17 +89,13 @@ class DensityKernel(Stored, ABC):
         """As a likelihood: which groups have no maximum."""
         raise NotImplementedError
 
-    def closed_form_mle(self) -> "ClosedFormMLE | None":
-        """As a likelihood: its maximum, if that has a closed form."""
-        return ClosedFormMLE(self)
-
     def on_edge(self) -> Array:
         """As a likelihood: which groups have their maximum at a probability or rate of zero."""
         return np.zeros(0, dtype=bool)
 
     def root_at_mode(self) -> Array:
         """A square root of the inverse observed information at the mode."""
-        return covariance_roots(self.slopes(self.start())[1])
+        return covariance_roots(self.derivatives(self.start())[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +106,7 @@ class Prior(DensityKernel):
     def log_normaliser(self) -> Array:
         """ln ∫ f(θ) dθ of each group."""
 
-    def times(self, likelihood: DensityKernel) -> DensityKernel:
+    def times(self, likelihood: Any) -> DensityKernel:
         """The posterior's kernel, which is a `Distribution` too if this prior is conjugate."""
         return NonconjugatePosterior(likelihood, self)
 
@@ -118,14 +115,16 @@ class Prior(DensityKernel):
 class NonconjugatePosterior(DensityKernel):
     """A posterior with no conjugate form: the likelihood times the prior."""
 
+    starts_at_mode = False
+
     likelihood: DensityKernel
     prior: DensityKernel
 
     def value(self, theta: Array) -> Array:
         return self.likelihood.value(theta) + self.prior.value(theta)
 
-    def slopes(self, theta: Array) -> tuple[Array, Array]:
-        data, prior = self.likelihood.slopes(theta), self.prior.slopes(theta)
+    def derivatives(self, theta: Array) -> tuple[Array, Array]:
+        data, prior = self.likelihood.derivatives(theta), self.prior.derivatives(theta)
         return data[0] + prior[0], data[1] + prior[1]
 
     def start(self) -> Array:
@@ -205,7 +204,7 @@ class LaplaceGaussian(GaussianDistribution):
 
 @dataclass(frozen=True, eq=False)
 class TransformedGaussian(GaussianDistribution):
-    """A Laplace approximation made in a kernel's own coordinates, and mapped by `kernel.shown`.
+    """A Laplace approximation made in a kernel's own coordinates, and mapped by `kernel.reported`.
 
     The map is not linear, so moments and quantiles come from quasi-random points.
     """
@@ -218,7 +217,7 @@ class TransformedGaussian(GaussianDistribution):
         return self.bell.root
 
     def at(self, z: Array) -> Array:
-        return self.kernel.shown(self.bell.at(z))
+        return self.kernel.reported(self.bell.at(z))
 
     @cached_property
     def _points(self) -> Array:
@@ -251,16 +250,10 @@ class ClosedFormMLE(GaussianDistribution):
 
     @cached_property
     def mean(self) -> Array:
-        return self.likelihood.shown(self.likelihood.start())
-
-    @property
-    def root(self) -> Array:  # type: ignore[override]
-        return self._root
+        return self.likelihood.reported(self.likelihood.start())
 
     @cached_property
-    def _root(self) -> Array:
-        groups, size = self.mean.shape
-        refuse_large_matrices(
-            groups, size, "The estimate's covariance", "Use the default inference."
-        )
+    def root(self) -> Array:  # type: ignore[override]
+        (groups, size), remedy = self.mean.shape, "Use the default inference."
+        refuse_large_matrices(groups, size, "The estimate's covariance", remedy)
         return self.likelihood.root_at_mode()

@@ -6,9 +6,9 @@ Its parameters θ are unconstrained, and lie along the last axis.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -26,6 +26,26 @@ from bayeslin.generative.families.sufficient_statistics import (
 
 Statistics = TypeVar("Statistics", SufficientStatistics, Moments)
 PriorKernel = TypeVar("PriorKernel", bound=Prior)
+# From x and a 0 or 1 for each value's presence, to a log density of each row under each class.
+# Where nothing is missing, one row of ones stands for all.
+LogPredictive: TypeAlias = Callable[[Array, Array], Array]
+
+
+class Support(NamedTuple):
+    """The values that a family takes. `filler` stands in for a missing one, with no weight."""
+
+    words: str
+    contains: Callable[[Array], Array]
+    filler: float = 1.0
+
+
+def is_count(x: Array) -> Array:
+    return (x >= 0) & (x == np.floor(x))
+
+
+REALS = Support("real numbers", np.isfinite)
+POSITIVE = Support("positive numbers", lambda x: x > 0)
+COUNTS = Support("whole numbers from 0 up", is_count, filler=0.0)
 
 
 @dataclass(frozen=True)
@@ -37,13 +57,13 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
 
     # What users pass as `family=`.
     name: ClassVar[str]
-    # The values that `contains` accepts, in words. None for every real number.
-    support: ClassVar[str | None] = None
     prior_type: ClassVar[type]
     # The names of θ's and of u's components. A family over levels repeats its one name for each.
     coordinates: ClassVar[tuple[str, ...]]
     statistics: ClassVar[tuple[str, ...]] = ("x",)
     is_vector: ClassVar[bool] = False
+    # Whether u(x) = x and a zero adds nothing to ln h(x), so that X may be sparse.
+    takes_sparse: ClassVar[bool] = False
     # Whether `log_h` is −∞ outside the support, which spares a fit one pass over X.
     log_h_marks_support: ClassVar[bool] = False
 
@@ -68,6 +88,11 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
 
     # The density.
 
+    @property
+    def support(self) -> Support:
+        """The values that x may take. A vector family may judge each block as a whole."""
+        return REALS
+
     def u(self, x: Array) -> Array:
         """The sufficient statistics, along a new last axis. By default, x itself."""
         return x if self.is_vector else x[..., None]
@@ -76,9 +101,9 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
         """ln h(x), the log base measure, as (rows, features)."""
         return np.zeros(x.shape[:2])
 
-    @abstractmethod
     def natural(self, theta: Array) -> Array:
-        """The natural parameters λ."""
+        """The natural parameters λ. By default, θ itself."""
+        return theta
 
     @abstractmethod
     def log_g(self, theta: Array) -> Array:
@@ -94,23 +119,17 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         """Draw one x for each θ."""
 
-    def contains(self, x: Array) -> Array:
-        """Whether each value, or each block as a whole, lies in the support."""
-        return np.ones(x.shape[:2], dtype=bool)
-
-    def doubt(self, x: Array) -> str | None:
-        """A warning about training values that are in the support but look mistaken, or None."""
+    def warning(self, x: Array) -> str | None:
+        """What to say of training values that are in the support but look mistaken, or None."""
         return None
-
-    def filler(self, width: int) -> Array | float:
-        """Any value in the support. It stands in for a missing one, and is given no weight."""
-        return 1.0
 
     # Fitting. A likelihood or a prior has a group per class and feature, class after class.
 
     def summarise(self, x: Array, present: Array | None, rows: Rows, classes: int) -> Statistics:
         """The sufficient statistics of some rows. `present` is None where nothing is missing."""
         weights = membership(rows, classes)
+        # For a few classes, a dense product is the faster.
+        weights = weights.toarray() if classes <= 16 else weights
         u, log_h = self.u(x), self.log_h(x)
         if present is None:
             count = np.outer(rows.class_totals(classes), np.ones(x.shape[1]))
@@ -139,8 +158,8 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
     def prior_for(self, sums: Statistics) -> PriorKernel:
         """The prior of each group: the one given, or the default for these data."""
 
-    def log_predictive(self, posterior: PriorKernel, x: Array, present: Array) -> Array:
-        """For a conjugate family, Σ ln ∫ g exp(λᵀu) p(θ | data) dθ over features, by class."""
+    def log_predictive(self, posterior: PriorKernel, classes: int) -> LogPredictive:
+        """For a conjugate family, Σ ln ∫ g exp(λᵀu) p(θ | data) dθ over the features."""
         raise NotImplementedError
 
     # Names and units.
@@ -157,10 +176,6 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
 def labelled(names: Sequence[str], levels: Sequence[str]) -> list[tuple[str, str]]:
     """Each name paired with each level, or with "" if there are no levels."""
     return [(name, level) for name in names for level in levels or [""]]
-
-
-def is_count(x: Array) -> Array:
-    return (x >= 0) & (x == np.floor(x))
 
 
 def log_rising(bases: Array, steps: Any) -> Array:

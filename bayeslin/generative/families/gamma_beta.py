@@ -19,7 +19,7 @@ from bayeslin.generative.families.distributions import (
     diagonal_matrices,
     two_by_two,
 )
-from bayeslin.generative.families.exponential_family import Family
+from bayeslin.generative.families.exponential_family import POSITIVE, Family, Support
 from bayeslin.generative.families.poisson_exponential import gamma_prior
 from bayeslin.generative.families.priors import WIDTH, GammaPrior, widened
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics, ratio
@@ -40,10 +40,7 @@ class NonconjugateFamily(Family[SufficientStatistics, Prior]):
     """
 
     prior_type: ClassVar[type] = GammaPrior
-    support: ClassVar[str | None] = "positive numbers"
-
-    def contains(self, x: Array) -> Array:
-        return x > 0
+    support = POSITIVE
 
     @abstractmethod
     def dispersion(self, average: Array) -> Array:
@@ -54,7 +51,7 @@ class NonconjugateFamily(Family[SufficientStatistics, Prior]):
         """A starting point for Newton's method, near the maximum-likelihood θ."""
 
     @abstractmethod
-    def slopes(self, theta: Array, average: Array) -> tuple[Array, Array]:
+    def derivatives(self, theta: Array, average: Array) -> tuple[Array, Array]:
         """The gradient and the negative Hessian of λᵀ average + ln g, in θ."""
 
     def likelihood(self, sums: SufficientStatistics) -> "NonconjugateLikelihood":
@@ -92,6 +89,8 @@ class NonconjugateFamily(Family[SufficientStatistics, Prior]):
 class NonconjugateLikelihood(DensityKernel):
     """The likelihood g(λ)ᴺ exp(λᵀ Σ u(x)) (2.227) of a family with no conjugate prior."""
 
+    starts_at_mode = False
+
     family: NonconjugateFamily
     count: Array
     average: Array
@@ -100,8 +99,8 @@ class NonconjugateLikelihood(DensityKernel):
         weighed = (self.family.natural(theta) * self.average).sum(axis=-1)
         return self.count * (weighed + self.family.log_g(theta))
 
-    def slopes(self, theta: Array) -> tuple[Array, Array]:
-        gradient, precision = self.family.slopes(theta, self.average)
+    def derivatives(self, theta: Array) -> tuple[Array, Array]:
+        gradient, precision = self.family.derivatives(theta, self.average)
         return self.count[:, None] * gradient, self.count[:, None, None] * precision
 
     def start(self) -> Array:
@@ -110,9 +109,6 @@ class NonconjugateLikelihood(DensityKernel):
 
     def unbounded(self) -> Array:
         return (self.count == 0) | (self.family.dispersion(self.average) < NO_DISPERSION)
-
-    def closed_form_mle(self) -> None:
-        return None
 
 
 @dataclass(frozen=True)
@@ -158,7 +154,7 @@ class Gamma(NonconjugateFamily):
     def guess(self, average: Array, dispersion: Array) -> Array:
         return np.log(np.column_stack([0.5 / dispersion, average[:, 1]]))
 
-    def slopes(self, theta: Array, average: Array) -> tuple[Array, Array]:
+    def derivatives(self, theta: Array, average: Array) -> tuple[Array, Array]:
         log_shape, log_mean = theta.T
         shape, relative = np.exp(log_shape), average[:, 1] / np.exp(log_mean)
         by_mean = shape * (relative - 1)
@@ -214,7 +210,7 @@ class ChiSquared(NonconjugateFamily):
     def guess(self, average: Array, dispersion: Array) -> Array:
         return np.logaddexp(average, 0)
 
-    def slopes(self, theta: Array, average: Array) -> tuple[Array, Array]:
+    def derivatives(self, theta: Array, average: Array) -> tuple[Array, Array]:
         half = np.exp(theta) / 2
         gradient = half * (average - np.log(2) - digamma(half))
         return gradient, diagonal_matrices(half**2 * trigamma(half) - gradient)
@@ -266,7 +262,7 @@ class InverseGaussian(NonconjugateFamily):
     def guess(self, average: Array, dispersion: Array) -> Array:
         return np.log(np.column_stack([1 / dispersion, average[:, 0]]))
 
-    def slopes(self, theta: Array, average: Array) -> tuple[Array, Array]:
+    def derivatives(self, theta: Array, average: Array) -> tuple[Array, Array]:
         above, below = (-self.natural(theta) * average).T
         misfit = above + below - np.exp(theta[:, 0])
         gradient = 0.5 + np.column_stack([-misfit, above - below])
@@ -294,16 +290,13 @@ class Dirichlet(NonconjugateFamily):
     """
 
     name = "dirichlet"
-    support = "positive shares that sum to 1"
+    support = Support(
+        "positive shares that sum to 1",
+        lambda x: (x > 0).all(axis=-1) & (np.abs(x.sum(axis=-1) - 1) <= SLACK),
+    )
     coordinates: ClassVar[tuple[str, ...]] = ("log alpha",)
     statistics: ClassVar[tuple[str, ...]] = ("ln x",)
     is_vector = True
-
-    def contains(self, x: Array) -> Array:
-        return (x > 0).all(axis=-1) & (np.abs(x.sum(axis=-1) - 1) <= SLACK)
-
-    def filler(self, width: int) -> float:
-        return 1 / max(width, 2)
 
     def u(self, x: Array) -> Array:
         return np.log(x / x.sum(axis=-1, keepdims=True))
@@ -330,7 +323,7 @@ class Dirichlet(NonconjugateFamily):
         # A share that is small overall may be the largest in one class.
         return np.broadcast_to(np.exp(theta).sum(axis=1, keepdims=True), theta.shape)
 
-    def slopes(self, theta: Array, average: Array) -> tuple[Array, Array]:
+    def derivatives(self, theta: Array, average: Array) -> tuple[Array, Array]:
         alpha = np.exp(theta)
         total = alpha.sum(axis=1, keepdims=True)
         gradient = alpha * (digamma(total) - digamma(alpha) + average)
@@ -358,13 +351,10 @@ class Beta(Dirichlet):
     """
 
     name = "beta"
-    support = "numbers strictly between 0 and 1"
+    support = Support("numbers strictly between 0 and 1", lambda x: (x > 0) & (x < 1), filler=0.5)
     coordinates = ("log a", "log b")
     statistics = ("ln x", "ln(1 − x)")
     is_vector = False
-
-    def contains(self, x: Array) -> Array:
-        return (x > 0) & (x < 1)
 
     def u(self, x: Array) -> Array:
         return np.stack([np.log(x), np.log1p(-x)], axis=-1)

@@ -7,15 +7,19 @@ from typing import Self
 import numpy as np
 from scipy.special import gammaln
 
-from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
+from bayeslin._util.arrays import Array
 from bayeslin.data.rows import Rows
 from bayeslin.generative.families.conjugate import DirichletDistribution, log_shares
-from bayeslin.generative.families.exponential_family import Family, is_count, labelled, log_rising
+from bayeslin.generative.families.exponential_family import (
+    COUNTS,
+    Family,
+    LogPredictive,
+    is_count,
+    labelled,
+    log_rising,
+)
 from bayeslin.generative.families.priors import DirichletPrior, setting
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics
-
-# Up to this many classes, a dense product sums their rows faster than a sparse one.
-_FEW_CLASSES = 16
 
 
 @dataclass(frozen=True)
@@ -68,16 +72,9 @@ class Categorical(DirichletConjugateFamily):
 
     _levels: int = field(default=0, repr=False, kw_only=True)
 
-    def with_levels(self, count: int) -> Self:
-        """This family for columns that have `count` levels."""
-        return replace(self, _levels=count)
-
     def u(self, x: Array) -> Array:
         # x is the level's index, and u is its 1-of-L code.
         return (x[..., None] == np.arange(self._levels)).astype(float)
-
-    def filler(self, width: int) -> float:
-        return 0.0
 
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         logs = log_shares(theta)
@@ -96,10 +93,10 @@ class Categorical(DirichletConjugateFamily):
     def informative(self, sums: SufficientStatistics) -> Array:
         return np.full(sums.count.shape[1], self._levels > 1)
 
-    def log_predictive(self, posterior: DirichletDistribution, x: Array, present: Array) -> Array:
-        counts = posterior.counts.reshape(-1, x.shape[1], self._levels)
-        chosen = counts[:, range(x.shape[1]), x.astype(int)] / counts.sum(axis=-1)[:, None]
-        return (np.log(chosen) * present).sum(axis=-1).T
+    def log_predictive(self, posterior: DirichletDistribution, classes: int) -> LogPredictive:
+        counts = posterior.counts.reshape(classes, -1, self._levels)
+        log_p, features = np.log(counts / counts.sum(axis=-1, keepdims=True)), range(len(counts[0]))
+        return lambda x, present: (log_p[:, features, x.astype(int)] * present).sum(axis=-1).T
 
 
 @dataclass(frozen=True)
@@ -120,36 +117,19 @@ class Multinomial(DirichletConjugateFamily):
     """
 
     name = "multinomial"
-    support = "whole numbers from 0 up"
-    is_vector = True
-    log_h_marks_support = True
+    support = COUNTS
+    is_vector = takes_sparse = log_h_marks_support = True
 
     # The model takes each row's total as given, so a sample uses the data's average total.
     _totals: Array | int = field(default=1, repr=False, kw_only=True)
 
-    def contains(self, x: Array) -> Array:
-        return is_count(x)
-
     def log_h(self, x: Array) -> Array:
-        return _log_coefficients(x, np.einsum("ijl->ij", x), (x != 0) & (x != 1))
-
-    def summarise(
-        self, x: Array, present: Array | None, rows: Rows, classes: int
-    ) -> SufficientStatistics:
-        if present is not None or classes > _FEW_CLASSES:
-            return super().summarise(x, present, rows, classes)
-        # The same sums, taking all that they need from a few rows while those are in the cache.
-        weights, ones = np.eye(classes)[:, rows.labels] * rows.weights, np.ones(x.shape[-1])
-        totals, sizes = np.zeros((classes, x[0].size)), np.empty(x.shape[:2])
-        others = np.empty(x.shape, dtype=bool)
-        for run in row_slices(len(x), x[0].size, BLOCK_CELLS // 2):
-            few = x[run]
-            sizes[run] = (few.reshape(-1, len(ones)) @ ones).reshape(len(few), -1)
-            np.logical_and(few != 0, few != 1, out=others[run])
-            totals += weights[:, run] @ few.reshape(len(few), -1)
-        count = np.outer(rows.class_totals(classes), np.ones(x.shape[1]))
-        log_h = weights @ _log_coefficients(x, sizes, others)
-        return SufficientStatistics(count, log_h, totals.reshape(classes, *x.shape[1:]))
+        # The multinomial coefficient (2.35). Most counts are 0 or 1, whose factorial is 1.
+        places, totals = np.flatnonzero((x != 0) & (x != 1)), x @ np.ones(x.shape[-1])
+        counts = x.ravel()[places]
+        log_factorials = np.where(is_count(counts), gammaln(counts + 1), np.inf)
+        below = np.bincount(places // x.shape[-1], log_factorials, totals.size)
+        return gammaln(totals + 1) - below.reshape(totals.shape)
 
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         return rng.multinomial(self._totals, np.exp(log_shares(theta)))
@@ -158,20 +138,13 @@ class Multinomial(DirichletConjugateFamily):
         average = sums.only(kept).overall().sum(axis=1)
         return replace(self, _totals=np.maximum(average.round(), 1).astype(int))
 
-    def log_predictive(self, posterior: DirichletDistribution, x: Array, present: Array) -> Array:
-        counts = posterior.counts.reshape(-1, *x.shape[1:])
-        x = x * present[..., None]
-        each = log_rising(counts.reshape(len(counts), -1), x.reshape(len(x), -1))
-        return each - log_rising(counts.sum(axis=-1), x.sum(axis=-1))
+    def log_predictive(self, posterior: DirichletDistribution, classes: int) -> LogPredictive:
+        # A Dirichlet-multinomial. x may be sparse, with its blocks side by side.
+        counts, sums = (c.reshape(classes, -1) for c in (posterior.counts, posterior.counts.sum(1)))
 
+        def log_density(x: Array, present: Array) -> Array:
+            rows = x.shape[0]
+            totals = x.reshape(-1, posterior.counts.shape[1]).sum(axis=1).reshape(rows, -1)
+            return log_rising(counts, x.reshape(rows, -1)) - log_rising(sums, totals)
 
-def _log_coefficients(x: Array, sizes: Array, others: Array) -> Array:
-    """ln of each multinomial coefficient (2.35), which is not finite outside the support.
-
-    `sizes` are x's totals. Most counts are 0 or 1, with a factorial of 1: `others` marks the rest.
-    """
-    places = np.flatnonzero(others)
-    counts = x.ravel()[places]
-    factorials = np.where(is_count(counts), gammaln(counts + 1), np.inf)
-    below = np.bincount(places // x.shape[-1], factorials, sizes.size)
-    return gammaln(sizes + 1) - below.reshape(sizes.shape)
+        return log_density

@@ -9,13 +9,13 @@ from scipy.special import poch
 from bayeslin._util.arrays import Array
 from bayeslin.data.rows import Rows
 from bayeslin.generative.families.conjugate import NormalGammaDistribution
-from bayeslin.generative.families.exponential_family import Family
+from bayeslin.generative.families.exponential_family import POSITIVE, Family, LogPredictive
 from bayeslin.generative.families.priors import (
     WIDTH,
     NormalInverseWishart,
     default_kappa,
-    followed_share,
     setting,
+    variance_share,
     wishart_scale,
 )
 from bayeslin.generative.families.sufficient_statistics import Moments, membership
@@ -89,12 +89,10 @@ class Normal(Family[Moments, NormalGammaDistribution]):
         scale = np.where(scale > 0, scale, 1.0)
         prior = self.prior
         if not self.has_default_prior:
+            mean = setting(prior, "mean", len(centre), positive=False)
             scales = wishart_scale(prior, len(centre))
-            prior = replace(
-                prior,
-                mean=setting(prior, "mean", len(centre), positive=False)[kept],
-                scale=(scales if scales.ndim == 1 else np.diag(scales))[kept],
-            )
+            scales = scales if scales.ndim == 1 else np.diag(scales)
+            prior = replace(prior, mean=mean[kept], scale=scales[kept])
         return replace(self, prior=prior, _centre=centre[kept], _scale=scale[kept])
 
     def likelihood(self, sums: Moments) -> NormalGammaDistribution:
@@ -107,30 +105,27 @@ class Normal(Family[Moments, NormalGammaDistribution]):
 
     def prior_for(self, sums: Moments) -> NormalGammaDistribution:
         if self.has_default_prior:
-            share = followed_share(sums)
+            share = variance_share(sums)
             kappa = default_kappa(sums, np.asarray(self._scale), share)
-            settings = (np.zeros(1), kappa, np.full(1, 3.0), share / WIDTH)
+            centre, df, scale = np.zeros(1), np.full(1, 3.0), share / WIDTH
         else:
-            settings = (
-                (self.prior.mean - self._centre) / self._scale,
-                setting(self.prior, "kappa"),
-                setting(self.prior, "df"),
-                self.prior.scale / self._scale**2,
-            )
-        return NormalGammaDistribution(
-            *(np.broadcast_to(s, sums.count.shape).ravel() for s in settings)
-        )
+            kappa, df = setting(self.prior, "kappa"), setting(self.prior, "df")
+            centre = (self.prior.mean - self._centre) / self._scale
+            scale = self.prior.scale / self._scale**2
+        each = (np.broadcast_to(s, sums.count.shape).ravel() for s in (centre, kappa, df, scale))
+        return NormalGammaDistribution(*each)
 
-    def log_predictive(self, posterior: NormalGammaDistribution, x: Array, present: Array) -> Array:
+    def log_predictive(self, posterior: NormalGammaDistribution, classes: int) -> LogPredictive:
         # Student's t (2.159), less the (2π)^−½ that h holds.
-        centre, kappa, df, scale = (
-            array.reshape(-1, x.shape[1])
-            for array in (posterior.centre, posterior.kappa, posterior.df, posterior.scale)
-        )
-        spread = scale * (1 + 1 / kappa)
-        tails = ((self._standardised(x)[:, None] - centre) * present[:, None]) ** 2 / spread
+        centre, df = posterior.centre.reshape(classes, -1), posterior.df.reshape(classes, -1)
+        spread = (posterior.scale * (1 + 1 / posterior.kappa)).reshape(classes, -1)
         heights = np.log(poch(df / 2, 0.5)) - np.log(spread / 2) / 2
-        return present @ heights.T - np.einsum("ikj,kj->ik", np.log1p(tails), (df + 1) / 2)
+
+        def log_density(x: Array, present: Array) -> Array:
+            tails = ((self._standardised(x)[:, None] - centre) * present[:, None]) ** 2 / spread
+            return present @ heights.T - np.einsum("ikj,kj->ik", np.log1p(tails), (df + 1) / 2)
+
+        return log_density
 
     def units(self) -> tuple[Array, Array]:
         offset = np.stack([self._centre, np.log(self._scale)], axis=-1)
@@ -157,10 +152,7 @@ class LogNormal(Normal):
     """
 
     name = "lognormal"
-    support = "positive numbers"
-
-    def contains(self, x: Array) -> Array:
-        return x > 0
+    support = POSITIVE
 
     def _standardised(self, x: Array) -> Array:
         return super()._standardised(np.log(x))

@@ -10,7 +10,13 @@ from scipy.special import gammaln
 
 from bayeslin._util.arrays import Array
 from bayeslin.generative.families.conjugate import GammaDistribution
-from bayeslin.generative.families.exponential_family import Family, is_count, log_rising
+from bayeslin.generative.families.exponential_family import (
+    COUNTS,
+    Family,
+    LogPredictive,
+    Support,
+    log_rising,
+)
 from bayeslin.generative.families.priors import WIDTH, GammaPrior, setting, widened
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics, ratio
 
@@ -47,18 +53,13 @@ class Poisson(Family[SufficientStatistics, GammaDistribution]):
     """
 
     name = "poisson"
-    support = "whole numbers from 0 up"
+    support = COUNTS
+    takes_sparse = True
     prior_type = GammaPrior
     coordinates = ("log rate",)
 
-    def contains(self, x: Array) -> Array:
-        return is_count(x)
-
     def log_h(self, x: Array) -> Array:
         return -gammaln(x + 1)
-
-    def natural(self, theta: Array) -> Array:
-        return theta
 
     def log_g(self, theta: Array) -> Array:
         return -np.exp(theta[..., 0])
@@ -78,11 +79,11 @@ class Poisson(Family[SufficientStatistics, GammaDistribution]):
         means = widened(overall, ratio(np.sqrt(events), count), np.minimum(events, count))
         return gamma_prior(self, means, len(sums.count))
 
-    def log_predictive(self, posterior: GammaDistribution, x: Array, present: Array) -> Array:
+    def log_predictive(self, posterior: GammaDistribution, classes: int) -> LogPredictive:
         # A negative binomial.
-        a, b = (array.reshape(-1, x.shape[1]) for array in (posterior.shape, posterior.rate))
-        x = x * present
-        return log_rising(a, x) - x @ np.log1p(b).T - present @ (a * np.log1p(1 / b)).T
+        a, b = posterior.shape.reshape(classes, -1), posterior.rate.reshape(classes, -1)
+        per_event, at_zero = -np.log1p(b).T.copy(), -(a * np.log1p(1 / b)).T
+        return lambda x, present: log_rising(a, x) + x @ per_event + present @ at_zero
 
 
 @dataclass(frozen=True)
@@ -105,12 +106,12 @@ class Exponential(Family[SufficientStatistics, GammaDistribution]):
     """
 
     name = "exponential"
-    support = "numbers from 0 up"
     prior_type = GammaPrior
     coordinates = ("log rate",)
 
-    def contains(self, x: Array) -> Array:
-        return x >= 0
+    @property
+    def support(self) -> Support:
+        return Support("numbers from 0 up", lambda x: x >= 0)
 
     def natural(self, theta: Array) -> Array:
         return -np.exp(theta)
@@ -129,11 +130,15 @@ class Exponential(Family[SufficientStatistics, GammaDistribution]):
         usual = WIDTH / np.where(average > 0, average, 1.0)
         return gamma_prior(self, widened(usual, ratio(count, sums.totals), count), len(count))
 
-    def log_predictive(self, posterior: GammaDistribution, x: Array, present: Array) -> Array:
+    def log_predictive(self, posterior: GammaDistribution, classes: int) -> LogPredictive:
         # A Lomax density: (a/b) (1 + u/b)^−(a + 1).
-        a, b = (array.reshape(-1, x.shape[1]) for array in (posterior.shape, posterior.rate))
-        tails = np.log1p((self.u(x)[..., 0] * present)[:, None] / b)
-        return present @ np.log(a / b).T - np.einsum("ikj,kj->ik", tails, a + 1)
+        a, b = posterior.shape.reshape(classes, -1), posterior.rate.reshape(classes, -1)
+
+        def log_density(x: Array, present: Array) -> Array:
+            tails = np.log1p((self.u(x)[..., 0] * present)[:, None] / b)
+            return present @ np.log(a / b).T - np.einsum("ikj,kj->ik", tails, a + 1)
+
+        return log_density
 
 
 @dataclass(frozen=True)
@@ -160,7 +165,6 @@ class Pareto(Exponential):
     """
 
     name = "pareto"
-    support = "numbers from {minimum} up"
     coordinates = ("log shape",)
     statistics = ("ln(x/minimum)",)
 
@@ -170,11 +174,9 @@ class Pareto(Exponential):
         super().__post_init__()
         setting(self, "minimum")
 
-    def contains(self, x: Array) -> Array:
-        return x >= self.minimum
-
-    def filler(self, width: int) -> float:
-        return self.minimum
+    @property
+    def support(self) -> Support:
+        return Support(f"numbers from {self.minimum} up", lambda x: x >= self.minimum)
 
     def u(self, x: Array) -> Array:
         return np.log(x / self.minimum)[..., None]

@@ -144,7 +144,7 @@ def widened(usual: Array, estimates: Array, rows: Array) -> Array:
     return np.maximum(usual, np.where(rows >= ENOUGH_ROWS, estimates, 0).max(axis=0))
 
 
-def followed_share(sums: Moments) -> Array:
+def variance_share(sums: Moments) -> Array:
     """The fraction of each column's total variance that sets the default prior's scale.
 
     It is 1 unless the classes are very far apart, or one is very narrow.
@@ -168,7 +168,7 @@ def followed_share(sums: Moments) -> Array:
 
 
 def default_kappa(sums: Moments, scale: Array, share: Array) -> Array:
-    """Each column's kappa, given the `scale` that standardises it and its `followed_share`.
+    """Each column's kappa, given the `scale` that standardises it and its `variance_share`.
 
     A class mean's gap from the centre adds κ gap² to the class's scatter. So κ shrinks with the
     prior's scale, and further if a rare, far class would get more from κ than from that scale.
@@ -205,9 +205,7 @@ def wishart_scale(prior: NormalInverseWishart, size: int) -> Array:
     if np.isfinite(scale).all() and (np.diag(scale) > 0).all():
         units = np.sqrt(np.diag(scale))
         correlations = scale / np.outer(units, units)
-        if (
-            np.allclose(correlations, correlations.T)
-            and np.linalg.eigvalsh(correlations)[0] > 1e-14
-        ):
+        is_symmetric = np.allclose(correlations, correlations.T)
+        if is_symmetric and np.linalg.eigvalsh(correlations)[0] > 1e-14:
             return (scale + scale.T) / 2
     raise ValueError("The prior's scale is not a symmetric, positive definite matrix.")

@@ -13,6 +13,7 @@ from scipy.special import gammaln, ive, logsumexp, xlogy
 
 from bayeslin._util.arrays import Array
 from bayeslin.generative.families.distributions import Prior, diagonal_matrices
+from bayeslin.generative.families.exponential_family import REALS, Support
 from bayeslin.generative.families.gamma_beta import SLACK, NonconjugateFamily
 from bayeslin.generative.families.priors import WIDTH, NormalPrior, setting
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics
@@ -43,7 +44,7 @@ class IndependentNormals(Prior):
     def value(self, theta: Array) -> Array:
         return -(((theta - self.centre) / self.spread) ** 2).sum(axis=-1) / 2
 
-    def slopes(self, theta: Array) -> tuple[Array, Array]:
+    def derivatives(self, theta: Array) -> tuple[Array, Array]:
         return (self.centre - theta) / self.spread**2, diagonal_matrices(self.spread**-2)
 
     def start(self) -> Array:
@@ -73,22 +74,13 @@ class VonMisesFisher(NonconjugateFamily):
     """
 
     name = "von_mises_fisher"
-    support: ClassVar[str | None] = "vectors of length 1"
+    support = Support("vectors of length 1", lambda x: abs(np.linalg.norm(x, axis=-1) - 1) <= SLACK)
     prior_type = NormalPrior
     coordinates: ClassVar[tuple[str, ...]] = ("kappa × direction",)
     is_vector = True
 
-    def contains(self, x: Array) -> Array:
-        return np.abs(np.linalg.norm(x, axis=-1) - 1) <= SLACK
-
-    def filler(self, width: int) -> float:
-        return width**-0.5
-
     def u(self, x: Array) -> Array:
         return x / np.linalg.norm(x, axis=-1, keepdims=True)
-
-    def natural(self, theta: Array) -> Array:
-        return theta
 
     def log_g(self, theta: Array) -> Array:
         half, kappa = theta.shape[-1] / 2, np.linalg.norm(theta, axis=-1)
@@ -124,16 +116,14 @@ class VonMisesFisher(NonconjugateFamily):
             length = self.widened_magnitudes(np.sqrt(WIDTH) * kappa[:, None], sums)
             centre, spread = np.zeros(size), length / np.sqrt(size)
         else:
-            centre, spread = (
-                setting(prior, "mean", size, positive=False),
-                setting(prior, "sd", size),
-            )
+            centre = setting(prior, "mean", size, positive=False)
+            spread = setting(prior, "sd", size)
         shape = (len(sums.count), features, size)
         return IndependentNormals(
             *(np.broadcast_to(array, shape).reshape(-1, size) for array in (centre, spread))
         )
 
-    def slopes(self, theta: Array, average: Array) -> tuple[Array, Array]:
+    def derivatives(self, theta: Array, average: Array) -> tuple[Array, Array]:
         order, kappa = theta.shape[1] / 2 - 1, np.linalg.norm(theta, axis=1)
         logs = [log_bessel(order + step, kappa)[:, None] for step in range(3)]
         # E[x] = first λ and E[xxᵀ] = first I + second λλᵀ.
@@ -162,15 +152,12 @@ class VonMises(VonMisesFisher):
     """
 
     name = "von_mises"
-    support = None
+    support = REALS
     coordinates = ("kappa cos", "kappa sin")
     statistics = ("cos x", "sin x")
     is_vector = False
 
-    def contains(self, x: Array) -> Array:
-        return np.isfinite(x)
-
-    def doubt(self, x: Array) -> str | None:
+    def warning(self, x: Array) -> str | None:
         # Two turns allow for angles that were shifted and not wrapped.
         wide = np.any(np.abs(x) > 4 * np.pi)
         return "takes radians, but some angles pass two turns: are they degrees?" if wide else None

@@ -35,9 +35,8 @@ CORRELATION_DRAWS = 20_000
 
 def split(theta: Array, size: int) -> tuple[Array, Array, Array]:
     """θ as the means (…, classes, size), a number for each column, and one for each pair."""
-    means, log_sd, z = np.split(
-        theta, theta.shape[-1] - size * (size + 1) // 2 + np.array([0, size]), -1
-    )
+    start = theta.shape[-1] - size * (size + 1) // 2
+    means, log_sd, z = np.split(theta, [start, start + size], axis=-1)
     return means.reshape(*theta.shape[:-1], -1, size), log_sd, z
 
 
@@ -45,7 +44,7 @@ def split(theta: Array, size: int) -> tuple[Array, Array, Array]:
 class NormalWishartKernel(DensityKernel):
     """ln f = Σᵢ cᵢ ln Tᵢᵢ − ½ tr(TBTᵀ), with B = scale + Σₖ κₖ (μₖ − centreₖ)(μₖ − centreₖ)ᵀ."""
 
-    is_shown_as_is = False
+    is_reported_as_is = False
 
     centre: Array
     kappa: Array
@@ -77,7 +76,7 @@ class NormalWishartKernel(DensityKernel):
         T[..., *np.tril_indices(self.size, -1)] = below
         return means, T
 
-    def shown(self, theta: Array) -> Array:
+    def reported(self, theta: Array) -> Array:
         flat = theta.reshape(-1, *theta.shape[-2:])
         shown = flat.copy()
         for some in row_slices(len(flat), self.size**2):
@@ -95,7 +94,7 @@ class NormalWishartKernel(DensityKernel):
         T, _, B = self._terms(theta)
         return np.array([self.powers() @ np.log(np.diag(T)) - np.sum(T @ B * T) / 2])
 
-    def slopes(self, theta: Array) -> tuple[Array, Array]:
+    def derivatives(self, theta: Array) -> tuple[Array, Array]:
         T, gaps, B = self._terms(theta)
         d, pulls = self.size, self.kappa[:, None] * gaps
         # Each coordinate's entry (i, j) of T, and that entry's derivative in the coordinate.
@@ -121,7 +120,7 @@ class GaussianLikelihood(NormalWishartKernel):
     def root_at_mode(self) -> Array:
         # The observed information changes coordinates by the derivative of the change.
         mode, steps = self.start(), 1e-4 * super().root_at_mode().transpose(2, 0, 1)
-        return (self.shown(mode + steps) - self.shown(mode - steps)).transpose(1, 2, 0) / 2e-4
+        return (self.reported(mode + steps) - self.reported(mode - steps)).transpose(1, 2, 0) / 2e-4
 
     def dependent_column(self) -> int | None:
         """The first column that the means and the earlier columns give exactly, if any."""
@@ -147,8 +146,7 @@ class NormalWishartDistribution(NormalWishartKernel, Prior, Distribution):
         of_cov = multigammaln(self.df / 2, d) + self.df * (d / 2 * np.log(2) - half_log_det)
         return np.array([of_cov + d / 2 * np.log(2 * np.pi / self.kappa).sum() - d * np.log(2)])
 
-    def times(self, likelihood: DensityKernel) -> Self:
-        assert isinstance(likelihood, GaussianLikelihood)
+    def times(self, likelihood: GaussianLikelihood) -> Self:
         count, gaps = likelihood.kappa, likelihood.centre - self.centre
         kappa = self.kappa + count
         return type(self)(
@@ -216,9 +214,8 @@ class NormalWishartDistribution(NormalWishartKernel, Prior, Distribution):
         # Bartlett's construction: AᵀA is Wishart(df, I) for this lower triangular A.
         d = self.size
         bartlett = np.tril(rng.standard_normal((n, d, d)), -1)
-        bartlett[:, range(d), range(d)] = np.sqrt(
-            rng.chisquare(self.df - d + 1 + np.arange(d), (n, d))
-        )
+        squares = rng.chisquare(self.df - d + 1 + np.arange(d), (n, d))
+        bartlett[:, range(d), range(d)] = np.sqrt(squares)
         lower = np.tril(self.lower @ np.linalg.inv(bartlett))
         noise = rng.standard_normal((n, *self.centre.shape)) / np.sqrt(self.kappa)[:, None]
         means = (self.centre + noise @ lower.mT).reshape(n, self.centre.size)

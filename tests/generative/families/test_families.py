@@ -109,15 +109,17 @@ def test_evidence_and_posterior_against_quadrature(case):
     fit, description = case.classifier().fit(X, y), describe(case.classifier(), X, y)
     laplace = case.classifier(inference="laplace").fit(X, y)._predictor.found
     log_evidence = 0.0
-    for piece, bell, law in zip(description.pieces, laplace, fit._predictor.found, strict=True):
-        groups, size = piece.part.shape
+    for submodel, bell, law in zip(
+        description.submodels, laplace, fit._predictor.found, strict=True
+    ):
+        groups, size = submodel.part.shape
         axis = np.linspace(-12, 12, 31 if size == 3 else 81)
         theta = bell.at(np.array(list(product(axis, repeat=size))))
         for group in range(groups):
             points = theta[:, group]
-            logs = piece.joint.take(np.full(len(points), group)).value(points)
+            logs = submodel.joint.take(np.full(len(points), group)).value(points)
             cell = (axis[1] - axis[0]) ** size * np.linalg.det(bell.root[group])
-            log_evidence += logsumexp(logs) + piece.constant[group] + np.log(cell)
+            log_evidence += logsumexp(logs) + submodel.constant[group] + np.log(cell)
             if case.conjugate:
                 assert_allclose(law.mean[group], softmax(logs) @ points, atol=1e-5)
                 cov = np.cov(points.T, aweights=softmax(logs), ddof=0)
@@ -241,17 +243,17 @@ def test_exact_is_refused_without_a_conjugate_prior(case):
 def test_a_given_prior_is_scipys(family, prior, peer):
     case = next(case for case in CASES if name(case) == family)
     case = replace(case, family=replace(case.family, prior=prior))
-    piece = describe(case.classifier(), *case.data()).pieces[1]
-    theta = np.random.default_rng(0).normal(size=piece.part.shape)
+    submodel = describe(case.classifier(), *case.data()).submodels[1]
+    theta = np.random.default_rng(0).normal(size=submodel.part.shape)
 
     def values(point):
-        return dict(zip(piece.part.parameters(theta), usual(piece.part, point), strict=True))
+        return dict(zip(submodel.part.parameters(theta), usual(submodel.part, point), strict=True))
 
     def free(point):
         return np.hstack(list(values(point).values()))[: len(point)]
 
     jacobian = 0 if case.family.is_vector else np.linalg.slogdet(differences(free, theta[0]))[1]
-    ours = piece.prior.value(theta) - piece.prior.log_normaliser()
+    ours = submodel.prior.value(theta) - submodel.prior.log_normaliser()
     assert ours[0] == pytest.approx(peer(values(theta[0])) + jacobian, abs=1e-7)
 
 

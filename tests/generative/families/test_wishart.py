@@ -85,10 +85,10 @@ def test_joint_density_is_scipys_with_the_jacobian(kind):
     point = factor.start() + np.random.default_rng(1).normal(0, 0.3, len(factor.names))
 
     def free(theta):
-        means, cov = part.parameters(factor.kernel.shown(theta[None])).values()
+        means, cov = part.parameters(factor.kernel.reported(theta[None])).values()
         return np.concatenate([means.ravel(), cov[np.tril_indices(4)]])
 
-    means, cov = part.parameters(factor.kernel.shown(point[None])).values()
+    means, cov = part.parameters(factor.kernel.reported(point[None])).values()
     expected = stats.invwishart(PRIOR.df, SCALE).logpdf(cov)
     for k, mean in enumerate(means):
         expected += stats.multivariate_normal(PRIOR.mean, cov / PRIOR.kappa).logpdf(mean)

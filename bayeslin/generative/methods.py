@@ -1,15 +1,16 @@
-"""Fitting a generative model one independent piece at a time: by maximum, or by Laplace."""
+"""The closed-form fits of a generative model, one independent submodel at a time."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayeslin._util.arrays import Array, Seed, name_array
-from bayeslin._util.messages import warn
+from bayeslin._util.messages import listing
 from bayeslin.generative.batched_newton import find_modes
 from bayeslin.generative.families.distributions import (
+    ClosedFormMLE,
     DensityKernel,
     Distribution,
     LaplaceGaussian,
@@ -32,14 +33,45 @@ class SubmodelFit(NamedTuple):
 
 class SubmodelMethod(Method):
     @abstractmethod
-    def fit_piece(self, piece: Submodel) -> SubmodelFit: ...
+    def fit_submodel(self, submodel: Submodel) -> SubmodelFit: ...
 
     def fit(self, description: GenerativeModel, random_state: Seed) -> Fit:
         laws, evidences, converged, steps = zip(
-            *map(self.fit_piece, description.pieces), strict=True
+            *map(self.fit_submodel, description.submodels), strict=True
         )
         log_evidence = None if self.is_point else sum(evidences)
         return Fit(description.posterior(laws), log_evidence, all(converged), max(steps))
+
+
+@dataclass(frozen=True)
+class Exact(SubmodelMethod):
+    """Conjugate inference (§2.4.2): the prior times the likelihood has the prior's own form."""
+
+    name = title = "exact"
+    phrase = "the exact fit"
+    is_exact = True
+
+    def fit_submodel(self, submodel: Any) -> SubmodelFit:
+        part, posterior = submodel.part, submodel.joint
+        if not isinstance(posterior, Distribution):
+            raise NotApplicableError(
+                f"The {part.family.name} family of {listing(part.column_names.flat)} has no exact "
+                "posterior. Choose inference from 'auto', 'mle', 'laplace', 'nuts'."
+            )
+        # The evidence is ∏ h(x) times the posterior's normaliser over the prior's.
+        log_evidence = submodel.constant + submodel.joint.log_normaliser()
+        return SubmodelFit(posterior, float(log_evidence.sum()))
+
+
+@dataclass(frozen=True)
+class ExactWherePossible(SubmodelMethod):
+    name = "auto"
+    title, phrase = "closed form", "the closed form"
+    is_choice = at_mode = True
+
+    def fit_submodel(self, submodel: Submodel) -> SubmodelFit:
+        method = Exact() if isinstance(submodel.joint, Distribution) else SubmodelLaplace()
+        return method.fit_submodel(submodel)
 
 
 @dataclass(frozen=True)
@@ -48,8 +80,8 @@ class SubmodelLaplace(SubmodelMethod):
     title = phrase = "Laplace"
     at_mode = True
 
-    def fit_piece(self, piece: Submodel) -> SubmodelFit:
-        return _approximate_each(piece, piece.joint, piece.constant)
+    def fit_submodel(self, submodel: Submodel) -> SubmodelFit:
+        return _approximate_each(submodel, submodel.joint, submodel.constant)
 
 
 @dataclass(frozen=True)
@@ -61,37 +93,24 @@ class SubmodelMLE(SubmodelMethod):
     uses_prior = False
     is_point = True
 
-    def fit_piece(self, piece: Submodel) -> SubmodelFit:
-        part, likelihood = piece.part, piece.likelihood
-        if cause := part.why_no_maximum(likelihood):
-            raise NotApplicableError(
-                f"{cause}. Use the default inference, whose prior keeps the fit finite."
-            )
-        if where := part.where_on_edge(likelihood):
-            warn(
-                f"{where} never takes some of its values, so maximum likelihood rules the class "
-                "out for any row that has one. The default inference does not."
-            )
-        if estimate := likelihood.closed_form_mle():
-            return SubmodelFit(estimate, np.nan)
-        return _approximate_each(piece, likelihood, piece.log_h)
+    def fit_submodel(self, submodel: Submodel) -> SubmodelFit:
+        submodel.part.check_maximum(submodel.likelihood)
+        if submodel.likelihood.starts_at_mode:
+            return SubmodelFit(ClosedFormMLE(submodel.likelihood), np.nan)
+        return _approximate_each(submodel, submodel.likelihood, submodel.log_h)
 
 
-def _approximate_each(piece: Submodel, kernel: DensityKernel, constant: Array) -> SubmodelFit:
+def _approximate_each(submodel: Submodel, kernel: DensityKernel, constant: Array) -> SubmodelFit:
     """The Laplace approximation (§4.4) of every group in a kernel."""
-    groups, size = piece.part.shape
-    try:
-        refuse_large_matrices(
-            groups, size, "The Laplace approximation's covariance", "Use 'exact', or fewer columns."
-        )
-    except ValueError as too_large:
-        raise NotApplicableError(*too_large.args) from None
+    groups, size = submodel.part.shape
+    what, remedy = "The Laplace approximation's covariance", "Use 'exact', or fewer columns."
+    refuse_large_matrices(groups, size, what, remedy, NotApplicableError)
     modes, arrived, steps = find_modes(kernel)
     roots, log_z, converged = np.empty((groups, size, size)), np.empty(groups), True
     if arrived.any():
         # `gaussian_at`, for many groups at once.
         settled, mode = kernel.take(np.flatnonzero(arrived)), modes[arrived]
-        roots[arrived] = root = covariance_roots(settled.slopes(mode)[1])
+        roots[arrived] = root = covariance_roots(settled.derivatives(mode)[1])
         volume = np.log(np.sqrt(2 * np.pi) * np.einsum("gii->gi", root)).sum(axis=1)
         log_z[arrived] = constant[arrived] + settled.value(mode) + volume
     for group in np.flatnonzero(~arrived):
@@ -103,5 +122,5 @@ def _approximate_each(piece: Submodel, kernel: DensityKernel, constant: Array) -
         log_z[group], converged = fit.log_evidence, converged and fit.converged
         steps = max(steps, fit.iterations)
     gaussian = LaplaceGaussian(modes, roots)
-    law = gaussian if kernel.is_shown_as_is else TransformedGaussian(gaussian, kernel)
+    law = gaussian if kernel.is_reported_as_is else TransformedGaussian(gaussian, kernel)
     return SubmodelFit(law, float(log_z.sum()), converged, max(steps, 1))
