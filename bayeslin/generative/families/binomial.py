@@ -10,9 +10,9 @@ from bayeslin._util.arrays import Array
 from bayeslin.generative.families.conjugate import DirichletDistribution
 from bayeslin.generative.families.exponential_family import (
     COUNTS,
+    Domain,
     Family,
     LogPredictive,
-    Support,
     is_count,
     log_rising,
 )
@@ -75,7 +75,7 @@ class Bernoulli(BetaConjugateFamily):
     """
 
     name = "bernoulli"
-    support = Support("0 or 1", lambda x: (x == 0) | (x == 1), filler=0.0)
+    support = Domain("0 or 1", lambda x: (x == 0) | (x == 1), filler=0.0)
     takes_sparse = True
 
     def log_g(self, theta: Array) -> Array:
@@ -125,9 +125,9 @@ class Binomial(BetaConjugateFamily):
             raise ValueError(f"Binomial's trials must be a whole number, not {self.trials!r}.")
 
     @property
-    def support(self) -> Support:
+    def support(self) -> Domain:
         words = f"whole numbers from 0 to {self.trials}"
-        return Support(words, lambda x: is_count(x) & (x <= self.trials))
+        return Domain(words, lambda x: is_count(x) & (x <= self.trials))
 
     def log_h(self, x: Array) -> Array:
         return gammaln(self.trials + 1.0) - gammaln(x + 1) - gammaln(self.trials - x + 1)
@@ -162,7 +162,7 @@ class Geometric(BetaConjugateFamily):
     """
 
     name = "geometric"
-    support = Support("whole numbers from 1 up", lambda x: is_count(x - 1))
+    support = Domain("whole numbers from 1 up", lambda x: is_count(x - 1))
 
     def natural(self, theta: Array) -> Array:
         return log_expit(-theta)

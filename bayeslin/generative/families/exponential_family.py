@@ -31,7 +31,7 @@ PriorKernel = TypeVar("PriorKernel", bound=Prior)
 LogPredictive: TypeAlias = Callable[[Array, Array], Array]
 
 
-class Support(NamedTuple):
+class Domain(NamedTuple):
     """The values that a family takes. `filler` stands in for a missing one, with no weight."""
 
     words: str
@@ -43,9 +43,9 @@ def is_count(x: Array) -> Array:
     return (x >= 0) & (x == np.floor(x))
 
 
-REALS = Support("real numbers", np.isfinite)
-POSITIVE = Support("positive numbers", lambda x: x > 0)
-COUNTS = Support("whole numbers from 0 up", is_count, filler=0.0)
+REALS = Domain("real numbers", np.isfinite)
+POSITIVE = Domain("positive numbers", lambda x: x > 0)
+COUNTS = Domain("whole numbers from 0 up", is_count, filler=0.0)
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
     # The density.
 
     @property
-    def support(self) -> Support:
+    def support(self) -> Domain:
         """The values that x may take. A vector family may judge each block as a whole."""
         return REALS
 

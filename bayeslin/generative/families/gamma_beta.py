@@ -19,7 +19,7 @@ from bayeslin.generative.families.distributions import (
     diagonal_matrices,
     two_by_two,
 )
-from bayeslin.generative.families.exponential_family import POSITIVE, Family, Support
+from bayeslin.generative.families.exponential_family import POSITIVE, Domain, Family
 from bayeslin.generative.families.poisson_exponential import gamma_prior
 from bayeslin.generative.families.priors import WIDTH, GammaPrior, widened
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics, ratio
@@ -290,7 +290,7 @@ class Dirichlet(NonconjugateFamily):
     """
 
     name = "dirichlet"
-    support = Support(
+    support = Domain(
         "positive shares that sum to 1",
         lambda x: (x > 0).all(axis=-1) & (np.abs(x.sum(axis=-1) - 1) <= SLACK),
     )
@@ -351,7 +351,7 @@ class Beta(Dirichlet):
     """
 
     name = "beta"
-    support = Support("numbers strictly between 0 and 1", lambda x: (x > 0) & (x < 1), filler=0.5)
+    support = Domain("numbers strictly between 0 and 1", lambda x: (x > 0) & (x < 1), filler=0.5)
     coordinates = ("log a", "log b")
     statistics = ("ln x", "ln(1 − x)")
     is_vector = False

@@ -12,9 +12,9 @@ from bayeslin._util.arrays import Array
 from bayeslin.generative.families.conjugate import GammaDistribution
 from bayeslin.generative.families.exponential_family import (
     COUNTS,
+    Domain,
     Family,
     LogPredictive,
-    Support,
     log_rising,
 )
 from bayeslin.generative.families.priors import WIDTH, GammaPrior, setting, widened
@@ -110,8 +110,8 @@ class Exponential(Family[SufficientStatistics, GammaDistribution]):
     coordinates = ("log rate",)
 
     @property
-    def support(self) -> Support:
-        return Support("numbers from 0 up", lambda x: x >= 0)
+    def support(self) -> Domain:
+        return Domain("numbers from 0 up", lambda x: x >= 0)
 
     def natural(self, theta: Array) -> Array:
         return -np.exp(theta)
@@ -175,8 +175,8 @@ class Pareto(Exponential):
         setting(self, "minimum")
 
     @property
-    def support(self) -> Support:
-        return Support(f"numbers from {self.minimum} up", lambda x: x >= self.minimum)
+    def support(self) -> Domain:
+        return Domain(f"numbers from {self.minimum} up", lambda x: x >= self.minimum)
 
     def u(self, x: Array) -> Array:
         return np.log(x / self.minimum)[..., None]

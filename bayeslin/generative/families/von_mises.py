@@ -13,7 +13,7 @@ from scipy.special import gammaln, ive, logsumexp, xlogy
 
 from bayeslin._util.arrays import Array
 from bayeslin.generative.families.distributions import Prior, diagonal_matrices
-from bayeslin.generative.families.exponential_family import REALS, Support
+from bayeslin.generative.families.exponential_family import REALS, Domain
 from bayeslin.generative.families.gamma_beta import SLACK, NonconjugateFamily
 from bayeslin.generative.families.priors import WIDTH, NormalPrior, setting
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics
@@ -74,7 +74,7 @@ class VonMisesFisher(NonconjugateFamily):
     """
 
     name = "von_mises_fisher"
-    support = Support("vectors of length 1", lambda x: abs(np.linalg.norm(x, axis=-1) - 1) <= SLACK)
+    support = Domain("vectors of length 1", lambda x: abs(np.linalg.norm(x, axis=-1) - 1) <= SLACK)
     prior_type = NormalPrior
     coordinates: ClassVar[tuple[str, ...]] = ("kappa × direction",)
     is_vector = True
