@@ -16,6 +16,7 @@ SCRIPTS = (
     "nuts",
     "nuts default",
     "grouped",
+    "ordinal speed",
     "smooths mgcv scaling",
     "pymc_model",
     "gaussian_process search scale",

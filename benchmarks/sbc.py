@@ -105,6 +105,22 @@ class Smooth:
         return log_expit(scores * (2 * y - 1)).sum(axis=1)
 
 
+class Ordinal(Regression):
+    """Three ordered levels. The intercept is minus the average cut, and the gap is Rayleigh."""
+
+    classes = 3
+
+    def simulate(self, rng):
+        (intercept, slope), gap = rng.multivariate_normal(self.mean, self.cov), rng.rayleigh(5)
+        cuts, x = np.array([-gap / 2, gap / 2]) - intercept, rng.normal(1, 2, ROWS)
+        y = np.searchsorted(cuts, slope * x + rng.logistic(size=ROWS))
+        return np.append(cuts, slope), x[:, None], y
+
+    def log_proba(self, theta, X):
+        below = expit(theta[..., None, :2] - theta[..., None, 2:] * X)
+        return np.log(np.diff(below, prepend=0, append=1))
+
+
 def labels(rng):
     """The logit of a share that has the flat prior, and labels drawn by it."""
     share = rng.random()
@@ -232,6 +248,7 @@ SAMPLED = {
     "logistic": Regression(bl.LogisticRegression, log_expit),
     "probit": Regression(bl.ProbitRegression, log_ndtr),
     "softmax": Regression(bl.LogisticRegression),
+    "ordinal": Ordinal(bl.OrdinalRegression),
     "shared covariance": Gaussians("shared"),
 }
 

@@ -166,6 +166,14 @@ class OrdinalRegression(RegressionClassifier):
     ) -> pd.DataFrame:
         return super().odds_ratios(prob, per=per).iloc[len(self.classes_) - 1 :]
 
+    def _averaged(self, X: Any, by: Any, weights: Any, within: Any, summary: Any) -> pd.DataFrame:
+        """Tables have the levels in their order. Of two, the one shown need not be the higher."""
+        table = super()._averaged(X, by, weights, within, summary)
+        if len(ranks := self._predictor.likelihood.ranks) == 2:
+            return table.rename_axis(columns=f"P({self.classes_[1]})")
+        rows = np.arange(len(table)).reshape(-1, len(ranks), len(within) // len(ranks))
+        return table.iloc[rows[:, np.argsort(ranks)].ravel()]
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # scikit-learn's test classes lie in no order.

@@ -344,8 +344,8 @@ class ReportsEffects(ReportsAverages):
         model: Any = fit_state(self).predictor
         if not has_odds_ratios(model):
             raise ValueError(
-                f"The coefficients of {type(self).__name__} are not log odds. Use effects, or "
-                "LogisticRegression."
+                f"The coefficients of this {type(self).__name__} are not log odds. Use effects, "
+                "or the logistic link, as in LogisticRegression."
             )
         table = odds_ratios(model, prob, per)
         units = [f"{name} is per {count:g} units." for name, count in (per or {}).items()]

@@ -28,6 +28,7 @@ from bayeslin.inference.vector_sites import BOUNDARIES
 # estimates against long runs of NUTS.
 LEFT_OF_PARAMETERS, LEFT_OF_PROBABILITIES = 0.15, 1 / 3
 # In sds, and per unit of added variance: what a boundary with no points of its own costs an end.
+# Each further cut of an ordinal model costs as much, since the gaps' errors add up along the scale.
 _PER_BOUNDARY = 0.035
 # Probabilities are probed on about so many scores.
 _PROBED_SCORES = 400
@@ -99,8 +100,7 @@ class EPSteps:
     def _in_tolerances(self, gaps: _Figures) -> Iterator[tuple[str, float]]:
         sd = np.maximum(self._corrected_figures.sd, 1e-150)
         limits = tolerances.probability_limits(self._corrected_figures.proba, self.class_shares)
-        boundaries = self._model.likelihood.boundaries(self._model.labels[:1]).shape[1]
-        unaimed = max(boundaries - BOUNDARIES, 0)
+        unaimed = max(self._ep.q.mean[0].size - BOUNDARIES, 0)
         of_points = _PER_BOUNDARY * unaimed * (self._correction.inflation - 1)
         yield "an interval's end", (np.max(gaps.ends / sd) + of_points) / tolerances.INTERVAL
         yield "an sd", np.max(gaps.sd / sd) / tolerances.SD_RATIO

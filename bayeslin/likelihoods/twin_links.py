@@ -14,8 +14,7 @@ from bayeslin.likelihoods.probit import Probit
 from bayeslin.likelihoods.softmax import Softmax
 from bayeslin.likelihoods.stacked import GAP, StackedLogistic
 from bayeslin.likelihoods.twin_bernoulli import LogBernoulli
-from bayeslin.likelihoods.twin_logit_sum import LogitSum
-from bayeslin.likelihoods.twin_softmax_sum import SoftmaxSum
+from bayeslin.likelihoods.twin_sums import CompiledSum
 
 
 class BinaryLink(ABC):
@@ -24,11 +23,11 @@ class BinaryLink(ABC):
         """ln p(t | a), for labels of 0 and 1."""
 
     def total(self, w: Any, phi: Any, labels: Any, weights: Any) -> Any:
-        """The sum over rows, with the arguments of `twin_softmax_sum.value_and_gradient`."""
+        """The sum over rows, with the arguments of `twin_sums.softmax_sum`."""
         return (weights * self.log_likelihood(w[0] @ phi, labels)).sum()
 
     def total_with_offsets(self, w: Any, offsets: Any, phi: Any, labels: Any, weights: Any) -> Any:
-        """The same, with the arguments of `twin_logit_sum.value_and_gradients`."""
+        """The same, with the arguments of `twin_sums.logit_sum`."""
         return (weights * self.log_likelihood(w @ phi + offsets, labels)).sum()
 
     def observe(self, scores: Any, labels: Any) -> None:
@@ -41,10 +40,10 @@ class LogitLink(BinaryLink):
         return -pt.softplus((1 - 2 * labels) * scores)
 
     def total(self, w: Any, phi: Any, labels: Any, weights: Any) -> Any:
-        return SoftmaxSum()(w, phi, labels, weights)[0]
+        return CompiledSum("softmax_sum")(w, phi, labels, weights)[0]
 
     def total_with_offsets(self, w: Any, offsets: Any, phi: Any, labels: Any, weights: Any) -> Any:
-        return LogitSum()(w, offsets, phi, labels, weights)[0]
+        return CompiledSum("logit_sum")(w, offsets, phi, labels, weights)[0]
 
 
 class StackedLink(BinaryLink):
@@ -85,7 +84,7 @@ class SoftmaxLink:
         return pt.special.log_softmax(scores, axis=1)[pt.arange(scores.shape[0]), labels]
 
     def total(self, w: Any, phi: Any, labels: Any, weights: Any) -> Any:
-        return SoftmaxSum()(w, phi, labels, weights)[0]
+        return CompiledSum("softmax_sum")(w, phi, labels, weights)[0]
 
 
 LINKS: dict[type[Likelihood], BinaryLink | SoftmaxLink] = {

@@ -5,7 +5,7 @@ from scipy import optimize
 from bayeslin.latent.terms.groups import twin
 from bayeslin.latent.terms.groups.coordinates import Coordinates
 from bayeslin.latent.terms.groups.nested import posterior_peak
-from bayeslin.likelihoods import twin_logit_sum
+from bayeslin.likelihoods import twin_sums
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
 from tests.grouped.cases import ohio, simulated
@@ -16,8 +16,8 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(autouse=True)
 def uncompiled_sum(monkeypatch):
     """Compiling it would take longer than these few evaluations."""
-    plain = twin_logit_sum.value_and_gradients.py_func
-    monkeypatch.setattr(twin_logit_sum, "value_and_gradients", plain)
+    plain = twin_sums.logit_sum.py_func
+    monkeypatch.setattr(twin_sums, "logit_sum", plain)
 
 
 def coordinates_of(model):

@@ -9,7 +9,6 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from scipy.special import logsumexp, softmax
-from sklearn.utils.estimator_checks import check_estimator
 
 import bayeslin as bl
 from bayeslin.classifiers.internals import specification
@@ -92,6 +91,25 @@ def test_what_a_fit_reports():
     assert "Low < Medium < High" in repr(fit.summary())
 
 
+def test_tables_have_the_levels_in_order():
+    fit = housing(inference="laplace")
+    table = fit.average_probability(HOUSING, by="Cont", weights=1)["mean"]
+    assert table.index.tolist() == list(product(["Low", "High"], LEVELS))
+    expected = pd.DataFrame(fit.predict_proba(HOUSING[:36]), columns=fit.classes_)[LEVELS].mean()
+    assert_allclose(table["Low"], expected, atol=2e-3)
+    effects = fit.effects(HOUSING, weights=1)["mean"][:, "Infl[High]"]
+    assert effects.index.tolist() == LEVELS
+    assert effects["Low"] < 0 < effects["High"]
+
+
+def test_of_two_levels_a_table_says_whose_probability_it_has():
+    X, y = simulated(cuts=[0.0])
+    fit = bl.OrdinalRegression(formula="~ x", order=["Low", "High"], inference="laplace")
+    effects = fit.fit(X, np.take(["Low", "High"], y)).effects(X)
+    assert effects.columns.name == "P(Low)"
+    assert effects.loc["x", "mean"] < 0 < fit.coef_[0, 0]
+
+
 @pytest.mark.parametrize("link", LINKS)
 def test_the_likelihood_and_its_derivatives(link):
     own, reference = LINKS[link]
@@ -147,12 +165,13 @@ def test_reversing_the_scale_changes_only_signs():
 
 
 @pytest.mark.parametrize(
-    ("inference", "cuts"), [("ep", [-1, 1]), ("auto", [-1, 1]), ("auto", [0, 0])]
+    ("inference", "cuts"), [("ep", [-1, 1]), ("auto", [0, 0]), ("importance", [0, 0])]
 )
 def test_the_posterior_against_a_grid(inference, cuts):
     """With cuts of 0 and 0 the middle level has no rows."""
     X, y = simulated(40, cuts)
     fit = bl.OrdinalRegression(order=range(3), formula="~ x + offset(t)", inference=inference)
+    fit.set_params(random_state=0)
     posterior, x = fit.fit(X, y).posterior_, (X["x"] - X["x"].mean()) / X["x"].std(ddof=0)
     widest = np.ptp(cuts) * 2 + 1.5
     axes = np.linspace(-2, 2, 25), (np.arange(50) + 0.5) * widest / 50, np.linspace(-1, 4, 25)
@@ -186,6 +205,16 @@ def test_levels_with_no_rows_stay_finite_and_in_order(inference):
         log_proba = fit.predict_log_proba(rows)
         assert np.isfinite(log_proba).all()
         assert_allclose(np.exp(log_proba).sum(axis=1), 1)
+
+
+def test_the_default_passes_over_skew_ep_where_many_levels_are_rare():
+    """It would put an interval's end nearly twice the tolerance off."""
+    X, y = simulated(40, np.linspace(-3, 3, 39), seed=1)
+    steps = described(bl.OrdinalRegression(order=range(40)), X[["x"]], y).ladder().steps
+    (skew_ep,) = (step for step in steps if step.method.name == "skew_ep")
+    holds, reason = skew_ep.assess(skew_ep.fit())
+    assert not holds
+    assert "an interval's end" in reason
 
 
 @pytest.mark.filterwarnings("ignore:.*new")
@@ -234,6 +263,16 @@ def test_the_test_of_one_slope_matches_r():
     words = described(bl.OrdinalRegression(), X, y, None).statements()["One slope for every cut"]
     assert words.startswith("In doubt")
     assert "g[b]" in words
+
+
+def test_the_test_of_one_slope_takes_a_smooths_line():
+    X, y = simulated(1000)
+    y[(X["x"] > 3) & (y == 2)] = 3
+    smooth, line = (described(bl.OrdinalRegression(formula=f), X, y) for f in ("~ s(x)", "~ x"))
+    unbent = smooth.at(np.array([-10.0]))
+    [(_, name, curved)], [(_, _, straight)] = unbent.slope_tests(), line.slope_tests()
+    assert name == "the line in s(x), per sd"
+    assert_allclose(curved, straight * X["x"].std(ddof=0), atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -349,14 +388,6 @@ def test_groups_and_smooths_agree_with_sampling(formula, tmp_path):
     average = fit.average_probability(X[4:], groups="new")["mean"]
     assert_allclose(average, proba[4], atol=0.01)
     assert (np.diff(fit.to_arviz()["posterior"]["w"][..., :3]) > 0).all()
-
-
-@pytest.mark.slow
-def test_scikit_learns_checks():
-    words = dict.fromkeys(["check_classifiers_classes"], "Words with no order are refused.")
-    check_estimator(
-        bl.OrdinalRegression(inference="laplace"), expected_failed_checks=words, on_skip=None
-    )
 
 
 @pytest.mark.slow

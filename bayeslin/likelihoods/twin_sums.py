@@ -1,8 +1,7 @@
-"""The softmax log likelihood and its gradient as one PyTensor operation, for NUTS.
+"""Log likelihoods and their gradients as single PyTensor operations, for NUTS.
 
-A run takes tens of thousands of gradients. These loops are cheaper than the graph that PyTensor
-derives for one: they need no exponential for class 0, and few logarithms. Logistic regression is
-their two-class case.
+A run takes tens of thousands of gradients. These loops are cheaper than the graphs that PyTensor
+derives: they need no exponential for class 0, and few logarithms.
 """
 
 import math
@@ -24,10 +23,11 @@ _compiled = numba.njit(error_model="numpy", fastmath={"reassoc", "contract", "ns
 
 
 @_compiled
-def value_and_gradient(w: Array, phi: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
+def softmax_sum(w: Array, phi: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
     """Σ ln p(t | w) (4.108) and its gradient (4.109), counting each row by its weight.
 
     `w` is (class, term) for the classes after class 0, whose score is 0. `phi` is (term, row).
+    Logistic regression is the two-class case.
     """
     classes, rows = len(w), len(labels)
     # The scores, then their exponentials, and last t − y.
@@ -58,6 +58,24 @@ def value_and_gradient(w: Array, phi: Array, labels: Array, weights: Array) -> t
 
 
 @_compiled
+def logit_sum(
+    w: Array, offsets: Array, phi: Array, labels: Array, weights: Array
+) -> tuple[Array, Array, Array]:
+    """Σ ln p(t | a) (4.90) for a = wᵀφ + offset, and its gradients in w (4.91) and the offsets.
+
+    The offsets are where group effects enter.
+    """
+    scores = w @ phi + offsets
+    odds = np.exp(-np.abs(scores))  # Of the less probable class, so they cannot overflow.
+    slopes, value = np.empty(len(scores)), -_sum_of_logs(1 + odds, weights)
+    for n in range(len(scores)):
+        y = (1.0 if scores[n] > 0 else odds[n]) / (1 + odds[n])
+        slopes[n] = weights[n] * (labels[n] - y)
+        value += weights[n] * (labels[n] * scores[n] - max(scores[n], 0.0))
+    return np.array(value), phi @ slopes, slopes
+
+
+@_compiled
 def _sum_of_logs(factors: Array, weights: Array) -> float:
     """Σ w ln f, for f from 1 to 1e100. Rows of weight 1 share the logarithm of their product."""
     total, product = 0.0, 1.0
@@ -71,26 +89,34 @@ def _sum_of_logs(factors: Array, weights: Array) -> float:
     return total + math.log(product)
 
 
-class SoftmaxSum(Op):
-    """`value_and_gradient` in a PyTensor graph. The value can be differentiated once, in `w`."""
+class CompiledSum(Op):
+    """A function of this file, by its name, in a PyTensor graph.
 
-    __props__ = ()
+    Its value can be differentiated once, in the inputs that come before the data.
+    """
+
+    __props__ = ("function",)
+
+    def __init__(self, function: str) -> None:
+        self.function = function
 
     def make_node(self, *inputs: Any) -> Apply:
-        return Apply(self, inputs, [pt.dscalar(), pt.dmatrix()])
+        gradients = [pt.tensor(shape=[None] * x.ndim, dtype="float64") for x in inputs[:-3]]
+        return Apply(self, inputs, [pt.dscalar(), *gradients])
 
     def perform(self, node: Apply, inputs: list[Array], outputs: list[list[Array]]) -> None:
-        outputs[0][0], outputs[1][0] = value_and_gradient(*inputs)
+        for output, found in zip(outputs, globals()[self.function](*inputs), strict=True):
+            output[0] = found
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
-        data = [grad_not_implemented(self, place, inputs[place]) for place in (1, 2, 3)]
-        return [cotangents[0] * outputs[1], *data]
+        data = [grad_not_implemented(self, j, x) for j, x in enumerate(inputs)][-3:]
+        return [cotangents[0] * gradient for gradient in outputs[1:]] + data
 
     # Its name under PyMC 5.
     L_op = pullback
 
 
-@register_funcify_default_op_cache_key(SoftmaxSum)
-def _for_numba(op: SoftmaxSum, **_: Any) -> tuple[Any, int]:
+@register_funcify_default_op_cache_key(CompiledSum)
+def _for_numba(op: CompiledSum, **_: Any) -> tuple[Any, int]:
     # The number joins the key of PyTensor's compile cache, which must not outlive the code.
-    return value_and_gradient, zlib.crc32(Path(__file__).read_bytes())
+    return globals()[op.function], zlib.crc32(Path(__file__).read_bytes())
