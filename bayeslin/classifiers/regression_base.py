@@ -34,6 +34,7 @@ from bayeslin.latent.centring import centred_basis
 from bayeslin.latent.continued import ContinuedRegression, PastBatches
 from bayeslin.latent.fingerprint import FittedData
 from bayeslin.latent.hyper.evidence_scale import by_evidence
+from bayeslin.latent.hyper.methods import NESTED_METHODS
 from bayeslin.latent.laplace_shift import LARGE_SHIFT, representative_sample, whitened_offset
 from bayeslin.latent.limits import MAX_WEIGHTS, refuse_too_large
 from bayeslin.latent.model import Regression
@@ -41,11 +42,9 @@ from bayeslin.latent.terms.default_priors import DefaultPrior, has_few_rows, wea
 from bayeslin.latent.terms.groups import tree as grouped_tree
 from bayeslin.latent.terms.groups.description import GroupedRegression
 from bayeslin.latent.terms.groups.factors import check_two_classes
-from bayeslin.latent.terms.groups.methods import GROUPED_METHODS
 from bayeslin.latent.terms.groups.notes import warn_if_laplace_is_off
 from bayeslin.latent.terms.groups.predictor import GroupedPredictor
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
-from bayeslin.latent.terms.smooth.methods import SMOOTH_METHODS
 from bayeslin.latent.terms.smooth.model import Smoothed
 from bayeslin.latent.terms.smooth.penalty import check_smooths, with_smooths
 from bayeslin.latent.terms.smooth.tree import with_smooth_sds
@@ -165,9 +164,8 @@ class RegressionClassifier(ReportsEffects):
 
     @property
     def _offered(self) -> tuple[type[Method], ...]:
-        if has_smooths(self.formula):
-            return SMOOTH_METHODS
-        return GROUPED_METHODS if has_group_terms(self.formula) else self._methods
+        has_sds = has_smooths(self.formula) or has_group_terms(self.formula)
+        return NESTED_METHODS if has_sds else self._methods
 
     @property
     def _model_name(self) -> str:
@@ -356,7 +354,7 @@ class RegressionClassifier(ReportsEffects):
         return WideRegression.of(model, term.span) if isinstance(term, SpanTerm) else model
 
     def _with_groups(self, fixed: Regression) -> GroupedRegression:
-        return self._grouped.of(fixed, self._predictor.covariance.term_centres)
+        return self._grouped.of(fixed, self._predictor.covariance.basis)
 
     def _difference(self, model: Regression) -> str | None:
         if model.likelihood != self._predictor.likelihood:

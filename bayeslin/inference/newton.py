@@ -1,7 +1,8 @@
 """Newton's method with a line search, for any density. `latent/irls.py` has the book's case."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import linalg
@@ -13,12 +14,19 @@ MAX_STEPS = 200
 TOLERANCE = 1e-8
 
 
+class Precision(Protocol):
+    """A positive definite precision A, as a solver has factored it."""
+
+    def solve(self, b: Array) -> Array:
+        """A⁻¹b."""
+
+
 class Expansion(NamedTuple):
-    """ln f at a point, with ∇ ln f and the precision A = −∇∇ ln f."""
+    """ln f at a point, with ∇ ln f and the precision A = −∇∇ ln f: a matrix, or a `Precision`."""
 
     value: float
     gradient: Array
-    precision: Array
+    precision: Any
 
 
 class Objective(Protocol):
@@ -49,9 +57,20 @@ def find_mode(
     tolerance: float = TOLERANCE,
     most_steps: int | None = None,
 ) -> Mode:
-    most_steps = most_steps or MAX_STEPS
     point = density.start() if start is None else start
-    here = density.expand(point)
+    return newton(density.expand, point, tolerance, most_steps, density.log_density)
+
+
+def newton(
+    expand: Callable[[Array], Expansion],
+    point: Array,
+    tolerance: float = TOLERANCE,
+    most_steps: int | None = None,
+    log_density: Callable[[Array], float] | None = None,
+) -> Mode:
+    """Without `log_density`, each trial is expanded at once. Few are turned down."""
+    most_steps = most_steps or MAX_STEPS
+    here = expand(point)
     left_saddle = False
     previous = np.inf
     for steps in range(most_steps):
@@ -64,15 +83,17 @@ def find_mode(
             return Mode(point, here, True, steps, left_saddle)
         if curves_up is not None and distance < 1e-3:
             step, left_saddle = curves_up, True
-        moved = _line_search(density, point, here, step)
+        moved = _line_search(expand, log_density, point, here, step)
         if moved is None:
             return Mode(point, here, False, steps, left_saddle)
-        point, here = moved, density.expand(moved)
+        point, here = moved
     return Mode(point, here, False, most_steps, left_saddle)
 
 
 def _newton_step(here: Expansion) -> tuple[Array, Array | None]:
     """A⁻¹∇ ln f and, if A is not positive definite, the direction that curves up the most."""
+    if not isinstance(here.precision, np.ndarray):
+        return here.precision.solve(here.gradient), None
     _, step, failed = linalg.lapack.dposv(here.precision, here.gradient, lower=True)  # Cholesky
     if not failed:
         return step, None
@@ -89,12 +110,15 @@ def _newton_step(here: Expansion) -> tuple[Array, Array | None]:
     return axes @ (here.gradient @ axes / sizes), up / (linalg.norm(up) * units * np.sqrt(sizes[0]))
 
 
-def _line_search(density: Objective, point: Array, here: Expansion, step: Array) -> Array | None:
+def _line_search(
+    expand: Callable, log_density: Callable | None, point: Array, here: Expansion, step: Array
+) -> tuple[Array, Expansion] | None:
     """Halve the step until ln f rises by a fair share of what its slope promises."""
     promised = abs(step @ here.gradient)
     rounding = 1e-13 * (1 + abs(here.value))
     for length in (0.5**halvings for halvings in range(60)):
         trial = point + length * step
-        if density.log_density(trial) - here.value >= 1e-4 * length * promised - rounding:
-            return trial
+        value = log_density(trial) if log_density else (there := expand(trial)).value
+        if value - here.value >= 1e-4 * length * promised - rounding:
+            return trial, expand(trial) if log_density else there
     return None

@@ -51,13 +51,10 @@ class ContinuedRegression(Regression):
 
     @cached_property
     def gaussian_prior(self) -> Quadratic:
-        matrix = np.linalg.inv(self.earlier.root)
-        at_mean = np.linalg.slogdet(matrix)[1] - self.size / 2 * np.log(2 * np.pi)
-        return Quadratic(matrix, matrix @ self.earlier.centre, float(at_mean))
+        return Quadratic.of(self.earlier.centre, np.linalg.inv(self.earlier.root))
 
     def log_prior(self, points: Array) -> Array:
-        prior = self.gaussian_prior
-        return prior.at_mean - ((points @ prior.matrix.T - prior.offset) ** 2).sum(axis=-1) / 2
+        return self.gaussian_prior.log_densities(points)
 
     @cached_property
     def _first_precision(self) -> Array:

@@ -17,7 +17,7 @@ from bayeslin._util.arrays import Array
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.modes import Modes, find_modes, furthest_draws
-from bayeslin.inference.newton import Expansion, Mode, find_mode
+from bayeslin.inference.newton import Mode, find_mode, newton
 from bayeslin.inference.posterior import DrawnPosterior
 from bayeslin.latent.terms.priors import StudentTPrior
 
@@ -40,7 +40,9 @@ _REMEDY = (
 
 def modes_of(model: Regression, first: Mode, starts: Iterable[Array] = ()) -> Modes:
     """The modes, given the one that Newton's method reached from its start."""
-    broad = find_mode(_UnderBroadPrior(model), first.point, tolerance=1e-3)
+    # The likelihood's side of the posterior: the same rows under a wide Gaussian prior.
+    wide = partial(model.expand_penalised, np.full(model.size, _BROAD_SD**-2))
+    broad = newton(wide, first.point, tolerance=1e-3)
     modes = find_modes(
         lambda start, _: replace(find_mode(model, start), left_saddle=False),
         [broad.point, *starts],
@@ -63,24 +65,6 @@ def visited_modes(model: Regression, draws: DrawnPosterior) -> ModeMixture | Non
     if not (first := find_mode(model)).converged:
         return None
     return modes_of(model, first, furthest_draws(first, draws)).visited_by(model, draws)
-
-
-class _UnderBroadPrior:
-    """The likelihood's side of the posterior: the same rows under a wide Gaussian prior."""
-
-    def __init__(self, model: Regression) -> None:
-        self.start, self._model = model.start, model
-
-    def log_density(self, point: Array) -> float:
-        return float(self._model.log_likelihood(point) - point @ point / (2 * _BROAD_SD**2))
-
-    def expand(self, point: Array) -> Expansion:
-        value, gradient, precision = self._model.expand_likelihood(point)
-        return Expansion(
-            value - point @ point / (2 * _BROAD_SD**2),
-            gradient - point / _BROAD_SD**2,
-            precision + np.eye(len(point)) / _BROAD_SD**2,
-        )
 
 
 def _neighbours(model: Regression, mode: Mode) -> Iterator[Array]:

@@ -171,6 +171,11 @@ def _predictor_to_3(fields: Fields) -> Fields:
     }
 
 
+def _group_covariance_to_3(fields: Fields) -> Fields:
+    kept, scales = {k: v for k, v in fields.items() if k != "term_scales"}, fields["term_scales"]
+    return kept | {"basis": np.diag(1 / scales), "families": np.arange(len(scales))}
+
+
 def _grouped_to_3(fields: Fields) -> Fields:
     term = class_of("groups_term")(fields["design"], fields["covariance"])
     kept = {name: fields[name] for name in ("likelihood", "classes", "weights")}
@@ -191,8 +196,8 @@ _TO_VERSION_3: Step = {
     # It goes on taking the `spare` levels that it kept, and no others.
     "accepts": lambda fields: fields | {"unknown_levels": False},
     "grouped_predictor": _grouped_to_3,
-    "nested_posterior": lambda fields: fields | {"skewness": None},
-    "group_covariance": lambda fields: fields | {"term_centres": 0 * fields["term_scales"]},
+    "nested_posterior": lambda fields: {"skewness": None, "components": (), "error": None} | fields,
+    "group_covariance": _group_covariance_to_3,
     "columns": lambda fields: fields | {"reading": ()},
     "model_subject": lambda fields: fields | {"modes": None, "remedies": {}, "setup": ""},
     "model_predictor": lambda fields: fields | {"prefixes": {}},

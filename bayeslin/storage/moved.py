@@ -45,6 +45,7 @@ MOVED = {
     "regression.wide.posterior:LiftedWeighted": "latent.terms.span.posterior:LiftedWeighted",
     "regression.wide.lift:Lift": "latent.terms.span.lift:Lift",
     "grouped.methods:MarginalMaximumLikelihood": "marginal_mle",
+    "grouped.posterior:MixturePosterior": "nested_posterior",
     "grouped.effects:Component": "effects_component",
     "grouped.mle:Maximum": "marginal_maximum",
     "grouped.predictive:DrawnPredictor": "grouped_predictor",

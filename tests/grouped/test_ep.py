@@ -12,13 +12,12 @@ from scipy.special import expit
 import bayeslin as bl
 from bayeslin.comparison.training_data import fitted_model
 from bayeslin.latent.terms.groups import clusters
-from bayeslin.latent.terms.groups.ep import AtOneRoot, GroupedEP
-from bayeslin.latent.terms.groups.nested import nested_posterior
+from bayeslin.latent.terms.groups.ep import GroupedEP
 from bayeslin.latent.terms.groups.sites import GroupScores
 from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.likelihoods.cloglog import Cloglog
 from bayeslin.likelihoods.probit import Probit
-from tests.grouped.cases import factor, model_of, simulated
+from tests.grouped.cases import factor, fit_of, model_of, simulated
 
 
 def pairs(count, intercept, sd):
@@ -59,14 +58,14 @@ def test_the_evidence_of_nested_pairs_is_that_of_nested_quadrature():
     model = model_of([], y, [factor("village", rows // 10), factor("family", rows // 2)])
     # The prior holds the intercept at zero.
     model = replace(model, prior=GaussianPrior(np.zeros(1), np.full(1, 1e-10)))
-    fit = AtOneRoot.of(model, np.diag([3.0, 1.0]), None)
+    fit = GroupedEP(np.log([3.0, 1.0]), None, model)
 
     z, shares = np.polynomial.hermite_e.hermegauss(81)
     p, shares = expit(z[:, None] + 3 * z), shares / shares.sum()
     by_count = np.array([(1 - p) ** 2, p * (1 - p), p**2]) @ shares
     exact = np.log(by_count[y.reshape(60, 5, 2).sum(axis=2)].prod(axis=1) @ shares).sum()
     assert exact - fit.ep.log_evidence > 2
-    assert fit.node().log_evidence == pytest.approx(exact, abs=0.1)
+    assert fit.node.log_evidence == pytest.approx(exact, abs=0.1)
 
 
 @pytest.mark.parametrize("likelihood", [None, Probit(), Cloglog()])
@@ -74,7 +73,7 @@ def test_small_weighted_groups_with_offsets_match_quadrature(likelihood):
     table, rng = pairs(200, -0.5, 2.0), np.random.default_rng(1)
     more = {"weights": rng.choice([0.5, 1, 2], 400), "offset": rng.normal(size=400) / 2}
     model = model_of([table.x], table.y, [factor("g", table.g)], likelihood, **more)
-    found, exact = GroupedEP(model).fit(skewed=True), nested_posterior(model, quadrature=True)
+    found, exact = fit_of(model, "skew_ep"), fit_of(model, "quadrature")
     gaps = found.posterior.quantile([0.025, 0.975]) - exact.posterior.quantile([0.025, 0.975])
     assert abs(gaps / exact.posterior.sd).max() < 0.25
     assert found.log_evidence == pytest.approx(exact.log_evidence, abs=0.2)
@@ -83,8 +82,8 @@ def test_small_weighted_groups_with_offsets_match_quadrature(likelihood):
 def test_coefficients_have_the_right_spread_where_pairs_nearly_always_agree():
     table = pairs(200, 0.0, 8.0)
     model = model_of([table.x > 0], table.y, [factor("g", table.g)])
-    exact = nested_posterior(model, quadrature=True).posterior
-    assert GroupedEP(model).skewed.sd == pytest.approx(exact.sd, rel=0.05)
+    exact = fit_of(model, "quadrature").posterior
+    assert fit_of(model, "skew_ep").posterior.sd == pytest.approx(exact.sd, rel=0.05)
 
 
 def test_the_default_is_right_on_crossed_rare_pairs_without_sampling():

@@ -186,6 +186,19 @@ def test_a_slope_far_from_zero_gives_the_fit_of_a_centred_one():
     assert far.summary().loc["sd(site)", "mean"] == pytest.approx(2000 * slope["mean"], rel=0.01)
 
 
+def test_a_categorys_baseline_changes_no_prediction():
+    rng, g = np.random.default_rng(0), np.arange(180) // 15
+    table = pd.DataFrame({"g": g, "a": rng.choice(list("uvw"), 180, p=[0.6, 0.3, 0.1])})
+    table["y"] = rng.logistic(size=180) < rng.normal(0, 2, 12)[g] * (table.a == "u")
+    found = []
+    for order in ("uvw", "wvu"):
+        rows = table.assign(a=pd.Categorical(table.a, list(order)))
+        fit = bl.LogisticRegression(formula="y ~ a + (1 + a | g)", inference="skew_ep").fit(rows)
+        found.append(fit.predict_proba(pd.concat([rows, rows.assign(g=-1)])))
+    # What is left is the error of the integral over six sds and correlations.
+    np.testing.assert_allclose(*found, atol=0.01)
+
+
 def test_a_level_of_the_wrong_type_is_no_new_group():
     table, fit = slopes()
     assert (fit.predict_proba(table.astype({"site": str})) == fit.predict_proba(table)).all()
@@ -197,6 +210,8 @@ def test_refusals_give_the_reason():
     table, fit = slopes()
     with pytest.raises(ValueError, match="check needs group effects of one factor with one term"):
         bl.check(fit, table)
+    with pytest.raises(ValueError, match="'quadrature' needs group effects of one factor with one"):
+        clone(fit).set_params(inference="quadrature").fit(table)
     with pytest.raises(ValueError, match="need two classes"):
         bl.LogisticRegression(formula="~ x + (1 | site)").fit(table, np.arange(300) % 3)
     with pytest.raises(ValueError, match="'site' names each row's group, but row 0 is missing"):

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import integrate, optimize, stats
+from scipy import integrate, linalg, optimize, stats
 
 from bayeslin.latent.solvers import schur
 from bayeslin.latent.terms.groups import marginal
@@ -12,7 +12,7 @@ from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
 from tests.grouped.cases import simulated
 
-SHAPES = ["scalar", "slopes", "three terms", "crossed", "nested", "sparse", "everything"]
+SHAPES = ["scalar", "slopes", "family", "crossed", "nested", "sparse", "everything"]
 LINKS = [Logistic(), Probit()]
 
 
@@ -96,10 +96,10 @@ def test_pieces_add_up_to_the_whole(shape, nodes, monkeypatch):
 
 
 def test_the_prior_is_half_normal_and_lkj():
-    covariance = replace(simulated("three terms").covariance, term_centres=np.zeros(3))
+    covariance = replace(simulated("three terms").covariance, basis=np.eye(3))
 
     def reported(theta):
-        return covariance.reported(covariance.root(theta)) * [*covariance.term_scales, 1, 1, 1]
+        return covariance.reported(covariance.root(theta))
 
     for theta in np.random.default_rng(0).normal(size=(3, 6)) / 2:
         sds, (a, b, c) = np.split(reported(theta), 2)
@@ -107,9 +107,21 @@ def test_the_prior_is_half_normal_and_lkj():
         lkj = np.log((1 + 2 * a * b * c - a**2 - b**2 - c**2) / (3 * np.pi**2 / 16))
         jacobian = np.linalg.slogdet(optimize.approx_fprime(theta, reported))[1]
         expected = stats.halfnorm.logpdf(sds, scale=2.5).sum() + lkj + jacobian
-        assert covariance.log_prior(theta)[0] == pytest.approx(expected, abs=1e-5)
+        assert covariance.log_priors(theta).sum() == pytest.approx(expected, abs=1e-5)
 
 
-def test_quadrature_refuses_more_than_one_term():
-    with pytest.raises(ValueError, match=r"one factor with one term.*sd\(a, x\)"):
-        MarginalLikelihood(simulated("slopes"), 25)
+def test_a_familys_prior_is_proper_and_no_rotation_changes_it():
+    covariance, rng = simulated("family").covariance, np.random.default_rng(0)
+    theta, turn = rng.normal(size=6) / 2, linalg.block_diag(1, stats.ortho_group.rvs(2, 1, rng))
+
+    def turned(theta):
+        root = turn @ covariance.root(theta)
+        return covariance.theta_of(root @ root.T)
+
+    jacobian = np.linalg.slogdet(optimize.approx_fprime(theta, turned))[1]
+    before, after = covariance.log_priors(np.array([theta, turned(theta)])).sum(axis=1)
+    assert after + jacobian == pytest.approx(before, abs=1e-5)
+
+    grid = np.zeros((200, 200, 6))
+    grid[..., 1:3] = np.dstack(np.meshgrid(*[np.arange(-16, 4, 0.1)] * 2))
+    assert np.exp(covariance.log_priors(grid)[..., 1:3].sum(-1)).sum() / 100 == pytest.approx(1)

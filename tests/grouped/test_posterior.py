@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit, log_expit, logsumexp, softmax
 
-from bayeslin.latent.hyper.integrated import Nodes
+from bayeslin.latent.hyper.integrated import NodeFit, Nodes
 from bayeslin.latent.hyper.mixture import representative_points, weighted_quantile
 from bayeslin.latent.terms.groups.effects import (
     Component,
@@ -17,11 +17,9 @@ from bayeslin.latent.terms.groups.effects import (
     SampledEffects,
     moments_of,
 )
-from bayeslin.latent.terms.groups.ep import GroupedEP
 from bayeslin.latent.terms.groups.exact import ExactDensity
 from bayeslin.latent.terms.groups.marginal import MarginalLikelihood
-from bayeslin.latent.terms.groups.nested import nested_posterior
-from tests.grouped.cases import factor, model_of, simulated
+from tests.grouped.cases import factor, fit_of, model_of, simulated
 
 pytestmark = pytest.mark.slow
 
@@ -51,14 +49,14 @@ def both_ways(name):
     mass = softmax(joint)
     first = mass[..., None] * softmax(given[successes[0]] + log_u, axis=-1)
     new = mass[..., None] * np.exp(log_u)
-    return model, nested_posterior(model, True), evidence, mass, scores, first, new
+    return model, fit_of(model, "quadrature"), evidence, mass, scores, first, new
 
 
 @cache
 def fit_by(name, method):
     model, by_quadrature, *_ = both_ways(name)
     model = model.on(model.weights > 0, model.groupings[0].take(model.weights > 0))
-    return by_quadrature if method == "quadrature" else GroupedEP(model).fit(skewed=True)
+    return by_quadrature if method == "quadrature" else fit_of(model, "skew_ep")
 
 
 @pytest.mark.parametrize("method", ["quadrature", "skew_ep"])
@@ -118,7 +116,7 @@ def test_integrates_skewed_and_correlated_densities(size, error):
 
     def fit_at(theta, near):
         # The prior has half of the density, and the spline has to find the rest.
-        return SimpleNamespace(log_evidence=log_density(theta) / 2, mean=theta[:1], root=np.eye(1))
+        return NodeFit(log_density(theta) / 2, theta[:1], np.eye(1), True, None)
 
     hyper = SimpleNamespace(
         start=np.zeros(size),
@@ -169,7 +167,7 @@ def test_draws_and_components_give_the_same_scores_with_crossed_slopes():
 def test_laplace_is_quadrature_when_the_counts_are_huge():
     model = simulated("scalar")
     model = replace(model, weights=1e5 * model.weights)
-    laplace, quadrature = (nested_posterior(model, rule).posterior for rule in (False, True))
+    laplace, quadrature = (fit_of(model, rule).posterior for rule in ("laplace", "quadrature"))
     assert (np.abs(laplace.mean - quadrature.mean) < 0.01 * quadrature.sd).all()
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import optimize
+from scipy import optimize, stats
 
 from bayeslin.latent.terms.groups import twin
 from bayeslin.latent.terms.groups.coordinates import Coordinates
@@ -20,6 +20,13 @@ def uncompiled_sum(monkeypatch):
     monkeypatch.setattr(twin_sums, "logit_sum", plain)
 
 
+def log_joint(model, w, theta, u):
+    design = model.effect_design(model.terms @ model.covariance.root(theta))
+    data = model.row_terms(model.phi @ w + model.offset + design @ u)[0].sum()
+    prior = model.gaussian_prior.log_densities(w) + model.covariance.log_priors(theta).sum()
+    return data + prior + stats.norm.logpdf(u).sum()
+
+
 def coordinates_of(model):
     return Coordinates.of(posterior_peak(model, model.has_scalar_effects))
 
@@ -28,7 +35,7 @@ def coordinates_of(model):
     ("shape", "link", "centred"),
     [
         ("crossed", Probit(), [True, False]),
-        ("three terms", Logistic(), [False]),
+        ("family", Logistic(), [False]),
         ("slopes", Logistic(), [True]),
     ],
 )
@@ -37,8 +44,8 @@ def test_the_textbook_model_has_the_same_density(shape, link, centred, flat_log_
     covariance = model.covariance
     w, theta, u = (rng.normal(size=n) / 2 for n in (2, covariance.size, model.effect_count))
     # PyMC's free variables: log sds in the user's units, logits of the betas, and the effects.
-    log_sds = theta[: covariance.term_count] - np.log(covariance.term_scales)
-    root = covariance.root(theta) / covariance.term_scales[:, None]
+    log_sds = theta[: covariance.term_count] + np.log(np.diag(covariance.basis))
+    root = covariance.root(theta) * np.diag(covariance.basis)[:, None]
     flat, log_jacobian, at = [w], 0.0, 0
     for factor, block, is_centred in zip(model.groupings, covariance.blocks, centred, strict=True):
         own, at = u[at : at + factor.size].reshape(-1, factor.width), at + factor.size
@@ -52,11 +59,11 @@ def test_the_textbook_model_has_the_same_density(shape, link, centred, flat_log_
         log_jacobian += is_centred * len(own) * np.log(np.diag(root)[block]).sum()
     density, _ = flat_log_density(twin.textbook(model, centred))
     assert density(np.concatenate(flat)) + log_jacobian == pytest.approx(
-        model.log_joint(w, theta, u)
+        log_joint(model, w, theta, u)
     )
 
 
-@pytest.mark.parametrize("shape", ["three terms", "everything"])
+@pytest.mark.parametrize("shape", ["family", "everything"])
 def test_the_sampled_density_is_the_same_posterior(shape, flat_log_density):
     model = simulated(shape)
     coordinates = coordinates_of(model)
@@ -67,7 +74,7 @@ def test_the_sampled_density_is_the_same_posterior(shape, flat_log_density):
         jacobian = optimize.approx_fprime(
             z, lambda z: np.hstack(coordinates.parameters(z[None]))[0]
         )
-        joint = model.log_joint(*(part[0] for part in coordinates.parameters(z[None])))
+        joint = log_joint(model, *(part[0] for part in coordinates.parameters(z[None])))
         gaps.append(density(z) - joint - np.linalg.slogdet(jacobian)[1])
     assert np.ptp(gaps) < 1e-4
 

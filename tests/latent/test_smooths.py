@@ -210,7 +210,7 @@ def test_ordered_levels_take_a_smooth():
         for m, rows in [("auto", table), ("importance", table), ("mle", table), ("mle", TABLE)]
     )
     assert fit.summary().index.tolist() == ["0|1", "1|2", "2|3", "sd(s(x))"]
-    assert fit.odds_ratios().index.tolist() == ["0|1", "1|2", "2|3"]
+    assert fit.odds_ratios().empty
     exact = fit_state(truth).predictor.compared
     ends = fit_state(fit).predictor.compared.quantile([0.025, 0.975])
     assert (abs(ends - exact.quantile([0.025, 0.975])) < 0.25 * exact.sd).all()

@@ -5,10 +5,10 @@ stands in for ln p(t | θ), and importance sampling integrates that, at no cost 
 adds fits where there is mass and no fit is near, until they no longer move the answer.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import combinations
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import linalg, stats
@@ -45,68 +45,74 @@ class Hyperparameters(Protocol):
     def rough_log_evidence(self, theta: Array) -> Array:
         """Any cheap guess at ln p(t | θ), up to a constant. The spline takes only what is left."""
 
+    def entries(self, theta: Array) -> Array:
+        """The free entries of a root of the covariance that θ stands for."""
+
+    def from_entries(self, entries: Array) -> Array:
+        """The way back, for one root."""
+
 
 class JointHyperparameters:
-    """Two independent sets of hyperparameters, end to end."""
+    """Independent sets of hyperparameters, end to end."""
 
-    def __init__(self, first: Hyperparameters, second: Hyperparameters) -> None:
-        self._first, self._second, self._cut = first, second, len(first.start)
-        self.start = np.append(first.start, second.start)
-        self.steps = np.append(first.steps, second.steps)
+    def __init__(self, *parts: Hyperparameters) -> None:
+        self._parts, self._ends = parts, np.cumsum([len(part.start) for part in parts])[:-1]
+        self.start = np.concatenate([part.start for part in parts])
+        self.steps = np.concatenate([part.steps for part in parts])
+
+    def _split(self, theta: Array) -> Iterator[tuple[Hyperparameters, Array]]:
+        return zip(self._parts, np.split(theta, self._ends, axis=-1), strict=True)
 
     def log_prior(self, theta: Array) -> Array:
-        first, second = np.split(theta, [self._cut], axis=-1)
-        return self._first.log_prior(first) + self._second.log_prior(second)
-
-    def features(self, theta: Array) -> Array:
-        first, second = np.split(theta, [self._cut], axis=-1)
-        return np.append(self._first.features(first), self._second.features(second), axis=-1)
+        return np.sum([part.log_prior(own) for part, own in self._split(theta)], axis=0)
 
     def rough_log_evidence(self, theta: Array) -> Array:
-        first, second = np.split(theta, [self._cut], axis=-1)
-        return self._first.rough_log_evidence(first) + self._second.rough_log_evidence(second)
+        return np.sum([part.rough_log_evidence(own) for part, own in self._split(theta)], axis=0)
+
+    def features(self, theta: Array) -> Array:
+        return np.concatenate([part.features(own) for part, own in self._split(theta)], axis=-1)
+
+    def entries(self, theta: Array) -> Array:
+        return np.concatenate([part.entries(own) for part, own in self._split(theta)], axis=-1)
+
+    def from_entries(self, entries: Array) -> Array:
+        return np.concatenate([part.from_entries(own) for part, own in self._split(entries)])
 
 
-class FitAtTheta(Protocol):
+class NodeFit(NamedTuple):
     """A fit at one θ: ln p(t | θ), and the coefficients as `mean + root @ z`."""
 
-    @property
-    def log_evidence(self) -> float: ...
-
-    @property
-    def mean(self) -> Array: ...
-
-    @property
-    def root(self) -> Array: ...
-
-
-C = TypeVar("C", bound=FitAtTheta)
-
-
-class Integrated(NamedTuple):
-    """`error` is how far a quantile of θ may be from that of an exact integral, in sds."""
-
-    posterior: MixturePosterior
     log_evidence: float
-    error: float
+    mean: Array
+    root: Array
+    converged: bool
+    # Where a fit at a nearby θ starts.
+    state: Array
 
 
-class Nodes(Generic[C]):
-    """The fits so far. `fit_at` is given θ, and the nearest fit to start from."""
+class Nodes:
+    """The fits so far. `fit_at` is given θ, and the `state` of the nearest fit."""
 
-    def __init__(self, fit_at: Callable[[Array, C | None], C], hyper: Hyperparameters) -> None:
+    def __init__(self, fit_at: Callable[[Array, Any], NodeFit], hyper: Hyperparameters) -> None:
         self._fit_at, self._hyper = fit_at, hyper
-        self.fits: list[C] = []
+        self.fits: list[NodeFit] = []
         self._features = np.empty((0, len(hyper.start)))
         self._log_densities = np.empty(0)
         self._leftovers: list[float] = []
         self._thetas: list[Array] = []
 
-    def nearest(self, theta: Array) -> C:
+    @property
+    def have_converged(self) -> bool:
+        """Of the fits where θ has any mass to speak of."""
+        near = np.flatnonzero(self._log_densities > self._log_densities.max() - _DEPTH / 2)
+        return all(self.fits[k].converged for k in near)
+
+    def nearest(self, theta: Array) -> NodeFit:
         gaps = self._features - self._hyper.features(theta)
         return self.fits[np.argmin(np.vecdot(gaps, gaps))]
 
-    def integrate(self, names: Array) -> Integrated:
+    def integrate(self, names: Array) -> tuple[MixturePosterior, float, float]:
+        """The posterior, the ln evidence, and how far a quantile of θ may be off, in sds."""
         centre, root = self._climb()
         size, hyper = len(centre), self._hyper
         # The spline's own coordinates, until there are weights to take their moments from.
@@ -138,10 +144,10 @@ class Nodes(Generic[C]):
         # Few points carry the weight where the proposal is a poor match.
         error = max(error, np.sqrt(weights @ weights))
         log_evidence = logsumexp(log_ratios) - np.log(len(points))
-        return Integrated(self._mixture(names, points, weights, whiten), float(log_evidence), error)
+        return self._mixture(names, points, weights, whiten), float(log_evidence), error
 
     def _add(self, theta: Array) -> float:
-        self.fits.append(self._fit_at(theta, self.nearest(theta) if self.fits else None))
+        self.fits.append(self._fit_at(theta, self.nearest(theta).state if self.fits else None))
         value = self.fits[-1].log_evidence + float(self._hyper.log_prior(theta))
         self._thetas.append(theta)
         rough = float(self._hyper.rough_log_evidence(theta))

@@ -20,12 +20,13 @@ from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin._util.progress import advance
 from bayeslin.inference.ep import propagate
 from bayeslin.inference.laplace import gaussian_at
+from bayeslin.inference.newton import Expansion, newton
 from bayeslin.latent.process import GaussianProcess
 from bayeslin.latent.terms.kernel.basis import not_a_covariance
 
 # Up to this many derivatives of the kernel are taken at once, and more in tiles of rows.
 _MOST_DERIVATIVES, _TILE = 2**23, 256
-_MAX_FACTORS, _STEPS_PER_FACTOR = 100, 6
+_MAX_FACTORS, _STEPS_PER_FACTOR, _TOLERANCE = 100, 6, 1e-6
 
 
 class Evidence(NamedTuple):
@@ -62,74 +63,78 @@ def laplace_evidence(
     runs = row_slices(len(scores), model.size, LARGE_BLOCK_CELLS)
     variance = np.concatenate([((model.rows.X[run] @ q.root) ** 2).sum(axis=1) for run in runs])
     # How −½ ln |I + KT| changes with each score (6.92), and so with K through the mode (6.93).
-    pull = (
-        variance
-        * model.rows.weights
-        * model.likelihood.third_derivative(scores, model.rows.labels)
-        / 2
-    )
+    third = model.rows.weights * model.likelihood.third_derivative(scores, model.rows.labels)
+    pull = variance * third / 2
     u = pull - tau * (model.rows.X @ (q.root @ (pull @ model.rows.X @ q.root)))
     return Evidence(value, _gradient(model, q.root, tau, alpha, u), scores)
+
+
+# NumPy and SciPy each have a BLAS, whose threads fight if they take turns. So all is SciPy's.
+_times = partial(linalg.blas.dsymv, 1.0, lower=True)
+
+
+class _Factored(NamedTuple):
+    """The `Precision` K + KTK of α, at one point, where the gradient is K times `residual`.
+
+    `root` is √T, and `lower` the Cholesky factor of B = I + √T K √T. Unlike K, B is well
+    conditioned, even where rows repeat.
+    """
+
+    lower: Array
+    root: Array
+    residual: Array
+
+    def solve(self, gradient: Array) -> Array:
+        """Newton's step (6.83), by Woodbury's identity (C.7)."""
+        solved = linalg.lapack.dpotrs(self.lower, self.root * gradient, lower=True)[0]
+        return self.residual - self.root * solved
 
 
 def _laplace_on_scores(model: GaussianProcess, kernel: Kernel, start: Array | None) -> Evidence:
     """The same without features, as in §6.4.6. A step then costs a quarter as much, or less."""
     K, likelihood, labels = kernel(model.inputs).T, model.likelihood, model.rows.labels
-    # NumPy and SciPy each have a BLAS, whose threads fight if they take turns. So all is SciPy's.
-    times = partial(linalg.blas.dsymv, 1.0, lower=True)
 
-    def log_posterior(alpha: Array, scores: Array) -> float:
-        return model.rows.weights @ likelihood.log_p(scores, labels) - alpha @ scores / 2  # (6.80)
+    def expand(alpha: Array) -> Expansion:
+        scores = _times(K, alpha)
+        values, slopes, _ = model.rows.weights * likelihood.terms(scores, labels)
+        value, residual = values.sum() - alpha @ scores / 2, slopes - alpha  # (6.80)
+        return Expansion(value, _times(K, residual), _Factored(lower, root, residual))
 
-    def climb(alpha: Array, scores: Array, step: Array) -> tuple[Array, Array]:
-        """Take the step, halved until it climbs."""
-        move, height = times(K, step), log_posterior(alpha, scores)
-        for length in (0.5**halvings for halvings in range(30)):
-            trial = alpha + length * step, scores + length * move
-            if log_posterior(*trial) >= height - 1e-12 * abs(height):
-                return trial
-        return alpha, scores
-
-    alpha, scores = np.zeros((2, len(K)))
-    about, B = scores if start is None else start, np.empty_like(K, order="F")
-    for _ in range(_MAX_FACTORS):
+    alpha, B = np.zeros(len(K)), np.empty_like(K, order="F")
+    scores = alpha if start is None else start
+    for factors in range(_MAX_FACTORS):
         advance(0, 1)
-        tau = model.rows.weights * likelihood.terms(about, labels)[2]
-        # Unlike K, B = I + √T K √T is well conditioned, even where rows repeat.
-        root, factored_at = np.sqrt(tau), about
+        _, slopes, tau = model.rows.weights * likelihood.terms(scores, labels)
+        root = np.sqrt(tau)
         np.multiply(K, root, out=B)
         B *= root[:, None]
         B[np.diag_indices_from(B)] += 1
         lower, failed = linalg.lapack.dpotrf(B, lower=True, overwrite_a=True)
         if failed:
             raise not_a_covariance(kernel)
-        # Newton's step (6.83). The factor is the dear part, so it serves for several.
-        for _ in range(_STEPS_PER_FACTOR):
-            b = tau * about + model.rows.weights * likelihood.terms(about, labels)[1]
-            solved = linalg.lapack.dpotrs(lower, root * times(K, b), lower=True)[0]
-            alpha, scores = climb(alpha, scores, b - root * solved - alpha)
-            about, before = scores, about
-            if _is_settled(scores, before):
-                break
-        if _is_settled(scores, factored_at):
+        if not factors:
+            # From the scores under the last kernel, if that is better than from zero.
+            pull = tau * scores + slopes
+            warm = _Factored(lower, root, pull).solve(_times(K, pull))
+            alpha = max(alpha, warm, key=lambda point: expand(point).value)
+        # The factor is the dear part, so it serves for several steps.
+        mode = newton(expand, alpha, _TOLERANCE, _STEPS_PER_FACTOR)
+        alpha, scores, factored_at = mode.point, _times(K, mode.point), scores
+        if abs(scores - factored_at).max() < _TOLERANCE * (1 + abs(scores).max()):
             break
 
-    value = log_posterior(alpha, scores) - np.log(np.diag(lower)).sum()  # (6.90)
+    value = mode.expansion.value - np.log(np.diag(lower)).sum()  # (6.90)
     inverse = linalg.lapack.dpotri(lower, lower=True, overwrite_c=True)[0]
     # A score's variance is (1 − B⁻¹ₙₙ) / τ. Where τ underflows, so does the third derivative.
     third = model.rows.weights * likelihood.third_derivative(scores, labels)
     pull = (1 - np.diag(inverse)) * third / np.maximum(tau, 1e-300) / 2
     inverse *= root
     inverse *= root[:, None]  # The lower triangle of (K + T⁻¹)⁻¹.
-    u = pull - times(inverse, times(K, pull))
+    u = pull - _times(inverse, _times(K, pull))
     # dK is symmetric, so one triangle with half the diagonal counts as half the matrix.
     inverse[np.diag_indices_from(inverse)] /= 2
     G = np.outer(alpha / 2 + u, alpha) - inverse.T
     return Evidence(float(value), _contracted(kernel, model.inputs, G), scores)
-
-
-def _is_settled(scores: Array, before: Array) -> bool:
-    return abs(scores - before).max() < 1e-6 * (1 + abs(scores).max())
 
 
 def _gradient(model: GaussianProcess, root: Array, tau: Array, alpha: Array, u: Array) -> Array:

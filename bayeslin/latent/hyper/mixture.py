@@ -1,9 +1,10 @@
 """A posterior that is Gaussian in the coefficients at each of many values of the sds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,7 +29,8 @@ class MixturePosterior(Posterior):
 
     Point m has the probability `weights[m]` and lies in the cell k = `cells[m]`. There the
     coefficients are `centres[k] + slope @ offsets[m] + roots[k] @ z`, for standard normal z, or
-    for z with that `skewness`.
+    for z with that `skewness`. `components` add any group effects, at a few values of θ. `error`
+    estimates how far the mean is from the true one, where the method can tell.
     """
 
     points: Array
@@ -38,8 +40,9 @@ class MixturePosterior(Posterior):
     centres: Array
     slope: Array
     roots: Array
-    # A pickle of format 2 has none.
-    skewness: Skewness | None = field(default=None, kw_only=True)
+    skewness: Skewness | None = None
+    components: tuple[Any, ...] = ()
+    error: Array | None = None
 
     source = "an approximation: Gaussian coefficients at each of many values of the sds"
 
@@ -109,16 +112,15 @@ class MixturePosterior(Posterior):
         function: Callable[[Array], Array] = np.asarray,
     ) -> "MixturePosterior":
         """With `linear` applied to the coefficients and any `function` to the other parameters."""
-        return MixturePosterior(
+        return replace(
+            self,
             names=names,
             points=function(self.points),
-            weights=self.weights,
-            cells=self.cells,
-            offsets=self.offsets,
             centres=linear(self.centres),
             slope=linear(self.slope.T).T,
             roots=linear(self.roots.mT).mT,
-            skewness=self.skewness,
+            components=(),
+            error=None,
         )
 
     @cached_property

@@ -74,9 +74,9 @@ class OrdinalGroups(GroupedRegression):
     fixed: Ordinal
 
     @classmethod
-    def of(cls, fixed: Regression, term_centres: Array | None = None) -> Self:
+    def of(cls, fixed: Regression, basis: Array | None = None) -> Self:
         assert isinstance(fixed, Ordinal)
-        plain = GroupedRegression.of(fixed.binary, term_centres).mixed
+        plain = GroupedRegression.of(fixed.binary, basis).mixed
         ranks, gaps = np.take(fixed.likelihood.ranks, plain.labels), fixed.gaps
         middle = np.flatnonzero((ranks > 0) & (ranks <= gaps))
         rows = np.append(np.arange(len(ranks)), middle)
@@ -84,10 +84,9 @@ class OrdinalGroups(GroupedRegression):
         totals = np.bincount(ranks, plain.weights, gaps + 2)[1:-1]
         own = np.append(np.flatnonzero(totals), np.arange(gaps))
         every, factors = np.append(rows, 0 * own), []
-        for factor, block in zip(plain.groupings, plain.covariance.blocks, strict=True):
+        for factor in plain.groupings:
             factors.append(factor.take(every))
-            # Standardised, these terms are zero.
-            factors[-1].terms[len(rows) :] = plain.covariance.term_centres[block]
+            factors[-1].terms[len(rows) :] = 0.0
         phi = linalg.block_diag(plain.phi[rows], np.eye(gaps)[own])
         phi[: len(rows), plain.width :] = -places(gaps)[cuts]
         mixed = replace(

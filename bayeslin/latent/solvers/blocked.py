@@ -37,6 +37,15 @@ class Quadratic:
     at_mean: float
     repeats: int = 1
 
+    @classmethod
+    def of(cls, mean: Array, matrix: Array) -> "Quadratic":
+        at_mean = np.linalg.slogdet(matrix)[1] - len(mean) / 2 * np.log(2 * np.pi)
+        return cls(matrix, matrix @ mean, float(at_mean))
+
+    def log_densities(self, points: Array) -> Array:
+        """For each point along the last axis, where nothing repeats."""
+        return self.at_mean - np.square(points @ self.matrix.T - self.offset).sum(axis=-1) / 2
+
     @cached_property
     def precision(self) -> Array:
         diagonal = np.diag(self.matrix)

@@ -106,6 +106,12 @@ class DenseSolver(Density):
             data.precision + prior.precision,
         )
 
+    def expand_penalised(self, precisions: Array, point: Array) -> Expansion:
+        """The likelihood times exp(−½ Σ λw²), in the prior's place, for these precisions λ."""
+        value, gradient, precision = self.expand_likelihood(point)
+        pull = precisions * point
+        return Expansion(value - pull @ point / 2, gradient - pull, precision + np.diag(precisions))
+
     def log_likelihood(self, points: Array) -> Array:
         """ln p(t | w) at one point, or at each row of `points`."""
 

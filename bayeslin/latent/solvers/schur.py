@@ -56,6 +56,9 @@ class BlockInverse(Stored):
         bottom = self.rest @ (bottom - self.coupling.T @ top)
         return np.concatenate([alone.reshape(top.shape) - self.coupling @ bottom, bottom])
 
+    # It serves Newton's method as a `Precision`.
+    solve = times
+
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """n draws from N(0, H⁻¹): the other factors first, and then the largest given them."""
         levels, width, _ = self.first.shape

@@ -2,7 +2,7 @@
 
 A Hessian costs several passes over the rows, and a gradient one. So a subsample gives a first
 point and a first Hessian, and quasi-Newton steps (BFGS) go on from there on all the rows. This
-yields only a start. `find_mode` still decides, with the exact Hessian, whether it is the mode, so
+yields only a start. `newton` still decides, with the exact Hessian, whether it is the mode, so
 a subsample that misleads costs time and never accuracy.
 """
 
@@ -17,7 +17,7 @@ from scipy import linalg
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.threads import threads_of_blas
-from bayeslin.inference.newton import Expansion, Mode, find_mode
+from bayeslin.inference.newton import Expansion, Mode, newton
 
 if TYPE_CHECKING:
     from bayeslin.latent.solvers.blocked import BlockedSolver
@@ -51,13 +51,13 @@ def _is_tall(model: BlockedSolver) -> bool:
 def _mode_of(density: BlockedSolver) -> Mode:
     near, steps = near_mode(density)
     if near is None:
-        return find_mode(_OnePass(density))
-    mode = find_mode(_OnePass(density), near, LARGE_TOLERANCE)
+        return newton(density.expand, density.start())
+    mode = newton(density.expand, near, LARGE_TOLERANCE)
     if mode.converged:
         step = _Curvature.of(mode.expansion).solve(mode.expansion.gradient)
         if density.largest_score(step) > SCORE_TOLERANCE:
             steps += mode.steps + 1
-            mode = find_mode(_OnePass(density), mode.point + step)
+            mode = newton(density.expand, mode.point + step)
     return replace(mode, steps=steps + mode.steps)
 
 
@@ -170,27 +170,3 @@ class _Curvature:
         for step, fall in self.pairs:
             result = result + (shares.pop() - fall @ result / (step @ fall)) * step
         return result
-
-
-class _OnePass:
-    """The line search nearly always keeps its first trial, so that is expanded at once."""
-
-    def __init__(self, model: BlockedSolver) -> None:
-        self._model = model
-        self._expanded: tuple[Array, Expansion] | None = None
-        self._first_trial = True
-
-    def start(self) -> Array:
-        return self._model.start()
-
-    def log_density(self, point: Array) -> float:
-        if not self._first_trial:
-            return self._model.log_density(point)
-        self._first_trial, self._expanded = False, (point, self._model.expand(point))
-        return self._expanded[1].value
-
-    def expand(self, point: Array) -> Expansion:
-        expanded, self._expanded, self._first_trial = self._expanded, None, True
-        if expanded is not None and expanded[0] is point:
-            return expanded[1]
-        return self._model.expand(point)

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import betaln
+from scipy import linalg
+from scipy.special import betaln, gammaln
 
 from bayeslin._util.arrays import Array, name_array
 from bayeslin._util.pickling import Stored
-from bayeslin.latent.terms.groups.factors import Factor, consecutive, stacked_terms
+from bayeslin.latent.terms.groups.factors import Factor, consecutive
 
 SD_SCALE = 2.5
 LKJ_SHAPE = 2.0
@@ -23,17 +24,20 @@ class GroupCovariance(Stored):
     """Σ = ΛΛᵀ over all the terms, with a block for each factor.
 
     The variance parameters θ are unconstrained: the log of every sd, and then the Fisher z of
-    every partial correlation. With two terms that is the correlation itself. Λ and θ refer to
-    terms less `term_centres` and divided by `term_scales`. Each sd is half-normal, and each
-    factor's correlations LKJ.
+    every partial correlation. With two terms that is the correlation itself. Λ and θ refer to the
+    standardised terms `terms @ basis`, so `basis` also takes their effects to the user's units.
+
+    Each sd is half-normal, and each factor's correlations LKJ. Terms with one label in `families`,
+    such as a category's contrasts, share their total variance by a Dirichlet. Its α leaves the
+    prior unchanged by any rotation among them, and so by any change of baseline.
     """
 
     names: Array
     levels: Array
     widths: Array
-    term_scales: Array
     sd_scale: float
-    term_centres: Array
+    basis: Array
+    families: Array
 
     @classmethod
     def of(cls, factors: Sequence[Factor], weights: Array, logits_per_unit: float) -> Self:
@@ -43,19 +47,14 @@ class GroupCovariance(Stored):
             sds += [f"sd({name})" if t == "intercept" else f"sd({name}, {t})" for t in terms]
             pairs = zip(*np.tril_indices(factor.width, -1), strict=True)
             correlations += [f"corr({name}, {terms[j]}, {terms[i]})" for i, j in pairs]
-        columns = stacked_terms(factors)
-        means = np.average(columns, axis=0, weights=weights)
-        deviations, varies = columns - means, np.ptp(columns, axis=0) > 0
-        # Only a factor's own intercept can take up a change of its slopes' origin.
-        movable = [f.term_names[0] == "intercept" for f in factors for _ in f.term_names]
-        spread = np.sqrt(np.average(deviations**2, axis=0, weights=weights))
+        bases, sizes = zip(*(factor.standardising(weights) for factor in factors), strict=True)
         return cls(
             name_array(sds + correlations),
             np.array([len(factor.levels) for factor in factors]),
             np.array([factor.width for factor in factors]),
-            np.where(varies, spread, 1.0),
             SD_SCALE / logits_per_unit,
-            np.where(varies & movable, means, 0.0),
+            linalg.block_diag(*bases),
+            np.repeat(np.arange(sum(map(len, sizes))), np.concatenate(sizes)),
         )
 
     @property
@@ -64,23 +63,12 @@ class GroupCovariance(Stored):
 
     @property
     def term_count(self) -> int:
-        return len(self.term_scales)
+        return len(self.basis)
 
     @cached_property
     def blocks(self) -> list[slice]:
         """Each factor's terms."""
         return consecutive(list(self.widths))
-
-    def standardised(self, terms: Array) -> Array:
-        return (terms - self.term_centres) / self.term_scales
-
-    @cached_property
-    def to_user_units(self) -> Array:
-        """The matrix that takes effects on standardised terms to those on the user's."""
-        matrix = np.diag(1 / self.term_scales)
-        for block in self.blocks:
-            matrix[block.start, block] -= self.term_centres[block] / self.term_scales[block]
-        return matrix
 
     @cached_property
     def places(self) -> list[Array]:
@@ -143,31 +131,43 @@ class GroupCovariance(Stored):
         by_z = root_gradient * (1 - partial**2) * remaining - partial * to_the_right
         return np.append(by_entry.sum(axis=1), by_z[self.pairs])
 
-    def log_sd_prior(self, log_sd: Array) -> Array:
-        """The half-normal density of each log sd, with the Jacobian of the log."""
-        log_ratio = log_sd - np.log(self.sd_scale)
-        return np.log(2 / np.pi) / 2 + log_ratio - np.exp(2 * log_ratio) / 2
+    def log_priors(self, theta: Array) -> Array:
+        """Terms that add up to ln p(θ), one for each entry of θ along the last axis.
 
-    def log_partial_prior(self, z: Array) -> Array:
-        """The density of each partial correlation's z: under LKJ, a symmetric beta's on (−1, 1)."""
-        shape = self._lkj_shapes
-        return np.log(2) - 2 * shape * np.logaddexp(z, -z) - betaln(shape, shape)
+        An sd is half-normal, and under LKJ a partial correlation is a symmetric beta on (−1, 1).
+        """
+        log_sd, z = np.split(theta, [self.term_count], axis=-1)
+        log_ratio, (shapes, alpha, count) = log_sd - np.log(self.sd_scale), self._shapes
+        of_sds = np.log(2 / np.pi) / 2 + log_ratio - np.exp(2 * log_ratio) / 2
+        # From the shares that half-normals would have, which are Dirichlet(½), to Dirichlet(α).
+        of_sds += (alpha - 0.5) * np.log(self._variance_shares(log_sd)) + gammaln(0.5)
+        of_sds += (gammaln(count * alpha) - gammaln(count / 2)) / count - gammaln(alpha)
+        of_z = np.log(2) - 2 * shapes * np.logaddexp(z, -z) - betaln(shapes, shapes)
+        return np.append(of_sds, of_z, axis=-1)
+
+    def prior_gradient(self, theta: Array) -> Array:
+        (log_sd, z), (shapes, alpha, count) = np.split(theta, [self.term_count]), self._shapes
+        by_sd = 1 - (np.exp(log_sd) / self.sd_scale) ** 2
+        by_sd += (2 * alpha - 1) * (1 - count * self._variance_shares(log_sd))
+        return np.append(by_sd, -2 * shapes * np.tanh(z))
+
+    def _variance_shares(self, log_sd: Array) -> Array:
+        variances = np.exp(2 * log_sd.clip(-100, 100))
+        return variances / (variances @ (self.families[:, None] == self.families))
 
     @cached_property
-    def _lkj_shapes(self) -> Array:
+    def _shapes(self) -> tuple[Array, Array, Array]:
+        """Each partial correlation's beta shape, and each sd's α and the size of its family."""
         ends = np.repeat(np.cumsum(self.widths), self.widths)
-        return LKJ_SHAPE + (ends[self.pairs[1]] - self.pairs[1] - 2) / 2
-
-    def log_prior(self, theta: Array) -> tuple[float, Array]:
-        """ln p(θ) and its gradient."""
-        log_sd, z = np.split(theta, [self.term_count])
-        value = self.log_sd_prior(log_sd).sum() + self.log_partial_prior(z).sum()
-        by_sd = 1 - (np.exp(log_sd) / self.sd_scale) ** 2
-        return float(value), np.append(by_sd, -2 * self._lkj_shapes * np.tanh(z))
+        return (
+            LKJ_SHAPE + (ends[self.pairs[1]] - self.pairs[1] - 2) / 2,
+            LKJ_SHAPE + (np.repeat(self.widths, self.widths) - 1) / 2,
+            np.bincount(self.families)[self.families],
+        )
 
     def reported(self, root: Array) -> Array:
         """The sds, in the user's units, and the correlations of each Λ on the last two axes."""
-        root = self.to_user_units @ root
+        root = self.basis @ root
         sds = np.linalg.norm(root, axis=-1)
         unit = root / np.where(sds > 0, sds, 1.0)[..., None]
         correlations = (unit @ unit.mT)[..., *self.pairs]
@@ -180,30 +180,24 @@ class GroupCovariance(Stored):
         return np.concatenate([np.log(np.maximum(sds, 1e-300)), z], axis=-1)
 
 
-@dataclass(frozen=True, eq=False)
 class GroupHyperparameters:
     """θ as the search over it sees it. `noise_sds` are the standard errors of a level's effects."""
 
-    covariance: GroupCovariance
-    noise_sds: Array
-    guess: Array | None = None
-
-    @property
-    def start(self) -> Array:
-        if self.guess is not None:
-            return self.guess
-        return self.covariance.theta_of(np.diag(np.minimum(2 * self.noise_sds, 1.5).clip(0.3) ** 2))
-
-    @property
-    def steps(self) -> Array:
-        covariance = self.covariance
+    def __init__(self, covariance: GroupCovariance, noise_sds: Array, guess: Array | None) -> None:
+        self.covariance, self.noise_sds = covariance, noise_sds
+        usual = covariance.theta_of(np.diag(np.clip(2 * noise_sds, 0.3, 1.5) ** 2))
+        self.start = usual if guess is None else guess
         levels = np.repeat(covariance.levels, covariance.widths)[covariance.entries[0]]
-        return np.clip(2 / np.sqrt(levels), 0.1, 0.5)
+        self.steps = np.clip(2 / np.sqrt(levels), 0.1, 0.5)
 
     def log_prior(self, theta: Array) -> Array:
-        covariance = self.covariance
-        log_sd, z = np.split(theta, [covariance.term_count], axis=-1)
-        return covariance.log_sd_prior(log_sd).sum(-1) + covariance.log_partial_prior(z).sum(-1)
+        return self.covariance.log_priors(theta).sum(axis=-1)
+
+    def entries(self, theta: Array) -> Array:
+        return self.covariance.root(theta)[..., *self.covariance.entries]
+
+    def from_entries(self, entries: Array) -> Array:
+        return self.covariance.unconstrained(self.covariance.filled(entries))
 
     def rough_log_evidence(self, theta: Array) -> Array:
         return np.zeros(theta.shape[:-1])

@@ -9,40 +9,39 @@ import numpy as np
 from scipy import linalg
 
 from bayeslin._util.arrays import Array, generator, name_array, row_slices
-from bayeslin.data.design import Design
-from bayeslin.data.rows import Rows
-from bayeslin.inference.auto import Ladder
-from bayeslin.inference.density import Density
+from bayeslin.inference.base import Fit
 from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.leave_one_out import RowScores
-from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Predictor
 from bayeslin.inference.proposals import AnyProposal, Mixture, Proposal
 from bayeslin.inference.tolerances import SHIFT
 from bayeslin.inference.weighted_posterior import WeightedPosterior
+from bayeslin.latent.hyper.methods import Hierarchical
+from bayeslin.latent.hyper.mixture import MixturePosterior
+from bayeslin.latent.hyper.nested import Conditional, Nested
 from bayeslin.latent.model import Regression
 from bayeslin.latent.terms.groups.coordinates import ChainsWithEffects, Coordinates
 from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE
 from bayeslin.latent.terms.groups.effects import SampledEffects
-from bayeslin.latent.terms.groups.ep import GroupedEP
+from bayeslin.latent.terms.groups.ep import GroupedEP, by_ep
 from bayeslin.latent.terms.groups.exact import ExactDensity
 from bayeslin.latent.terms.groups.leave_one_out import over_components
 from bayeslin.latent.terms.groups.marginal import NODE_COUNTS, MarginalLikelihood, Peak
-from bayeslin.latent.terms.groups.methods import ladder
+from bayeslin.latent.terms.groups.mle import maximum_likelihood
 from bayeslin.latent.terms.groups.model import MixedModel
-from bayeslin.latent.terms.groups.nested import NestedPosterior, posterior_peak
+from bayeslin.latent.terms.groups.nested import by_laplace, posterior_peak
 from bayeslin.latent.terms.groups.predictor import GroupedPredictor
 from bayeslin.latent.terms.groups.term import FixedAndGroups, factors_in, group_terms
-from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
-from bayeslin.likelihoods.base import Likelihood
+from bayeslin.latent.terms.priors import GaussianPrior
 
 # Importance sampling keeps 4,000 draws of every group's effect.
 MAX_SAMPLED_GROUPS = 5000
+_PROBED_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False)
-class GroupedRegression(Description):
+class GroupedRegression(Hierarchical):
     """`fixed` is the regression without its group terms.
 
     Working coordinates are its weights w and then θ, with the effects integrated out.
@@ -54,8 +53,8 @@ class GroupedRegression(Description):
     twin = "bayeslin.latent.terms.groups.twin"
 
     @classmethod
-    def of(cls, fixed: Regression, term_centres: Array | None = None) -> Self:
-        """`term_centres` are a fit's own, and by default the means of these rows."""
+    def of(cls, fixed: Regression, basis: Array | None = None) -> Self:
+        """`basis` standardises the group terms as a fit did. By default these rows set it."""
         design, rows, prior = fixed.design, fixed.rows.whole(), fixed.prior
         if not isinstance(prior, GaussianPrior):
             raise ValueError("Group effects need a Gaussian prior on the coefficients.")
@@ -69,8 +68,8 @@ class GroupedRegression(Description):
         ]
         data = design.matrix(rows.X), rows.labels, factors, rows.weights
         mixed = MixedModel.of(fixed.likelihood, prior, *data, design.columns.offsets(rows.X))
-        if term_centres is not None:
-            mixed = replace(mixed, covariance=replace(mixed.covariance, term_centres=term_centres))
+        if basis is not None:
+            mixed = replace(mixed, covariance=replace(mixed.covariance, basis=basis))
         return cls(fixed, mixed)
 
     def with_prior(self, prior: GaussianPrior) -> Self:
@@ -96,26 +95,6 @@ class GroupedRegression(Description):
         return self.fixed
 
     @property
-    def design(self) -> Design:
-        return self.fixed.design
-
-    @property
-    def likelihood(self) -> Likelihood:
-        return self.fixed.likelihood
-
-    @property
-    def prior(self) -> WeightPrior | None:
-        return self.fixed.prior
-
-    @property
-    def classes(self) -> Array:
-        return self.fixed.classes
-
-    @property
-    def rows(self) -> Rows:
-        return self.fixed.rows
-
-    @property
     def names(self) -> Array:
         return self.mixed.names
 
@@ -138,9 +117,19 @@ class GroupedRegression(Description):
         marginal = MarginalLikelihood(mixed, NODE_COUNTS[0] if mixed.has_scalar_effects else 1)
         return float(marginal(point[: mixed.width], mixed.covariance.root(point[mixed.width :]))[0])
 
-    def factors(self) -> Sequence[Density]:
-        """None that Newton's method should climb: the joint density's mode lies down a funnel."""
-        return []
+    # For the nested methods.
+
+    def by_ep(self) -> Conditional:
+        return by_ep(self.mixed)
+
+    def by_laplace(self, quadrature: bool) -> Conditional:
+        return by_laplace(self.mixed, quadrature)
+
+    def maximum(self) -> Fit:
+        return maximum_likelihood(self.without_prior)
+
+    def least_certain(self, ep: GroupedEP) -> Array:
+        return self.rows.X[self.sources[ep.least_certain(_PROBED_ROWS)]]
 
     # For NUTS.
 
@@ -175,13 +164,13 @@ class GroupedRegression(Description):
 
     def other_proposals(self) -> Sequence[AnyProposal]:
         """EP's posterior, piece by piece along the sd. With rare events it bends like a banana."""
-        shares, pieces = GroupedEP(self.mixed).integrated.posterior.in_pieces()
+        shares, pieces = Nested(self.by_ep(), self.names).posterior().in_pieces()
         parts = tuple(Proposal(piece.centre, piece.root, heavy_tailed=True) for piece in pieces)
         return [Mixture(parts, shares)]
 
     def scores_by_cavities(self, fit: Predictor) -> RowScores | None:
         """At the fit's own sds, unless Laplace's method is known to have moved them."""
-        if not (isinstance(fit, GroupedPredictor) and isinstance(fit.weights, NestedPosterior)):
+        if not (isinstance(fit, GroupedPredictor) and isinstance(fit.weights, MixturePosterior)):
             return None
         shift = fit.estimated_shift()
         if shift is not None and abs(shift).max() > SHIFT and not self.obstacle_to_density():
@@ -208,9 +197,6 @@ class GroupedRegression(Description):
             "groups. To score new groups, cross-validate with GroupKFold."
         )
 
-    def ladder(self) -> Ladder:
-        return ladder(self)
-
     def predictor(self, posterior: Posterior) -> GroupedPredictor:
         u = None
         if isinstance(posterior, ChainsWithEffects):
@@ -231,7 +217,7 @@ class GroupedRegression(Description):
         return self.fixed.statements() | {
             "Group effects": f"Gaussian with mean zero, added to the score: {factors}. Each sd is "
             f"half-normal with scale {covariance.sd_scale:.4g}, a slope's per sd of its column"
-            + " and an intercept's at the slopes' means" * bool(covariance.term_centres.any())
+            + " and an intercept's at the slopes' means" * bool(np.triu(covariance.basis, 1).any())
             + f", and correlations are LKJ({LKJ_SHAPE:g})"
             * (covariance.size > covariance.term_count)
         }

@@ -58,7 +58,7 @@ class GroupEffects(ABC):
     def scores(self, phi: Array, factors: Sequence[Factor]) -> MixtureScores:
         """The scores of rows, without any offset. `factors` are in the model's order."""
         positions = effect_positions(factors)
-        terms = self.covariance.standardised(stacked_terms(factors))
+        terms = stacked_terms(factors) @ self.covariance.basis
         unseen = positions == UNSEEN
         # An unseen level borrows the first level's place, where its terms count as zero.
         first = np.concatenate([own[0] for own in self.covariance.places])
@@ -97,7 +97,7 @@ class GroupEffects(ABC):
     def _by_effect(self, summary: Callable[[MixtureScores], Any]) -> Array:
         covariance, found = self.covariance, []
         first = np.concatenate([own[0] for own in covariance.places])
-        units = covariance.to_user_units
+        units = covariance.basis
         for own, block in zip(covariance.places, covariance.blocks, strict=True):
             for levels in row_slices(len(own), own.shape[1] * self.cells_per_row):
                 # An effect is the score of a row that has that one term and nothing else.
@@ -119,7 +119,7 @@ class AtMean:
     def scores(self, phi: Array, factors: Sequence[Factor]) -> MixtureScores:
         effects, positions, terms = self.effects, effect_positions(factors), stacked_terms(factors)
         known = np.where(positions == UNSEEN, 0.0, terms)
-        new = (terms - known) @ effects.covariance.to_user_units
+        new = (terms - known) @ effects.covariance.basis
         mean = phi @ effects.w_mean + np.vecdot(known, effects.moments[0][positions])
         variance = np.vecdot(new @ effects.mean_cov, new)
         return MixtureScores(np.ones((len(phi), 1)), mean[:, None], variance[:, None])
@@ -290,7 +290,7 @@ class SampledEffects(GroupEffects):
     def in_user_units(self, factor: int, u: Array) -> Array:
         """One factor's effects b = Λu, from u as (draws, levels, terms)."""
         block = self.covariance.blocks[factor]
-        return u @ (self.covariance.to_user_units @ self.roots)[:, block, block].mT
+        return u @ (self.covariance.basis @ self.roots)[:, block, block].mT
 
     @cached_property
     def mean_cov(self) -> Array:

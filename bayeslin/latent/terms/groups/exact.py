@@ -52,8 +52,9 @@ class ExactDensity:
         for run in self._runs(points):
             _, log_terms, _ = self._on_nodes(points[run], self._x)
             total[run] = repeats @ logsumexp(log_terms + self._log_weights, axis=-1)
-        w, log_sd = points[:, :-1], np.minimum(points[:, -1], 10 * _LARGEST_LOG_SD)
-        return total + model.log_coefficient_prior(w) + model.covariance.log_sd_prior(log_sd)
+        w, log_sd = points[:, :-1], np.minimum(points[:, -1:], 10 * _LARGEST_LOG_SD)
+        total += model.covariance.log_priors(log_sd)[:, 0]
+        return total + model.gaussian_prior.log_densities(w)
 
     def log_likelihood_by_row(
         self, points: Array, partners: Array | None = None

@@ -19,7 +19,8 @@ class Factor:
     """One `(terms | name)` of a formula, on some rows.
 
     Row i belongs to `levels[codes[i]]`, or to a new level if its code is `UNSEEN`. Its score
-    gains `terms[i] @ b`, where b holds that level's effect for each of `term_names`.
+    gains `terms[i] @ b`, where b holds that level's effect for each of `term_names`. `parts`
+    has the formula's terms that make those columns: each one's variables, and its width.
     """
 
     name: str
@@ -27,6 +28,7 @@ class Factor:
     codes: Array
     term_names: Array
     terms: Array
+    parts: tuple[tuple[frozenset[int], int], ...]
 
     @property
     def width(self) -> int:
@@ -39,6 +41,32 @@ class Factor:
 
     def take(self, rows: Array | slice) -> Self:
         return replace(self, codes=self.codes[rows], terms=self.terms[rows])
+
+    def standardising(self, weights: Array) -> tuple[Array, list[int]]:
+        """A matrix that standardises `terms`, and the sizes of their families, in order.
+
+        Each part is freed of the parts that it is a product of, the constant among them, and then
+        whitened. So a change of origin does nothing to it, and one of baseline only rotates it.
+        """
+        shares, basis, sizes = weights / weights.sum(), np.eye(self.width), []
+        variables: list[frozenset[int]] = []
+        for own, width in self.parts:
+            part = slice(len(variables), len(variables) + width)
+            columns = self.terms[:, part]
+            if margins := [j for j, other in enumerate(variables) if other < own]:
+                lower = self.terms @ basis[:, margins] * np.sqrt(shares)[:, None]
+                slopes = np.linalg.lstsq(lower, columns * np.sqrt(shares)[:, None])[0]
+                basis[:, part] -= basis[:, margins] @ slopes
+                left = self.terms @ basis[:, part]
+                root = np.linalg.cholesky(left.T * shares @ left)
+                basis[:, part] = basis[:, part] @ np.linalg.inv(root).T
+            else:
+                spread = np.sqrt(shares @ (columns - shares @ columns) ** 2)
+                basis[:, part] /= np.where(np.ptp(columns, axis=0) > 0, spread, 1.0)
+            sizes += [width] if margins else [1] * width
+            # An indicator for every level of a category stands in for the constant.
+            variables += [frozenset() if (columns.sum(axis=1) == 1).all() else own] * width
+        return basis, sizes
 
 
 def effect_positions(factors: Sequence[Factor]) -> Array:

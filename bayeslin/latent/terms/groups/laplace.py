@@ -12,6 +12,7 @@ from scipy import sparse
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
+from bayeslin.inference.newton import Expansion, newton
 from bayeslin.latent.solvers.schur import BlockInverse
 from bayeslin.latent.terms.groups.model import MixedModel
 
@@ -43,11 +44,6 @@ class Integral(NamedTuple):
     effects: ConditionalEffects
 
 
-MAX_STEPS = 200
-# On the step that is left in any effect, in units of its prior sd.
-TOLERANCE = 1e-9
-
-
 class EffectMode(NamedTuple):
     """The peak û of f(u) = ln p(t | w, u) − ½uᵀu, with the rows' terms and H⁻¹ there."""
 
@@ -67,35 +63,23 @@ def effect_mode(model: MixedModel, w: Array, root: Array, start: Array) -> Effec
     loadings = model.terms @ root
     design, fixed = model.effect_design(loadings), model.phi @ w + model.offset
     transposed = design.T
+    last: EffectMode
 
-    def at(u: Array) -> tuple[float, Array, Array, Array]:
+    def expand(u: Array) -> Expansion:
+        nonlocal last
         scores = fixed + design @ u
         values, slope, curvature = model.row_terms(scores)
-        return values.sum() - u @ u / 2, scores, slope, curvature
-
-    u, previous = start, np.inf
-    value, scores, slope, curvature = at(u)
-    for _ in range(MAX_STEPS):
+        value = values.sum() - u @ u / 2
         inverse, log_det = model.pattern.invert(loadings, curvature)
-        gradient = transposed @ slope - u
-        step = inverse.times(gradient)
-        size = np.abs(step).max()
-        # Rounding can hold the step above the tolerance for ever.
-        if size < TOLERANCE or previous <= size < 1e-6:
-            return EffectMode(
-                u, value, loadings, design, scores, slope, curvature, inverse, log_det
-            )
-        previous = size
-        for length in (0.5**halvings for halvings in range(60)):
-            trial = at(u + length * step)
-            if trial[0] - value >= 0.1 * length * (step @ gradient) - 1e-12 * (1 + abs(value)):
-                break
-        u = u + length * step
-        value, scores, slope, curvature = trial
-    raise ValueError(
-        f"The group effects did not settle in {MAX_STEPS} Newton steps. Look for an offset or a "
-        "weight of extreme size."
-    )
+        last = EffectMode(u, value, loadings, design, scores, slope, curvature, inverse, log_det)
+        return Expansion(value, transposed @ slope - u, inverse)
+
+    if not (mode := newton(expand, start)).converged:
+        raise ValueError(
+            f"The group effects did not settle in {mode.steps} Newton steps. Look for an offset or "
+            "a weight of extreme size."
+        )
+    return last
 
 
 def laplace_integral(model: MixedModel, mode: EffectMode) -> Integral:

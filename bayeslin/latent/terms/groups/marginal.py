@@ -8,8 +8,7 @@ from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array
-from bayeslin._util.messages import listing, warn
-from bayeslin.inference.base import NotApplicableError
+from bayeslin._util.messages import warn
 from bayeslin.latent.solvers.schur import BlockInverse
 from bayeslin.latent.terms.groups.laplace import (
     ConditionalEffects,
@@ -29,11 +28,6 @@ class MarginalLikelihood:
     """
 
     def __init__(self, model: MixedModel, nodes: int = 1) -> None:
-        if nodes > 1 and not model.has_scalar_effects:
-            raise NotApplicableError(
-                "Quadrature needs one factor with one term, but this model has "
-                f"{listing(model.covariance.names)}. Use inference='laplace' or inference='nuts'."
-            )
         self.model, self.nodes = model, nodes
         self._pieces = model.pieces(BLOCK_CELLS // max(nodes, 8))
         self.modes = [np.zeros(piece.effect_count) for piece in self._pieces]

@@ -152,7 +152,7 @@ def _refuse_flat(model: MixedModel, information: Array, root: Array) -> None:
 
 
 def _warn_at_boundary(model: MixedModel, root: Array) -> None:
-    names, root = model.covariance.names[: len(root)], model.covariance.to_user_units @ root
+    names, root = model.covariance.names[: len(root)], model.covariance.basis @ root
     is_zero = np.linalg.norm(root, axis=1) == 0
     remedy = "inference='laplace' shows what values the data allow."
     if is_zero.any():

@@ -14,8 +14,9 @@ import numpy as np
 from scipy import sparse
 
 from bayeslin._util.arrays import Array, name_array
+from bayeslin.latent.solvers.blocked import Quadratic
 from bayeslin.latent.solvers.schur import BlockPattern
-from bayeslin.latent.terms.groups.covariance import GroupCovariance
+from bayeslin.latent.terms.groups.covariance import GroupCovariance, GroupHyperparameters
 from bayeslin.latent.terms.groups.factors import (
     Factor,
     check_factors,
@@ -94,7 +95,7 @@ class MixedModel:
     @cached_property
     def terms(self) -> Array:
         """zᵢ for each row, standardised."""
-        return self.covariance.standardised(stacked_terms(self.groupings))
+        return stacked_terms(self.groupings) @ self.covariance.basis
 
     @cached_property
     def positions(self) -> Array:
@@ -114,16 +115,16 @@ class MixedModel:
             self.positions, self.membership, self.groupings[0].width, self.effect_count
         )
 
-    @cached_property
-    def noise_sds(self) -> Array:
-        """For each term, roughly the standard error of a well-measured level's effect."""
+    def hyperparameters(self, guess: Array | None = None) -> GroupHyperparameters:
+        """With, for each term, roughly the standard error of a well-measured level's effect."""
         share = (self.weights @ (self.labels == 1) + 1) / (self.weights.sum() + 2)
         codes = [factor.codes for factor in self.groupings for _ in range(factor.width)]
         rows = [
             np.bincount(c, self.weights * z**2) for c, z in zip(codes, self.terms.T, strict=True)
         ]
         information = np.array([n @ n / n.sum() for n in rows]) * share * (1 - share)
-        return np.minimum(information**-0.5, 2.0) / self.likelihood.logits_per_unit
+        noise_sds = np.minimum(information**-0.5, 2.0) / self.likelihood.logits_per_unit
+        return GroupHyperparameters(self.covariance, noise_sds, guess)
 
     def effect_design(self, loadings: Array) -> sparse.csr_array:
         """V, such that Vu is the effects' share of the scores, from each row's `terms @ Λ`."""
@@ -141,37 +142,14 @@ class MixedModel:
         weights = self.weights[:, None, None]
         return self.likelihood.third_order(scores[:, None], self.labels, weights)[:, 0]
 
-    def log_coefficient_prior(self, w: Array) -> Array:
-        """ln p(w), for each w along the last axis."""
-        location, matrix = self._prior_whitening
-        values = self.prior.unit_terms((w - location) @ matrix.T)[0]
-        return values.sum(axis=-1) + np.log(np.diag(matrix)).sum()
-
-    def coefficient_prior(self, w: Array) -> tuple[float, Array, Array]:
-        """ln p(w), its gradient and its precision."""
-        location, matrix = self._prior_whitening
-        precision = matrix.T @ matrix
-        return float(self.log_coefficient_prior(w)), precision @ (location - w), precision
-
     @cached_property
-    def prior_at_zero(self) -> tuple[float, Array, Array]:
-        return self.coefficient_prior(np.zeros(self.width))
-
-    @cached_property
-    def _prior_whitening(self) -> tuple[Array, Array]:
-        return self.prior.whitening()
+    def gaussian_prior(self) -> Quadratic:
+        return Quadratic.of(*self.prior.whitening())
 
     def row_log_likelihoods(self, scores: Array, rows: slice) -> Array:
         """ln p(t | a) of one copy of these rows, from scores (rows, draws) that lack the offset."""
         scores = scores + self.offset[rows, None]
         return self.likelihood.log_likelihood(scores[:, None], self.labels[rows])
-
-    def log_joint(self, w: Array, theta: Array, u: Array) -> float:
-        """ln p(t, w, θ, u), with every constant."""
-        design = self.effect_design(self.terms @ self.covariance.root(theta))
-        data = self.row_terms(self.phi @ w + self.offset + design @ u)[0].sum()
-        effects = -(u @ u + len(u) * np.log(2 * np.pi)) / 2
-        return data + effects + self.coefficient_prior(w)[0] + self.covariance.log_prior(theta)[0]
 
     def on(self, rows: Array, factor: Factor) -> Self:
         """This model on some rows, which `factor` alone groups."""

@@ -1,28 +1,18 @@
-"""The posterior by nested integration, in three layers.
-
-1. The effects u are integrated out for given w and θ, by Laplace's method or by quadrature.
-2. The coefficients w are integrated out for given θ, by Laplace's method (§4.4).
-3. The variance parameters θ are integrated numerically, since their posterior is skewed.
+"""Laplace's method for the coefficients at one θ (§4.4), with the effects integrated out.
 
 Nothing is maximised jointly with the effects: that density is highest where an sd is zero.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 from scipy import linalg
-from sklearn.exceptions import ConvergenceWarning
 
-from bayeslin._util.arrays import Array, name_array
-from bayeslin._util.messages import warn
-from bayeslin.inference import tolerances
-from bayeslin.inference.base import Fit
+from bayeslin._util.arrays import Array
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.newton import Expansion, find_mode
-from bayeslin.latent.hyper.integrated import Hyperparameters, Nodes
-from bayeslin.latent.hyper.mixture import MixturePosterior, representative_points
-from bayeslin.latent.terms.groups.covariance import GroupHyperparameters
+from bayeslin.inference.newton import Expansion, newton
+from bayeslin.latent.hyper.integrated import NodeFit
+from bayeslin.latent.hyper.nested import AtTheta, Conditional
 from bayeslin.latent.terms.groups.effects import Component
 from bayeslin.latent.terms.groups.marginal import NODE_COUNTS, MarginalLikelihood, Peak, find_peak
 from bayeslin.latent.terms.groups.model import MixedModel
@@ -31,27 +21,17 @@ from bayeslin.latent.terms.groups.model import MixedModel
 _TOLERANCE = 0.05
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class NestedPosterior(MixturePosterior):
-    """Over w and θ. `components` add the effects, at a few values of θ.
-
-    `error` estimates how far the mean is from the true one, where the method can tell.
-    """
-
-    components: tuple[Component, ...]
-    error: Array | None
-
-
-def log_posterior(marginal: MarginalLikelihood, point: Array) -> tuple[float, Array, Array]:
-    """ln p(t, w, θ), its gradient, and roughly its precision in w."""
+def log_posterior(marginal: MarginalLikelihood, point: Array) -> Expansion:
+    """ln p(t, w, θ), its gradient, and roughly its precision in w alone."""
     model, covariance = marginal.model, marginal.model.covariance
     w, theta = np.split(point, [model.width])
-    found = marginal(w, covariance.root(theta))
-    w_value, w_gradient, w_precision = model.coefficient_prior(w)
-    theta_value, theta_gradient = covariance.log_prior(theta)
-    theta_gradient += covariance.pull_back(theta, found.root_gradient)
-    gradient = np.append(found.gradient + w_gradient, theta_gradient)
-    return found.value + w_value + theta_value, gradient, found.information + w_precision
+    found, prior = marginal(w, covariance.root(theta)), model.gaussian_prior.expand(w)
+    by_theta = covariance.prior_gradient(theta) + covariance.pull_back(theta, found.root_gradient)
+    return Expansion(
+        found.value + prior.value + covariance.log_priors(theta).sum(),
+        np.append(found.gradient + prior.gradient, by_theta),
+        found.information + prior.precision,
+    )
 
 
 def posterior_peak(model: MixedModel, quadrature: bool) -> Peak:
@@ -59,138 +39,43 @@ def posterior_peak(model: MixedModel, quadrature: bool) -> Peak:
     return find_peak(log_posterior, model, start, quadrature)
 
 
-def laplace_error(peak: Peak) -> Array:
-    """About how far a `peak` by Laplace's method lies from quadrature's: one Newton step."""
-    exact = MarginalLikelihood(peak.marginal.model, NODE_COUNTS[0])
-    return -linalg.solve(peak.precision, log_posterior(exact, peak.point)[1], assume_a="sym")
+def by_laplace(model: MixedModel, quadrature: bool) -> Conditional:
+    peak, error = posterior_peak(model, quadrature), None
+    if model.has_scalar_effects and not quadrature:
+        # One Newton step says about how far this peak lies from quadrature's.
+        gradient = log_posterior(MarginalLikelihood(model, NODE_COUNTS[0]), peak.point).gradient
+        error = -linalg.solve(peak.precision, gradient, assume_a="sym")
+    hyper = model.hyperparameters(peak.point[model.width :])
+    return Conditional(hyper, partial(GroupedLaplace, peak, model=model), True, error)
 
 
-@dataclass(frozen=True, eq=False)
-class Variances:
-    """What θ sets: Λ and, in a subclass whose θ goes on with more log sds, the prior of w."""
-
-    model: MixedModel
-
-    @property
-    def names(self) -> Array:
-        return self.model.names
-
-    def hyperparameters(self, guess: Array | None = None) -> Hyperparameters:
-        return GroupHyperparameters(self.model.covariance, self.model.noise_sds, guess)
-
-    def model_at(self, theta: Array) -> MixedModel:
-        return self.model
-
-    def root(self, theta: Array) -> Array:
-        return self.model.covariance.root(theta[..., : self.model.covariance.size])
-
-    def representatives(self, posterior: MixturePosterior) -> tuple[list[Array], Array, Array]:
-        """A few θ, their Λ and their shares. Matching Λ's moments gets Σ's mean exactly."""
-        covariance, points = self.model.covariance, posterior.points
-        sds = np.exp(points[:, covariance.size :])
-        entries = np.hstack([self.root(points)[:, *covariance.entries], sds])
-        chosen, shares = representative_points(entries, posterior.weights)
-        roots, sds = covariance.filled(chosen[:, : covariance.size]), chosen[:, covariance.size :]
-        pairs = zip(map(covariance.unconstrained, roots), np.log(abs(sds)), strict=True)
-        return list(map(np.concatenate, pairs)), roots, shares
-
-
-def nested_posterior(
-    model: MixedModel, quadrature: bool, variances: Variances | None = None
-) -> Fit:
-    own, width = variances or Variances(model), model.width
-    peak = posterior_peak(model, quadrature)
-    given = Conditionals(peak)
-
-    def fit_at(theta: Array, near: Conditional | None) -> Conditional:
-        start = peak.point[:width] if near is None else near.mode
-        return given.at(own.model_at(theta), own.root(theta), start)
-
-    found = Nodes(fit_at, own.hyperparameters(peak.point[width:])).integrate(own.names)
-    components, settled = [], peak.converged
-    for theta, root, share in zip(*own.representatives(found.posterior), strict=True):
-        fit = given.at(own.model_at(theta), root, peak.point[:width])
-        effects, settled = peak.marginal(fit.mean, root).effects, settled and fit.converged
-        components.append(Component(float(share), fit.mean, fit.root, root, effects))
-    error = laplace_error(peak) if model.has_scalar_effects and not quadrature else None
-    posterior = NestedPosterior(**vars(found.posterior), components=tuple(components), error=error)
-    return Fit(posterior, found.log_evidence, warn_if_unreliable(settled, found.error), peak.steps)
-
-
-class Conditional(NamedTuple):
-    """The Gaussian for w given Λ, and ln p(t | Λ)."""
-
-    mode: Array
-    mean: Array
-    root: Array
-    log_evidence: float
-    converged: bool
-
-
-class Conditionals:
-    """Laplace's method for w at any Λ, with two refinements that are measured once, at the peak.
+class GroupedLaplace(AtTheta):
+    """With two refinements that are measured once, at the peak. `model` gives the prior.
 
     One is the ratio of the true precision to the rough one that comes with the likelihood. The
     other is the distance from the mode to the mean, ½ Sᵢⱼ Tⱼₖₗ Sₖₗ for third derivatives T.
     """
 
-    def __init__(self, peak: Peak) -> None:
-        self._marginal, width = peak.marginal, peak.marginal.model.width
-        exact = peak.precision[:width, :width]
-        axes = peak.axes[:width, :width]
-        self._ratio = axes.T @ exact @ axes
-        third = peak.differences[:width, :width].T @ (1 / np.diag(self._ratio))
-        self._shift = linalg.cholesky(exact) @ linalg.solve(exact, third, assume_a="pos") / 2
+    def __init__(self, peak: Peak, theta: Array, start: Array | None, model: MixedModel) -> None:
+        self._marginal, self._root, own = peak.marginal, model.covariance.root(theta), model.width
+        exact, axes = peak.precision[:own, :own], peak.axes[:own, :own]
+        ratio = axes.T @ exact @ axes
+        third = peak.differences[:own, :own].T @ (1 / np.diag(ratio))
+        to_mean = linalg.cholesky(exact) @ linalg.solve(exact, third, assume_a="pos") / 2
 
-    def at(self, model: MixedModel, root: Array, start: Array) -> Conditional:
-        """`model` gives the prior."""
-        density = _CoefficientDensity(self._marginal, model, root, self._ratio)
-        mode = find_mode(density, start, _TOLERANCE)
-        gaussian, log_evidence = gaussian_at(mode, density.names)
-        step = mode.expansion.gradient @ gaussian.root
-        centre = mode.point + gaussian.root @ step
-        mean = centre + gaussian.root @ self._shift
-        return Conditional(
-            centre, mean, gaussian.root, log_evidence + step @ step / 2, mode.converged
-        )
+        def expand(w: Array) -> Expansion:
+            found, prior = self._marginal(w, self._root), model.gaussian_prior.expand(w)
+            lower = linalg.cholesky(found.information + prior.precision, lower=True)
+            value, gradient = found.value + prior.value, found.gradient + prior.gradient
+            return Expansion(value, gradient, lower @ ratio @ lower.T)
 
+        mode = newton(expand, peak.point[:own] if start is None else start, _TOLERANCE)
+        q, log_evidence = gaussian_at(mode, model.names[:own])
+        step = mode.expansion.gradient @ q.root
+        centre, settled = mode.point + q.root @ step, mode.converged and peak.converged
+        mean = centre + q.root @ to_mean
+        super().__init__(NodeFit(log_evidence + step @ step / 2, mean, q.root, settled, centre))
 
-class _CoefficientDensity:
-    """p(t, w | Λ) for Newton's method, which asks twice about each point."""
-
-    def __init__(
-        self, marginal: MarginalLikelihood, model: MixedModel, root: Array, ratio: Array
-    ) -> None:
-        self._marginal, self._model, self._root, self._ratio = marginal, model, root, ratio
-        self._last: tuple[Array, Expansion] | None = None
-        self.names = name_array(f"w{j}" for j in range(len(ratio)))
-
-    def start(self) -> Array:
-        return np.zeros(len(self.names))
-
-    def log_density(self, point: Array) -> float:
-        return self.expand(point).value
-
-    def expand(self, point: Array) -> Expansion:
-        if self._last is None or self._last[0] is not point:
-            found = self._marginal(point, self._root)
-            value, gradient, precision = self._model.coefficient_prior(point)
-            lower = linalg.cholesky(found.information + precision, lower=True)
-            precision = lower @ self._ratio @ lower.T
-            self._last = point, Expansion(found.value + value, found.gradient + gradient, precision)
-        return self._last[1]
-
-
-def warn_if_unreliable(settled: bool, error: float) -> bool:
-    """`error` is that of the integral over θ, in sds."""
-    if not settled:
-        cause = "The fit at the likeliest sds did not settle"
-    elif error > tolerances.INTERVAL:
-        cause = f"The integral over the sds and correlations may be off by {error:.1f} sds"
-    else:
-        return True
-    warn(
-        f"{cause}, so this fit is unreliable. Use fewer terms with an sd, or inference='nuts'.",
-        ConvergenceWarning,
-    )
-    return False
+    def component(self, share: float, skewed: bool) -> Component:
+        effects = self._marginal(self.node.mean, self._root).effects
+        return Component(share, self.node.mean, self.node.root, self._root, effects)

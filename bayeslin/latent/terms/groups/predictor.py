@@ -20,6 +20,7 @@ from bayeslin.inference.posterior import (
     central_levels,
 )
 from bayeslin.inference.predictor import Average, ModelExhibit, Predictor
+from bayeslin.latent.hyper.mixture import MixturePosterior
 from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.scores import MixtureScores
 from bayeslin.latent.terms.groups import notes
@@ -33,7 +34,6 @@ from bayeslin.latent.terms.groups.effects import (
 from bayeslin.latent.terms.groups.exact import BATCHES
 from bayeslin.latent.terms.groups.joint import new_levels, with_groups
 from bayeslin.latent.terms.groups.mle import BoundedEstimate, Maximum
-from bayeslin.latent.terms.groups.nested import NestedPosterior
 from bayeslin.latent.terms.groups.term import FixedAndGroups, group_terms
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
@@ -90,7 +90,7 @@ class GroupedPredictor(LatentPredictor):
             w, theta = self._split(points)
             return np.concatenate([self.term.fixed.report(w), function(theta)], axis=-1)
 
-        if isinstance(weights, NestedPosterior):
+        if isinstance(weights, MixturePosterior):
             return weights.mapped(self.term.fixed.report, names, function)
         if not isinstance(weights, Maximum):
             return weights.mapped(both, names)
@@ -108,7 +108,7 @@ class GroupedPredictor(LatentPredictor):
 
     def estimated_shift(self) -> Array | None:
         """How far each parameter's mean is from the true one, in sds, where that is known."""
-        if not isinstance(self.weights, NestedPosterior) or self.weights.error is None:
+        if not isinstance(self.weights, MixturePosterior) or self.weights.error is None:
             return None
         sd = np.append(self._split(self.compared.sd)[0], self._split(self.weights.sd)[1])
         shift = self.term.report(self.weights.error[: len(sd)]) / sd

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from scipy import linalg, sparse
@@ -32,10 +32,15 @@ class JointProduct(Product):
 
 @dataclass(frozen=True, eq=False)
 class GroupScores:
-    """The `LatentGaussian` of a mixed model whose effects have the root Λ."""
+    """The `LatentGaussian` of a mixed model whose effects have the root Λ.
+
+    With the effects integrated out, a score is linear in w, by a slope that rests on the sites.
+    `blocks` needs that slope, `by_w`.
+    """
 
     model: MixedModel
     root: Array
+    by_w: Any = None
 
     @property
     def likelihood(self) -> BinaryLikelihood:
@@ -62,7 +67,7 @@ class GroupScores:
         return self.model.phi @ self.model.start
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        raise TypeError("With group effects, how a score moves with w depends on the sites.")
+        yield slice(None), self.by_w
 
     def product(self, tau: Array, nu: Array) -> JointProduct:
         """The effects are integrated out first, and then w."""
@@ -76,7 +81,7 @@ class GroupScores:
         moved = design @ solved
         by_w = model.phi + moved[:, 1:]
 
-        value, gradient, precision = model.prior_at_zero
+        value, gradient, precision = model.gaussian_prior.expand(np.zeros(model.width))
         root = np.linalg.inv(linalg.cholesky(precision + weighted.T @ by_w))
         whitened = (gradient + nu @ by_w) @ root
         w, through_w = root @ whitened, by_w @ root

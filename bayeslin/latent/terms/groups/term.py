@@ -27,10 +27,13 @@ def group_terms(design: Design) -> list[GroupTerm]:
 
 
 def factors_in(design: Design, X: Array) -> list[Factor]:
-    return [
-        Factor(g.name, np.arange(len(g.levels)), g.codes(X), name_array(g.term_names), g.matrix(X))
-        for g in group_terms(design)
-    ]
+    found = []
+    for g in group_terms(design):
+        parts = zip(map(frozenset, g.coding.terms), g.coding.widths, strict=True)
+        rows = g.codes(X), name_array(g.term_names), g.matrix(X)
+        intercept = [(frozenset(), 1)] if g.intercept else []
+        found.append(Factor(g.name, np.arange(len(g.levels)), *rows, (*intercept, *parts)))
+    return found
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,26 +32,24 @@ def contents(
         "beta": TreeVariable(("parameter",), draws.w),
     }
     log_sds, z = np.split(draws.theta, [covariance.term_count], axis=1)
-    log_prior = {}
+    log_prior, of_theta = {}, covariance.log_priors(draws.theta)
     groups = group_terms(design)
     names = variable_prefixes([group.name for group in groups])
     for name, group, own, block in zip(
         names, groups, covariance.places, covariance.blocks, strict=True
     ):
-        dims, scales = (f"{name}_level", f"{name}_term"), covariance.term_scales[block]
+        dims, scales = (f"{name}_level", f"{name}_term"), 1 / np.diag(covariance.basis)[block]
         tree.coords |= {dims[0]: group.level_names, dims[1]: group.term_names}
         effects = draws.u[:, own] @ draws.roots[:, block, block].mT
         sds, at = np.exp(log_sds[:, block]) / scales, ""
         found[f"{name}_sd"] = TreeVariable(dims[1:], reported[:, block])
         found[f"{name}_unit"] = TreeVariable(dims, draws.u[:, own])
-        found[f"{name}_effect"] = TreeVariable(
-            dims, effects @ covariance.to_user_units[block, block].T
-        )
-        if covariance.term_centres[block].any():
+        found[f"{name}_effect"] = TreeVariable(dims, effects @ covariance.basis[block, block].T)
+        if np.triu(covariance.basis[block, block], 1).any():
             at = "_at_mean"
             found[f"{name}_sd{at}"] = TreeVariable(dims[1:], sds)
             found[f"{name}_effect{at}"] = TreeVariable(dims, effects / scales)
-        of_sds = covariance.log_sd_prior(log_sds[:, block]) - np.log(sds)
+        of_sds = of_theta[:, block] - np.log(sds)
         log_prior[f"{name}_sd{at}"] = TreeVariable((), of_sds.sum(axis=1))
         pairs = np.flatnonzero(np.isin(covariance.pairs[0], np.arange(block.start, block.stop)))
         if pairs.size:
@@ -60,9 +58,7 @@ def contents(
             shares = (1 + np.tanh(z[:, pairs])) / 2
             found[f"{name}_corr"] = TreeVariable(by_pair, reported[:, places])
             found[f"{name}_vine"] = TreeVariable(by_pair, shares)
-            of_shares = covariance.log_partial_prior(z)[:, pairs] - np.log(
-                2 * shares * (1 - shares)
-            )
+            of_shares = of_theta[:, places] - np.log(2 * shares * (1 - shares))
             log_prior[f"{name}_vine"] = TreeVariable((), of_shares.sum(axis=1))
     tree.groups["posterior"] = found
     if data is not None:
@@ -75,6 +71,6 @@ def contents(
             rng,
         )
         tree.add_rows(positions, model.rows.labels, model.rows.weights, {"y": terms}, predicted)
-        beta = TreeVariable((), model.mixed.log_coefficient_prior(draws.w))
+        beta = TreeVariable((), model.mixed.gaussian_prior.log_densities(draws.w))
         tree.groups["log_prior"] = {"beta": beta, **log_prior}
     return tree

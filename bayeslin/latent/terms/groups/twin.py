@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from scipy import linalg
+from scipy import linalg, stats
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.twin import Target
 from bayeslin.latent.terms.groups.coordinates import Coordinates
-from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE
+from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE, GroupCovariance
 from bayeslin.latent.terms.groups.description import GroupedRegression
 from bayeslin.latent.terms.groups.factors import Factor, variable_prefixes
 from bayeslin.latent.terms.groups.model import MixedModel
@@ -53,11 +53,8 @@ def textbook(
         beta = pm.Deterministic("beta_scaled", scaled(beta)) if scaled else beta
         scores = pm.Data("phi", mixed.phi) @ beta + mixed.offset
         for k, factor in enumerate(mixed.groupings):
-            block = mixed.covariance.blocks[k]
-            sd_scales = mixed.covariance.sd_scale / mixed.covariance.term_scales[block]
-            means = mixed.covariance.term_centres[block]
-            effects = _effects(prefixes[k], factor, sd_scales, means, centred[k])
-            scores += (effects[factor.codes] * factor.terms).sum(axis=1) * (mixed.labels < GAP)
+            effects = _effects(prefixes[k], factor, mixed.covariance, k, centred[k])
+            scores += (effects[factor.codes] * factor.terms).sum(axis=1)
         if (mixed.weights == 1).all() and mixed.labels.max() < GAP:
             link.observe(scores, mixed.labels)
         else:
@@ -66,15 +63,20 @@ def textbook(
     return twin
 
 
-def _effects(name: str, factor: Factor, sd_scales: Array, means: Array, centred: bool) -> Any:
-    """One factor's effects in the user's units, as (levels, terms).
+def _effects(name: str, factor: Factor, covariance: GroupCovariance, k: int, centred: bool) -> Any:
+    """Factor k's effects in the user's units, as (levels, terms).
 
-    The prior holds where the slopes' columns are at their `means`.
+    The prior holds where the slopes' columns are at their means.
     """
+    block = covariance.blocks[k]
+    per_sd = np.diag(covariance.basis)[block]
+    to_zero = covariance.basis[block, block] / per_sd
     dims = (f"{name}_level", f"{name}_term")
     pm.modelcontext(None).add_coords({dims[0]: factor.levels, dims[1]: factor.term_names})
-    at = "_at_mean" if means.any() else ""
-    sd = pm.HalfNormal(f"{name}_sd{at}", sigma=sd_scales, dims=dims[1])
+    at = "_at_mean" if np.triu(to_zero, 1).any() else ""
+    sd = pm.HalfNormal(f"{name}_sd{at}", sigma=covariance.sd_scale * per_sd, dims=dims[1])
+    if terms := _family_terms(sd / per_sd, covariance.families[block]):
+        pm.Potential(f"{name}_sd_shares", sum(terms))
     partials = []
     if shapes := _lkj_shapes(factor.width):
         partials = 2 * pm.Beta(f"{name}_vine", alpha=shapes, beta=shapes) - 1
@@ -88,10 +90,20 @@ def _effects(name: str, factor: Factor, sd_scales: Array, means: Array, centred:
         effects = pm.MvNormal(f"{name}_effect{at}", mu=np.zeros(factor.width), chol=root, dims=dims)
     if not at:
         return effects
-    to_zero = np.eye(factor.width)
-    to_zero[0] -= means
     pm.Deterministic(f"{name}_sd", pt.sqrt(((to_zero @ root) ** 2).sum(axis=1)), dims=dims[1])
     return pm.Deterministic(f"{name}_effect", effects @ to_zero.T, dims=dims)
+
+
+def _family_terms(sds: Any, families: Array) -> list[Any]:
+    """For each family of a factor's sds, the ln of its shares' Dirichlet over half-normals' own."""
+    alpha, terms = LKJ_SHAPE + (len(families) - 1) / 2, []
+    for family in np.flatnonzero(np.bincount(families) > 1):
+        variances = sds[np.flatnonzero(families == family)] ** 2
+        even = np.full(np.sum(families == family), 1 / np.sum(families == family))
+        at_even = [stats.dirichlet.logpdf(even, np.full(len(even), a)) for a in (alpha, 0.5)]
+        unevenness = pt.log(variances / variances.mean()).sum()
+        terms.append(at_even[0] - at_even[1] + (alpha - 0.5) * unevenness)
+    return terms
 
 
 def _lkj_shapes(width: int) -> list[float]:
@@ -134,7 +146,7 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
     for k, (factor, summary) in enumerate(zip(mixed.groupings, coordinates.summaries, strict=True)):
         data[f"codes{k}"] = factor.codes.astype(np.int64)
         block = covariance.blocks[k]
-        terms = (factor.terms - covariance.term_centres[block]) / covariance.term_scales[block]
+        terms = factor.terms @ covariance.basis[block, block]
         for i in range(factor.width):
             data[f"term{k}_{i}"] = terms[:, i]
             data[f"linear{k}_{i}"] = summary.linear[:, i]
@@ -159,6 +171,8 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
                 lkj = _lkj_shapes(width)
                 partials = [pt.tanh(fisher[i]) for i in range(len(lkj))]
                 total += sum(s * pt.log1p(-(c**2)) for s, c in zip(lkj, partials, strict=True))
+                families = covariance.families[covariance.blocks[k]]
+                total += sum(_family_terms(pt.exp(log_sds), families))
                 root = _root(pt.exp(log_sds), partials, width)
                 noise = [z[at + i : at + levels * width : width] for i in range(width)]
                 effects, log_density = _blended(held, k, w, root, noise)
@@ -171,7 +185,7 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
             pm.Potential("log_posterior", total)
         return sampled
 
-    key: tuple[object, ...] = ("grouped", type(link), mixed.width, shapes)
+    key: tuple[object, ...] = ("grouped", type(link), mixed.width, shapes, *covariance.families)
     return Target(key, build, data)
 
 

@@ -98,3 +98,30 @@ class SmoothCoordinates:
         (inner, theta, log_jacobian), frame = self.in_frame(z), self.summary.frame
         fixed = np.linalg.slogdet(frame.root @ self.summary.matrix)[1] + np.log(self.sds).sum()
         return np.hstack([frame.centre + inner @ frame.root.T, theta]), log_jacobian + fixed
+
+
+class SmoothHyperparameters:
+    """θ as the search over it sees it."""
+
+    def __init__(self, own: SmoothCoordinates) -> None:
+        self._summary, penalty = own.summary, own.summary.penalty
+        self.start, self.steps, self.log_prior = (
+            own.centre,
+            own.sds.clip(max=0.7),
+            penalty.log_prior,
+        )
+        best = [own.summary.information[penalty.owners == j].max() for j in range(penalty.size)]
+        self._log_noise = -np.log(np.maximum(best, 0.1))
+
+    def rough_log_evidence(self, theta: Array) -> Array:
+        return self._summary.log_evidences(theta).sum(axis=-1)
+
+    def features(self, theta: Array) -> Array:
+        """An sd well below the best-measured bend's standard error no longer matters."""
+        return np.logaddexp(2 * theta, self._log_noise) / 2
+
+    def entries(self, theta: Array) -> Array:
+        return np.exp(theta)
+
+    def from_entries(self, entries: Array) -> Array:
+        return np.log(abs(entries))

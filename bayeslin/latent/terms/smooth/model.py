@@ -9,44 +9,43 @@ import numpy as np
 from scipy.special import softmax
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.auto import Ladder
-from bayeslin.inference.density import Density
+from bayeslin.inference.base import Fit
 from bayeslin.inference.importance import ProposalInCoordinates
 from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.model import Description
-from bayeslin.inference.newton import Mode, find_mode
+from bayeslin.inference.newton import Expansion, Mode, find_mode
 from bayeslin.inference.posterior import GaussianPosterior, Posterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
+from bayeslin.latent.focus import focused
+from bayeslin.latent.hyper.integrated import JointHyperparameters, NodeFit
+from bayeslin.latent.hyper.methods import Hierarchical
+from bayeslin.latent.hyper.nested import AtTheta, Conditional, EPAtTheta
 from bayeslin.latent.predictor import LatentPredictor
-from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates, Summary
-from bayeslin.latent.terms.smooth.methods import ladder
+from bayeslin.latent.terms.smooth.coordinates import (
+    SmoothCoordinates,
+    SmoothHyperparameters,
+    Summary,
+)
 from bayeslin.latent.terms.smooth.penalty import Penalty, Wiggliness, split
+from bayeslin.latent.terms.smooth.reml import restricted_maximum
 
 # The log sds at which a summary is read, and how little their means must move to have settled.
 _GRID, _SETTLED, _MOST_SUMMARIES = np.linspace(-12, 12, 481), 0.25, 8
-_MODE_TOLERANCE = 1e-3
+# In sds: how near each θ's fit comes to its mode or its fixed point.
+_TOLERANCE = 1e-3
+_PROBED_ROWS = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Smoothed(Description):
+class Smoothed(Hierarchical):
     """Working coordinates are those of `base` and then θ. Under its own prior, every sd is 1."""
 
     base: Any
 
     twin = "bayeslin.latent.terms.smooth.twin"
-    design, likelihood, prior, classes, rows, cost_per_point, caveat_on_loo = (  # type: ignore[assignment]
-        property(lambda self, name=name: getattr(self.base, name))  # type: ignore[misc]
-        for name in [
-            "design",
-            "likelihood",
-            "prior",
-            "classes",
-            "rows",
-            "cost_per_point",
-            "caveat_on_loo",
-        ]
-    )
+    in_full = property(lambda self: self.base.in_full)
+    cost_per_point = property(lambda self: self.base.cost_per_point)
+    caveat_on_loo = property(lambda self: self.base.caveat_on_loo)
 
     @classmethod
     def of(cls, model: Any) -> "Smoothed":
@@ -59,11 +58,7 @@ class Smoothed(Description):
 
     def at(self, theta: Array) -> Any:
         """The model given the smooths' sds."""
-        return self.base.with_prior(self.penalty.prior_at(self.base.prior, theta))
-
-    @property
-    def in_full(self) -> "Smoothed":
-        return self
+        return self.base.with_prior(self.penalty.prior_at(self.in_full.prior, theta))
 
     @property
     def has_groups(self) -> bool:
@@ -81,10 +76,6 @@ class Smoothed(Description):
     def names(self) -> Array:
         return np.append(self.base.names, [f"sd({label})" for label in self.penalty.labels])
 
-    def factors(self) -> Sequence[Density]:
-        """None that Newton's method should climb: the joint density's mode lies down a funnel."""
-        return []
-
     @property
     def coordinates(self) -> SmoothCoordinates:
         return self.pilot[0]
@@ -99,7 +90,7 @@ class Smoothed(Description):
             if self.has_groups:
                 frame = model.own_coordinates(True)
             else:
-                mode = find_mode(model, mode and mode.point, _MODE_TOLERANCE)
+                mode = find_mode(model, mode and mode.point, _TOLERANCE)
                 frame = gaussian_at(mode, model.names)[0]
             summary = Summary.of(self.penalty, theta, frame)
             heights = summary.log_evidences(grid + 0 * theta).T + self.penalty.log_prior(grid)
@@ -109,6 +100,59 @@ class Smoothed(Description):
             if (abs(theta - summary.theta) < _SETTLED * sds).all():
                 break
         return SmoothCoordinates(summary, theta, sds), mode
+
+    # For the nested methods.
+
+    def by_ep(self) -> Conditional:
+        middle, penalty = self.coordinates.summary.theta, self.penalty
+        if self.has_groups:
+            return self._beside(self.at(middle).by_ep())
+        # The rows that need a site are picked once, so tall data take no pass for each θ.
+        scores = focused(self.at(middle), mode=self.pilot[1])
+
+        def fit_at(theta: Array, sites: Array | None) -> AtTheta:
+            value, gradient, precision = scores.prior
+            new, old, precision = theta[penalty.owners], middle[penalty.owners], precision.copy()
+            precision[penalty.places, penalty.places] += np.exp(-2 * new) - np.exp(-2 * old)
+            prior = Expansion(value + sum(old - new), gradient, precision)
+            return EPAtTheta(replace(scores, prior=prior), sites, _TOLERANCE)
+
+        return Conditional(SmoothHyperparameters(self.coordinates), fit_at)
+
+    def by_laplace(self, quadrature: bool) -> Conditional:
+        summary = self.coordinates.summary
+        if self.has_groups:
+            return self._beside(self.at(summary.theta).by_laplace(quadrature))
+
+        def fit_at(theta: Array, start: Array | None) -> AtTheta:
+            start = summary.frame.centre if start is None else start
+            mode = find_mode(self.at(theta), start, _TOLERANCE)
+            q, log_evidence = gaussian_at(mode, self.base.names)
+            return AtTheta(NodeFit(log_evidence, q.centre, q.root, mode.converged, q.centre))
+
+        return Conditional(SmoothHyperparameters(self.coordinates), fit_at)
+
+    def _beside(self, groups: Conditional) -> Conditional:
+        """θ is the groups', and then the smooths', which set the prior of the groups' model."""
+
+        def fit_at(theta: Array, state: Array | None) -> AtTheta:
+            of_groups, own = np.split(theta, [-self.penalty.size])
+            return groups.fit_at(of_groups, state, model=self.at(own).mixed)
+
+        hyper = JointHyperparameters(groups.hyper, SmoothHyperparameters(self.coordinates))
+        return groups._replace(hyper=hyper, fit_at=fit_at)
+
+    def maximum(self) -> Fit:
+        return restricted_maximum(self.base, self.coordinates)
+
+    def least_certain(self, ep: Any) -> Array:
+        if self.has_groups:
+            return self.base.least_certain(ep)
+        X = ep.scores.model.rows.X
+        low, high = self.base.predictor(ep.ep.q.posterior).interval(X, 0.95)
+        return X[np.argsort((high - low).max(axis=1), kind="stable")[-_PROBED_ROWS:]]
+
+    # For the samplers.
 
     def own_coordinates(self, whiten: bool) -> SmoothCoordinates:
         own, theta = self.coordinates, self.coordinates.summary.theta
@@ -140,9 +184,6 @@ class Smoothed(Description):
 
     def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
         return self.base.log_likelihood_by_row(points[:, : -self.penalty.size])
-
-    def ladder(self) -> Ladder:
-        return ladder(self)
 
     def predictor(self, posterior: Posterior) -> LatentPredictor:
         if isinstance(posterior, WeightedPosterior):
