@@ -2,11 +2,13 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 _PACKAGE = str(Path(__file__).parents[1])
 
@@ -17,6 +19,18 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     if len(shown) > most:
         return f"{', '.join(shown[:most])} and {len(shown) - most} more"
     return ", ".join(shown)
+
+
+def chosen(setting: str, value: object, options: Mapping[str, Any]) -> Any:
+    """What a setting's word stands for."""
+    if not (isinstance(value, str) and value in options):
+        raise ValueError(f"There is no {setting}={value!r}. Choose from {listing(options)}.")
+    return options[value]
+
+
+def check_flag(setting: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{setting} must be True or False, not {value!r}.")
 
 
 _row_labels: ContextVar[Any] = ContextVar("row labels", default=None)

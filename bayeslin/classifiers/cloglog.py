@@ -1,10 +1,11 @@
 """Complementary log-log regression."""
 
-from bayeslin.classifiers.regression import BinaryRegression
+from bayeslin.classifiers.regression_base import RegressionClassifier
+from bayeslin.data.training import Training
 from bayeslin.likelihoods.cloglog import Cloglog
 
 
-class CloglogRegression(BinaryRegression):
+class CloglogRegression(RegressionClassifier):
     """Bayesian regression for two classes with the link p = 1 − exp(−exp(wᵀφ)).
 
     It suits a second class that means "at least one event", where events come at the rate
@@ -48,8 +49,8 @@ class CloglogRegression(BinaryRegression):
     edf_ : Series
         Each smooth's effective degrees of freedom. Only for a formula with a term such as `s(x)`.
     group_effects_ : DataFrame
-        The `mean` and `sd` of each group's effects, by (factor, level, term). Only for a formula
-        with group terms.
+        Each group's effects by (factor, level, term), as `mean`, `sd`, `lower` and `upper`. Only
+        for a formula with group terms.
     log_evidence_ : float
         ln p(y | X), as the inference approximates it. Not under "mle", "map" or "nuts".
     bic_ : float
@@ -79,4 +80,7 @@ class CloglogRegression(BinaryRegression):
     [[-0.23]]
     """
 
-    _link = Cloglog()
+    _is_binary = True
+
+    def _likelihood(self, training: Training) -> Cloglog:
+        return Cloglog()

@@ -3,25 +3,22 @@
 from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Integral
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.gaussian_process.kernels import RBF, CompoundKernel, ConstantKernel, Kernel
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.formatting import Note
-from bayeslin._util.messages import listing, warn
+from bayeslin._util.messages import check_flag, chosen, warn
 from bayeslin._util.threads import threads_of_blas
 from bayeslin.classifiers.internals import FitState, Specification
-from bayeslin.classifiers.reporting import ReportsAverages
+from bayeslin.classifiers.latent import LINKS, LatentClassifier
 from bayeslin.data.columns import Accepts, Columns, TableLike
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
-from bayeslin.data.sample import Sample, needing_training_data
 from bayeslin.data.training import Training
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Fit, Method
@@ -31,7 +28,6 @@ from bayeslin.inference.laplace import Laplace
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.tree import Contents, refuse_too_many_rows
-from bayeslin.inference.twin import twin_of
 from bayeslin.latent import tree
 from bayeslin.latent.hyper.inducing_checks import note_on_missed_detail, note_on_too_few_points
 from bayeslin.latent.hyper.kernel_search import with_best_kernel
@@ -47,12 +43,7 @@ from bayeslin.latent.terms.kernel.basis import (
 )
 from bayeslin.latent.terms.kernel.term import KernelTerm
 from bayeslin.latent.terms.kernel.tree import variables
-from bayeslin.likelihoods.binary import BinaryLikelihood
-from bayeslin.likelihoods.cloglog import Cloglog
-from bayeslin.likelihoods.logistic import Logistic
-from bayeslin.likelihoods.probit import Probit
 
-LIKELIHOODS = {"logistic": Logistic(), "probit": Probit(), "cloglog": Cloglog()}
 # Time grows with the cube of the points that carry the process, and memory with their square.
 MAX_POINTS = 5000
 # Rows times inducing points: 4 GB of features.
@@ -61,7 +52,7 @@ MAX_CELLS = 5 * 10**8
 _THREADED_POINTS = 1000
 
 
-class GaussianProcessClassifier(ReportsAverages):
+class GaussianProcessClassifier(LatentClassifier):
     """Two-class classification whose score f(x) has a Gaussian process prior.
 
     Parameters
@@ -124,9 +115,9 @@ class GaussianProcessClassifier(ReportsAverages):
     """
 
     _accepts = Accepts(categories=True)
-    _models_one_class = True
+    _is_binary = True
     _methods = (ExpectationPropagation, SkewEP, Laplace, Importance, NUTS, Auto)
-    _predictor: LatentPredictor
+    _predictor: Any
 
     def __init__(
         self,
@@ -169,21 +160,17 @@ class GaussianProcessClassifier(ReportsAverages):
     def kernel_(self) -> Kernel:
         """The kernel of the fit, on the standardised columns if `standardize` is set."""
         check_is_fitted(self)
-        return self._term.basis.kernel
-
-    @property
-    def _term(self) -> KernelTerm:
-        return cast(KernelTerm, self._predictor.term)
+        return self._predictor.term.basis.kernel
 
     def _describe(self, training: Training) -> GaussianProcess:
         self._check_settings()
-        self._check_size(training)
-        rows = training.rows.whole()
+        self._check_classes(training)
+        self._check_size(len(training.rows))
+        link, rows = chosen("link", self.link, LINKS), training.rows.whole()
         design = self._design(training.columns, rows)
         inputs = kernel_inputs(design, rows.X)
-        intercept_sd = INTERCEPT_SD / LIKELIHOODS[self.link].logits_per_unit
         default = ConstantKernel() * RBF(np.sqrt(max(inputs.shape[1], 1)))
-        default += ConstantKernel(intercept_sd**2, "fixed")
+        default += ConstantKernel((INTERCEPT_SD / link.logits_per_unit) ** 2, "fixed")
         kernel = default if self.kernel is None else clone(self.kernel)
         _check_kernel(kernel, inputs.shape[1])
         if not self.inducing and (rows.weights != 1).any() and has_white_noise(kernel, inputs):
@@ -195,7 +182,7 @@ class GaussianProcessClassifier(ReportsAverages):
         points = inducing_points(inputs, rows.weights, self.inducing) if self.inducing else None
         basis, positions = KernelBasis.of(kernel, inputs, points), np.asarray(training.positions)
         term = KernelTerm(design, basis, inputs, positions)
-        model = GaussianProcess.of(term, LIKELIHOODS[self.link], training.classes, rows)
+        model = GaussianProcess.of(term, link, training.classes, rows)
         if not (self.optimize and kernel.n_dims):
             return model
         with threads_of_blas() if model.size < _THREADED_POINTS else nullcontext():
@@ -219,11 +206,8 @@ class GaussianProcessClassifier(ReportsAverages):
                 "kernel must be one of sklearn.gaussian_process.kernels, such as RBF(), "
                 f"not {self.kernel!r}."
             )
-        if not (isinstance(self.link, str) and self.link in LIKELIHOODS):
-            raise ValueError(f"There is no link={self.link!r}. Choose from {listing(LIKELIHOODS)}.")
-        for name, value in (("optimize", self.optimize), ("standardize", self.standardize)):
-            if not isinstance(value, bool | np.bool_):
-                raise ValueError(f"{name} must be True or False, not {value!r}.")
+        check_flag("optimize", self.optimize)
+        check_flag("standardize", self.standardize)
         is_count = isinstance(self.inducing, Integral) and not isinstance(self.inducing, bool)
         if self.inducing is not None and not (is_count and 1 <= self.inducing <= MAX_POINTS):
             raise ValueError(
@@ -231,13 +215,7 @@ class GaussianProcessClassifier(ReportsAverages):
                 f"not {self.inducing!r}."
             )
 
-    def _check_size(self, training: Training) -> None:
-        rows, classes = len(training.rows), len(training.classes)
-        if classes > 2:
-            raise ValueError(
-                "Only binary classification is supported by GaussianProcessClassifier, and y has "
-                f"{classes} classes. Use OneVsRest(GaussianProcessClassifier())."
-            )
+    def _check_size(self, rows: int) -> None:
         if self.inducing is None and rows > MAX_POINTS:
             raise ValueError(
                 f"An exact Gaussian process takes at most {MAX_POINTS:,} rows, and X has {rows:,}. "
@@ -251,10 +229,8 @@ class GaussianProcessClassifier(ReportsAverages):
 
     def _keep(self, method: Method, description: GaussianProcess, fit: Fit) -> None:
         super()._keep(method, description, fit)
-        self._labels, self._weights = (
-            description.rows.labels.copy(),
-            description.rows.weights.copy(),
-        )
+        rows = description.rows
+        self._labels, self._weights = rows.labels.copy(), rows.weights.copy()
         self._kernel_chosen_by = description.chosen_by
         for note in self._notes_on_basis(description, fit.posterior.mean):
             warn(note.text)
@@ -274,24 +250,13 @@ class GaussianProcessClassifier(ReportsAverages):
         model = super().__bayeslin_model__()
         return model._replace(shared_settings=_fixing_the_kernel, cautions=self._cautions)
 
-    def __bayeslin_fit__(self) -> FitState:
-        state = super().__bayeslin_fit__()
-        return state._replace(model_on=self._model_on, difference=self._difference)
-
     def _model_on(self, rows: Rows) -> GaussianProcess:
-        likelihood, chosen_by = (
-            cast(BinaryLikelihood, self._predictor.likelihood),
-            self._kernel_chosen_by,
-        )
-        return GaussianProcess.of(self._term, likelihood, self.classes_, rows, chosen_by=chosen_by)
+        fit, chosen_by = self._predictor, self._kernel_chosen_by
+        return GaussianProcess.of(fit.term, fit.likelihood, fit.classes, rows, chosen_by=chosen_by)
 
     def _difference(self, model: GaussianProcess) -> str | None:
         for what, given, fitted in (
-            (
-                "columns",
-                kernel_inputs(self._term.design, model.source.whole().X),
-                self._term.inputs,
-            ),
+            ("columns", kernel_inputs(model.term.design, model.source.whole().X), model.inputs),
             ("labels", model.rows.labels, self._labels),
             ("weights", model.rows.weights, self._weights),
         ):
@@ -299,27 +264,11 @@ class GaussianProcessClassifier(ReportsAverages):
                 return f"their {what} are not the fit's, row for row"
         return None
 
-    def _tree(
-        self, X: TableLike | None, y: ArrayLike | None, sample_weight: ArrayLike | None
-    ) -> Contents:
-        refuse_too_many_rows(len(self._term.inputs), self._predictor.weights)
-        data = None
-        if X is not None:
-            with needing_training_data("to_arviz"):
-                sample = Sample.read(X, y, sample_weight)
-                rows = Rows(self._read(sample.X), sample.codes(self.classes_), sample.weights)
-                if found := self._difference(model := self._model_on(rows)):
-                    raise ValueError(f"These differ: {found}.")
-            data = model, self._term.positions
-        return tree.contents(self._predictor, variables, self.random_state, data)
-
-    def _fitted_twin(self, description: GaussianProcess) -> object:
-        return twin_of(description).model(description)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+    def _tree_on(self, data: tuple[GaussianProcess, Array] | None) -> Contents:
+        fit = self._predictor
+        refuse_too_many_rows(len(fit.term.inputs), fit.weights)
+        data = data and (data[0], fit.term.positions)
+        return tree.contents(fit, variables, self.random_state, data)
 
 
 def _check_kernel(kernel: Kernel, columns: int) -> None:

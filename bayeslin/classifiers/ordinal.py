@@ -12,20 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.captioned import captioned
-from bayeslin._util.messages import listing
-from bayeslin.classifiers.regression import METHODS_FOR_ANY_LINK
+from bayeslin._util.messages import chosen, listing
+from bayeslin.classifiers.latent import LINKS
 from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.data.columns import TableLike
 from bayeslin.data.training import Training, declared_order, sorted_classes
-from bayeslin.latent.ordinal.groups import OrdinalGroups
-from bayeslin.latent.ordinal.model import Ordinal
 from bayeslin.latent.terms.priors import GaussianPrior, StudentTPrior
-from bayeslin.likelihoods.cloglog import Cloglog
 from bayeslin.likelihoods.cumulative import Cumulative
-from bayeslin.likelihoods.logistic import Logistic
-from bayeslin.likelihoods.probit import Probit
 
-_LINKS = {"logistic": Logistic(), "probit": Probit(), "cloglog": Cloglog()}
 # A row's curvature is a matrix of cuts by cuts.
 MAX_LEVELS = 100
 
@@ -95,8 +89,6 @@ class OrdinalRegression(RegressionClassifier):
     """
 
     fit_intercept = True
-    _methods = METHODS_FOR_ANY_LINK
-    _regression, _grouped = Ordinal, OrdinalGroups
     _takes_order = True
     _models_one_class = _fits_dask = _learns_in_batches = False
 
@@ -133,22 +125,15 @@ class OrdinalRegression(RegressionClassifier):
             training, classes=classes, rows=replace(training.rows, labels=labels), ranks=ranks
         )
 
-    def _likelihood_for(self, training: Training, gaussian_prior: bool) -> Cumulative:
-        if not (isinstance(self.link, str) and self.link in _LINKS):
-            raise ValueError(f"There is no link={self.link!r}. Choose from {listing(_LINKS)}.")
+    def _likelihood(self, training: Training) -> Cumulative:
+        link = chosen("link", self.link, LINKS)
         if isinstance(self.prior, StudentTPrior):
             raise ValueError("OrdinalRegression needs a Gaussian prior, not a StudentTPrior.")
         if (formula := training.columns.formula) and not formula.intercept:
             raise ValueError("The cut points are the intercepts, so the formula cannot drop them.")
         if training.columns.groups and self.link != "logistic":
             raise ValueError(f"Group terms need link='logistic', not {self.link!r}.")
-        return Cumulative(_LINKS[self.link], training.ranks)
-
-    def _likelihood(self, classes: int, gaussian_prior: bool) -> Cumulative:
-        return self._predictor.likelihood
-
-    def _works_in_span(self, training: Training, terms: int) -> bool:
-        return False
+        return Cumulative(link, training.ranks)
 
     @property
     def order_(self) -> Array:

@@ -37,25 +37,6 @@ class ProbabilisticClassifier(Classifier):
     """A classifier with a likelihood, and so with a posterior and probabilities.
 
     A subclass names its `_methods` and turns training data into a description.
-
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    posterior_ : Posterior
-        The posterior over the parameters, in the user's units.
-    coef_, intercept_ : ndarray
-        The plug-in scores' slopes and offsets, where the boundary is linear.
-    log_evidence_ : float
-        The log marginal likelihood, where the inference method gives one.
-    converged_ : bool
-        Whether the method converged or, for NUTS, whether its chains pass their diagnostics.
-    n_iter_ : int
-        The method's iterations or, for NUTS, the draws in each chain.
-    n_features_in_ : int
-        The number of columns in X.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if X had any.
     """
 
     _methods: ClassVar[tuple[type[Method], ...]]
@@ -180,7 +161,7 @@ class ProbabilisticClassifier(Classifier):
             # p(all rows) = p(earlier rows) p(these | earlier rows).
             total = self.log_evidence_ + cast(float, fit.log_evidence)
             fit = replace(fit, log_evidence=total, converged=fit.converged and self.converged_)
-        self._keep(method, description, fit)
+        (self._keep_batch if fitted else self._keep)(method, description, fit)
         self._note_weights(y, sample_weight, continued=bool(fitted))
         self._remember(batch)
         return self
@@ -197,6 +178,9 @@ class ProbabilisticClassifier(Classifier):
     def _continued(self, batch: Training) -> Description:
         """The fitted model on these rows alone, with its posterior as the prior."""
         raise NotImplementedError
+
+    def _keep_batch(self, method: Method, batch: Any, fit: Fit) -> None:
+        self._keep(method, batch, fit)
 
     def _note_weights(self, y: object, sample_weight: ArrayLike | None, continued: bool) -> None:
         """For a classifier that needs to know how its rows were weighted."""
@@ -620,7 +604,7 @@ class ProbabilisticClassifier(Classifier):
 
     def _fitted_twin(self, description: Any) -> Any:
         """The twin on new rows, with its variables on the scales that this fit's tree has."""
-        raise NotImplementedError
+        return twin_of(description).model(description)
 
     def __bayeslin_model__(self) -> Specification:
         return Specification(self._offered, self._read_training, self._describe, self._prior_scales)

@@ -1,33 +1,12 @@
 """Logistic, softmax and probit regression (§4.3, §4.5)."""
 
-from typing import ClassVar
-
-from sklearn.utils import Tags
-
-from bayeslin.classifiers.regression_base import RegressionClassifier
-from bayeslin.inference.auto import Auto
-from bayeslin.inference.ep import ExpectationPropagation
-from bayeslin.inference.importance import Importance
-from bayeslin.inference.laplace import Laplace
-from bayeslin.inference.nuts import NUTS
-from bayeslin.inference.skew_ep import SkewEP
+from bayeslin.classifiers.regression_base import RegressionClassifier, methods_with
+from bayeslin.data.training import Training
 from bayeslin.inference.variational import Variational
-from bayeslin.latent.point_estimates import MaximumLikelihood, MaximumPosterior
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
 from bayeslin.likelihoods.softmax import Softmax
-
-METHODS_FOR_ANY_LINK = (
-    Laplace,
-    SkewEP,
-    ExpectationPropagation,
-    MaximumLikelihood,
-    MaximumPosterior,
-    Importance,
-    NUTS,
-    Auto,
-)
 
 
 class LogisticRegression(RegressionClassifier):
@@ -81,8 +60,8 @@ class LogisticRegression(RegressionClassifier):
     edf_ : Series
         Each smooth's effective degrees of freedom. Only for a formula with a term such as `s(x)`.
     group_effects_ : DataFrame
-        The `mean` and `sd` of each group's effects, by (factor, level, term). Only for a formula
-        with group terms.
+        Each group's effects by (factor, level, term), as `mean`, `sd`, `lower` and `upper`. Only
+        for a formula with group terms.
     log_evidence_ : float
         ln p(y | X), as the inference approximates it. Not under "mle", "map" or "nuts".
     bic_ : float
@@ -119,44 +98,14 @@ class LogisticRegression(RegressionClassifier):
     'skew_ep'
     """
 
-    _methods = (
-        Laplace,
-        SkewEP,
-        ExpectationPropagation,
-        Variational,
-        MaximumLikelihood,
-        MaximumPosterior,
-        Importance,
-        NUTS,
-        Auto,
-    )
+    # The variational bound holds for this link alone.
+    _methods = methods_with(Variational)
 
-    def _likelihood(self, classes: int, gaussian_prior: bool) -> Likelihood:
-        return Logistic() if classes == 2 else Softmax(classes, all_scores=not gaussian_prior)
+    def _likelihood(self, training: Training) -> Likelihood:
+        return Logistic() if len(training.classes) == 2 else Softmax(len(training.classes))
 
 
-class BinaryRegression(RegressionClassifier):
-    """Regression for two classes only, under the likelihood `_link`."""
-
-    _link: ClassVar[Likelihood]
-    _methods = METHODS_FOR_ANY_LINK
-
-    def _likelihood(self, classes: int, gaussian_prior: bool) -> Likelihood:
-        if classes > 2:
-            name = type(self).__name__
-            raise ValueError(
-                f"Only binary classification is supported by {name}, and y has {classes} "
-                f"classes. Use OneVsRest({name}()), or LogisticRegression for softmax."
-            )
-        return self._link
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
-
-class ProbitRegression(BinaryRegression):
+class ProbitRegression(RegressionClassifier):
     """Bayesian probit regression for two classes.
 
     Parameters
@@ -199,8 +148,8 @@ class ProbitRegression(BinaryRegression):
     edf_ : Series
         Each smooth's effective degrees of freedom. Only for a formula with a term such as `s(x)`.
     group_effects_ : DataFrame
-        The `mean` and `sd` of each group's effects, by (factor, level, term). Only for a formula
-        with group terms.
+        Each group's effects by (factor, level, term), as `mean`, `sd`, `lower` and `upper`. Only
+        for a formula with group terms.
     log_evidence_ : float
         ln p(y | X), as the inference approximates it. Not under "mle", "map" or "nuts".
     bic_ : float
@@ -237,4 +186,7 @@ class ProbitRegression(BinaryRegression):
     'skew_ep'
     """
 
-    _link = Probit()
+    _is_binary = True
+
+    def _likelihood(self, training: Training) -> Probit:
+        return Probit()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from numbers import Integral
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,8 @@ from scipy.special import logit
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.captioned import captioned
-from bayeslin._util.messages import listing
+from bayeslin._util.formatting import capital
+from bayeslin._util.messages import chosen
 from bayeslin.classifiers.averaging import By, Reader, Weights, by_stratum, weights_for
 from bayeslin.classifiers.internals import FitState, fit_state
 from bayeslin.classifiers.outcomes import has_counts
@@ -21,7 +22,6 @@ from bayeslin.data.matrices import is_dask
 from bayeslin.inference.effects.averages import Strata, mean_probabilities
 from bayeslin.inference.effects.draws import DRAWS, LOG, LOGIT, PLAIN, Draws
 from bayeslin.inference.effects.marginal import Effects, changes, effect_index
-from bayeslin.inference.effects.odds import has_odds_ratios, odds_ratios
 from bayeslin.inference.posterior import check_prob
 from bayeslin.inference.tree import MAX_CELLS
 
@@ -188,8 +188,7 @@ class ReportsAverages(ProbabilisticClassifier):
         [3.3]
         """
         check_prob(prob)
-        if not (isinstance(scale, str) and scale in _CONTRASTS):
-            raise ValueError(f"There is no scale={scale!r}. Choose from {listing(_CONTRASTS)}.")
+        between = chosen("scale", scale, _CONTRASTS)
         reader, sides = Reader.of(self, X, groups), {"these": these, "those": those}
         for name, side in sides.items():
             if not isinstance(side, Mapping):
@@ -198,12 +197,10 @@ class ReportsAverages(ProbabilisticClassifier):
 
         def summary(strata: Strata) -> Array:
             both = mean_probabilities(draws, strata, *values).clip(1e-150, 1 - 1e-16)
-            found = _CONTRASTS[scale](both[:, :, 0], both[:, :, 1])
+            found = between(both[:, :, 0], both[:, :, 1])
             return draws.summary(found, prob, PLAIN if scale == "difference" else LOG)
 
-        words = (
-            f"{scale.replace('_', ' ').capitalize()}: {_worded(these)} against {_worded(those)}."
-        )
+        words = f"{capital(scale.replace('_', ' '))}: {_worded(these)} against {_worded(those)}."
         return captioned(self._averaged(X, by, weights, self._by_class, summary), words)
 
     def effects(
@@ -285,73 +282,6 @@ class ReportsAverages(ProbabilisticClassifier):
 
     def __bayeslin_fit__(self) -> FitState:
         return super().__bayeslin_fit__()._replace(unequal_weights=self._common_weight is None)
-
-
-class ReportsEffects(ReportsAverages):
-    """A regression also has coefficients."""
-
-    def summary(self) -> pd.DataFrame:
-        table, curves = super().summary(), ""
-        if smooths := (model := cast(Any, fit_state(self).predictor)).smooths:
-            table = table.drop(model.design.smooth_names)
-            table["edf"] = pd.Series(smooths.edf, smooths.names)
-            if fit_state(self).method.is_point:
-                table.loc[smooths.names, table.columns[1:-1]] = np.nan
-            zeros = [f"{s.label} is 0 at {s.baseline:.4g}" for s, _ in self._columns.smooths]
-            curves = f"A smooth with an edf of 1 is a straight line. {', '.join(zeros)}."
-        centred = (
-            "Each class's weights are centred: they sum to zero over the classes. odds_ratios has "
-            f"them against {listing(self.classes_[:1])}."
-        )
-        prior = "The prior is {prior!r}, with a scale of {prior_scale:.3g}."
-        has_prior = "prior" in table.attrs and fit_state(self).method.uses_prior
-        return captioned(
-            table,
-            centred if len(self._predictor.likelihood.contrasts) > 1 else "",
-            self._baselines(),
-            curves,
-            prior.format(**table.attrs) if has_prior else "",
-        )
-
-    def odds_ratios(
-        self, prob: float = 0.95, *, per: Mapping[str, float] | None = None
-    ) -> pd.DataFrame:
-        """The factor by which one more unit of each feature multiplies the odds.
-
-        Parameters
-        ----------
-        prob : float, default=0.95
-            The posterior probability that each interval holds.
-        per : dict, default=None
-            Other numbers of units, by coefficient: `{"age": 10}` gives the ratio for ten years.
-
-        Returns
-        -------
-        DataFrame
-            By parameter, the `median`, the interval's `lower` and `upper` ends, and
-            `prob_above_one`. The intercept's row is the odds where every feature is 0. Past two
-            classes, the odds are of each class against the first.
-
-        Examples
-        --------
-        >>> import bayeslin as bl
-        >>> X, y = bl.datasets.load("challenger")
-        >>> ratios = bl.LogisticRegression().fit(X, y).odds_ratios()
-        >>> ratios.loc["temperature"].round(2).tolist()
-        [0.78, 0.61, 0.93, 0.0]
-        """
-        check_prob(prob)
-        model: Any = fit_state(self).predictor
-        if not has_odds_ratios(model):
-            raise ValueError(
-                f"The coefficients of this {type(self).__name__} are not log odds. Use effects, "
-                "or the logistic link, as in LogisticRegression."
-            )
-        table = odds_ratios(model, prob, per)
-        units = [f"{name} is per {count:g} units." for name, count in (per or {}).items()]
-        labels = [*map(repr, self.classes_.tolist())]
-        odds = f"The odds of {model.likelihood.odds_in_words(labels)}."
-        return captioned(table, odds, self._baselines(), " ".join(units))
 
 
 def _worded(settings: Mapping[Any, Any]) -> str:

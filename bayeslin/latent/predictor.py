@@ -74,6 +74,12 @@ class LatentPredictor(Predictor):
         """How far working weights, along the last axis, move the parameters of `posterior`."""
         return self._report(self.term, weights)
 
+    def estimated_shift(self, offset: Array | None) -> Array | None:
+        """Each mean less the true one, in sds, where that is known. `offset` is the `Fit`'s."""
+        if offset is None:
+            return None
+        return -self.to_user_units(self.weights.root @ offset) / self.posterior.sd
+
     def boundary(self) -> tuple[Array, Array] | None:
         term, mean = self._mean_in_full
         return term.boundary(self._by_class(mean))

@@ -2,7 +2,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from bayeslin.classifiers.regression_base import RegressionClassifier
+from bayeslin.latent import assembly
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def in_full_space(monkeypatch):
     @contextmanager
     def context():
         with monkeypatch.context() as patch:
-            patch.setattr(RegressionClassifier, "_works_in_span", lambda *_: False)
+            patch.setattr(assembly, "_may_use_span", lambda *_: False)
             yield
 
     return context

@@ -138,6 +138,13 @@ def test_a_rare_level_without_events_is_warned_of_with_the_remedy(rows):
     bl.LogisticRegression(inference="laplace").fit(*rare_level(rows))
 
 
+def test_a_softmax_fit_is_warned_of_by_parameter_and_not_as_a_wide_one():
+    X, y = rare_level(1000)
+    y = np.where(y, 1 + np.arange(1000) % 2, 0)
+    with pytest.warns(LaplaceShiftWarning, match=r"level\[rare\]' is an estimated"):
+        bl.LogisticRegression(prior=bl.GaussianPrior(0, 9, True), inference="laplace").fit(X, y)
+
+
 @pytest.mark.parametrize(("name", "true_worst"), [("wdbc", 0.79), ("challenger", 0.39)])
 def test_real_data_are_silent_and_near_the_sampled_shift(name, true_worst):
     fit = bl.LogisticRegression(inference="laplace").fit(*bl.datasets.load(name))

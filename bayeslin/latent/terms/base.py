@@ -53,6 +53,13 @@ class Term(Stored, ABC):
     # Whether a row's scores all have the same remainder, or each its own.
     shares_remainder: ClassVar[bool] = False
     note_on_parameters: ClassVar[str | None] = None
+    # What follows "The Laplace fit of", in the warning that a parameter is far off.
+    on_shift: ClassVar[str] = (
+        "{name!r} is an estimated {sds:.1f} sds from the posterior's mean, so its probabilities "
+        "and intervals may be far off. The posterior is skewed, as when a level holds only one "
+        "class, the classes are nearly separable, or there are few rows for each weight. Use "
+        "inference='auto', or a narrower prior."
+    )
 
     if TYPE_CHECKING:
         # Not defined at run time, so that a subclass may make it a field.
@@ -90,6 +97,11 @@ class Term(Stored, ABC):
         """Standard normal, for a `shape` that ends in scores and draws."""
         found = normal_quantiles(shape)
         return np.broadcast_to(found[..., :1, :], shape) if self.shares_remainder else found
+
+    @property
+    def hyperparameters(self) -> int:
+        """How many of the reported parameters are θ."""
+        return 0
 
     @property
     def cells_per_row(self) -> int:

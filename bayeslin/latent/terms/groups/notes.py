@@ -7,12 +7,9 @@ import numpy as np
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
-from bayeslin._util.messages import warn
 from bayeslin.data.rows import Rows
-from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.predictor import Estimates, ModelExhibit
-from bayeslin.latent.laplace_shift import LARGE_SHIFT
 from bayeslin.latent.terms.groups.covariance import GroupCovariance
 from bayeslin.latent.terms.groups.factors import Factor
 
@@ -27,16 +24,10 @@ ON_PARAMETERS = (
     "means and sds as they are, but every shift and ratio is measured on the log of an sd and on "
     "Fisher's z of a correlation."
 )
-
-
-def warn_if_laplace_is_off(shift: Array | None, names: Array) -> None:
-    if shift is not None and (worst := abs(shift).max()) > LARGE_SHIFT:
-        warn(
-            f"The Laplace fit of {names[abs(shift).argmax()]!r} is an estimated {worst:.1f} sds "
-            "from the posterior's mean. Laplace's method is biased where groups have few binary "
-            "rows or only one outcome. Use inference='quadrature'. See estimated_shift_.",
-            LaplaceShiftWarning,
-        )
+ON_SHIFT = (
+    "{name!r} is an estimated {sds:.1f} sds from the posterior's mean. Laplace's method is biased "
+    "where groups have few binary rows or only one outcome. Use inference='quadrature'."
+)
 
 
 def on_groups(factors: Sequence[Factor], rows: Rows) -> Iterator[Note]:

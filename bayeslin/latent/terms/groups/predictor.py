@@ -106,8 +106,7 @@ class GroupedPredictor(LatentPredictor):
         is_correlation = self.covariance.term_count <= place < self.covariance.size
         return "Fisher's z of " if is_correlation else "log "
 
-    def estimated_shift(self) -> Array | None:
-        """How far each parameter's mean is from the true one, in sds, where that is known."""
+    def estimated_shift(self, offset: Array | None = None) -> Array | None:
         if not isinstance(self.weights, MixturePosterior) or self.weights.error is None:
             return None
         sd = np.append(self._split(self.compared.sd)[0], self._split(self.weights.sd)[1])

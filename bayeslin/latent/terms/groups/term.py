@@ -44,6 +44,11 @@ class FixedAndGroups(Term):
     covariance: GroupCovariance
 
     note_on_parameters = notes.ON_PARAMETERS
+    on_shift = notes.ON_SHIFT
+
+    @property
+    def hyperparameters(self) -> int:
+        return self.covariance.size
 
     @property
     def fixed(self) -> Term:

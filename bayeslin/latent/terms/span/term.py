@@ -24,6 +24,12 @@ from bayeslin.likelihoods.base import Likelihood
 class SpanTerm(Term):
     span: Span
 
+    on_shift = (
+        "more weights than rows may be far off in its probabilities and intervals. The posterior "
+        "is too skewed for the fit to estimate its own error. Use inference='auto', or a narrower "
+        "prior."
+    )
+
     @property
     def design(self) -> Design:
         return self.span.design
