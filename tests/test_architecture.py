@@ -34,8 +34,13 @@ REACHES_UP = {
     ("comparison/results.py", "report"),
     ("comparison/sweep.py", "report"),
 }
-# Numba has no public way to keep two processes' cached functions apart.
-READS_PRIVATE = {"inference": {"inference/library_internals.py: FunctionIdentity._unique_ids"}}
+# Numba has no public way to keep two processes' cached functions apart, or to call one from C.
+READS_PRIVATE = {
+    "inference": {
+        "inference/library_internals.py: FunctionIdentity._unique_ids",
+        "inference/library_internals.py: z._getvalue",
+    }
+}
 # A model and the steps that fit it name each other's types.
 MODELS = "latent", "inference"
 TREES = {

@@ -1,13 +1,11 @@
 """Fit one model several ways, and measure each against NUTS."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import Seed
 from bayeslin._util.messages import listing
@@ -26,7 +24,6 @@ from bayeslin.data.columns import TableLike
 from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.chains import diagnose, warn_if_untrusted
 from bayeslin.inference.evidence import true_log_evidence
-from bayeslin.inference.extension import extending_chains
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.pymc_model.reading import is_model
@@ -148,32 +145,28 @@ def compare(
 
     runs: tuple[NUTS, ...] = ()
     settings: NUTS | None = reference or NUTS()
-    with extending_chains():
-        while settings is not None:
-            runs += (settings,)
-            with warnings.catch_warnings():
-                # Only the last run's faults matter.
-                warnings.simplefilter("ignore", ConvergenceWarning)
-                sampled, seconds = experiment.fit(settings, seed)
-            state = fit_state(sampled)
-            chains = cast(SampledPosterior, state.predictor.posterior)
-            for label, own in states.items():
-                if absent := set(chains.names) - set(own.predictor.posterior.names):
-                    raise ValueError(
-                        f"{label!r} has no estimate of {listing(sorted(absent))}, on which no row "
-                        "bears, so it cannot be compared. Leave it out of methods."
-                    )
-            setup_seconds += state.setup_seconds
-            sampling = NutsSampling(
-                None, runs, reference is not None, diagnose(chains), setup_seconds, extends=True
-            )
-            fits[REFERENCE] = sampled
-            subject = EstimatorSubject(experiment.estimator, fits, training, test, words)
-            truth = recorder.record(REFERENCE, state, seconds)
-            result = Comparison(
-                subject, records, truth, sampling, limits, threshold, robust, seed, versions()
-            )
-            settings = None if reference else sampling.next_run(answer_is_open(result))
+    while settings is not None:
+        runs += (settings,)
+        sampled, seconds, gradients = experiment.sample(settings, seed)
+        state = fit_state(sampled)
+        chains = cast(SampledPosterior, state.predictor.posterior)
+        for label, own in states.items():
+            if absent := set(chains.names) - set(own.predictor.posterior.names):
+                raise ValueError(
+                    f"{label!r} has no estimate of {listing(sorted(absent))}, on which no row "
+                    "bears, so it cannot be compared. Leave it out of methods."
+                )
+        setup_seconds += state.setup_seconds
+        sampling = NutsSampling(None, runs, reference is not None, diagnose(chains), setup_seconds)
+        fits[REFERENCE] = sampled
+        subject = EstimatorSubject(experiment.estimator, fits, training, test, words)
+        truth = recorder.record(REFERENCE, state, seconds)
+        result = Comparison(
+            subject, records, truth, sampling, limits, threshold, robust, seed, versions()
+        )
+        if gradients and result.trusted and answer_is_open(result):
+            result = replace(result, reference=recorder.sharpened(truth, gradients))
+        settings = None if reference else sampling.next_run(answer_is_open(result))
     if not warn_if_untrusted(chains) or result.missed_a_mode:
         return result
     evidence = true_log_evidence(experiment.description, state.predictor.working_draws, seed)

@@ -4,7 +4,7 @@ import platform
 import time
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from numbers import Integral, Real
@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
 from bayeslin._util import formatting as fmt
@@ -27,11 +28,13 @@ from bayeslin.comparison.training_data import training_features, training_sample
 from bayeslin.data.columns import TableLike, as_given
 from bayeslin.data.sample import DROPPED, Sample
 from bayeslin.data.training import refuse_misaligned
+from bayeslin.inference.agreement.control_variates import sharper_interval, sharper_probabilities
 from bayeslin.inference.agreement.estimates import marginals, probabilities, quantiles
-from bayeslin.inference.base import Method
+from bayeslin.inference.base import Fit, Gradients, Method
 from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.inference.model import Description
-from bayeslin.inference.posterior import Posterior
+from bayeslin.inference.nuts import NUTS
+from bayeslin.inference.posterior import Posterior, SampledPosterior
 
 _PACKAGES = ("bayeslin", "numpy", "scipy", "pymc", "nutpie", "arviz-stats", "arviz-plots")
 
@@ -84,6 +87,25 @@ class Experiment:
         return cls(
             clone(estimator), transformers, features, training, test, values, description, words
         )
+
+    def sample(self, settings: NUTS, seed: int) -> tuple[BaseEstimator, float, Gradients | None]:
+        """As `fit`, with the gradients that an estimator does not keep."""
+        found: list[Fit] = []
+
+        class Watched(NUTS):
+            def fit(self, description: Description, random_state: Seed) -> Fit:
+                found.append(settings.fit(description, random_state))
+                return replace(found[-1], method=settings)
+
+            def as_argument(self) -> Method:
+                return self
+
+        with warnings.catch_warnings():
+            # Only the last run's faults matter.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            fitted, seconds = self.fit(Watched(), seed)
+        final_step(fitted).set_params(inference=settings.as_argument())
+        return fitted, seconds, found[-1].gradients
 
     def fit(self, method: Method, seed: int) -> tuple[BaseEstimator, float]:
         """A fitted copy of the estimator, and the seconds that it took beyond one-off setup."""
@@ -191,6 +213,14 @@ class Recorder:
             bic=fit.bic,
             seconds=seconds,
         )
+
+    def sharpened(self, record: Record, gradients: Gradients) -> Record:
+        """A record of chains, with less Monte Carlo error in its intervals and probabilities."""
+        interval, plain = record.interval, record.probabilities[record.predictive]
+        if isinstance(record.posterior, SampledPosterior):
+            interval = sharper_interval(interval, record.posterior, gradients)
+        found = sharper_probabilities(plain, record.predictor, self.rows, gradients)
+        return replace(record, measured_interval=interval, probabilities={record.predictive: found})
 
     def _quantities(self, fit: FitState) -> Posterior | None:
         def read(X: TableLike) -> Array:

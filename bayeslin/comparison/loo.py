@@ -14,7 +14,7 @@ from bayeslin._util.progress import reporting
 from bayeslin.classifiers.outcomes import with_labels
 from bayeslin.comparison.training_data import fitted_model
 from bayeslin.data.columns import TableLike
-from bayeslin.inference.chains import arviz_statistic, by_parameter
+from bayeslin.inference.chains import effective_size, for_each_parameter
 from bayeslin.inference.importance import adapted_proposal, affordable_draws, best_proposal, draw
 from bayeslin.inference.leave_one_out import RowScores, standard_error
 from bayeslin.inference.model import Description
@@ -172,7 +172,7 @@ def _doubted(scores: RowScores, weights: Array) -> Array:
 
 def _own_draws(chains: SampledPosterior, trusted: bool) -> _Draws:
     points = chains.pooled
-    ess = arviz_statistic("ess", by_parameter(chains), method="mean").mean()
+    ess = for_each_parameter(effective_size, chains.draws).mean()
     doubt = None if trusted else "the fit's chains failed their diagnostics"
     return _Draws(points, np.zeros(len(points)), float(ess / len(points)), doubt, False)
 

@@ -96,8 +96,8 @@ class NutsSampling(Sampling):
     explicit: bool
     diagnostics: Diagnostics
     setup_seconds: float
-    # Whether a run that only asked for more draws added them to the chains before it.
-    extends: bool = False
+    # The draws of each chain that were not timed, in a saved comparison that extended its chains.
+    untimed_draws: int = 0
 
     sampler = adjective = "NUTS"
     introduction = "The yardstick is NUTS, a slow but accurate sampler."
@@ -109,14 +109,6 @@ class NutsSampling(Sampling):
     @property
     def faults(self) -> list[str]:
         return faults(self.diagnostics)
-
-    @property
-    def kept_draws(self) -> int:
-        """The draws of each chain that the last run took over from the one before."""
-        if not self.extends or len(self.runs) == 1:
-            return 0
-        before, last = self.runs[-2:]
-        return before.draws if replace(before, draws=last.draws) == last else 0
 
     def next_run(self, in_doubt: bool) -> NUTS | None:
         """Settings that may settle what the last run left open, or None to stop."""
@@ -158,15 +150,13 @@ class NutsSampling(Sampling):
             )
         if not changes:
             return ""
-        counts = "extended the chains before it" if self.kept_draws else "counts"
-        return f" It was run {len(self.runs)} times: {fmt.joined(changes)}. The last run {counts}."
+        return f" It was run {len(self.runs)} times: {fmt.joined(changes)}. The last run counts."
 
     def settings(self) -> str:
         last = self.runs[-1]
-        extended = f", extended from {self.kept_draws:,} after tuning again" * bool(self.kept_draws)
         return (
             f"{Writer().write(last)}: {fmt.counted(last.chains, 'chain')} by {last.sampler}, each "
-            f"of {last.tuning_steps:,} tuning steps and {last.draws:,} draws{extended}"
+            f"of {last.tuning_steps:,} tuning steps and {last.draws:,} draws"
         )
 
     def longer(self, factor: float) -> NUTS | None:
@@ -199,7 +189,7 @@ class NutsSampling(Sampling):
         if seconds is None:
             return None
         first, last = self.runs[0], self.runs[-1]
-        timed_draws = last.draws - self.kept_draws
+        timed_draws = last.draws - self.untimed_draws
         share = (first.draws + last.tuning_steps) / (timed_draws + last.tuning_steps)
         return Cost(share * seconds, first.chains * first.draws, share < 1, self.setup_seconds)
 

@@ -28,8 +28,13 @@ from bayeslin.inference.agreement.estimates import (
 )
 from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.base import Fit, Method, NotApplicableError, choose_method
-from bayeslin.inference.chains import arviz_statistic, diagnose, faults, warn_if_untrusted
-from bayeslin.inference.extension import extending_chains
+from bayeslin.inference.chains import (
+    diagnose,
+    faults,
+    for_each_parameter,
+    mean_error,
+    warn_if_untrusted,
+)
 from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import DrawnPosterior, Posterior, SampledPosterior
@@ -180,24 +185,21 @@ def compare_model(
 
     runs: tuple[NUTS, ...] = ()
     settings: NUTS | None = nuts.suited(model, wanted)
-    with extending_chains():
-        while settings is not None:
-            runs, start = (*runs, settings), time.perf_counter()
-            fit = nuts.sample(model, settings, seed)
-            seconds, chains = time.perf_counter() - start, cast(SampledPosterior, fit.posterior)
-            study.setup_seconds += fit.setup_seconds
-            run = NutsSampling(
-                None, runs, bool(reference), diagnose(chains), study.setup_seconds, extends=True
-            )
-            result = study.against(settings, fit, seconds - fit.setup_seconds, run)
-            second = result.second_mode
-            # Longer chains will not cross where these never did.
-            is_hopeless = any(causes.separate_chains(chains)) or bool(
-                second and second.missed and second.visited in (0, 1)
-            )
-            settings = None if is_hopeless else run.next_run(answer_is_open(result))
-            if settings and run.faults:
-                study.needed_draws = settings.draws
+    while settings is not None:
+        runs, start = (*runs, settings), time.perf_counter()
+        fit = nuts.sample(model, settings, seed)
+        seconds, chains = time.perf_counter() - start, cast(SampledPosterior, fit.posterior)
+        study.setup_seconds += fit.setup_seconds
+        run = NutsSampling(None, runs, bool(reference), diagnose(chains), study.setup_seconds)
+        result = study.against(settings, fit, seconds - fit.setup_seconds, run)
+        second = result.second_mode
+        # Longer chains will not cross where these never did.
+        is_hopeless = any(causes.separate_chains(chains)) or bool(
+            second and second.missed and second.visited in (0, 1)
+        )
+        settings = None if is_hopeless else run.next_run(answer_is_open(result))
+        if settings and run.faults:
+            study.needed_draws = settings.draws
     warn_if_untrusted(chains)
     return result
 
@@ -416,10 +418,7 @@ def _averaged(draws: "Drawn", classes: int | None) -> Probabilities:
     """`draws` are of each row's probability of each of `classes` or, with none, of the second."""
     value, sd = draws.mean, draws.sd
     if isinstance(draws, SampledPosterior):
-        ess, varies = np.ones(len(sd)), sd > 1e-12
-        chains = np.moveaxis(draws.draws[..., varies] / sd[varies], -1, 0)
-        ess[varies] = arviz_statistic("ess", chains, method="mean") if varies.any() else 1.0
-        error = sd / np.sqrt(ess)
+        error = for_each_parameter(mean_error, draws.draws)
     else:
         error = sd / np.sqrt(len(draws.points))
     if classes is None:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import listing
@@ -16,6 +16,13 @@ Needs = TypeVar("Needs", contravariant=True)
 
 class NotApplicableError(ValueError):
     """A method has no answer for this model and these data, though another method may."""
+
+
+class Gradients(NamedTuple):
+    """Some of a sampler's coordinates z, and ∂ ln p/∂z. Both are (chain, draw, coordinate)."""
+
+    points: Array
+    slopes: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +40,8 @@ class Fit:
     choice: str | None = None
     # An estimate of the true mean less a Laplace fit's, as the z in `centre + root @ z`.
     offset: Array | None = None
+    # From NUTS, for the control variates of a comparison. No estimator keeps them.
+    gradients: Gradients | None = None
 
 
 class Method(Stored, ABC, Generic[Needs]):

@@ -1,14 +1,22 @@
-"""Markov chains as ArviZ sees them: its diagnostics, and whether they pass."""
+"""The diagnostics of Markov chains (Vehtari and others, 2021), and whether they pass.
+
+They are tested equal to ArviZ's, which takes one parameter at a time and so outlasts the sampling.
+An array of chains is (series, chain, draw).
+"""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy import fft
+from scipy.special import betaincinv, ndtri
+from scipy.stats import rankdata
 from sklearn.exceptions import ConvergenceWarning
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.messages import warn
 
 if TYPE_CHECKING:
@@ -19,7 +27,7 @@ MIN_ESS = 400
 # The share of transitions that may stop at the greatest tree depth without a warning.
 MAX_SATURATED = 0.01
 
-# Ranking long chains takes seconds, and a fit, its summary and its report all need the result.
+# A fit, its summary and its report all need the same table.
 _tables: WeakKeyDictionary[SampledPosterior, dict[str, Array]] = WeakKeyDictionary()
 
 
@@ -35,27 +43,92 @@ class Diagnostics(TypedDict):
     trusted: bool
 
 
-def arviz_statistic(name: str, chains: Array, **options: Any) -> Array:
-    """ArviZ's "rhat", "ess" or "mcse" of an array whose last two axes are chain and draw."""
-    from arviz_stats.base import array_stats
+def effective_size(chains: Array) -> Array:
+    """How many independent draws would give each series' mean as well."""
+    halves = _split(chains).astype(float)
+    count, length = halves[0].size, halves.shape[-1]
+    if length < 2:
+        return np.full(len(chains), np.nan)
+    ranges = np.ptp(halves, axis=(1, 2))
+    with np.errstate(all="ignore"):
+        halves /= ranges[:, None, None]
+        means, padded = halves.mean(axis=2), fft.next_fast_len(2 * length, real=True)
+        power = abs(fft.rfft(halves - means[..., None], padded)) ** 2
+        covariances = fft.irfft(power.mean(axis=1), padded)[:, :length] / length
+        variance = covariances[:, :1] + means.var(axis=1, ddof=1, keepdims=True)
+        correlations = 1 - (covariances[:, :1] * length / (length - 1) - covariances) / variance
+    correlations[:, 0] = 1
+    # Geyer's rule: add the lags in pairs, never rising, and stop at the first that is not positive.
+    lags = 2 * max((length - 1) // 2, 1)
+    even, odd = correlations[:, :lags:2], correlations[:, 1:lags:2]
+    pairs = even + odd
+    stop = np.argmax(np.column_stack([pairs[:, :-1] <= 0, np.ones(len(pairs))]), axis=1)[:, None]
+    total = np.sum(np.minimum.accumulate(pairs, axis=1), axis=1, where=np.arange(lags // 2) < stop)
+    last = np.take_along_axis(np.where(pairs >= 0, even, even.clip(min=0)), stop, axis=1)[:, 0]
+    time = np.maximum(2 * total - 1 + last, 1 / np.log10(count))
+    return np.where(ranges == 0, count, count / time)
 
-    return np.asarray(getattr(array_stats, name)(chains, chain_axis=-2, draw_axis=-1, **options))
+
+def mean_error(chains: Array) -> Array:
+    """The Monte Carlo standard error of each series' mean."""
+    return chains.std(axis=(1, 2), ddof=1) / np.sqrt(effective_size(chains))
 
 
-def by_parameter(posterior: SampledPosterior) -> Array:
-    """The draws as (parameter, chain, draw), each at unit scale.
-
-    ArviZ takes a chain whose range is under 1e-15 for a constant, whatever its units.
-    """
-    chains = np.moveaxis((posterior.draws - posterior.mean) / posterior.sd, -1, 0)
-    # ArviZ passes over each parameter's draws many times.
-    return np.ascontiguousarray(chains)
+def sd_error(chains: Array) -> Array:
+    deviations = chains - chains.mean(axis=(1, 2), keepdims=True)
+    sd = deviations.std(axis=(1, 2), keepdims=True)
+    # At unit scale, or the fourth powers could overflow.
+    return mean_error((deviations / np.where(sd > 0, sd, 1)) ** 2) * sd.ravel() / 2
 
 
-def standard_errors(posterior: SampledPosterior, *options: dict[str, Any]) -> Array:
-    """ArviZ's "mcse" of each parameter, under each of these sets of options."""
-    chains = by_parameter(posterior)
-    return np.array([arviz_statistic("mcse", chains, **own) for own in options]) * posterior.sd
+def quantile_error(chains: Array, level: float) -> Array:
+    """Half the distance between the draws whose ranks lie a standard error to either side."""
+    ess, ranked = _quantile_ess(chains, level), np.sort(chains.reshape(len(chains), -1))
+    shares = betaincinv(ess * level + 1, ess * (1 - level) + 1, [[0.1586553], [0.8413447]])
+    low, high = shares * ranked.shape[1] - 1
+    places = np.column_stack([np.floor(np.fmax(low, 0)), np.ceil(np.fmin(high, len(ranked.T) - 1))])
+    return np.diff(np.take_along_axis(ranked, places.astype(int), axis=1))[:, 0] / 2
+
+
+def for_each_parameter(statistic: Callable[[Array], Array], draws: Array) -> Array:
+    """A statistic of chains, for draws shaped (chain, draw, parameter), in bounded memory."""
+    blocks = row_slices(draws.shape[2], draws[..., 0].size)
+    found = [statistic(np.moveaxis(draws[..., some], 2, 0).copy()) for some in blocks]
+    return np.concatenate(found, axis=-1)
+
+
+def _split(chains: Array) -> Array:
+    """Each half counts as a chain, so that a drift shows as a disagreement."""
+    half = chains.shape[2] // 2
+    return np.concatenate([chains[..., :half], chains[..., chains.shape[2] - half :]], axis=1)
+
+
+def _quantile_ess(chains: Array, level: float) -> Array:
+    return effective_size(chains <= np.quantile(chains, level, axis=(1, 2), keepdims=True))
+
+
+def _normal_scores(chains: Array) -> Array:
+    ranks = rankdata(chains.reshape(len(chains), -1), axis=1)
+    return ndtri((ranks - 3 / 8) / (ranks.shape[1] + 1 / 4)).reshape(chains.shape)
+
+
+def _r_hat(chains: Array) -> Array:
+    halves = _split(chains)
+    with np.errstate(all="ignore"):
+        ratio = halves.mean(axis=2).var(axis=1, ddof=1) / halves.var(axis=2, ddof=1).mean(axis=1)
+    return np.sqrt(ratio + 1 - 1 / halves.shape[2])
+
+
+def _table_rows(chains: Array) -> Array:
+    if chains.shape[2] < 4:
+        return np.full((4, len(chains)), np.nan)
+    # Of an odd number of draws, the middle one is in neither half.
+    even = np.delete(chains, chains.shape[2] // 2, axis=2) if chains.shape[2] % 2 else chains
+    scores = _normal_scores(even)
+    folded = _normal_scores(abs(even - np.median(even, axis=(1, 2), keepdims=True)))
+    r_hat = np.fmax(_r_hat(scores), _r_hat(folded)) + (0 if chains.shape[1] > 1 else np.nan)
+    tail = np.minimum(_quantile_ess(chains, 0.05), _quantile_ess(chains, 0.95))
+    return np.array([mean_error(chains), effective_size(scores), tail, r_hat])
 
 
 def chain_table(posterior: SampledPosterior) -> dict[str, Array]:
@@ -68,16 +141,8 @@ def chain_table(posterior: SampledPosterior) -> dict[str, Array]:
             "r_hat": each * table["r_hat"].max(),
         }
     if posterior not in _tables:
-        chains = by_parameter(posterior)
-        # The two middle draws tie in R-hat's folded ranks. Scaling by a power of two rounds
-        # nothing, so that tie falls as it does when users call ArviZ themselves.
-        unrounded = np.moveaxis(np.ldexp(posterior.draws, -np.frexp(posterior.sd)[1]), -1, 0)
-        _tables[posterior] = {
-            "mcse": arviz_statistic("mcse", chains, method="mean") * posterior.sd,
-            "ess_bulk": arviz_statistic("ess", chains, method="bulk"),
-            "ess_tail": arviz_statistic("ess", chains, method="tail", prob=(0.05, 0.95)),
-            "r_hat": arviz_statistic("rhat", unrounded),
-        }
+        rows = for_each_parameter(_table_rows, posterior.draws)
+        _tables[posterior] = dict(zip(("mcse", "ess_bulk", "ess_tail", "r_hat"), rows, strict=True))
     return _tables[posterior]
 
 

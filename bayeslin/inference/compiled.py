@@ -1,11 +1,9 @@
-"""A twin's density compiled for nutpie, by one of two routes, and kept for the process.
+"""A twin's density as machine code, which PyTensor caches on disk and this keeps for the process.
 
-Both routes run the machine code that Numba makes of the PyMC model. The quick one loads it from
-PyTensor's cache and calls it through Python, so chains take turns. The linked one is nutpie's own:
-its chains run in parallel without Python, but every process first spends seconds on linking.
+nutpie would link the whole model again in every process, which takes seconds. Here it is given a
+few instructions that call the cached code, so its chains run side by side and never enter Python.
 """
 
-import ctypes
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any
@@ -16,22 +14,11 @@ from bayeslin._util.arrays import Array
 from bayeslin.inference import library_internals as internals
 from bayeslin.inference.twin import Target
 
-# A gradient's call through Python takes about as long as its arithmetic on this many numbers.
-CALL_COST = 15_000
-# Transitions times numbers. A run of this much work takes about twice as long as linking does.
-WORK_THAT_REPAYS_LINKING = 2e9
-
-# From nutpie's seed to the point where a chain starts.
-Start = Callable[[int], Array]
-
-_compiled: dict[tuple[type, Hashable], "Called | Linked"] = {}
+_compiled: dict[Hashable, "Compiled"] = {}
 
 
-class Called:
-    """A PyTensor function of z and the data, which nutpie calls through Python."""
-
-    # Threads that queue for Python's lock are slower than one thread alone.
-    is_parallel = False
+class Compiled:
+    """The log density and its gradient, as a function of the data and z."""
 
     def __init__(self, model: Any) -> None:
         import pytensor
@@ -56,63 +43,24 @@ class Called:
         self._held = [(shared.name, shared.get_value()) for shared in held]
         # Numba compiles, or reads its cache, at the first call.
         self.density({})(np.zeros(self.size))
+        self._callbacks = internals.nutpie_callbacks(self._evaluate)
 
     def density(self, data: Mapping[str, Array]) -> Callable[[Array], tuple[Array, Array]]:
         """From z to the log density and its gradient, with `data` in place of the model's own."""
-        # Numba would compile again for another type or layout.
-        arrays = [
-            np.require(data.get(name, own), own.dtype, ("C", "W")) for name, own in self._held
-        ]
-        return partial(self._evaluate, *arrays)
+        return partial(self._evaluate, *self._arrays(data))
 
-    def for_nutpie(self, data: Mapping[str, Array], start: Start) -> Any:
-        density = self.density(data)
+    def for_nutpie(self, data: Mapping[str, Array], start: Callable[[int], Array]) -> Any:
+        """`start` takes nutpie's seed to the point where a chain starts."""
+        return internals.nutpie_model(self._callbacks, self._arrays(data), self.size, start)
 
-        def for_chain() -> Callable[[Array], tuple[Array, Array]]:
-            _keep_thread_state()
-            return density
-
-        return internals.nutpie_model(self.size, for_chain, start)
+    def _arrays(self, data: Mapping[str, Array]) -> list[Array]:
+        # The machine code serves one type and layout.
+        return [np.require(data.get(name, own), own.dtype, "CWA") for name, own in self._held]
 
 
-class Linked:
-    """The model as a C function, which nutpie calls directly."""
-
-    is_parallel = True
-
-    def __init__(self, model: Any) -> None:
-        import nutpie
-
-        self._model = nutpie.compile_pymc_model(model)
-        self.size = self._model.n_dim
-
-    def for_nutpie(self, data: Mapping[str, Array], start: Start) -> Any:
-        return internals.started_at(self._model.with_data(**data), start)
-
-
-def route_for(target: Target, transitions: int) -> type[Called | Linked]:
-    """The faster route for a new process. Neither a clock nor an earlier run has a say.
-
-    The routes may round differently, and a seed must always give the same draws.
-    """
-    numbers = sum(np.size(array) for array in target.data.values())
-    return Linked if transitions * (numbers + CALL_COST) > WORK_THAT_REPAYS_LINKING else Called
-
-
-def compile_once(
-    target: Target, route: type[Called | Linked], announce: Callable[[], None]
-) -> Called | Linked:
-    if (key := (route, target.key)) not in _compiled:
+def compile_once(target: Target, announce: Callable[[], None]) -> Compiled:
+    if target.key not in _compiled:
         announce()
         internals.name_machine_code_uniquely()
-        _compiled[key] = route(target.build(target.data))
-    return _compiled[key]
-
-
-def _keep_thread_state() -> None:
-    """Have Python remember this thread of nutpie's, at a cost of some kilobytes that never return.
-
-    Otherwise it builds and frees a state for the thread at every gradient, which takes twice as
-    long as a small model's whole step. The caller holds Python's lock, so this only ups a count.
-    """
-    ctypes.pythonapi.PyGILState_Ensure()
+        _compiled[target.key] = Compiled(target.build(target.data))
+    return _compiled[target.key]

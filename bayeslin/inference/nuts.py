@@ -11,7 +11,6 @@ from bayeslin._util.arrays import Array, Seed, generator, name_array
 from bayeslin._util.messages import listing, warn
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.density import Density
-from bayeslin.inference.extension import run_chains
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.model import Description
 from bayeslin.inference.modes import Modes, squared_distance
@@ -37,8 +36,8 @@ class NUTS(Method[Description]):
     chains : int, default=4
         The number of chains. R-hat needs two or more.
     sampler : {"nutpie", "pymc"}, default="nutpie"
-        nutpie is the faster. It runs the chains in parallel where the run is long enough to repay
-        some seconds of linking. PyMC's own sampler runs them one after another.
+        nutpie is the faster, and runs the chains side by side. PyMC's own sampler runs them one
+        after another.
     whiten : bool, default=True
         Whether the chains move in coordinates where the Laplace fit is a standard normal. That
         change is linear, so it alters the speed and not the posterior.
@@ -106,7 +105,12 @@ class NUTS(Method[Description]):
         if coordinates := description.own_coordinates(self.whiten):
             run = _run(description, coordinates, self, int(rng.integers(2**31)))
             posterior = coordinates.posterior(run.draws, run.stats)
-            return Fit(posterior, iterations=self.draws, setup_seconds=run.setup_seconds)
+            return Fit(
+                posterior,
+                iterations=self.draws,
+                setup_seconds=run.setup_seconds,
+                gradients=run.gradients,
+            )
         searched = [self._search(factor) for factor in factors]
         frames = [self._frames(*pair) for pair in zip(factors, searched, strict=True)]
         # Chains start about z = 0, so those that start elsewhere get coordinates of their own.
@@ -128,6 +132,7 @@ class NUTS(Method[Description]):
             converged=crossed,
             iterations=self.draws,
             setup_seconds=sum(run.setup_seconds for run in runs),
+            gradients=runs[0].gradients if groups == 1 else None,
         )
 
     def _search(self, factor: Density) -> Modes | None:
@@ -162,7 +167,8 @@ def _warn_unless_crossed(density: Density, modes: Modes, chains: SampledPosterio
 
 
 def _run(description: Description, whitening: Whitening, settings: NUTS, seed: int) -> Run:
-    return run_chains(lambda: twin_of(description).target(description, whitening), settings, seed)
+    sample = SAMPLERS[settings.sampler]
+    return sample(lambda: twin_of(description).target(description, whitening), settings, seed, None)
 
 
 def _unwhiten(z: Array, whitening: Sequence[GaussianPosterior]) -> Array:

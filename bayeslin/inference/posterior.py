@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Real
 from typing import ClassVar, NamedTuple, Self
 
@@ -12,7 +13,7 @@ from scipy.special import ndtri
 
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.pickling import Stored
-from bayeslin.inference.chains import chain_table, standard_errors
+from bayeslin.inference.chains import chain_table, for_each_parameter, quantile_error, sd_error
 
 
 class Health(NamedTuple):
@@ -228,11 +229,11 @@ class SampledPosterior(DrawnPosterior):
         return generator(random_state).choice(pooled, n, replace=n > len(pooled))
 
     def moment_errors(self) -> tuple[Array, Array]:
-        return chain_table(self)["mcse"], standard_errors(self, {"method": "sd"})[0]
+        return chain_table(self)["mcse"], for_each_parameter(sd_error, self.draws)
 
     def quantile_with_error(self, levels: Array) -> Array:
-        options = ({"method": "quantile", "prob": float(level)} for level in levels)
-        return np.array([self.quantile(levels), standard_errors(self, *options)])
+        errors = [for_each_parameter(partial(quantile_error, level=p), self.draws) for p in levels]
+        return np.array([self.quantile(levels), errors])
 
     def thinned(self, most: int) -> "SampledPosterior":
         """Every so many draws of each chain, so that about `most` are left in all."""

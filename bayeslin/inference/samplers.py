@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,21 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import counted
 from bayeslin._util.interrupts import insistent_interrupts, unswallowed_interrupts
 from bayeslin._util.threads import threads_of_blas
-from bayeslin.inference.compiled import Called, Start, compile_once, route_for
+from bayeslin.inference.base import Gradients
+from bayeslin.inference.compiled import compile_once
 from bayeslin.inference.library_internals import pytensor_flags
 from bayeslin.inference.twin import Target
 
 if TYPE_CHECKING:
     from bayeslin.inference.nuts import NUTS
+
+# Where the chains start, as (chain, coordinate). By default they are scattered about z = 0.
+Starts = Array | None
+
+# A regression on the gradient needs this many draws for each coordinate, so only the first few are
+# kept. Those are the parameters, and any group effects follow them.
+_DRAWS_PER_GRADIENT, _MOST_GRADIENTS = 20, 200
+_MOST_GRADIENT_CELLS = 2**24
 
 # What each statistic is called here and in ArviZ, and then by the samplers.
 _STATISTICS = {
@@ -40,6 +49,7 @@ class Run(NamedTuple):
     draws: Array
     stats: dict[str, Array]
     setup_seconds: float
+    gradients: Gradients | None = None
 
 
 # A user's floatX=float32 suits their own models, but not a reference.
@@ -49,35 +59,31 @@ _in_double_precision = partial(pytensor_flags, floatX="float64")
 def compiled_density(target: Target, settings: "NUTS") -> Callable[[Array], tuple[Array, Array]]:
     """From z to the log density and its gradient, by the machine code that nutpie calls too."""
     with _compiling(), _in_double_precision():
-        compiled = compile_once(target, Called, lambda: _announce(settings, "compiling the model"))
-    return cast(Called, compiled).density(target.data)
+        compiled = compile_once(target, lambda: _announce(settings, "compiling the model"))
+    return compiled.density(target.data)
 
 
-def _nutpie(
-    make_target: Callable[[], Target],
-    settings: "NUTS",
-    seed: int,
-    starts: Array | None,
-    extends: bool,
-) -> Run:
+def _nutpie(make_target: Callable[[], Target], settings: "NUTS", seed: int, starts: Starts) -> Run:
     start = time.perf_counter()
     with _compiling(), _in_double_precision():
         import nutpie
 
         target = make_target()
-        route = route_for(target, settings.chains * (settings.tuning_steps + settings.draws))
-        compiled = compile_once(target, route, lambda: _announce(settings, "compiling the model"))
+        compiled = compile_once(target, lambda: _announce(settings, "compiling the model"))
     setup_seconds = time.perf_counter() - start
+    count = settings.chains * settings.draws
+    kept = min(count // _DRAWS_PER_GRADIENT, _MOST_GRADIENTS)
+    keeps_gradients = kept > 0 and count * compiled.size <= _MOST_GRADIENT_CELLS
 
-    def launch(chains: int, seed: int, start: Start, has_bar: bool = True) -> Any:
+    def launch(chains: int, seed: int, start: Callable[[int], Array], has_bar: bool = True) -> Any:
         return nutpie.sample(
             compiled.for_nutpie(target.data, start),
             draws=settings.draws,
             tune=settings.tuning_steps,
             chains=chains,
-            cores=None if compiled.is_parallel else 1,
             target_accept=settings.target_accept,
             seed=seed,
+            store_gradient=keeps_gradients,
             # Labelled arrays take seconds to import and to fill.
             return_raw_trace=True,
             progress_bar=settings.progress and has_bar,
@@ -87,22 +93,21 @@ def _nutpie(
 
     def from_point(chain: int, points: Array) -> Any:
         own_seed = int(np.random.default_rng([seed, chain]).integers(2**31))
-        has_bar = chain == 0 or not compiled.is_parallel
-        return launch(1, own_seed, lambda _: points[chain].copy(), has_bar)
+        return launch(1, own_seed, lambda _: points[chain].copy(), has_bar=chain == 0)
 
-    chains = counted(settings.chains, "chain")
-    step = f"extending {chains} by" if extends else f"sampling {chains} of"
-    _announce(settings, f"{step} {settings.draws:,} draws")
+    _announce(settings, f"sampling {counted(settings.chains, 'chain')} of {settings.draws:,} draws")
     # The chains already fill the cores.
     with threads_of_blas():
         if starts is None:
             traces = _wait([launch(settings.chains, seed, partial(_scattered, compiled.size))])
         else:
             # nutpie does not say which chain it wants a start for, so each gets its own sampler.
-            samplers = (from_point(chain, starts) for chain in range(settings.chains))
-            turns = [list(samplers)] if compiled.is_parallel else ([own] for own in samplers)
-            traces = [trace for turn in turns for trace in _wait(turn)]
-    return Run(*_from_arrow(traces, settings.draws), setup_seconds)
+            traces = _wait([from_point(chain, starts) for chain in range(settings.chains)])
+    points, statistics = zip(*traces, strict=True)
+    read = partial(_from_arrow, statistics, settings.draws)
+    z = _from_arrow(points, settings.draws, "z")
+    gradients = Gradients(z[..., :kept], read("gradient")[..., :kept]) if keeps_gradients else None
+    return Run(z, _kept_statistics(statistics[0].column_names, read), setup_seconds, gradients)
 
 
 def _wait(samplers: Sequence[Any]) -> list[tuple[Any, Any]]:
@@ -118,18 +123,14 @@ def _wait(samplers: Sequence[Any]) -> list[tuple[Any, Any]]:
     return [pair for points, statistics in tables for pair in zip(points, statistics, strict=True)]
 
 
-def _from_arrow(traces: Sequence[tuple[Any, Any]], draws: int) -> tuple[Array, dict[str, Array]]:
-    """The draws and statistics in nutpie's tables, which begin with the tuning steps."""
+def _from_arrow(tables: Sequence[Any], draws: int, name: str) -> Array:
+    """A column of each chain's table, without the tuning steps that it begins with."""
     import pyarrow
 
-    points, statistics = zip(*traces, strict=True)
-
-    def statistic(name: str) -> Array:
-        return np.array([np.asarray(pyarrow.array(table[name]))[-draws:] for table in statistics])
-
-    z = [np.asarray(pyarrow.array(table["z"])[-draws:].flatten()) for table in points]
-    stats = _kept_statistics(statistics[0].column_names, statistic)
-    return np.reshape(z, (len(points), draws, -1)), stats
+    columns = [pyarrow.array(table[name])[-draws:] for table in tables]
+    if pyarrow.types.is_nested(columns[0].type):
+        return np.array([np.asarray(column.flatten()).reshape(draws, -1) for column in columns])
+    return np.array([np.asarray(column) for column in columns])
 
 
 def _scattered(shape: int | tuple[int, ...], seed: int) -> Array:
@@ -137,13 +138,7 @@ def _scattered(shape: int | tuple[int, ...], seed: int) -> Array:
     return np.random.default_rng(seed).uniform(-1, 1, shape)
 
 
-def _pymc(
-    make_target: Callable[[], Target],
-    settings: "NUTS",
-    seed: int,
-    starts: Array | None,
-    extends: bool,
-) -> Run:
+def _pymc(make_target: Callable[[], Target], settings: "NUTS", seed: int, starts: Starts) -> Run:
     start = time.perf_counter()
     with _compiling(), _in_double_precision():
         import pymc as pm
@@ -160,8 +155,7 @@ def _pymc(
     def announce_chain(trace: object, draw: Any) -> None:
         if draw.draw_idx == 0:
             chain = f"chain {draw.chain + 1} of {settings.chains}"
-            doing = f"extending {chain}, by" if extends else f"sampling {chain}, of"
-            _announce(settings, f"{doing} {settings.draws:,} draws")
+            _announce(settings, f"sampling {chain}, of {settings.draws:,} draws")
 
     # PyMC answers Ctrl-C by going on to the next chain.
     with _in_double_precision(), unswallowed_interrupts():
@@ -228,9 +222,4 @@ def _kept_statistics(offered: Container[str], read: Callable[[str], Array]) -> d
     }
 
 
-# Each takes a way to make the target, settings, a seed, any (chain, coordinate) to start from, and
-# whether those are the ends of earlier chains.
-SAMPLERS: dict[str, Callable[[Callable[[], Target], "NUTS", int, Array | None, bool], Run]] = {
-    "nutpie": _nutpie,
-    "pymc": _pymc,
-}
+SAMPLERS = {"nutpie": _nutpie, "pymc": _pymc}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import expit, log_expit, log_ndtr
+from scipy.special import log_expit, log_ndtr
 
 from bayeslin._util.arrays import Array
 from bayeslin.likelihoods import shortcuts
@@ -22,7 +22,9 @@ class Logistic(SymmetricLikelihood):
     in_log_odds = True
 
     def cdf(self, z: Array) -> Array:
-        return expit(z)
+        # (4.59). SciPy's `expit` is the same formula, and several times slower.
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(-z))
 
     def log_cdf(self, z: Array) -> Array:
         return log_expit(z)

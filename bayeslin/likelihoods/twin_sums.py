@@ -20,6 +20,10 @@ from bayeslin._util.arrays import Array
 
 # Sums may be reordered, so that the processor can take several rows at once.
 _compiled = numba.njit(error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+# So many cells of Φ stay in the processor's cache between the scores and the gradient.
+_BLOCK_CELLS = 2**15
+# The Taylor series of eˣ, which is exact to rounding for |x| ≤ ½ ln 2.
+_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 
 
 @_compiled
@@ -29,12 +33,27 @@ def softmax_sum(w: Array, phi: Array, labels: Array, weights: Array) -> tuple[Ar
     `w` is (class, term) for the classes after class 0, whose score is 0. `phi` is (term, row).
     Logistic regression is the two-class case.
     """
+    value, gradient, step = 0.0, np.zeros(w.shape), max(_BLOCK_CELLS // len(phi), 512)
+    for start in range(0, len(labels), step):
+        rows = slice(start, start + step)
+        value += _add_block(w, phi, rows, labels[rows], weights[rows], gradient)
+    return np.array(value), gradient
+
+
+@_compiled
+def _add_block(
+    w: Array, phi: Array, block: slice, labels: Array, weights: Array, gradient: Array
+) -> float:
+    """Add these rows' part to the gradient, and return their part of the value."""
     classes, rows = len(w), len(labels)
     # The scores, then their exponentials, and last t − y.
-    table = np.empty((classes, rows))
+    table = np.zeros((classes, rows))
     own, shift, normaliser = np.zeros(rows), np.zeros(rows), np.empty(rows)
     for k in range(classes):
-        np.dot(w[k], phi, table[k])
+        for term in range(len(phi)):
+            column, weight = phi[term][block], w[k, term]
+            for n in range(rows):
+                table[k, n] += weight * column[n]
         for n in range(rows):
             own[n] += (labels[n] == k + 1) * table[k, n]
             # Only a row whose exponentials could overflow is shifted.
@@ -43,18 +62,33 @@ def softmax_sum(w: Array, phi: Array, labels: Array, weights: Array) -> tuple[Ar
         normaliser[n] = math.exp(-shift[n]) if shift[n] else 1.0
     for k in range(classes):
         for n in range(rows):
-            table[k, n] = math.exp(table[k, n] - shift[n])
+            table[k, n] = _exp(table[k, n] - shift[n])
             normaliser[n] += table[k, n]
 
-    gradient = np.empty(w.shape)
     for k in range(classes):
         for n in range(rows):
             table[k, n] = weights[n] * ((labels[n] == k + 1) - table[k, n] / normaliser[n])
-        np.dot(phi, table[k], gradient[k])
+        for term in range(len(phi)):
+            column, total = phi[term][block], 0.0
+            for n in range(rows):
+                total += table[k, n] * column[n]
+            gradient[k, term] += total
     value = -_sum_of_logs(normaliser, weights)
     for n in range(rows):
         value += weights[n] * (own[n] - shift[n])
-    return np.array(value), gradient
+    return value
+
+
+@_compiled
+def _exp(x: float) -> float:
+    """eˣ = 2ᵏ eʳ, for x up to 700. Unlike `math.exp`, it can be taken of several rows at once."""
+    x = max(x, -700.0)
+    k = np.floor(x * (1 / math.log(2)) + 0.5)
+    r, series = x - k * math.log(2), 0.0
+    for coefficient in _SERIES:
+        series = series * r + coefficient
+    # The bits of the double 2ᵏ.
+    return series * np.int64((np.int32(k) + 1023) << 52).view(np.float64)
 
 
 @_compiled

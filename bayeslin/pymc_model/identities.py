@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeslin.inference.chains import arviz_statistic
+from bayeslin.inference.chains import effective_size
 from bayeslin.inference.posterior import DrawnPosterior
 
 if TYPE_CHECKING:
@@ -45,8 +45,8 @@ def contradiction(model: "FlatModel", draws: DrawnPosterior) -> str | None:
     for place in np.argsort(-gaps, kind="stable")[:20]:
         if gaps[place] < _SDS:
             break
-        series = terms[None, :, place] / abs(terms[:, place]).max()
-        errors = gaps[place] * np.sqrt(arviz_statistic("ess", series, method="mean"))
+        series = terms[None, None, :, place]
+        errors = gaps[place] * np.sqrt(effective_size(series)[0])
         if errors > _ERRORS:
             what = "place" if place < model.size else "spread"
             return (

@@ -7,9 +7,9 @@ import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.base import Fit
-from bayeslin.inference.extension import run_chains
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import SampledPosterior
+from bayeslin.inference.samplers import SAMPLERS
 from bayeslin.pymc_model.model import FlatModel
 from bayeslin.pymc_model.modes import drawn_in, times
 
@@ -31,7 +31,7 @@ def sample(model: FlatModel, settings: NUTS, seed: int) -> Fit:
     root = model.root_at(modes.heaviest if modes and settings.whiten else None)
     offsets = points - centre
     starts = offsets / root if root.ndim == 1 else np.linalg.solve(root, offsets.T).T
-    run = run_chains(partial(model.target, centre, root), settings, seed, starts)
+    run = SAMPLERS[settings.sampler](partial(model.target, centre, root), settings, seed, starts)
     draws = model.wrapped(centre + times(root, run.draws))
     return Fit(
         SampledPosterior(model.names, draws, run.stats),

@@ -182,6 +182,13 @@ def _grouped_to_3(fields: Fields) -> Fields:
     return kept | {"term": term, "heavy_tailed": False, "u": fields.get("u"), "smooths": None}
 
 
+def _nuts_sampling_to_3(fields: Fields) -> Fields:
+    before, last = (fields["runs"][0], *fields["runs"])[-2:]
+    is_longer = before != last and replace(before, draws=last.draws) == last
+    kept = {name: fields[name] for name in fields if name != "extends"}
+    return kept | {"untimed_draws": before.draws if fields.get("extends") and is_longer else 0}
+
+
 _TO_VERSION_3: Step = {
     "logistic_regression": _regression_to_3,
     "probit_regression": _regression_to_3,
@@ -189,6 +196,7 @@ _TO_VERSION_3: Step = {
     "gaussian_process_classifier": _weighting_to_3,
     # Its verdicts on decisions, and under several modes, stay as they were saved.
     "tolerances": lambda fields: fields | {"allows_ties": False, "weighs_modes": False},
+    "nuts_sampling": _nuts_sampling_to_3,
     "past_batches": lambda fields: {"pull": fields["average"], "level": 0.0},
     "skew_correction": _skew_correction_to_3,
     "skew_posterior": lambda fields: vars(fields["correction"].applied_to(fields["gaussian"])),

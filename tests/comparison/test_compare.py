@@ -162,13 +162,10 @@ def test_a_gap_on_its_tolerance_draws_more_and_stays_inconclusive():
     gap = long_run.predictions.loc[("laplace", "integral"), "max_gap"]
     result = bl.compare(model, *CHALLENGER, tolerances={"probability": gap}, random_state=0)
     assert [run.draws for run in result.sampling.runs] == [1000, 4000, 16_000]
-    first = bl.LogisticRegression(inference="nuts", random_state=0).fit(*CHALLENGER)
-    chains = result.fits["nuts"].posterior_.draws
-    assert chains.shape[1] == 16_000
-    np.testing.assert_allclose(chains[:, :1000], first.posterior_.draws)
-    assert "extended the chains" in result.sampling.summary()
-    # The last run tuned for 200 steps and drew 12,000 times, where a fit would draw 1,000 times.
-    assert result.sampling.cost(12.2).seconds == pytest.approx(1.2)
+    assert result.fits["nuts"].posterior_.draws.shape[1] == 16_000
+    assert result.fits["nuts"].inference == bl.NUTS(draws=16_000)
+    # The last run tuned for 200 steps and drew 16,000 times, where a fit would draw 1,000 times.
+    assert result.sampling.cost(16.2).seconds == pytest.approx(1.2)
     assert result.verdict("probabilities") == "inconclusive"
 
 

@@ -3,7 +3,6 @@
 import itertools
 import os
 import pickle
-import re
 import signal
 import subprocess
 import sys
@@ -18,23 +17,23 @@ import nutpie
 import pytensor
 import pytest
 from numba.core.bytecode import FunctionIdentity
+from scipy.signal import lfilter
 from scipy.special import expit, log_expit
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 import bayeslin as bl
 from bayeslin._util.threads import threads_of_blas
-from bayeslin.classifiers.internals import fit_state
 from bayeslin.inference import compiled
 from bayeslin.inference.chains import (
-    arviz_statistic,
     chain_table,
     diagnose,
+    effective_size,
     faults,
     warn_if_untrusted,
 )
-from bayeslin.inference.extension import extending_chains
 from bayeslin.inference.posterior import SampledPosterior
+from bayeslin.inference.samplers import SAMPLERS
 from bayeslin.inference.twin import Target
 from tests.memory import peak_bytes
 
@@ -74,13 +73,39 @@ def test_a_run_that_outlasts_another_fit_leaves_blas_as_it_was(monkeypatch):
         assert blas.info() == before
 
 
-def test_r_hat_is_arvizs_to_the_last_digits():
-    rng = np.random.default_rng(0)
-    # A wider chain makes the folded R-hat the larger one.
-    draws = 3 + rng.standard_normal((4, 100, 50)) * np.array([1, 1, 1, 2])[:, None, None]
-    posterior = SampledPosterior(np.arange(50).astype(str), draws, {})
-    expected = arviz_stats.rhat(draws, chain_axis=0, draw_axis=1)
-    np.testing.assert_allclose(chain_table(posterior)["r_hat"], expected, rtol=1e-12)
+@pytest.mark.parametrize("length", [4, 5, 11, 100, 501])
+@pytest.mark.parametrize("memory", [-0.7, 0, 0.6, 0.99])
+def test_the_diagnostics_are_arvizs(length, memory):
+    rng = np.random.default_rng(length)
+    draws = lfilter([1], [1, -memory], rng.standard_normal((4, length, 12)), axis=1)
+    # A wider chain makes the folded R-hat the larger one, and rounding makes ties.
+    draws[3, :, :4] *= 2
+    draws[..., -2:] = draws[..., -2:].round(1)
+    posterior = SampledPosterior(np.arange(12).astype(str), draws + 3, {})
+
+    def arviz(name, **options):
+        return getattr(arviz_stats, name)(draws + 3, chain_axis=0, draw_axis=1, **options)
+
+    table = chain_table(posterior)
+    np.testing.assert_allclose(table["r_hat"], arviz("rhat"), rtol=1e-10)
+    np.testing.assert_allclose(table["ess_bulk"], arviz("ess", method="bulk"))
+    np.testing.assert_allclose(table["ess_tail"], arviz("ess", method="tail", prob=(0.05, 0.95)))
+    np.testing.assert_allclose(table["mcse"], arviz("mcse", method="mean"))
+    errors = posterior.quantile_with_error(np.array([0.025]))[1, 0]
+    np.testing.assert_allclose(errors, arviz("mcse", method="quantile", prob=0.025))
+
+
+def test_the_error_of_an_sd_is_its_spread_over_runs_even_where_chains_alternate():
+    noise = np.random.default_rng(0).standard_normal((4, 1000, 400))
+    runs = SampledPosterior(np.arange(400).astype(str), lfilter([1], [1, 0.7], noise, axis=1))
+    ratio = runs.sd.std() / runs.moment_errors()[1].mean()
+    assert abs(ratio - 1) < 4 / np.sqrt(2 * 400)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_effective_size_has_no_unit(unit):
+    chains = np.random.default_rng(0).standard_normal((3, 4, 50)).cumsum(axis=2)
+    np.testing.assert_allclose(effective_size(unit * chains), effective_size(chains))
 
 
 def on_a_grid(X, y):
@@ -103,7 +128,7 @@ def test_whitened_and_plain_runs_agree_with_each_other_and_with_quadrature(data)
     for whiten in (True, False):
         fit = sampled(*data, draws=4000, whiten=whiten, target_accept=0.9)
         table = fit.summary()
-        sd_error = arviz_statistic("mcse", np.moveaxis(fit.posterior_.draws, -1, 0), method="sd")
+        sd_error = fit.posterior_.moment_errors()[1]
         assert (abs(table["mean"] - mean) < 4 * table["mcse"]).all()
         assert (abs(table["sd"] - sd) < 4 * sd_error).all()
         runs.append(table)
@@ -117,39 +142,24 @@ def test_whitened_and_plain_runs_agree_with_each_other_and_with_quadrature(data)
 
 
 @pytest.mark.slow
-def test_both_of_nutpies_routes_sample_and_extend_one_posterior(monkeypatch):
-    weights, mass = on_a_grid(*SKEWED)
-    mean = mass @ weights
-    sd = np.sqrt(mass @ (weights - mean) ** 2)
-    monkeypatch.setattr(compiled, "_compiled", {})
-    for threshold, route in (np.inf, compiled.Called), (0, compiled.Linked):
-        monkeypatch.setattr(compiled, "WORK_THAT_REPAYS_LINKING", threshold)
-        # Compiled on other rows, which must leave no trace.
-        sampled(*CHALLENGER)
-        with extending_chains():
-            first = sampled(*SKEWED, target_accept=0.9).posterior_
-            fit = sampled(*SKEWED, draws=3000, target_accept=0.9)
-        np.testing.assert_allclose(fit.posterior_.draws[:, :1000], first.draws)
-        assert len(np.unique(fit.posterior_.draws[:, -1, 0])) == 4
-        assert fit.posterior_.stats["energy"].shape == (4, 3000)
-        assert isinstance(list(compiled._compiled.values())[-1], route)
-        table = fit.summary()
-        sd_error = arviz_statistic("mcse", np.moveaxis(fit.posterior_.draws, -1, 0), method="sd")
-        assert (abs(table["mean"] - mean) < 4 * table["mcse"]).all()
-        assert (abs(table["sd"] - sd) < 4 * sd_error).all()
+def test_nutpie_meets_the_models_own_density_and_takes_an_error_in_it_for_a_divergence():
+    import pymc as pm
+    from pytensor.raise_op import Assert
 
+    def build(data):
+        with pm.Model() as model:
+            z = Assert()(z := pm.Flat("z", shape=2), z[0] < 1.5)
+            pm.Potential("density", -((pm.Data("root", data["root"]) @ z) ** 2).sum() / 2)
+        return model
 
-@pytest.mark.parametrize(
-    ("shape", "draws", "route"),
-    [
-        ((100, 7), 16_000, compiled.Called),
-        ((569, 31), 1000, compiled.Called),
-        ((569, 31), 16_000, compiled.Linked),
-        ((50_000, 30), 1000, compiled.Linked),
-    ],
-)
-def test_only_much_work_is_linked(shape, draws, route):
-    assert compiled.route_for(Target(None, None, {"phi": np.empty(shape)}), 4 * draws) is route
+    # The second run takes the first's machine code, with other data in another layout.
+    for root in np.eye(2), np.asfortranarray([[1, 0.5], [0, 2], [0.1, 0]]):
+        target = Target("asserted", build, {"root": root})
+        run = SAMPLERS["nutpie"](lambda own=target: own, bl.NUTS(progress=False), 0, None)
+        np.testing.assert_allclose(run.stats["lp"], -((run.draws @ root.T) ** 2).sum(axis=2) / 2)
+        np.testing.assert_allclose(run.gradients.slopes, -run.draws @ root.T @ root, atol=1e-12)
+        assert run.stats["diverging"].any()
+        assert 1.4 < run.draws[..., 0].max() < 1.5
 
 
 @pytest.mark.slow
@@ -172,36 +182,11 @@ def test_models_cached_by_different_processes_keep_their_own_densities(monkeypat
         # As in a new process.
         monkeypatch.setattr(FunctionIdentity, "_unique_ids", itertools.count(1))
         monkeypatch.setattr(compiled, "_compiled", {})
-        function = compiled.compile_once(Target(0, lambda _: model, {}), compiled.Called, print)
+        function = compiled.compile_once(Target(0, lambda _: model, {}), print)
         return function.density({})(np.ones(1))[0]
 
     monkeypatch.setattr("pytensor.link.numba.cache.NUMBA_CACHE_PATH", tmp_path)
     assert [value_at_one(slope) for slope in (2.5, 3.5, 2.5, 3.5)] == [2.5, 3.5, 2.5, 3.5]
-
-
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_an_extended_chain_goes_on_from_its_own_last_draw(monkeypatch, capfd):
-    starts, for_nutpie = [], compiled.Called.for_nutpie
-
-    def watched(self, data, start):
-        starts.append(start(0))
-        return for_nutpie(self, data, start)
-
-    monkeypatch.setattr(compiled.Called, "for_nutpie", watched)
-    with extending_chains():
-        fits = [sampled(*CHALLENGER, draws=draws, whiten=False) for draws in (10, 30)]
-        sampled(*CHALLENGER, draws=50, whiten=False, target_accept=0.9)
-    sampled(*CHALLENGER, whiten=False)
-    # Unwhitened, z is the working coordinates less a start of zero.
-    ends = fit_state(fits[0]).predictor.working_draws.draws[:, -1]
-    np.testing.assert_allclose(starts[1:5], ends)
-    assert re.findall("NUTS: (.* draws)", capfd.readouterr().err) == [
-        "sampling 4 chains of 10 draws",
-        "extending 4 chains by 20 draws",
-        "sampling 4 chains of 50 draws",
-        "sampling 4 chains of 1,000 draws",
-    ]
 
 
 @pytest.mark.slow
@@ -240,7 +225,7 @@ def test_a_sampled_fit_has_the_whole_interface():
 @pytest.mark.slow
 def test_a_seed_reproduces_a_run_and_a_compiled_model_is_reused(monkeypatch):
     first = sampled(*CHALLENGER).posterior_.draws
-    monkeypatch.setattr(compiled.Called, "__init__", lambda *_: pytest.fail("compiled again"))
+    monkeypatch.setattr(compiled.Compiled, "__init__", lambda *_: pytest.fail("compiled again"))
     sampled(*SKEWED, target_accept=0.95)
     np.testing.assert_array_equal(sampled(*CHALLENGER).posterior_.draws, first)
     assert not np.array_equal(sampled(*CHALLENGER, seed=1).posterior_.draws, first)
@@ -277,9 +262,7 @@ def test_a_script_with_no_main_guard_samples_shows_progress_and_stops_at_ctrl_c(
         textwrap.dedent("""
             import os, signal, threading
             import bayeslin as bl
-            from bayeslin.inference import compiled
 
-            compiled.WORK_THAT_REPAYS_LINKING = float("inf")
             signal.signal(signal.SIGINT, signal.default_int_handler)
             X, y = bl.datasets.load("challenger")
             print(bl.LogisticRegression(inference="nuts", random_state=0).fit(X, y).converged_)

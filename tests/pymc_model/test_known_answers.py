@@ -36,15 +36,14 @@ def test_laplace_is_exact_for_a_linear_gaussian_model(linear):
     assert {linear.verdict(q) for q in ("coefficients", "intervals", "quantities")} == {"agrees"}
 
 
-def test_an_open_answer_extends_the_chains(linear, monkeypatch, capfd):
+def test_an_open_answer_takes_longer_chains(monkeypatch, capfd):
     doubts = iter([True, False])
     monkeypatch.setattr(user_model, "answer_is_open", lambda result: next(doubts))
     longer = bl.compare(MODEL, random_state=0).fits["nuts"]["w"]
     assert longer.shape == (4, 4000, 2)
-    assert longer[:, :1000] == pytest.approx(linear.fits["nuts"]["w"][:, :1000])
     assert re.findall("NUTS: (.* draws)", capfd.readouterr().err) == [
         "sampling 4 chains of 1,000 draws",
-        "extending 4 chains by 3,000 draws",
+        "sampling 4 chains of 4,000 draws",
     ]
 
 

@@ -1,17 +1,18 @@
 """What a fit says about parameters and probabilities, with the Monte Carlo error of each figure.
 
-Errors come from ArviZ for Markov chains, and from the weights for independent draws. A closed form
-has none.
+Errors come from the autocorrelation of Markov chains, and from the weights of independent draws. A
+closed form has none.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.pickling import Stored
-from bayeslin.inference.chains import arviz_statistic
+from bayeslin.inference.chains import effective_size
 from bayeslin.inference.posterior import DrawnPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Predictor, ratio_of_averages
 
@@ -19,8 +20,8 @@ from bayeslin.inference.predictor import Predictor, ratio_of_averages
 ROBUST_LEVELS = ndtr(np.array([-1.0, 0.0, 1.0]))
 INTERVAL_LEVELS = np.array([0.025, 0.975])
 MIN_EFFECTIVE_DRAWS = 100
-# ArviZ takes milliseconds per ESS, so only the noisiest rows get their own: 200 of them on a
-# default run, and fewer on a longer one. The rest take the least that was found.
+# Only the noisiest rows get an ESS of their own: 200 of them on a default run, and fewer on a
+# longer one. The rest take the least that was found.
 _PROBED_DRAWS, _PROBED_ROWS = 800_000, (25, 200)
 
 
@@ -84,25 +85,22 @@ def probabilities(predictor: Predictor, X: Array, predictive: str) -> Probabilit
         return Probabilities(value, np.zeros_like(value), np.zeros(len(value), dtype=bool))
     value, error, effective = predictor.average_over_draws(X)
     if isinstance(posterior, SampledPosterior):
-        error = error * _autocorrelation_factor(predictor, X, error, posterior.shape)
+        count, ess = len(posterior.pooled), np.full(len(error), np.nan)
+        for rows, effects in noisiest_rows(predictor, X, error, posterior.shape):
+            ess[rows] = effective_size(effects[np.arange(len(rows)), error[rows].argmax(axis=1)])
+        least = count if np.isnan(ess).all() else np.nanmin(ess)
+        error = error * np.sqrt(count / np.nan_to_num(ess, nan=least))[:, None]
     return Probabilities(value, error, effective < MIN_EFFECTIVE_DRAWS)
 
 
-def _autocorrelation_factor(
-    predictor: Predictor, X: Array, error: Array, shape: tuple[int, ...]
-) -> Array:
-    """For each row, a chain's error over that of as many independent draws."""
+def noisiest_rows(
+    predictor: Predictor, X: Array, error: Array, shape: tuple[int, int]
+) -> Iterator[tuple[Array, Array]]:
+    """Blocks of their places, with each draw's effect on them as (row, class, chain, draw)."""
     count = shape[0] * shape[1]
-
-    def row_ess(row: int) -> float:
-        effects = ratio_of_averages(predictor.log_terms(X[[row]]))[1][0, error[row].argmax()]
-        series = (effects / effects.std()).reshape(shape)
-        return float(arviz_statistic("ess", series, method="mean"))
-
     noise = error.max(axis=1) * np.sqrt(count)
-    most = np.clip(_PROBED_DRAWS // count, *_PROBED_ROWS)
-    probed = [row for row in np.argsort(-noise, kind="stable")[:most] if noise[row] > 1e-12]
-    found = [row_ess(row) for row in probed]
-    ess = np.full(len(error), min(found, default=float(count)))
-    ess[probed] = found
-    return np.sqrt(count / ess)[:, None]
+    places = np.argsort(-noise, kind="stable")[: np.clip(_PROBED_DRAWS // count, *_PROBED_ROWS)]
+    places = places[noise[places] > 1e-12]
+    for some in row_slices(len(places), count * error.shape[1], 2**19):
+        effects = ratio_of_averages(predictor.log_terms(X[places[some]]))[1]
+        yield places[some], effects.reshape(*effects.shape[:2], *shape)

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from bayeslin.comparison.findings import Findings
-from bayeslin.inference.chains import arviz_statistic
+from bayeslin.inference.chains import effective_size, for_each_parameter
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.report.figures.arviz_axes import draw_energy, draw_traces
 from bayeslin.report.figures.layout import blank, compared_label, top_legend
@@ -35,8 +35,7 @@ def trace(findings: Findings) -> Figure:
     step = -(-length // TRACED_DRAWS)
     draws = posterior.draws_of(watched).reshape(chains, length, -1)
     # Ranked on the unthinned start of each chain, which costs the same however long they are.
-    start = np.moveaxis(draws[:, :1000] / posterior.sd[watched], -1, 0)
-    places = np.argsort(arviz_statistic("ess", start, method="mean"))[:TRACED]
+    places = np.argsort(for_each_parameter(effective_size, draws[:, :1000]))[:TRACED]
 
     figure = blank(1.2 + 1.5 * len(places))
     axes = list(figure.subplots(len(places), sharex=True, squeeze=False).flat)
