@@ -4,7 +4,6 @@ Name any of `PARTS` as arguments to run only those. "default", which times runs 
 length on three tables, takes minutes and runs only when named.
 """
 
-import math
 import os
 import signal
 import subprocess
@@ -22,7 +21,6 @@ from harness import best_seconds, logistic_data, record
 from threadpoolctl import threadpool_limits
 
 import bayeslin as bl
-from bayeslin.inference import compiled as routes
 from bayeslin.inference.chains import diagnose
 
 ROOT = Path(__file__).parents[1]
@@ -162,34 +160,6 @@ def first_compare(tables=5):
     record("the same, for the slowest of those tables", max(ours) / plain)
 
 
-def first_draws_of_every_family(is_linked):
-    from tests.generative.families.cases import mixed
-
-    # Unless it is made to link, this short run takes the route that a default run would.
-    short, default = bl.NUTS(draws=4, tune=1), bl.NUTS()
-    share = (short.tuning_steps + short.draws) / (default.tuning_steps + default.draws)
-    routes.WORK_THAT_REPAYS_LINKING *= 0 if is_linked else share
-    X, y, family = mixed()
-    bl.NaiveBayes(family=family, inference=short, random_state=0).fit(X, y)
-
-
-def families():
-    job = first_draws_of_every_family
-    # This warms the cache of every operation, which both routes use.
-    first = in_new_process(job, False)
-    quick = in_new_process(job, False)
-    # Linking takes minutes, and the target is settled well before it ends.
-    limit = math.ceil(5 * quick)
-    linked = in_new_process(job, True, limit=limit)
-    theirs = f"over {limit} s, so this is an upper bound" if linked == limit else f"{linked:.0f} s"
-    record(
-        "naive Bayes with all 18 families: time to its first draw, over the linked route's",
-        quick / linked,
-        at_most=0.25,
-        detail=f"{quick:.0f} s against {theirs}; {first:.0f} s to fill the cache",
-    )
-
-
 def peak_bytes(*arguments):
     process = subprocess.Popen(
         [sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -222,7 +192,6 @@ PARTS = {
     "report": whole_report,
     "long": long_run,
     "default": default_runs,
-    "families": families,
 }
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ import bayeslin as bl
 from bayeslin.comparison import compare as comparing
 from bayeslin.inference.laplace import Laplace
 from tests import resampled
+from tests.inference.test_nuts import on_a_grid
 
 pytestmark = pytest.mark.slow
 
@@ -158,8 +159,9 @@ def test_a_starved_reference_is_run_as_given_and_settles_nothing():
 
 def test_a_gap_on_its_tolerance_draws_more_and_stays_inconclusive():
     model = bl.LogisticRegression(inference="laplace")
-    long_run = bl.compare(model, *CHALLENGER, reference=bl.NUTS(draws=30_000), random_state=1)
-    gap = long_run.predictions.loc[("laplace", "integral"), "max_gap"]
+    (X, y), (weights, mass) = CHALLENGER, on_a_grid(*CHALLENGER)
+    truth = expit(weights[:, 0] + X.to_numpy() * weights[:, 1]) @ mass
+    gap = abs(model.fit(X, y).predict_proba(X)[:, 1] - truth).max()
     result = bl.compare(model, *CHALLENGER, tolerances={"probability": gap}, random_state=0)
     assert [run.draws for run in result.sampling.runs] == [1000, 4000, 16_000]
     assert result.fits["nuts"].posterior_.draws.shape[1] == 16_000
