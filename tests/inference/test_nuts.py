@@ -142,6 +142,32 @@ def test_whitened_and_plain_runs_agree_with_each_other_and_with_quadrature(data)
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Numba will use object mode")
+def test_nutpie_samples_a_density_that_calls_python():
+    import pymc as pm
+    from pytensor.graph import Apply, Op
+
+    class Square(Op):
+        def make_node(self, z):
+            return Apply(self, [z], [z.type()])
+
+        def perform(self, node, inputs, outputs):
+            outputs[0][0] = inputs[0] ** 2
+
+        def pullback(self, inputs, outputs, cotangents):
+            return [2 * inputs[0] * cotangents[0]]
+
+        L_op = pullback
+
+    with pm.Model() as model:
+        pm.Potential("density", -Square()(pm.Flat("z", shape=2)).sum() / 2)
+    target, nuts = Target("python", lambda _: model, {}), bl.NUTS(draws=100, progress=False)
+    run = SAMPLERS["nutpie"](lambda: target, nuts, 0, None)
+    np.testing.assert_allclose(run.stats["lp"], -(run.draws**2).sum(axis=2) / 2)
+    assert run.draws.std() > 0.5
+
+
+@pytest.mark.slow
 def test_nutpie_meets_the_models_own_density_and_takes_an_error_in_it_for_a_divergence():
     import pymc as pm
     from pytensor.raise_op import Assert

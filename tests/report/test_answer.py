@@ -168,9 +168,7 @@ def test_each_limit_is_stated_only_when_it_applies(challenger):
 
 def test_nuts_is_not_charged_for_draws_that_served_only_the_verdicts(challenger):
     runs = (bl.NUTS(), bl.NUTS(draws=11_800))
-    result = changed(
-        challenger, {"seconds": 50.0}, {"runs": runs}, laplace={"seconds": 0.5}
-    )
+    result = changed(challenger, {"seconds": 50.0}, {"runs": runs}, laplace={"seconds": 0.5})
     assert re.search(r"NUTS took about 5(\.0)? seconds for 4,000 draws", text(result))
     assert cost_table(result).rows[0][2] == "10×"
 
