@@ -10,7 +10,7 @@ from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import listing
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.model import Description
-from bayeslin.inference.posterior import GaussianPosterior, Posterior
+from bayeslin.inference.posterior import GaussianPosterior, Posterior, covariance_root
 from bayeslin.latent.model import Regression
 from bayeslin.latent.wide import WideRegression
 from bayeslin.pymc_model.draws import FEWEST_DRAWS, unchained
@@ -67,11 +67,7 @@ def read_given(given: Any, model: Description, what: str) -> Method:
             f"{what} has {len(given.mean)} dimensions, and needs one for each of "
             f"{listing(names, 40)}, in that order."
         )
-    # At unit scale, since the user's units may be far apart.
-    sd = np.sqrt(np.diag(given.cov)).clip(min=1e-150)
-    variances, axes = np.linalg.eigh(given.cov / np.outer(sd, sd))
-    root = working((sd[:, None] * axes * np.sqrt(variances.clip(min=0))).T)
-    root = np.transpose(np.linalg.qr(root, mode="r"))
+    root = np.linalg.qr(working(covariance_root(given.cov).T), mode="r").T
     return OwnGaussian(GaussianPosterior(model.names, working(given.mean[None])[0], root))
 
 

@@ -26,7 +26,7 @@ from bayeslin.comparison.recommendation import answer_is_open
 from bayeslin.comparison.records import TRUE_POSTERIOR
 from bayeslin.comparison.references import ImportanceSampling
 from bayeslin.comparison.results import Check
-from bayeslin.comparison.training_data import fitted_model
+from bayeslin.comparison.training_data import fitted_model, refuse_too_many_scores
 from bayeslin.data.columns import TableLike
 from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.importance import Importance, ImportanceSampler
@@ -80,7 +80,7 @@ def check(
     stated = outcome_statements(fitted, y, sample_weight)
     X, y, sample_weight = with_labels(fitted, X, y, sample_weight)
     fit, model, training = fitted_model(fitted, X, y, sample_weight, "check")
-    model.refuse_if_too_large_to_judge()
+    refuse_too_many_scores(model)
     if obstacle := model.obstacle_to_density():
         raise ValueError(f"check needs {obstacle}. bayeslin.compare holds this model against NUTS.")
     threshold = read_threshold(threshold, len(fitted.classes_))

@@ -19,6 +19,7 @@ from bayeslin.comparison.quantities import Quantities, check_quantities
 from bayeslin.comparison.recommendation import answer_is_open
 from bayeslin.comparison.references import NutsSampling
 from bayeslin.comparison.results import Comparison
+from bayeslin.comparison.training_data import refuse_too_many_scores
 from bayeslin.comparison.user_model import compare_model
 from bayeslin.data.columns import TableLike
 from bayeslin.inference.agreement.verdicts import Tolerances
@@ -189,7 +190,7 @@ def _refuse_unused_predictive(predictive: object, fits: Mapping[str, FitState]) 
 
 
 def _refuse_slow_sampling(experiment: Experiment) -> None:
-    experiment.description.refuse_if_too_large_to_judge()
+    refuse_too_many_scores(experiment.description)
     if (size := experiment.description.sampled_size) > MAX_PARAMETERS:
         raise ValueError(
             f"This model has {size:,} parameters, and NUTS would take hours past the limit of "

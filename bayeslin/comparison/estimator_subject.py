@@ -23,6 +23,7 @@ from bayeslin.data.rows import Rows
 from bayeslin.data.sample import Sample
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Method
+from bayeslin.inference.density import visited_modes
 from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import Posterior
@@ -121,7 +122,7 @@ class EstimatorSubject(Subject):
 
     def visited_modes(self, reference: Record) -> ModeMixture | None:
         model = self.model
-        return model.visited_modes(reference.predictor.working_draws) if model else None
+        return visited_modes(model.factors(), reference.predictor.working_draws) if model else None
 
     def closer_methods(self) -> list[type[Method]]:
         offered, model = specification(self.estimator).methods, self.model

@@ -16,7 +16,7 @@ from bayeslin.comparison.training_data import fitted_model
 from bayeslin.data.columns import TableLike
 from bayeslin.inference.chains import effective_size, for_each_parameter
 from bayeslin.inference.importance import adapted_proposal, affordable_draws, best_proposal, draw
-from bayeslin.inference.leave_one_out import RowScores, standard_error
+from bayeslin.inference.leave_one_out import LeavesRowsOut, RowScores, standard_error
 from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.inference.psis import MAX_PARETO_K, elpd_data, pareto_smoothed
@@ -129,8 +129,11 @@ def loo(
             f"{listing(doubtful)}. "
             "Refit without each, or use cross-validation."
         )
-    if model.caveat_on_loo:
-        warn(model.caveat_on_loo)
+    if model.design.columns.groups:
+        warn(
+            "loo leaves out one row, never a whole group, so it scores predictions for known "
+            "groups. To score new groups, cross-validate with GroupKFold."
+        )
     if doubt:
         warn(f"This leave-one-out estimate is unreliable: {doubt}.")
     # ArviZ's compare takes each entry for one row.
@@ -204,7 +207,7 @@ def _tail_shape(log_ratios: Array, pareto_k: float) -> float:
     return float(tail[1:].mean() - tail[0])
 
 
-def _pointwise(model: Description, weights: Array, draws: _Draws, wanted: Array) -> Array:
+def _pointwise(model: LeavesRowsOut, weights: Array, draws: _Draws, wanted: Array) -> Array:
     """Each `wanted` row's ln p(t | other rows), its ln p(t | all rows), and its k̂.
 
     Rows go in blocks, since a table of every row under every draw can take gigabytes.

@@ -26,6 +26,8 @@ from bayeslin.data.sample import Sample, needing_training_data
 from bayeslin.data.training import read_labels, read_weights
 from bayeslin.inference.importance import MAX_PARAMETERS, Importance
 
+_MOST_SCORES = 5000
+
 
 def training_sample(
     estimator: BaseEstimator, X: TableLike, y: ArrayLike | None, sample_weight: ArrayLike | None
@@ -90,6 +92,14 @@ def fitted_model(
         refitted = clone(classifier).fit(features, training.y, training.weights)
         fit, model, _ = fitted_model(refitted, features, training.y, training.weights, caller)
     return fit, model, training
+
+
+def refuse_too_many_scores(model: Any) -> None:
+    if model.keeps_rows and (rows := len(model.rows)) > _MOST_SCORES:
+        raise ValueError(
+            f"A verdict holds draws of every row's score, so it takes at most {_MOST_SCORES:,} "
+            f"rows, and X has {rows:,}. Judge a fit to a random sample of the rows."
+        )
 
 
 def _cross_fitted(

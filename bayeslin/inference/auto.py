@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from sklearn.exceptions import ConvergenceWarning
 
@@ -11,7 +11,6 @@ from bayeslin._util.formatting import capital
 from bayeslin._util.messages import HeldWarning, holding_warnings, warn
 from bayeslin.inference import tolerances
 from bayeslin.inference.base import Fit, Method, NotApplicableError
-from bayeslin.inference.model import Description
 
 # An error that is only estimated must be under this share of each tolerance.
 WELL_INSIDE = 0.6
@@ -55,6 +54,10 @@ class Ladder(NamedTuple):
     remedy: str = "Use a narrower prior, or a long run such as inference=NUTS(draws=20000)."
 
 
+class HasLadder(Protocol):
+    def ladder(self) -> Ladder: ...
+
+
 class _Attempt(NamedTuple):
     method: Method
     fit: Fit
@@ -70,7 +73,7 @@ class Auto(Method):
     phrase = "the automatic choice"
     is_choice = True
 
-    def fit(self, description: Description, random_state: Seed) -> Fit:
+    def fit(self, description: HasLadder, random_state: Seed) -> Fit:
         ladder = description.ladder()
         # The same data give the same fit, whichever step is reached.
         attempts = _climb(ladder.steps, description, 0 if random_state is None else random_state)
@@ -100,7 +103,7 @@ class Auto(Method):
         )
 
 
-def _climb(steps: list[LadderStep], description: Description, seed: Seed) -> list[_Attempt]:
+def _climb(steps: list[LadderStep], description: HasLadder, seed: Seed) -> list[_Attempt]:
     """Try each step that applies, up to the first that holds. Their warnings are held back."""
     attempts, refusal = [], NotApplicableError("inference='auto' has no method for this model.")
     for method, assess, own_fit in steps:

@@ -1,12 +1,15 @@
 """What the Laplace approximation asks of a model: a log density and its derivatives."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.modes import Modes
+from bayeslin.inference.mode_mixture import ModeMixture
+from bayeslin.inference.modes import Modes, furthest_draws
 from bayeslin.inference.newton import Mode, Objective, find_mode
+from bayeslin.inference.posterior import DrawnPosterior
 
 
 class Density(Objective, Protocol):
@@ -29,9 +32,19 @@ class Density(Objective, Protocol):
         """What `find_mode` finds, by any quicker way that this model has."""
         return find_mode(self)
 
-    def modes(self, first: Mode) -> Modes:
-        """Every local mode that a search finds, given one of them."""
+    def modes(self, first: Mode, starts: Sequence[Array] = ()) -> Modes:
+        """Every local mode that a search finds, given one of them and any further `starts`."""
         return Modes((first,), np.ones(1))
+
+
+def visited_modes(factors: Sequence[Density], draws: DrawnPosterior) -> ModeMixture | None:
+    """A lone density's modes, if there are several, and how these draws share out among them."""
+    if len(factors) != 1 or not (density := factors[0]).may_be_multimodal:
+        return None
+    if not (first := find_mode(density)).converged:
+        return None
+    # The furthest draws may have met a mode of their own.
+    return density.modes(first, furthest_draws(first, draws)).visited_by(density, draws)
 
 
 def one_at_a_time(density: Density, points: Array) -> Array:

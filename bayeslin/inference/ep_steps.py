@@ -16,9 +16,8 @@ from bayeslin.inference import tolerances
 from bayeslin.inference.auto import Assessment, LadderStep, by_estimates
 from bayeslin.inference.base import Fit
 from bayeslin.inference.ep import ExpectationPropagation, FixedPoint, propagate
-from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import Posterior, central_levels
-from bayeslin.inference.sites import LatentGaussian, score_loadings
+from bayeslin.inference.sites import LatentGaussian, TakesSites, score_loadings
 from bayeslin.inference.skew_correction import SkewCorrection
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
@@ -46,7 +45,7 @@ class _Figures(NamedTuple):
 class EPSteps:
     """The two steps share one run of EP."""
 
-    description: Description
+    description: TakesSites
     class_shares: Array
 
     def steps(self) -> list[LadderStep]:

@@ -1,11 +1,13 @@
 """Leave-one-out probabilities from EP. A row's cavity is its score given the other rows."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.ep import propagate
+from bayeslin.inference.predictor import Predictor
 from bayeslin.inference.resampling import systematic
 from bayeslin.inference.sites import LatentGaussian, Product
 from bayeslin.likelihoods.tilted import tilted_terms
@@ -28,6 +30,22 @@ class RowScores(NamedTuple):
     held_out: Array
     in_sample: Array
     doubt: Array
+
+
+class LeavesRowsOut:
+    """What `loo` asks of a model."""
+
+    def scores_by_cavities(self, fit: Predictor) -> RowScores | None:
+        """Each row's score without sampling, where EP serves."""
+        return None
+
+    def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
+        """ln p(t | θ) of one copy of each row, as (rows, points), run by run."""
+        raise NotImplementedError
+
+    def log_likelihood_given_others(self, points: Array) -> Iterator[Array] | None:
+        """The same, row by row, with what only that row informs integrated out, if it can be."""
+        return None
 
 
 def standard_error(held_out: Array, weights: Array) -> float:

@@ -1,23 +1,20 @@
-"""What an inference method may ask of a model."""
+"""What every model offers: enough for NUTS, importance sampling and a report.
+
+A method that needs more says so beside itself: `TakesSites`, `HasLadder` and `LeavesRowsOut`.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Protocol
 
 import numpy as np
 
 from bayeslin._util.arrays import Array, name_array
 from bayeslin.inference.density import Density, one_at_a_time
 from bayeslin.inference.initial_proposal import InitialProposal
-from bayeslin.inference.leave_one_out import RowScores, by_cavities
-from bayeslin.inference.mode_mixture import ModeMixture
-from bayeslin.inference.posterior import DrawnPosterior, Posterior, SampledPosterior
+from bayeslin.inference.posterior import Posterior, SampledPosterior
 from bayeslin.inference.predictor import Predictor
-
-if TYPE_CHECKING:
-    from bayeslin.inference.auto import Ladder
-    from bayeslin.inference.proposals import AnyProposal
-    from bayeslin.inference.sites import LatentGaussian
+from bayeslin.inference.proposals import AnyProposal
 
 
 class OwnCoordinates(Protocol):
@@ -57,6 +54,8 @@ class Description(ABC):
         """Of the working coordinates."""
         return name_array(name for factor in self.factors() for name in factor.names)
 
+    # For NUTS.
+
     @property
     def sampled_size(self) -> int:
         """The number of coordinates that NUTS moves in."""
@@ -66,14 +65,7 @@ class Description(ABC):
         """For a model whose mode is no place to whiten NUTS at."""
         return None
 
-    @property
-    def caveat_on_loo(self) -> str | None:
-        """Why leaving out one row may not be the test that a user expects."""
-        return None
-
-    def refuse_if_too_large_to_judge(self) -> None:
-        """For a model whose compared parameters can far outnumber those that are sampled."""
-        return None
+    # For importance sampling.
 
     def obstacle_to_density(self) -> str | None:
         """What `log_densities` needs and this model lacks, if anything."""
@@ -90,41 +82,10 @@ class Description(ABC):
         """What a point costs `log_densities`, where one row's likelihood in a large array is 1."""
         return 5000.0 * len(self.factors())
 
-    def scores_by_cavities(self, fit: Predictor) -> RowScores | None:
-        """For `loo`: each row's score without sampling, where EP serves."""
-        return None if self.obstacle_to_sites() else by_cavities(self.latent_gaussian())
-
-    def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
-        """For `loo`: ln p(t | θ) of one copy of each row, as (rows, points), run by run."""
-        raise TypeError("This model has no likelihood row by row.")
-
-    def log_likelihood_given_others(self, points: Array) -> Iterator[Array] | None:
-        """The same, row by row, with what only that row informs integrated out, if it can be."""
-        return None
-
-    def other_proposals(self) -> Sequence["AnyProposal"]:
+    def other_proposals(self) -> Sequence[AnyProposal]:
         """What importance sampling may draw from, if it does better than its usual proposal."""
         return ()
 
     def initial_proposal(self) -> InitialProposal:
         """Where importance sampling starts: by default, from the Laplace fit."""
         return InitialProposal.by_laplace(self.factors())
-
-    def ladder(self) -> "Ladder":
-        """What `inference="auto"` tries."""
-        raise TypeError("This model offers no automatic choice.")
-
-    def obstacle_to_sites(self) -> str | None:
-        """What `latent_gaussian` needs and this model lacks, if anything."""
-        return "scores that are Gaussian under the prior"
-
-    def latent_gaussian(self, every_row: bool = True) -> "LatentGaussian":
-        """The model as EP and the variational bound see it, if there is no obstacle.
-
-        EP does not need `every_row` to have a site of its own.
-        """
-        raise TypeError(f"Sites need {self.obstacle_to_sites()}.")
-
-    def visited_modes(self, draws: DrawnPosterior) -> ModeMixture | None:
-        """The modes, if there are several, and how these draws in working coordinates share out."""
-        return None

@@ -39,6 +39,14 @@ def central_levels(prob: float) -> Array:
     return np.array([1 - prob, 1 + prob]) / 2
 
 
+def covariance_root(cov: Array) -> Array:
+    """R, where RRᵀ = `cov`, which may be singular. Found at unit scale, to keep its digits."""
+    sd = np.sqrt(np.diag(cov)).clip(min=1e-150)
+    variances, axes = np.linalg.eigh(cov / np.outer(sd, sd))
+    # The symmetric root is the same whatever signs the eigenvectors came with.
+    return sd[:, None] * (axes * np.sqrt(variances.clip(min=0))) @ axes.T
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(Stored, ABC):
     """A distribution over named real parameters."""
@@ -89,10 +97,7 @@ class Posterior(Stored, ABC):
 
     def as_gaussian(self) -> "GaussianPosterior":
         """The Gaussian with this mean and covariance."""
-        sd = self.sd.clip(min=1e-150)
-        variances, axes = np.linalg.eigh(self.cov / np.outer(sd, sd))
-        root = sd[:, None] * axes * np.sqrt(variances.clip(min=0))
-        return GaussianPosterior(self.names, self.mean, root)
+        return GaussianPosterior(self.names, self.mean, covariance_root(self.cov))
 
     def health(self) -> Health | None:
         """For importance-weighted draws. Markov chains are diagnosed in `chains`."""

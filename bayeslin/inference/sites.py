@@ -7,7 +7,7 @@ a matrix. The prior times the sites is a Gaussian q, and the methods differ only
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -119,11 +119,15 @@ def score_loadings(model: LatentGaussian, q: GaussianPosterior, rows: Array) -> 
 
 
 class TakesSites(Protocol):
-    """What a method that fits sites needs of a model. Every `Description` has both."""
+    """What a method that fits sites needs of a model."""
 
-    def obstacle_to_sites(self) -> str | None: ...
+    keeps_rows: ClassVar[bool]
 
-    def latent_gaussian(self, every_row: bool = True) -> LatentGaussian: ...
+    def obstacle_to_sites(self) -> str | None:
+        """What `latent_gaussian` needs and this model lacks, if anything."""
+
+    def latent_gaussian(self, every_row: bool = True) -> LatentGaussian:
+        """EP does not need `every_row` to have a site of its own."""
 
 
 def refuse_obstacle(obstacle: str | None, method: str) -> None:

@@ -6,8 +6,7 @@ from bayeslin._util.arrays import Seed
 from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.ep import propagate
-from bayeslin.inference.model import Description
-from bayeslin.inference.sites import refuse_obstacle
+from bayeslin.inference.sites import TakesSites, refuse_obstacle
 from bayeslin.inference.skew_correction import SkewCorrection
 
 # Where the correction more than doubles a variance, the terms after it matter too.
@@ -15,7 +14,7 @@ _MOST_INFLATION = 2.0
 
 
 @dataclass(frozen=True)
-class SkewEP(Method[Description]):
+class SkewEP(Method[TakesSites]):
     """EP finds the posterior's mean and covariance. Its sites then also tell the shape."""
 
     name = "skew_ep"
@@ -26,10 +25,10 @@ class SkewEP(Method[Description]):
     )
 
     @classmethod
-    def obstacle(cls, description: Description) -> str | None:
+    def obstacle(cls, description: TakesSites) -> str | None:
         return description.obstacle_to_sites()
 
-    def fit(self, description: Description, random_state: Seed) -> Fit:
+    def fit(self, description: TakesSites, random_state: Seed) -> Fit:
         refuse_obstacle(self.obstacle(description), self.name)
         model = description.latent_gaussian(every_row=False)
         ep = propagate(model)

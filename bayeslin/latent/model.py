@@ -21,15 +21,16 @@ from bayeslin.inference.auto import Ladder
 from bayeslin.inference.density import Density
 from bayeslin.inference.ep import propagate
 from bayeslin.inference.initial_proposal import InitialProposal
-from bayeslin.inference.mode_mixture import ModeMixture
+from bayeslin.inference.leave_one_out import LeavesRowsOut, RowScores, by_cavities
 from bayeslin.inference.model import Description
 from bayeslin.inference.modes import Modes
 from bayeslin.inference.newton import Expansion, Mode
-from bayeslin.inference.posterior import DrawnPosterior, Posterior
+from bayeslin.inference.posterior import Posterior
+from bayeslin.inference.predictor import Predictor
 from bayeslin.latent import auto
 from bayeslin.latent.focus import FEW_ROWS, focused
 from bayeslin.latent.laplace_shift import whitened_offset
-from bayeslin.latent.modes import modes_of, visited_modes
+from bayeslin.latent.modes import modes_of
 from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.sites import LinearScores
 from bayeslin.latent.solvers.blocked import BlockedSolver
@@ -43,7 +44,7 @@ _WORTH_EP = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Regression(BlockedSolver, Description):
+class Regression(BlockedSolver, Description, LeavesRowsOut):
     """The solver gives the density. This adds what the methods and a report ask beside it."""
 
     twin = "bayeslin.latent.twin"
@@ -108,11 +109,11 @@ class Regression(BlockedSolver, Description):
         """The likelihoods are log-concave, as is every other prior, which leaves a single mode."""
         return isinstance(self.prior, StudentTPrior)
 
-    def modes(self, first: Mode) -> Modes:
-        return modes_of(self, first) if self.may_be_multimodal else super().modes(first)
+    def modes(self, first: Mode, starts: Sequence[Array] = ()) -> Modes:
+        return modes_of(self, first, starts) if self.may_be_multimodal else super().modes(first)
 
-    def visited_modes(self, draws: DrawnPosterior) -> ModeMixture | None:
-        return visited_modes(self, draws) if self.may_be_multimodal else None
+    def scores_by_cavities(self, fit: Predictor) -> RowScores | None:
+        return None if self.obstacle_to_sites() else by_cavities(self.latent_gaussian())
 
     def statements(self) -> dict[str, str]:
         prior = "None" if self.prior is None else self.prior.statement(self.design.intercept)

@@ -16,9 +16,8 @@ import numpy as np
 from bayeslin._util.arrays import Array
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.mode_mixture import ModeMixture
-from bayeslin.inference.modes import Modes, find_modes, furthest_draws
+from bayeslin.inference.modes import Modes, find_modes
 from bayeslin.inference.newton import Mode, find_mode, newton
-from bayeslin.inference.posterior import DrawnPosterior
 from bayeslin.latent.terms.priors import StudentTPrior
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ _REMEDY = (
 )
 
 
-def modes_of(model: Regression, first: Mode, starts: Iterable[Array] = ()) -> Modes:
+def modes_of(model: Regression, first: Mode, starts: Iterable[Array]) -> Modes:
     """The modes, given the one that Newton's method reached from its start."""
     # The likelihood's side of the posterior: the same rows under a wide Gaussian prior.
     wide = partial(model.expand_penalised, np.full(model.size, _BROAD_SD**-2))
@@ -58,13 +57,6 @@ def modes_of(model: Regression, first: Mode, starts: Iterable[Array] = ()) -> Mo
     fits = [model.predictor(gaussian_at(mode, model.names)[0]) for mode in modes.found]
     reported, robust = [fit.posterior for fit in fits], not fits[0].has_variance
     return replace(modes, mixture=ModeMixture.of(reported, modes.masses, robust, _REMEDY))
-
-
-def visited_modes(model: Regression, draws: DrawnPosterior) -> ModeMixture | None:
-    """The search starts from the furthest draws too, which may have met a mode of their own."""
-    if not (first := find_mode(model)).converged:
-        return None
-    return modes_of(model, first, furthest_draws(first, draws)).visited_by(model, draws)
 
 
 def _neighbours(model: Regression, mode: Mode) -> Iterator[Array]:

@@ -21,8 +21,6 @@ from bayeslin.latent.terms.kernel.basis import KernelBasis
 from bayeslin.latent.terms.kernel.term import KernelTerm
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
-_MOST_JUDGED_ROWS = 5000
-
 
 @dataclass(frozen=True, eq=False)
 class GaussianProcess(Whitened):
@@ -78,14 +76,6 @@ class GaussianProcess(Whitened):
     def ladder(self) -> Ladder:
         remedy = "Bound the kernel's amplitude, or use inference=NUTS(draws=20000)."
         return super().ladder()._replace(remedy=remedy)
-
-    def refuse_if_too_large_to_judge(self) -> None:
-        if len(self.rows) > _MOST_JUDGED_ROWS:
-            raise ValueError(
-                f"A verdict holds draws of every row's score, so it takes at most "
-                f"{_MOST_JUDGED_ROWS:,} rows, and X has {len(self.rows):,}. Judge a fit to a "
-                "random sample of the rows."
-            )
 
     def statements(self) -> dict[str, str]:
         columns = "columns as given" if _is_as_given(self.term.design) else "standardised columns"

@@ -16,6 +16,7 @@ from bayeslin.inference.density import Density
 from bayeslin.inference.ep import ExpectationPropagation
 from bayeslin.inference.ep_steps import LEFT_OF_PARAMETERS
 from bayeslin.inference.importance import Importance
+from bayeslin.inference.leave_one_out import LeavesRowsOut
 from bayeslin.inference.model import Description
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import Posterior, central_levels
@@ -25,7 +26,7 @@ from bayeslin.latent.model import Regression
 from bayeslin.latent.point_estimates import refuse_empty_classes
 
 
-class Hierarchical(Description):
+class Hierarchical(Description, LeavesRowsOut):
     """Working coordinates are the weights of `in_full`, and then θ."""
 
     design = property(lambda self: self.in_full.design)

@@ -24,7 +24,7 @@ from bayeslin.data.products import (
 from bayeslin.data.rows import Rows
 from bayeslin.inference.density import Density
 from bayeslin.inference.newton import Expansion
-from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
+from bayeslin.latent.terms.priors import StudentTPrior, WeightPrior
 from bayeslin.likelihoods.base import Likelihood
 
 # Rows with under one entry in this many columns are quicker taken pair by pair.
@@ -171,7 +171,7 @@ class DenseSolver(Density):
 
     def prior_third_order(self, point: Array, root: Array) -> Array:
         """Σⱼₖ (∂³ ln p(w) / ∂wᵢ∂wⱼ∂wₖ) Sⱼₖ for each weight i, where S = root rootᵀ."""
-        if self.prior is None or isinstance(self.prior, GaussianPrior):
+        if not isinstance(self.prior, StudentTPrior):
             return np.zeros(self.size)
         matrix, offset, _ = self._prior_whitening
         u = point.reshape(self.score_count, -1) @ matrix.T - offset

@@ -10,7 +10,7 @@ from scipy import linalg
 from scipy.special import betaln
 
 from bayeslin._util.arrays import Array
-from bayeslin._util.messages import listing
+from bayeslin._util.messages import check_flag, listing
 from bayeslin._util.pickling import Stored
 
 
@@ -51,10 +51,6 @@ class WeightPrior(Stored, ABC):
         """ln p(u) entry by entry, with its slope and minus its second derivative."""
 
     @abstractmethod
-    def third_derivative(self, u: Array) -> Array:
-        """The third derivative of ln p(u), entry by entry."""
-
-    @abstractmethod
     def widened(self, factor: float) -> Self:
         """This prior with its scale multiplied by `factor`."""
 
@@ -67,11 +63,7 @@ class WeightPrior(Stored, ABC):
         return f"{self.in_words()}, over {order}the coefficients of the {columns}"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.standardize, bool | np.bool_):
-            raise ValueError(
-                f"{type(self).__name__}'s standardize must be True or False, "
-                f"not {self.standardize!r}."
-            )
+        check_flag(f"{type(self).__name__}'s standardize", self.standardize)
 
     @property
     def has_variance(self) -> bool:
@@ -152,9 +144,6 @@ class GaussianPrior(WeightPrior):
     def unit_terms(self, u: Array) -> tuple[Array, Array, Array]:
         return -0.5 * (u**2 + np.log(2 * np.pi)), -u, np.ones_like(u)
 
-    def third_derivative(self, u: Array) -> Array:
-        return np.zeros_like(u)
-
     def widened(self, factor: float) -> Self:
         return replace(self, cov=np.multiply(self.cov, factor**2))
 
@@ -217,6 +206,7 @@ class StudentTPrior(WeightPrior):
         return value, -(df + 1) * u / (df + u**2), (df + 1) * (df - u**2) / (df + u**2) ** 2
 
     def third_derivative(self, u: Array) -> Array:
+        """Of ln p(u), entry by entry."""
         df = self.df
         return 2 * (df + 1) * u * (3 * df - u**2) / (df + u**2) ** 3
 

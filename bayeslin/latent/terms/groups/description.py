@@ -190,13 +190,6 @@ class GroupedRegression(Hierarchical):
             scores = draws.scores(mixed.phi[rows], [f.take(rows) for f in mixed.groupings]).means
             yield mixed.row_log_likelihoods(scores, rows)
 
-    @property
-    def caveat_on_loo(self) -> str:
-        return (
-            "loo leaves out one row, never a whole group, so it scores predictions for known "
-            "groups. To score new groups, cross-validate with GroupKFold."
-        )
-
     def predictor(self, posterior: Posterior) -> GroupedPredictor:
         u = None
         if isinstance(posterior, ChainsWithEffects):

@@ -45,7 +45,6 @@ class Smoothed(Hierarchical):
     twin = "bayeslin.latent.terms.smooth.twin"
     in_full = property(lambda self: self.base.in_full)
     cost_per_point = property(lambda self: self.base.cost_per_point)
-    caveat_on_loo = property(lambda self: self.base.caveat_on_loo)
 
     @classmethod
     def of(cls, model: Any) -> "Smoothed":

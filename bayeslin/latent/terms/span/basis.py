@@ -8,7 +8,7 @@ prior. So regression on the features Qψ under z ~ N(0, I) has the same posterio
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy import linalg
@@ -39,7 +39,7 @@ def _row_basis(vectors: Array) -> tuple[Array, Array]:
     return axes.T @ q.T, r.T @ axes
 
 
-def _without_trace(basis: Array, features: Array, sizes: Array) -> tuple[Array, Array]:
+def _canonical(basis: Array, features: Array, sizes: Array) -> tuple[Array, Array]:
     """The same span in a basis that depends on nothing else. Overwrites `basis`.
 
     A fit is saved with its basis, and one made from the rows begins with the first of them. This
@@ -57,13 +57,6 @@ def _without_trace(basis: Array, features: Array, sizes: Array) -> tuple[Array, 
     return basis, features @ rotation
 
 
-class Reduction(NamedTuple):
-    """Some rows' features Qψ, and their scores φᵀm under the prior's mean."""
-
-    features: Array
-    prior_scores: Array
-
-
 @dataclass(frozen=True, eq=False)
 class Span(Stored):
     """`basis` is Q. All the scores of a softmax share it."""
@@ -73,19 +66,15 @@ class Span(Stored):
     basis: Array
 
     @classmethod
-    def of(cls, design: Design, prior: GaussianPrior, X: Array) -> tuple[Self, Reduction]:
-        """The span of these rows, and the rows within it."""
+    def of(cls, design: Design, prior: GaussianPrior, X: Array) -> tuple[Self, Array, Array]:
+        """The span of these rows, their features Qψ, and their prior mean scores φᵀm."""
         empty = cls(design, prior, np.empty((0, design.width)))
         psi, prior_scores = empty._whitened_rows(X)
-        basis, features = _without_trace(*_row_basis(psi), empty._sizes)
-        return replace(empty, basis=basis), Reduction(features, prior_scores)
-
-    def reduce(self, X: Array) -> Reduction:
-        psi, prior_scores = self._whitened_rows(X)
-        return Reduction(psi @ self.basis.T, prior_scores)
+        basis, features = _canonical(*_row_basis(psi), empty._sizes)
+        return replace(empty, basis=basis), features, prior_scores
 
     def project(self, X: Array) -> tuple[Array, Array, Array]:
-        """`reduce`, and the variance of each row's remainder."""
+        """The same two for any rows, and the variance of each one's remainder."""
         psi, prior_scores = self._whitened_rows(X)
         features, whole = psi @ self.basis.T, np.vecdot(psi, psi)
         remainder = whole - np.vecdot(features, features)

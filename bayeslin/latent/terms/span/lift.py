@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import linalg
 
 from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
+from bayeslin.inference.posterior import covariance_root
 from bayeslin.latent.limits import require_memory
 from bayeslin.latent.terms.span.basis import CANCELLED, Span
 
@@ -68,11 +68,7 @@ class Lift:
         """A square root of the covariance of these few parameters' remainders."""
         classes, terms = np.divmod(places, self.span.design.width)
         outside, contrasts = self.span.outside(self.span.directions(terms)), self.contrasts[classes]
-        cov = (outside @ outside.T) * (contrasts @ contrasts.T)
-        # At unit scale, since the user's units may be far apart.
-        sd = np.sqrt(np.diag(cov)).clip(min=1e-150)
-        variances, axes = linalg.eigh(cov / np.outer(sd, sd))
-        return sd[:, None] * (axes * np.sqrt(variances.clip(min=0))) @ axes.T
+        return covariance_root((outside @ outside.T) * (contrasts @ contrasts.T))
 
     def root(self, root: Array) -> Array:
         """A square root of the parameters' covariance, given one of z's."""

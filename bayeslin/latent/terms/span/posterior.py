@@ -5,8 +5,8 @@ squared, or the weights times the draws, is built only on request.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import Any, Self
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,8 +35,11 @@ _AT_ONCE = 64
 class Lifted(Posterior):
     """What the kinds share. They are not dataclasses, so that a field can wait to be built."""
 
+    # What lifting does not change.
+    shared: ClassVar[tuple[str, ...]] = ()
+
     def __init__(self, inner: Any, lift: Lift) -> None:
-        vars(self).update(names=lift.names)
+        vars(self).update({name: getattr(inner, name) for name in self.shared}, names=lift.names)
         self.inner, self.lift = inner, lift
 
     def __reduce__(self) -> tuple[type, tuple[Posterior, Lift]]:
@@ -79,6 +82,7 @@ class LiftedGaussian(Lifted, GaussianPosterior):
 
 class LiftedSkew(Lifted, SkewPosterior):
     inner: SkewPosterior
+    shared = ("skewness",)
 
     @cached_property
     def gaussian(self) -> LiftedGaussian:
@@ -88,10 +92,6 @@ class LiftedSkew(Lifted, SkewPosterior):
     def _marginals(self) -> SkewNormal:
         q, root = self.gaussian, self.lift.moved(self.inner.gaussian.root.T).T
         return skew_normals(self.inner.skewness, q.centre, root, q.sd)
-
-    @property
-    def skewness(self) -> Any:
-        return self.inner.skewness
 
 
 class LiftedDraws(Lifted, DrawnPosterior):
@@ -176,22 +176,17 @@ class LiftedDraws(Lifted, DrawnPosterior):
         """The parameters that need draws of their own, and those draws, a few at a time."""
         places = np.flatnonzero(self._share_in_span > _NEARLY_GAUSSIAN)
         for run in row_slices(len(places), 1, _AT_ONCE):
-            yield places[run], self._drawn(places[run])
-
-    def _drawn(self, places: Array) -> DrawnPosterior:
-        return self.inner.mapped(lambda z: self.lift.sample_of(places, z), self.names[places])
+            few = places[run]
+            yield few, self.inner.mapped(partial(self.lift.sample_of, few), self.names[few])
 
 
 class LiftedChains(LiftedDraws, SampledPosterior):
     inner: SampledPosterior
+    shared = ("stats",)
 
     @cached_property
     def draws(self) -> Array:
         return self.lift.sample(self.inner.pooled, generator(0)).reshape(*self.shape, -1)
-
-    @property
-    def stats(self) -> Any:
-        return self.inner.stats
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -200,18 +195,11 @@ class LiftedChains(LiftedDraws, SampledPosterior):
 
 class LiftedWeighted(LiftedDraws, WeightedPosterior):
     inner: WeightedPosterior
+    shared = ("weights", "diagnostics")
 
     @cached_property
     def points(self) -> Array:
         return self.lift.sample(self.inner.points, generator(0))
-
-    @property
-    def weights(self) -> Array:
-        return self.inner.weights
-
-    @property
-    def diagnostics(self) -> Any:
-        return self.inner.diagnostics
 
     @cached_property
     def pooled(self) -> Array:
