@@ -159,9 +159,8 @@ def probability_contours(
     grid = _grid(fitted, X, margin)
     classifier, table = _last_step(fitted, grid.table)
     if not hasattr(classifier, "predict_proba"):
-        raise ValueError(
-            f"{type(classifier).__name__} gives no probabilities. Use decision_regions."
-        )
+        kind = type(classifier).__name__
+        raise ValueError(f"{kind} gives no probabilities. Use decision_regions.")
     chosen = {} if predictive is None else {"predictive": predictive}
     proba = grid.shaped(classifier.predict_proba(table, **chosen))
     classes = classifier.classes_
@@ -178,9 +177,8 @@ def probability_contours(
             contours = _contours(ax, grid, proba[..., 1], [0.01, 0.1, 0.25, 0.75, 0.9, 0.99])
             title = _probability_of(classes)
         else:
-            contours = [
-                c for own in np.moveaxis(proba, -1, 0) for c in _contours(ax, grid, own, [0.9])
-            ]
+            by_class = np.moveaxis(proba, -1, 0)
+            contours = [line for own in by_class for line in _contours(ax, grid, own, [0.9])]
             title = "Probability of the likeliest class"
         label_contours(ax, grid, contours)
     _finish(ax, grid, handles, title)
@@ -394,7 +392,7 @@ def _sample_log_proba(classifier: Any, table: Any, n: int, random_state: Seed) -
 
 
 def _draw_curves(ax: Axes, grid: Grid, proba: Array, classes: Array, **look: Any) -> list[Artist]:
-    """Draw `proba`, (ticks, classes, curves). Of two classes, the second tells all."""
+    """Draw `proba`, (ticks, classes, curves). Of two classes, only the second is drawn."""
     handles: list[Artist] = []
     for k, label in list(enumerate(_labels(classes)))[1 if len(classes) == 2 else 0 :]:
         lines = ax.plot(grid.ticks[0], proba[:, k], **{**class_look(k).line, **look})

@@ -7,7 +7,7 @@ from pathlib import Path
 from bayeslin._util.files import write_text
 from bayeslin.cli.sources import load_source
 from bayeslin.report.document import report_page
-from bayeslin.report.gallery import GalleryEntry, gallery_page
+from bayeslin.report.gallery import gallery_page
 from bayeslin.tables.labelled import TableReader
 
 
@@ -19,7 +19,7 @@ def regenerate(models: list[Path], folder: Path) -> None:
         result = source.compare()
         page = folder / f"{source.name}.html"
         write_text(page, report_page(result, source.name, source.about, source.code, "index.html"))
-        exhibits.append(GalleryEntry.of(result, page.name, source.about))
+        exhibits.append((page.name, source.about, result))
     write_text(folder / "index.html", gallery_page(exhibits))
 
 

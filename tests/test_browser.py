@@ -16,7 +16,7 @@ from matplotlib.text import Text
 import bayeslin as bl
 from bayeslin.report import document, effects
 from bayeslin.report.embedding import figure_data_uri, picture
-from bayeslin.report.gallery import GalleryEntry, gallery_page
+from bayeslin.report.gallery import gallery_page
 from tests import resampled
 from tests.browser import WIDTHS, chromium, cut_off, opened, page_faults
 
@@ -69,7 +69,7 @@ def fresh(browser, smallest_type, tmp_path_factory):
     )
     generative = resampled.compare(bl.GaussianClassifier(), X.iloc[:, :1], y)
     generative.to_html(folder / "generative.html")
-    exhibit = GalleryEntry.of(result, "report.html", "\n".join(AWKWARD))
+    exhibit = "report.html", "\n".join(AWKWARD), result
     (folder / "index.html").write_text(gallery_page([exhibit]), "utf-8")
     return folder
 

@@ -11,11 +11,15 @@ _SPELT_OUT = str.maketrans({"κ": "kappa", "\u0302": "-hat", "−": "-", "≤": 
 
 
 class Note(NamedTuple):
-    """A few words in bold, the sentences behind them, and perhaps a line of code."""
+    """A few words in bold, the sentences behind them, and perhaps a line of code.
+
+    `parameter` is the place of the one whose figures it gives, which a picture can then show.
+    """
 
     head: str
     text: str
     code: str = ""
+    parameter: int | None = None
 
 
 def printable(text: str) -> str:
@@ -53,11 +57,9 @@ def fixed(value: float, places: int = 2, sign: str = "") -> str:
 def significant(value: float, digits: int = 3) -> str:
     if np.isnan(value):
         return "n/a"
-    return (
-        np.format_float_positional(value, digits, False, False, "-")
-        if (1e-4 <= abs(value) < 1e7)
-        else f"{value:.{digits}g}"
-    )
+    if 1e-4 <= abs(value) < 1e7:
+        return np.format_float_positional(value, digits, unique=False, fractional=False, trim="-")
+    return f"{value:.{digits}g}"
 
 
 def probability(value: float) -> str:

@@ -69,7 +69,7 @@ class Sweep(Stored):
 
         Over "prior_scale", further panels show the estimates that move the most.
         """
-        return import_module("bayeslin.report.trend").sweep_plot(self)
+        return import_module("bayeslin.report.figures.trend").sweep_plot(self)
 
 
 # One comparison of a sweep: the value, the estimator, X, y and the weights.

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -45,37 +45,34 @@ class Answer:
     """`verdicts` and `causes` are the first fit's. `table` has every fit's verdicts."""
 
     headline: str
-    verdicts: dict[str, list[Finding]]
     caveats: list[Note]
-    causes: list[Note]
     advice: list[Note]
-    table: ReportTable | None
-    # Why any verdict in that table is inconclusive.
-    doubt: str
     trust: str
-    event: str
-    glossary: str
+    verdicts: dict[str, list[Finding]] = field(default_factory=dict)
+    causes: Sequence[Note] = ()
+    table: ReportTable | None = None
+    # Why any verdict in that table is inconclusive.
+    doubt: str = ""
+    event: str = ""
+    glossary: str = ""
 
     @classmethod
     def of(cls, findings: Findings, command: Command | None = None) -> Self:
-        lead = findings.lead
+        lead, trust = findings.lead, findings.sampling.summary()
+        notes = caveats(findings, command), advice(findings, command)
         if not findings.records:
-            headline_alone = f"{findings.subject.unanswered[lead].head}, so nothing was compared."
-            trust = findings.sampling.summary()
-            limits, remedies = caveats(findings, command), advice(findings, command)
-            return cls(headline_alone, {}, limits, [], remedies, None, "", trust, "", "")
-        table = verdict_table(findings)
+            reason = findings.subject.unanswered[lead].head
+            return cls(f"{reason}, so nothing was compared.", *notes, trust)
         return cls(
             headline(findings),
-            {question: _findings(findings, question) for question in findings.questions(lead)},
-            caveats(findings, command),
-            explain(findings, lead),
-            advice(findings, command),
-            table,
-            why_inconclusive(findings, table),
-            findings.sampling.summary() + _evidence(findings),
-            say.event(findings),
-            _glossary(findings),
+            *notes,
+            trust + _evidence(findings),
+            verdicts={q: _findings(findings, q) for q in findings.questions(lead)},
+            causes=explain(findings, lead),
+            table=(table := verdict_table(findings)),
+            doubt=why_inconclusive(findings, table),
+            event=say.event(findings),
+            glossary=_glossary(findings),
         )
 
     @property
@@ -86,7 +83,7 @@ class Answer:
     @property
     def cause(self) -> Note | None:
         """One sentence on why the first fit differs, or else on what limits the verdicts."""
-        for head, text, _ in [*self.causes, *self.caveats]:
+        for head, text, *_ in [*self.causes, *self.caveats]:
             sentence = _FIRST_SENTENCE.match(text)
             return Note(head, sentence[0] if sentence else text)
         return None
@@ -302,7 +299,7 @@ def _glossary(findings: Findings) -> str:
 def notes_as_text(heading: str, notes: Sequence[Note]) -> str:
     bullet = textwrap.TextWrapper(_WIDTH, "- ", "  ", break_on_hyphens=False)
     lines = []
-    for head, text, code in notes:
+    for head, text, code, _ in notes:
         lines.append(bullet.fill(f"{head}. {text}"))
         if code:
             lines.append(textwrap.indent(code, " " * 6))

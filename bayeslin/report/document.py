@@ -1,7 +1,7 @@
 """The report: its sections in order, and the words that go with each figure and table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,7 @@ from bayeslin.report.caveats import unsettled
 from bayeslin.report.command import Command
 from bayeslin.report.effects import effect_blocks, predictive_check
 from bayeslin.report.embedding import Picture, picture
-from bayeslin.report.explanations import Cause, explain
+from bayeslin.report.explanations import explain
 from bayeslin.report.figures import chains, costs, exhibits, parameters, predictions, surfaces
 from bayeslin.report.pages import render
 from bayeslin.report.source import reproducing_code
@@ -82,13 +82,12 @@ def _sections_on_fits(findings: Findings) -> list[ReportSection]:
     if findings.subject.lacks:
         kept = tables.coefficient_table, tables.every_coefficient_table, tables.prediction_table
         return [ReportSection("gaps", "Gaps", "The gaps", [table(findings) for table in kept])]
+    quantities = tables.quantity_table(findings)
     title = own.title if (own := findings.reference.predictor.exhibit()) else ""
     return [
         ReportSection("coefficients", "Coefficients", "Coefficients", [*_coefficients(findings)]),
         ReportSection("exhibit", title, title, [*_exhibit(findings)]),
-        ReportSection(
-            "quantities", "Quantities", "Your quantities", [tables.quantity_table(findings)]
-        ),
+        ReportSection("quantities", "Quantities", "Your quantities", [quantities]),
         ReportSection("effects", "Effects", "Effects", [*effect_blocks(findings)]),
         ReportSection("predictions", "Predictions", "Predictions", [*_predictions(findings)]),
         ReportSection("fit", "Model check", "Does the model fit?", [*predictive_check(findings)]),
@@ -131,13 +130,13 @@ def _setting(findings: Findings) -> str:
     )
 
 
-def _gap(findings: Findings, causes: list[Note]) -> Picture:
+def _gap(findings: Findings, causes: Sequence[Note]) -> Picture:
     """What the first cause speaks of, under the first fit and the fit to use instead."""
     lead, truth, best = findings.lead, findings.reference.phrase, recommend(findings)
     pairs = {lead: findings.records[lead].featured[0]}
     if best is not None and best.agrees:
         pairs.setdefault(best.label, best.predictive)
-    place = causes[0].parameter if causes and isinstance(causes[0], Cause) else None
+    place = causes[0].parameter if causes else None
     on_parameters = [q for q in findings.questions(lead) if q in ("coefficients", "intervals")]
     on_rows = all(findings.judge(q, lead) != "differs" for q in on_parameters)
     if causes and place is None and on_rows and findings.subject.rows is not None:
@@ -329,7 +328,7 @@ def _others(findings: Findings) -> Iterator[Block]:
     """Each cause once, with the figures of the first fit that has it."""
     by_cause: dict[str, dict[str, str]] = {}
     for label, record in list(findings.records.items())[1:]:
-        for head, text, _ in explain(findings, label, briefly=True):
+        for head, text, *_ in explain(findings, label, briefly=True):
             by_cause.setdefault(f"{head[0].lower()}{head[1:]}", {})[record.title] = text
     for head, texts in by_cause.items():
         yield Note(f"{fmt.capital(fmt.joined([*texts]))}: {head}", next(iter(texts.values())))

@@ -9,29 +9,13 @@ from bayeslin.comparison.findings import Findings
 from bayeslin.report import wording as say
 
 
-class Cause(Note):
-    """A note whose figures are those of one parameter, which a picture can then show."""
-
-    parameter: int
-
-
-def _about(parameter: int, head: str, text: str) -> Cause:
-    cause = Cause(head, text)
-    cause.parameter = parameter
-    return cause
-
-
 def explain(findings: Findings, label: str, briefly: bool = False) -> list[Note]:
     """Why a fit differs. `briefly` keeps to what is wrong with the fit itself."""
     record, causes = findings.records[label], Causes(findings, label)
-    if findings.subject.lacks or all(
-        findings.judge(question, label, predictive) != "differs"
-        for question in findings.questions(label)
-        for predictive in record.featured
-    ):
-        return []
-    if not findings.trusted:
-        # Only the modes' masses can have shown it, and the caveats describe those.
+    asked = findings.questions(label)
+    verdicts = (findings.judge(q, label, p) for q in asked for p in record.featured)
+    # Without a trusted reference only the modes' masses show a difference, and caveats give those.
+    if findings.subject.lacks or "differs" not in verdicts or not findings.trusted:
         return []
     if not record.sound:
         text = f"{fmt.capital(record.phrase)} stopped short, so its gaps may be due to that."
@@ -58,12 +42,12 @@ def explain(findings: Findings, label: str, briefly: bool = False) -> list[Note]
 
 def _modes(causes: Causes) -> Iterator[Note]:
     if causes.several_modes and (found := causes.findings.second_mode):
-        yield _about(
-            # The first parameter stands in for one that is not among those judged.
-            int((causes.findings.names == found.name).argmax()),
+        yield Note(
             "One mode of several",
             f"{fmt.capital(causes.record.phrase)} sees only the mode that it climbed, and "
             f"{found.visited:.0%} of {causes.findings.reference.phrase}'s draws lie about another.",
+            # The first parameter stands in for one that is not among those judged.
+            parameter=int((causes.findings.names == found.name).argmax()),
         )
 
 
@@ -77,32 +61,28 @@ def _centre(causes: Causes) -> Iterator[Note]:
     draws = f"{found.beyond:.0%} of {findings.reference.phrase}'s draws"
     effect = _effect(causes, "mean")
     if causes.skew and not found.shows_skew:
-        yield _about(
-            found.parameter,
+        note = Note(
             "A mode away from the mean",
             f"{who} is centred on the mode of all the parameters together, and {draws} of "
             f"{which} lie {side} it. That parameter alone is nearly symmetric: the posterior's "
             f"skew lies in combinations of parameters, and moves the mode in each.{effect}",
         )
     elif causes.skew:
-        yield _about(
-            found.parameter,
+        note = Note(
             "Skew",
             f"{who} is centred on the mode of a lopsided posterior, which is not its {centre}. "
             f"For {which}, {draws} lie {side} the mode, where a symmetric posterior would have "
             f"half.{effect}",
         )
-    elif note := record.predictor.note_on_centre(who, which):
-        yield _about(found.parameter, note.head, note.text)
     else:
-        if not record.method.uses_prior:
-            who += " uses no prior and stops at the likelihood's peak, which"
-        yield _about(
-            found.parameter,
+        how = " uses no prior and stops at the likelihood's peak, which"
+        how = "" if record.method.uses_prior else how
+        note = record.predictor.note_on_centre(who, which) or Note(
             "A shifted centre",
-            f"{who} puts {which} {abs(found.shift):.2f} {say.sds(findings)} from the "
+            f"{who}{how} puts {which} {abs(found.shift):.2f} {say.sds(findings)} from the "
             f"posterior's {centre}, with {draws} {side} it.{effect}",
         )
+    yield note._replace(parameter=found.parameter)
 
 
 def _spread(causes: Causes) -> Iterator[Note]:
@@ -120,9 +100,8 @@ def _spread(causes: Causes) -> Iterator[Note]:
         )
     else:
         head = "Too wide" if causes.differs("sd_ratio") else "The wrong covariance"
-    sds += _effect(causes, "covariance")
-    ratios = table["sd_ratio"].to_numpy()
-    yield _about(int(ratios.argmin() if 1 - low > high - 1 else ratios.argmax()), head, sds)
+    worst = int(abs(table["sd_ratio"] - 1).argmax())
+    yield Note(head, sds + _effect(causes, "covariance"), parameter=worst)
 
 
 def _tails(causes: Causes) -> Iterator[Note]:
@@ -135,12 +114,12 @@ def _tails(causes: Causes) -> Iterator[Note]:
         abs(ends.value[:, j] - marginals.centre[j]) / gaps.scale.spread[j]
         for ends, marginals in ((gaps.own, causes.record.marginals), (gaps.reference, gaps.scale))
     )
-    yield _about(
-        j or 0,
+    yield Note(
         "The wrong tails",
         f"The true 95% interval of {say.parameter(findings, j)} reaches {true[0]:.2f} sds below "
         f"its {say.centre(findings)} and {true[1]:.2f} above. That of {causes.record.phrase} "
         f"reaches {own[0]:.2f} and {own[1]:.2f}.",
+        parameter=j,
     )
 
 

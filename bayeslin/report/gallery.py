@@ -1,8 +1,6 @@
 """An index page over several reports."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterable
 
 from bayeslin.comparison.findings import Findings
 from bayeslin.report.caveats import why_inconclusive
@@ -10,17 +8,10 @@ from bayeslin.report.pages import render
 from bayeslin.report.tables import ReportTable, verdicts_of
 
 
-@dataclass(frozen=True)
-class GalleryEntry:
-    page: str
-    title: str
-    lesson: str
-    verdicts: ReportTable
-    doubt: str
-
-    @classmethod
-    def of(cls, findings: Findings, page: str, about: str) -> Self:
-        """`about` is a worked model's docstring: a title, and then what the model teaches."""
+def gallery_page(reports: Iterable[tuple[str, str, Findings]]) -> str:
+    """Each report is its page's address, its worked model's docstring, and what was found."""
+    exhibits = []
+    for page, about, findings in reports:
         title, _, lesson = about.partition("\n")
         verdicts = ReportTable(
             f"Each method, as fitted, against {findings.reference.phrase}.",
@@ -28,8 +19,5 @@ class GalleryEntry:
             [[r.title, *verdicts_of(findings, label)] for label, r in findings.records.items()],
         )
         doubt = why_inconclusive(findings, verdicts)
-        return cls(page, title.rstrip("."), lesson.strip(), verdicts, doubt)
-
-
-def gallery_page(exhibits: Sequence[GalleryEntry]) -> str:
+        exhibits.append((page, title.rstrip("."), lesson.strip(), verdicts, doubt))
     return render("gallery.html", title="Worked models", exhibits=exhibits)
