@@ -1,6 +1,7 @@
 import ctypes
 import io
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -17,6 +18,7 @@ from bayeslin.cli import main, predictions
 from bayeslin.cli.sources import load_source
 from bayeslin.report.answer import Answer
 from bayeslin.tables.labelled import TableReader
+from tests.pages import skip_figures, skip_rendering
 
 ROOT = Path(__file__).parents[2]
 ROWS = np.arange(24)
@@ -67,9 +69,17 @@ def run(capsys):
     return run
 
 
+@pytest.fixture(scope="module")
+def first_fit(tmp_path_factory):
+    table, saved = (tmp_path_factory.mktemp("first") / name for name in ("trial.csv", "fit.bl"))
+    TRIAL.to_csv(table, index=False)
+    assert main(["fit", str(table), "--target", "Outcome", "--save", str(saved)]) == 0
+    return saved
+
+
 @pytest.fixture
-def saved(run):
-    run("fit trial.csv --target Outcome --save fit.bl")
+def saved(first_fit):
+    shutil.copy(first_fit, "fit.bl")
 
 
 def probabilities(text):
@@ -148,7 +158,8 @@ def test_a_label_never_becomes_a_formula(run, saved):
 
 
 @pytest.mark.slow
-def test_report_writes_a_page_and_prints_the_verdicts(run):
+def test_report_writes_a_page_and_prints_the_verdicts(run, monkeypatch):
+    skip_rendering(monkeypatch)
     TRIAL.assign(ward=ROWS % 5).to_csv("trial.csv", index=False)
     out, _ = run("report trial.csv --target outcome --test trial.csv")
     assert all(method in out.lower() for method in ("laplace", "mle", "ep", "variational"))
@@ -160,7 +171,8 @@ def test_report_writes_a_page_and_prints_the_verdicts(run):
 
 
 @pytest.mark.slow
-def test_quick_report_of_a_worked_model_writes_a_page_only_if_asked(run, folder):
+def test_quick_report_of_a_worked_model_writes_a_page_only_if_asked(run, folder, monkeypatch):
+    skip_figures(monkeypatch)
     out, err = run("report frost.py --quick")
     assert ("reading" in out, "reading" in err) == (False, True)
     assert not list(folder.glob("*.html"))
@@ -285,7 +297,8 @@ def test_fit_shows_the_worst_shift_and_the_option_that_mends_it(run):
 
 
 @pytest.mark.slow
-def test_report_takes_a_prior(run):
+def test_report_takes_a_prior(run, monkeypatch):
+    skip_figures(monkeypatch)
     data = bl.datasets.load("challenger")
     fitted = bl.ProbitRegression(prior="evidence", random_state=0).fit(*data)
     out = run("report frost.py --quick --prior evidence --out page.html").out

@@ -24,9 +24,7 @@ from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.lesson import SECTIONS, looks, running, write_lesson
 from bayeslin.report.embedding import figure_data_uri
 from tests.browser import WIDTHS, chromium, opened, page_faults
-
-pytest.register_assert_rewrite("tests.lesson.claims")
-from tests.lesson import claims  # noqa: E402
+from tests.lesson import claims
 
 pytestmark = pytest.mark.slow
 
@@ -186,6 +184,15 @@ def test_what_it_says_is_true(built, exhibit):
 
 
 @each(EXHIBITS)
+def test_the_page_shows_the_code_that_ran_and_what_it_drew(built, exhibit):
+    (frame,) = (frame for frame in built.drawn[exhibit.name] if frame.setting == exhibit.start)
+    expected = exhibit.source(exhibit.start) + "plt.show()", frame.picture.uri
+    assert code_and_picture(built.page, exhibit) == expected
+    assert not re.search(r"default_rng\(\)|np\.random\.(?!default_rng)", exhibit.code)
+
+
+# One of each source of chance: NumPy, NUTS, a posterior's draws, ArviZ and scikit-learn.
+@each([e for e in EXHIBITS if e.name in ("boundary", "approximations", "rank", "other-curves")])
 def test_the_code_on_the_page_draws_the_figure_on_the_page(built, exhibit):
     code, uri = code_and_picture(built.page, exhibit)
     assert [shown == uri for shown in pasted(code)] == [True]

@@ -13,8 +13,8 @@ from bayeslin.cli import main
 from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.report import document, effects
 from bayeslin.report.answer import Answer
-from bayeslin.report.embedding import Picture
 from bayeslin.report.tables import worst_rows_table
+from tests.pages import skip_figures
 from tests.resampled import compare, simulated
 
 pytestmark = pytest.mark.slow
@@ -43,9 +43,8 @@ def compared(trial):
 
 @pytest.fixture
 def words_of(monkeypatch):
-    monkeypatch.setattr(document, "picture", lambda _, *words: Picture("", 1, 1, *words))
+    skip_figures(monkeypatch)
     monkeypatch.setattr(document, "effect_blocks", lambda _: [])
-    monkeypatch.setattr(effects, "picture", document.picture)
     return lambda result: html.unescape(document.report_page(result, None, None, None))
 
 

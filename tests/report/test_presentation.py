@@ -16,9 +16,10 @@ from sklearn.pipeline import make_pipeline
 
 import bayeslin as bl
 from bayeslin.report import document
-from bayeslin.report.embedding import Picture, figure_data_uri
+from bayeslin.report.embedding import figure_data_uri
 from bayeslin.report.figures import surfaces
 from bayeslin.report.style import METHODS, literal, new_figure
+from tests.pages import skip_figures, skip_rendering
 from tests.resampled import changed, compare, simulated
 
 pytestmark = pytest.mark.slow
@@ -65,6 +66,7 @@ def softmax():
     return compare(bl.LogisticRegression(inference="laplace"), X.iloc[::5, :1], y[::5])
 
 
+@cache
 def basis():
     model = make_pipeline(bl.GaussianBasis(centres=3), bl.LogisticRegression(inference="laplace"))
     X, y = simulated(40)
@@ -95,8 +97,7 @@ def gaussian():
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    """Pages whose figures are built but not rendered, which is where the time goes."""
-    monkeypatch.setattr(document, "picture", lambda _, *words: Picture("", 1, 1, *words))
+    skip_rendering(monkeypatch)
     return lambda result: Page(document.report_page(result, None, None, None))
 
 
@@ -186,7 +187,8 @@ def test_the_last_step_is_the_integrals_gap():
     assert heights[-1] == pytest.approx(full().predictions.loc[("laplace", "integral"), "max_gap"])
 
 
-def test_evidence_errors_and_bic_are_on_one_scale(undrawn):
+def test_evidence_errors_and_bic_are_on_one_scale(undrawn, monkeypatch):
+    skip_figures(monkeypatch)
     result = changed(full(), sampling={"log_evidence": (-20.0, 0.01)})
     fit, text = result.fits["laplace"], undrawn(result).text
     assert f"Laplace{fit.log_evidence_:.2f}{fit.log_evidence_ + 20:+.2f}" in text
@@ -212,10 +214,11 @@ def test_every_kind_of_model_has_a_report(case, words, undrawn):
     assert not {"nan", "nan%", "None"} & set(text.split())
 
 
-def test_a_wild_point_estimate_does_not_flatten_the_plots(undrawn):
+def test_a_wild_point_estimate_does_not_flatten_the_plots(undrawn, monkeypatch):
     result = on_the_edge()
     assert result.coefficients["shift"].abs().max() > 100
     assert max(map(abs, result.plot_forest().axes[0].get_xlim())) < 10
+    skip_figures(monkeypatch)
     assert "these plots draw it at most 6 sds off" in undrawn(result).text
 
 

@@ -13,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, Stand
 import bayeslin as bl
 from bayeslin.comparison.estimator_subject import EstimatorSubject
 from bayeslin.report.source import Writer, reproducing_code
+from tests.pages import skip_figures
 from tests.resampled import compare, simulated
 
 DATA = """
@@ -25,6 +26,7 @@ X, y, X_test, y_test = X[:18], y[:18], X[18:], y[18:]
 @pytest.mark.slow
 def test_the_code_on_the_page_repeats_the_comparison(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    skip_figures(monkeypatch)
     data = {"bl": bl}
     exec(DATA, data)
     prior = bl.GaussianPrior(0.0, np.array([9.0, 4.0]))
