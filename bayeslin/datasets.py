@@ -36,27 +36,21 @@ def _from_csv(name: str, target: str) -> Any:
     return table.drop(columns=target).astype(float), table[target]
 
 
-def _uci(doi: str) -> str:
-    return (
-        f"CC BY 4.0, from the UCI Machine Learning Repository (doi:10.24432/{doi}); "
-        "read from scikit-learn's copy."
-    )
-
-
+_UCI = "CC BY 4.0, from the UCI Machine Learning Repository (doi:{}), as copied in scikit-learn."
 _EXAMPLES = {
     "wdbc": _Example(
         partial(_from_scikit_learn, "load_breast_cancer", "diagnosis", ["malignant", "benign"]),
         "Wisconsin diagnostic breast cancer: 569 breast masses, benign or malignant, each with 30 "
         "measurements of the cell nuclei in an image of a fine-needle aspirate.",
         "W. H. Wolberg, W. N. Street and O. L. Mangasarian, University of Wisconsin (1995).",
-        _uci("C5DW2B"),
+        _UCI.format("10.24432/C5DW2B"),
     ),
     "iris": _Example(
         partial(_from_scikit_learn, "load_iris", "species", ["setosa", "versicolor", "virginica"]),
         "Iris: 150 flowers of three species, with the length and width of sepal and petal.",
         "Measured by E. Anderson; published by R. A. Fisher, The use of multiple measurements in "
         "taxonomic problems (1936).",
-        _uci("C56C76"),
+        _UCI.format("10.24432/C56C76"),
     ),
     "wine": _Example(
         partial(_from_scikit_learn, "load_wine", "cultivar", [f"cultivar {k}" for k in (1, 2, 3)]),
@@ -64,14 +58,14 @@ _EXAMPLES = {
         "measurements.",
         "M. Forina and others, Institute of Pharmaceutical and Food Analysis and Technologies, "
         "Genoa; donated by S. Aeberhard.",
-        _uci("C5PC7J"),
+        _UCI.format("10.24432/C5PC7J"),
     ),
     "digits": _Example(
         partial(_from_scikit_learn, "load_digits", "digit", range(10)),
         "Handwritten digits: 1,797 images of the digits 0 to 9, each 8 by 8 cells that count "
         "inked pixels from 0 to 16. Three of the 64 cells are blank in every image.",
         "E. Alpaydin and C. Kaynak, Optical Recognition of Handwritten Digits (1998), test set.",
-        _uci("C50P49"),
+        _UCI.format("10.24432/C50P49"),
     ),
     "penguins": _Example(
         partial(_from_csv, "penguins.csv", "species"),

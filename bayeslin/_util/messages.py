@@ -38,8 +38,8 @@ _row_labels: ContextVar[Any] = ContextVar("row labels", default=None)
 
 @contextmanager
 def labelling_rows(labels: Any) -> Iterator[None]:
-    """Within this, `row_at` gives these labels: a table's index, or None for positions."""
-    token = _row_labels.set(labels)
+    """Within this, `row_at` gives these labels, such as a table's index. Outer ones prevail."""
+    token = _row_labels.set(labels if _row_labels.get() is None else _row_labels.get())
     try:
         yield
     finally:

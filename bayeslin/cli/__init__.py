@@ -8,8 +8,9 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
@@ -27,10 +28,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if isinstance(sys.stderr, io.TextIOWrapper):
         sys.stderr.reconfigure(errors="backslashreplace")
+    # At Python's default, searching for garbage takes a fifth of a short report's time.
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
     try:
         arguments = _parser().parse_args(argv)
         arguments.typed = list(sys.argv[1:] if argv is None else argv)[1:]
-        with _plain_warnings(arguments.command), insistent_interrupts(), _rarer_collections():
+        with _plain_warnings(arguments.command), insistent_interrupts():
             from bayeslin.cli import actions
 
             getattr(actions, arguments.command)(arguments)
@@ -45,6 +49,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError, RuntimeError, MemoryError) as error:
         _say(f"error: {str(error) or type(error).__name__}")
         return 1
+    finally:
+        gc.set_threshold(*usual)
     return 0
 
 
@@ -55,27 +61,13 @@ def _say(message: str) -> None:
 
 
 @contextmanager
-def _rarer_collections() -> Iterator[None]:
-    """At Python's default, searching for garbage takes a fifth of a short report's time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-@contextmanager
 def _plain_warnings(command: str) -> Iterator[None]:
-    said = set()
+    say_once = cache(_say)
 
     def show(message: Warning | str, *where: Any, **more: Any) -> None:
-        if str(message) not in said:
-            said.add(str(message))
-            _say(f"warning: {_in_options(message, command)}")
+        say_once(f"warning: {_in_options(message, command)}")
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", UserWarning)
+    with warnings.catch_warnings(action="always", category=UserWarning):
         # These are for the authors of the code that causes them.
         warnings.simplefilter("ignore", FutureWarning)
         warnings.showwarning = show
@@ -168,7 +160,7 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
         choices=("error", "indicator"),
         help="indicator lets a regression fit and score rows that have missing values",
     )
-    add("--seed", type=_whole_from(0), default=0, metavar="N", help="default: %(default)s")
+    add("--seed", type=partial(_whole, 0), default=0, metavar="N", help="default: %(default)s")
     _add_table_options(parser, choose_columns=True)
 
 
@@ -184,7 +176,7 @@ def _add_table_options(parser: argparse.ArgumentParser, choose_columns: bool) ->
     add("--merge-case", action="store_true", help="read labels such as Red and red as one")
     add("--sep", type=_separator, metavar="CHAR", help="what separates cells, such as ';' or tab")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, '.' or ','")
-    add("--header-row", type=_whole_from(1), metavar="N", help="the row of names, from 1")
+    add("--header-row", type=partial(_whole, 1), metavar="N", help="the row of names, from 1")
     add("--no-header", dest="header", action="store_false", help="name the columns x0, x1, ...")
     add("--sheet", metavar="NAME", help="a workbook's sheet, by name or by number from 1")
     add("--encoding", metavar="NAME", help="the text encoding (default: UTF-8)")
@@ -206,13 +198,10 @@ def _names(text: str) -> list[str]:
     return names
 
 
-def _whole_from(least: int) -> Callable[[str], int]:
-    def whole(text: str) -> int:
-        if not (text.isdecimal() and int(text) >= least):
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
-        return int(text)
-
-    return whole
+def _whole(least: int, text: str) -> int:
+    if not (text.isdecimal() and int(text) >= least):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
+    return int(text)
 
 
 def _separator(text: str) -> str:

@@ -21,16 +21,8 @@ from bayeslin.classifiers.outcomes import check_weighted_dispersion, with_labels
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.cli import predictions
-from bayeslin.cli.sources import (
-    Source,
-    load_source,
-    source_name,
-    warn_of_new_groups,
-    with_event,
-    with_weights,
-)
+from bayeslin.cli.sources import Source, load_source, source_name, warn_of_new_groups
 from bayeslin.data.columns import grouping_items
-from bayeslin.formulas.uses import has_group_terms
 from bayeslin.storage.archive import refuse_to_replace_other_file
 from bayeslin.tables.labelled import TableReader
 
@@ -71,8 +63,8 @@ def report(arguments: Namespace) -> None:
 
 
 def fit(arguments: Namespace) -> None:
-    _check_output(arguments.save, arguments.source)
     if arguments.save is not None:
+        _check_output(arguments.save, arguments.source)
         refuse_to_replace_other_file(arguments.save)
     source = _source(arguments)
     fitted = _fitted(source, _nuts(arguments.nuts) or arguments.inference, arguments.seed)
@@ -126,16 +118,11 @@ def _reader(arguments: Namespace) -> TableReader:
 
 
 def _source(arguments: Namespace) -> Source:
-    test = getattr(arguments, "test", None)
-    settings = {name: getattr(arguments, name) for name in ("prior", "formula", "missing", "order")}
-    settings = {name: value for name, value in settings.items() if value is not None}
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    settings = {k: given[k] for k in ("prior", "formula", "missing", "order") if k in given}
+    test, positive, reader = given.get("test"), arguments.positive, _reader(arguments)
     with redirect_stdout(sys.stderr):
-        source = load_source(arguments.source, arguments.model, _reader(arguments), test, settings)
-    if source.is_model and (arguments.weights, arguments.positive) != (None, None):
-        raise ValueError("A PyMC model holds its own data: drop --weights and --positive.")
-    if arguments.weights is not None:
-        source = with_weights(source, arguments.weights)
-    return source if arguments.positive is None else with_event(source, arguments.positive)
+        return load_source(arguments.source, arguments.model, reader, test, settings, positive)
 
 
 def _check_output(path: Path | None, *inputs: str | Path | None) -> None:
@@ -217,8 +204,7 @@ def _fit_summary(fitted: BaseEstimator, source: Source) -> str:
     ]
     if len(fitted.classes_) == 2 and not hasattr(classifier, "order_"):
         lines[-1] += f" The fit models the probability of {listing(fitted.classes_[1:])}."
-    if has_group_terms(getattr(classifier, "formula", None)):
-        groups = input_columns(classifier).groups
+    if hasattr(classifier, "formula") and (groups := input_columns(classifier).groups):
         counts = dict.fromkeys(f"{len(group.levels):,} of {group.name!r}" for group in groups)
         lines.append(f"Groups: {', '.join(counts)}.")
     if hasattr(classifier, "summary"):

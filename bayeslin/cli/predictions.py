@@ -3,8 +3,8 @@
 import csv
 import re
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
+from itertools import chain
 from numbers import Integral
 from pathlib import Path
 from typing import IO, Any
@@ -46,19 +46,13 @@ def check_table_destination(path: Path) -> None:
     if path.suffix.lower() not in _WRITERS:
         raise ValueError(f"Cannot write {path}: the name must end in one of {listing(_WRITERS)}.")
     if path.suffix.lower() == ".xlsx" and path.exists() and path.stat().st_size:
-        _refuse_to_lose_sheets(path)
-
-
-def _refuse_to_lose_sheets(path: Path) -> None:
-    from openpyxl import load_workbook
-
-    try:
-        with closing(load_workbook(path, read_only=True)) as book:
-            lost = listing(name for name in book.sheetnames if name != _SHEET)
-    except Exception:  # openpyxl raises whatever its zip and XML parsers do.
-        lost = "its contents"
-    if lost:
-        raise FileExistsError(f"Cannot write {path}: {lost} would be lost. Give another name.")
+        try:
+            with pd.ExcelFile(path, engine="openpyxl") as book:
+                lost = listing(name for name in book.book.sheetnames if name != _SHEET)
+        except Exception:  # openpyxl raises whatever its zip and XML parsers do.
+            lost = "its contents"
+        if lost:
+            raise FileExistsError(f"Cannot write {path}: {lost} would be lost. Give another name.")
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -72,20 +66,15 @@ def write_delimited(table: pd.DataFrame, stream: IO[Any], sep: str = ",") -> Non
     def as_text(label: object) -> object:
         return f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else label
 
-    safe = table.assign(**{name: cells.map(as_text) for name, cells in _texts(table).items()})
-    safe.columns = safe.columns.map(as_text)
+    texts = table.select_dtypes(exclude=["number", "bool"])
+    safe = table.assign(**texts.map(as_text)).rename(columns=as_text)
     # The writer quotes only its own line ending, and readers also break a row at a carriage return.
-    has_returns = any("\r" in str(text) for text in _distinct_texts(table))
-    quoting = csv.QUOTE_NONNUMERIC if has_returns else csv.QUOTE_MINIMAL
+    quoting = csv.QUOTE_NONNUMERIC if "\r" in _all_text(table) else csv.QUOTE_MINIMAL
     safe.to_csv(stream, sep=sep, index=False, lineterminator="\n", quoting=quoting)
 
 
-def _texts(table: pd.DataFrame) -> pd.DataFrame:
-    return table.select_dtypes(exclude=["number", "bool"])
-
-
-def _distinct_texts(table: pd.DataFrame) -> list[object]:
-    return [*table, *pd.unique(_texts(table).to_numpy(object).ravel())]
+def _all_text(table: pd.DataFrame) -> str:
+    return "".join(map(str, [*table, *table.select_dtypes(exclude="number").to_numpy().flat]))
 
 
 def _write_workbook(table: pd.DataFrame, stream: IO[bytes]) -> None:
@@ -96,8 +85,8 @@ def _write_workbook(table: pd.DataFrame, stream: IO[bytes]) -> None:
 
     if len(table) >= MAX_ROW:
         raise ValueError(f"A sheet holds {MAX_ROW:,} rows at most. Write CSV or Parquet instead.")
-    if odd := [text for text in _distinct_texts(table) if ILLEGAL_CHARACTERS_RE.search(str(text))]:
-        raise ValueError(f"A sheet cannot hold the control characters in {odd[0]!r}. Write CSV.")
+    if odd := ILLEGAL_CHARACTERS_RE.search(_all_text(table)):
+        raise ValueError(f"A sheet cannot hold the control character {odd[0]!r}. Write CSV.")
     book = Workbook(write_only=True)
     sheet = book.create_sheet(_SHEET)
 
@@ -111,8 +100,7 @@ def _write_workbook(table: pd.DataFrame, stream: IO[bytes]) -> None:
         cell.data_type = "s"
         return cell
 
-    sheet.append([as_cell(name) for name in table.columns])
-    for row in table.itertuples(index=False):
+    for row in chain([table.columns], table.itertuples(index=False)):
         sheet.append([as_cell(value) for value in row])
     book.save(stream)
 

@@ -70,6 +70,7 @@ def load_source(
     reader: TableReader,
     test: Path | None = None,
     settings: Mapping[str, str] | None = None,
+    positive: str | None = None,
 ) -> Source:
     """`settings` are a regression's arguments, from the flags of the same names."""
     path, estimator = Path(text), MODELS[model or DEFAULT_MODEL]
@@ -88,12 +89,14 @@ def load_source(
             )
         _refuse_idle_options(text, reader, test)
         source = _worked_model(path)
-        if source.is_model and test:
-            raise ValueError(f"{path} is a PyMC model, which holds its own data: drop --test.")
+        if source.is_model and (test or positive is not None):
+            raise ValueError(f"{path} holds its own data in PyMC: drop --test and --positive.")
         _with_settings(source.estimator, settings)
     else:
         source = _table(path, _with_settings(estimator(), settings), reader)
-    return source if test is None else _with_test_table(source, test, reader)
+    source = source if reader.weights is None else _with_weights(source, reader.weights)
+    source = source if test is None else _with_test_table(source, test, reader)
+    return source if positive is None else _with_event(source, positive)
 
 
 def _with_settings(estimator: BaseEstimator, settings: Mapping[str, str] | None) -> BaseEstimator:
@@ -106,7 +109,7 @@ def _with_settings(estimator: BaseEstimator, settings: Mapping[str, str] | None)
     return estimator
 
 
-def with_weights(source: Source, wanted: str) -> Source:
+def _with_weights(source: Source, wanted: str) -> Source:
     """The source with one of its columns taken out, to weight the rows."""
     (name,) = Table(Path(source.name), source.X).find([wanted])
     counts = pd.to_numeric(source.X[name], errors="coerce").astype(float)
@@ -119,7 +122,7 @@ def with_weights(source: Source, wanted: str) -> Source:
     return replace(source, X=source.X.drop(columns=name), weights=counts.to_numpy(), code=code)
 
 
-def with_event(source: Source, text: str) -> Source:
+def _with_event(source: Source, text: str) -> Source:
     """The source with two classes, such as `outcome != dead` and `outcome = dead`."""
     if source.y is None:
         raise ValueError(f'Choose the event in the formula, as in column["{text}"] ~ ...')
@@ -178,15 +181,11 @@ def _table(path: Path, estimator: BaseEstimator, reader: TableReader) -> Source:
 
 
 def _with_test_table(source: Source, path: Path, reader: TableReader) -> Source:
-    reader, X, like = _for_estimator(reader, source.estimator), source.X, "like=(X, y)"
-    if reader.weights:
-        # Each test row counts once.
-        (name,) = Table(Path(source.name), X).find([reader.weights])
-        X, like = X.drop(columns=name), f"like=(X.drop(columns={name!r}), y)"
+    reader, X = _for_estimator(reader, source.estimator), source.X
     X_test, y_test = reader.test(path, X, source.y)
     for name in reader.groups:
         warn_of_new_groups(path, X_test.loc[~X_test[name].isin(X[name]), [name]])
-    code = f"{source.code}\nX_test, y_test = {_reading_code(path, reader, like)}"
+    code = f"{source.code}\nX_test, y_test = {_reading_code(path, reader, 'like=(X, y)')}"
     return replace(source, code=code, X_test=X_test, y_test=y_test)
 
 

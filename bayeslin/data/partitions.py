@@ -15,17 +15,12 @@ import numpy as np
 import pandas as pd
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array
+from bayeslin._util.messages import labelling_rows
 from bayeslin._util.progress import advance
 from bayeslin.data.columns import Accepts, Column, Columns, column_names, from_arrow, take_rows
 from bayeslin.data.matrices import NEEDS_MEMORY, blocks_of, is_dask
 from bayeslin.data.rows import Rows, add_places
-from bayeslin.data.training import (
-    Training,
-    class_codes,
-    read_labels,
-    read_weights,
-    sorted_classes,
-)
+from bayeslin.data.training import Training, class_codes, read_labels, read_weights, sorted_classes
 
 # Each task adds up this many results, so that none holds them all.
 _FAN_IN = 8
@@ -91,14 +86,14 @@ def read_partitioned(X: Any, y: Any, sample_weight: Any, accepts: Accepts, owner
     pieces, lengths = _pieces(X)
     labels, weights = _cut("y", y, lengths), _cut("sample_weight", sample_weight, lengths)
     parts = [*zip(np.cumsum([0, *lengths[:-1]]).tolist(), pieces, labels, weights, strict=True)]
-    surveys = _run([dask.delayed(partial(_in_partition, _survey))(*part) for part in parts])
+    surveys = _run([dask.delayed(_survey)(*part) for part in parts])
     if not any(surveys):
         raise ValueError("X has no rows with a sample_weight above zero: there is nothing to fit.")
     seen, tallies, cells = zip(*filter(None, surveys), strict=True)
     columns = _columns(X, cells, accepts, owner)
     classes, codes = sorted_classes(read_labels(np.concatenate(seen), sum(map(len, seen))))
     tally = np.array([np.bincount(codes, figures) for figures in np.hstack(tallies)])
-    read = dask.delayed(partial(_in_partition, partial(_read_partition, columns, classes)))
+    read = dask.delayed(partial(_read_partition, columns, classes))
     rows = PartitionedRows({part[0]: read(*part) for part in compress(parts, surveys)}, tally)
     return Training(columns, classes, rows, range(len(rows)))
 
@@ -163,19 +158,18 @@ def _cut(name: str, values: Any, lengths: tuple[int, ...]) -> list[Any]:
     return [*map(dask.delayed, np.split(values, np.cumsum(lengths)[:-1]))]
 
 
-def _weighted(X: Any, y: Any, weights: Any) -> tuple[Any, Array, Array]:
-    """A partition's rows that have any weight."""
-    X, labels = from_arrow(X), read_labels(y, X.shape[0])
-    weights = read_weights(weights, len(labels), may_vanish=True)
-    if weights.all():
-        return X, labels, weights
+def _weighted(start: int, X: Any, y: Any, weights: Any) -> tuple[Array, Any, Array, Array]:
+    """A partition's rows that have any weight, after their positions among all the rows."""
+    with labelling_rows(range(start, start + X.shape[0])):
+        X, labels = from_arrow(X), read_labels(y, X.shape[0])
+        weights = read_weights(weights, len(labels), may_vanish=True)
     kept = np.flatnonzero(weights)
-    return take_rows(X, kept), labels[kept], weights[kept]
+    return start + kept, X if weights.all() else take_rows(X, kept), labels[kept], weights[kept]
 
 
-def _survey(X: Any, y: Any, weights: Any) -> tuple[Array, Array, Any] | None:
+def _survey(*part: Any) -> tuple[Array, Array, Any] | None:
     """A partition's labels, their counts and weights, and its distinct non-numeric cells."""
-    X, labels, weights = _weighted(X, y, weights)
+    _, X, labels, weights = _weighted(*part)
     if not len(labels):
         return None
     codes, seen = pd.factorize(labels)
@@ -203,22 +197,10 @@ def _columns(X: Any, cells: Sequence[list[pd.Series]], accepts: Accepts, owner: 
     return Columns.of(items, X, accepts, owner)
 
 
-def _read_partition(columns: Columns, classes: Array, X: Any, y: Any, weights: Any) -> Rows:
-    kept, labels, weights = _weighted(X, y, weights)
-    try:
-        values = columns.read(kept)
-    except ValueError as error:
-        if len(labels) == X.shape[0]:
-            raise
-        raise ValueError(f"Counting only rows with a sample_weight above zero: {error}") from None
-    return Rows(values, class_codes(labels, classes), weights)
-
-
-def _in_partition(read: Callable[..., Any], start: int, *pieces: Any) -> Any:
-    try:
-        return read(*pieces)
-    except ValueError as error:
-        raise ValueError(f"In the partition that begins at row {start}: {error}") from None
+def _read_partition(columns: Columns, classes: Array, *part: Any) -> Rows:
+    positions, X, labels, weights = _weighted(*part)
+    with labelling_rows(positions):
+        return Rows(columns.read(X), class_codes(labels, classes), weights)
 
 
 def _total(sums: Callable[[Rows], tuple], sizes: tuple[int, int, int], rows: Rows) -> tuple:

@@ -1,7 +1,7 @@
 """What a table's cells mean: numbers, booleans, categories or missing values."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any, NoReturn
@@ -63,49 +63,54 @@ class CellReader:
     @property
     def decided(self) -> dict[str, object]:
         """What a fit keeps, for reading other files alike."""
-        rules = {"na": self.na, "keep_case": self.keep_case, "merge_case": self.merge_case}
-        if self.numerals.evidence in ("stated", "shown"):
-            return {**rules, "decimal": self.numerals.mark, "sep": self.table.sep}
-        return {**rules}
+        is_known = self.numerals.evidence in ("stated", "shown")
+        decimal = {"decimal": self.numerals.mark, "sep": self.table.sep} if is_known else {}
+        return {"na": self.na, "keep_case": self.keep_case, "merge_case": self.merge_case} | decimal
 
-    def plain_numbers(self, names: Sequence[str]) -> pd.DataFrame:
-        """Those of the columns that are numbers beyond doubt, read many at a time."""
+    def columns(
+        self, names: Sequence[str], numbers: Sequence[str], read: Callable[[str], pd.Series]
+    ) -> pd.DataFrame:
+        """`read` of each name. A wide table's plain `numbers` are read many at a time instead."""
+        plain = self._plain_numbers(numbers)
+        others = pd.DataFrame({n: read(n) for n in names if n not in plain}, plain.index)
+        return pd.concat([plain, others], axis=1)[names]
+
+    def _plain_numbers(self, names: Sequence[str]) -> pd.DataFrame:
         cells = self.table.cells
         if self.table.is_typed:
             # Marks are matched as text, column by column.
             numbers = cells[[] if self.na else names].select_dtypes(["integer", "floating"])
             return numbers.astype(float).loc[:, lambda frame: ~np.isinf(frame).any()]
         found, blocks = [], [np.empty((0, len(cells)))]
-        # One word would send all the columns stacked with it down the slow path.
-        first = self.table.at(cells[names].to_numpy()[0].astype(int))
-        likely = first.isin(["", *MISSING]) | self.numerals.read(first).notna()
-        for stacked, text in self.table.stacks([*compress(names, likely)]):
-            values = self.numerals.read_sure(text)
+        for stacked, text in self.table.stacks(names):
             is_gap = np.asarray(text.isin(["", *MISSING])) | self._marked(text)
+            values = self.numerals.read(text := text.mask(is_gap, "0")).to_numpy()
             is_sure = np.isfinite(values) & ~text.str.fullmatch(_LEADING_ZERO).to_numpy(bool)
-            is_plain = (is_sure | is_gap).reshape(len(stacked), -1).all(axis=1)
-            found += [name for name, plain in zip(stacked, is_plain, strict=True) if plain]
+            is_sure[self.numerals.doubtful(text).index] = False
+            is_plain = is_sure.reshape(len(stacked), -1).all(axis=1)
+            found += compress(stacked, is_plain)
             blocks.append(np.where(is_gap, np.nan, values).reshape(len(stacked), -1)[is_plain])
         return pd.DataFrame(np.vstack(blocks).T, cells.index, found, copy=False)
 
-    def feature(self, name: str, in_arithmetic: bool = False) -> pd.Series:
-        """A column as whichever type its cells have."""
+    def feature(self, name: str, use: str) -> pd.Series:
+        """A column as the type that its use asks for, or else as the one that its cells have."""
+        if use == "removed":
+            return self.table.column(name)
         dtype, text = self.table.column(name).dtype, self.values(name)
-        if isinstance(dtype, pd.CategoricalDtype):
+        if use == "category" or isinstance(dtype, pd.CategoricalDtype):
             return self.categories(name)
         if dtype.kind in "fiu":
             return self.numbers(name)
         if text.str.lower().isin(list(_TRUTHS)).sum() > len(text) / 2:
             return self.booleans(name)
-        if text.str.fullmatch(_LEADING_ZERO).any() and not in_arithmetic:
+        if text.str.fullmatch(_LEADING_ZERO).any() and use != "number":
             return self.categories(name)
         levels = text.drop_duplicates()
         numbers = levels[self.numerals.read(levels).notna()].tolist()
         numbers += self.numerals.doubtful(levels).tolist()
         if self.na is not None and not levels.isin(numbers).all():
             # The usual marks may be labels then.
-            text = self._written(name)
-            levels = text.drop_duplicates()
+            levels = (text := self._written(name)).drop_duplicates()
         if text.empty or text.isin(numbers).mean() >= 0.5 or levels.isin(numbers).mean() > 0.5:
             return self.numbers(name)
         amounts = levels[[bool(_AMOUNT_OR_DATE.match(level)) for level in levels]]
@@ -140,12 +145,12 @@ class CellReader:
 
     def like(self, name: str, column: Column, unseen: str) -> pd.Series:
         """A column as the type that it had in a fit, whatever its cells look like here."""
-        if column.kind == "category" and self.table.cells[name].dtype == "category":
+        if column.kind != "category":
+            return self.booleans(name) if column.kind == "boolean" else self.numbers(name)
+        if self.table.cells[name].dtype == "category":
             # The file declares its levels, so the fit decides what to do with unknown ones.
             return self.among(name, column.levels + column.spare, "new").astype("category")
-        if column.kind == "category":
-            return self.among(name, column.levels + column.spare, unseen)
-        return self.booleans(name) if column.kind == "boolean" else self.numbers(name)
+        return self.among(name, column.levels + column.spare, unseen)
 
     def numbers(self, name: str) -> pd.Series:
         cells, text = self.table.column(name), self.values(name)
@@ -174,7 +179,7 @@ class CellReader:
         if self.na is None or not any(isinstance(level, str) for level in levels):
             text = text[~text.isin([mark for mark in MISSING if mark not in known])]
         self._refuse_rounded(text[~text.isin([*known])].drop_duplicates())
-        text = self._spelled_one_way(self._spelled_as(text, known), known)
+        text = self._spelled_one_way(self._by_value(text, known), known)
         others, have = text[~text.isin([*known])], "have only"
         if unseen == "new":
             # A known date in another spelling would pass for a new group.
@@ -190,18 +195,13 @@ class CellReader:
         values = [*map(known.get, text.tolist())]
         return pd.Series(values, text.index, object, name).reindex(self.table.cells.index)
 
-    def _spelled_as(self, text: pd.Series, known: Mapping[str, Any]) -> pd.Series:
-        """The text with the `known` spelling of each number, boolean or date that has one."""
+    def _by_value(self, text: pd.Series, known: Mapping[str, Any]) -> pd.Series:
+        """The text with the `known` spelling of each level that is a number or a boolean."""
         by_value = {level: spelling for spelling, level in known.items()}
-        alike = grouped_by(known, self._without_zeros)
-        spellings, found, respelled = text.drop_duplicates(), {}, {}
+        spellings, found = text.drop_duplicates(), {}
         for spelling, number in zip(spellings, self.numerals.read(spellings), strict=True):
             value = _TRUTHS.get(spelling.lower(), number if abs(number) < 2**53 else None)
-            own = tidy(spelling)
-            found[spelling] = own if own in known else by_value.get(value, own)
-            if found[spelling] not in known and len(near := alike[self._without_zeros(own)]) == 1:
-                found[spelling] = respelled[spelling] = near[0]
-        self._warn_of_respelling(text.name, respelled)
+            found[spelling] = own if (own := tidy(spelling)) in known else by_value.get(value, own)
         return text.map(found)
 
     def values(self, name: str) -> pd.Series:
@@ -253,20 +253,12 @@ class CellReader:
             for name in self.table.cells.columns.drop_duplicates(keep=False)
         )
 
-    def _without_zeros(self, text: str) -> str:
-        """Spreadsheets write 1 for both 01 and 1.0, and 2/1/2024 for 02/01/2024."""
-        text = re.sub(r",(?=\d)", ".", text)
-        if self.keep_case:
-            return text
-        text = re.sub(r"\b0", "", text) if _DATE.fullmatch(text) else text
-        return re.sub(r"^0*(\d+)(\.0)?$", r"\1", text)
-
     def _spelled_one_way(self, text: pd.Series, known: Collection[str] = ()) -> pd.Series:
         """The text with each label in its usual spelling: a fit's `known` one, or the commonest."""
         if self.keep_case or (self.table.is_typed and not self.merge_case):
             return text
         counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        groups = grouped_by(dict.fromkeys([*known, *counts.index]), bare)
+        groups = grouped_by(dict.fromkeys([*known, *counts.index]), _unpadded if known else bare)
         respelled: dict[str, str] = {}
         for usual, *others in groups.values():
             if not others or others[0] in known:
@@ -277,20 +269,17 @@ class CellReader:
             if not (is_plain or self.merge_case):
                 self.refuse(
                     text[text.isin(others)],
-                    f"which differs from {usual!r} only in case, spaces or punctuation. If they "
-                    "are different labels, give --keep-case. If they are one, give --merge-case",
+                    f"which differs from {usual!r} only in case, spaces, punctuation or zeros. If "
+                    "they are two labels, give --keep-case. If they are one, give --merge-case",
                 )
             respelled |= dict.fromkeys(others, usual)
-        self._warn_of_respelling(text.name, respelled)
-        return text.replace(respelled)
-
-    def _warn_of_respelling(self, name: str, respelled: dict[str, Any]) -> None:
         if changes := [f"{old!r} as {new!r}" for old, new in respelled.items()]:
             more = f" and {len(changes) - 5} more" if len(changes) > 5 else ""
             warn(
-                f"{self.table.path}: column {name!r} spells a label in more than one way. "
+                f"{self.table.path}: column {text.name!r} spells a label in more than one way. "
                 f"Reading {', '.join(changes[:5])}{more}. To keep them apart, give --keep-case."
             )
+        return text.replace(respelled)
 
     def _refuse_rounded(self, codes: pd.Series) -> None:
         if not (rounded := codes[codes.str.fullmatch(_ROUNDED_CODE)]).empty:
@@ -309,6 +298,13 @@ class CellReader:
             f"{self.table.path}: row {cells.index[0]} of column {cells.name!r} is "
             f"{str(cells.iloc[0])!r}{others}, {why}."
         )
+
+
+def _unpadded(text: str) -> str:
+    """Spreadsheets write 1 for both 01 and 1.0, and 2/1/2024 for 02/01/2024."""
+    if _DATE.fullmatch(text):
+        return bare(re.sub(r"\b0", "", text))
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", bare(text))
 
 
 def _form(text: str) -> str:

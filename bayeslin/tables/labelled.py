@@ -21,9 +21,8 @@ from bayeslin.formulas.uses import column_uses, grouping_columns
 from bayeslin.tables.cells import CellReader
 from bayeslin.tables.numerals import POINT, Numerals
 from bayeslin.tables.readers import TEXT, Layout, Table, is_delimited, read_table
-from bayeslin.tables.roles import check_classes, identifiers_among, is_key
+from bayeslin.tables.roles import check_classes, without_identifiers
 
-_SUMMARY_WORD = re.compile(r"(grand |sub)?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
 _MOST_LISTED = 40
 
 
@@ -77,10 +76,7 @@ class TableReader(Layout):
         wanted = [name.text for name in left.names()] if left else [self.target or ""]
         table = self.spelled_as_formula(read_table(path, self, [*filter(None, wanted)]))
         if not any(wanted):
-            raise ValueError(
-                f"Name the column of {path} that holds the classes with --target. "
-                f"Its columns are {listing(table.names, 40)}.{table.header_hint}"
-            )
+            raise ValueError(f"Name {path}'s column of classes with --target. {table.contents}")
         outcome, has_counts = table.find(wanted), left is not None and left.kind == "call"
         if table.header_row and self.header_row is None:
             _check_header(table, outcome[0])
@@ -88,7 +84,7 @@ class TableReader(Layout):
         values = [name for name, use in uses.items() if use not in ("category", "removed")]
         reader = self._cell_reader(table, values, {})
         y = None if has_counts else reader.categories(outcome[0])
-        X = _features(reader, uses, y)
+        X = without_identifiers(reader, uses, y)
         if X.columns.empty and right is None:
             raise ValueError(f"{path} has no column to predict {outcome[0]!r} from.")
         always = [*self.groups, *(outcome if has_counts else [])]
@@ -148,7 +144,7 @@ class TableReader(Layout):
         labels = None
         if y is not None:
             if (target := self.target or getattr(y, "name", None)) is None:
-                raise ValueError(f"Name the column of {path} that holds the classes with --target.")
+                raise ValueError(f"Name {path}'s column of classes with --target.")
             labels = Column(str(target), "category", tuple(pd.Series(y).unique().tolist()))
         return self.like(path, columns, self.groups, reading_of(X), labels)
 
@@ -172,13 +168,12 @@ class TableReader(Layout):
         named = dict(zip(table.find(names), columns, strict=True))
         numbers = [name for name, column in named.items() if column.kind == "number"]
         reader = layout._cell_reader(table, numbers, fitted)
-        plain, unseen = reader.plain_numbers(numbers), "missing" if self.missing_ok else "refused"
-        others = {
-            name: reader.like(name, column, "new" if column.name in groups else unseen)
-            for name, column in named.items()
-            if name not in plain
-        }
-        X = _joined(plain, others)[list(named)].set_axis(names, axis=1)
+        unseen = "missing" if self.missing_ok else "refused"
+
+        def read(name: str) -> pd.Series:
+            return reader.like(name, named[name], "new" if named[name].name in groups else unseen)
+
+        X = reader.columns(list(named), numbers, read).set_axis(names, axis=1)
         y = reader.among(table.find([target.name])[0], target.levels) if target else None
         return self._complete(reader, X, y, groups if self.missing_ok else X)
 
@@ -197,7 +192,6 @@ class TableReader(Layout):
         self, table: Table, numbers: Sequence[str], fitted: Mapping[str, Any]
     ) -> CellReader:
         """Marks that the user gives add to a fit's, and a rule for case replaces the fit's."""
-        _refuse_summary_row(table)
         na = fitted.get("na")
         if self.na is not None:
             na = [*(na or ()), *(str(mark).strip() for mark in self.na)]
@@ -222,10 +216,7 @@ class TableReader(Layout):
                 f"first in row {incomplete.idxmax()}: {by_column}."
             )
             if incomplete.all():
-                raise ValueError(
-                    f"{found} No row is complete: fill them in or, when fitting, leave columns out "
-                    "with --ignore."
-                )
+                raise ValueError(f"{found} Fill them in or, when fitting, --ignore some columns.")
             if not self.drop_missing:
                 raise ValueError(
                     f"{found} Fill them in, or drop those rows with --drop-missing. "
@@ -233,8 +224,7 @@ class TableReader(Layout):
                 )
             warn(f"{found} Those rows are dropped.")
         X = X.loc[~incomplete]
-        truths = X.select_dtypes("boolean").dropna(axis=1)
-        X = X.assign(**truths.astype(bool))
+        X = X.assign(**X.select_dtypes("boolean").dropna(axis=1).astype(bool))
         X.attrs[READING] = reader.decided
         if y is not None:
             y = y[~incomplete]
@@ -242,31 +232,6 @@ class TableReader(Layout):
             if not getattr(y.dtype, "ordered", False):
                 y = pd.Series(y.tolist(), y.index, name=y.name)
         return note_omissions(X, table, None if y is None else y.name), y
-
-
-def _features(reader: CellReader, uses: dict[str, str], y: pd.Series | None) -> pd.DataFrame:
-    """The columns, less those of the rest that are identifiers beyond doubt."""
-    keys = {name for name, use in uses.items() if use == "rest" and is_key(reader, name)}
-    uses = {name: use for name, use in uses.items() if name not in keys}
-    read = {"category": reader.categories, "removed": reader.table.column}
-    plain = reader.plain_numbers([name for name, use in uses.items() if use not in read])
-    others = {
-        name: read[use](name) if use in read else reader.feature(name, use == "number")
-        for name, use in uses.items()
-        if name not in plain
-    }
-    X = _joined(plain, others)
-    keys.update(identifiers_among(reader, X[[name for name in uses if uses[name] == "rest"]], y))
-    if keys:
-        warn(
-            f"{reader.table.path}: identifiers are left out: {listing(sorted(keys))}. To use one, "
-            "name it in --features or --formula."
-        )
-    return X[[name for name in uses if name not in keys]]
-
-
-def _joined(plain: pd.DataFrame, others: dict[str, pd.Series]) -> pd.DataFrame:
-    return pd.concat([plain, pd.DataFrame(others, plain.index)], axis=1)
 
 
 def note_omissions(X: pd.DataFrame, table: Table, target: object = None) -> pd.DataFrame:
@@ -280,8 +245,7 @@ def note_omissions(X: pd.DataFrame, table: Table, target: object = None) -> pd.D
         )
     if unused := [column for column in table.names if column not in X and column != target]:
         words["Columns left out"] = f"{listing(unused, _MOST_LISTED)} of {name}"
-    if words:
-        X.attrs[OMISSIONS] = words
+    X.attrs[OMISSIONS] = words
     return X
 
 
@@ -300,18 +264,4 @@ def _check_header(table: Table, target: str) -> None:
             f"{table.path}: row {table.header_row} looks like data, not column names: "
             f"{listing(table.names)}. If the file has no header, give --no-header, which names the "
             f"columns x0, x1 and so on. If it is the header, give --header-row {table.header_row}."
-        )
-
-
-def _refuse_summary_row(table: Table) -> None:
-    """Refuse a last row that begins with a word such as Total."""
-    if table.is_typed or len(table.cells) <= 2:
-        return
-    row = table.cells.index[-1]
-    j, word = next((j, cell) for j, cell in enumerate(table.row(row)) if cell)
-    column = table.at(table.cells.iloc[:, j].to_numpy())
-    if _SUMMARY_WORD.fullmatch(word) and (column == word).sum() == 1:
-        raise ValueError(
-            f"{table.path}: the last row, {row}, has {word!r} in column {table.names[j]!r}, "
-            "so it looks like a summary of the others. Remove it, or move it up if it is data."
         )

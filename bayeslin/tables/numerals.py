@@ -8,7 +8,6 @@ from typing import Any, Literal, Self
 import pandas as pd
 import pyarrow as pa
 
-from bayeslin._util.arrays import Array
 from bayeslin.tables.readers import Table
 
 _SIGN = "[-+−]?"
@@ -16,25 +15,19 @@ _SPACES = " \u00a0\u202f'"
 _OTHER = {".": ",", ",": "."}
 # The decimal mark that usually goes with a separator.
 _MARK_BESIDE = {",": ".", ";": ","}
-
-
-def _plain(mark: str) -> str:
-    return rf"{_SIGN}(?:[0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
-
-
-def _grouped(mark: str) -> str:
-    return rf"{_SIGN}[1-9][0-9]{{0,2}}(?:[{_OTHER[mark]}{_SPACES}][0-9]{{3}})+(?:[{mark}][0-9]*)?"
-
-
-def _numeral(mark: str) -> str:
-    return f"(?:{_plain(mark)}|{_grouped(mark)})"
+# Patterns, by decimal mark.
+_PLAIN = {m: rf"{_SIGN}(?:[0-9]+[{m}]?[0-9]*|[{m}][0-9]+)(?:[eE][-+]?[0-9]+)?" for m in _OTHER}
+_NUMERAL = {
+    m: rf"(?:{_PLAIN[m]}|{_SIGN}[1-9][0-9]{{0,2}}(?:[{other}{_SPACES}][0-9]{{3}})+(?:[{m}][0-9]*)?)"
+    for m, other in _OTHER.items()
+}
 
 
 def _only_with(mark: str, text: pd.Series) -> bool:
     """Whether some cell is a number with this decimal mark, and no number with the other."""
     marked = text[text.str.contains(mark, regex=False)]
-    numbers = marked[marked.str.fullmatch(_numeral(mark))]
-    return not numbers.str.fullmatch(_numeral(_OTHER[mark])).all()
+    numbers = marked[marked.str.fullmatch(_NUMERAL[mark])]
+    return not numbers.str.fullmatch(_NUMERAL[_OTHER[mark]]).all()
 
 
 @dataclass(frozen=True)
@@ -63,7 +56,7 @@ class Numerals:
         # Between commas, "2,5" may as well be a list.
         for mark in "." if table.sep == "," else ".,":
             if shows(mark):
-                return cls(mark, "shown")
+                return cls(mark, "stated" if mark == fitted.get("decimal") else "shown")
         if mark := fitted.get("decimal", ""):
             is_alike = table.sep == fitted["sep"] or len(table.names) == 1
             suits = is_alike or _MARK_BESIDE.get(table.sep, mark) == mark
@@ -72,21 +65,15 @@ class Numerals:
 
     def read(self, text: pd.Series) -> pd.Series:
         """The cells as floats, with NaN for each that is not a number."""
-        is_number = text.str.fullmatch(_plain(self.mark))
-        if not is_number.all():
-            is_number |= text.str.fullmatch(_grouped(self.mark))
-            text = text.str.replace(f"[{_OTHER[self.mark]}{_SPACES}]", "", regex=True)
-        digits = text.where(is_number).str.replace(self.mark, ".").str.replace("−", "-")
-        # Arrow rounds correctly, where pandas.to_numeric can be off in the last digit.
-        return digits.astype("float64[pyarrow]").astype(float)
-
-    def read_sure(self, text: pd.Series) -> Array:
-        """What `read` gives, with NaN in place of each `doubtful` cell too."""
-        if self.mark == "." and self.evidence != "doubtful":
+        if self.mark == ".":
             # Many times faster, if every cell is a plain number.
             with suppress(pa.ArrowInvalid):
-                return pa.array(text).cast(pa.float64()).to_numpy()
-        return self.read(text).mask(text.index.isin(self.doubtful(text).index)).to_numpy()
+                return text.astype("float64[pyarrow]").astype(float)
+        digits = text.where(text.str.fullmatch(_NUMERAL[self.mark]))
+        digits = digits.str.replace(f"[{_OTHER[self.mark]}{_SPACES}]", "", regex=True)
+        digits = digits.str.replace(self.mark, ".").str.replace("−", "-")
+        # Arrow rounds correctly, where pandas.to_numeric can be off in the last digit.
+        return digits.astype("float64[pyarrow]").astype(float)
 
     def doubtful(self, text: pd.Series) -> pd.Series:
         """The cells that would be another number, or a number at all, with the other mark."""
@@ -96,8 +83,8 @@ class Numerals:
         marked = text[text.str.contains(other, regex=False)] if certain else text
         marked = marked[marked.str.contains("[.,]")]
         if certain and _only_with(self.mark, marked):
-            return marked[marked.str.fullmatch(_plain(other)) & self.read(marked).isna()]
-        return marked[marked.str.fullmatch(_numeral(other))]
+            return marked[marked.str.fullmatch(_PLAIN[other]) & self.read(marked).isna()]
+        return marked[marked.str.fullmatch(_NUMERAL[other])]
 
 
 POINT = Numerals(".", "stated")

@@ -2,13 +2,13 @@
 
 import csv
 import gzip
-import struct
-import zlib
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +27,8 @@ TEXT = "string[pyarrow]"
 _TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat", ".data")
 _SEPARATORS = ",;\t|"
 # How far down a file the separator and the header are looked for.
-_TOP_ROWS, _TOP_CHARACTERS = 100, 2**20
+_TOP_ROWS = 100
+_SUMMARY_WORD = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,9 @@ class Table:
     def is_typed(self) -> bool:
         return self.text is None
 
-    def column(self, name: str | int) -> pd.Series:
+    def column(self, name: str) -> pd.Series:
         cells = self.cells[name]
-        if self.is_typed:
-            return cells
-        return self.at(cells.to_numpy()).set_axis(cells.index).rename(name)
+        return cells if self.is_typed else self.at(cells.values).set_axis(cells.index).rename(name)
 
     def row(self, number: int) -> list[str]:
         return self.at(self.cells.loc[number].to_numpy()).tolist()
@@ -87,13 +86,13 @@ class Table:
             yield names[j : j + step], self.at(places[:, j : j + step].ravel("F"))
 
     @property
-    def header_hint(self) -> str:
-        """What to try if `names` are not what the user expects."""
+    def contents(self) -> str:
+        """Its columns, and what to try if they are not what the user expects."""
+        found = f"Its columns are {listing(self.names, 40)}."
         if self.sep and len(self.names) == 1 and " " in self.names[0]:
-            return " If spaces separate its cells, give --sep space."
-        if self.header_row:
-            return " If those are not its header, give --header-row, --no-header or --sep."
-        return ""
+            return f"{found} If spaces separate its cells, give --sep space."
+        hint = "If those are not its header, give --header-row, --no-header or --sep."
+        return f"{found} {hint}" if self.header_row else found
 
     @cached_property
     def _alike(self) -> dict[str, list[str]]:
@@ -108,30 +107,31 @@ class Table:
         """This table's spelling of each name."""
         found = {name: self.matches(name) for name in wanted}
         if absent := [name for name, matches in found.items() if not matches]:
-            raise ValueError(
-                f"{self.path} has no column {listing(absent)}. Its columns are "
-                f"{listing(self.names, 40)}.{self.header_hint}"
-            )
+            raise ValueError(f"{self.path} has no column {listing(absent)}. {self.contents}")
+        counts = Counter(match for matches in found.values() for match in matches)
         for name, matches in found.items():
             if len(matches) > 1:
                 raise ValueError(f"{self.path} has more than one column named {name!r}.")
-        spellings = [matches[0] for matches in found.values()]
-        if twice := [name for name, count in Counter(spellings).items() if count > 1]:
-            raise ValueError(f"{self.path}: more than one name asked for matches {listing(twice)}.")
-        return spellings
+            if counts[matches[0]] > 1:
+                raise ValueError(f"{self.path}: more than one name asked for matches {name!r}.")
+        return list(counts)
 
 
 def read_table(path: PathLike, layout: Layout, expected: Sequence[str] = ()) -> Table:
     """Read a table whose header is the first full row that holds one of the `expected` names."""
-    path = Path(path)
+    path, loose_names = Path(path), {_loose(name) for name in expected}
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}.")
-    suffix, loose_names = path.suffix.lower(), {_loose(name) for name in expected}
     if is_delimited(path):
-        table = _read_delimited(path, layout, loose_names)
-    elif suffix == ".xlsx":
+        # Under a wrong separator, a whole line is one cell.
+        usual_limit = csv.field_size_limit(2**31 - 1)
+        try:
+            table = _read_delimited(path, layout, loose_names)
+        finally:
+            csv.field_size_limit(usual_limit)
+    elif path.suffix.lower() == ".xlsx":
         table = _read_workbook(path, layout, loose_names)
-    elif suffix in (".parquet", ".dta"):
+    elif path.suffix.lower() in (".parquet", ".dta"):
         table = _read_typed(path)
     else:
         raise ValueError(
@@ -140,6 +140,8 @@ def read_table(path: PathLike, layout: Layout, expected: Sequence[str] = ()) -> 
         )
     if table.cells.empty:
         raise ValueError(f"{path} has a header but no rows of data.")
+    if not table.is_typed:
+        _refuse_rows_that_are_not_data(table)
     return table
 
 
@@ -151,55 +153,51 @@ def _loose(name: str) -> str:
     return tidy(name.replace("_", " ")).casefold()
 
 
-def _read_delimited(path: Path, layout: Layout, expected: set[str]) -> Table:
-    encoding = layout.encoding or "utf-8-sig"
-    open_text = gzip.open if path.suffix.lower() == ".gz" else open
-    # Under a wrong separator, a whole line is one cell.
-    usual_limit = csv.field_size_limit(2**31 - 1)
+@contextmanager
+def _reading(path: Path, kind: str, remedy: str = "") -> Iterator[None]:
+    """The libraries raise whatever their codecs and parsers do."""
     try:
-        with open_text(path, "rt", encoding=encoding, newline="") as stream:
-            above = list(islice(stream, (layout.header_row or 1) - 1))
-            top = stream.readlines(_TOP_CHARACTERS)
-            sep = layout.sep or _separator(path, top[:_TOP_ROWS], expected)
-            top_rows = list(filter(None, _split(top[:_TOP_ROWS], sep)))
-            rows = _split(chain(above, top, stream), sep)
-            if layout.header and not above and _has_row_names(top, top_rows):
-                rows = chain([["", *next(rows)]], rows)
-            width = max(Counter(map(len, top_rows)).most_common(1), default=[1])[0]
-            grid = replace(_grid(path, rows, width), sep=sep)
-            if top_rows and top[0].count('"') >= 2 * len(top_rows[0]) and '"' in "".join(top[1:]):
-                stream.seek(0)
-                grid = replace(grid, quotes_all_but_na=all('"NA"' not in line for line in stream))
-    except UnicodeError:
-        raise ValueError(
-            f"{path} is not {layout.encoding or 'UTF-8'} text. Save it as UTF-8, or name its "
-            "encoding, as in --encoding cp1252 or --encoding utf-16."
-        ) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ValueError(f"Cannot read {path} as a gzip file: {error}.") from None
-    except LookupError:
-        raise ValueError(f"--encoding {encoding!r} is not a text encoding.") from None
-    except csv.Error as error:
-        raise ValueError(f"Cannot split {path} into columns: {error}.") from None
-    finally:
-        csv.field_size_limit(usual_limit)
+        yield
+    except Exception as error:
+        raise ValueError(f"Cannot read {path} as {kind}: {error}.{remedy}") from None
+
+
+def _read_delimited(path: Path, layout: Layout, expected: set[str]) -> Table:
+    open_text, kind = (gzip.open, "gzipped ") if path.suffix.lower() == ".gz" else (open, "")
+    remedy = " If its encoding is another, name it, as in --encoding cp1252 or --encoding utf-16."
+    with (
+        _reading(path, f"{kind}{layout.encoding or 'UTF-8'} text", remedy),
+        open_text(path, "rt", encoding=layout.encoding or "utf-8-sig", newline="") as stream,
+    ):
+        lines = stream.readlines()
+    start = (layout.header_row or 1) - 1
+    top = lines[start : start + _TOP_ROWS]
+    sep = layout.sep or _separator(path, top, expected)
+    rows = list(filter(None, _split(top, sep))) or [[""]]
+    if layout.header and not start and _has_row_names(top, rows):
+        lines[0] = f'""{sep}{lines[0]}'
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    grid = replace(_grid(path, _split(lines, sep), width), sep=sep)
     _refuse_swallowed_rows(grid, sep, width)
-    # Without a header, the first row says how many cells a row has.
-    first = next((len(row) for row in top_rows if any(row)), width)
-    if not layout.header and (too_long := grid.cells.loc[:, first:].any(axis=1)).any():
+    table = _under_header(grid, layout, expected)
+    if row := table.header_row:
+        width = grid.cells.columns[grid.cells.loc[row] > 0][-1] + 1
+    if (too_long := grid.cells.loc[row + 1 :, width:].any(axis=1)).any():
         raise ValueError(
-            f"{path}: row {too_long.idxmax()} has more cells than the first row. Quote any "
-            f"value that holds {sep!r}, remove any title, or give --sep."
+            f"{path}: row {too_long.idxmax()} has more cells than "
+            f"{f'the header in row {row}' if row else 'most rows'}. Quote any value that holds "
+            f"{sep!r}, name every column (in R, write with row.names=FALSE), or give --sep or "
+            "--header-row."
         )
-    return _under_header(grid, layout, expected)
+    quotes_words = top[0].count('"') >= 2 * len(rows[0]) and '"' in "".join(top[1:])
+    return replace(table, quotes_all_but_na=quotes_words and all('"NA"' not in x for x in lines))
 
 
 def _grid(path: Path, rows: Iterator[list[str]], width: int) -> Table:
     """The rows, numbered from 1, without padding and without empty rows and columns."""
     # Text is far smaller in Arrow than as Python strings, so only a block of cells is ever those.
-    chunks = iter(lambda: list(islice(rows, 1 + BLOCK_CELLS // width)), [])
     texts, counts = [pa.array([""], pa.large_string())], [np.zeros(0, int)]
-    for chunk in chunks:
+    while chunk := list(islice(rows, 1 + BLOCK_CELLS // width)):
         lists = pa.array(chunk, pa.list_(pa.large_string()))
         texts.append(pc.utf8_trim_whitespace(lists.flatten()))
         counts.append(np.diff(lists.offsets))
@@ -254,20 +252,16 @@ def _separator(path: Path, lines: list[str], expected: set[str]) -> str:
         has_name = any(_loose(cell) in expected for row in rows for cell in row)
         votes[sep] = has_name, max(Counter(map(len, rows)).values(), default=0)
     best = [sep for sep in votes if votes[sep] == max(votes.values())]
-    if len(best) > 1 and any(votes[best[0]]):
-        if "\t" in best:
-            return "\t"
+    if len(best) > 1 and any(votes[best[0]]) and "\t" not in best:
         raise ValueError(f"Any of {listing(best)} could separate the cells of {path}. Give --sep.")
-    return best[0]
+    return "\t" if "\t" in best and any(votes["\t"]) else best[0]
 
 
 def _read_workbook(path: Path, layout: Layout, expected: set[str]) -> Table:
-    try:
+    with _reading(path, "an xlsx workbook"):
         sheets = pd.read_excel(
             path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
         )
-    except Exception as error:  # openpyxl raises whatever its zip and XML parsers do.
-        raise ValueError(f"Cannot read {path} as an xlsx workbook: {error}") from None
 
     def as_text(cell: object) -> str:
         if isinstance(cell, int) and cell >= 10**15 and cell == float(cell):
@@ -303,11 +297,8 @@ def _read_typed(path: Path) -> Table:
     is_stata = path.suffix.lower() == ".dta"
     # With a null among them, long whole numbers would otherwise be rounded to floats.
     exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
-    try:
+    with _reading(path, "a Stata file" if is_stata else "Parquet"):
         frame = pd.read_stata(path) if is_stata else from_arrow(parquet.read_table(path), exact.get)
-    except (ValueError, LookupError, OSError, NotImplementedError, struct.error) as error:
-        kind = "a Stata file" if is_stata else "Parquet"
-        raise ValueError(f"Cannot read {path} as {kind}: {error}") from None
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
     frame.index = pd.RangeIndex(1, len(frame) + 1, name=FILE_ROW)
     for name, dtype in frame.dtypes.items():
@@ -336,25 +327,24 @@ def _under_header(grid: Table, layout: Layout, expected: set[str]) -> Table:
         row = _find_header(grid, expected) or _find_header(grid, set())
     elif row not in grid.cells.index:
         raise ValueError(f"--header-row is {row}, but that row of {path} is empty.")
-    is_named, cells = grid.cells.loc[row] > 0, grid.cells.loc[row + 1 :]
-    body = replace(grid, cells=cells.loc[:, is_named | cells.any()], header_row=int(row))
-    if grid.sep and (last := max(body.cells, default=0)) > is_named[::-1].idxmax():
-        extra = body.column(last)[cells[last] > 0]
-        raise ValueError(
-            f"{path}: row {extra.index[0]} has more cells than the header in row {row}, ending "
-            f"in {extra.iloc[0]!r}. Quote any value that holds {grid.sep!r}, name every column (in "
-            "R, write with row.names=FALSE), or give --sep or --header-row."
-        )
-    header = dict(zip(grid.cells, map(tidy, grid.row(row)), strict=True))
-    _refuse_repeated_header(body, {j: name for j, name in header.items() if name})
-    names = [header[j] or f"Unnamed: {j}" for j in body.cells]
-    return replace(body, cells=body.cells.set_axis(names, axis=1))
+    header, cells = dict(zip(grid.cells, grid.row(row), strict=True)), grid.cells.loc[row + 1 :]
+    cells = cells.loc[:, (grid.cells.loc[row] > 0) | cells.any()]
+    names = [tidy(header[j]) or f"Unnamed: {j}" for j in cells]
+    return replace(grid, cells=cells.set_axis(names, axis=1), header_row=int(row))
 
 
-def _refuse_repeated_header(body: Table, names: dict[int, str]) -> None:
-    """Refuse a second header, which files pasted end to end bring and would pass for data."""
-    echoes = (body.column(j).str.lstrip("\ufeff").str.lower() == names[j].lower() for j in names)
-    first = next(echoes)
+def _refuse_rows_that_are_not_data(table: Table) -> None:
+    """Refuse a second header, as in files pasted end to end, and a last row of totals."""
+    places, rows = table.cells.to_numpy().T, table.cells.index
+    named = [(j, name) for j, name in enumerate(table.names) if not name.startswith("Unnamed: ")]
+    echoes = (table.at(places[j]).str.lstrip("\ufeff").str.lower() == x.lower() for j, x in named)
     # A column named "smoker" may well hold "smoker", but not in just the rows where the others do.
-    if len(names) > 1 and first.any() and all((first == other).all() for other in echoes):
-        raise ValueError(f"{body.path}: row {first.idxmax()} repeats the header. Remove it.")
+    if len(named) > 1 and (first := next(echoes)).any() and all(map(first.equals, echoes)):
+        raise ValueError(f"{table.path}: row {rows[first.argmax()]} repeats the header. Remove it.")
+    if len(rows) > 2:
+        cells = table.at(places[j := places[:, -1].nonzero()[0][0]])
+        if _SUMMARY_WORD.fullmatch(word := cells.iloc[-1]) and (cells == word).sum() == 1:
+            raise ValueError(
+                f"{table.path}: the last row, {rows[-1]}, has {word!r} in column "
+                f"{table.names[j]!r}, like a summary. Remove it, or move it up if it is data."
+            )

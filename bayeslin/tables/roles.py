@@ -24,7 +24,24 @@ _MANY_LABELS = 20
 _LONG_CODE = 100_000
 
 
-def is_key(reader: CellReader, name: str) -> bool:
+def without_identifiers(
+    reader: CellReader, uses: dict[str, str], y: pd.Series | None
+) -> pd.DataFrame:
+    """The columns by their uses, less those of the "rest" that surely are identifiers."""
+    keys = {name for name, use in uses.items() if use == "rest" and _is_key(reader, name)}
+    names = [name for name in uses if name not in keys]
+    numbers = [name for name in names if uses[name] not in ("category", "removed")]
+    X = reader.columns(names, numbers, lambda name: reader.feature(name, uses[name]))
+    sure = _identifiers_among(reader, X[[name for name in names if uses[name] == "rest"]], y)
+    if keys or sure:
+        warn(
+            f"{reader.table.path}: identifiers are left out: {listing(sorted([*keys, *sure]))}. "
+            "To use one, name it in --features or --formula."
+        )
+    return X.drop(columns=sure)
+
+
+def _is_key(reader: CellReader, name: str) -> bool:
     """Whether a column's name and its cells together leave no doubt that it names the rows."""
     if name == "Unnamed: 0":
         # Row labels from pandas or R, which repeat where tables were joined end to end.
@@ -37,7 +54,7 @@ def is_key(reader: CellReader, name: str) -> bool:
     return text.nunique() >= 0.9 * len(text) and not (reader.numerals.read(text) % 1 > 0).any()
 
 
-def identifiers_among(reader: CellReader, X: pd.DataFrame, y: pd.Series | None) -> list[str]:
+def _identifiers_among(reader: CellReader, X: pd.DataFrame, y: pd.Series | None) -> list[str]:
     """Those of X's columns that surely are identifiers. Any that may be are refused."""
     sure, doubts, in_runs = [], {}, y is not None and _lie_in_runs(y)
     numbers = X.select_dtypes(float)

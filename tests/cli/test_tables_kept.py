@@ -130,7 +130,8 @@ def test_a_known_group_that_a_spreadsheet_has_changed_is_no_new_group(run):
     assert "has been rounded" in run("predict fit new.csv", 1).err
     fit_groups(run, ["01/02/2024", "01/03/2024", "10/03/2024"])
     Path("new.csv").write_text("x,g\n0,01/02/2024\n0,1/2/2024\n0,1/3/2024\n0,10/3/2024\n")
-    found = predicted(run, "new.csv")
+    assert "'1/2/2024', which differs from '01/02/2024'" in run("predict fit new.csv", 1).err
+    found = predicted(run, "new.csv --merge-case")
     assert found[0] == found[1]
     assert found.nunique() == 3
 

@@ -140,9 +140,9 @@ def test_bad_input_is_named():
     with pytest.raises(ValueError, match="nothing to fit"):
         model.fit(lazy, y, 0 * y)
     X[430, 2] = np.inf
-    with pytest.raises(ValueError, match=r"begins at row 400.*infinity in column 'x2', row 30"):
+    with pytest.raises(ValueError, match="infinity in column 'x2', row 430"):
         model.fit(da.from_array(X, 200), y)
-    with pytest.raises(ValueError, match=r"row 400: Counting only rows with a sample_w.*row 20"):
+    with pytest.raises(ValueError, match="infinity in column 'x2', row 430"):
         model.fit(da.from_array(X, 200), y, np.arange(900) // 10 != 40)
 
 

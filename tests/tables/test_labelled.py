@@ -140,10 +140,10 @@ def test_an_extra_cell_is_refused_wherever_a_chunk_begins(file, monkeypatch, row
 
 def test_another_encoding_must_be_named(file):
     path = file(CLEAN.replace("red", "écru"), encoding="cp1252")
-    with pytest.raises(ValueError, match=r"not UTF-8.*--encoding"):
+    with pytest.raises(ValueError, match=r"as UTF-8 text.*--encoding"):
         read(path)
     assert read(path, encoding="cp1252")[0]["colour"].iloc[0] == "écru"
-    with pytest.raises(ValueError, match="--encoding 'klingon'"):
+    with pytest.raises(ValueError, match="unknown encoding: klingon"):
         read(path, encoding="klingon")
 
 
@@ -490,7 +490,7 @@ def test_a_file_without_a_header_keeps_its_first_row(file, tmp_path):
         assert (list(X), X.index[0]) == (["x0", "x1", "x2"], 1)
         assert_clean(X.set_axis(list(X_CLEAN), axis=1), y)
     assert len(read(path, target="ill", header_row=1)[1]) == 3
-    with pytest.raises(ValueError, match="row 2 has more cells than the first"):
+    with pytest.raises(ValueError, match="row 2 has more cells than most rows"):
         read(file(body.replace("dark ", "dark,")), target="x3", header=False)
 
 
@@ -522,7 +522,7 @@ def test_compressed_text_reads_as_the_clean_table(tmp_path):
     (path := tmp_path / "T.CSV.GZ").write_bytes(packed)
     assert_clean(*read(path))
     path.write_bytes(packed[:-20])
-    with pytest.raises(ValueError, match="as a gzip file"):
+    with pytest.raises(ValueError, match="as gzipped UTF-8 text"):
         read(path)
 
 
