@@ -12,7 +12,6 @@ from bayeslin._util.pickling import FormerModules
 if TYPE_CHECKING:
     from bayeslin import datasets, families, plots
     from bayeslin.classifiers.basis import GaussianBasis, SigmoidBasis
-    from bayeslin.classifiers.cloglog import CloglogRegression
     from bayeslin.classifiers.fisher import FisherDiscriminant
     from bayeslin.classifiers.gaussian import GaussianClassifier
     from bayeslin.classifiers.gaussian_process import GaussianProcessClassifier
@@ -21,7 +20,11 @@ if TYPE_CHECKING:
     from bayeslin.classifiers.naive_bayes import NaiveBayes
     from bayeslin.classifiers.ordinal import OrdinalRegression
     from bayeslin.classifiers.perceptron import Perceptron
-    from bayeslin.classifiers.regression import LogisticRegression, ProbitRegression
+    from bayeslin.classifiers.regression import (
+        CloglogRegression,
+        LogisticRegression,
+        ProbitRegression,
+    )
     from bayeslin.comparison.check import check
     from bayeslin.comparison.compare import compare
     from bayeslin.comparison.loo import loo
@@ -68,7 +71,7 @@ __all__ = [
 _HOMES = {
     "LogisticRegression": "classifiers.regression",
     "ProbitRegression": "classifiers.regression",
-    "CloglogRegression": "classifiers.cloglog",
+    "CloglogRegression": "classifiers.regression",
     "OrdinalRegression": "classifiers.ordinal",
     "GaussianClassifier": "classifiers.gaussian",
     "GaussianProcessClassifier": "classifiers.gaussian_process",

@@ -30,8 +30,6 @@ def fit_html(fitted: BaseEstimator) -> str:
         summary = fitted.summary()
         if caption := summary.attrs.get("caption"):
             facts["Reading the table"] = caption
-        if "prior" in summary.attrs:
-            facts["Prior"] = "{prior}, with a scale of {prior_scale:.3g}".format(**summary.attrs)
         table = _table(summary)
     else:
         table = _table(_weights(fitted)) if hasattr(fitted, "coef_") else ""

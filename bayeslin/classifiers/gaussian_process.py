@@ -67,7 +67,7 @@ class GaussianProcessClassifier(LatentClassifier):
     predictive : {"auto", "plugin", "probit", "integral"}, default="auto"
         How a posterior becomes a probability. "auto" is the integral.
     optimize : bool, default=True
-        Whether the kernel's free parameters climb to a peak of the evidence: Laplace's under
+        Whether the kernel's free parameters climb to a maximum of the evidence: Laplace's under
         "laplace", and otherwise EP's. One that ends at a bound gets a warning.
     inducing : int, default=None
         The number of inducing points of a sparse approximation, whose time and memory are linear

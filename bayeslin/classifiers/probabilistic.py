@@ -56,6 +56,11 @@ class ProbabilisticClassifier(Classifier):
         """That model, as the subject of a message."""
         return type(self).__name__
 
+    def _chosen_method(self) -> Method:
+        method = choose_method(self.inference, self._offered, self._model_name)
+        _check_predictive(self.predictive, method.predictives, method)
+        return method
+
     def _describe(self, training: Training) -> Description:
         raise NotImplementedError
 
@@ -85,9 +90,7 @@ class ProbabilisticClassifier(Classifier):
         >>> bl.LogisticRegression().fit(X, y).converged_
         True
         """
-        method = choose_method(self.inference, self._offered, self._model_name)
-        _check_predictive(self.predictive, method.predictives, method)
-        label = f"{type(self).__name__}: fitting"
+        method, label = self._chosen_method(), f"{type(self).__name__}: fitting"
         # NUTS reports its own progress.
         with nullcontext() if self._infers_by("nuts") else reporting(label):
             training = self._read_training(*with_labels(self, X, y, sample_weight))
@@ -138,9 +141,7 @@ class ProbabilisticClassifier(Classifier):
         >>> fit.partial_fit(X[1::2], y[1::2]).means_.round().ravel().tolist()
         [72.0, 64.0]
         """
-        owner = type(self).__name__
-        method = choose_method(self.inference, self._offered, owner)
-        _check_predictive(self.predictive, method.predictives, method)
+        method = self._chosen_method()
         fitted = (self._columns, self.classes_) if hasattr(self, "classes_") else None
         if fitted and (
             self._log_evidence is None if method.is_choice else self._method.name != method.name
@@ -149,7 +150,7 @@ class ProbabilisticClassifier(Classifier):
                 f"This fit was made by inference={self._method.name!r}, so partial_fit cannot "
                 f"continue it by {method.name!r}. Call fit, or start from a clone."
             )
-        with reporting(f"{owner}: fitting"):
+        with reporting(f"{type(self).__name__}: fitting"):
             rows = with_labels(self, X, y, sample_weight, training=False)
             learn = partial(self._learn_columns, in_batches=True)
             batch = read_batch(*rows, classes, fitted, learn, self._fits_sparse)
@@ -506,7 +507,6 @@ class ProbabilisticClassifier(Classifier):
         if health := posterior.health():
             table = table.assign(**health.columns)
             table.attrs["diagnostics"] = str(health)
-        table.attrs.update(self._prior_attrs)
         if self._choice:
             table.attrs.update(inference=self.inference_, choice=self._choice)
         return self._headed(table)
@@ -623,11 +623,6 @@ class ProbabilisticClassifier(Classifier):
             read=self._read,
             choice=self._choice,
         )
-
-    @property
-    def _prior_attrs(self) -> dict[str, object]:
-        """What the summary says of the prior."""
-        return {}
 
     def _prior_scales(self, description: Any) -> PriorScales:
         raise ValueError(

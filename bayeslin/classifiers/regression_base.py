@@ -204,16 +204,6 @@ class RegressionClassifier(LatentClassifier):
     def _in_batches(self) -> bool:
         return bool(np.isnan(self._fitted_data.log_likelihood))
 
-    @property
-    def _prior_attrs(self) -> dict[str, object]:
-        if self._prior_scale is None:
-            return {}
-        # Only the evidence gave a scale to a fit in an older format.
-        is_weak = (
-            isinstance(self._fitted_prior, DefaultPrior) and not self._fitted_prior.by_evidence
-        )
-        return {"prior": "weak" if is_weak else "evidence", "prior_scale": self._prior_scale}
-
     def __bayeslin_fit__(self) -> FitState:
         if self._in_batches:
             return super().__bayeslin_fit__()._replace(difference=None)
@@ -245,7 +235,7 @@ class RegressionClassifier(LatentClassifier):
     # What users read from it.
 
     def summary(self) -> pd.DataFrame:
-        table, curves = super().summary(), ""
+        table, curves, prior = super().summary(), "", ""
         if smooths := (model := self._predictor).smooths:
             table = table.drop(model.design.smooth_names)
             table["edf"] = pd.Series(smooths.edf, smooths.names)
@@ -257,15 +247,14 @@ class RegressionClassifier(LatentClassifier):
             "Each class's weights are centred: they sum to zero over the classes. odds_ratios has "
             f"them against {listing(self.classes_[:1])}."
         )
-        prior = "The prior is {prior!r}, with a scale of {prior_scale:.3g}."
-        has_prior = "prior" in table.attrs and self._method.uses_prior
-        return captioned(
-            table,
-            centred if len(self._predictor.likelihood.contrasts) > 1 else "",
-            self._baselines(),
-            curves,
-            prior.format(**table.attrs) if has_prior else "",
-        )
+        if (scale := self._prior_scale) is not None:
+            # Only the evidence gave a scale to a fit in an older format.
+            name = "evidence" if getattr(self._fitted_prior, "by_evidence", True) else "weak"
+            table.attrs.update(prior=name, prior_scale=scale)
+            if self._method.uses_prior:
+                prior = f"The prior is {name!r}, with a scale of {scale:.3g}."
+        centred = centred if len(model.likelihood.contrasts) > 1 else ""
+        return captioned(table, centred, self._baselines(), curves, prior)
 
     def odds_ratios(
         self, prob: float = 0.95, *, per: Mapping[str, float] | None = None

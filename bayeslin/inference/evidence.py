@@ -54,7 +54,7 @@ def true_log_evidence(
 def _draw_whole(model: Description, proposal: Proposal, rng: np.random.Generator) -> WeightedDraws:
     mixture = Mixture.of(proposal)
     if any(factor.may_be_multimodal for factor in model.factors()):
-        # The chains may have missed a peak, and a proposal fitted to them would miss it too.
+        # The chains may have missed a mode, and a proposal fitted to them would miss it too.
         mixture = adapted_proposal(model, model.initial_proposal(), rng).joined(proposal, 0.5)
     count = affordable_draws(model, 1e7, 500, 16_000)
     return draw(model, best_proposal(model, mixture, rng), count, rng)

@@ -1,19 +1,14 @@
 """What every fitted probabilistic classifier keeps."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import NamedTuple
 
 import numpy as np
 
-from bayeslin._util import formatting as fmt
-from bayeslin._util.arrays import Array, Seed, row_slices
-from bayeslin._util.formatting import Note
+from bayeslin._util.arrays import BLOCK_CELLS, Array, Seed, row_slices
 from bayeslin._util.pickling import Stored
-from bayeslin.data.rows import Rows
-from bayeslin.inference.posterior import Posterior, SampledPosterior
-
-# The usual rule of thumb for how many rows a parameter needs.
-ROWS_PER_PARAMETER = 10
+from bayeslin.inference.posterior import SampledPosterior
+from bayeslin.inference.reported import Reported
 
 
 class Average(NamedTuple):
@@ -24,25 +19,7 @@ class Average(NamedTuple):
     effective: Array
 
 
-class Estimates(NamedTuple):
-    """The means and sds of many like quantities that are not among the parameters."""
-
-    label: str
-    mean: Array
-    sd: Array
-
-
-class ModelExhibit(NamedTuple):
-    """A report's section for a model: the places of some parameters, and further estimates."""
-
-    title: str
-    parameters: Array
-    on_parameters: str
-    estimates: list[Estimates]
-    on_estimates: str
-
-
-class Predictor(Stored, ABC):
+class Predictor(Stored, Reported):
     """A posterior and its model, without the training rows.
 
     Subclasses are frozen dataclasses of arrays and plain values, so they pickle and save.
@@ -50,23 +27,9 @@ class Predictor(Stored, ABC):
     """
 
     @property
-    @abstractmethod
-    def posterior(self) -> Posterior:
-        """The posterior as users see it."""
-
-    @property
-    def compared(self) -> Posterior:
-        """`posterior` on the scales that a comparison measures it on, such as the log of an sd."""
-        return self.posterior
-
-    @property
     def dimension(self) -> int:
         """How many parameters a sampler has to cover, at most."""
         return len(self.posterior.names)
-
-    def compared_scale(self, place: int) -> str:
-        """What goes before a parameter's name on an axis of `compared`, such as "log "."""
-        return ""
 
     @property
     @abstractmethod
@@ -82,16 +45,6 @@ class Predictor(Stored, ABC):
     def working_draws(self) -> SampledPosterior:
         """For a sampled posterior, its draws in the description's working coordinates."""
         raise TypeError("Only a sampled posterior has draws.")
-
-    @property
-    def has_coefficients(self) -> bool:
-        """Whether it is a regression's, with `classes` and a parameter for each feature."""
-        return False
-
-    @property
-    def has_variance(self) -> bool:
-        """False where the true posterior may be too heavy-tailed for means and sds."""
-        return True
 
     @abstractmethod
     def log_proba(self, X: Array, predictive: str) -> Array:
@@ -126,7 +79,7 @@ class Predictor(Stored, ABC):
         _, classes, count = self.log_terms(X[:1]).shape
         value, squares = np.empty((2, X.shape[0], classes))
         effective = np.empty(X.shape[0])
-        for rows in row_slices(X.shape[0], classes * count, 2**19):
+        for rows in row_slices(X.shape[0], classes * count, 4 * BLOCK_CELLS):
             value[rows], effects, effective[rows] = ratio_of_averages(self.log_terms(X[rows]))
             squares[rows] = np.vecdot(effects, effects)
         return Average(value, np.sqrt(squares) / count, effective)
@@ -135,48 +88,9 @@ class Predictor(Stored, ABC):
         """This predictor with at most about `most` draws, for a picture."""
         return self
 
-    # The model's own notes, for a report.
-
-    @property
-    def formula_name(self) -> str:
-        """What the "probit" predictive is called for this model."""
-        return "closed form"
-
-    @property
-    def note_on_parameters(self) -> str | None:
-        """How to read `posterior`'s parameters, where that is not plain from their names."""
-        return None
-
-    def exhibit(self) -> ModelExhibit | None:
-        """What else to draw for each method, beside the reference."""
-        return None
-
-    def note_on_centre(self, fit: str, parameter: str) -> Note | None:
-        """A reason, particular to this model, why `fit` puts `parameter` far from the truth."""
-        return None
-
-    def notes_on_data(self, rows: Rows, misshapen: bool) -> list[Note]:
-        """What in the training rows leaves the posterior wide or, if `misshapen`, not Gaussian."""
-        total, size = float(rows.weights.sum()), len(self.posterior.names)
-        counts = (
-            f"There are {fmt.counted(total, 'training row')} for "
-            f"{fmt.counted(size, 'free parameter')}"
-        )
-        return note_on_few_rows(counts, total / size)
-
     def with_moments_of(self, reference: "Predictor") -> "list[Predictor] | None":
         """For a Gaussian fit, itself with the reference's mean, its covariance, and both."""
         return None
-
-
-def note_on_few_rows(counts: str, rows_per_parameter: float) -> list[Note]:
-    each = fmt.significant(rows_per_parameter, 2)
-    text = (
-        f"{counts}: {each} {'row' if each == '1' else 'rows'} each, where the usual rule of "
-        f"thumb asks for {ROWS_PER_PARAMETER}. More rows would make the posterior narrower and "
-        "more nearly Gaussian."
-    )
-    return [Note("Few rows per parameter", text)] * (rows_per_parameter < ROWS_PER_PARAMETER)
 
 
 def ratio_of_averages(log_terms: Array) -> tuple[Array, Array, Array]:

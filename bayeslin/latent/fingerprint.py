@@ -44,8 +44,7 @@ class FittedData(Stored):
             )
         if not np.isclose(model.log_likelihood(mean), self.log_likelihood, rtol=1e-9, atol=1e-6):
             return "the fit gives their labels another likelihood"
-        full = getattr(model, "in_full", model)
-        if not _has_its_moments(full.design, full.rows):
+        if not _has_its_moments(model.in_full.design, model.in_full.rows):
             return "their columns have other means or spreads"
         return None
 

@@ -76,7 +76,7 @@ def _refuse_collinear(model: Regression) -> None:
     null = directions[:, spreads <= 1e-13 * spreads[-1]]
     if null.size:
         involved = model.design.names[np.abs(null).max(axis=1) > 1e-4]
-        few = " There are more weights than rows." * (model.design.width > len(model.rows))
+        few = " There are more weights than rows." if model.design.width > len(model.rows) else ""
         raise NotApplicableError(
             f"The columns {listing(involved)} are collinear, so the likelihood has no single "
             f"maximum.{few} Remove the repeats, or keep them. {_USE_A_PRIOR}"

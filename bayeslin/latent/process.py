@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
 from sklearn.gaussian_process.kernels import Kernel
 
 from bayeslin._util import formatting as fmt
@@ -12,10 +11,9 @@ from bayeslin._util.arrays import Array
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
 from bayeslin.inference.auto import Ladder
-from bayeslin.inference.newton import Expansion, Mode, find_mode
+from bayeslin.inference.newton import Mode, find_mode
 from bayeslin.latent.model import Whitened
 from bayeslin.latent.sites import LinearScores
-from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.latent.terms.base import Block
 from bayeslin.latent.terms.kernel.basis import KernelBasis
 from bayeslin.latent.terms.kernel.term import KernelTerm
@@ -28,8 +26,6 @@ class GaussianProcess(Whitened):
     own_term: KernelTerm
     # Whose evidence chose the kernel's parameters, if they were not given.
     chosen_by: str | None = None
-    # The slopes of ln p(t | a) at the mode, if a search for the kernel has found them.
-    slopes_at_mode: Array | None = None
 
     twin = "bayeslin.latent.terms.kernel.twin"
     keeps_rows = True
@@ -54,15 +50,6 @@ class GaussianProcess(Whitened):
     @property
     def inputs(self) -> Array:
         return self.own_term.inputs
-
-    def start(self) -> Array:
-        if self.slopes_at_mode is None:
-            return np.zeros(self.size)
-        return self.slopes_at_mode @ self.rows.X  # (6.84)
-
-    def expand_likelihood(self, point: Array) -> Expansion:
-        """Φ is at hand, so the plain sums are the quicker."""
-        return DenseSolver.expand_likelihood(self, point)
 
     @cached_property
     def _mode(self) -> Mode:

@@ -13,7 +13,7 @@ class FormerObject:
 # By package. Each stands for the modules inside it too.
 FORMER_MODULES = {
     "bayeslin": "agreement basis gp grouped posterior predictors priors regression",
-    "bayeslin.classifiers": "fitted_data",
+    "bayeslin.classifiers": "cloglog fitted_data",
     "bayeslin.generative": "exact",
     "bayeslin.comparison": "estimates",
     "bayeslin.data": "features",

@@ -11,7 +11,7 @@ CLASSES = {
     # Estimators
     "logistic_regression": "classifiers.regression:LogisticRegression",
     "probit_regression": "classifiers.regression:ProbitRegression",
-    "cloglog_regression": "classifiers.cloglog:CloglogRegression",
+    "cloglog_regression": "classifiers.regression:CloglogRegression",
     "ordinal_regression": "classifiers.ordinal:OrdinalRegression",
     "gaussian_classifier": "classifiers.gaussian:GaussianClassifier",
     "gaussian_process_classifier": "classifiers.gaussian_process:GaussianProcessClassifier",

@@ -29,14 +29,13 @@ def note_on_too_few_points(model: GaussianProcess, mean: Array) -> list[Note]:
     shift = np.average(high - low, weights=model.rows.weights) / 2
     if shift <= _TOLERANCE:
         return []
-    has_noise = has_white_noise(model.basis.kernel, model.inputs)
     text = (
         f"This fit has too few inducing points ({model.size:,}). The part of the scores that they "
         f"miss could move a probability by about {fmt.significant(shift, 2)}, on average over the "
         f"rows. Double `inducing` until that is under {_TOLERANCE}, or use fewer columns."
-        + " No inducing point can carry white noise, so drop the WhiteKernel first."
-        * has_noise
     )
+    if has_white_noise(model.basis.kernel, model.inputs):
+        text += " No inducing point can carry white noise, so drop the WhiteKernel first."
     return [Note("Too few inducing points", text)]
 
 
@@ -46,10 +45,8 @@ def note_on_missed_detail(model: GaussianProcess) -> list[Note]:
     A search can settle on a kernel so smooth that few points carry it. That leaves no remainder,
     but it does leave a pattern in the residuals.
     """
-    slopes = (
-        model.rows.weights
-        * model.likelihood.terms(model.latent_gaussian().at_mode(), model.rows.labels)[1]
-    )
+    rows, scores = model.rows, model.latent_gaussian().at_mode()
+    slopes = rows.weights * model.likelihood.terms(scores, rows.labels)[1]
     # Copies of a row count as one row with their weight.
     distinct, residuals = some_distinct_rows(model.inputs, slopes, _MOST_ROWS)
     if len(distinct) <= _NEIGHBOURS:

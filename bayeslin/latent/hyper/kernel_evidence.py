@@ -25,7 +25,7 @@ from bayeslin.latent.process import GaussianProcess
 from bayeslin.latent.terms.kernel.basis import not_a_covariance
 
 # Up to this many derivatives of the kernel are taken at once, and more in tiles of rows.
-_MOST_DERIVATIVES, _TILE = 2**23, 256
+_MOST_DERIVATIVES, _TILE = 4 * LARGE_BLOCK_CELLS, 256
 _MAX_FACTORS, _STEPS_PER_FACTOR, _TOLERANCE = 100, 6, 1e-6
 
 

@@ -47,13 +47,7 @@ def with_best_kernel(
             if maximum.evidence.value > best.evidence.value + _CLEARLY_HIGHER:
                 best = maximum
     _warn_of_doubts(best, rows)
-    slopes = None
-    if by_laplace:
-        slopes = (
-            model.rows.weights * model.likelihood.terms(best.evidence.state, model.rows.labels)[1]
-        )
-    chosen_by = "Laplace" if by_laplace else "EP"
-    return model.with_kernel(best.kernel, inducing, chosen_by=chosen_by, slopes_at_mode=slopes)
+    return model.with_kernel(best.kernel, inducing, chosen_by="Laplace" if by_laplace else "EP")
 
 
 def _climb(
@@ -121,7 +115,15 @@ def _warn_of_doubts(maximum: _Maximum, rows: Array) -> None:
             ConvergenceWarning,
         )
     elif at_bound.any():
-        _warn_of_bounds(kernel, at_bound)
+        names, values = _parameter_names(kernel), np.exp(kernel.theta)
+        found = ", ".join(f"{names[j]} = {values[j]:.3g}" for j in np.flatnonzero(at_bound))
+        warn(
+            f"The evidence is highest at a bound of the kernel: {found}. An amplitude grows "
+            "without end where the classes do not overlap, and vanishes where X says nothing of y. "
+            "A length scale grows where its column says nothing. The fit uses the bound. To look "
+            "further, widen it.",
+            ConvergenceWarning,
+        )
     if abs(maximum.evidence.gradient[~at_bound]).max(initial=0) > _STEEP:
         warn(
             f"The search for the kernel stopped at {kernel}, where the evidence is still rising. "
@@ -138,15 +140,3 @@ def _parameter_names(kernel: Kernel) -> list[str]:
         if not free.fixed
         for j in range(free.n_elements)
     ]
-
-
-def _warn_of_bounds(kernel: Kernel, at_bound: Array) -> None:
-    names = _parameter_names(kernel)
-    found = [f"{names[j]} = {np.exp(kernel.theta[j]):.3g}" for j in np.flatnonzero(at_bound)]
-    warn(
-        f"The evidence is highest at a bound of the kernel: {', '.join(found)}. An amplitude "
-        "grows without end where the classes do not overlap, and vanishes where X says nothing of "
-        "y. A length scale grows where its column says nothing. The fit uses the bound. To look "
-        "further, widen it.",
-        ConvergenceWarning,
-    )

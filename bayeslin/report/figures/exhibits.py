@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from bayeslin._util.arrays import Array
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
-from bayeslin.inference.predictor import ModelExhibit
+from bayeslin.inference.reported import ModelExhibit
 from bayeslin.report.figures.density import LEVELS, density_from
 from bayeslin.report.figures.layout import keys, looks, panels, parameter_label, tag, top_legend
 from bayeslin.report.style import MUTED, literal, styled

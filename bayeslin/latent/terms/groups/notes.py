@@ -9,7 +9,7 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
 from bayeslin.data.rows import Rows
 from bayeslin.inference.posterior import Posterior
-from bayeslin.inference.predictor import Estimates, ModelExhibit
+from bayeslin.inference.reported import Estimates, ModelExhibit
 from bayeslin.latent.terms.groups.covariance import GroupCovariance
 from bayeslin.latent.terms.groups.factors import Factor
 

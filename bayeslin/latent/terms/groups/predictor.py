@@ -19,7 +19,8 @@ from bayeslin.inference.posterior import (
     SampledPosterior,
     central_levels,
 )
-from bayeslin.inference.predictor import Average, ModelExhibit, Predictor
+from bayeslin.inference.predictor import Average, Predictor
+from bayeslin.inference.reported import ModelExhibit
 from bayeslin.latent.hyper.mixture import MixturePosterior
 from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.scores import MixtureScores
