@@ -18,7 +18,10 @@ from bayeslin.inference.predictor import Average
 from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.terms.base import Block, Term
-from bayeslin.likelihoods.base import UNDERFLOW, Likelihood, average_with_error
+from bayeslin.likelihoods.base import Likelihood, average_with_error
+
+# An average of probabilities below this has lost digits to underflow, and is redone in logs.
+UNDERFLOW = 1e-290
 
 
 class Scores(Protocol):
@@ -49,13 +52,10 @@ class DrawnScores(NamedTuple):
     shares: Array | None = None
 
     def log_proba(self, likelihood: Likelihood) -> Array:
-        if self.shares is None:
-            return likelihood.log_average(self.values)
-        average = likelihood.proba(self.values) @ self.shares
-        return _log_average(
-            average,
-            lambda rows: logsumexp(likelihood.log_proba(self.values[rows]), -1, self.shares),
-        )
+        def in_logs(rows: Array) -> Array:
+            return logsumexp(likelihood.log_proba(self.values[rows]), -1, self._shares)
+
+        return _log_average(self.average(likelihood)[0], in_logs)
 
     def proba_quantiles(self, likelihood: Likelihood, levels: Array) -> Array:
         assert self.shares is None, "Resample weighted draws first."
@@ -66,10 +66,12 @@ class DrawnScores(NamedTuple):
         return likelihood.log_proba(self.values)
 
     def average(self, likelihood: Likelihood) -> Average:
-        if self.shares is not None:
-            return _with_count(*likelihood.weighted_average(self.values, self.shares), self.shares)
-        (value, sd), count = likelihood.average_and_sd(self.values), self.values.shape[-1]
-        return Average(value, sd / np.sqrt(count), np.full(len(value), count))
+        return _with_count(*likelihood.weighted_average(self.values, self._shares), self._shares)
+
+    @property
+    def _shares(self) -> Array:
+        count = self.values.shape[-1]
+        return np.full(count, 1 / count) if self.shares is None else self.shares
 
 
 class MixtureScores(NamedTuple):

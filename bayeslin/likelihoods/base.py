@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.pickling import Stored
@@ -107,19 +106,6 @@ class Likelihood(Stored, ABC):
     def weighted_average(self, scores: Array, shares: Array) -> tuple[Array, Array]:
         """p(Cₖ | a) averaged over weighted draws on the last axis (4.145), and its error."""
         return average_with_error(self.proba(scores), shares)
-
-    def log_average(self, scores: Array) -> Array:
-        """ln of p(Cₖ | a) averaged over the draws on the last axis."""
-        return logsumexp(self.log_proba(scores), axis=-1) - np.log(scores.shape[-1])
-
-    def average_and_sd(self, scores: Array) -> tuple[Array, Array]:
-        """The mean and sd of p(Cₖ | a) over the draws on the last axis."""
-        proba = np.exp(self.log_proba(scores))
-        return proba.mean(axis=-1), proba.std(axis=-1)
-
-
-# An average of probabilities below this has lost digits to underflow, and is redone in logs.
-UNDERFLOW = 1e-290
 
 
 def average_with_error(values: Array, shares: Array) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayeslin._util.arrays import Array
-from bayeslin.likelihoods.base import UNDERFLOW, Likelihood, RowTerms, average_with_error
+from bayeslin.likelihoods.base import Likelihood, RowTerms, average_with_error
 
 
 class BinaryLikelihood(Likelihood):
@@ -52,7 +52,7 @@ class BinaryLikelihood(Likelihood):
 
     def boundaries(self, labels: Array) -> Array:
         """The other class's lead over a row's own, as a slope in the score."""
-        return (1.0 - 2 * labels)[:, None, None]
+        return -sign(labels)[:, None, None]
 
     def third_order(self, scores: Array, labels: Array, cov: Array) -> Array:
         return self.third_derivative(scores[:, 0], labels)[:, None] * cov[:, 0]
@@ -73,75 +73,14 @@ class BinaryLikelihood(Likelihood):
         spread = ndtri(levels)[:, None, None] * np.sqrt(cov[:, 0])
         return self.p(mean + spread * [-1.0, 1.0], np.arange(2))
 
-    def log_average(self, scores: Array) -> Array:
-        rarer = scores[:, 0].mean(axis=-1) <= self.median
-        average = self.p(scores[:, 0], rarer[:, None]).mean(axis=-1)
-        result = _both_classes(np.log(np.maximum(average, UNDERFLOW)), rarer)
-        if (tiny := average < UNDERFLOW).any():
-            result[tiny] = super().log_average(scores[tiny])
-        return result
-
-    def average_and_sd(self, scores: Array) -> tuple[Array, Array]:
-        rarer = scores[:, 0].mean(axis=-1, keepdims=True) <= self.median
-        p = self.p(scores[:, 0], rarer)
-        mean = p.mean(axis=-1, keepdims=True)
-        p -= mean
-        sd = np.sqrt(np.vecdot(p, p) / p.shape[-1])
-        return np.where(rarer == [False, True], mean, 1 - mean), np.column_stack([sd, sd])
-
     def weighted_average(self, scores: Array, shares: Array) -> tuple[Array, Array]:
         rarer = (scores[:, 0] @ shares <= self.median)[:, None]
         mean, error = average_with_error(self.p(scores[:, 0], rarer)[:, None], shares)
         return np.where(rarer == [False, True], mean, 1 - mean), np.hstack([error, error])
 
 
-class SymmetricLikelihood(BinaryLikelihood):
-    """Where F(−a) = 1 − F(a), p(t | a) = F(z) for the margin z = a if t is 1, and else −a."""
-
-    has_closed_form = True
-
-    @abstractmethod
-    def cdf(self, z: Array) -> Array: ...
-
-    @abstractmethod
-    def log_cdf(self, z: Array) -> Array: ...
-
-    @abstractmethod
-    def margin_terms(self, z: Array) -> tuple[Array, Array, Array]:
-        """ln F(z), its slope, and minus its second derivative."""
-
-    @abstractmethod
-    def margin_third_derivative(self, z: Array) -> Array:
-        """The third derivative of ln F(z)."""
-
-    @abstractmethod
-    def moderated(self, mean: Array, variance: Array) -> Array:
-        """The score at which F gives the closed-form predictive (§4.5.2)."""
-
-    @abstractmethod
-    def log_expected_cdf(self, mean: Array, variance: Array) -> Array:
-        """ln ∫ F(z) N(z | mean, variance) dz."""
-
-    def p(self, a: Array, t: Array) -> Array:
-        return self.cdf((2.0 * t - 1) * a)
-
-    def log_p(self, a: Array, t: Array) -> Array:
-        return self.log_cdf((2.0 * t - 1) * a)
-
-    def terms(self, a: Array, t: Array) -> tuple[Array, Array, Array]:
-        sign = 2.0 * t - 1
-        value, slope, curvature = self.margin_terms(sign * a)
-        return value, sign * slope, curvature
-
-    def third_derivative(self, a: Array, t: Array) -> Array:
-        sign = 2.0 * t - 1
-        return sign * self.margin_third_derivative(sign * a)
-
-    def log_expected(self, mean: Array, variance: Array, t: Array) -> Array:
-        return self.log_expected_cdf((2.0 * t - 1) * mean, variance)
-
-    def log_closed_form(self, mean: Array, cov: Array) -> Array:
-        return self.log_proba(self.moderated(mean, cov[:, 0]))
+def sign(t: Array) -> Array:
+    return 2.0 * t - 1
 
 
 def _both_classes(log_p: Array, t: Array) -> Array:

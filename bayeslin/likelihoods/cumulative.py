@@ -141,10 +141,6 @@ class Cumulative(Likelihood):
         above, below = np.moveaxis(both, 2, 0)
         return log_softmax(self._log_steps(_rising(below), -_rising(-above)), axis=1)
 
-    def log_average(self, scores: Array) -> Array:
-        average = self.proba(scores).mean(axis=-1)
-        return np.log(average) if average.min(initial=1) > _TINY else super().log_average(scores)
-
     def _log_steps(self, below: Array, above: Array) -> Array:
         """Each class's ln probability, from those of lying below each cut and above it."""
         is_low = below[:, :-1] < above[:, :-1]

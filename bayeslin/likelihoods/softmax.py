@@ -8,7 +8,7 @@ from scipy import linalg
 from scipy.special import log_softmax, logsumexp, softmax
 
 from bayeslin._util.arrays import Array
-from bayeslin.likelihoods.base import UNDERFLOW, Likelihood, RowTerms
+from bayeslin.likelihoods.base import Likelihood, RowTerms
 from bayeslin.likelihoods.logistic import kappa
 from bayeslin.likelihoods.softmax_integral import likeliest_class, log_expected_softmax
 
@@ -38,6 +38,9 @@ class Softmax(Likelihood):
 
     def log_proba(self, scores: Array) -> Array:
         return log_softmax(self._class_scores(scores), axis=1)  # (4.104)
+
+    def proba(self, scores: Array) -> Array:
+        return softmax(self._class_scores(scores), axis=1)
 
     def log_likelihood(self, scores: Array, labels: Array) -> Array:
         by_class = self._class_scores(scores)
@@ -93,10 +96,3 @@ class Softmax(Likelihood):
 
     def likeliest(self, mean: Array, cov: Array) -> Array:
         return likeliest_class(self._class_scores(mean), cov, self.contrasts)
-
-    def log_average(self, scores: Array) -> Array:
-        average = softmax(self._class_scores(scores), axis=1).mean(axis=-1)
-        result = np.log(np.maximum(average, UNDERFLOW))
-        if (tiny := average.min(axis=1) < UNDERFLOW).any():
-            result[tiny] = super().log_average(scores[tiny])
-        return result

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bayeslin._util.arrays import Array, row_slices
-from bayeslin.likelihoods.binary import BinaryLikelihood
+from bayeslin.likelihoods.binary import BinaryLikelihood, sign
 from bayeslin.likelihoods.logistic import Logistic, probit_mixture
-from bayeslin.likelihoods.probit import Probit
+from bayeslin.likelihoods.probit import Probit, log_ndtr_terms
 
 _NODES = 128
 # Where the integrand has fallen this far in ln, the rest is rounding.
@@ -60,9 +60,8 @@ def whole_row(likelihood: BinaryLikelihood, mean: Array, variance: Array, labels
 
 @whole_row.register
 def _(likelihood: Probit, mean: Array, variance: Array, labels: Array) -> Array:
-    sign = 2.0 * labels - 1
-    value, slope, curvature = _convolved_probit(sign * mean, 1 + variance)
-    return np.array([value, sign * slope, curvature])
+    value, slope, curvature = _convolved_probit(sign(labels) * mean, 1 + variance)
+    return np.array([value, sign(labels) * slope, curvature])
 
 
 @whole_row.register
@@ -78,8 +77,7 @@ def _(likelihood: Logistic, mean: Array, variance: Array, labels: Array) -> Arra
 
 
 def _by_probits(mean: Array, variance: Array, labels: Array) -> Array:
-    sign = 2.0 * labels - 1
-    mean = sign * mean
+    mean = sign(labels) * mean
     # Z(m) = exp(m + v/2) Z(−m − v) brings a far tail in to where the mixture of Φs is exact.
     far = mean < -variance / 2
     widths, log_shares = probit_mixture()
@@ -88,13 +86,13 @@ def _by_probits(mean: Array, variance: Array, labels: Array) -> Array:
     )
     value, slope, curvature = _log_sum((value + log_shares).T, slope.T, curvature.T)
     value, slope = np.where(far, [value + mean + variance / 2, 1 - slope], [value, slope])
-    return np.array([value, sign * slope, curvature])
+    return np.array([value, sign(labels) * slope, curvature])
 
 
 def _convolved_probit(mean: Array, total_variance: Array) -> Array:
     """The terms of ∫ Φ(z/s) N(z | m, v) dz = Φ(m / √(s² + v)) (4.152)."""
     width = np.sqrt(total_variance)
-    value, slope, curvature = Probit().margin_terms(mean / width)
+    value, slope, curvature = log_ndtr_terms(mean / width)
     return np.array([value, slope / width, curvature / total_variance])
 
 

@@ -14,7 +14,7 @@ from bayeslin.likelihoods.probit import Probit
 from bayeslin.likelihoods.softmax import Softmax
 from bayeslin.likelihoods.stacked import GAP, StackedLogistic
 from bayeslin.likelihoods.twin_bernoulli import LogBernoulli
-from bayeslin.likelihoods.twin_sums import CompiledSum
+from bayeslin.likelihoods.twin_sums import SoftmaxSum
 
 
 class BinaryLink(ABC):
@@ -22,13 +22,9 @@ class BinaryLink(ABC):
     def log_likelihood(self, scores: Any, labels: Any) -> Any:
         """ln p(t | a), for labels of 0 and 1."""
 
-    def total(self, w: Any, phi: Any, labels: Any, weights: Any) -> Any:
+    def total(self, w: Any, phi: Any, labels: Any, weights: Any, offsets: Any = 0.0) -> Any:
         """The sum over rows, with the arguments of `twin_sums.softmax_sum`."""
-        return (weights * self.log_likelihood(w[0] @ phi, labels)).sum()
-
-    def total_with_offsets(self, w: Any, offsets: Any, phi: Any, labels: Any, weights: Any) -> Any:
-        """The same, with the arguments of `twin_sums.logit_sum`."""
-        return (weights * self.log_likelihood(w @ phi + offsets, labels)).sum()
+        return (weights * self.log_likelihood(w[0] @ phi + offsets, labels)).sum()
 
     def observe(self, scores: Any, labels: Any) -> None:
         log_p = self.log_likelihood(scores, 0), self.log_likelihood(scores, 1)
@@ -39,11 +35,9 @@ class LogitLink(BinaryLink):
     def log_likelihood(self, scores: Any, labels: Any) -> Any:
         return -pt.softplus((1 - 2 * labels) * scores)
 
-    def total(self, w: Any, phi: Any, labels: Any, weights: Any) -> Any:
-        return CompiledSum("softmax_sum")(w, phi, labels, weights)[0]
-
-    def total_with_offsets(self, w: Any, offsets: Any, phi: Any, labels: Any, weights: Any) -> Any:
-        return CompiledSum("logit_sum")(w, offsets, phi, labels, weights)[0]
+    def total(self, w: Any, phi: Any, labels: Any, weights: Any, offsets: Any = None) -> Any:
+        offsets = pt.zeros(0) if offsets is None else offsets
+        return SoftmaxSum()(w, offsets, phi, labels, weights)[0]
 
 
 class StackedLink(BinaryLink):
@@ -84,7 +78,7 @@ class SoftmaxLink:
         return pt.special.log_softmax(scores, axis=1)[pt.arange(scores.shape[0]), labels]
 
     def total(self, w: Any, phi: Any, labels: Any, weights: Any) -> Any:
-        return CompiledSum("softmax_sum")(w, phi, labels, weights)[0]
+        return SoftmaxSum()(w, pt.zeros(0), phi, labels, weights)[0]
 
 
 LINKS: dict[type[Likelihood], BinaryLink | SoftmaxLink] = {

@@ -1,6 +1,6 @@
-"""Log likelihoods and their gradients as single PyTensor operations, for NUTS.
+"""The softmax log likelihood and its gradient as one PyTensor operation, for NUTS.
 
-A run takes tens of thousands of gradients. These loops are cheaper than the graphs that PyTensor
+A run takes tens of thousands of gradients. These loops are cheaper than the graph that PyTensor
 derives: they need no exponential for class 0, and few logarithms.
 """
 
@@ -27,27 +27,32 @@ _SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 
 
 @_compiled
-def softmax_sum(w: Array, phi: Array, labels: Array, weights: Array) -> tuple[Array, Array]:
-    """Σ ln p(t | w) (4.108) and its gradient (4.109), counting each row by its weight.
+def softmax_sum(
+    w: Array, offsets: Array, phi: Array, labels: Array, weights: Array
+) -> tuple[Array, Array, Array]:
+    """Σ ln p(t | w) (4.108), counting each row by its weight, and its gradients (4.109).
 
     `w` is (class, term) for the classes after class 0, whose score is 0. `phi` is (term, row).
-    Logistic regression is the two-class case.
+    Logistic regression is the two-class case. Its `offsets`, unless empty, carry group effects.
     """
-    value, gradient, step = 0.0, np.zeros(w.shape), max(_BLOCK_CELLS // len(phi), 512)
+    value, gradient, step = 0.0, np.zeros(w.shape), max(_BLOCK_CELLS // max(len(phi), 1), 512)
+    slopes = offsets.copy()
     for start in range(0, len(labels), step):
         rows = slice(start, start + step)
-        value += _add_block(w, phi, rows, labels[rows], weights[rows], gradient)
-    return np.array(value), gradient
+        value += _add_block(w, slopes[rows], phi, rows, labels[rows], weights[rows], gradient)
+    return np.array(value), gradient, slopes
 
 
 @_compiled
 def _add_block(
-    w: Array, phi: Array, block: slice, labels: Array, weights: Array, gradient: Array
+    w: Array, offsets: Array, phi: Array, block: slice, labels: Array, weights: Array, out: Array
 ) -> float:
-    """Add these rows' part to the gradient, and return their part of the value."""
+    """These rows' value. Their gradient is added to `out`, and their slopes replace `offsets`."""
     classes, rows = len(w), len(labels)
     # The scores, then their exponentials, and last t − y.
     table = np.zeros((classes, rows))
+    for n in range(len(offsets)):
+        table[0, n] = offsets[n]
     own, shift, normaliser = np.zeros(rows), np.zeros(rows), np.empty(rows)
     for k in range(classes):
         for term in range(len(phi)):
@@ -72,7 +77,9 @@ def _add_block(
             column, total = phi[term][block], 0.0
             for n in range(rows):
                 total += table[k, n] * column[n]
-            gradient[k, term] += total
+            out[k, term] += total
+    for n in range(len(offsets)):
+        offsets[n] = table[0, n]
     value = -_sum_of_logs(normaliser, weights)
     for n in range(rows):
         value += weights[n] * (own[n] - shift[n])
@@ -92,24 +99,6 @@ def _exp(x: float) -> float:
 
 
 @_compiled
-def logit_sum(
-    w: Array, offsets: Array, phi: Array, labels: Array, weights: Array
-) -> tuple[Array, Array, Array]:
-    """Σ ln p(t | a) (4.90) for a = wᵀφ + offset, and its gradients in w (4.91) and the offsets.
-
-    The offsets are where group effects enter.
-    """
-    scores = w @ phi + offsets
-    odds = np.exp(-np.abs(scores))  # Of the less probable class, so they cannot overflow.
-    slopes, value = np.empty(len(scores)), -_sum_of_logs(1 + odds, weights)
-    for n in range(len(scores)):
-        y = (1.0 if scores[n] > 0 else odds[n]) / (1 + odds[n])
-        slopes[n] = weights[n] * (labels[n] - y)
-        value += weights[n] * (labels[n] * scores[n] - max(scores[n], 0.0))
-    return np.array(value), phi @ slopes, slopes
-
-
-@_compiled
 def _sum_of_logs(factors: Array, weights: Array) -> float:
     """Σ w ln f, for f from 1 to 1e100. Rows of weight 1 share the logarithm of their product."""
     total, product = 0.0, 1.0
@@ -123,34 +112,26 @@ def _sum_of_logs(factors: Array, weights: Array) -> float:
     return total + math.log(product)
 
 
-class CompiledSum(Op):
-    """A function of this file, by its name, in a PyTensor graph.
+class SoftmaxSum(Op):
+    """`softmax_sum` in a graph. Its value can be differentiated once, in `w` and the offsets."""
 
-    Its value can be differentiated once, in the inputs that come before the data.
-    """
-
-    __props__ = ("function",)
-
-    def __init__(self, function: str) -> None:
-        self.function = function
+    __props__ = ()
 
     def make_node(self, *inputs: Any) -> Apply:
-        gradients = [pt.tensor(shape=[None] * x.ndim, dtype="float64") for x in inputs[:-3]]
-        return Apply(self, inputs, [pt.dscalar(), *gradients])
+        return Apply(self, inputs, [pt.dscalar(), pt.dmatrix(), pt.dvector()])
 
     def perform(self, node: Apply, inputs: list[Array], outputs: list[list[Array]]) -> None:
-        for output, found in zip(outputs, globals()[self.function](*inputs), strict=True):
-            output[0] = found
+        outputs[0][0], outputs[1][0], outputs[2][0] = softmax_sum(*inputs)
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
-        data = [grad_not_implemented(self, j, x) for j, x in enumerate(inputs)][-3:]
-        return [cotangents[0] * gradient for gradient in outputs[1:]] + data
+        data = [grad_not_implemented(self, place, inputs[place]) for place in (2, 3, 4)]
+        return [cotangents[0] * outputs[1], cotangents[0] * outputs[2], *data]
 
     # Its name under PyMC 5.
     L_op = pullback
 
 
-@register_funcify_default_op_cache_key(CompiledSum)
-def _for_numba(op: CompiledSum, **_: Any) -> tuple[Any, int]:
+@register_funcify_default_op_cache_key(SoftmaxSum)
+def _for_numba(op: SoftmaxSum, **_: Any) -> tuple[Any, int]:
     # The number joins the key of PyTensor's compile cache, which must not outlive the code.
-    return globals()[op.function], zlib.crc32(Path(__file__).read_bytes())
+    return softmax_sum, zlib.crc32(Path(__file__).read_bytes())

@@ -5,19 +5,11 @@ from scipy import optimize, stats
 from bayeslin.latent.terms.groups import twin
 from bayeslin.latent.terms.groups.coordinates import Coordinates
 from bayeslin.latent.terms.groups.nested import posterior_peak
-from bayeslin.likelihoods import twin_sums
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
 from tests.grouped.cases import ohio, simulated
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(autouse=True)
-def uncompiled_sum(monkeypatch):
-    """Compiling it would take longer than these few evaluations."""
-    plain = twin_sums.logit_sum.py_func
-    monkeypatch.setattr(twin_sums, "logit_sum", plain)
 
 
 def log_joint(model, w, theta, u):

@@ -5,6 +5,7 @@ import pytest
 from scipy import integrate, optimize, stats
 from scipy.special import expit, log_expit, log_ndtr, ndtr, softmax
 
+from bayeslin.latent.scores import DrawnScores
 from bayeslin.likelihoods.cloglog import Cloglog
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
@@ -81,7 +82,7 @@ def test_log_probabilities_are_finite_and_sum_to_one(likelihood, scale):
         likelihood.log_proba(mean),
         *([likelihood.log_closed_form(mean[:5], cov)] if likelihood.has_closed_form else []),
         likelihood.log_integral(mean[:5], cov),
-        likelihood.log_average(np.stack([mean, 1.1 * mean], axis=-1)),
+        DrawnScores(np.stack([mean, 1.1 * mean], axis=-1)).log_proba(likelihood),
     ):
         assert np.isfinite(log_proba).all()
         np.testing.assert_allclose(np.exp(log_proba).sum(axis=1), 1, rtol=1e-12)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, log_expit, log_softmax
 
-from bayeslin.likelihoods.twin_sums import logit_sum, softmax_sum
+from bayeslin.likelihoods.twin_sums import softmax_sum
 
 
 @pytest.mark.slow
@@ -19,7 +19,7 @@ def test_it_equals_scipys_softmax_where_exponentials_and_their_product_would_ove
     log_p = log_softmax(np.vstack([np.zeros(rows), w @ phi]), axis=0)
     targets = labels == np.arange(classes)[:, None]
 
-    value, gradient = softmax_sum(w, phi, labels, weights)
+    value, gradient, _ = softmax_sum(w, np.zeros(0), phi, labels, weights)
     assert value == pytest.approx(weights @ log_p[labels, np.arange(rows)], rel=1e-12)
     np.testing.assert_allclose(gradient, (weights * (targets - np.exp(log_p)))[1:] @ phi.T, 1e-9)
 
@@ -27,7 +27,7 @@ def test_it_equals_scipys_softmax_where_exponentials_and_their_product_would_ove
 def test_huge_scores_that_are_all_right_leave_no_rounding_behind():
     phi = np.random.default_rng(0).standard_normal((1, 1000))
     labels = (phi[0] > 0).astype(int)
-    value, gradient = softmax_sum(np.array([[1e12]]), phi, labels, np.ones(1000))
+    value, gradient, _ = softmax_sum(np.array([[1e12]]), np.zeros(0), phi, labels, np.ones(1000))
     assert abs(value) < 1e-9
     assert abs(gradient).max() < 1e-12
 
@@ -37,14 +37,14 @@ def test_huge_scores_that_are_all_right_leave_no_rounding_behind():
 def test_it_equals_scipys_logistic_where_exponentials_and_their_product_would_overflow(
     scale, weighted_share
 ):
-    rng, rows = np.random.default_rng(0), 3000
+    rng, rows = np.random.default_rng(0), 10_000
     w, offsets = scale * rng.standard_normal(4), scale * rng.standard_normal(rows)
-    phi, labels = rng.standard_normal((4, rows)), rng.integers(2, size=rows).astype(float)
+    phi, labels = rng.standard_normal((4, rows)), rng.integers(2, size=rows)
     weights = np.where(rng.random(rows) < weighted_share, rng.uniform(0.1, 9, rows), 1.0)
     scores = w @ phi + offsets
     slopes = weights * (labels - expit(scores))
 
-    value, by_w, by_offset = logit_sum.py_func(w, offsets, phi, labels, weights)
+    value, by_w, by_offset = softmax_sum(w[None], offsets, phi, labels, weights)
     assert value == pytest.approx(weights @ log_expit((2 * labels - 1) * scores), rel=1e-12)
-    np.testing.assert_allclose(by_w, phi @ slopes, 1e-9)
+    np.testing.assert_allclose(by_w[0], phi @ slopes, 1e-9)
     np.testing.assert_allclose(by_offset, slopes, atol=1e-12)

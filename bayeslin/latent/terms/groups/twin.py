@@ -140,7 +140,7 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
         "prior_whitening": linalg.inv(lower),
         "phi": mixed.phi.T,
         "offset": mixed.offset,
-        "labels": mixed.labels.astype(float),
+        "labels": mixed.labels.astype(np.int64),
         "weights": mixed.weights,
     }
     for k, (factor, summary) in enumerate(zip(mixed.groupings, coordinates.summaries, strict=True)):
@@ -181,7 +181,7 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
                     offsets += effect[held[f"codes{k}"]] * held[f"term{k}_{i}"]
                 at, log_sds, fisher = at + levels * width, log_sds[width:], fisher[len(lkj) :]
             rows = held["phi"], held["labels"], held["weights"]
-            total += link.total_with_offsets(w, offsets, *rows)
+            total += link.total(w[None], *rows, offsets)
             pm.Potential("log_posterior", total)
         return sampled
 
