@@ -1,5 +1,6 @@
 """A formula's right side, with all that it learned from the training rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.messages import row_at, warn
 from bayeslin._util.pickling import Stored
 from bayeslin.formulas.coding import Coding, refuse_non_finite
-from bayeslin.formulas.expressions import Expression
+from bayeslin.formulas.expressions import COMPARISONS, Expression
 from bayeslin.formulas.groups import GroupTerm
 
 
@@ -29,12 +30,21 @@ class Formula(Stored):
 
     def filling(self, place: int) -> float:
         """The number that stands for a missing one in this column."""
-        waiting = [variable.argument for variable in self.coding.variables]
+        return next(e.operands[1].value for e in self._every("filled") if place in e.places)
+
+    def jumps(self, X: Array, moved: Array) -> Array:
+        """For each row, whether any comparison comes out differently in `moved`."""
+        changes = (abs(e.values(X) - e.values(moved)) > 0 for e in self._every(*COMPARISONS))
+        return sum(changes, np.zeros(len(X))) > 0
+
+    def _every(self, *operations: str) -> Iterator[Expression]:
+        codings = self.coding, *(group.coding for group in self.groups)
+        waiting = [variable.argument for coding in codings for variable in coding.variables]
         waiting += [self.offset] if self.offset else []
-        waiting += [v.argument for group in self.groups for v in group.coding.variables]
-        while (found := waiting.pop()).operation != "filled" or place not in found.places:
+        while waiting:
+            if (found := waiting.pop()).operation in operations:
+                yield found
             waiting += found.operands
-        return found.operands[1].value
 
     def check(self, X: Array, names: list[str]) -> None:
         """Refuse rows that cannot be coded. `names` are those of X's columns."""

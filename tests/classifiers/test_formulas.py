@@ -293,3 +293,13 @@ def test_counts_learn_knots_and_scalings_from_their_rows_as_r_does(term):
     expected = smf.glm(f"dead + I(n - dead) ~ {peer}", table, family=sm.families.Binomial()).fit()
     fit = bl.LogisticRegression(formula=f"p(dead, n) ~ {term}", inference="mle").fit(table)
     assert_allclose(fit.posterior_.mean, expected.params, 1e-5)
+
+
+def test_a_row_on_a_comparisons_step_has_the_slope_of_its_own_side():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"age": random.integers(60, 71, 200) * 1.0})
+    table["grade"] = np.digitize((table.age > 65) + random.logistic(size=200), [-1, 1])
+    model = bl.OrdinalRegression(formula="grade ~ age + I(age > 65)", inference="laplace")
+    model.set_params(random_state=0).fit(table)
+    just_below = model.effects(table.assign(age=table.age - 0.001))
+    assert_allclose(model.effects(table)["mean"], just_below["mean"], atol=1e-4)

@@ -188,6 +188,10 @@ class Effects:
         step = unit * (_STEP if self.draws.has_coefficients else _PROCESS_STEP)
         move = step * (np.arange(self.X.shape[1]) == change.place)
         low, high = self.X - move, self.X + move
+        if formula := design.columns.formula:
+            # A row on the step of a comparison, as in I(age > 65), has the slope of its own side.
+            side = 1.0 * formula.jumps(self.X, low) - formula.jumps(self.X, high)
+            low, high = (self.X + np.outer(side + end, move) for end in (-1, 1))
 
         def sums(run: JointScores, block: Strata) -> Array:
             return block.total(run.proba(*run(high[block.rows])) - run.proba(*run(low[block.rows])))
