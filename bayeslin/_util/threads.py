@@ -1,8 +1,7 @@
 """Blocks of rows on several threads, with results that do not depend on how many."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, reduce
@@ -32,29 +31,19 @@ def fold_blocks(
     with threads_of_blas() as threads:
         if threads == 1:
             return fold_blocks(work, blocks, merge, threaded=False)
-        with ThreadPoolExecutor(threads) as pool:
-            return reduce(merge, counted(_in_order(pool, work, blocks, 2 * threads), len(blocks)))
+        # The context carries NumPy's error settings into the threads, which borrow no more.
+        context, pool = copy_context(), ThreadPoolExecutor(threads)
+        context.run(_borrowed.set, 1)
+        try:
+            results = pool.map(lambda block: context.copy().run(work, block), blocks)
+            return reduce(merge, counted(results, len(blocks)))
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def each_block(work: Callable[[slice], None], blocks: Sequence[slice]) -> None:
     """Run `work` on each block. If it raises for several, the first block's error comes out."""
     fold_blocks(work, blocks, lambda *_: None)
-
-
-def _in_order(
-    pool: ThreadPoolExecutor, work: Callable[[slice], Any], blocks: Sequence[slice], ahead: int
-) -> Iterator[Any]:
-    """Like `pool.map`, but holding only a few results at once."""
-    waiting: deque[Future[Any]] = deque()
-    for block in blocks:
-        # The context carries NumPy's error settings into the thread.
-        context = copy_context()
-        context.run(_borrowed.set, 1)
-        waiting.append(pool.submit(context.run, work, block))
-        if len(waiting) > ahead:
-            yield waiting.popleft().result()
-    while waiting:
-        yield waiting.popleft().result()
 
 
 @contextmanager

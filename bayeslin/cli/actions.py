@@ -28,10 +28,8 @@ from bayeslin.tables.labelled import TableReader
 
 
 def report(arguments: Namespace) -> None:
-    if arguments.quick and (arguments.test or len(arguments.methods or ()) > 1):
-        raise ValueError("--quick checks one method on the training rows, and takes no --test.")
-    if arguments.quick and arguments.nuts:
-        raise ValueError("--quick runs no NUTS, so it takes no --nuts.")
+    if arguments.quick and (arguments.test or arguments.nuts or len(arguments.methods or ()) > 1):
+        raise ValueError("--quick checks one method, and takes neither --test nor --nuts.")
     reference = _nuts(arguments.nuts)
     default = None if arguments.quick else f"{source_name(Path(arguments.source))}.html"
     out = _page(arguments.out, default, arguments.source, arguments.test)

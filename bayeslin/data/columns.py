@@ -300,9 +300,8 @@ class Columns(Stored):
         places = {name: j for j, name in enumerate(column_names(frame))}
         if absent := [name for name in self.names if name not in places]:
             raise ValueError(f"X lacks columns that the fit needs: {listing(absent)}.")
-        return (
-            frame if list(places) == self.names else frame.iloc[:, [*map(places.get, self.names)]]
-        )
+        is_same = list(places) == self.names
+        return frame if is_same else frame.iloc[:, [places[name] for name in self.names]]
 
     def _refuse_non_finite(self, values: Any) -> None:
         if values.dtype.kind != "f":
@@ -392,28 +391,27 @@ def take_rows(table: Any, positions: Array | slice) -> Any:
     return (table.iloc if isinstance(table, pd.DataFrame | pd.Series) else table)[positions]
 
 
-def from_arrow(data: Any, types_mapper: Any = None) -> Any:
+def from_arrow(data: Any, **options: Any) -> Any:
     """A table or column held by polars or Arrow, in pandas' own types. Other data as they are."""
-    if _is_arrow(data):
-        converted = data.to_pandas(types_mapper=types_mapper) if types_mapper else data.to_pandas()
-        if isinstance(converted, pd.Series):
-            return _sorted_levels(converted)
-        declared = set()
-        if isinstance(data, pa.Table | pa.RecordBatch):
-            stored = {*data.schema.names} - {FILE_ROW}
-            if indexes := [name for name in converted.index.names if name in stored]:
-                converted = converted.reset_index(indexes)
-            written = (data.schema.pandas_metadata or {}).get("columns", [])
-            declared = {c["name"] for c in written if c["pandas_type"] == "categorical"}
-        for name, cells in converted.select_dtypes("category").items():
-            converted[name] = cells if name in declared else _sorted_levels(cells)
-        return converted
     if isinstance(data, pd.Series) and isinstance(data.dtype, pd.ArrowDtype):
         return from_arrow(pa.array(data)).set_axis(data.index).rename(data.name)
     if isinstance(data, pd.DataFrame) and any(isinstance(d, pd.ArrowDtype) for d in data.dtypes):
         columns = [from_arrow(cells) for _, cells in data.items()]
         return pd.concat(columns, axis=1).set_axis(data.columns, axis=1)
-    return data
+    if not _is_arrow(data):
+        return data
+    converted = data.to_pandas(**options)
+    if isinstance(converted, pd.Series):
+        return _sorted_levels(converted)
+    declared = set()
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        stored = {*data.schema.names} - {FILE_ROW}
+        converted = converted.reset_index([n for n in converted.index.names if n in stored])
+        written = (data.schema.pandas_metadata or {}).get("columns", [])
+        declared = {c["name"] for c in written if c["pandas_type"] == "categorical"}
+    for name, cells in converted.select_dtypes("category").items():
+        converted[name] = cells if name in declared else _sorted_levels(cells)
+    return converted
 
 
 def _sorted_levels(cells: pd.Series) -> pd.Series:

@@ -1,6 +1,6 @@
 """From the user's columns to named features, each a product of variables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
@@ -56,7 +56,7 @@ class Coding(Stored):
 
     def features(self, X: Array) -> Array:
         """Shape (rows, features)."""
-        bases = [variable.basis(variable.argument.values(X)) for variable in self.variables]
+        bases = [variable.values(X) for variable in self.variables]
         features = np.empty((sum(self.widths), len(X)))
         for term, span in self._spans():
             features[span] = reduce(_interact, (bases[v] for v in term))
@@ -72,17 +72,12 @@ class Coding(Stored):
         used, slopes = [np.empty(0, int)], [np.empty((0, len(X)))]
         for term, span in self._spans():
             if changing := [v for v in term if v in moving]:
+                bases = {v: self.variables[v].values(X) for v in term}
                 # The product rule.
-                parts = (self._product(term, X, {v: moving[v]}) for v in changing)
-                slopes.append(reduce(np.add, parts))
+                parts = ([moving[v] if v == c else bases[v] for v in term] for c in changing)
+                slopes.append(sum(reduce(_interact, factors) for factors in parts))
                 used.append(np.arange(span.start, span.stop))
         return np.concatenate(used), np.concatenate(slopes).T
-
-    def _product(self, term: tuple[int, ...], X: Array, given: Mapping[int, Array]) -> Array:
-        def basis(v: int) -> Array:
-            return self.variables[v].basis(self.variables[v].argument.values(X))
-
-        return reduce(_interact, (given[v] if v in given else basis(v) for v in term))
 
     def _spans(self) -> Iterator[tuple[tuple[int, ...], slice]]:
         start = 0

@@ -276,8 +276,6 @@ def _code(label: str, levels: dict[float, object], level: Node) -> float:
 
 def _quantiles(x: Array, counts: Array, levels: Array) -> Array:
     """What `np.quantile` gives with each row repeated."""
-    if (counts == 1).all():
-        return np.quantile(x, levels)
     order = np.argsort(x)
     ends = np.cumsum(counts[order])
     whole, part = np.divmod((ends[-1] - 1) * levels, 1)

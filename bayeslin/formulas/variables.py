@@ -26,6 +26,9 @@ class Variable(Stored):
     names: tuple[str, ...]
     argument: Expression
 
+    def values(self, X: Array) -> Array:
+        return self.basis(self.argument.values(X))
+
     def basis(self, x: Array) -> Array:
         """Shape (features, rows)."""
         return x[None]

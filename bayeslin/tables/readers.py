@@ -294,11 +294,14 @@ def _sheet(path: Path, grids: dict[str, Table], layout: Layout, expected: set[st
 
 def _read_typed(path: Path) -> Table:
     """A Parquet or Stata file, whose numbers, booleans, dates and categories keep their types."""
-    is_stata = path.suffix.lower() == ".dta"
-    # With a null among them, long whole numbers would otherwise be rounded to floats.
-    exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
-    with _reading(path, "a Stata file" if is_stata else "Parquet"):
-        frame = pd.read_stata(path) if is_stata else from_arrow(parquet.read_table(path), exact.get)
+    if path.suffix.lower() == ".dta":
+        with _reading(path, "a Stata file"):
+            frame = pd.read_stata(path)
+    else:
+        # With a null among them, long whole numbers would otherwise be rounded to floats.
+        exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+        with _reading(path, "Parquet"):
+            frame = from_arrow(parquet.read_table(path), types_mapper=exact.get)
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
     frame.index = pd.RangeIndex(1, len(frame) + 1, name=FILE_ROW)
     for name, dtype in frame.dtypes.items():

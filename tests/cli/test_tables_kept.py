@@ -271,3 +271,11 @@ def test_only_what_bayeslin_wrote_is_replaced_unasked(run, saved):
     with pytest.raises(FileExistsError, match="not a file that bayeslin saved"):
         bl.load("fit").save("raw.csv")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_fits_decimal_mark_settles_a_doubt_in_a_file_that_shows_the_same_mark(run):
+    TABLE.assign(x=TABLE.x * 5000.5).to_csv("t.tsv", sep="\t", decimal=",", index=False)
+    run(f"fit t.tsv {FIT}")
+    Path("new.tsv").write_text("x\tz\n4.500\ta\n2,5\ta\n")
+    expected = bl.load("fit").predict_proba(pd.DataFrame({"x": [4500, 2.5]}))[:, 1]
+    assert_allclose(predicted(run, "new.tsv"), expected)
