@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, cast
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -20,12 +20,7 @@ from bayeslin.comparison.records import Record
 from bayeslin.comparison.references import GivenSampling, NutsSampling, Sampling
 from bayeslin.comparison.results import Comparison
 from bayeslin.comparison.subject import Call, ComparedRows, Subject
-from bayeslin.inference.agreement.estimates import (
-    INTERVAL_LEVELS,
-    Probabilities,
-    marginals,
-    quantiles,
-)
+from bayeslin.inference.agreement.estimates import Probabilities, marginals, quantiles
 from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.base import Fit, Method, NotApplicableError, choose_method
 from bayeslin.inference.chains import (
@@ -154,7 +149,6 @@ def compare_model(
     threshold: float,
     seed: int,
 ) -> Comparison:
-    from bayeslin.pymc_model import reference as nuts
     from bayeslin.pymc_model.model import FlatModel
     from bayeslin.pymc_model.outputs import Outputs
 
@@ -177,20 +171,29 @@ def compare_model(
         study.setup_seconds += model.compile(wanted)
     study.fit(asked)
 
-    if truth is not None:
-        sampling = GivenSampling.of(truth)
-        if sampling.faults:
-            warn(sampling.summary(), ConvergenceWarning)
-        return study.against(GivenDraws(), Fit(truth), None, sampling)
+    if truth is None:
+        result = _against_nuts(study, wanted, reference is not None)
+    else:
+        result = study.against(GivenDraws(), Fit(truth), None, GivenSampling.of(truth))
+        if result.sampling.faults:
+            warn(result.sampling.summary(), ConvergenceWarning)
+    # Only now, since what fails under the reference too is the fault of no method.
+    for failure in study.failures.values():
+        warn(". ".join(failure), ConvergenceWarning)
+    return result
+
+
+def _against_nuts(study: "_Study", wanted: NUTS, is_explicit: bool) -> Comparison:
+    from bayeslin.pymc_model import reference as nuts
 
     runs: tuple[NUTS, ...] = ()
-    settings: NUTS | None = nuts.suited(model, wanted)
+    settings: NUTS | None = nuts.suited(study.model, wanted)
     while settings is not None:
         runs, start = (*runs, settings), time.perf_counter()
-        fit = nuts.sample(model, settings, seed)
+        fit = nuts.sample(study.model, settings, study.seed)
         seconds, chains = time.perf_counter() - start, cast(SampledPosterior, fit.posterior)
         study.setup_seconds += fit.setup_seconds
-        run = NutsSampling(None, runs, bool(reference), diagnose(chains), study.setup_seconds)
+        run = NutsSampling(None, runs, is_explicit, diagnose(chains), study.setup_seconds)
         result = study.against(settings, fit, seconds - fit.setup_seconds, run)
         second = result.second_mode
         # Longer chains will not cross where these never did.
@@ -232,35 +235,30 @@ def _asked(methods: Any) -> dict[str, Method | Mapping[str, Any]]:
     return asked
 
 
-@dataclass(frozen=True, eq=False)
-class _Fitted:
+class _Fitted(NamedTuple):
     method: Method
     fit: Fit
     seconds: float | None
     values: "Values"
 
 
+@dataclass(eq=False)
 class _Study:
     """A model's fits, which are made once and held against each run of the reference."""
 
-    def __init__(
-        self,
-        given: Any,
-        model: "FlatModel",
-        outputs: "Outputs",
-        options: Mapping[str, str],
-        tolerances: Tolerances,
-        threshold: float,
-        seed: int,
-    ) -> None:
-        self.given, self.model, self.outputs, self.options = given, model, outputs, options
-        self.tolerances, self.threshold, self.seed = tolerances, threshold, seed
-        self.methods: dict[str, Method] = {}
-        self.fitted: dict[str, _Fitted] = {}
-        self.failures: dict[str, Words] = {}
-        self.setup_seconds = 0.0
-        # Of each chain, for NUTS to pass its checks. Any more only served the verdicts.
-        self.needed_draws = 0
+    given: Any
+    model: "FlatModel"
+    outputs: "Outputs"
+    options: Mapping[str, str]
+    tolerances: Tolerances
+    threshold: float
+    seed: int
+    methods: dict[str, Method] = field(default_factory=dict)
+    fitted: dict[str, _Fitted] = field(default_factory=dict)
+    failures: dict[str, Words] = field(default_factory=dict)
+    setup_seconds: float = 0.0
+    # Of each chain, for NUTS to pass its checks. Any more only served the verdicts.
+    needed_draws: int = 0
 
     def read(self, draws: Mapping[str, Any], what: str, is_reference: bool = False) -> "Drawn":
         found = read_draws(draws, self.given, self.model, what)
@@ -289,14 +287,13 @@ class _Study:
                     if label in brought
                     else self._timed(method, seed)
                 )
+                # A deterministic may be undefined only where this fit strays.
+                values = self.outputs.values(fit.posterior, seed)
+                self.fitted[label] = _Fitted(method, fit, seconds, values)
             except Exception as error:
                 is_ours = isinstance(error, NotApplicableError)
                 reason = str(error) if is_ours else f"It failed with {error!r:.300}"
                 self.failures[label] = f"{fmt.capital(method.phrase)} has no answer", reason
-                warn(". ".join(self.failures[label]), ConvergenceWarning)
-            else:
-                values = self.outputs.values(fit.posterior, seed)
-                self.fitted[label] = _Fitted(method, fit, seconds, values)
 
     def _timed(self, method: Method, seed: int) -> tuple[Fit, float]:
         if isinstance(method, MeanFieldADVI):
@@ -402,12 +399,13 @@ def _record(
         method=one.method,
         predictor=predictor,
         marginals=marginals(posterior, robust),
-        measured_interval=quantiles(posterior, INTERVAL_LEVELS),
+        measured_interval=quantiles(posterior),
         probabilities={"integral": _averaged(rows, one.values.classes)} if rows else {},
         predictive="integral" if rows else "auto",
         quantities=quantities,
         sound=one.fit.converged,
         iterations=one.fit.iterations,
+        # Nothing says that a user's priors and potentials are normalised.
         log_evidence=None,
         bic=None,
         seconds=one.seconds,

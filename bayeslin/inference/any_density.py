@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg
 
 from bayeslin._util.arrays import Array, name_array
 from bayeslin.inference.differences import EPS, Differences
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.newton import Expansion, Mode, find_mode
+from bayeslin.inference.newton import Expansion, Mode, find_mode, principal_axes
 from bayeslin.inference.posterior import GaussianPosterior
 
 Function = Callable[[Array], Any]
@@ -141,17 +140,9 @@ def _call(function: Function, name: str, point: Array, shape: tuple[int, ...]) -
     return result.reshape(shape)
 
 
-def _principal_axes(precision: Array) -> tuple[Array, Array]:
-    """Rising curvatures and their axes as columns, in units that make the diagonal ±1."""
-    units = np.sqrt(np.abs(np.diag(precision)))
-    units[units == 0] = 1.0
-    curvatures, axes = linalg.eigh(precision / np.outer(units, units))
-    return curvatures, axes / units[:, None]
-
-
 def _refuse_level_ground(density: _UserDensity, point: Array, here: Expansion) -> None:
     """Stop where the slope vanishes but there is no peak. Newton's method would wander on."""
-    curvatures, axes = _principal_axes(here.precision)
+    curvatures, axes = principal_axes(here.precision)
     axes = axes / np.sqrt(np.abs(curvatures).clip(1e-10))
     if np.linalg.norm(here.gradient @ axes) > 1e-3 or curvatures[0] > 1e-13:
         return
@@ -170,7 +161,7 @@ def _refuse_level_ground(density: _UserDensity, point: Array, here: Expansion) -
 
 def _check_peak(density: _UserDensity, mode: Mode) -> None:
     """A short way along each axis, ln f must fall on both sides as the Gaussian's does (4.131)."""
-    curvatures, axes = _principal_axes(mode.expansion.precision)
+    curvatures, axes = principal_axes(mode.expansion.precision)
     fall = _short_fall(mode)
     for axis in (axes / np.sqrt(curvatures)).T:
         shares = _falls(density, mode.point, np.sqrt(2 * fall) * axis) / fall
@@ -182,7 +173,7 @@ def _check_peak(density: _UserDensity, mode: Mode) -> None:
 
 def _check_hessian(density: _UserDensity, mode: Mode) -> None:
     """The gradient must change as `hess` says. A missing cross term shows along no single axis."""
-    curvatures, axes = _principal_axes(mode.expansion.precision)
+    curvatures, axes = principal_axes(mode.expansion.precision)
     length = np.sqrt(2 * _short_fall(mode))
     steps = length * (axes / np.sqrt(curvatures)).T
     changes = [density.gradient(mode.point - h) - density.gradient(mode.point + h) for h in steps]

@@ -56,21 +56,18 @@ def sampling_steps(
 
     `costs` are those of a point to each, where they are not the model's `cost_per_point`.
     """
-    weigh, chains = partial(_assess_weights, model, probe_for), partial(_assess_chains, model)
+
+    def weigh(fit: Fit) -> Assessment:
+        probe = probe_for(fit) if probe_for else None
+        return _by_own_error("weights", model.predictor(fit.posterior), probe)
+
+    chains = partial(_assess_chains, model)
     nuts = NUTS(draws=4000, tune=500, target_accept=0.9)
     # Importance sampling needs ever more draws as the parameters grow in number.
     draws = _LEAST_DRAWS * np.exp(min(model.size / _SIZE_PER_E_FOLD, 100))
     steps = (LadderStep(Importance(), weigh), draws), (LadderStep(nuts, chains), _NUTS_POINTS)
     priced = zip(steps, costs or 2 * (model.cost_per_point,), strict=True)
     return [step for (step, points), cost in priced if points * cost <= _BUDGET]
-
-
-def _assess_weights(
-    model: Description, probe_for: Callable[[Fit], Probe] | None, fit: Fit
-) -> Assessment:
-    return _by_own_error(
-        "weights", model.predictor(fit.posterior), probe_for(fit) if probe_for else None
-    )
 
 
 def _assess_chains(model: Description, fit: Fit) -> Assessment:

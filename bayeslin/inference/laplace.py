@@ -10,7 +10,6 @@ from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.density import Density
-from bayeslin.inference.modes import Modes
 from bayeslin.inference.newton import Mode
 from bayeslin.inference.posterior import GaussianPosterior
 
@@ -30,22 +29,18 @@ class Laplace(Method[Density]):
     def fit(self, description: Density, random_state: Seed) -> Fit:
         # Step 1: the mode z₀, where ∇ ln f = 0.
         modes = description.modes(description.quick_mode())
-        # That warning says all that a saddle would hint at.
-        mode = replace(modes.heaviest, left_saddle=False) if warn_of(modes) else modes.heaviest
-        return approximate(description, mode)
-
-
-def warn_of(modes: Modes) -> bool:
-    """Warn if a fit at the heaviest mode leaves out others that matter. Return whether it did."""
-    if second := modes.mixture and modes.mixture.second_mode():
-        doubt = f" There may be others, since {modes.doubt}." if modes.doubt else ""
-        warn(f"{second}. This fit describes only the heaviest.{doubt} {second.remedy}")
-    elif modes.doubt:
-        warn(
-            f"This fit describes one mode, but {modes.doubt}. Widen the prior's scale, give it "
-            "lighter tails, or use NUTS."
-        )
-    return bool(second or modes.doubt)
+        if second := modes.mixture and modes.mixture.second_mode():
+            doubt = f" There may be others, since {modes.doubt}." if modes.doubt else ""
+            warn(f"{second}. This fit describes only the heaviest.{doubt} {second.remedy}")
+        elif modes.doubt:
+            warn(
+                f"This fit describes one mode, but {modes.doubt}. Widen the prior's scale, give it "
+                "lighter tails, or use NUTS."
+            )
+        else:
+            return approximate(description, modes.heaviest)
+        # Those warnings say all that a saddle would hint at.
+        return approximate(description, replace(modes.heaviest, left_saddle=False))
 
 
 def gaussian_at(mode: Mode, names: Array) -> tuple[GaussianPosterior, float]:

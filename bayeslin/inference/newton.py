@@ -97,17 +97,26 @@ def _newton_step(here: Expansion) -> tuple[Array, Array | None]:
     _, step, failed = linalg.lapack.dposv(here.precision, here.gradient, lower=True)  # Cholesky
     if not failed:
         return step, None
-    # Using each curvature's size keeps the step uphill.
-    units = np.sqrt(np.abs(np.diag(here.precision)))
-    units[units == 0] = 1.0
-    curvatures, axes = linalg.eigh(here.precision / np.outer(units, units))
+    curvatures, axes = principal_axes(here.precision)
     # An eigenvector's sign, and its direction among equal curvatures, vary with the processor.
     # The projection of a fixed vector on them does not.
     lowest = axes[:, curvatures <= curvatures[0] + 1e-8 * abs(curvatures[0])]
-    up = lowest @ (np.arange(1, len(units) + 1) ** -0.5 @ lowest)
-    axes /= units[:, None]
+    shares = (np.arange(1, len(axes) + 1) ** -0.5 * _units(here.precision)) @ lowest
+    # Using each curvature's size keeps the step uphill.
     sizes = np.maximum(np.abs(curvatures), 1e-10)
-    return axes @ (here.gradient @ axes / sizes), up / (linalg.norm(up) * units * np.sqrt(sizes[0]))
+    up = lowest @ shares / (linalg.norm(shares) * np.sqrt(sizes[0]))
+    return axes @ (here.gradient @ axes / sizes), up
+
+
+def principal_axes(precision: Array) -> tuple[Array, Array]:
+    """Rising curvatures and their axes as columns, in units that make the diagonal ±1."""
+    units = _units(precision)
+    curvatures, axes = linalg.eigh(precision / np.outer(units, units))
+    return curvatures, axes / units[:, None]
+
+
+def _units(precision: Array) -> Array:
+    return np.sqrt(np.where(np.diag(precision) == 0, 1.0, abs(np.diag(precision))))
 
 
 def _line_search(

@@ -23,12 +23,15 @@ def statements(given: Any) -> dict[str, str]:
     return words
 
 
-def _components(given: Any) -> list[Any]:
-    return list(given.distributional_components.values()) if is_bambi(given) else []
+def _components(given: Any) -> dict[str, Any]:
+    """The likelihood's parameters that have a formula. Later releases renamed this attribute."""
+    if not is_bambi(given):
+        return {}
+    return getattr(given, "conditional_parameters", None) or given.distributional_components
 
 
 def _centred_components(given: Any) -> Iterator[Any]:
-    for component in _components(given):
+    for component in _components(given).values():
         if given.center_predictors and component.intercept_term and component.common_terms:
             yield component
 
@@ -40,7 +43,7 @@ def _name(term: Any) -> str:
 def scaled_effects(given: Any) -> dict[str, tuple[str, str]]:
     """By an offset's name, those of the effect and the sd. `fit` keeps only the last two."""
     found = {}
-    for component in _components(given):
+    for component in _components(given).values():
         for term in component.group_specific_terms.values():
             sd = term.hyperprior_alias.get("sigma", "sigma")
             found[f"{_name(term)}_offset"] = _name(term), f"{_name(term)}_{sd}"
@@ -66,12 +69,13 @@ def class_probabilities(given: Any, variables: Mapping[str, "ModelVariable"]) ->
         return {}
     import pytensor.tensor as pt
 
-    cuts = variables[given.distributional_components["p"].alias or "p"]
+    cuts = variables[_components(given)["p"].alias or "p"]
     rows, count = cuts.shape
     beyond = 1 - cuts.value
     if given.family.name == "sratio":
         beyond = pt.cumprod(beyond, axis=1)
     ends = pt.concatenate([np.ones((rows, 1)), beyond, np.zeros((rows, 1))], axis=1)
-    coords = range(rows), list(given.response_component.term.levels)
+    response = getattr(given, "response_term", None) or given.response_component.term
+    coords = range(rows), list(response.levels)
     value = ends[:, :-1] - ends[:, 1:]
     return {cuts.name: replace(cuts, value=value, shape=(rows, count + 1), coords=coords)}

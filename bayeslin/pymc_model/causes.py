@@ -9,6 +9,7 @@ from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
 from bayeslin.inference.posterior import Posterior, SampledPosterior
+from bayeslin.pymc_model.modes import REMEDY
 
 _DRAWS = 4000
 # A spread that changes by this factor with another parameter is a funnel's.
@@ -67,10 +68,11 @@ def funnel(truth: Posterior, scales: Array) -> Iterator[Note]:
     """`scales` holds the places of the parameters that may set the others' spread."""
     draws, best = truth.sample(_DRAWS, 0), (_FUNNEL, -1, -1)
     for scale in scales:
-        order = np.argsort(draws[:, scale])
-        low, high = (_spread(draws[part]) for part in np.array_split(order, 4)[::3])
+        quarters = np.array_split(draws[np.argsort(draws[:, scale])], 4)[::3]
+        lower, median, upper = np.quantile(quarters, [0.25, 0.5, 0.75], axis=1)
+        low, high = upper - lower
         # Its own spread, and that of a parameter that only follows it, say nothing of a funnel.
-        follows = abs(_median_gap(draws, order)) > 2 * np.maximum(low, high)
+        follows = np.ptp(median, axis=0) > 2 * np.maximum(low, high)
         ratios = np.where(follows | (low == 0), 0.0, high / np.where(low > 0, low, 1.0))
         ratios[scale] = 0.0
         best = max(best, (float(ratios.max()), int(scale), int(ratios.argmax())))
@@ -85,14 +87,6 @@ def funnel(truth: Posterior, scales: Array) -> Iterator[Note]:
         )
 
 
-def _spread(draws: Array) -> Array:
-    return np.subtract(*np.quantile(draws, [0.75, 0.25], axis=0))
-
-
-def _median_gap(draws: Array, order: Array) -> Array:
-    return np.subtract(*(np.median(draws[part], axis=0) for part in np.array_split(order, 4)[::3]))
-
-
 def separate_chains(truth: Posterior) -> Iterator[Note]:
     if not isinstance(truth, SampledPosterior):
         return
@@ -103,7 +97,5 @@ def separate_chains(truth: Posterior) -> Iterator[Note]:
         yield Note(
             "Chains in different modes",
             f"One chain keeps {fmt.quoted(truth.names[place])} near {low} and another near {high}, "
-            "on the unconstrained scale, and more draws will not join them. If the modes are "
-            "mirror images, order the variable or fix its sign. If not, use a prior that rules "
-            "one out, or bring draws from pm.sample_smc as the reference.",
+            f"on the unconstrained scale, and more draws will not join them. {REMEDY}",
         )

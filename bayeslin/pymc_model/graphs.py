@@ -17,7 +17,7 @@ from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.tensor import TensorVariable
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import Array, name_array
 from bayeslin.inference.library_internals import pytensor_flags
 
 # Small enough that a block of draws times a model's rows fits in memory.
@@ -124,13 +124,14 @@ def batched_function_of(
 
 
 class Joined:
-    """Some vectors end to end, as a function of the flat vector `point` on the last axis."""
+    """Tensors and their elements' names, end to end, as a function of `point` on the last axis."""
 
     def __init__(
-        self, point: TensorVariable, parts: Sequence[TensorVariable], names: Array
+        self, point: TensorVariable, parts: Sequence[tuple[TensorVariable, list[str]]]
     ) -> None:
-        self.names, self.size = names, len(names)
-        self._function = batched_function_of([point], parts)
+        self.names = name_array(label for _, labels in parts for label in labels)
+        self.size = len(self.names)
+        self._function = batched_function_of([point], [part.ravel() for part, _ in parts])
 
     def __call__(self, points: Array) -> Array:
         found = np.hstack(self._function(points.reshape(-1, points.shape[-1])), dtype=float)

@@ -9,31 +9,15 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from bayeslin._util.arrays import Seed, generator
+from bayeslin._util.pickling import moved_classes
 from bayeslin.inference.base import Fit, Method, NotApplicableError
-from bayeslin.inference.laplace import gaussian_at, warn_of
+from bayeslin.inference.laplace import Laplace
 from bayeslin.pymc_model.draws import independent
 
 if TYPE_CHECKING:
     from bayeslin.pymc_model.model import FlatModel
 
 PATHFINDER_DRAWS = 4000
-
-
-@dataclass(frozen=True)
-class ModelLaplace(Method["FlatModel"]):
-    """The Gaussian at the heaviest mode on the unconstrained scale (§4.4)."""
-
-    name = "laplace"
-    title = phrase = "Laplace"
-    at_mode = True
-
-    def fit(self, description: "FlatModel", random_state: Seed) -> Fit:
-        if (modes := description.search.modes) is None:
-            raise NotApplicableError(description.search.failure)
-        warn_of(modes)
-        gaussian, _ = gaussian_at(modes.heaviest, description.names)
-        # No evidence, since nothing says that a user's priors and potentials are normalised.
-        return Fit(gaussian, iterations=modes.heaviest.steps)
 
 
 @dataclass(frozen=True)
@@ -113,4 +97,6 @@ class GivenDraws(Method[object]):
         raise NotApplicableError("Draws that were made elsewhere cannot be made again.")
 
 
-METHODS: tuple[type[Method], ...] = (ModelLaplace, MeanFieldADVI, FullRankADVI, Pathfinder)
+METHODS: tuple[type[Method], ...] = (Laplace, MeanFieldADVI, FullRankADVI, Pathfinder)
+
+__getattr__ = moved_classes(__name__)

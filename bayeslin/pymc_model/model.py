@@ -22,8 +22,10 @@ from pytensor.tensor import TensorVariable
 
 from bayeslin._util.arrays import Array, name_array
 from bayeslin._util.messages import listing
+from bayeslin.inference.base import NotApplicableError
 from bayeslin.inference.differences import Differences
 from bayeslin.inference.laplace import gaussian_at
+from bayeslin.inference.modes import Modes
 from bayeslin.inference.newton import Expansion, Mode
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.samplers import compiled_density
@@ -193,6 +195,14 @@ class FlatModel:
         """The modes, which the approximations and the reference all start from."""
         return search_for_modes(self)
 
+    def quick_mode(self) -> Mode:
+        if self.search.modes is None:
+            raise NotApplicableError(self.search.failure)
+        return self.search.modes.heaviest
+
+    def modes(self, first: Mode) -> Modes | None:
+        return self.search.modes
+
     def root_at(self, mode: Mode | None) -> Array:
         """What whitens the density at `mode`: a matrix or, for many coordinates, a diagonal."""
         if mode is None:
@@ -236,8 +246,7 @@ class FlatModel:
     @cached_property
     def judged(self) -> Joined:
         """The linear map from the flat vector to the parameters, on the scale that is judged."""
-        names = name_array(label for own in self.parameters for label in own.labels)
-        return Joined(self.point, [own.judged for own in self.parameters], names)
+        return Joined(self.point, [(own.judged, own.labels) for own in self.parameters])
 
     def function(self, outputs: Sequence[TensorVariable]) -> Callable[[Array], list[Array]]:
         """From draws of the flat vector, (draw, coordinate), to the draws of these."""

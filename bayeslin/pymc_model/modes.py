@@ -31,7 +31,7 @@ _NEWTON_STEPS, _MOST_FAILURES = 25, 4
 _LEAST_FALL = 0.02
 # A scale that has shrunk by this many powers of e, and is still shrinking, is collapsing.
 _COLLAPSE = 5.0
-_REMEDY = (
+REMEDY = (
     "If the modes are mirror images, order the variable or fix its sign. If not, use a prior that "
     "rules one out, or bring draws from pm.sample_smc as the reference."
 )
@@ -77,7 +77,7 @@ def _described(model: "FlatModel", modes: Modes) -> Modes:
         return modes
     fits = [gaussian_at(mode, model.names)[0] for mode in found]
     judged = [fit.mapped(model.judged, model.judged.names) for fit in fits]
-    return replace(modes, found=found, mixture=ModeMixture.of(judged, modes.masses, False, _REMEDY))
+    return replace(modes, found=found, mixture=ModeMixture.of(judged, modes.masses, False, REMEDY))
 
 
 def drawn_in(model: "FlatModel", point: Array, anchor: Array, floor: float) -> Array:
@@ -140,7 +140,7 @@ class _Climb:
         is_tried = any(abs(height - other) < 0.05 for other in self._dead_ends)
         if is_tried or len(self.failures) >= _MOST_FAILURES * (3 if is_level else 1):
             return None
-        mode = find_mode(model, near, most_steps=_NEWTON_STEPS)
+        mode = replace(find_mode(model, near, most_steps=_NEWTON_STEPS), left_saddle=False)
         fault = _fault(model, mode, self._collapsing(mode.point, known))
         # Far out, rounding can give any height. So only modes and the first climb set the bar.
         if not fault or not (known or self.failures or scale is not None):

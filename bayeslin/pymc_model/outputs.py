@@ -8,8 +8,9 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bayeslin._util import formatting as fmt
-from bayeslin._util.arrays import Array, name_array
+from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing, warn
+from bayeslin.inference.base import NotApplicableError
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.pymc_model.draws import independent
@@ -84,12 +85,12 @@ class Outputs:
             self.too_large = [v for v, fits in zip(others, fitting, strict=True) if not fits]
             self.quantities = [v for v in self.quantities if v in others[: fitting.sum()]]
 
-        self._shown = self._joined(
-            [own.shown for own in self.transformed],
-            name_array(label for own in self.transformed for label in own.labels),
-        )
-        self._quantities = self._of_variables(self.quantities)
-        self._probabilities = self._of_variables([self.rows] if self.rows else [])
+        def joined(parts: Sequence[tuple[pt.TensorVariable, list[str]]]) -> Joined | None:
+            return Joined(model.point, parts) if parts else None
+
+        self._shown = joined([(own.shown, own.labels) for own in self.transformed])
+        self._quantities = joined([(v.value, v.labels) for v in self.quantities])
+        self._probabilities = joined([(self.rows.value, self.rows.labels)] if self.rows else [])
 
     def values(self, posterior: Posterior, seed: int) -> Values:
         """`posterior` is over the flat vector."""
@@ -161,13 +162,6 @@ class Outputs:
             "sds, are on the variable's own."
         )
 
-    def _of_variables(self, variables: Sequence[ModelVariable]) -> Joined | None:
-        names = name_array(label for variable in variables for label in variable.labels)
-        return self._joined([variable.value.ravel() for variable in variables], names)
-
-    def _joined(self, parts: Sequence[pt.TensorVariable], names: Array) -> Joined | None:
-        return Joined(self._model.point, parts, names) if parts else None
-
 
 def _named(model: FlatModel, names: str | Sequence[str], argument: str) -> list[ModelVariable]:
     names = [names] if isinstance(names, str) else list(names)
@@ -191,10 +185,8 @@ def _thinned(drawn: Drawn, width: int) -> Drawn:
 def _refuse_unless_probabilities(name: str, draws: Array, classes: int | None) -> None:
     totals = draws.reshape(len(draws), -1, classes).sum(axis=-1) if classes else 1.0
     if not (((draws >= 0) & (draws <= 1)).all() and np.allclose(totals, 1, atol=1e-4)):
-        raise ValueError(
-            f"probabilities={name!r} must lie between 0 and 1"
-            f"{', and each row must sum to 1' * bool(classes)}."
-        )
+        rows = ", and each row must sum to 1" if classes else ""
+        raise NotApplicableError(f"probabilities={name!r} must lie between 0 and 1{rows}.")
 
 
 def _judgeable(fits: Mapping[str, Drawn]) -> Array:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NoReturn
 
-from bayeslin._util.arrays import Array, Seed
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.predictor import Predictor
 
@@ -28,15 +27,7 @@ class ModelPredictor(Predictor):
     def predictives(self) -> tuple[str, ...]:
         return ()
 
-    def log_proba(self, X: Array, predictive: str) -> Array:
-        _refuse()
+    def log_proba(self, *_: object, **__: object) -> NoReturn:
+        raise ValueError("A fit to a PyMC model predicts for new rows only through that model.")
 
-    def interval(self, X: Array, prob: float) -> tuple[Array, Array]:
-        _refuse()
-
-    def sample_log_proba(self, X: Array, n: int, random_state: Seed) -> Array:
-        _refuse()
-
-
-def _refuse() -> NoReturn:
-    raise ValueError("A fit to a PyMC model predicts for new rows only through that model.")
+    interval = sample_log_proba = log_proba

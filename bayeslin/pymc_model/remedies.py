@@ -2,8 +2,9 @@
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.base import Method
+from bayeslin.inference.laplace import Laplace
 from bayeslin.inference.nuts import NUTS
-from bayeslin.pymc_model.methods import PATHFINDER_DRAWS, MeanFieldADVI, ModelLaplace, Pathfinder
+from bayeslin.pymc_model.methods import PATHFINDER_DRAWS, MeanFieldADVI, Pathfinder
 
 
 def fitting_code(method: Method, is_bambi: bool, steps: int, sds: Array) -> str:
@@ -42,7 +43,7 @@ def fitting_code(method: Method, is_bambi: bool, steps: int, sds: Array) -> str:
             f"draws = fit_pathfinder({inner}, num_draws={PATHFINDER_DRAWS}, "
             f"num_draws_per_path={PATHFINDER_DRAWS})"
         )
-    if isinstance(method, ModelLaplace):
+    if isinstance(method, Laplace):
         # PyMC has no Laplace fit, and its find_MAP leaves out the Jacobian.
         return 'import bayeslin as bl\ndraws = bl.compare(model).fits["laplace"]'
     return ""

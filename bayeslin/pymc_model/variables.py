@@ -83,4 +83,4 @@ def parameters_of(
     elif (size := int(np.prod(free.type.shape))) != variable.size:
         labels = [f"{variable.name}_{transform}__[{place}]" for place in range(size)]
         shown, transform = free, None
-    return Parameters(variable.name, labels, judged.ravel(), shown.ravel(), transform)
+    return Parameters(variable.name, labels, judged.ravel(), shown, transform)

@@ -147,7 +147,6 @@ CLASSES = {
     "given_sampling": "comparison.references:GivenSampling",
     "mode_mixture": "inference.mode_mixture:ModeMixture",
     "model_predictor": "pymc_model.predictor:ModelPredictor",
-    "model_laplace": "pymc_model.methods:ModelLaplace",
     "advi": "pymc_model.methods:MeanFieldADVI",
     "fullrank_advi": "pymc_model.methods:FullRankADVI",
     "pathfinder": "pymc_model.methods:Pathfinder",

@@ -10,7 +10,7 @@ from scipy import special, stats
 from sklearn.exceptions import ConvergenceWarning
 
 import bayeslin as bl
-from bayeslin.pymc_model import methods
+from bayeslin.inference.laplace import Laplace
 from bayeslin.pymc_model.model import FlatModel
 from tests.pymc_model import cases
 
@@ -102,11 +102,23 @@ def test_advi_in_single_precision():
 
 
 def test_one_methods_failure_leaves_the_others(monkeypatch):
-    monkeypatch.setattr(methods.ModelLaplace, "fit", lambda *_: 1 / 0)
+    monkeypatch.setattr(Laplace, "fit", lambda *_: 1 / 0)
     asked = {"laplace": "laplace", "exact": cases.exact_rates(20_000, 1)}
     with pytest.warns(ConvergenceWarning, match="Laplace has no answer.*ZeroDivisionError"):
         result = bl.compare(cases.rate(), methods=asked, reference=cases.exact_rates(20_000))
     assert [result.verdict("coefficients", m) for m in asked] == ["inconclusive", "agrees"]
+
+
+def test_a_fit_that_strays_outside_the_probabilities_leaves_the_others():
+    model, exact = cases.rate(), cases.exact_rates(2000)
+    with model:
+        pm.Deterministic("p", model["rate"][None] / 4)
+    asked = {"laplace": "laplace", "exact": cases.exact_rates(2000, 1)}
+    with pytest.warns(ConvergenceWarning, match="Laplace has no answer.*between 0 and 1"):
+        result = bl.compare(
+            model, methods=asked, probabilities="p", reference=exact, random_state=0
+        )
+    assert result.verdict("decisions", "exact") == "agrees"
 
 
 def test_an_angle_is_judged_on_its_circle():

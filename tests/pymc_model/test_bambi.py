@@ -12,7 +12,8 @@ from bayeslin.pymc_model.draws import read_draws
 from bayeslin.pymc_model.model import FlatModel
 
 bambi = pytest.importorskip("bambi", reason="Bambi comes with the test extra")
-pytestmark = pytest.mark.slow
+# Bambi itself calls pandas in a way that is deprecated.
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:For backward compatibility")]
 
 X = np.linspace(4, 6, 30)
 DATA = pd.DataFrame({"x": X, "y": 1 + 2 * X + np.sin(7 * np.arange(30)), "g": list("abc") * 10})
@@ -56,7 +57,7 @@ def test_group_offsets_are_recovered_and_no_intercept_is_described():
 @pytest.mark.parametrize("family", ["cumulative", "sratio"])
 def test_an_ordinal_model_has_a_probability_for_each_class(family):
     data = DATA.assign(g=pd.Categorical(DATA["g"], ordered=True))
-    model = bambi.Model("g ~ x", data, family=family)
+    model = bambi.Model("g ~ 0 + x", data, family=family)
     flat = FlatModel(reading.pymc_model_of(model))
     (rows,) = bambi_models.class_probabilities(model, flat.variables).values()
     point = np.array([[0.1, 0.2, 0.3]])

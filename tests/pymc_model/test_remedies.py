@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import bayeslin as bl
+from bayeslin.inference.laplace import Laplace
 from bayeslin.pymc_model import methods
 from bayeslin.pymc_model.remedies import fitting_code
 from bayeslin.report.answer import Answer
@@ -34,9 +35,7 @@ def in_new_interpreter(code):
     return np.array(said.split()[-2:], dtype=float)
 
 
-@pytest.mark.parametrize(
-    "method", [bl.NUTS(chains=1), methods.FullRankADVI(), methods.ModelLaplace()], ids=str
-)
+@pytest.mark.parametrize("method", [bl.NUTS(chains=1), methods.FullRankADVI(), Laplace()], ids=str)
 def test_a_remedy_runs_in_a_new_interpreter(method):
     mean, sd = in_new_interpreter(SETUP + fitting_code(method, False, 750, np.array([0.01])))
     assert mean == pytest.approx(3, abs=0.25 * 0.01)
