@@ -99,11 +99,15 @@ def draw(
 
 
 def best_proposal(model: Description, usual: AnyProposal, rng: np.random.Generator) -> AnyProposal:
-    """The usual proposal, or one of the model's own whose trial draws are worth more."""
+    """The best of the model's own proposals, unless the usual one's trial draws are worth far more.
+
+    A model's own are made for a tail that the usual one lacks, and that a short trial seldom meets.
+    """
     if not (others := model.other_proposals()):
         return usual
     count = affordable_draws(model, 4e6, 500, 4000)
-    return max([usual, *others], key=lambda one: draw(model, one, count, rng).ess)
+    worth = [draw(model, one, count, rng).ess for one in (usual, *others)]
+    return (usual, *others)[np.argmax([worth[0] / 2, *worth[1:]])]
 
 
 def adapted_proposal(
