@@ -203,6 +203,8 @@ def read(
         Drop rows with missing values, instead of raising an error.
     missing_ok : bool, default=False
         Keep missing features, for `NaiveBayes` or missing="indicator".
+    ordered : bool, default=False
+        The classes are a scale, for `OrdinalRegression`, so any evenly spaced numbers are levels.
     keep_case : bool, default=False
         Keep apart labels that differ only in letter case, spaces or punctuation.
     merge_case : bool, default=False

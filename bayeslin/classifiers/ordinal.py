@@ -35,7 +35,8 @@ class OrdinalRegression(RegressionClassifier):
         F. The logistic gives proportional odds, and "cloglog" proportional hazards.
     order : sequence, default=None
         The levels from lowest to highest, which may include some that y lacks. By default, the
-        order of an ordered categorical y, or that of numbers. Words with no order are refused.
+        order of an ordered categorical y, or that of numbers, which may be text such as "2.5".
+        Words with no order are refused.
     prior : {"auto", "weak", "evidence"}, GaussianPrior or dict, default="auto"
         As for `LogisticRegression`, where the intercept is minus the average cut point. Each gap
         between two cuts has a Rayleigh prior with a scale of 5 logits.
@@ -168,12 +169,14 @@ class OrdinalRegression(RegressionClassifier):
 
 def _levels(order: object, seen: Array) -> pd.Index:
     if order is None:
-        if seen.dtype.kind not in "biuf":
+        # scikit-learn takes no fractions as labels, so half steps come as text.
+        numbers = pd.Index(seen if seen.dtype.kind in "biuf" else pd.to_numeric(seen, "coerce"))
+        if numbers.hasnans or not numbers.is_unique:
             raise ValueError(
                 f"y's labels have no order: {listing(seen)}. Name them from lowest to highest in "
                 "order=, or in the command's --order, or make y an ordered categorical."
             )
-        order = seen
+        order = seen[numbers.argsort()]
     if np.ndim(cast(Any, order)) != 1 or not (levels := pd.Index(list(cast(Any, order)))).is_unique:
         raise ValueError(f"order must be a list that names each level once, not {order!r}.")
     if (unknown := seen[levels.get_indexer(seen) < 0]).size:

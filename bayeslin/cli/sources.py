@@ -200,7 +200,8 @@ def warn_of_new_groups(path: Path, rows: pd.DataFrame) -> None:
 
 
 def _for_estimator(reader: TableReader, estimator: BaseEstimator) -> TableReader:
-    return replace(reader, missing_ok=get_tags(estimator).input_tags.allow_nan)
+    ordered = isinstance(estimator, bl.OrdinalRegression)
+    return replace(reader, missing_ok=get_tags(estimator).input_tags.allow_nan, ordered=ordered)
 
 
 def _reading_code(path: Path, reader: TableReader, *more: str) -> str:

@@ -38,6 +38,8 @@ class TableReader(Layout):
     merge_case: bool = False
     # Whether the classifier takes missing features as they are.
     missing_ok: bool = False
+    # Whether it takes the classes as a scale.
+    ordered: bool = False
     # The marks of a missing value.
     na: Sequence[str | float] | None = None
     # It names the columns to read. One with a left side keeps that in X, and gives no y.
@@ -91,7 +93,7 @@ class TableReader(Layout):
         needed = always if self.missing_ok else [name for name in X if uses[name] != "removed"]
         X, y = self._complete(reader, X, y, needed)
         if y is not None:
-            check_classes(reader, y, is_weighted=bool(self.weights))
+            check_classes(reader, y, bool(self.weights), self.ordered)
         return (X, y) if left is None or y is None else (X.assign(**{y.name: y}), None)
 
     def spelled_as_formula(self, table: Table) -> Table:

@@ -112,7 +112,7 @@ def _are_too_many(labels: int, rows: int) -> bool:
     return labels > max(_MANY_LABELS, rows / 4)
 
 
-def check_classes(reader: CellReader, y: pd.Series, is_weighted: bool) -> None:
+def check_classes(reader: CellReader, y: pd.Series, is_weighted: bool, is_ordered: bool) -> None:
     """Refuse a target that holds no classes, or a label that may be a slip or a missing value."""
     labels = y.drop_duplicates().astype(str).astype(TEXT)
     where = f"{reader.table.path}: the target {y.name!r}"
@@ -134,6 +134,9 @@ def check_classes(reader: CellReader, y: pd.Series, is_weighted: bool) -> None:
     counts = "If they are counts, give --formula 'cbind(successes, failures) ~ ...'"
     if numbers.hasnans and numbers.count() > 1:
         reader.refuse(labels[numbers.isna()], f"among labels that are numbers. {remedy}")
+    # A scale may have negative levels and half steps, and its top level may have one row.
+    if is_ordered and (numbers.hasnans or np.ptp(np.diff(np.sort(numbers))) < 1e-9):
+        return
     if not numbers.hasnans:
         found = f"the numbers {listing(y[numbers.sort_values().index])}"
         if numbers.min() < 0 or not _are_consecutive(numbers.to_numpy()):

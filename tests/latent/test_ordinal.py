@@ -13,6 +13,7 @@ from scipy.special import logsumexp, softmax
 import bayeslin as bl
 from bayeslin.classifiers.internals import specification
 from bayeslin.cli import main
+from bayeslin.inference import importance
 from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.likelihoods.cloglog import Cloglog
 from bayeslin.likelihoods.cumulative import Cumulative
@@ -322,6 +323,24 @@ def test_saving_and_the_command(tmp_path, capsys):
         assert_allclose(fit.predict_proba(HOUSING.iloc[:, :3].astype(str)), expected, atol=1e-3)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("levels", ["1 2 3 4", "-2 -1 0 1", "9.0 9.5 10.0 10.5"])
+def test_the_command_takes_evenly_spaced_numbers_as_a_scale(levels, tmp_path, capsys):
+    (X, y), levels, table = simulated(), levels.split(), tmp_path / "ratings.csv"
+    X.assign(y=np.take(levels, y)).to_csv(table, index=False)
+    assert main(["fit", str(table), "--model=ordinal", "--target=y", "--inference=mle"]) == 0
+    output, errors = capsys.readouterr()
+    assert " < ".join(levels) in output
+    assert "warning" not in errors
+
+
+def test_the_command_refuses_a_missing_mark_beside_a_scale(tmp_path, capsys):
+    (X, y), table = simulated(), tmp_path / "ratings.csv"
+    X.assign(y=np.take([1, 2, 3, 99], y)).to_csv(table, index=False)
+    assert main(["fit", str(table), "--model", "ordinal", "--target", "y"]) == 1
+    assert "may not all be classes" in capsys.readouterr().err
+
+
 # A respiratory trial, from Miller, Davis and Landis (1993), Biometrics 49, 1033-1044. An entry has
 # the treatment, the state at four visits, and the number of such patients.
 TRIAL = """
@@ -367,6 +386,15 @@ def test_the_stacked_rows_have_the_ordinal_density():
     assert model.log_densities(point[None]) == pytest.approx(whole.sum() + prior)
     held_out = whole[X["h"]] - logsumexp(heights[X["h"]] - rows, axis=1)
     assert_allclose(np.vstack(list(model.log_likelihood_by_row(point[None])))[:, 0], held_out)
+
+
+@pytest.mark.slow
+def test_weighted_draws_reach_the_tail_of_an_sd_that_may_be_zero():
+    """A short trial misses that tail, and so can favour the proposal that lacks it."""
+    model, rng = described(*grouped(formula="~ x + (1 | g)")), np.random.default_rng(0)
+    usual = importance.adapted_proposal(model, model.initial_proposal(), rng)
+    chosen = importance.best_proposal(model, usual, rng)
+    assert importance.draw(model, chosen, 2000, rng).pareto_k < 0.3
 
 
 @pytest.mark.slow
