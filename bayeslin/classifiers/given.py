@@ -67,7 +67,7 @@ def read_given(given: Any, model: Description, what: str) -> Method:
             f"{what} has {len(given.mean)} dimensions, and needs one for each of "
             f"{listing(names, 40)}, in that order."
         )
-    root = np.linalg.qr(working(covariance_root(given.cov).T), mode="r").T
+    root = np.transpose(np.linalg.qr(working(covariance_root(given.cov).T), mode="r"))
     return OwnGaussian(GaussianPosterior(model.names, working(given.mean[None])[0], root))
 
 

@@ -50,8 +50,8 @@ MULTIPLES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
 
 def methods_with(*of_link: type[Method]) -> tuple[type[Method], ...]:
     """The values of `inference=` under any link, and those that only one has."""
-    closed_forms = Laplace, SkewEP, ExpectationPropagation, *of_link
-    return *closed_forms, MaximumLikelihood, MaximumPosterior, Importance, NUTS, Auto
+    points = MaximumLikelihood, MaximumPosterior
+    return Laplace, SkewEP, ExpectationPropagation, *of_link, *points, Importance, NUTS, Auto
 
 
 class RegressionClassifier(LatentClassifier):
@@ -90,7 +90,7 @@ class RegressionClassifier(LatentClassifier):
     def fit(
         self, X: TableLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        if vars(self).pop("_is_clone", False):
+        if self.__dict__.pop("_is_clone", False):
             refuse_reversed_scorers(self, X, y)
         super().fit(X, y, sample_weight)
         if y is None:

@@ -16,7 +16,8 @@ from bayeslin.data.products import on_weights, precision_on_weights, scores_of
 from bayeslin.inference.base import NotApplicableError
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, Mode
-from bayeslin.inference.posterior import GaussianPosterior
+from bayeslin.inference.posterior import GaussianPosterior, Posterior
+from bayeslin.inference.predictor import Predictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +129,8 @@ class TakesSites(Protocol):
 
     def latent_gaussian(self, every_row: bool = True) -> LatentGaussian:
         """EP does not need `every_row` to have a site of its own."""
+
+    def predictor(self, posterior: Posterior) -> Predictor: ...
 
 
 def refuse_obstacle(obstacle: str | None, method: str) -> None:
