@@ -322,7 +322,7 @@ class RegressionClassifier(LatentClassifier):
         check_is_fitted(self)
         if not self._columns.groups:
             raise AttributeError("group_effects_ needs a formula with a term such as (1 | g).")
-        return self._predictor.effect_table()
+        return self._predictor.term.effect_table(self._predictor.in_full)
 
     @property
     def edf_(self) -> pd.Series:
@@ -355,5 +355,5 @@ class RegressionClassifier(LatentClassifier):
         free = fit.term.hyperparameters + (len(totals) - 1 if fit.design.intercept else 0)
         free += min(len(fit.likelihood.contrasts), len(totals) - 1) * len(fit.design.kept)
         if fit.smooths:
-            free += fit.smooths.edf.sum() - len(fit.design.smooth_names)
+            free += (fit.smooths.edf - 1).sum() - len(fit.design.smooth_names)
         return float(-2 * self._fitted_data.log_likelihood + free * np.log(totals.sum()))

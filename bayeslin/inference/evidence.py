@@ -35,7 +35,9 @@ def true_log_evidence(
         return None
     ends = np.cumsum([len(factor.names) for factor in factors])
     estimates = []
-    for k, points in enumerate(np.split(draws.pooled, ends[:-1].astype(int), axis=1)):
+    for k, points in enumerate(
+        np.split(draws.pooled[:, : description.size], ends[:-1].astype(int), axis=1)
+    ):
         try:
             proposal = Proposal.fitted_to(points)
         except LinAlgError:

@@ -29,6 +29,8 @@ class Request(NamedTuple):
     population: bool = False
     # For the delta method, what the points' distances from their centre were multiplied by.
     spread: float = 1.0
+    # The posterior of the weights, for a term that draws more given them.
+    source: Posterior | None = None
 
 
 @dataclass(frozen=True, eq=False)

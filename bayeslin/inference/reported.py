@@ -76,12 +76,15 @@ class Reported(ABC):
 
     def notes_on_data(self, rows: Rows, misshapen: bool) -> list[Note]:
         """What in the training rows leaves the posterior wide or, if `misshapen`, not Gaussian."""
-        total, size = float(rows.weights.sum()), len(self.posterior.names)
-        counts = (
-            f"There are {fmt.counted(total, 'training row')} for "
-            f"{fmt.counted(size, 'free parameter')}"
-        )
-        return note_on_few_rows(counts, total / size)
+        return note_on_size(rows, len(self.posterior.names))
+
+
+def note_on_size(rows: Rows, size: int) -> list[Note]:
+    total = float(rows.weights.sum())
+    counts = (
+        f"There are {fmt.counted(total, 'training row')} for {fmt.counted(size, 'free parameter')}"
+    )
+    return note_on_few_rows(counts, total / size)
 
 
 def note_on_few_rows(counts: str, rows_per_parameter: float) -> list[Note]:

@@ -22,13 +22,11 @@ from bayeslin.latent.model import Regression
 from bayeslin.latent.ordinal.groups import OrdinalGroups
 from bayeslin.latent.ordinal.model import Ordinal
 from bayeslin.latent.terms.default_priors import DefaultPrior, has_few_rows, weak_prior
-from bayeslin.latent.terms.groups import tree as grouped_tree
 from bayeslin.latent.terms.groups.description import GroupedRegression
 from bayeslin.latent.terms.groups.factors import check_two_classes
 from bayeslin.latent.terms.priors import StudentTPrior, WeightPrior
 from bayeslin.latent.terms.smooth.model import Smoothed
 from bayeslin.latent.terms.smooth.penalty import check_smooths, with_smooths
-from bayeslin.latent.terms.smooth.tree import with_smooth_sds
 from bayeslin.latent.terms.span.term import SpanTerm
 from bayeslin.latent.wide import WideRegression
 from bayeslin.likelihoods.base import Likelihood
@@ -85,11 +83,7 @@ def on_scales_of(fit: Any, prior: WeightPrior, in_batches: bool, model: Any) -> 
 
 def tree_of(fit: Any, prior: WeightPrior, seed: Seed, data: tuple[Any, Array] | None) -> Contents:
     """`data` is the `fitted_model` on the training rows, and their positions in the user's X."""
-    if data and fit.smooths:
-        data = data[0].base, data[1]
-    if fit.design.columns.groups:
-        return with_smooth_sds(grouped_tree.contents(fit, seed, data), fit)
-    return with_smooth_sds(tree.contents(fit, partial(tree.coefficients, prior), seed, data), fit)
+    return tree.contents(fit, partial(tree.coefficients, prior), seed, data)
 
 
 def _fixed_part(
@@ -111,7 +105,7 @@ def _with_sds(fixed: Regression, fit: Any = None) -> Any:
     model: Any = fixed
     if fixed.design.columns.groups:
         kind = OrdinalGroups if isinstance(fixed, Ordinal) else GroupedRegression
-        model = kind.of(fixed, fit and fit.covariance.basis)
+        model = kind.of(fixed, fit and fit.term.covariance.basis)
     return Smoothed.of(model) if fixed.design.columns.smooths else model
 
 

@@ -1,9 +1,9 @@
 """From a posterior over a term's weights to class probabilities (§4.5.2, §6.4.6)."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from bayeslin._util.threads import each_block
 from bayeslin.data.design import Design
 from bayeslin.data.matrices import blocks_of
 from bayeslin.data.rows import Rows
+from bayeslin.inference.effects.draws import DRAWS
 from bayeslin.inference.joint import JointScores, Request
 from bayeslin.inference.posterior import (
     DrawnPosterior,
@@ -22,10 +23,15 @@ from bayeslin.inference.posterior import (
     central_levels,
 )
 from bayeslin.inference.predictor import Average, Predictor
+from bayeslin.inference.proposals import effective_draws
+from bayeslin.inference.reported import ModelExhibit
+from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.scores import Scoring, scores_at, scores_under
 from bayeslin.latent.terms.base import Term
-from bayeslin.latent.terms.smooth.penalty import Wiggliness
 from bayeslin.likelihoods.base import Likelihood
+
+# Draws of group effects under importance sampling come in this many independent batches.
+BATCHES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,29 +45,32 @@ class LatentPredictor(Predictor):
     classes: Array
     weights: Any
     heavy_tailed: bool = False
-    smooths: Wiggliness | None = field(default=None, kw_only=True)
+    # Under a sampler, draws of the weights that are each followed by the group effects.
+    drawn: SampledPosterior | None = None
 
     # The parameters.
 
     @cached_property
     def posterior(self) -> Posterior:
-        return self._with_smooths(self._reported, in_logs=False)
-
-    @cached_property
-    def compared(self) -> Posterior:
-        return self._with_smooths(self._reported, in_logs=True)
-
-    def compared_scale(self, place: int) -> str:
-        return "log " if place >= len(self._reported.names) else ""
-
-    @cached_property
-    def _reported(self) -> Posterior:
         return self.term.posterior(
             self.weights, self.to_user_units, self.parameter_names, self.likelihood
         )
 
-    def _with_smooths(self, others: Any, in_logs: bool) -> Any:
-        return self.smooths.after(others, in_logs) if self.smooths else others
+    @cached_property
+    def compared(self) -> Posterior:
+        return self.term.compared(self.weights) or self.posterior
+
+    def compared_scale(self, place: int) -> str:
+        return self.term.compared_scale(place)
+
+    @property
+    def smooths(self) -> Any:
+        return getattr(self.term, "smooths", None)
+
+    @property
+    def in_full(self) -> Any:
+        """The posterior of all that a score rests on."""
+        return self.drawn or self.weights
 
     @property
     def parameter_names(self) -> Array:
@@ -76,9 +85,14 @@ class LatentPredictor(Predictor):
 
     def estimated_shift(self, offset: Array | None) -> Array | None:
         """Each mean less the true one, in sds, where that is known. `offset` is the `Fit`'s."""
-        if offset is None:
+        if offset is not None:
+            return -self.to_user_units(self.weights.root @ offset) / self.posterior.sd
+        if (error := getattr(self.weights, "error", None)) is None:
             return None
-        return -self.to_user_units(self.weights.root @ offset) / self.posterior.sd
+        fixed = cast(Any, self.term).fixed
+        w, theta = np.split(np.pad(error, (0, self.term.size - len(error))), [fixed.size])
+        sds = np.append(self.compared.sd[: fixed.size], self.weights.sd[fixed.size :])
+        return np.append(fixed.report(w), theta) / sds
 
     def boundary(self) -> tuple[Array, Array] | None:
         term, mean = self._mean_in_full
@@ -103,10 +117,12 @@ class LatentPredictor(Predictor):
 
     @property
     def allowed_predictives(self) -> tuple[str, ...]:
-        return self.likelihood.predictives
+        return ("plugin", "integral") if self.design.columns.groups else self.likelihood.predictives
 
     def log_proba(self, X: Array, predictive: str) -> Array:
         likelihood = self.likelihood
+        if predictive == "plugin" and self._at_mean:
+            return _by_block(X, self.term, self._at_mean, lambda a: a.log_proba(likelihood))
         if predictive == "plugin":
             term, mean = self._mean_in_full
             scorer = term.scorer(mean)
@@ -116,15 +132,22 @@ class LatentPredictor(Predictor):
             return self._of(X, lambda a: likelihood.log_closed_form(*a), self.weights.as_gaussian())
         return self._of(X, lambda a: a.log_proba(likelihood))
 
+    @cached_property
+    def _at_mean(self) -> Scoring | None:
+        return self.term.at_mean(self.in_full)
+
     def likeliest(self, X: Array, predictive: str) -> Array:
         if predictive == "integral" and self._is_gaussian:
             return self._of(X, lambda a: self.likelihood.likeliest(*a))
         return super().likeliest(X, predictive)
 
     def interval(self, X: Array, prob: float) -> tuple[Array, Array]:
-        levels, term, weights = central_levels(prob), self.term, self.weights
-        is_drawn = isinstance(weights, DrawnPosterior)
+        levels, term, weights = central_levels(prob), self.term, self.in_full
+        is_drawn = isinstance(weights, DrawnPosterior) and not self.drawn
         scoring = scores_at(term, weights.pooled) if is_drawn else scores_under(weights, term)
+        if not scoring.has_quantiles:
+            runs = self.draws_in_full(weights.sample(DRAWS, 0), generator(1))
+            scoring = scores_at(term, np.vstack([points for _, points in runs]))
         ends = _by_block(
             X, term, scoring, lambda a: a.proba_quantiles(self.likelihood, levels).swapaxes(0, 1)
         )
@@ -139,34 +162,48 @@ class LatentPredictor(Predictor):
         return self._of(X, lambda a: a.log_terms(self.likelihood))
 
     def average_over_draws(self, X: Array) -> Average:
+        if self.drawn and isinstance(self.weights, WeightedPosterior):
+            value, error = np.hsplit(self._of(X, self._average_over_batches), 2)
+            return Average(value, error, np.full(len(X), effective_draws(self.weights.weights)))
         found = self._of(X, lambda a: np.column_stack(a.average(self.likelihood)))
         value, error = np.hsplit(found[:, :-1], 2)
         return Average(value, error, found[:, -1])
 
+    def _average_over_batches(self, scores: Any) -> Array:
+        """Weighted draws of the effects are stratified, so their error comes from batches."""
+        proba = np.exp(scores.log_terms(self.likelihood))
+        proba = proba.reshape(*proba.shape[:2], BATCHES, -1).mean(axis=-1)
+        return np.hstack([proba.mean(axis=-1), proba.std(axis=-1, ddof=1) / np.sqrt(BATCHES)])
+
     def _of(self, X: Array, answer: Callable[[Any], Array], weights: Any = None) -> Array:
         """An `answer` for each row, from the distribution of its scores."""
-        return _by_block(X, self.term, scores_under(weights or self.weights, self.term), answer)
+        return _by_block(X, self.term, scores_under(weights or self.in_full, self.term), answer)
 
     @property
     def _is_gaussian(self) -> bool:
-        return isinstance(self.weights, GaussianPosterior)
+        return isinstance(self.weights, GaussianPosterior) and not self.term.hyperparameters
 
     # Draws that all the rows share.
 
     @property
     def unknowns(self) -> Posterior:
-        return self.weights
+        return getattr(self.weights, "estimate", self.in_full)
+
+    def draws_in_full(self, points: Array, rng: np.random.Generator) -> list[tuple[Term, Array]]:
+        """From draws of `in_full`, in runs, with the term that each run is for."""
+        runs = self.term.draws_in_full(Request(points, (), rng, source=self.weights))
+        return [(term, run.points) for term, run in runs]
 
     def joint_scores(self, request: Request) -> Iterator[JointScores]:
-        for term, run in self.term.draws_in_full(request):
+        for term, run in self.term.draws_in_full(request._replace(source=self.weights)):
             yield term.joint(self.likelihood, run, partial(self._report, term))
 
     def sample_log_proba(self, X: Array, n: int, random_state: Seed) -> Array:
         """A draw gives all the rows' remainders one standard score."""
         rng = generator(random_state)
         runs = [
-            _by_block(X, term, scores_at(term, run.points), lambda a: a.log_terms(self.likelihood))
-            for term, run in self.term.draws_in_full(Request(self.weights.sample(n, rng), (), rng))
+            _by_block(X, term, scores_at(term, points), lambda a: a.log_terms(self.likelihood))
+            for term, points in self.draws_in_full(self.in_full.sample(n, rng), rng)
         ]
         return np.concatenate(runs, axis=-1)
 
@@ -190,16 +227,18 @@ class LatentPredictor(Predictor):
 
     @property
     def working_draws(self) -> SampledPosterior:
-        return self._with_smooths(self.weights, in_logs=True)
+        return self.in_full if isinstance(self.weights, SampledPosterior) else self.weights
 
     def thinned(self, most: int) -> Self:
         if not isinstance(self.weights, DrawnPosterior):
             return self
-        return replace(self, weights=self.weights.thinned(most), smooths=None)
+        return replace(
+            self, weights=self.weights.thinned(most), drawn=self.drawn and self.drawn.thinned(most)
+        )
 
     def with_moments_of(self, reference: Predictor) -> list[Predictor] | None:
         # Maximum likelihood may have used other coordinates than a t prior does.
-        if not self._is_gaussian or self.smooths or reference.dimension != self.dimension:
+        if not self._is_gaussian or reference.dimension != self.dimension:
             return None
         drawn = reference.working_draws.as_gaussian()
         mean, root = {"centre": drawn.centre}, {"root": drawn.root}
@@ -213,6 +252,9 @@ class LatentPredictor(Predictor):
     @property
     def note_on_parameters(self) -> str | None:
         return self.term.note_on_parameters
+
+    def exhibit(self) -> ModelExhibit | None:
+        return self.term.exhibit(self.in_full)
 
     def notes_on_data(self, rows: Rows, misshapen: bool) -> list[Note]:
         term, mean = self._mean_in_full

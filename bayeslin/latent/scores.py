@@ -3,7 +3,7 @@
 `scores_under` joins a posterior to a term. A new kind of posterior registers itself there.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, singledispatch
 from typing import Any, NamedTuple, Protocol
 
@@ -11,8 +11,9 @@ import numpy as np
 from scipy.optimize.elementwise import find_root
 from scipy.special import expit, logit, logsumexp, ndtr, ndtri
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin.data.products import score_covariance
+from bayeslin.data.rows import Rows
 from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
 from bayeslin.inference.predictor import Average
 from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
@@ -97,6 +98,11 @@ class MixtureScores(NamedTuple):
         first, second = (likelihood.proba(a[:, None]) for a in (first, second))
         return np.stack([first[:, 0].T, second[:, 1].T], axis=-1)
 
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and variance of each row's score."""
+        mean = np.vecdot(self.shares, self.means)
+        return mean, np.vecdot(self.shares, self.variances + (self.means - mean[:, None]) ** 2)
+
     def quantile(self, level: float) -> Array:
         """Of each row's score."""
         shares, means, variances = np.broadcast_arrays(*self)
@@ -125,6 +131,16 @@ class MixtureScores(NamedTuple):
         """Where the components are draws."""
         proba = np.exp(self.log_terms(likelihood))
         return _with_count(*average_with_error(proba, self.shares), self.shares)
+
+
+class ScoresByCut(NamedTuple):
+    """For ordered levels, the distribution of each a − cₖ, whose σ is P(y > k)."""
+
+    cuts: list[MixtureScores]
+
+    def log_proba(self, likelihood: Any) -> Array:
+        both = np.stack([cut.log_proba(likelihood.link) for cut in self.cuts], axis=1)
+        return likelihood.from_cuts(both[:, :, ::-1])
 
 
 class ScoresInParts(NamedTuple):
@@ -169,6 +185,7 @@ class Scoring(NamedTuple):
 
     of: Callable[[Block], Any]
     cells_per_row: int
+    has_quantiles: bool = True
 
 
 @singledispatch
@@ -225,6 +242,17 @@ def scores_at(term: Term, points: Array, shares: Array | None = None) -> Scoring
 
     noise = cache(lambda: term.unit_remainders(scorer.offset.shape))
     return Scoring(of, scorer.offset.size + len(points))
+
+
+def log_terms_by_run(
+    term: Term, likelihood: Likelihood, every: Rows, points: Array
+) -> Iterator[tuple[Rows, Array]]:
+    """Runs of training rows, with ln p(Cₖ | w) at these points, as (rows, classes, points)."""
+    scorer = term.scorer(points)
+    width = max(scorer.offset.size + len(points), term.cells_per_row)
+    for run in row_slices(len(every), width, LARGE_BLOCK_CELLS):
+        rows = every.take(run)
+        yield rows, likelihood.log_proba(term.block(rows.X).scores(scorer))
 
 
 def _integrated(term: Term, points: Array, shares: Array | None = None) -> Scoring:

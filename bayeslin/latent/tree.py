@@ -8,17 +8,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, Seed, row_slices
+from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import warn
-from bayeslin.data.products import scores_of
-from bayeslin.data.rows import Rows
-from bayeslin.inference.joint import Request
-from bayeslin.inference.tree import Contents, TreeVariable, draw_labels, draws_of
+from bayeslin.inference.tree import MAX_CELLS, Contents, TreeVariable, draw_labels, draws_of
 from bayeslin.latent.model import Regression
 from bayeslin.latent.ordinal.term import CutPoints, log_gap_prior
 from bayeslin.latent.predictor import LatentPredictor
+from bayeslin.latent.scores import log_terms_by_run
 from bayeslin.latent.terms.default_priors import DefaultPrior
+from bayeslin.latent.terms.groups.term import WithGroups
+from bayeslin.latent.terms.groups.tree import add_groups
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
+from bayeslin.latent.terms.with_sds import WithSds
 
 # Puts the posterior's variables in the tree, given draws of the weights. Returns their ln prior.
 Variables = Callable[[LatentPredictor, Array, Contents, np.random.Generator], dict[str, Array]]
@@ -32,24 +33,40 @@ def contents(
 ) -> Contents:
     """`data` is the fit's model on its training rows, and their positions in the user's X."""
     draws, tree, rng = draws_of(fit.weights, random_state)
+    if fit.term.hyperparameters:
+        _refuse_too_many_effects(fit, len(draws))
+        runs = fit.draws_in_full(fit.drawn.pooled if fit.drawn else draws, rng)
+        draws = np.vstack([points for _, points in runs])
     log_prior = variables(fit, draws, tree, rng)
     if data is not None:
-        model, positions = data
-
-        def log_proba(rows: Rows) -> Array:
-            return model.likelihood.log_proba(rows.add_offset(scores_of(model.phi(rows), draws)))
-
-        terms, predicted = by_row(model.rows, log_proba, len(model.classes), len(draws), rng)
-        tree.add_rows(positions, model.rows.labels, model.rows.weights, {"y": terms}, predicted)
+        every, terms, predicted = data[0].given_rows, [], []
+        for rows, log_proba in log_terms_by_run(fit.term, fit.likelihood, every, draws):
+            terms.append(log_proba[np.arange(len(rows)), rows.labels].T)
+            predicted.append(draw_labels(np.exp(log_proba), rng).astype(np.int32))
+        terms, predicted = {"y": np.hstack(terms)}, np.hstack(predicted)
+        tree.add_rows(data[1], every.labels, every.weights, terms, predicted)
         tree.groups["log_prior"] = {name: TreeVariable((), v) for name, v in log_prior.items()}
     return tree
+
+
+def _refuse_too_many_effects(fit: LatentPredictor, draws: int) -> None:
+    count = fit.term.covariance.effect_count if isinstance(fit.term, WithGroups) else 0
+    if draws * count > MAX_CELLS:
+        raise ValueError(
+            f"to_arviz holds every group's effect under every draw, and these {count:,} would need "
+            f"{16 * count * draws / 1e9:,.1f} GB. Use posterior_.sample and group_effects_."
+        )
 
 
 def coefficients(
     prior: WeightPrior, fit: LatentPredictor, draws: Array, tree: Contents, rng: np.random.Generator
 ) -> dict[str, Array]:
-    terms, runs = zip(*fit.term.draws_in_full(Request(draws, (), rng)), strict=True)
-    fit, draws = replace(fit, term=terms[0]), np.vstack([run.points for run in runs])
+    if isinstance(term := fit.term, WithSds):
+        fixed, every, draws = term.fixed, draws, draws[:, : term.fixed.size]
+    else:
+        terms, runs = zip(*fit.draws_in_full(draws, rng), strict=True)
+        fixed, draws = terms[0], np.vstack(runs)
+    fit, log_prior = replace(fit, term=fixed), {}
     own, gaps = np.split(draws, [fit.likelihood.contrasts.shape[1] * fit.design.width], axis=1)
     beta = _beta(fit, prior, own, rng)
     if isinstance(prior, DefaultPrior) and prior.mixing:
@@ -58,7 +75,16 @@ def coefficients(
         prior = GaussianPrior(0 * prior.mean, prior.sds**2)
     tree.coords["parameter"] = list(fit.parameter_names)
     tree.groups["posterior"] = {"w": TreeVariable(("parameter",), fit.to_user_units(draws))}
-    log_prior = {"beta": _log_prior(prior, beta)}
+    if isinstance(term, WithGroups):
+        log_prior |= add_groups(term, every, tree)
+    if isinstance(term, WithSds) and (penalty := term.smooths):
+        # In the twin's `beta`, a smooth's bends are standard normal.
+        log_sds, beta = every[:, term.size - penalty.size : term.size], beta.copy()
+        beta[:, 0, penalty.places] *= np.exp(-log_sds)[:, penalty.owners]
+        tree.coords["smooth"] = list(penalty.labels)
+        tree.groups["posterior"]["smooth_sd"] = TreeVariable(("smooth",), np.exp(log_sds))
+        log_prior["smooth_sd"] = penalty.log_prior(log_sds) - log_sds.sum(axis=1)
+    log_prior["beta"] = _log_prior(prior, beta)
     if isinstance(fit.term, CutPoints):
         tree.coords |= {"term": list(fit.design.names), "gap": list(range(gaps.shape[1]))}
         tree.groups["posterior"]["beta"] = TreeVariable(("term",), beta[:, 0])
@@ -101,24 +127,6 @@ def _log_prior(prior: WeightPrior, beta: Array) -> Array:
     else:
         unit, scales = gaps @ prior.whitening()[1].T, np.diag(scales)
     return (prior.unit_terms(unit)[0] - np.log(scales)).sum(axis=(1, 2))
-
-
-def by_row(
-    every: Rows,
-    log_proba_of: Callable[[Rows], Array],
-    classes: int,
-    draws: int,
-    rng: np.random.Generator,
-) -> tuple[Array, Array]:
-    """ln p(t | w) and a new label, each as (draws, rows)."""
-    terms = np.empty((draws, len(every)))
-    predicted = np.empty(terms.shape, dtype=np.int32)
-    for rows in row_slices(len(every), draws * classes, LARGE_BLOCK_CELLS):
-        block = every.take(rows)
-        log_proba = log_proba_of(block)
-        terms[:, rows] = log_proba[np.arange(len(block)), block.labels].T
-        predicted[:, rows] = draw_labels(np.exp(log_proba), rng)
-    return terms, predicted
 
 
 def for_twin(

@@ -1,7 +1,7 @@
 """Regression, with each of its links, in PyMC."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -21,11 +21,15 @@ from bayeslin.latent.terms.priors import StudentTPrior
 from bayeslin.likelihoods.twin_links import LINKS
 
 
-def model(description: Regression, scaled: Callable[[Any], Any] | None = None) -> pm.Model:
-    """The free variable "beta" has the prior. "w" and the data "X" are in the user's units.
+class Extras(NamedTuple):
+    """Terms with variables of their own: smooths change "beta", and groups the scores."""
 
-    Where the prior's scale rests on further variables, `scaled` makes them and applies them.
-    """
+    on_beta: Callable[[Any], Any] = lambda beta: beta
+    on_scores: Callable[[Any], Any] = lambda scores: scores
+
+
+def model(description: Regression, extras: Extras | None = None) -> pm.Model:
+    """The free variable "beta" has the prior. "w" and the data "X" are in the user's units."""
     description = description.in_full
     design, rows = description.design, description.rows.whole()
     link = LINKS[type(description.likelihood)]
@@ -36,7 +40,7 @@ def model(description: Regression, scaled: Callable[[Any], Any] | None = None) -
 
     # Without `model=None`, PyMC would add all this to any model that the user has open.
     with pm.Model(coords=coords, model=None) as twin:
-        scores, w = linear_scores(description, dims, scaled)
+        scores, w = linear_scores(description, dims, extras)
         pm.Deterministic("w", w - w.mean(axis=0) if "class" in dims else w, dims=dims)
         link.observe(scores, rows.labels)
         if (rows.weights != 1).any():
@@ -46,7 +50,7 @@ def model(description: Regression, scaled: Callable[[Any], Any] | None = None) -
 
 
 def linear_scores(
-    description: Regression, dims: tuple[str, ...], scaled: Callable[[Any], Any] | None = None
+    description: Regression, dims: tuple[str, ...], extras: Extras | None = None
 ) -> tuple[Any, Any]:
     """Add "X" and "beta" to the open model. Return the scores, and the user's weights."""
     design, rows, prior = description.design, description.rows.whole(), description.prior
@@ -55,7 +59,8 @@ def linear_scores(
     columns = np.hstack([np.tile(ones, (len(rows), 1)), design.features(rows.X)])
     X = pm.Data("X", columns, dims=("row", dims[-1]))
     beta = _weights(prior, dims, tuple(len(pm.Model.get_context().coords[dim]) for dim in dims))
-    beta = scaled(beta) if scaled else beta
+    on_beta, on_scores = extras or Extras()
+    beta = on_beta(beta)
     if isinstance(prior, DefaultPrior) and prior.mixing:
         beta = _mixed(beta, prior.mixing.matrix.tocoo()) + prior.mean
     if isinstance(design, CentredDesign):
@@ -66,7 +71,7 @@ def linear_scores(
     scores = X @ beta.T
     if rows.offset is not None:
         scores += pm.Data("offset", rows.offset, dims="row")
-    return scores, w
+    return on_scores(scores), w
 
 
 def _weights(prior: Any, dims: tuple[str, ...], shape: tuple[int, ...]) -> TensorVariable:

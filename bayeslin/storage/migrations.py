@@ -161,13 +161,15 @@ def _predictor_to_3(fields: Fields) -> Fields:
         term = class_of(tag)(fields[part])
         if tag_of(type(weights)) == "skew_posterior":
             weights = weights.without_rows()
+    if "covariance" in fields:
+        term = class_of("groups_term")(term, None, fields["covariance"])
     return {
         "term": term,
         "likelihood": fields["likelihood"],
         "classes": fields.get("classes", np.arange(2)),
         "weights": weights,
         "heavy_tailed": fields.get("heavy_tailed", False),
-        "smooths": None,
+        "drawn": _with_effects(weights, fields["u"]) if "u" in fields else None,
     }
 
 
@@ -176,10 +178,10 @@ def _group_covariance_to_3(fields: Fields) -> Fields:
     return kept | {"basis": np.diag(1 / scales), "families": np.arange(len(scales))}
 
 
-def _grouped_to_3(fields: Fields) -> Fields:
-    term = class_of("groups_term")(fields["design"], fields["covariance"])
-    kept = {name: fields[name] for name in ("likelihood", "classes", "weights")}
-    return kept | {"term": term, "heavy_tailed": False, "u": fields.get("u"), "smooths": None}
+def _with_effects(weights: Any, u: Any) -> Any:
+    chains = getattr(weights, "draws", weights.pooled[None])
+    draws = np.concatenate([chains, u.reshape(*chains.shape[:2], -1)], axis=-1)
+    return class_of("sampled_posterior")(np.arange(draws.shape[-1]), draws)
 
 
 def _nuts_sampling_to_3(fields: Fields) -> Fields:
@@ -203,7 +205,6 @@ _TO_VERSION_3: Step = {
     "latent_predictor": _predictor_to_3,
     # It goes on taking the `spare` levels that it kept, and no others.
     "accepts": lambda fields: fields | {"unknown_levels": False},
-    "grouped_predictor": _grouped_to_3,
     "nested_posterior": lambda fields: {"skewness": None, "components": (), "error": None} | fields,
     "group_covariance": _group_covariance_to_3,
     "columns": lambda fields: fields | {"reading": ()},
@@ -218,9 +219,8 @@ STEPS = [_TO_VERSION_2, _TO_VERSION_3]
 NEW_TAGS = {"measured": "record", "past_modes": "past_batches", "model_laplace": "laplace"}
 _LATENT = ["wide", "weighted_regression"]
 _LATENT += [f"{q}_{m}" for q in ("gaussian", "skew", "sampled") for m in ("regression", "process")]
-_GROUPED = ["nested", "marginal_maximum", "drawn_groups"]
+_LATENT += ["nested", "marginal_maximum", "drawn_groups"]
 NEW_TAGS |= {f"{kind}_predictor": "latent_predictor" for kind in _LATENT}
-NEW_TAGS |= {f"{kind}_predictor": "grouped_predictor" for kind in _GROUPED}
 
 
 def current_version() -> int:

@@ -48,7 +48,7 @@ MOVED = {
     "grouped.posterior:MixturePosterior": "nested_posterior",
     "grouped.effects:Component": "effects_component",
     "grouped.mle:Maximum": "marginal_maximum",
-    "grouped.predictive:DrawnPredictor": "grouped_predictor",
+    "grouped.predictive:DrawnPredictor": "latent_predictor",
     "grouped.mle:BoundedEstimate": "latent.terms.groups.mle:BoundedEstimate",
     "predictors.factored:FactoredPosterior": "generative.posterior:FactoredPosterior",
     "regression.continued:PastModes": "storage.moved:FormerObject",

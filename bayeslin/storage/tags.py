@@ -113,7 +113,6 @@ CLASSES = {
     "latent_predictor": "latent.predictor:LatentPredictor",
     "fixed_term": "latent.terms.fixed:FixedTerm",
     "cut_points": "latent.ordinal.term:CutPoints",
-    "cuts_and_groups": "latent.ordinal.groups:CutsAndGroups",
     "ordered_posterior": "latent.ordinal.term:OrderedPosterior",
     "span_term": "latent.terms.span.term:SpanTerm",
     "row_span": "latent.terms.span.basis:Span",
@@ -129,8 +128,7 @@ CLASSES = {
     "nested_skew_ep": "latent.hyper.methods:NestedSkewEP",
     "nested_quadrature": "latent.hyper.methods:NestedQuadrature",
     "marginal_mle": "latent.hyper.methods:MarginalMaximumLikelihood",
-    "grouped_predictor": "latent.terms.groups.predictor:GroupedPredictor",
-    "groups_term": "latent.terms.groups.term:FixedAndGroups",
+    "groups_term": "latent.terms.groups.term:WithGroups",
     "group_covariance": "latent.terms.groups.covariance:GroupCovariance",
     "block_inverse": "latent.solvers.schur:BlockInverse",
     "conditional_effects": "latent.terms.groups.laplace:ConditionalEffects",
@@ -138,7 +136,8 @@ CLASSES = {
     "nested_posterior": "latent.hyper.mixture:MixturePosterior",
     "marginal_maximum": "latent.terms.groups.mle:Maximum",
     # Smooths
-    "wiggliness": "latent.terms.smooth.penalty:Wiggliness",
+    "sds_term": "latent.terms.with_sds:WithSds",
+    "penalty": "latent.terms.smooth.penalty:Penalty",
     # Comparisons
     "comparison": "comparison.results:Comparison",
     "subject": "comparison.estimator_subject:EstimatorSubject",

@@ -13,9 +13,8 @@ from bayeslin.latent.hyper.integrated import NodeFit, Nodes
 from bayeslin.latent.hyper.mixture import representative_points, weighted_quantile
 from bayeslin.latent.terms.groups.effects import (
     Component,
+    GroupedRows,
     MixtureEffects,
-    SampledEffects,
-    moments_of,
 )
 from bayeslin.latent.terms.groups.exact import ExactDensity
 from bayeslin.latent.terms.groups.marginal import MarginalLikelihood
@@ -79,7 +78,7 @@ def test_predictions_for_a_known_group_and_a_new_one(name):
     model, fit, _, _, scores, first, new = both_ways(name)
     effects = MixtureEffects(model.covariance, fit.posterior.components)
     rows = replace(model.groupings[0].take(slice(2)), codes=np.array([0, -1]))
-    found = effects.scores(np.ones((2, 1)), [rows])
+    found = effects.scores(GroupedRows.of(model.covariance, np.ones((2, 1, 1)), [rows]))
     proba = np.exp(found.log_proba(model.likelihood))
     lower, upper = found.proba_quantiles(model.likelihood, LEVELS[::2])
     for row, shares in enumerate([first, new]):
@@ -89,7 +88,7 @@ def test_predictions_for_a_known_group_and_a_new_one(name):
     assert lower[:, 0] == pytest.approx(1 - upper[:, 1])
 
     b = scores - W[:, None, None]
-    mean, sd = effects.moments[:, 0]
+    mean, sd = effects.summary([])[:, 0]
     assert mean == pytest.approx((first * b).sum(), abs=0.02 * sd)
     assert sd == pytest.approx(np.sqrt((first * (b - mean) ** 2).sum()), rel=0.02)
 
@@ -150,7 +149,6 @@ def test_draws_and_components_give_the_same_scores_with_crossed_slopes():
     w = rng.normal(size=(20_000, 2)) @ w_root.T
     cov = given.covariance.times(np.eye(model.effect_count))
     u = rng.multivariate_normal(given.mean, cov, len(w)) + w @ given.slope.T
-    sampled = SampledEffects(covariance, w, np.tile(theta, (len(w), 1)), u)
     mixture = MixtureEffects(covariance, (Component(1.0, np.zeros(2), w_root, root, given),))
 
     rows = [f.take(slice(8)) for f in model.groupings]
@@ -158,8 +156,12 @@ def test_draws_and_components_give_the_same_scores_with_crossed_slopes():
     rows = [
         replace(f, codes=np.where(np.arange(8) >> k & 1, -1, f.codes)) for k, f in enumerate(rows)
     ]
-    mean, variance = moments_of(mixture.scores(model.phi[:8], rows))
-    sampled_mean, sampled_variance = moments_of(sampled.scores(model.phi[:8], rows))
+    rows = GroupedRows.of(covariance, model.phi[:8, None], rows)
+    mean, variance = mixture.scores(rows).moments()
+    effects = np.vecdot(u[:, rows.positions], rows.known @ root)
+    new = np.vecdot(rng.normal(size=(len(w), 1, len(root))), rows.new @ root)
+    sampled = w @ model.phi[:8].T + effects + new
+    sampled_mean, sampled_variance = sampled.mean(axis=0), sampled.var(axis=0)
     assert (np.abs(mean - sampled_mean) < 4 * np.sqrt(variance / len(w))).all()
     assert variance == pytest.approx(sampled_variance, rel=4 * np.sqrt(2 / len(w)))
 

@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from bayeslin.data.rows import Rows
+from bayeslin.latent.model import Regression, plain_design
 from bayeslin.latent.terms.groups import twin
 from bayeslin.latent.terms.groups.coordinates import Coordinates
+from bayeslin.latent.terms.groups.description import GroupedRegression
 from bayeslin.latent.terms.groups.nested import posterior_peak
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
@@ -49,7 +52,9 @@ def test_the_textbook_model_has_the_same_density(shape, link, centred, flat_log_
         ]
         log_jacobian += len(logits) * np.log(2)
         log_jacobian += is_centred * len(own) * np.log(np.diag(root)[block]).sum()
-    density, _ = flat_log_density(twin.textbook(model, centred))
+    rows = Rows(model.phi, model.labels, model.weights, model.offset)
+    fixed = Regression(link, model.prior, plain_design(2), np.arange(2), rows)
+    density, _ = flat_log_density(twin.model(GroupedRegression(fixed, model), centred=centred))
     assert density(np.concatenate(flat)) + log_jacobian == pytest.approx(
         log_joint(model, w, theta, u)
     )

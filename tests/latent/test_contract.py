@@ -47,8 +47,6 @@ def test_probabilities_and_intervals_are_those_of_the_draws(model, method):
         # The fit's own figures may be of as many draws, so the errors are up to √2 times these.
         assert (abs(drawn.mean(axis=0) - proba) < 6 * drawn.std(axis=0) / DRAWS**0.5).all()
         inside = np.mean((lower <= drawn) & (drawn <= upper), axis=0)
-        # `sample_log_proba` averages over a new group's effect, which `predict_draws` draws.
-        inside = inside[:-1] if model == "groups" and drawn is by_row else inside
         np.testing.assert_allclose(inside, 0.5, atol=6 * 0.5 / DRAWS**0.5)
 
 

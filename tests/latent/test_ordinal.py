@@ -382,7 +382,7 @@ def test_the_stacked_rows_have_the_ordinal_density():
     heights = np.eye(9)[X["h"]].T * weights @ rows + np.log(softmax(-(u**2) / 2))
     whole = logsumexp(heights, axis=1)
     assert model.log_likelihood(point) == pytest.approx(whole.sum())
-    prior = model.fixed.log_prior(point[:-1]) + model.mixed.covariance.log_sd_prior(point[-1])
+    prior = model.fixed.log_prior(point[:-1]) + model.mixed.covariance.log_priors(point[-1:])[0]
     assert model.log_densities(point[None]) == pytest.approx(whole.sum() + prior)
     held_out = whole[X["h"]] - logsumexp(heights[X["h"]] - rows, axis=1)
     assert_allclose(np.vstack(list(model.log_likelihood_by_row(point[None])))[:, 0], held_out)

@@ -11,6 +11,7 @@ from scipy.special import expit, logsumexp
 import bayeslin as bl
 from bayeslin.classifiers.internals import fit_state
 from bayeslin.data.rows import Rows
+from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.twin import twin_of
 
 
@@ -77,7 +78,10 @@ def test_mle_is_mgcvs_reml_fit():
 def test_the_default_matches_quadrature_over_every_parameter():
     table = simulated(120, lambda x: 1 - x**2)
     fit = fitted("y ~ s(x, k=3)", table)
-    model, q = model_of(fit, table), fit_state(fit).predictor.weights.as_gaussian()
+    model, weights = model_of(fit, table), fit_state(fit).predictor.weights
+    q = GaussianPosterior(
+        model.names[:3], weights.mean[:3], np.linalg.cholesky(weights.cov[:3, :3])
+    )
     z = np.stack(np.meshgrid(*[np.linspace(-6, 6, 17)] * 3), -1).reshape(-1, 3)
     w, theta = q.centre + z @ q.root.T, np.linspace(-5, 5, 101)
     scores = model.design.matrix(fit_state(fit).read(table)) @ w.T

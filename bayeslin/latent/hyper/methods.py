@@ -19,11 +19,13 @@ from bayeslin.inference.importance import Importance
 from bayeslin.inference.leave_one_out import LeavesRowsOut
 from bayeslin.inference.model import Description
 from bayeslin.inference.nuts import NUTS
-from bayeslin.inference.posterior import Posterior, central_levels
+from bayeslin.inference.posterior import Posterior, SampledPosterior, central_levels
 from bayeslin.inference.skew_ep import SkewEP
+from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.hyper.nested import Conditional, Nested
 from bayeslin.latent.model import Regression
 from bayeslin.latent.point_estimates import refuse_empty_classes
+from bayeslin.latent.predictor import LatentPredictor
 
 
 class Hierarchical(Description, LeavesRowsOut):
@@ -32,7 +34,8 @@ class Hierarchical(Description, LeavesRowsOut):
     design = property(lambda self: self.in_full.design)
     likelihood = property(lambda self: self.in_full.likelihood)
     classes = property(lambda self: self.in_full.classes)
-    rows = property(lambda self: self.in_full.rows)
+    rows = given_rows = property(lambda self: self.in_full.rows)
+    term: Any
 
     @property
     @abstractmethod
@@ -53,6 +56,21 @@ class Hierarchical(Description, LeavesRowsOut):
     @abstractmethod
     def least_certain(self, ep: Any) -> Array:
         """The rows of X whose probabilities are most open to error, by EP at one θ."""
+
+    def with_effects(self, posterior: WeightedPosterior) -> SampledPosterior | None:
+        """Draws of equal weight, each followed by a draw of any group effects."""
+        return None
+
+    def predictor(self, posterior: Any) -> LatentPredictor:
+        drawn = None
+        if isinstance(posterior, WeightedPosterior):
+            # A stray's log sd can overflow its exponential.
+            posterior = posterior.without_strays()
+            drawn = self.with_effects(posterior)
+        elif isinstance(posterior, SampledPosterior):
+            drawn = posterior if len(posterior.names) > self.size else None
+            posterior = posterior.mapped(lambda points: points[..., : self.size].copy(), self.names)
+        return LatentPredictor(self.term, self.likelihood, self.classes, posterior, drawn=drawn)
 
     def factors(self) -> Sequence[Density]:
         """None that Newton's method should climb: the joint density's mode lies down a funnel."""

@@ -17,7 +17,6 @@ from bayeslin.inference.skew_normal import SkewNormal
 from bayeslin.inference.skew_posterior import SkewPosterior
 from bayeslin.inference.skewness import Skewness
 from bayeslin.latent.scores import MixtureScores, ScoresInParts, Scoring, scores_under
-from bayeslin.latent.terms.base import Term
 
 # A piece is cut if its share times the variance of its means, in sds, is over this.
 _MOST_PARTS, _LEAST_SPREAD = 16, 0.01
@@ -127,7 +126,8 @@ class MixturePosterior(Posterior):
     def few_parts(self) -> tuple[Array, list[Posterior]]:
         """With θ left out: a few pieces and their shares. The least Gaussian is cut in turn."""
         usual = np.tensordot(np.bincount(self.cells, self.weights), self.roots, axes=1)
-        z = linalg.lstsq(usual, self._means.T)[0].T
+        own = replace(self, names=self.names[: len(usual)], points=self.points[:, :0])
+        z = linalg.lstsq(usual, own._means.T)[0].T
 
         def piece(mass: Array) -> tuple[float, Array, Array]:
             deviations = z - mass @ z / mass.sum()
@@ -141,7 +141,7 @@ class MixturePosterior(Posterior):
         masses = np.array([mass for _, mass, _ in pieces])
         parts: list[Posterior] = []
         for mass in masses:
-            q = replace(self, weights=mass / mass.sum()).as_gaussian()
+            q = replace(own, weights=mass / mass.sum()).as_gaussian()
             # Of all its roots, the one whose z is nearest to that of the skewness.
             q = replace(q, root=q.root @ linalg.orthogonal_procrustes(q.root, usual)[0])
             parts.append(q if self.skewness is None else SkewPosterior(q.names, q, self.skewness))
@@ -149,8 +149,9 @@ class MixturePosterior(Posterior):
 
 
 @scores_under.register
-def _(posterior: MixturePosterior, term: Term) -> Scoring:
-    """Where the coefficients are all of a term's weights."""
+def _(posterior: MixturePosterior, term: Any) -> Scoring:
+    if posterior.components:
+        return term.scoring(posterior)
     shares, parts = posterior.few_parts
     each = [scores_under(part, term) for part in parts]
     return Scoring(

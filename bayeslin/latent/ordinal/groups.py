@@ -3,68 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy import linalg
 
-from bayeslin._util.arrays import Array, row_slices
-from bayeslin._util.formatting import Note
-from bayeslin.data.rows import Rows
+from bayeslin._util.arrays import Array
 from bayeslin.inference.predictor import Predictor
 from bayeslin.latent.model import Regression
 from bayeslin.latent.ordinal.model import ONE_SLOPE, Ordinal
-from bayeslin.latent.ordinal.term import CutPoints, places
-from bayeslin.latent.scores import DrawnScores, MixtureScores
-from bayeslin.latent.terms.base import Block, normal_quantiles
-from bayeslin.latent.terms.fixed import FixedTerm
+from bayeslin.latent.ordinal.term import places
 from bayeslin.latent.terms.groups.description import GroupedRegression
-from bayeslin.latent.terms.groups.effects import SampledEffects
 from bayeslin.latent.terms.groups.model import MixedModel
-from bayeslin.latent.terms.groups.term import FixedAndGroups
 from bayeslin.latent.terms.priors import GaussianPrior
-from bayeslin.likelihoods.base import Likelihood
-from bayeslin.likelihoods.cumulative import Cumulative
 from bayeslin.likelihoods.stacked import GAP, PRIOR, StackedLogistic
-
-
-class ScoresByCut(NamedTuple):
-    """The distribution of each a − cₖ. Under the logistic link, its σ is P(y > k)."""
-
-    cuts: list[MixtureScores]
-
-    def log_proba(self, likelihood: Cumulative) -> Array:
-        both = np.stack([cut.log_proba(likelihood.link) for cut in self.cuts], axis=1)
-        return likelihood.from_cuts(both[:, :, ::-1])
-
-    def log_terms(self, likelihood: Cumulative) -> Array:
-        """This and `proba_quantiles` need the components to be draws."""
-        both = np.stack([cut.log_terms(likelihood.link) for cut in self.cuts], axis=1)
-        return likelihood.from_cuts(both[:, :, ::-1])
-
-    def proba_quantiles(self, likelihood: Cumulative, levels: Array) -> Array:
-        means = np.stack([cut.means for cut in self.cuts], axis=1)
-        noise = np.sqrt(self.cuts[0].variances) * normal_quantiles(means.shape[-1:])
-        return DrawnScores(means + noise[:, None]).proba_quantiles(likelihood, levels)
-
-
-@dataclass(frozen=True, eq=False)
-class CutsAndGroups(FixedAndGroups):
-    cuts: tuple[str, ...]
-
-    @property
-    def fixed(self) -> CutPoints:
-        return CutPoints(FixedTerm(self.design), self.cuts)
-
-    def scores(self, effects: Any, block: Block) -> Any:
-        (phi, factors), scores = block.features, super().scores
-        rows = (
-            np.hstack([phi, np.tile(-own, (len(phi), 1))]) for own in places(len(self.cuts) - 1)
-        )
-        return ScoresByCut([scores(effects, block._replace(features=(f, factors))) for f in rows])
-
-    def notes(self, rows: Rows, mean: Array, likelihood: Likelihood, misshapen: bool) -> list[Note]:
-        return self.fixed.rare_level(rows, misshapen)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +58,6 @@ class OrdinalGroups(GroupedRegression):
         fixed = self.fixed.with_prior(prior)
         return type(self)(fixed, replace(self.mixed, prior=_with_gaps(prior, fixed)))
 
-    @property
-    def term(self) -> CutsAndGroups:
-        return CutsAndGroups(self.design, self.mixed.covariance, self.fixed.term.cuts)
-
     @cached_property
     def _ranks(self) -> Array:
         return np.take(self.fixed.likelihood.ranks, self.rows.labels)
@@ -128,19 +76,15 @@ class OrdinalGroups(GroupedRegression):
         """A cavity would leave out only part of a row."""
 
     def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
-        mixed, term, count = self.mixed, self.term, len(self.rows)
+        mixed, count = self.mixed, len(self.rows)
         if not mixed.has_scalar_effects:
-            draws = SampledEffects(mixed.covariance, *np.split(points, [mixed.width, self.size], 1))
-            for run in row_slices(count, len(points) * len(self.classes), 2**20):
-                block = self.rows.take(run)
-                terms = term.scores(draws, term.block(block.X)).log_terms(self.likelihood)
-                yield terms[np.arange(len(block)), block.labels]
+            yield from super().log_likelihood_by_row(points)
             return
         partners, second = np.arange(count), np.flatnonzero(mixed.labels < GAP)[count:]
         partners[self.sources[second]] = second
         gaps = points[:, self.design.width : mixed.width].T
         by_level, done = np.pad(mixed.likelihood.log_p(gaps, np.array(GAP)), [(1, 1), (0, 0)]), 0
-        for terms in self.exact.log_likelihood_by_row(points, partners):
+        for terms in self.exact.log_likelihood_by_row(points[:, : self.size], partners):
             yield terms + by_level[self._ranks[done : done + len(terms)]]
             done += len(terms)
 

@@ -3,7 +3,6 @@
 That term's intercept is minus the average cut, so its prior and its units stay as they are.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +14,6 @@ from bayeslin._util.formatting import Note, counted
 from bayeslin.data.design import Design
 from bayeslin.data.products import Scorer, Standardiser
 from bayeslin.data.rows import Rows
-from bayeslin.inference.joint import Request
 from bayeslin.inference.posterior import DrawnPosterior, Posterior
 from bayeslin.inference.reported import note_on_few_rows
 from bayeslin.latent.terms.base import Block, Report, Term
@@ -118,9 +116,6 @@ class CutPoints(Term):
         return (
             posterior if is_drawn else OrderedPosterior(posterior.names, posterior, len(self.cuts))
         )
-
-    def draws_in_full(self, request: Request) -> Iterator[tuple[Term, Request]]:
-        yield self, request._replace(points=self.allowed(request.points))
 
     def allowed(self, points: Array) -> Array:
         own, gaps = np.split(points, [self.inner.size], axis=-1)

@@ -1,6 +1,6 @@
 """Ordinal regression in PyMC."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -33,13 +33,13 @@ def _log_likelihood(link: Any, cuts: Any, scores: Any, ranks: Any) -> Any:
     return near + pt.log1mexp(pt.switch(is_first | is_last, -50.0, far - near))
 
 
-def model(description: Ordinal, scaled: Callable[[Any], Any] | None = None) -> pm.Model:
+def model(description: Ordinal, extras: twin.Extras | None = None) -> pm.Model:
     """The free variables are "beta" and "gaps". "w" has the cut points and the coefficients."""
     rows, ranks = description.rows.whole(), np.array(description.likelihood.ranks)
     link, names = LINKS[type(description.likelihood.link)], list(description.term.names)
     coords = {"row": np.arange(len(rows)), "term": list(description.design.names)}
     with pm.Model(coords=coords | {"parameter": names}, model=None) as found:
-        scores, w = twin.linear_scores(description, ("term",), scaled)
+        scores, w = twin.linear_scores(description, ("term",), extras)
         cuts = pt.zeros(1)
         if count := description.gaps:
             # Weibull's distribution of shape 2 is Rayleigh's.

@@ -16,6 +16,7 @@ from bayeslin.data.products import Scorer
 from bayeslin.data.rows import Rows
 from bayeslin.inference.joint import JointScores, Request
 from bayeslin.inference.posterior import GaussianPosterior, Posterior
+from bayeslin.inference.reported import ModelExhibit
 from bayeslin.likelihoods.base import Likelihood
 
 # From weights, along the last axis, to the parameters that users see.
@@ -114,6 +115,20 @@ class Term(Stored, ABC):
         """From the posterior of the weights to that of the parameters."""
         return weights.mapped(report, names)
 
+    def compared(self, weights: Any) -> Posterior | None:
+        """The same on the scales of a comparison, where they differ."""
+        return None
+
+    def compared_scale(self, place: int) -> str:
+        return ""
+
+    def at_mean(self, weights: Any) -> Any:
+        """The `Scoring` of the plug-in predictive, where that is not at one point."""
+        return None
+
+    def exhibit(self, weights: Any) -> ModelExhibit | None:
+        return None
+
     def constrained(self, posterior: Posterior) -> Posterior:
         """For parameters with bounds that a closed form can cross: one whose draws keep them."""
         return posterior
@@ -132,7 +147,7 @@ class Term(Stored, ABC):
 
     def draws_in_full(self, request: Request) -> Iterator[tuple["Term", Request]]:
         """The same for the request's draws, in one run or several."""
-        yield self, request
+        yield self, request._replace(points=self.allowed(request.points))
 
     def joint(self, likelihood: Likelihood, request: Request, report: Report) -> JointScores:
         """Scores under the request's draws. By default, all rows share one draw of a remainder."""

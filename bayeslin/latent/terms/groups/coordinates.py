@@ -35,18 +35,10 @@ class GroupSummary(NamedTuple):
     linear_slope: Array
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ChainsWithEffects(SampledPosterior):
-    """Chains of w and θ. `u` has the effects of each pooled draw."""
-
-    u: Array
-
-
 @dataclass(frozen=True, eq=False)
 class Coordinates:
     """(w, θ) is `centre + root @ z` in the first entries of z. The others give the effects."""
 
-    names: Array
     covariance: GroupCovariance
     centre: Array
     root: Array
@@ -61,19 +53,17 @@ class Coordinates:
         effects = peak.marginal(w, root).effects
         curvatures, axes = linalg.eigh(peak.precision)
         summaries = summaries_of(model.covariance, w, root, effects)
-        return cls(
-            model.names, model.covariance, peak.point, axes / np.sqrt(np.abs(curvatures)), summaries
-        )
+        return cls(model.covariance, peak.point, axes / np.sqrt(np.abs(curvatures)), summaries)
 
     @classmethod
     def non_centred(cls, model: MixedModel) -> Self:
         """z is w, θ and u themselves."""
         summaries = tuple(
             GroupSummary(np.zeros((n, q, q)), np.zeros((n, q)), np.zeros((n, q, model.width)))
-            for n, q in (own.shape for own in model.covariance.places)
+            for n, q in (own.shape for own, _ in model.covariance.factors)
         )
         start = np.pad(model.start, (0, model.covariance.size))
-        return cls(model.names, model.covariance, start, np.eye(len(start)), summaries)
+        return cls(model.covariance, start, np.eye(len(start)), summaries)
 
     def centred(self) -> list[bool]:
         """For each factor, whether its typical group learns more from its rows than its prior."""
@@ -91,10 +81,10 @@ class Coordinates:
         w, theta = np.split(self.centre + shared @ self.root.T, [-self.covariance.size], axis=1)
         return w, theta, effects_from(self.covariance, self.summaries, w, theta, own)
 
-    def posterior(self, z: Array, stats: Mapping[str, Array]) -> ChainsWithEffects:
-        w, theta, u = self.parameters(z.reshape(-1, z.shape[-1]))
-        draws = np.hstack([w, theta]).reshape(*z.shape[:2], -1)
-        return ChainsWithEffects(self.names, draws, stats, u=u)
+    def posterior(self, z: Array, stats: Mapping[str, Array]) -> SampledPosterior:
+        """The effects follow the working coordinates."""
+        draws = np.hstack(self.parameters(z.reshape(-1, z.shape[-1]))).reshape(z.shape)
+        return SampledPosterior(np.arange(z.shape[-1]), draws, stats)
 
 
 def summaries_of(
@@ -116,7 +106,7 @@ def effects_from(
 ) -> Array:
     """u = P⁻¹Λᵀh + L⁻ᵀz = P⁻¹(Λᵀh + Lz), for each draw."""
     u, roots = np.empty_like(z), covariance.root(theta)
-    for summary, own, block in zip(summaries, covariance.places, covariance.blocks, strict=True):
+    for summary, (own, block) in zip(summaries, covariance.factors, strict=True):
         for draws in row_slices(len(z), summary.precision.size):
             root, noise = roots[draws, None, block, block], z[draws, own]
             linear = summary.linear + np.tensordot(w[draws], summary.linear_slope, axes=(1, 2))

@@ -65,16 +65,36 @@ class GroupCovariance(Stored):
     def term_count(self) -> int:
         return len(self.basis)
 
+    @property
+    def effect_count(self) -> int:
+        return int(self.levels @ self.widths)
+
     @cached_property
     def blocks(self) -> list[slice]:
         """Each factor's terms."""
         return consecutive(list(self.widths))
 
     @cached_property
-    def places(self) -> list[Array]:
-        """Where each factor's effects lie in u, as (levels, terms)."""
-        runs = zip(consecutive(list(self.levels * self.widths)), self.widths, strict=True)
-        return [np.arange(run.start, run.stop).reshape(-1, width) for run, width in runs]
+    def factors(self) -> list[tuple[Array, slice]]:
+        """For each, where its effects lie in u, as (levels, terms), and its block."""
+        runs = np.split(np.arange(self.effect_count), np.cumsum(self.levels * self.widths)[:-1])
+        each = zip(runs, self.levels, self.blocks, strict=True)
+        return [(run.reshape(levels, -1), block) for run, levels, block in each]
+
+    @cached_property
+    def first_places(self) -> Array:
+        return np.concatenate([own[0] for own, _ in self.factors])
+
+    def positions_of(self, own: Array, block: slice) -> Array:
+        """For rows with these places in one factor, and in the first level of every other."""
+        positions = np.tile(self.first_places, (len(own), 1))
+        positions[:, block] = own
+        return positions
+
+    def scaled(self, roots: Array, u: Array) -> Array:
+        """b = Λu for every level, with a row for each draw."""
+        each = (u[:, own] @ roots[:, block, block].mT for own, block in self.factors)
+        return np.hstack([b.reshape(len(u), -1) for b in each])
 
     @cached_property
     def pairs(self) -> tuple[Array, Array]:
@@ -165,7 +185,10 @@ class GroupCovariance(Stored):
             np.bincount(self.families)[self.families],
         )
 
-    def reported(self, root: Array) -> Array:
+    def reported(self, theta: Array) -> Array:
+        return self.spreads(self.root(theta))
+
+    def spreads(self, root: Array) -> Array:
         """The sds, in the user's units, and the correlations of each Λ on the last two axes."""
         root = self.basis @ root
         sds = np.linalg.norm(root, axis=-1)
@@ -175,9 +198,13 @@ class GroupCovariance(Stored):
 
     def compared(self, theta: Array) -> Array:
         """The logs of the reported sds, and Fisher's z of the correlations."""
-        sds, correlations = np.split(self.reported(self.root(theta)), [self.term_count], axis=-1)
+        sds, correlations = np.split(self.reported(theta), [self.term_count], axis=-1)
         z = np.arctanh(correlations.clip(-1 + 1e-15, 1 - 1e-15))
         return np.concatenate([np.log(np.maximum(sds, 1e-300)), z], axis=-1)
+
+    @property
+    def compared_scales(self) -> list[str]:
+        return ["log "] * self.term_count + ["Fisher's z of "] * len(self.pairs[0])
 
 
 class GroupHyperparameters:

@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
 
-from bayeslin._util.arrays import Array, generator, name_array, row_slices
+from bayeslin._util.arrays import Array, generator, name_array
 from bayeslin.inference.base import Fit
 from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.leave_one_out import RowScores
-from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
-from bayeslin.inference.predictor import Predictor
+from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
 from bayeslin.inference.proposals import AnyProposal, Mixture, Proposal
 from bayeslin.inference.tolerances import SHIFT
 from bayeslin.inference.weighted_posterior import WeightedPosterior
@@ -21,9 +20,9 @@ from bayeslin.latent.hyper.methods import Hierarchical
 from bayeslin.latent.hyper.mixture import MixturePosterior
 from bayeslin.latent.hyper.nested import Conditional, Nested
 from bayeslin.latent.model import Regression
-from bayeslin.latent.terms.groups.coordinates import ChainsWithEffects, Coordinates
+from bayeslin.latent.scores import log_terms_by_run
+from bayeslin.latent.terms.groups.coordinates import Coordinates
 from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE
-from bayeslin.latent.terms.groups.effects import SampledEffects
 from bayeslin.latent.terms.groups.ep import GroupedEP, by_ep
 from bayeslin.latent.terms.groups.exact import ExactDensity
 from bayeslin.latent.terms.groups.leave_one_out import over_components
@@ -31,8 +30,7 @@ from bayeslin.latent.terms.groups.marginal import NODE_COUNTS, MarginalLikelihoo
 from bayeslin.latent.terms.groups.mle import maximum_likelihood
 from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.terms.groups.nested import by_laplace, posterior_peak
-from bayeslin.latent.terms.groups.predictor import GroupedPredictor
-from bayeslin.latent.terms.groups.term import FixedAndGroups, factors_in, group_terms
+from bayeslin.latent.terms.groups.term import WithGroups, factors_in, group_terms
 from bayeslin.latent.terms.priors import GaussianPrior
 
 # Importance sampling keeps 4,000 draws of every group's effect.
@@ -76,9 +74,9 @@ class GroupedRegression(Hierarchical):
         """`prior` is on the standardised columns."""
         return type(self)(self.fixed.with_prior(prior), replace(self.mixed, prior=prior))
 
-    @property
-    def term(self) -> FixedAndGroups:
-        return FixedAndGroups(self.design, self.mixed.covariance)
+    @cached_property
+    def term(self) -> WithGroups:
+        return WithGroups(self.fixed.term, None, self.mixed.covariance)
 
     @property
     def sources(self) -> Array:
@@ -115,7 +113,9 @@ class GroupedRegression(Hierarchical):
         """ln p(t | w, θ), by quadrature where it applies."""
         mixed = self.without_prior
         marginal = MarginalLikelihood(mixed, NODE_COUNTS[0] if mixed.has_scalar_effects else 1)
-        return float(marginal(point[: mixed.width], mixed.covariance.root(point[mixed.width :]))[0])
+        return float(
+            marginal(point[: mixed.width], mixed.covariance.root(self.term.split(point)[1]))[0]
+        )
 
     # For the nested methods.
 
@@ -168,38 +168,29 @@ class GroupedRegression(Hierarchical):
         parts = tuple(Proposal(piece.centre, piece.root, heavy_tailed=True) for piece in pieces)
         return [Mixture(parts, shares)]
 
-    def scores_by_cavities(self, fit: Predictor) -> RowScores | None:
+    def scores_by_cavities(self, fit: Any) -> RowScores | None:
         """At the fit's own sds, unless Laplace's method is known to have moved them."""
-        if not (isinstance(fit, GroupedPredictor) and isinstance(fit.weights, MixturePosterior)):
+        if not isinstance(weights := fit.weights, MixturePosterior):
             return None
-        shift = fit.estimated_shift()
+        shift = fit.estimated_shift(None)
         if shift is not None and abs(shift).max() > SHIFT and not self.obstacle_to_density():
             return None
-        return over_components(self.mixed, fit.weights.components)
+        return over_components(self.mixed, weights.components)
 
     def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
         """Given the other rows of its groups. `points` are as `working_draws` has them."""
-        mixed = self.mixed
-        if mixed.has_scalar_effects:
-            yield from self.exact.log_likelihood_by_row(points)
-            return
-        draws = SampledEffects(
-            mixed.covariance, *np.split(points, [mixed.width, self.size], axis=1)
+        if self.mixed.has_scalar_effects:
+            return self.exact.log_likelihood_by_row(points[:, : self.size])
+        return (
+            terms[np.arange(len(rows)), rows.labels]
+            for rows, terms in log_terms_by_run(self.term, self.likelihood, self.rows, points)
         )
-        for rows in row_slices(len(mixed.labels), len(points), 2**20):
-            scores = draws.scores(mixed.phi[rows], [f.take(rows) for f in mixed.groupings]).means
-            yield mixed.row_log_likelihoods(scores, rows)
 
-    def predictor(self, posterior: Posterior) -> GroupedPredictor:
-        u = None
-        if isinstance(posterior, ChainsWithEffects):
-            u = posterior.u
-            posterior = SampledPosterior(posterior.names, posterior.draws, posterior.stats)
-        elif isinstance(posterior, WeightedPosterior):
-            # A stray's log sd can overflow its exponential.
-            posterior = posterior.without_strays()
-            u = self.exact.draw_effects(posterior.pooled, generator(0))
-        return GroupedPredictor(self.term, self.likelihood, self.classes, posterior, u=u)
+    def with_effects(self, posterior: WeightedPosterior) -> SampledPosterior:
+        """Resampled draws are as one chain, in which repeats are adjacent."""
+        u = self.exact.draw_effects(posterior.pooled[:, : self.size], generator(0))
+        draws = np.hstack([posterior.pooled, u])
+        return SampledPosterior(np.arange(draws.shape[1]), draws[None])
 
     def statements(self) -> dict[str, str]:
         covariance = self.mixed.covariance

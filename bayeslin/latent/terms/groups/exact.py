@@ -8,11 +8,10 @@ from scipy.special import logsumexp, softmax
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.progress import advance
+from bayeslin.latent.predictor import BATCHES
 from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.terms.groups.quadrature import hermite_rule
 
-# Draws of the effects come in this many independent batches, whose spread gives their error.
-BATCHES = 20
 _MOST_STEPS = 60
 # The effects are drawn on a grid of this spacing and reach, in Laplace sds.
 _SPACING, _REACH = 0.5, 8.0

@@ -38,6 +38,12 @@ class Maximum(GaussianPosterior):
     estimate: GaussianPosterior
     component: Component
 
+    skewness = None
+
+    @property
+    def components(self) -> tuple[Component]:
+        return (self.component,)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BoundedEstimate(GaussianPosterior):
@@ -91,8 +97,8 @@ def maximum_likelihood(model: MixedModel, quadrature: bool | None = None) -> Fit
 
     # Only the entries' sizes matter, so the delta method steps away from zero.
     steps = np.where(entries < 0, -1e-7, 1e-7)
-    moved = covariance.reported(basis @ covariance.filled(entries + np.diag(steps)))
-    jacobian = (moved - covariance.reported(basis @ covariance.filled(entries))).T / steps
+    moved = covariance.spreads(basis @ covariance.filled(entries + np.diag(steps)))
+    jacobian = (moved - covariance.spreads(basis @ covariance.filled(entries))).T / steps
     error_root = linalg.block_diag(np.eye(width), jacobian) @ axes / np.sqrt(np.abs(curvatures))
 
     _warn_at_boundary(model, root)
@@ -101,9 +107,7 @@ def maximum_likelihood(model: MixedModel, quadrature: bool | None = None) -> Fit
         model.names,
         centre=np.append(w, covariance.unconstrained(root)),
         root=error_root * (np.arange(len(error_root)) < width)[:, None],
-        estimate=GaussianPosterior(
-            model.names, np.append(w, covariance.reported(root)), error_root
-        ),
+        estimate=GaussianPosterior(model.names, np.append(w, covariance.spreads(root)), error_root),
         component=Component(1.0, w, error_root[:width], root, effects),
     )
     return Fit(posterior, None, bool(peak.converged and curvatures[0] > 0), peak.steps)

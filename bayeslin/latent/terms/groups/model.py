@@ -146,11 +146,6 @@ class MixedModel:
     def gaussian_prior(self) -> Quadratic:
         return Quadratic.of(*self.prior.whitening())
 
-    def row_log_likelihoods(self, scores: Array, rows: slice) -> Array:
-        """ln p(t | a) of one copy of these rows, from scores (rows, draws) that lack the offset."""
-        scores = scores + self.offset[rows, None]
-        return self.likelihood.log_likelihood(scores[:, None], self.labels[rows])
-
     def on(self, rows: Array, factor: Factor) -> Self:
         """This model on some rows, which `factor` alone groups."""
         return replace(

@@ -8,8 +8,7 @@ from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
 from bayeslin.data.rows import Rows
-from bayeslin.inference.posterior import Posterior
-from bayeslin.inference.reported import Estimates, ModelExhibit
+from bayeslin.inference.reported import Estimates, ModelExhibit, note_on_size
 from bayeslin.latent.terms.groups.covariance import GroupCovariance
 from bayeslin.latent.terms.groups.factors import Factor
 
@@ -30,7 +29,7 @@ ON_SHIFT = (
 )
 
 
-def on_groups(factors: Sequence[Factor], rows: Rows) -> Iterator[Note]:
+def on_groups(factors: Sequence[Factor], rows: Rows, size: int) -> Iterator[Note]:
     for factor in factors:
         name, levels = fmt.quoted(factor.name), len(factor.levels)
         successes = np.bincount(factor.codes, rows.weights * rows.labels)
@@ -52,16 +51,17 @@ def on_groups(factors: Sequence[Factor], rows: Rows) -> Iterator[Note]:
                 f"The factor {name} has only {levels} levels. They say little about its sd, "
                 "which leans on its prior and gives the coefficients long tails.",
             )
+    yield from note_on_size(rows, size)
 
 
-def exhibit(posterior: Posterior, covariance: GroupCovariance, moments: Array) -> ModelExhibit:
-    """`moments` holds the mean and the sd of every effect."""
-    by_term = [places for own in covariance.places for places in own.T]
+def exhibit(first: int, covariance: GroupCovariance, moments: Array) -> ModelExhibit:
+    """θ begins at the place `first`. `moments` holds the mean and the sd of every effect."""
+    by_term = [places for own, _ in covariance.factors for places in own.T]
     # "sd(district, urban)" is the sd of the effects "district, urban".
     labels = [name[3:-1] for name in covariance.names[: covariance.term_count]]
     return ModelExhibit(
         title="Group effects",
-        parameters=np.arange(len(posterior.names) - covariance.size, len(posterior.names)),
+        parameters=first + np.arange(covariance.size),
         on_parameters="How much the groups differ, on the scale of the score.",
         estimates=[
             Estimates(label, *moments[:, places])

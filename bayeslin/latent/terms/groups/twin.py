@@ -4,7 +4,7 @@ A factor's matrices are small, so they are lists of lists here. Each entry is a 
 vector over the levels, and the compiled graph needs no linear algebra.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,54 +13,38 @@ import pytensor.tensor as pt
 from scipy import linalg, stats
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.twin import Target
+from bayeslin.inference.twin import Target, twin_of
 from bayeslin.latent.terms.groups.coordinates import Coordinates
 from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE, GroupCovariance
 from bayeslin.latent.terms.groups.description import GroupedRegression
 from bayeslin.latent.terms.groups.factors import Factor, variable_prefixes
 from bayeslin.latent.terms.groups.model import MixedModel
-from bayeslin.likelihoods.stacked import GAP
+from bayeslin.latent.twin import Extras
 from bayeslin.likelihoods.twin_links import LINKS, BinaryLink
 
 Matrix = list[list[Any]]
 
 
-def model(description: GroupedRegression, scaled: Callable[[Any], Any] | None = None) -> pm.Model:
-    """The free variable "beta" is on the standardised columns, and "w" in the user's units."""
-    fixed, centred = description.term.fixed, description.own_coordinates(True).centred()
-    with textbook(description.mixed, centred, scaled) as twin:
-        twin.add_coord("parameter", list(fixed.names))
-        to_user_units = fixed.report(np.eye(fixed.size))
-        pm.Deterministic(
-            "w", twin["beta_scaled" if scaled else "beta"] @ to_user_units, dims="parameter"
-        )
-    return twin
-
-
-def textbook(
-    mixed: MixedModel, centred: Sequence[bool], scaled: Callable[[Any], Any] | None = None
+def model(
+    description: GroupedRegression,
+    extras: Extras | None = None,
+    centred: Sequence[bool] | None = None,
 ) -> pm.Model:
     """`centred` says for each factor whether its effects are free variables, or Λ times ones."""
-    prior, link = mixed.prior, LINKS[type(mixed.likelihood)]
+    mixed, centred = description.mixed, centred or description.own_coordinates(True).centred()
     prefixes = variable_prefixes([factor.name for factor in mixed.groupings])
-    coords: dict[str, Any] = {"row": np.arange(len(mixed.labels))}
-    with pm.Model(coords=coords, model=None) as twin:
-        start = mixed.start if mixed.start.any() else None
-        if prior.cov.ndim == 2:
-            beta = pm.MvNormal("beta", mu=prior.mean, cov=prior.cov, initval=start)
-        else:
-            beta = pm.Normal("beta", mu=prior.mean, sigma=np.sqrt(prior.cov))
-        beta = pm.Deterministic("beta_scaled", scaled(beta)) if scaled else beta
-        scores = pm.Data("phi", mixed.phi) @ beta + mixed.offset
+
+    def with_effects(scores: Any) -> Any:
         for k, factor in enumerate(mixed.groupings):
-            effects = _effects(prefixes[k], factor, mixed.covariance, k, centred[k])
-            scores += (effects[factor.codes] * factor.terms).sum(axis=1)
-        if (mixed.weights == 1).all() and mixed.labels.max() < GAP:
-            link.observe(scores, mixed.labels)
-        else:
-            weights = pm.Data("sample_weight", mixed.weights, dims="row")
-            pm.Potential("y", weights * link.log_likelihood(scores, mixed.labels))
-    return twin
+            own = factor.take(slice(len(description.rows)))
+            effects = _effects(prefixes[k], own, mixed.covariance, k, centred[k])
+            scores += (effects[own.codes] * own.terms).sum(axis=1)
+        return scores
+
+    fixed_twin: Any = twin_of(description.fixed)
+    return fixed_twin.model(
+        description.fixed, (extras or Extras())._replace(on_scores=with_effects)
+    )
 
 
 def _effects(name: str, factor: Factor, covariance: GroupCovariance, k: int, centred: bool) -> Any:

@@ -14,7 +14,7 @@ from scipy import linalg
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.posterior import SampledPosterior
-from bayeslin.latent.terms.smooth.penalty import Penalty, Wiggliness
+from bayeslin.latent.terms.smooth.penalty import Penalty
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +88,13 @@ class SmoothCoordinates:
     def posterior(self, z: Array, stats: Mapping[str, Array]) -> SampledPosterior:
         (inner, theta, _), frame = self.in_frame(z), self.summary.frame
         if hasattr(frame, "posterior"):
-            chains = frame.posterior(inner, stats)
+            draws = frame.posterior(inner, stats).draws
         else:
-            chains = SampledPosterior(frame.names, frame.centre + inner @ frame.root.T, stats)
-        return Wiggliness(self.summary.penalty.labels, theta, theta).after(chains, in_logs=True)
+            draws = frame.centre + inner @ frame.root.T
+        # Any group effects stay last.
+        shared, effects = np.split(draws, [len(frame.centre)], axis=-1)
+        draws = np.concatenate([shared, theta, effects], axis=-1)
+        return SampledPosterior(np.arange(z.shape[-1]), draws, stats)
 
     def points(self, z: Array) -> tuple[Array, Array]:
         """Working coordinates for each row of z, and the ln of the Jacobian."""

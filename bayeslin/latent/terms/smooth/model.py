@@ -14,7 +14,7 @@ from bayeslin.inference.importance import ProposalInCoordinates
 from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, Mode, find_mode
-from bayeslin.inference.posterior import GaussianPosterior, Posterior
+from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.focus import focused
 from bayeslin.latent.hyper.integrated import JointHyperparameters, NodeFit
@@ -26,8 +26,9 @@ from bayeslin.latent.terms.smooth.coordinates import (
     SmoothHyperparameters,
     Summary,
 )
-from bayeslin.latent.terms.smooth.penalty import Penalty, Wiggliness, split
+from bayeslin.latent.terms.smooth.penalty import Penalty
 from bayeslin.latent.terms.smooth.reml import restricted_maximum
+from bayeslin.latent.terms.with_sds import WithSds
 
 # The log sds at which a summary is read, and how little their means must move to have settled.
 _GRID, _SETTLED, _MOST_SUMMARIES = np.linspace(-12, 12, 481), 0.25, 8
@@ -55,6 +56,11 @@ class Smoothed(Hierarchical):
     def penalty(self) -> Penalty:
         return Penalty.of(self.base.design, self.base.likelihood.logits_per_unit)
 
+    @cached_property
+    def term(self) -> WithSds:
+        own = self.base.term
+        return replace(own, smooths=self.penalty) if self.has_groups else WithSds(own, self.penalty)
+
     def at(self, theta: Array) -> Any:
         """The model given the smooths' sds."""
         return self.base.with_prior(self.penalty.prior_at(self.in_full.prior, theta))
@@ -73,7 +79,7 @@ class Smoothed(Hierarchical):
 
     @property
     def names(self) -> Array:
-        return np.append(self.base.names, [f"sd({label})" for label in self.penalty.labels])
+        return np.append(self.base.names, self.penalty.names)
 
     @property
     def coordinates(self) -> SmoothCoordinates:
@@ -182,16 +188,21 @@ class Smoothed(Hierarchical):
         return self.base.log_likelihood(point[: self.base.size])
 
     def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
-        return self.base.log_likelihood_by_row(points[:, : -self.penalty.size])
+        return self.base.log_likelihood_by_row(
+            np.delete(points, np.s_[self.base.size : self.size], 1)
+        )
 
-    def predictor(self, posterior: Posterior) -> LatentPredictor:
-        if isinstance(posterior, WeightedPosterior):
-            posterior = posterior.without_strays()
-        rest, log_sds = split(posterior, self.penalty.size)
-        edf = self.coordinates.summary.edf(log_sds).reshape(-1, self.penalty.size)
-        edf = np.average(edf, axis=0, weights=getattr(posterior, "weights", None))
-        smooths = Wiggliness(self.penalty.labels, log_sds, edf)
-        return replace(self.base.predictor(rest), smooths=smooths)
+    def with_effects(self, posterior: WeightedPosterior) -> SampledPosterior | None:
+        return self.base.with_effects(posterior) if self.has_groups else None
+
+    def predictor(self, posterior: Any) -> LatentPredictor:
+        fit = super().predictor(posterior)
+        points = getattr(
+            fit.weights, "points", getattr(fit.weights, "pooled", fit.weights.mean[None])
+        )
+        edf = self.coordinates.summary.edf(points[:, -self.penalty.size :])
+        edf = np.average(edf, axis=0, weights=getattr(fit.weights, "weights", None))
+        return replace(fit, term=replace(self.term, smooths=replace(self.penalty, edf=edf)))
 
     def statements(self) -> dict[str, str]:
         each = "; ".join(

@@ -1,4 +1,4 @@
-"""The prior that smooths put on a design's weights, and what a fit keeps of their sds."""
+"""The prior that smooths put on a design's weights."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,11 +12,7 @@ from bayeslin._util.messages import listing
 from bayeslin._util.pickling import Stored
 from bayeslin.data.design import Design
 from bayeslin.data.training import Training
-from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
-from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.centring import CentredBasis
-from bayeslin.latent.hyper.mixture import MixturePosterior
-from bayeslin.latent.ordinal.term import OrderedPosterior
 from bayeslin.latent.terms.default_priors import DefaultPrior
 
 # Each sd is half Student t with 3 degrees of freedom and this scale, in logits. Under ∫f″² a
@@ -61,13 +57,19 @@ def with_smooths(basis: CentredBasis, design: Design) -> CentredBasis:
 
 
 @dataclass(frozen=True, eq=False)
-class Penalty:
-    """θ has the log sd of each smooth's bends. The weight at `places[j]` belongs to `owners[j]`."""
+class Penalty(Stored):
+    """θ has the log sd of each smooth's bends. The weight at `places[j]` belongs to `owners[j]`.
+
+    A fit adds each smooth's effective degrees of freedom.
+    """
 
     labels: Array
     places: Array
     owners: Array
     sd_scale: float
+    edf: Array | None = None
+
+    reported, compared = np.exp, np.positive
 
     @classmethod
     def of(cls, design: Design, logits_per_unit: float) -> Self:
@@ -79,6 +81,14 @@ class Penalty:
     @property
     def size(self) -> int:
         return len(self.labels)
+
+    @property
+    def names(self) -> Array:
+        return name_array(f"sd({label})" for label in self.labels)
+
+    @property
+    def compared_scales(self) -> list[str]:
+        return ["log "] * self.size
 
     def prior_at(self, prior: Any, theta: Array) -> DefaultPrior:
         sds = prior.sds.copy()
@@ -94,44 +104,3 @@ class Penalty:
         """ln p(bends | θ), up to a constant."""
         log_sds = theta[..., self.owners]
         return -((weights[..., self.places] * np.exp(-log_sds)) ** 2 / 2 + log_sds).sum(axis=-1)
-
-
-@dataclass(frozen=True, eq=False)
-class Wiggliness(Stored):
-    """The smooths' part of a posterior: `log_sds` has θ for each of its draws or points.
-
-    Nothing that is predicted rests on θ once the weights are given, so it is kept apart from them.
-    """
-
-    labels: Array
-    log_sds: Array
-    edf: Array
-
-    @property
-    def names(self) -> Array:
-        return name_array(f"sd({label})" for label in self.labels)
-
-    def after(self, rest: Any, in_logs: bool) -> Any:
-        """The joint posterior, from that of the other parameters."""
-        names = np.append(rest.names, self.names)
-        if isinstance(rest, OrderedPosterior):
-            return replace(rest, names=names, inner=self.after(rest.inner, in_logs))
-        values = self.log_sds if in_logs else np.exp(self.log_sds)
-        if isinstance(rest, GaussianPosterior):
-            root = np.pad(rest.root, [(0, len(values)), (0, 0)])
-            return GaussianPosterior(names, np.append(rest.centre, values), root)
-        field = _field_of(rest)
-        return replace(rest, names=names, **{field: np.append(getattr(rest, field), values, -1)})
-
-
-def split(joint: Any, count: int) -> tuple[Posterior, Array]:
-    """The inverse of `Wiggliness.after`: the others' posterior, and the last `count` parameters."""
-    names = joint.names[:-count]
-    if isinstance(joint, GaussianPosterior):
-        return joint.mapped(lambda points: points[..., :-count], names), joint.centre[-count:]
-    rest, log_sds = np.split(getattr(joint, _field_of(joint)), [-count], axis=-1)
-    return replace(joint, names=names, **{_field_of(joint): rest}), log_sds
-
-
-def _field_of(posterior: SampledPosterior | WeightedPosterior | MixturePosterior) -> str:
-    return "draws" if isinstance(posterior, SampledPosterior) else "points"

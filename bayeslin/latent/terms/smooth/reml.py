@@ -10,10 +10,10 @@ from bayeslin._util.messages import listing
 from bayeslin.inference.base import Fit, NotApplicableError
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import newton
+from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.hyper.nested import warn_if_unreliable
 from bayeslin.latent.model import Regression
 from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates
-from bayeslin.latent.terms.smooth.penalty import Wiggliness
 
 # The unpenalised weights have this sd, and each log sd is kept within these bounds.
 _FLAT, _BOUNDS = 1e4, (-9.0, 9.0)
@@ -41,5 +41,6 @@ def restricted_maximum(model: Regression, start: SmoothCoordinates) -> Fit:
     options, bounds = {"eps": 1e-4, "gtol": 1e-3}, [_BOUNDS] * penalty.size
     found = optimize.minimize(loss, start.centre, method="L-BFGS-B", bounds=bounds, options=options)
     loss(found.x)
-    joint = Wiggliness(penalty.labels, found.x, found.x).after(q, in_logs=True)
+    root = np.pad(q.root, [(0, penalty.size), (0, 0)])
+    joint = GaussianPosterior(np.append(q.names, penalty.names), np.append(q.centre, found.x), root)
     return Fit(joint, None, warn_if_unreliable(converged, 0.0), found.nit)

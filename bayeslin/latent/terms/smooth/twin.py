@@ -12,6 +12,7 @@ from bayeslin._util.arrays import Array
 from bayeslin.inference.twin import Target, twin_of
 from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates
 from bayeslin.latent.terms.smooth.model import Smoothed
+from bayeslin.latent.twin import Extras
 
 
 def model(description: Smoothed) -> pm.Model:
@@ -24,7 +25,7 @@ def model(description: Smoothed) -> pm.Model:
         return beta[penalty.places].set(beta[penalty.places] * sd[penalty.owners])
 
     base_twin: Any = twin_of(description.base)
-    return base_twin.model(description.base, scaled)
+    return base_twin.model(description.base, Extras(on_beta=scaled))
 
 
 def target(description: Smoothed, coordinates: SmoothCoordinates) -> Target:
