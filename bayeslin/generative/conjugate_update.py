@@ -5,33 +5,26 @@ The posterior has the prior's own form, so it serves as the next prior with no e
 
 from typing import Any
 
-import numpy as np
-
 from bayeslin._util.arrays import name_array
 from bayeslin.data.batches import warn_of_left_out
 from bayeslin.data.training import Training
 from bayeslin.generative.gaussian_factor import GaussianFactor
-from bayeslin.generative.gaussian_model import gaussian_submodel, scatter_of
-from bayeslin.generative.model import GenerativeModel, Submodel, shares_submodel
-from bayeslin.generative.naive_bayes_model import features_submodel, summarise
+from bayeslin.generative.gaussian_model import scatter_of
+from bayeslin.generative.model import GenerativeModel, Submodel, used_columns
+from bayeslin.generative.naive_bayes_model import summarise
 from bayeslin.generative.predictive import GenerativePredictor
 
 
 def updated(so_far: GenerativePredictor, batch: Training) -> GenerativeModel:
     """The model of `so_far` on `batch` alone, with the posterior so far as its prior."""
     fitted: Any = so_far
-    (shares, *parts), (counts, *laws) = fitted.parts, fitted.found
-    names, used = name_array(batch.columns.names), np.zeros(len(batch.columns), dtype=bool)
-    for part in parts:
-        used[part.columns] = True
-    warn_of_left_out(list(names[~used]))
-    submodels: list[Submodel] = [shares_submodel(shares, batch.rows, counts)]
-    if parts and isinstance(parts[0], GaussianFactor):
-        sums = scatter_of(batch, shared=parts[0].alone is None).only(used)
-        submodels += [
-            gaussian_submodel(part, sums, law) for part, law in zip(parts, laws, strict=True)
-        ]
+    _, *given_class = parts = fitted.parts
+    used = used_columns(given_class, batch)
+    warn_of_left_out(list(name_array(batch.columns.names)[~used]))
+    sums: list[Any] = [batch.rows.class_totals(len(batch.classes))]
+    if isinstance(parts[-1], GaussianFactor):
+        sums += [scatter_of(batch, shared=parts[-1].alone is None).only(used)] * len(given_class)
     else:
-        for part, law in zip(parts, laws, strict=True):
-            submodels.append(features_submodel(part, summarise(part, batch), law))
-    return GenerativeModel(tuple(submodels), batch.rows, so_far.blank_row, {})
+        sums += [summarise(part, batch) for part in given_class]
+    submodels = tuple(map(Submodel.of, parts, sums, fitted.found))
+    return GenerativeModel(submodels, batch.rows, so_far.blank_row, {})

@@ -10,7 +10,11 @@ import numpy as np
 from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
 from bayeslin.generative.families.conjugate import DirichletDistribution, log_shares
-from bayeslin.generative.families.distributions import GaussianDistribution, even_normals
+from bayeslin.generative.families.distributions import (
+    DensityKernel,
+    GaussianDistribution,
+    sobol_normals,
+)
 from bayeslin.inference.base import NotApplicableError
 
 MOST_DRAWS = 4096
@@ -70,7 +74,10 @@ class JointFactor(Stored, ABC):
 
     def check(self, X: Array, positions: Sequence[int] | Array) -> None:
         """Refuse values that this factor cannot score. `positions` number X's rows for the user."""
-        return
+
+    @abstractmethod
+    def likelihood(self, sums: Any) -> tuple[DensityKernel, Array]:
+        """From sufficient statistics, the likelihood's kernel and each group's Σ ln h(x)."""
 
     @abstractmethod
     def scorer(self, theta: Array) -> BlockScorer:
@@ -83,7 +90,7 @@ class JointFactor(Stored, ABC):
     def gaussian_scorer(self, posterior: GaussianDistribution) -> BlockScorer:
         """The same for a Gaussian over θ, by quasi-Monte Carlo."""
         size = posterior.root.shape[-1]
-        score, width = self.scorer(posterior.at(even_normals(draw_count(size), size)))
+        score, width = self.scorer(posterior.at(sobol_normals(draw_count(size), size)))
         return BlockScorer(lambda X: log_average(score(X)), width)
 
     @abstractmethod
@@ -92,11 +99,9 @@ class JointFactor(Stored, ABC):
 
     def fill(self, X: Array, labels: Array, theta: Array, rng: np.random.Generator) -> None:
         """Draw this factor's columns of X, for each row's class and each row's own θ."""
-        return
 
     def check_maximum(self, likelihood: Any) -> None:
         """Refuse a likelihood that has no maximum, and warn of one that rules a class out."""
-        return
 
 
 def refuse_mle(cause: str) -> None:
@@ -125,6 +130,9 @@ class ClassProbabilities(JointFactor):
         learnt = log_shares(theta[..., 0, :])
         return learnt if self.fixed is None else np.broadcast_to(np.log(self.fixed), learnt.shape)
 
+    def likelihood(self, sums: Array) -> tuple[DensityKernel, Array]:
+        return DirichletDistribution(sums[None]), np.zeros(1)
+
     def scorer(self, theta: Array) -> BlockScorer:
         return _for_every_row(self.logs(theta).T)
 
@@ -133,7 +141,7 @@ class ClassProbabilities(JointFactor):
         return _for_every_row(self.logs(posterior.start()))
 
     def gaussian_scorer(self, posterior: GaussianDistribution) -> BlockScorer:
-        theta = posterior.at(even_normals(MOST_DRAWS, posterior.root.shape[-1]))
+        theta = posterior.at(sobol_normals(MOST_DRAWS, posterior.root.shape[-1]))
         return _for_every_row(np.log(np.exp(self.logs(theta)).mean(axis=0)))
 
     def boundary(self, theta: Array, width: int) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """Assigning a family to each column from `NaiveBayes`'s `family=`, and grouping like features."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import MISSING, fields, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -104,7 +104,7 @@ def _family(chosen: object) -> Family | None:
             f"or one of {listing(BY_NAME, most=len(BY_NAME))}."
         )
     kind = BY_NAME[chosen]
-    if needed := [field.name for field in fields(kind) if field.default is MISSING]:
+    if needed := kind.fixed_parameters():
         raise ValueError(
             f"The {chosen} family has a fixed parameter. "
             f"Pass bayeslin.families.{kind.__name__}({needed[0]}=...)."

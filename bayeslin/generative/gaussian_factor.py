@@ -8,6 +8,7 @@ from scipy import linalg
 from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin.generative.factors import BlockScorer, JointFactor, refuse_mle
 from bayeslin.generative.families.partial_correlations import to_cholesky
+from bayeslin.generative.families.sufficient_statistics import ScatterMatrices
 from bayeslin.generative.families.wishart import (
     GaussianLikelihood,
     NormalWishartDistribution,
@@ -44,6 +45,12 @@ class GaussianFactor(JointFactor):
         """The means (…, classes, d) and the L of Σ = LLᵀ."""
         means, log_sd, z = split(theta[..., 0, :], len(self.columns))
         return means, to_cholesky(log_sd, z)
+
+    def likelihood(self, sums: ScatterMatrices) -> tuple[GaussianLikelihood, Array]:
+        count = sums.count[self.classes, 0]
+        means = sums.means_from(self.centre)[self.classes] / self.scale
+        scatter = sums.squares[self.alone or 0] / self.scale / self.scale[:, None]
+        return GaussianLikelihood(means, count, scatter), np.array([count.sum() * self.log_unit])
 
     def scorer(self, theta: Array) -> BlockScorer:
         # ln N(z | μ, Σ) = −½ |L⁻¹z|² + wᵀz + w₀, with w = Σ⁻¹μ and w₀ = −½ μᵀΣ⁻¹μ − ln |L|.

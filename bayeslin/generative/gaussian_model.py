@@ -1,7 +1,6 @@
 """Gaussian classes (§4.2.2): from rows and a prior to a generative model."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -22,12 +21,12 @@ from bayeslin.generative.families.priors import (
     wishart_scale,
 )
 from bayeslin.generative.families.sufficient_statistics import ScatterMatrices
-from bayeslin.generative.families.wishart import GaussianLikelihood, NormalWishartDistribution
+from bayeslin.generative.families.wishart import NormalWishartDistribution
 from bayeslin.generative.gaussian_factor import GaussianFactor
 from bayeslin.generative.model import (
     GenerativeModel,
     Submodel,
-    leave_out,
+    joint_model,
     refuse_overflow,
     total_by_blocks,
 )
@@ -49,47 +48,39 @@ def describe_gaussians(
         features = NaiveBayesFactor(shares.labels, family, columns, names[columns])
         return describe(training, shares, [features])
 
-    shared, remedy = covariance == "shared", "Use covariance='diagonal', or fewer columns."
-    refuse_large_matrices(
-        1 if shared else classes, len(names), "The covariance of these columns", remedy
-    )
+    shared = covariance == "shared"
     sums = scatter_of(training, shared)
     centre, scale = sums.overall()
     if training.more_to_come:
         warn_of_no_spread(list(names[scale == 0]) if prior is None else [])
         scale = np.where(scale > 0, scale, 1.0)
-    kept, blank_row = scale > 0, np.full(len(names), np.nan)
-    leave_out(training.rows, np.flatnonzero(~kept), names[~kept], blank_row)
+    kept = scale > 0
     whole = GaussianFactor(
         shares.labels, None, np.flatnonzero(kept), names[kept], centre[kept], scale[kept]
     )
     sums, means = sums if kept.all() else sums.only(kept), classes if shared else 1
     law, words = _given(prior, whole, kept, means) if prior else _default(whole, sums, means)
     parts = [whole] if shared else [replace(whole, alone=k) for k in range(classes)]
-    submodels = [gaussian_submodel(part, sums, law) for part in parts if kept.any()]
+    submodels = [Submodel.of(part, sums, law) for part in parts if kept.any()]
     whose = "one covariance for all classes" if shared else "a covariance of its own"
     likelihood = f"Each class is Gaussian, with its own mean and {whose}."
-    return GenerativeModel.of(shares, submodels, training.rows, blank_row, likelihood, f"{words}.")
+    return joint_model(training, shares, submodels, likelihood, f"{words}.")
 
 
 def scatter_of(training: Training, shared: bool) -> ScatterMatrices:
     """The class means and scatter matrices, in one pass over X."""
     classes, names = len(training.classes), name_array(training.columns.names)
-    summarise = partial(ScatterMatrices.of_rows, classes=classes, shared=shared)
-    sums = total_by_blocks(training.rows, summarise, least_rows=min(4 * len(names), 2048) * classes)
+    shape = (1 if shared else classes, len(names), len(names))
+    remedy = "Use covariance='diagonal', or fewer columns."
+    refuse_large_matrices(*shape[:2], "The covariance of these columns", remedy)
+    sums = total_by_blocks(
+        training.rows,
+        lambda block: ScatterMatrices.of(block.X, None, block, classes, shape),
+        least=min(4 * len(names), 2048) * classes,
+    )
     with np.errstate(over="ignore", invalid="ignore"):
         refuse_overflow(np.isfinite(sums.overall()[1]), names)
     return sums
-
-
-def gaussian_submodel(
-    part: GaussianFactor, sums: ScatterMatrices, prior: NormalWishartDistribution
-) -> Submodel:
-    count = sums.count[part.classes, 0]
-    means = sums.means_from(part.centre)[part.classes] / part.scale
-    scatter = sums.squares[part.alone or 0] / part.scale / part.scale[:, None]
-    log_h = np.array([count.sum() * part.log_unit])
-    return Submodel(part, GaussianLikelihood(means, count, scatter), prior, log_h)
 
 
 def _default(

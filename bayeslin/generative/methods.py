@@ -19,6 +19,7 @@ from bayeslin.generative.families.distributions import (
     refuse_large_matrices,
 )
 from bayeslin.generative.model import GenerativeModel, GroupPosterior, Submodel
+from bayeslin.generative.posterior import FactoredPosterior
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.laplace import approximate
 from bayeslin.inference.newton import find_mode
@@ -39,8 +40,9 @@ class SubmodelMethod(Method):
         laws, evidences, converged, steps = zip(
             *map(self.fit_submodel, description.submodels), strict=True
         )
+        posterior = FactoredPosterior(description.parts, laws, standardised=True)
         log_evidence = None if self.is_point else sum(evidences)
-        return Fit(description.posterior(laws), log_evidence, all(converged), max(steps))
+        return Fit(posterior, log_evidence, all(converged), max(steps))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A generative model (§4.2): independent submodels, each a likelihood and a prior."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar, cast
 
@@ -10,6 +10,7 @@ import numpy as np
 from bayeslin._util.arrays import BLOCK_CELLS, Array, name_array
 from bayeslin._util.messages import listing, warn
 from bayeslin.data.rows import Rows
+from bayeslin.data.training import Training
 from bayeslin.generative.factors import ClassProbabilities, JointFactor
 from bayeslin.generative.families.conjugate import DirichletDistribution
 from bayeslin.generative.families.distributions import (
@@ -57,6 +58,11 @@ class Submodel:
     prior: Prior
     log_h: Array
 
+    @classmethod
+    def of(cls, part: JointFactor, sums: Any, prior: Prior) -> Self:
+        likelihood, log_h = part.likelihood(sums)
+        return cls(part, likelihood, prior, log_h)
+
     @cached_property
     def joint(self) -> DensityKernel:
         """With `constant`, this is p(data, θ). A conjugate prior makes it a `Distribution`."""
@@ -65,10 +71,6 @@ class Submodel:
     @cached_property
     def constant(self) -> Array:
         return self.log_h - self.prior.log_normaliser()
-
-    def factors(self) -> Iterator[GroupPosterior]:
-        for group, names in enumerate(name_array(self.part.names()).reshape(self.part.shape)):
-            yield GroupPosterior(self.joint.take(np.array([group])), self.constant[group], names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,25 +88,6 @@ class GenerativeModel(Description):
     blank_row: Array
     words: Mapping[str, str]
 
-    @classmethod
-    def of(
-        cls,
-        shares: ClassProbabilities,
-        submodels: Sequence[Submodel],
-        rows: Rows,
-        blank_row: Array,
-        likelihood: str,
-        prior: str,
-    ) -> Self:
-        """Add the class probabilities, under a flat Dirichlet, to the other `submodels`."""
-        first = shares_submodel(
-            shares, rows, DirichletDistribution(np.ones((1, len(shares.labels))))
-        )
-        prior += " The class shares have a flat Dirichlet prior."
-        if shares.fixed is not None:
-            prior += f" For prediction they are fixed at {listing(shares.fixed.round(4))}."
-        return cls((first, *submodels), rows, blank_row, {"Likelihood": likelihood, "Prior": prior})
-
     @property
     def parts(self) -> tuple[JointFactor, ...]:
         return tuple(submodel.part for submodel in self.submodels)
@@ -114,47 +97,71 @@ class GenerativeModel(Description):
         return sum(part.size for part in self.parts)
 
     def factors(self) -> Sequence[Density]:
-        return [factor for submodel in self.submodels for factor in submodel.factors()]
-
-    def posterior(self, laws: Sequence[Distribution]) -> FactoredPosterior:
-        return FactoredPosterior(self.parts, laws, standardised=True)
+        return [
+            GroupPosterior(each.joint.take(np.array([group])), each.constant[group], names)
+            for each in self.submodels
+            for group, names in enumerate(name_array(each.part.names()).reshape(each.part.shape))
+        ]
 
     def predictor(self, posterior: Posterior) -> GenerativePredictor:
-        exact = [
-            submodel.joint
-            for submodel in self.submodels
-            if isinstance(submodel.joint, Distribution)
-        ]
-        heavy_tailed = any(law.heavy_tailed for law in exact)
+        joints = [submodel.joint for submodel in self.submodels]
+        heavy_tailed = any(isinstance(f, Distribution) and f.heavy_tailed for f in joints)
         if isinstance(posterior, SampledPosterior):
-            chains = posterior.mapped(self._reported, posterior.names)
+            thetas = zip(joints, split_by_part(self.parts, posterior.draws), strict=True)
+            chains = replace(posterior, draws=flattened(f.reported(theta) for f, theta in thetas))
             return GenerativePredictor(self.parts, chains, self.blank_row, heavy_tailed, False)
         laws = cast(FactoredPosterior, posterior).laws
-        estimates = [law for law in laws if isinstance(law, ClosedFormMLE)]
-        on_edge = any(estimate.likelihood.on_edge().any() for estimate in estimates)
+        on_edge = any(isinstance(q, ClosedFormMLE) and q.likelihood.on_edge().any() for q in laws)
         return GenerativePredictor(self.parts, laws, self.blank_row, heavy_tailed, on_edge)
-
-    def _reported(self, draws: Array) -> Array:
-        thetas = zip(self.submodels, split_by_part(self.parts, draws), strict=True)
-        return flattened(submodel.joint.reported(theta) for submodel, theta in thetas)
 
     def statements(self) -> dict[str, str]:
         return dict(self.words)
 
 
-def shares_submodel(
-    shares: ClassProbabilities, rows: Rows, prior: DirichletDistribution
-) -> Submodel:
-    counts = rows.class_totals(len(shares.labels))[None]
-    return Submodel(shares, DirichletDistribution(counts), prior, np.zeros(1))
+def joint_model(
+    training: Training, shares: ClassProbabilities, given_class: Sequence[Submodel], *words: str
+) -> GenerativeModel:
+    """p(Cₖ) under a flat Dirichlet, times p(x | Cₖ), whose likelihood and prior `words` state."""
+    rows, classes, (likelihood, prior) = training.rows, len(shares.labels), words
+    flat = DirichletDistribution(np.ones((1, classes)))
+    submodels = Submodel.of(shares, rows.class_totals(classes), flat), *given_class
+    prior += " The class shares have a flat Dirichlet prior."
+    if shares.fixed is not None:
+        prior += f" For prediction they are fixed at {listing(shares.fixed.round(4))}."
+    blank_row = _leave_out(training, ~used_columns([s.part for s in given_class], training))
+    return GenerativeModel(submodels, rows, blank_row, {"Likelihood": likelihood, "Prior": prior})
+
+
+def used_columns(parts: Sequence[Any], training: Training) -> Array:
+    """A mask of the columns of X that these class-conditional factors read."""
+    used = np.zeros(len(training.columns), dtype=bool)
+    for part in parts:
+        used[part.columns] = True
+    return used
+
+
+def _leave_out(training: Training, unused: Array) -> Array:
+    """Warn of the `unused` columns, and return a row that holds their constant values."""
+    rows, blank_row = training.rows, np.full(len(unused), np.nan)
+    if unused.any():
+        names = listing(name_array(training.columns.names)[unused])
+        warn(f"These columns are constant or empty, so they are left out: {names}.")
+        # The first rows hold the value, unless some of it is missing.
+        first: Any = rows.first_block().X[:, unused]
+        blank_row[unused] = np.fmax.reduce(first[:1].toarray() if rows.is_sparse else first)
+        for j in np.flatnonzero(unused & np.isnan(blank_row)):
+            blank_row[j] = np.fmax.reduce(rows.X[:, j])
+    return blank_row
 
 
 def total_by_blocks(
-    rows: Rows, summarise: Callable[[Rows], Total], least_rows: int, cells: int = BLOCK_CELLS
+    rows: Rows, summarise: Callable[[Rows], Total], least: int, cells: int = 0
 ) -> Total:
-    """Add up the statistics of blocks of at least `least_rows` rows."""
+    """Add up the statistics of blocks of at least so many rows, and about so many numbers."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return rows.total(lambda block: (summarise(block),), cells, least=least_rows)[0]
+        return rows.total(lambda block: (summarise(block),), max(cells, BLOCK_CELLS), least=least)[
+            0
+        ]
 
 
 def refuse_overflow(finite: Array, names: Array) -> None:
@@ -163,14 +170,3 @@ def refuse_overflow(finite: Array, names: Array) -> None:
             f"The values in {listing(names[~finite].ravel())} are so extreme that their sums "
             "overflow. Change their units."
         )
-
-
-def leave_out(rows: Rows, columns: Array, names: Array, blank_row: Array) -> None:
-    """Warn that these constant columns are left out, and record their values in `blank_row`."""
-    if columns.size:
-        warn(f"These columns are constant or empty, so they are left out: {listing(names)}.")
-        # The first rows hold the value, unless some of it is missing.
-        first: Any = rows.first_block().X[:, columns]
-        blank_row[columns] = np.fmax.reduce(first[:1].toarray() if rows.is_sparse else first)
-        for j in columns[np.isnan(blank_row[columns])]:
-            blank_row[j] = np.fmax.reduce(rows.X[:, j])

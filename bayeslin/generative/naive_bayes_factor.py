@@ -20,7 +20,11 @@ from bayeslin.generative.factors import (
     log_average,
     refuse_mle,
 )
-from bayeslin.generative.families.distributions import GaussianDistribution, even_normals
+from bayeslin.generative.families.distributions import (
+    DensityKernel,
+    GaussianDistribution,
+    sobol_normals,
+)
 from bayeslin.generative.families.exponential_family import REALS, Family, labelled
 from bayeslin.generative.sparse_counts import sparse_log_h
 
@@ -46,6 +50,9 @@ class NaiveBayesFactor(JointFactor):
     def are_flags(self) -> bool:
         """Whether these are numbers that were taken as Bernoulli by their values."""
         return self.levels is not None and self.level_names is None
+
+    def likelihood(self, sums: Any) -> tuple[DensityKernel, Array]:
+        return self.family.likelihood(sums), self.family.log_constant(sums).ravel()
 
     def scorer(self, theta: Array) -> BlockScorer:
         weights = self.natural_weights(theta)
@@ -273,7 +280,7 @@ def _quadrature(groups: int, dimensions: int, rows: float) -> tuple[Array, Array
     """Nodes and weights for a standard normal. More rows make θ narrower, so fewer nodes do."""
     if dimensions > 3:
         count = draw_count(groups * dimensions)
-        return even_normals(count, dimensions), np.full(count, 1 / count)
+        return sobol_normals(count, dimensions), np.full(count, 1 / count)
     order = (64, 32, 14)[dimensions - 1] // (1 if rows < 30 else 2 if rows < 300 else 4)
     points, masses = roots_hermitenorm(max(order, 6))
     nodes = np.array(list(product(points, repeat=dimensions)))

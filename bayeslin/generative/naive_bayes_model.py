@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._util.arrays import BLOCK_CELLS, Array
+from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing, warn
 from bayeslin.data.batches import warn_of_no_spread
 from bayeslin.data.rows import Rows
 from bayeslin.data.training import Training
 from bayeslin.generative.factors import ClassProbabilities
-from bayeslin.generative.families.distributions import Prior, rows_of
+from bayeslin.generative.families.distributions import rows_of
 from bayeslin.generative.families.sufficient_statistics import Moments, SufficientStatistics
 from bayeslin.generative.model import (
     GenerativeModel,
     Submodel,
-    leave_out,
+    joint_model,
     refuse_overflow,
     total_by_blocks,
 )
@@ -31,33 +31,21 @@ def describe(
     training: Training, shares: ClassProbabilities, groups: Sequence[NaiveBayesFactor]
 ) -> GenerativeModel:
     """The model for these groups of features, less the columns that are constant or empty."""
-    rows, submodels, likelihoods, priors = training.rows, [], [], []
-    blank_row = np.full(len(training.columns), np.nan)
+    submodels, likelihoods, priors = [], [], []
     for features in groups:
         sums = summarise(features, training)
-        kept = _informative(features, sums, training.more_to_come)
-        unused = rows_of(features, ~kept)
-        leave_out(rows, unused.columns.ravel(), unused.column_names.ravel(), blank_row)
-        if not kept.any():
+        if not (kept := _informative(features, sums, training.more_to_come)).any():
             continue
         given, family, sums = features.family, features.family.adapted(sums, kept), sums.only(kept)
         part = replace(rows_of(features, kept), family=family, fewest_rows=float(sums.count.min()))
-        submodels.append(features_submodel(part, sums, family.prior_for(sums)))
-        columns = listing(part.column_names.ravel())
+        submodels.append(Submodel.of(part, sums, family.prior_for(sums)))
+        columns, default = listing(part.column_names.ravel()), family.prior_type.__name__
         likelihoods.append(f"{family.name} for {columns}")
-        priors.append(
-            f"the default {family.prior_type.__name__} for {columns}"
-            if given.has_default_prior
-            else f"{given.prior!r} for {columns}"
-        )
-    return GenerativeModel.of(
-        shares,
-        submodels,
-        rows,
-        blank_row,
-        f"The features are independent within each class: {'; '.join(likelihoods)}.",
-        f"In each class, {'; '.join(priors)}.",
-    )
+        prior = f"the default {default}" if given.has_default_prior else repr(given.prior)
+        priors.append(f"{prior} for {columns}")
+    likelihood = f"The features are independent within each class: {'; '.join(likelihoods)}."
+    prior = f"In each class, {'; '.join(priors)}."
+    return joint_model(training, shares, submodels, likelihood, prior)
 
 
 def _informative(features: NaiveBayesFactor, sums: Any, more_to_come: bool) -> Array:
@@ -73,11 +61,6 @@ def _informative(features: NaiveBayesFactor, sums: Any, more_to_come: bool) -> A
         outcomes: Any = features.family.likelihood(sums)
         return outcomes.counts.reshape(-1, len(varies), 2).any(axis=0).all(axis=1)
     return varies
-
-
-def features_submodel(part: NaiveBayesFactor, sums: Sums, prior: Prior) -> Submodel:
-    likelihood, log_h = part.family.likelihood(sums), part.family.log_constant(sums)
-    return Submodel(part, likelihood, prior, log_h.ravel())
 
 
 def summarise(features: NaiveBayesFactor, training: Training) -> Sums:
@@ -109,7 +92,7 @@ def summarise(features: NaiveBayesFactor, training: Training) -> Sums:
         )
     features.check(rows.X, training.positions)
     if rows.is_sparse:
-        sums = total_by_blocks(rows, of_sparse, 1, max(BLOCK_CELLS, classes * rows.X.shape[1]))
+        sums = total_by_blocks(rows, of_sparse, 1, classes * rows.X.shape[1])
     else:
         sums = total_by_blocks(rows, of_dense, 16 * classes)
     for warning in warnings - {None}:

@@ -202,6 +202,7 @@ _TO_VERSION_3: Step = {
     "past_batches": lambda fields: {"pull": fields["average"], "level": 0.0},
     "skew_correction": _skew_correction_to_3,
     "skew_posterior": lambda fields: vars(fields["correction"].applied_to(fields["gaussian"])),
+    "bent_laplace_law": lambda fields: {"gaussian": fields["bell"], "kernel": fields["kernel"]},
     "latent_predictor": _predictor_to_3,
     # It goes on taking the `spare` levels that it kept, and no others.
     "accepts": lambda fields: fields | {"unknown_levels": False},

@@ -1,7 +1,12 @@
-"""The Bernoulli, binomial, geometric and negative binomial families. θ = logit p."""
+"""The Bernoulli, binomial, geometric and negative binomial families, whose prior is a beta.
+
+Each has the likelihood p^successes (1 − p)^failures, and θ = logit p. They differ in how many
+successes and failures a value stands for.
+"""
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import expit, gammaln, log_expit
@@ -13,14 +18,16 @@ from bayeslin.generative.families.exponential_family import (
     Domain,
     Family,
     LogPredictive,
+    by_group,
     is_count,
     log_rising,
 )
 from bayeslin.generative.families.priors import BetaPrior, setting
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics
 
+Amount = TypeVar("Amount", Array, float)
 
-@dataclass(frozen=True)
+
 class BetaConjugateFamily(Family[SufficientStatistics, DirichletDistribution]):
     """A family with one probability of success p, whose conjugate prior is a beta."""
 
@@ -28,8 +35,17 @@ class BetaConjugateFamily(Family[SufficientStatistics, DirichletDistribution]):
     coordinates = ("logit p",)
 
     @abstractmethod
-    def outcomes(self, count: Array, total: Array) -> tuple[Array, Array]:
+    def outcomes(self, count: Amount, total: Amount) -> tuple[Amount, Amount]:
         """The failures and the successes in `count` rows whose x add up to `total`."""
+
+    def natural(self, theta: Array) -> Array:
+        # The log likelihood is linear in x: λ is its slope, and ln g its value at zero.
+        failures, successes = self.outcomes(0, 1)
+        return failures * log_expit(-theta) + successes * log_expit(theta)
+
+    def log_g(self, theta: Array) -> Array:
+        failures, successes = self.outcomes(1, 0)
+        return (failures * log_expit(-theta) + successes * log_expit(theta))[..., 0]
 
     def parameters(self, theta: Array) -> dict[str, Array]:
         return {"p": expit(theta[..., 0])}
@@ -43,7 +59,7 @@ class BetaConjugateFamily(Family[SufficientStatistics, DirichletDistribution]):
     def prior_for(self, sums: SufficientStatistics) -> DirichletDistribution:
         prior = BetaPrior(1, 1) if self.has_default_prior else self.prior
         counts = np.concatenate([setting(prior, "b"), setting(prior, "a")])
-        return DirichletDistribution(np.tile(counts, (sums.count.size, 1)))
+        return DirichletDistribution(by_group(counts, sums))
 
     def log_predictive(self, posterior: DirichletDistribution, classes: int) -> LogPredictive:
         b, a = posterior.counts.T.reshape(2, classes, -1)
@@ -57,7 +73,6 @@ class BetaConjugateFamily(Family[SufficientStatistics, DirichletDistribution]):
         return log_density
 
 
-@dataclass(frozen=True)
 class Bernoulli(BetaConjugateFamily):
     """Bernoulli distribution of a 0 or 1: pˣ (1 − p)¹⁻ˣ (2.196).
 
@@ -78,10 +93,7 @@ class Bernoulli(BetaConjugateFamily):
     support = Domain("0 or 1", lambda x: (x == 0) | (x == 1), filler=0.0)
     takes_sparse = True
 
-    def log_g(self, theta: Array) -> Array:
-        return log_expit(-theta[..., 0])
-
-    def outcomes(self, count: Array, total: Array) -> tuple[Array, Array]:
+    def outcomes(self, count: Amount, total: Amount) -> tuple[Amount, Amount]:
         return count - total, total
 
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
@@ -132,17 +144,13 @@ class Binomial(BetaConjugateFamily):
     def log_h(self, x: Array) -> Array:
         return gammaln(self.trials + 1.0) - gammaln(x + 1) - gammaln(self.trials - x + 1)
 
-    def log_g(self, theta: Array) -> Array:
-        return self.trials * log_expit(-theta[..., 0])
-
-    def outcomes(self, count: Array, total: Array) -> tuple[Array, Array]:
+    def outcomes(self, count: Amount, total: Amount) -> tuple[Amount, Amount]:
         return self.trials * count - total, total
 
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         return rng.binomial(int(self.trials), expit(theta[..., 0]))
 
 
-@dataclass(frozen=True)
 class Geometric(BetaConjugateFamily):
     """Geometric distribution of the trials up to the first success: p (1 − p)ˣ⁻¹, from x = 1.
 
@@ -164,13 +172,7 @@ class Geometric(BetaConjugateFamily):
     name = "geometric"
     support = Domain("whole numbers from 1 up", lambda x: is_count(x - 1))
 
-    def natural(self, theta: Array) -> Array:
-        return log_expit(-theta)
-
-    def log_g(self, theta: Array) -> Array:
-        return theta[..., 0]
-
-    def outcomes(self, count: Array, total: Array) -> tuple[Array, Array]:
+    def outcomes(self, count: Amount, total: Amount) -> tuple[Amount, Amount]:
         return total - count, count
 
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
@@ -205,20 +207,10 @@ class NegativeBinomial(BetaConjugateFamily):
 
     successes: float
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        setting(self, "successes")
-
     def log_h(self, x: Array) -> Array:
         return gammaln(x + self.successes) - gammaln(x + 1) - gammaln(self.successes)
 
-    def natural(self, theta: Array) -> Array:
-        return log_expit(-theta)
-
-    def log_g(self, theta: Array) -> Array:
-        return self.successes * log_expit(theta[..., 0])
-
-    def outcomes(self, count: Array, total: Array) -> tuple[Array, Array]:
+    def outcomes(self, count: Amount, total: Amount) -> tuple[Amount, Amount]:
         return total, self.successes * count
 
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:

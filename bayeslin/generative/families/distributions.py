@@ -44,7 +44,7 @@ def two_by_two(first: Array, cross: Array, second: Array) -> Array:
     return np.stack([first, cross, cross, second], axis=-1).reshape(-1, 2, 2)
 
 
-def even_normals(count: int, dimensions: int) -> Array:
+def sobol_normals(count: int, dimensions: int) -> Array:
     """Quasi-random (Sobol) standard normal points, the same at every call."""
     if dimensions > qmc.Sobol.MAXDIM:
         return np.random.default_rng(0).standard_normal((count, dimensions))
@@ -209,20 +209,20 @@ class TransformedGaussian(GaussianDistribution):
     The map is not linear, so moments and quantiles come from quasi-random points.
     """
 
-    bell: LaplaceGaussian
+    gaussian: LaplaceGaussian
     kernel: DensityKernel
 
     @property
     def root(self) -> Array:  # type: ignore[override]
-        return self.bell.root
+        return self.gaussian.root
 
     def at(self, z: Array) -> Array:
-        return self.kernel.reported(self.bell.at(z))
+        return self.kernel.reported(self.gaussian.at(z))
 
     @cached_property
     def _points(self) -> Array:
         size = self.root.shape[-1]
-        z = even_normals(8192 if size <= 256 else 1024, size)
+        z = sobol_normals(8192 if size <= 256 else 1024, size)
         return self.at(np.vstack([z, -z]))
 
     @property

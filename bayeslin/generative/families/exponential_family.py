@@ -7,7 +7,7 @@ Its parameters θ are unconstrained, and lie along the last axis.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -18,6 +18,7 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
 from bayeslin.data.rows import Rows
 from bayeslin.generative.families.distributions import DensityKernel, Prior
+from bayeslin.generative.families.priors import setting
 from bayeslin.generative.families.sufficient_statistics import (
     Moments,
     SufficientStatistics,
@@ -75,6 +76,13 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
                 f"The {self.name} family takes prior='auto' or a {self.prior_type.__name__}, "
                 f"not {self.prior!r}."
             )
+        for name in self.fixed_parameters():
+            setting(self, name)
+
+    @classmethod
+    def fixed_parameters(cls) -> list[str]:
+        """The positive numbers that users must give, such as a binomial's `trials`."""
+        return [each.name for each in fields(cls) if each.default is MISSING]
 
     @classmethod
     def is_conjugate(cls) -> bool:
@@ -171,6 +179,12 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
     def units(self) -> tuple[Array | float, Array | float]:
         """The offset and the factor that take θ to the user's units."""
         return 0.0, 1.0
+
+
+def by_group(settings: Array, sums: SufficientStatistics | Moments) -> Array:
+    """A prior's settings, as (parameters) or (features, parameters), repeated for each group."""
+    size = settings.shape[-1]
+    return np.broadcast_to(settings, (*sums.count.shape, size)).reshape(-1, size).copy()
 
 
 def labelled(names: Sequence[str], levels: Sequence[str]) -> list[tuple[str, str]]:

@@ -32,7 +32,6 @@ LEAST_GUESS = 1e-7
 SLACK = 1e-3
 
 
-@dataclass(frozen=True)
 class NonconjugateFamily(Family[SufficientStatistics, Prior]):
     """A family with no conjugate prior.
 
@@ -82,7 +81,7 @@ class NonconjugateFamily(Family[SufficientStatistics, Prior]):
     def prior_for(self, sums: SufficientStatistics) -> Prior:
         typical = self.guess(sums.overall(), self.typical_dispersion(sums))
         usual = WIDTH * self.magnitude(typical)
-        return gamma_prior(self, self.widened_magnitudes(usual, sums), len(sums.count))
+        return gamma_prior(self, self.widened_magnitudes(usual, sums), sums)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +110,6 @@ class NonconjugateLikelihood(DensityKernel):
         return (self.count == 0) | (self.family.dispersion(self.average) < NO_DISPERSION)
 
 
-@dataclass(frozen=True)
 class Gamma(NonconjugateFamily):
     """Gamma distribution of a positive number: Gam(x | a, a/μ) (2.146), with shape a and mean μ.
 
@@ -164,7 +162,6 @@ class Gamma(NonconjugateFamily):
         return gradient, two_by_two(curvature, -by_mean, shape * relative)
 
 
-@dataclass(frozen=True)
 class ChiSquared(NonconjugateFamily):
     """Chi-squared distribution of a positive number: Gam(x | ν/2, ½), with ν degrees of freedom.
 
@@ -216,7 +213,6 @@ class ChiSquared(NonconjugateFamily):
         return gradient, diagonal_matrices(half**2 * trigamma(half) - gradient)
 
 
-@dataclass(frozen=True)
 class InverseGaussian(NonconjugateFamily):
     """Inverse Gaussian (Wald) distribution of a positive number, with shape φ and mean μ.
 
@@ -269,7 +265,6 @@ class InverseGaussian(NonconjugateFamily):
         return gradient, two_by_two(misfit, below - above, above + below)
 
 
-@dataclass(frozen=True)
 class Dirichlet(NonconjugateFamily):
     """Dirichlet distribution of positive proportions over a block of columns (2.38).
 
@@ -331,7 +326,6 @@ class Dirichlet(NonconjugateFamily):
         return gradient, diagonal_matrices(alpha**2 * trigamma(alpha) - gradient) - together
 
 
-@dataclass(frozen=True)
 class Beta(Dirichlet):
     """Beta distribution of a number strictly between 0 and 1: Beta(x | a, b) (2.13).
 

@@ -14,6 +14,7 @@ from bayeslin.generative.families.exponential_family import (
     COUNTS,
     Family,
     LogPredictive,
+    by_group,
     is_count,
     labelled,
     log_rising,
@@ -22,7 +23,6 @@ from bayeslin.generative.families.priors import DirichletPrior, setting
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics
 
 
-@dataclass(frozen=True)
 class DirichletConjugateFamily(Family[SufficientStatistics, DirichletDistribution]):
     """A family with a probability μₗ for each level, whose conjugate prior is a Dirichlet."""
 
@@ -44,7 +44,7 @@ class DirichletConjugateFamily(Family[SufficientStatistics, DirichletDistributio
     def prior_for(self, sums: SufficientStatistics) -> DirichletDistribution:
         prior = DirichletPrior(1) if self.has_default_prior else self.prior
         counts = setting(prior, "concentration", sums.totals.shape[-1])
-        return DirichletDistribution(np.tile(counts, (sums.count.size, 1)))
+        return DirichletDistribution(by_group(counts, sums))
 
     def coordinate_names(self, levels: Sequence[str]) -> list[tuple[str, str]]:
         return labelled(self.coordinates, [f"{level} vs {levels[0]}" for level in levels[1:]])

@@ -56,10 +56,7 @@ class Normal(Family[Moments, NormalGammaDistribution]):
         return np.stack([z, z * z], axis=-1)
 
     def log_h(self, x: Array) -> Array:
-        return np.broadcast_to(self._log_unit(), x.shape)
-
-    def _log_unit(self) -> Array:
-        return -np.log(np.sqrt(2 * np.pi) * self._scale)
+        return np.broadcast_to(-np.log(np.sqrt(2 * np.pi) * self._scale), x.shape)
 
     def natural(self, theta: Array) -> Array:
         precision = np.exp(-2 * theta[..., 1])
@@ -101,7 +98,7 @@ class Normal(Family[Moments, NormalGammaDistribution]):
         return NormalGammaDistribution(means.ravel(), count, count - 1, squares.ravel())
 
     def log_constant(self, sums: Moments) -> Array:
-        return sums.log_h + sums.count * self._log_unit()
+        return sums.log_h - sums.count * np.log(np.sqrt(2 * np.pi) * self._scale)
 
     def prior_for(self, sums: Moments) -> NormalGammaDistribution:
         if self.has_default_prior:
@@ -132,7 +129,6 @@ class Normal(Family[Moments, NormalGammaDistribution]):
         return offset, np.stack([self._scale, np.ones_like(self._scale)], axis=-1)
 
 
-@dataclass(frozen=True)
 class LogNormal(Normal):
     """Log-normal distribution of a positive number: ln x is N(μ, σ²).
 

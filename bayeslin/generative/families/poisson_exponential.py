@@ -15,25 +15,22 @@ from bayeslin.generative.families.exponential_family import (
     Domain,
     Family,
     LogPredictive,
+    by_group,
     log_rising,
 )
 from bayeslin.generative.families.priors import WIDTH, GammaPrior, setting, widened
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics, ratio
 
 
-def gamma_prior(family: Family, means: Array, classes: int) -> GammaDistribution:
+def gamma_prior(family: Family, means: Array, sums: SufficientStatistics) -> GammaDistribution:
     """The family's prior or, by default, exponentials with these `means` (features, parameters)."""
     if family.has_default_prior:
         shape, rate = np.ones(means.shape), 1 / means
     else:
-        shape, rate = (
-            np.broadcast_to(setting(family.prior, name, means.shape[1]), means.shape)
-            for name in ("shape", "rate")
-        )
-    return GammaDistribution(np.tile(shape, (classes, 1)), np.tile(rate, (classes, 1)))
+        shape, rate = (setting(family.prior, name, means.shape[1]) for name in ("shape", "rate"))
+    return GammaDistribution(by_group(shape, sums), by_group(rate, sums))
 
 
-@dataclass(frozen=True)
 class Poisson(Family[SufficientStatistics, GammaDistribution]):
     """Poisson distribution of a count: rˣ e⁻ʳ / x!, with rate r.
 
@@ -77,7 +74,7 @@ class Poisson(Family[SufficientStatistics, GammaDistribution]):
         # A prior mean m pulls a rate r by r/(m √events) standard errors, which is held to one.
         events, count = sums.totals, sums.count[..., None]
         means = widened(overall, ratio(np.sqrt(events), count), np.minimum(events, count))
-        return gamma_prior(self, means, len(sums.count))
+        return gamma_prior(self, means, sums)
 
     def log_predictive(self, posterior: GammaDistribution, classes: int) -> LogPredictive:
         # A negative binomial.
@@ -86,7 +83,6 @@ class Poisson(Family[SufficientStatistics, GammaDistribution]):
         return lambda x, present: log_rising(a, x) + x @ per_event + present @ at_zero
 
 
-@dataclass(frozen=True)
 class Exponential(Family[SufficientStatistics, GammaDistribution]):
     """Exponential distribution of a number from 0 up: r exp(−rx), with rate r.
 
@@ -128,7 +124,7 @@ class Exponential(Family[SufficientStatistics, GammaDistribution]):
     def prior_for(self, sums: SufficientStatistics) -> GammaDistribution:
         average, count = sums.overall(), sums.count[..., None]
         usual = WIDTH / np.where(average > 0, average, 1.0)
-        return gamma_prior(self, widened(usual, ratio(count, sums.totals), count), len(count))
+        return gamma_prior(self, widened(usual, ratio(count, sums.totals), count), sums)
 
     def log_predictive(self, posterior: GammaDistribution, classes: int) -> LogPredictive:
         # A Lomax density: (a/b) (1 + u/b)^−(a + 1).
@@ -169,10 +165,6 @@ class Pareto(Exponential):
     statistics = ("ln(x/minimum)",)
 
     minimum: float
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        setting(self, "minimum")
 
     @property
     def support(self) -> Domain:

@@ -55,8 +55,12 @@ class Moments:
     squares: Array
 
     @classmethod
-    def of(cls, x: Array, present: Array | None, rows: Rows, classes: int) -> Self:
-        count, log_h, origin, offset, squares = np.zeros((5, classes, x.shape[1]))
+    def of(
+        cls, x: Array, present: Array | None, rows: Rows, classes: int, shape: tuple[int, ...] = ()
+    ) -> Self:
+        """`shape` is that of `squares`, if they are not a number for each class and column."""
+        count, log_h, origin, offset = np.zeros((4, classes, x.shape[1]))
+        squares = np.zeros(shape or count.shape)
         for k in np.flatnonzero(np.bincount(rows.labels)):
             members = np.flatnonzero(rows.labels == k)
             own, weights = x[members], rows.weights[members]
@@ -71,8 +75,12 @@ class Moments:
                 own = (own - origin[k]) * seen
                 offset[k] = ratio(weights @ own, count[k])
                 own = (own - offset[k]) * seen
-            squares[k] = weights @ np.square(own, out=own)
+            squares[k if len(squares) > 1 else 0] += cls._within(own, weights)
         return cls(count, log_h, origin, offset, squares)
+
+    @staticmethod
+    def _within(deviations: Array, weights: Array) -> Array:
+        return weights @ np.square(deviations, out=deviations)
 
     def __add__(self, other: Self) -> Self:
         count = self.count + other.count
@@ -113,23 +121,11 @@ class Moments:
 class ScatterMatrices(Moments):
     """Class means with scatter matrices as `squares`: one for each class, or one pooled."""
 
-    @classmethod
-    def of_rows(cls, rows: Rows, classes: int, shared: bool) -> Self:
-        width = rows.X.shape[1]
-        count, log_h, origin, offset = np.zeros((4, classes, width))
-        squares = np.zeros((1 if shared else classes, width, width))
-        weighted = np.any(rows.weights != 1)
-        for k in np.flatnonzero(np.bincount(rows.labels)):
-            members = np.flatnonzero(rows.labels == k)
-            own, weights = rows.X[members], rows.weights[members]
-            count[k], origin[k] = weights.sum(), own[0]
-            own -= origin[k]
-            offset[k] = weights @ own / count[k]
-            own -= offset[k]
-            if weighted:
-                own *= np.sqrt(weights)[:, None]
-            squares[0 if shared else k] += own.T @ own
-        return cls(count, log_h, origin, offset, squares)
+    @staticmethod
+    def _within(deviations: Array, weights: Array) -> Array:
+        if (weights != 1).any():
+            deviations *= np.sqrt(weights)[:, None]
+        return deviations.T @ deviations
 
     def _between(self, gap: Array, weight: Array) -> Array:
         scaled = (gap * np.sqrt(weight)).reshape(len(self.squares), -1, gap.shape[1])

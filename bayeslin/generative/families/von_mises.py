@@ -13,7 +13,7 @@ from scipy.special import gammaln, ive, logsumexp, xlogy
 
 from bayeslin._util.arrays import Array
 from bayeslin.generative.families.distributions import Prior, diagonal_matrices
-from bayeslin.generative.families.exponential_family import REALS, Domain
+from bayeslin.generative.families.exponential_family import REALS, Domain, by_group
 from bayeslin.generative.families.gamma_beta import SLACK, NonconjugateFamily
 from bayeslin.generative.families.priors import WIDTH, NormalPrior, setting
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics
@@ -54,7 +54,6 @@ class IndependentNormals(Prior):
         return np.log(np.sqrt(2 * np.pi) * self.spread).sum(axis=1)
 
 
-@dataclass(frozen=True)
 class VonMisesFisher(NonconjugateFamily):
     """Von Mises–Fisher distribution of a unit vector over a block of columns.
 
@@ -108,20 +107,16 @@ class VonMisesFisher(NonconjugateFamily):
         return np.linalg.norm(theta, axis=1, keepdims=True)
 
     def prior_for(self, sums: SufficientStatistics) -> Prior:
-        features, size = sums.totals.shape[1:]
-        prior = self.prior
+        size = sums.totals.shape[-1]
         if self.has_default_prior:
             # No direction is favoured, and κ² is about WIDTH times what classes typically have.
             kappa = (size - 1) / self.typical_dispersion(sums) + 1
             length = self.widened_magnitudes(np.sqrt(WIDTH) * kappa[:, None], sums)
-            centre, spread = np.zeros(size), length / np.sqrt(size)
+            mean, sd = np.zeros(size), (length / np.sqrt(size)).repeat(size, axis=1)
         else:
-            centre = setting(prior, "mean", size, positive=False)
-            spread = setting(prior, "sd", size)
-        shape = (len(sums.count), features, size)
-        return IndependentNormals(
-            *(np.broadcast_to(array, shape).reshape(-1, size) for array in (centre, spread))
-        )
+            mean = setting(self.prior, "mean", size, positive=False)
+            sd = setting(self.prior, "sd", size)
+        return IndependentNormals(by_group(mean, sums), by_group(sd, sums))
 
     def derivatives(self, theta: Array, average: Array) -> tuple[Array, Array]:
         order, kappa = theta.shape[1] / 2 - 1, np.linalg.norm(theta, axis=1)
@@ -132,7 +127,6 @@ class VonMisesFisher(NonconjugateFamily):
         return average - first * theta, first[:, :, None] * np.eye(theta.shape[1]) + along
 
 
-@dataclass(frozen=True)
 class VonMises(VonMisesFisher):
     """Von Mises distribution of an angle in radians (2.179), with concentration κ.
 
