@@ -1,7 +1,7 @@
 """Linear discriminant functions (§4.1): scores that are linear in x, and no likelihood."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.pickling import Stored
 from bayeslin.classifiers.base import Classifier
-from bayeslin.classifiers.scatter import Scatter
 from bayeslin.data.design import Design
 
 
@@ -21,25 +20,11 @@ class LinearMap(Stored):
     design: Design
     weights: Array
 
-    @classmethod
-    def about_mean(cls, scatter: Scatter, slopes: Array, at_mean: Array | float = 0.0) -> Self:
-        """The map with these slopes on the standardised columns, and these values at the mean."""
-        return cls(scatter.design, np.column_stack([at_mean - slopes @ scatter.mean, slopes]))
-
     def __call__(self, X: Array) -> Array:
         outputs = np.empty((len(X), len(self.weights)))
         for rows in row_slices(len(X), max(X.shape[1], len(self.weights))):
             outputs[rows] = self.design.matrix(X[rows]) @ self.weights.T
         return outputs
-
-    def for_decisions(self) -> Self:
-        """One score per class, or for two classes the second's less the first's (4.4)."""
-        if len(self.weights) == 2:
-            return type(self)(self.design, np.diff(self.weights, axis=0))
-        return self
-
-    def in_user_units(self) -> tuple[Array, Array]:
-        return self.design.boundary(self.weights)
 
 
 class Discriminant(Classifier):
@@ -70,10 +55,10 @@ class Discriminant(Classifier):
     def coef_(self) -> Array:
         """The scores' weights in X's units: a row per class, or one row for two classes."""
         check_is_fitted(self)
-        return self._scores.in_user_units()[0]
+        return self._scores.design.boundary(self._scores.weights)[0]
 
     @property
     def intercept_(self) -> Array:
         """The scores' constant terms: one per class, or one for two classes."""
         check_is_fitted(self)
-        return self._scores.in_user_units()[1]
+        return self._scores.design.boundary(self._scores.weights)[1]

@@ -1,7 +1,6 @@
 """Fisher's linear discriminant, for two classes (§4.1.4) and for many (§4.1.6)."""
 
 from numbers import Integral
-from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +9,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array
-from bayeslin.classifiers.discriminant import Discriminant, LinearMap
-from bayeslin.classifiers.scatter import Scatter
+from bayeslin.classifiers.discriminant import LinearMap
+from bayeslin.classifiers.scatter import Scatter, ScatterDiscriminant
 
 # A distance along a direction is rounding error below this share of the total sd.
 _NO_SPREAD = 1e-9
@@ -19,7 +18,7 @@ _NO_SPREAD = 1e-9
 _STAND_IN_SPREAD = 1e-4
 
 
-class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminant):
+class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ScatterDiscriminant):
     """Fisher's linear discriminant: a projection that separates the classes (§4.1.4, §4.1.6).
 
     To classify, each projected class is taken as a Gaussian of the same spread, weighted by its
@@ -60,44 +59,33 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Disc
     (150, 2)
     """
 
-    __bayeslin_nearest__: ClassVar[str] = "GaussianClassifier"
+    __bayeslin_nearest__ = "GaussianClassifier"
 
     def __init__(self, *, n_components: int | None = None) -> None:
         self.n_components = n_components
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Find the directions that maximise Fisher's criterion.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Numbers or booleans.
-        y : array-like of shape (n_samples,)
-            The class labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of w counts as w identical rows.
-
-        Returns
-        -------
-        self
-            The fitted classifier.
-        """
-        training = self._read_training(X, y, sample_weight)
-        scatter = Scatter.of(training)
+    def _solve(self, scatter: Scatter) -> LinearMap:
         directions, spreads = _best_directions(scatter)
-        kept = slice(self._component_count(len(spreads), len(training.classes)))
-        directions, flat = directions[kept], spreads[kept] < _NO_SPREAD
-        directions = directions / np.where(flat, _STAND_IN_SPREAD, spreads[kept])[:, None]
+        count, most = self.n_components, len(spreads)
+        if not (count is None or (isinstance(count, Integral) and 1 <= int(count) <= most)):
+            raise ValueError(
+                f"n_components must be a whole number from 1 to {most}, not {count!r}: it is at "
+                f"most one less than the {len(scatter.counts)} classes, and at most the number "
+                "of independent columns."
+            )
+        flat = spreads[:count] < _NO_SPREAD
+        directions = directions[:count] / np.where(flat, _STAND_IN_SPREAD, spreads[:count])[:, None]
+        self._projection = scatter.linear_map(directions)
 
-        # The classes now have variance 1, so aₖ = μₖᵀy − ½‖μₖ‖² + ln p(Cₖ) (4.68 to 4.70).
         means = scatter.offsets @ directions.T
-        at_mean = np.log(scatter.shares) - (means**2).sum(axis=1) / 2
-        self._scores = LinearMap.about_mean(scatter, means @ directions, at_mean).for_decisions()
-        self._projection = LinearMap.about_mean(scatter, directions)
         self.eigenvalues_ = np.where(flat, np.inf, scatter.shares @ means**2)
-        self.criterion_ = _criterion(self.eigenvalues_, scatter.counts)
-        self._remember(training)
-        return self
+        # J = Tr(s_W⁻¹ s_B) (4.50). For two classes it is (4.25), whose S_B (4.27) lacks the factor
+        # N₁N₂/N of (4.46).
+        factor = (1 / scatter.counts).sum() if len(means) == 2 else 1
+        self.criterion_ = float(factor * self.eigenvalues_.sum())
+        # The classes now have variance 1, so aₖ = μₖᵀy − ½‖μₖ‖² + ln p(Cₖ) (4.68 to 4.70).
+        at_mean = np.log(scatter.shares) - (means**2).sum(axis=1) / 2
+        return scatter.linear_map(means @ directions, at_mean)
 
     def transform(self, X: ArrayLike) -> Array:
         """Project rows onto the directions.
@@ -119,22 +107,11 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Disc
     def directions_(self) -> Array:
         """The directions in X's units, of shape (n_components, n_features)."""
         check_is_fitted(self)
-        return self._projection.in_user_units()[0]
+        return self._projection.design.boundary(self._projection.weights)[0]
 
     @property
     def _n_features_out(self) -> int:
         return len(self.eigenvalues_)
-
-    def _component_count(self, most: int, class_count: int) -> int:
-        if self.n_components is None:
-            return most
-        if not (isinstance(self.n_components, Integral) and 1 <= int(self.n_components) <= most):
-            raise ValueError(
-                f"n_components must be a whole number from 1 to {most}, not {self.n_components!r}:"
-                f" it is at most one less than the {class_count} classes, and at most the number "
-                "of independent columns."
-            )
-        return self.n_components
 
 
 def _best_directions(scatter: Scatter) -> tuple[Array, Array]:
@@ -167,11 +144,3 @@ def _oriented(directions: Array, offsets: Array) -> Array:
     candidates = np.hstack([-directions @ offsets.T, directions])
     first = (np.abs(candidates) > _NO_SPREAD).argmax(axis=1, keepdims=True)
     return directions * np.sign(np.take_along_axis(candidates, first, axis=1))
-
-
-def _criterion(eigenvalues: Array, counts: Array) -> float:
-    if len(counts) == 2:
-        # (m₂ − m₁)² / (s₁² + s₂²) (4.25), whose S_B (4.27) lacks the factor N₁N₂/N of (4.46).
-        return float(eigenvalues[0] * (1 / counts).sum())
-    # Tr(s_W⁻¹ s_B) (4.50).
-    return float(eigenvalues.sum())

@@ -1,14 +1,10 @@
 """Least squares for classification (§4.1.3)."""
 
-from typing import ClassVar, Self
-
-from numpy.typing import ArrayLike
-
-from bayeslin.classifiers.discriminant import Discriminant, LinearMap
-from bayeslin.classifiers.scatter import Scatter
+from bayeslin.classifiers.discriminant import LinearMap
+from bayeslin.classifiers.scatter import Scatter, ScatterDiscriminant
 
 
-class LeastSquaresClassifier(Discriminant):
+class LeastSquaresClassifier(ScatterDiscriminant):
     """Least-squares regression on 1-of-K targets; the largest fitted value wins (§4.1.3).
 
     The K scores sum to 1 but leave [0, 1], so there is no `predict_proba`. For two classes
@@ -36,30 +32,11 @@ class LeastSquaresClassifier(Discriminant):
     array([[ 0.98,  0.12, -0.1 ]])
     """
 
-    __bayeslin_nearest__: ClassVar[str] = "LogisticRegression"
+    __bayeslin_nearest__ = "LogisticRegression"
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Minimise the sum of squared errors (4.15).
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Numbers or booleans.
-        y : array-like of shape (n_samples,)
-            The class labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of w counts as w identical rows.
-
-        Returns
-        -------
-        self
-            The fitted classifier.
-        """
-        training = self._read_training(X, y, sample_weight)
-        scatter = Scatter.of(training)
+    def _solve(self, scatter: Scatter) -> LinearMap:
+        # W = X⁺T (4.16) minimises the squared errors (4.15). On centred columns XᵀX is S_T, and
+        # column k of XᵀT is Nₖ(mₖ − m).
         whitener = scatter.whitener()
-        # W = X⁺T (4.16). On centred columns XᵀX is S_T, and column k of XᵀT is Nₖ(mₖ − m).
         slopes = scatter.shares[:, None] * (scatter.offsets @ whitener) @ whitener.T
-        self._scores = LinearMap.about_mean(scatter, slopes, scatter.shares).for_decisions()
-        self._remember(training)
-        return self
+        return scatter.linear_map(slopes, scatter.shares)

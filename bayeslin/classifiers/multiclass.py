@@ -1,8 +1,10 @@
 """Many classes from two-class classifiers (§4.1.2), and the rows that this leaves ambiguous."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -46,7 +48,8 @@ class _Committee(MetaEstimatorMixin, Classifier):
             The fitted classifier.
         """
         training = self._read_training(X, y, sample_weight)
-        self._fit_members(X, training, sample_weight is not None)
+        fit_member = partial(self._fit_member, X, training, sample_weight is not None)
+        self._fit_members(fit_member, training.classes.tolist())
         self._remember(training)
         return self
 
@@ -83,7 +86,7 @@ class _Committee(MetaEstimatorMixin, Classifier):
         """
         return _leaders(self._poll(self._table(X))[0]).sum(axis=1) > 1
 
-    def _fit_members(self, X: TableLike, training: Training, weighted: bool) -> None:
+    def _fit_members(self, fit_member: Callable[..., BaseEstimator], labels: list[Any]) -> None:
         raise NotImplementedError
 
     def _poll(self, table: CheckedTable) -> tuple[Array, Array]:
@@ -126,12 +129,7 @@ class _Committee(MetaEstimatorMixin, Classifier):
             )
 
     def _fit_member(
-        self,
-        X: TableLike,
-        training: Training,
-        weighted: bool,
-        positive: int,
-        negative: int | None = None,
+        self, X: TableLike, training: Training, weighted: bool, positive: int, negative: int | None
     ) -> BaseEstimator:
         """A clone that tells class `positive` from class `negative`, or else from all others."""
         labels, weights = training.rows.labels, training.rows.weights
@@ -148,8 +146,8 @@ class _Committee(MetaEstimatorMixin, Classifier):
         try:
             return clone(self.estimator).fit(table, targets, **extra)
         except ValueError as error:
-            rival = "the rest" if negative is None else listing(training.classes[[negative]])
-            error.add_note(f"In the fit of {listing(training.classes[[positive]])} and {rival}.")
+            other = "the rest" if negative is None else listing(training.classes[[negative]])
+            error.add_note(f"In the fit of {listing(training.classes[[positive]])} and {other}.")
             raise
 
     def _table(self, X: TableLike) -> CheckedTable:
@@ -206,15 +204,14 @@ class OneVsRest(_Committee):
         self.estimator = estimator
         self.reference = reference
 
-    def _fit_members(self, X: TableLike, training: Training, weighted: bool) -> None:
-        labels = training.classes.tolist()
+    def _fit_members(self, fit_member: Callable[..., BaseEstimator], labels: list[Any]) -> None:
         if self.reference is not None and self.reference not in labels:
             raise ValueError(
                 f"reference={self.reference!r} is not a class. Choose from {listing(labels)}."
             )
         others = [k for k, label in enumerate(labels) if label != self.reference]
         claimants = [1] if len(labels) == 2 else others
-        self.estimators_ = [self._fit_member(X, training, weighted, k) for k in claimants]
+        self.estimators_ = [fit_member(k, None) for k in claimants]
         self._claimants = np.array(claimants)
 
     def _poll(self, table: CheckedTable) -> tuple[Array, Array]:
@@ -260,9 +257,8 @@ class OneVsOne(_Committee):
     def __init__(self, estimator: BaseEstimator) -> None:
         self.estimator = estimator
 
-    def _fit_members(self, X: TableLike, training: Training, weighted: bool) -> None:
-        pairs = combinations(range(len(training.classes)), 2)
-        self.estimators_ = [self._fit_member(X, training, weighted, k, j) for j, k in pairs]
+    def _fit_members(self, fit_member: Callable[..., BaseEstimator], labels: list[Any]) -> None:
+        self.estimators_ = [fit_member(k, j) for j, k in combinations(range(len(labels)), 2)]
 
     def predict(self, X: TableLike) -> Array:
         # Not through `decision_function`, whose tie-break rounds huge sums to one value.

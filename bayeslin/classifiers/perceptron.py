@@ -1,7 +1,7 @@
 """Rosenblatt's perceptron (§4.1.7)."""
 
 from numbers import Integral, Real
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,7 +68,7 @@ class Perceptron(Discriminant):
     (True, 5)
     """
 
-    __bayeslin_nearest__: ClassVar[str] = "LogisticRegression"
+    __bayeslin_nearest__ = "LogisticRegression"
 
     def __init__(self, *, learning_rate: float = 1.0, max_epochs: int = 1000) -> None:
         self.learning_rate = learning_rate
@@ -89,7 +89,10 @@ class Perceptron(Discriminant):
         self
             The fitted classifier.
         """
-        self._check_settings()
+        if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate < np.inf):
+            raise ValueError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
+        if not (isinstance(self.max_epochs, Integral) and int(self.max_epochs) >= 1):
+            raise ValueError(f"max_epochs must be a whole number from 1, not {self.max_epochs!r}.")
         training = self._read_training(X, y)
         if len(training.classes) > 2:
             raise ValueError(
@@ -116,12 +119,6 @@ class Perceptron(Discriminant):
         self.converged_ = not run.mistakes
         self._remember(training)
         return self
-
-    def _check_settings(self) -> None:
-        if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate < np.inf):
-            raise ValueError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
-        if not (isinstance(self.max_epochs, Integral) and int(self.max_epochs) >= 1):
-            raise ValueError(f"max_epochs must be a whole number from 1, not {self.max_epochs!r}.")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -162,23 +159,17 @@ def _train(signed: Array, max_epochs: int) -> _Run:
 
 def _epoch(weights: Array, signed: Array) -> tuple[Array, Array]:
     """One pass over the rows: the weights after it, and the rows that changed them."""
-    updated: list[int] = []
-    row = -1
-    while (row := _next_mistake(weights, signed, row + 1)) < len(signed):
-        weights = weights + signed[row]  # w ← w + tφ (4.55)
-        updated.append(row)
-    return weights, np.array(updated, dtype=int)
-
-
-def _next_mistake(weights: Array, signed: Array, start: int) -> int:
-    """The first row from `start` that is wrong or on the boundary, or else the number of rows."""
-    ahead = 32
-    while start < len(signed):
-        wrong = signed[start : start + ahead].dot(weights) <= 0
+    updated, row, ahead = [], 0, 32
+    while row < len(signed):
+        # Rows are tested in runs, which lengthen while they hold no mistake.
+        wrong = signed[row : row + ahead].dot(weights) <= 0
         if wrong[first := int(wrong.argmax())]:
-            return start + first
-        start, ahead = start + ahead, 2 * ahead
-    return len(signed)
+            weights = weights + signed[row + first]  # w ← w + tφ (4.55)
+            updated.append(row + first)
+            row, ahead = row + first + 1, 32
+        else:
+            row, ahead = row + ahead, 2 * ahead
+    return weights, np.array(updated, dtype=int)
 
 
 def _path(start: Array, signed: Array, updated: Array) -> Array:

@@ -1,12 +1,14 @@
-"""Class means and scatter matrices, for least squares and Fisher's discriminant."""
+"""Class means and scatter matrices, which are all that least squares and Fisher need of X."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
+from bayeslin.classifiers.discriminant import Discriminant, LinearMap
 from bayeslin.data.design import Design
 from bayeslin.data.training import Training
 from bayeslin.generative.families.sufficient_statistics import membership
@@ -75,3 +77,41 @@ class Scatter:
         rounding = np.finfo(float).eps * np.abs(self.design.centre) / self.design.scale
         varies = sds > _RANK_TOLERANCE * sds[0] + np.abs(axes) @ rounding
         return axes[varies].T / sds[varies]
+
+    def linear_map(self, slopes: Array, at_mean: Array | float = 0.0) -> LinearMap:
+        """The map with these slopes on the standardised columns, and these values at the mean."""
+        return LinearMap(self.design, np.column_stack([at_mean - slopes @ self.mean, slopes]))
+
+
+class ScatterDiscriminant(Discriminant):
+    """A discriminant in closed form."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the weights from the class means and the scatter matrices.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers or booleans.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of w counts as w identical rows.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        training = self._read_training(X, y, sample_weight)
+        scores = self._solve(Scatter.of(training))
+        if len(training.classes) == 2:
+            # One score is enough: the second class's less the first's (4.4).
+            scores = replace(scores, weights=np.diff(scores.weights, axis=0))
+        self._scores = scores
+        self._remember(training)
+        return self
+
+    def _solve(self, scatter: Scatter) -> LinearMap:
+        """A score for each class."""
+        raise NotImplementedError

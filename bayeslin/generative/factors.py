@@ -10,11 +10,7 @@ import numpy as np
 from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
 from bayeslin.generative.families.conjugate import DirichletDistribution, log_shares
-from bayeslin.generative.families.distributions import (
-    DensityKernel,
-    GaussianDistribution,
-    sobol_normals,
-)
+from bayeslin.generative.families.distributions import GaussianDistribution, sobol_normals
 from bayeslin.inference.base import NotApplicableError
 
 MOST_DRAWS = 4096
@@ -76,7 +72,7 @@ class JointFactor(Stored, ABC):
         """Refuse values that this factor cannot score. `positions` number X's rows for the user."""
 
     @abstractmethod
-    def likelihood(self, sums: Any) -> tuple[DensityKernel, Array]:
+    def likelihood(self, sums: Any) -> tuple[Any, Array]:
         """From sufficient statistics, the likelihood's kernel and each group's Σ ln h(x)."""
 
     @abstractmethod
@@ -130,7 +126,7 @@ class ClassProbabilities(JointFactor):
         learnt = log_shares(theta[..., 0, :])
         return learnt if self.fixed is None else np.broadcast_to(np.log(self.fixed), learnt.shape)
 
-    def likelihood(self, sums: Array) -> tuple[DensityKernel, Array]:
+    def likelihood(self, sums: Array) -> tuple[DirichletDistribution, Array]:
         return DirichletDistribution(sums[None]), np.zeros(1)
 
     def scorer(self, theta: Array) -> BlockScorer:

@@ -119,10 +119,14 @@ class GenerativeModel(Description):
 
 
 def joint_model(
-    training: Training, shares: ClassProbabilities, given_class: Sequence[Submodel], *words: str
+    training: Training,
+    shares: ClassProbabilities,
+    given_class: Sequence[Submodel],
+    likelihood: str,
+    prior: str,
 ) -> GenerativeModel:
-    """p(Cₖ) under a flat Dirichlet, times p(x | Cₖ), whose likelihood and prior `words` state."""
-    rows, classes, (likelihood, prior) = training.rows, len(shares.labels), words
+    """p(Cₖ) under a flat Dirichlet, times p(x | Cₖ). `likelihood` and `prior` are in words."""
+    rows, classes = training.rows, len(shares.labels)
     flat = DirichletDistribution(np.ones((1, classes)))
     submodels = Submodel.of(shares, rows.class_totals(classes), flat), *given_class
     prior += " The class shares have a flat Dirichlet prior."

@@ -20,13 +20,9 @@ from bayeslin.generative.factors import (
     log_average,
     refuse_mle,
 )
-from bayeslin.generative.families.distributions import (
-    DensityKernel,
-    GaussianDistribution,
-    sobol_normals,
-)
+from bayeslin.generative.families.distributions import GaussianDistribution, sobol_normals
 from bayeslin.generative.families.exponential_family import REALS, Family, labelled
-from bayeslin.generative.sparse_counts import sparse_log_h
+from bayeslin.generative.families.sufficient_statistics import sparse_log_h
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +47,7 @@ class NaiveBayesFactor(JointFactor):
         """Whether these are numbers that were taken as Bernoulli by their values."""
         return self.levels is not None and self.level_names is None
 
-    def likelihood(self, sums: Any) -> tuple[DensityKernel, Array]:
+    def likelihood(self, sums: Any) -> tuple[Any, Array]:
         return self.family.likelihood(sums), self.family.log_constant(sums).ravel()
 
     def scorer(self, theta: Array) -> BlockScorer:

@@ -13,7 +13,11 @@ from bayeslin.data.rows import Rows
 from bayeslin.data.training import Training
 from bayeslin.generative.factors import ClassProbabilities
 from bayeslin.generative.families.distributions import rows_of
-from bayeslin.generative.families.sufficient_statistics import Moments, SufficientStatistics
+from bayeslin.generative.families.sufficient_statistics import (
+    Moments,
+    SufficientStatistics,
+    summarise_sparse,
+)
 from bayeslin.generative.model import (
     GenerativeModel,
     Submodel,
@@ -22,7 +26,6 @@ from bayeslin.generative.model import (
     total_by_blocks,
 )
 from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
-from bayeslin.generative.sparse_counts import summarise_sparse
 
 Sums = SufficientStatistics | Moments
 

@@ -7,9 +7,9 @@ Each of `_LOG_JOINTS` adds a likelihood, a prior and the Jacobian of θ. In them
 of a submodel's coordinates, and `theta(j)` is coordinate j of each of its groups.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,7 @@ from pytensor.tensor import TensorVariable
 from scipy import linalg
 
 from bayeslin._util.arrays import Array
-from bayeslin.generative.families import catalogue
-from bayeslin.generative.families.conjugate import (
-    DirichletDistribution,
-    GammaDistribution,
-    NormalGammaDistribution,
-)
+from bayeslin.generative.families import catalogue, conjugate
 from bayeslin.generative.families.wishart import GaussianLikelihood
 from bayeslin.generative.model import GenerativeModel, Submodel
 from bayeslin.inference.posterior import GaussianPosterior
@@ -72,16 +67,19 @@ def _unwhitened(whitening: Sequence[GaussianPosterior], z: TensorVariable) -> Te
     return centre + pt.concatenate(moves)
 
 
-def _log_joint(submodels: Sequence[Submodel], theta: TensorVariable) -> TensorVariable:
+def _log_joint(submodels: Sequence[Any], theta: TensorVariable) -> TensorVariable:
     start, terms = 0, []
-    for kind, bundle in _bundles(submodels):
-        groups, size = bundle[0].part.shape
-        stop = start + len(bundle) * groups * size
-        if kind is GaussianLikelihood:
-            terms.append(_gaussians(theta[start:stop], bundle))
+    while submodels:
+        first, is_gaussian = submodels[0], _kind(submodels[0]) is GaussianLikelihood
+        # Gaussian classes come last, and are taken as many together as `JOINED_ROWS` allows.
+        count = max(JOINED_ROWS // first.likelihood.size, 1) if is_gaussian else 1
+        taken, submodels = submodels[:count], submodels[count:]
+        stop = start + len(taken) * first.part.size
+        if is_gaussian:
+            terms.append(_gaussians(theta[start:stop], taken))
         else:
-            pick = partial(_pick, theta, start, stop, size)
-            terms.append(_LOG_JOINTS[kind](pick, bundle[0].likelihood, bundle[0].prior))
+            pick = partial(_pick, theta, start, stop, first.part.shape[1])
+            terms.append(_LOG_JOINTS[_kind(first)](pick, first.likelihood, first.prior))
         start = stop
     return sum(terms)
 
@@ -89,15 +87,6 @@ def _log_joint(submodels: Sequence[Submodel], theta: TensorVariable) -> TensorVa
 def _kind(submodel: Submodel) -> type:
     """The type of the likelihood or, where that serves several families, of its family."""
     return type(getattr(submodel.likelihood, "family", submodel.likelihood))
-
-
-def _bundles(submodels: Sequence[Submodel]) -> Iterator[tuple[type, list[Any]]]:
-    """Each submodel alone, but Gaussian classes as many together as `JOINED_ROWS` allows."""
-    for kind, run in groupby(submodels, _kind):
-        alike: Iterator[Any] = iter(run)
-        for first in alike:
-            room = JOINED_ROWS // first.likelihood.size if kind is GaussianLikelihood else 1
-            yield kind, [first, *islice(alike, max(room - 1, 0))]
 
 
 def _pick(theta: Any, start: int, stop: int, size: int, j: int | None = None) -> TensorVariable:
@@ -203,9 +192,9 @@ def _direction(theta: Pick, data: Any, prior: Any) -> TensorVariable:
 
 
 _LOG_JOINTS: dict[type, Callable[..., TensorVariable]] = {
-    DirichletDistribution: _shares,
-    GammaDistribution: _rate,
-    NormalGammaDistribution: _normal,
+    conjugate.DirichletDistribution: _shares,
+    conjugate.GammaDistribution: _rate,
+    conjugate.NormalGammaDistribution: _normal,
     catalogue.Gamma: _gamma,
     catalogue.ChiSquared: _chi_squared,
     catalogue.InverseGaussian: _inverse_gaussian,

@@ -12,10 +12,8 @@ from bayeslin._util.arrays import BLOCK_CELLS, Array, Seed, row_slices
 from bayeslin._util.messages import warn
 from bayeslin.generative.factors import ClassProbabilities, JointFactor, scorer_at
 from bayeslin.generative.families import catalogue
-from bayeslin.generative.families.binomial import BetaConjugateFamily
-from bayeslin.generative.families.conjugate import log_shares
+from bayeslin.generative.families.conjugate import DirichletDistribution, log_shares
 from bayeslin.generative.families.distributions import GaussianDistribution
-from bayeslin.generative.families.multinomial import DirichletConjugateFamily
 from bayeslin.generative.families.priors import WIDTH, NormalInverseWishart, wishart_scale
 from bayeslin.generative.families.wishart import NormalWishartDistribution
 from bayeslin.generative.gaussian_factor import GaussianFactor
@@ -98,10 +96,14 @@ def contents(
             tree.coords["column"] = part.column_names.tolist()
             variables |= _gaussians(part, theta, affix, cast(Array, root))
         elif isinstance(part, NaiveBayesFactor):
-            tree.coords[f"{affix}_column"] = [", ".join(names) for names in part.column_names]
-            variables |= (own := _features(part, theta, affix))
-            for vector in (v.values for v in own.values() if v.values.ndim == 4):
-                tree.coords[f"{affix}_component"] = np.arange(vector.shape[-1])
+            is_direction = isinstance(part.family, catalogue.VonMisesFisher)
+            usual = {"natural": part.by_class(theta)} if is_direction else part.parameters(theta)
+            dims = "class", f"{affix}_column", f"{affix}_component"
+            tree.coords[dims[1]] = [", ".join(names) for names in part.column_names]
+            for name, values in usual.items():
+                variables[f"{affix}_{name}"] = TreeVariable(dims[: values.ndim - 1], values)
+                if values.ndim == 4:
+                    tree.coords[dims[2]] = np.arange(values.shape[-1])
     tree.groups["posterior"] = variables
     if data is not None:
         model, positions = data
@@ -141,23 +143,15 @@ def _gaussians(
 ) -> dict[str, TreeVariable]:
     means, _, triangle = _bartlett(part, theta, root)
     means = part.centre + part.scale * means
+    dims = ("class", "column") if part.alone is None else ("column",)
     variables = {
         f"diagonal{suffix}": TreeVariable(("column",), np.einsum("sii->si", triangle) ** 2),
-        f"mean{suffix}": TreeVariable(("class", "column"), means)
-        if part.alone is None
-        else TreeVariable(("column",), means[:, 0]),
+        f"mean{suffix}": TreeVariable(dims, means if part.alone is None else means[:, 0]),
     }
     if len(root) > 1:
         i, j = np.tril_indices(len(root), -1)
         variables[f"below{suffix}"] = TreeVariable(("pair",), triangle[:, i, j])
     return variables
-
-
-def _features(part: NaiveBayesFactor, theta: Array, name: str) -> dict[str, TreeVariable]:
-    is_direction = isinstance(part.family, catalogue.VonMisesFisher)
-    usual = {"natural": part.by_class(theta)} if is_direction else part.parameters(theta)
-    dims = ("class", f"{name}_column", f"{name}_component")
-    return {f"{name}_{kind}": TreeVariable(dims[: v.ndim - 1], v) for kind, v in usual.items()}
 
 
 def _by_row(
@@ -217,7 +211,7 @@ def _feature_prior(submodel: Submodel, part: NaiveBayesFactor, theta: Array) -> 
     if isinstance(part.family, catalogue.Normal):
         scale = np.resize(part.family.units()[1][:, 0], theta.shape[1])
         log_jacobian = np.log(2 * scale**3) + 2 * theta[..., 1]
-    elif isinstance(part.family, BetaConjugateFamily | DirichletConjugateFamily):
+    elif isinstance(submodel.prior, DirichletDistribution):
         log_jacobian = log_shares(theta)
     elif isinstance(part.family, catalogue.VonMisesFisher):
         log_jacobian = np.zeros(len(theta))

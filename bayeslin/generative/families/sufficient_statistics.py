@@ -4,16 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import sparse
+from scipy.sparse import csc_array, csr_array
+from scipy.special import gammaln
 
 from bayeslin._util.arrays import Array, is_rounding
 from bayeslin.data.rows import Rows
 
 
-def membership(rows: Rows, classes: int) -> sparse.csc_array:
+def membership(rows: Rows, classes: int) -> csc_array:
     """The weighted 1-of-K codes, as (classes, rows). Sparse, since classes may be many."""
     starts = np.arange(len(rows) + 1)
-    return sparse.csc_array((rows.weights, rows.labels, starts), (classes, len(rows)))
+    return csc_array((rows.weights, rows.labels, starts), (classes, len(rows)))
 
 
 def ratio(top: Array, bottom: Array) -> Array:
@@ -137,3 +138,29 @@ class ScatterMatrices(Moments):
     def only(self, columns: Array) -> Self:
         kept = super().only(columns)
         return replace(kept, squares=kept.squares[:, :, columns])
+
+
+def sparse_log_h(x: csr_array, block: int) -> csr_array:
+    """ln h(x) by row and feature, for counts whose features stand side by side in `block` columns.
+
+    It is −ln x! for one count and ln n!/∏ xₗ! (2.35) for a block, so a zero adds nothing.
+    """
+    if block == 1:
+        return -_log_factorials(x)
+    columns = np.arange(x.shape[1] + 1)
+    by_feature = csr_array((np.ones(x.shape[1]), columns[:-1] // block, columns))
+    return _log_factorials(x @ by_feature) - _log_factorials(x) @ by_feature
+
+
+def summarise_sparse(x: csr_array, block: int, rows: Rows, classes: int) -> SufficientStatistics:
+    weights = membership(rows, classes).tocsr()
+    totals = (weights @ x).toarray().reshape(classes, -1, block)
+    count = np.outer(rows.class_totals(classes), np.ones(totals.shape[1]))
+    return SufficientStatistics(count, (weights @ sparse_log_h(x, block)).toarray(), totals)
+
+
+def _log_factorials(x: csr_array) -> csr_array:
+    # Most counts are 1, and gammaln is slow.
+    logs, others = np.zeros(x.nnz), np.flatnonzero(x.data > 1)
+    logs[others] = gammaln(x.data[others] + 1)
+    return csr_array((logs, x.indices, x.indptr), x.shape)

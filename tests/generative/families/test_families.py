@@ -1,4 +1,4 @@
-"""One suite for all families. Their twins are tested in tests/twins/test_generative.py."""
+"""One suite for all families. Their twins are tested in tests/generative/test_twin.py."""
 
 from dataclasses import replace
 from itertools import product
@@ -109,16 +109,16 @@ def test_evidence_and_posterior_against_quadrature(case):
     fit, description = case.classifier().fit(X, y), describe(case.classifier(), X, y)
     laplace = case.classifier(inference="laplace").fit(X, y)._predictor.found
     log_evidence = 0.0
-    for submodel, bell, law in zip(
+    for submodel, gaussian, law in zip(
         description.submodels, laplace, fit._predictor.found, strict=True
     ):
         groups, size = submodel.part.shape
         axis = np.linspace(-12, 12, 31 if size == 3 else 81)
-        theta = bell.at(np.array(list(product(axis, repeat=size))))
+        theta = gaussian.at(np.array(list(product(axis, repeat=size))))
         for group in range(groups):
             points = theta[:, group]
             logs = submodel.joint.take(np.full(len(points), group)).value(points)
-            cell = (axis[1] - axis[0]) ** size * np.linalg.det(bell.root[group])
+            cell = (axis[1] - axis[0]) ** size * np.linalg.det(gaussian.root[group])
             log_evidence += logsumexp(logs) + submodel.constant[group] + np.log(cell)
             if case.conjugate:
                 assert_allclose(law.mean[group], softmax(logs) @ points, atol=1e-5)
