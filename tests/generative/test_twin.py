@@ -1,11 +1,10 @@
 """Three writings of each model are equal: NumPy's, the textbook twin's and NUTS's target."""
 
-from functools import partial
-
 import numpy as np
 import pytensor
 import pytest
 from numpy.testing import assert_allclose
+from pytensor.compile.mode import Mode
 from scipy.special import logit
 
 import bayeslin as bl
@@ -34,28 +33,29 @@ def twin_point(description, flat):
             prior_scale = submodel.prior.scale * np.outer(submodel.part.scale, submodel.part.scale)
             bartlett = np.linalg.solve(*map(np.linalg.cholesky, (usual["covariance"], prior_scale)))
             below = bartlett[np.tril_indices(len(bartlett), -1)]
-            values += [2 * np.log(np.diag(bartlett)), below, usual["mean"]]
+            mean = usual["mean"] if submodel.part.alone is None else usual["mean"][0]
+            values += [2 * np.log(np.diag(bartlett)), below, mean]
         elif "variance" in usual:
             values += [np.log(usual["variance"]), usual["mean"]]
         elif "kappa" in usual:
-            values.append(theta)
+            values.append(submodel.part.by_class(theta))
         elif "shares" in usual:
             values.append(simplex(usual["shares"]))
         elif "p" in usual:
             values.append(simplex(usual["p"]) if usual["p"].ndim == 3 else logit(usual["p"]))
         else:
             values += map(np.log, usual.values())
-    return np.concatenate([value.ravel() for value in values])
+    return [value for value in values if value.size]
 
 
-@pytest.fixture
-def check_all_three(flat_log_density):
-    # Building a model folds constants, and would otherwise call the C compiler to do it.
-    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
-        yield partial(_check_all_three, flat_log_density)
+def log_density_of(model):
+    """A function of the free variables. It is called thrice, so rewriting it would not pay."""
+    return pytensor.function(model.value_vars, model.logp(), mode=Mode("py", None))
 
 
-def _check_all_three(flat_log_density, classifier, X, y, weights=None):
+# Building a model folds constants, and would otherwise call the C compiler to do it.
+@pytensor.config.change_flags(mode="FAST_COMPILE", cxx="")
+def check_all_three(classifier, X, y, weights=None):
     description, rng = describe(classifier, X, y, weights), np.random.default_rng(0)
     factors = description.factors()
     whitening = [
@@ -63,8 +63,8 @@ def _check_all_three(flat_log_density, classifier, X, y, weights=None):
         for f in factors
     ]
     target = generative.target(description, whitening)
-    sampled, _ = flat_log_density(target.build(target.data))
-    textbook, _ = flat_log_density(classifier.to_pymc(X, y, weights))
+    sampled = log_density_of(target.build(target.data))
+    textbook = log_density_of(classifier.to_pymc(X, y, weights))
 
     constants = []
     for _ in range(3):
@@ -72,15 +72,16 @@ def _check_all_three(flat_log_density, classifier, X, y, weights=None):
         points = [g.centre + g.root @ own for g, own in zip(whitening, z, strict=True)]
         ours = sum(f.log_density(point) for f, point in zip(factors, points, strict=True))
         flat = np.concatenate(points)
-        jacobian = np.linalg.slogdet(differences(lambda p: twin_point(description, p), flat))[1]
-        assert textbook(twin_point(description, flat)) + jacobian == pytest.approx(ours, abs=1e-5)
+        slopes = differences(lambda p: np.concatenate(twin_point(description, p), axis=None), flat)
+        theirs = textbook(*twin_point(description, flat)) + np.linalg.slogdet(slopes)[1]
+        assert theirs == pytest.approx(ours, abs=1e-5)
         constants.append(sampled(np.concatenate(z)) - ours)
     assert_allclose(constants, constants[0], atol=1e-7)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=name)
-def test_each_family(case, check_all_three):
+def test_each_family(case):
     (X, y), (other, _) = case.data((8, 5, 4)), case.data((8, 5, 4), seed=1)
     X = X if case.family.is_vector else np.hstack([X, other])
     X[2, 0] = np.nan
@@ -91,7 +92,7 @@ def test_each_family(case, check_all_three):
 @pytest.mark.slow
 @pytest.mark.parametrize("covariance", GAUSSIANS)
 @pytest.mark.parametrize(("prior", "weighted"), [("auto", False), (PRIOR, True)])
-def test_gaussian_classes(covariance, prior, weighted, check_all_three):
+def test_gaussian_classes(covariance, prior, weighted):
     X, y = bl.datasets.load("iris")
     X, y = X.iloc[10::7, :3], y[10::7]
     weights = np.linspace(0, 2, len(y)) if weighted else None
@@ -99,13 +100,13 @@ def test_gaussian_classes(covariance, prior, weighted, check_all_three):
     check_all_three(classifier, X, y, weights)
 
 
-def test_gaussian_classes_with_one_column(check_all_three):
+def test_gaussian_classes_with_one_column():
     X, y = bl.datasets.load("iris")
     check_all_three(bl.GaussianClassifier(), X.iloc[::9, :1], y[::9])
 
 
 @pytest.mark.slow
-def test_large_models_are_unwhitened_and_joined_in_parts(check_all_three, monkeypatch):
+def test_large_models_are_unwhitened_and_joined_in_parts(monkeypatch):
     monkeypatch.setattr("bayeslin.generative.nuts_target.DENSE_COORDINATES", 0)
     monkeypatch.setattr("bayeslin.generative.nuts_target.JOINED_ROWS", 4)
     X, y = bl.datasets.load("iris")
@@ -113,7 +114,7 @@ def test_large_models_are_unwhitened_and_joined_in_parts(check_all_three, monkey
 
 
 @pytest.mark.slow
-def test_mixed_families(check_all_three):
+def test_mixed_families():
     X, y = bl.datasets.load("iris")
     X = X.assign(long=X.iloc[:, 0] > 6, size=np.resize(["S", "M", "L", "L"], len(y)))[::9]
     family = {0: "gamma", 1: bl.families.Gamma(prior=bl.families.GammaPrior(2, 0.25))}
