@@ -124,11 +124,12 @@ def _normal(theta: Pick, data: Any, prior: Any) -> TensorVariable:
 def _gaussians(theta: TensorVariable, submodels: Sequence[Any]) -> TensorVariable:
     """Several covariances at once, with the T of each Σ⁻¹ = TᵀT along one diagonal."""
     (classes, d), count = submodels[0].likelihood.centre.shape, len(submodels)
-    starts, eye = submodels[0].part.size * np.arange(count), np.eye(count * d)
-    places = np.diag(classes * d + np.arange(d))
+    starts = submodels[0].part.size * np.arange(count)
+    log_diagonal = theta[np.add.outer(starts, classes * d + np.arange(d)).ravel()]
+    places = np.zeros((d, d), dtype=int)
     places[np.tril_indices(d, -1)] = (classes + 1) * d + np.arange(d * (d - 1) // 2)
-    entries = _gather(theta, linalg.block_diag(*(start + places for start in starts)))
-    T = pt.exp(entries * eye) * eye + entries * np.kron(np.eye(count), np.tri(d, k=-1))
+    below = _gather(theta, linalg.block_diag(*(start + places for start in starts)))
+    T = pt.exp(log_diagonal) * np.eye(count * d) + below * np.kron(np.eye(count), np.tri(d, k=-1))
 
     powers, slopes, offsets = [], [], []
     for data, prior in ((each.likelihood, each.prior) for each in submodels):
@@ -144,7 +145,7 @@ def _gaussians(theta: TensorVariable, submodels: Sequence[Any]) -> TensorVariabl
     means = np.hstack([np.zeros((d, d), dtype=int), means, means])
     G = np.vstack(slopes) * _gather(theta, np.vstack([start + means for start in starts]))
     white = T @ (G - np.vstack(offsets))
-    return (np.diag(np.concatenate(powers)) * entries).sum() - (white**2).sum() / 2
+    return (np.concatenate(powers) * log_diagonal).sum() - (white**2).sum() / 2
 
 
 def _gather(theta: TensorVariable, places: Array) -> TensorVariable:
