@@ -93,7 +93,9 @@ def summarise(features: NaiveBayesFactor, training: Training) -> Sums:
             f"{unseen} The earlier rows made it Bernoulli. Start again with its family named, "
             "as in family={column: 'normal'}."
         )
-    features.check(rows.X, training.positions)
+    # Dask's rows cannot be indexed. They reach only the normal family, which takes any number.
+    if rows.is_array or rows.is_sparse:
+        features.check(rows.X, training.positions)
     if rows.is_sparse:
         sums = total_by_blocks(rows, of_sparse, 1, classes * rows.X.shape[1])
     else:

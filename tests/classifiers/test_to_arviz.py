@@ -95,7 +95,7 @@ def test_the_tree_holds_the_twins_variables_and_densities(case):
     assert_allclose(
         released.to_numpy().reshape(4000, -1), fit.posterior_.sample(4000, 0), rtol=1e-8, atol=1e-10
     )
-    assert set(predicted(tree, model, 2).data_vars) == {rv.name for rv in model.observed_RVs}
+    assert set(predicted(tree, model, 4).data_vars) == {rv.name for rv in model.observed_RVs}
 
 
 @pytest.mark.slow
