@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 from html import unescape
 
 import numpy as np
@@ -95,18 +93,3 @@ def test_a_long_table_is_cut_and_says_so():
     page = fit_html(bl.LogisticRegression().fit(X, np.arange(50) % 2))
     assert page.count("<tr") <= display.MOST_ROWS + 2
     assert "201 rows" in page
-
-
-@pytest.mark.slow
-def test_it_imports_nothing_heavy():
-    script = """
-import sys
-import bayeslin as bl
-from bayeslin.classifiers.display import fit_html
-fit_html(bl.LogisticRegression().fit([[0], [1], [2], [3]], [0, 1, 0, 1]))
-print([name for name in sys.modules if name.startswith(("pymc", "arviz", "matplotlib"))])
-"""
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
-    )
-    assert done.stdout.strip() == "[]"

@@ -180,6 +180,7 @@ def test_columns_are_matched_by_name_and_may_be_boolean(model, classes):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The Laplace fit of")
 @each(BAYESIAN)
 @settings(seeded, max_examples=2)
 @given(seed=seeds)

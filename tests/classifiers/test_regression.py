@@ -197,6 +197,7 @@ def test_softmax_laplace_is_that_of_one_weight_vector_per_class():
 @pytest.mark.parametrize(
     ("predictive", "error"), [("plugin", 1e-7), ("probit", 1e-7), ("integral", 1e-3)]
 )
+@pytest.mark.filterwarnings("ignore:The Laplace fit of")
 def test_softmax_does_not_depend_on_the_order_of_the_labels(predictive, error):
     X, y = bl.datasets.load("wine")
     renamed = y.map(dict(zip(np.unique(y), "cab", strict=True)))
@@ -222,6 +223,7 @@ def test_probit_points_to_what_handles_many_classes():
         ([[0, 5, 1], [1, 2, 3], [2, 7, 5], [3, 1, 7]], [0, 1, 0, 1], "'x0', 'x2' are collinear"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The Laplace fit of")
 def test_maximum_likelihood_that_does_not_exist_is_refused(Model, X, y, cause):
     with pytest.raises(ValueError, match=f"{cause}.*prior"):
         Model(inference="mle").fit(X, y)
@@ -286,6 +288,7 @@ def test_a_failed_fit_leaves_the_earlier_one(spector):
     np.testing.assert_array_equal(fit.predict_proba(spector[0]), before)
 
 
+@pytest.mark.filterwarnings("ignore:The Laplace fit of")
 def test_it_works_in_scikit_learns_tools(spector):
     priors = [bl.GaussianPrior(0, np.full(4, v), standardize=True) for v in (1e-8, 4.0)]
     model = bl.LogisticRegression(inference="laplace")
@@ -306,13 +309,14 @@ def test_a_closed_form_fit_imports_nothing_heavy():
         "import sys, bayeslin as bl; X, y = bl.datasets.load('iris');"
         "kinds = bl.LogisticRegression, bl.GaussianClassifier, bl.NaiveBayes;"
         "fits = [kind().fit(X, y) for kind in kinds];"
-        "[(f.predict_proba(X), f.summary()) for f in fits];"
+        "[(f.predict_proba(X), f.summary(), f._repr_mimebundle_()) for f in fits];"
         "heavy = 'pymc', 'pytensor', 'arviz', 'matplotlib';"
         "print([module for module in sys.modules if module.startswith(heavy)])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
+@pytest.mark.filterwarnings("ignore:The Laplace fit of")
 def test_a_column_of_identifiers_is_named():
     X = pd.DataFrame({"dose": np.arange(12.0), "patient": list("abcdefghijkl")})
     for model in (bl.LogisticRegression(inference="laplace"), bl.NaiveBayes()):

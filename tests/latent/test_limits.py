@@ -44,6 +44,7 @@ def test_no_predictive_makes_an_array_of_classes_cubed():
         ((201, 300, 101), "201 rows inform 20,100 directions.*limits are 20,000"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:y holds a different label")
 def test_what_is_too_large_is_refused(shape, message):
     with pytest.raises(ValueError, match=message):
         bl.LogisticRegression().fit(*sample(*shape))

@@ -289,6 +289,7 @@ def test_many_rows_need_inducing_points_and_then_no_matrix_of_rows_by_rows():
     assert fit.score(many, many.prod(axis=1) > 0) > 0.9
 
 
+@pytest.mark.filterwarnings("ignore:Constant columns.*same")
 def test_standardising_removes_the_units_and_categories_are_coded():
     table = pd.DataFrame(X, columns=["a", "b"]).assign(kind=["p", "q", "r"] * 20, same=1.0)
     scaled = table.assign(a=1000 * table["a"] + 5)

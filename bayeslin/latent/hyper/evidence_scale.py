@@ -17,7 +17,6 @@ from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import find_mode
-from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.laplace_shift import whitened_offset
 from bayeslin.latent.model import Regression, plain_design
 from bayeslin.latent.terms.default_priors import DefaultPrior
@@ -51,10 +50,8 @@ def _best_scale(model: Regression, spread: float) -> float:
     t, low, high = np.log(_FIRST_SCORE_SD / unit), -np.inf, np.inf
     start, last = None, None
     for _ in range(_MOST_STEPS):
-        model = replace(model, prior=prior.at(np.exp(t)))
-        mode = model.quick_mode() if start is None else find_mode(model, start, _MODE_TOLERANCE)
-        q = gaussian_at(mode, model.names)[0]
-        mackay, drift = _reestimate(model, q, (np.exp(t) * unit / SCORE_SD_SCALE) ** 2)
+        penalty = (np.exp(t) * unit / SCORE_SD_SCALE) ** 2
+        mackay, mode, drift = _reestimate(replace(model, prior=prior.at(np.exp(t))), start, penalty)
         low, high = (t, high) if mackay > 0 else (low, t)
         step = _FIRST_STRIDE * mackay
         if last is not None:
@@ -65,13 +62,16 @@ def _best_scale(model: Regression, spread: float) -> float:
             step = (low + high) / 2 - t
         if abs(step) < (_TOLERANCE if last else _TOLERANCE**2):
             return float(np.exp(t + step))
-        last, t, start = (t, mackay), t + step, q.centre + step * drift
+        last, t, start = (t, mackay), t + step, mode + step * drift
     return float(np.exp(t))
 
 
-def _reestimate(model: Regression, q: GaussianPosterior, penalty: float) -> tuple[float, Array]:
-    """MacKay's step in ln s, which is zero at the best scale, and the mode's slope in ln s."""
-    prior = cast(DefaultPrior, model.prior)
+def _reestimate(
+    model: Regression, start: Array | None, penalty: float
+) -> tuple[float, Array, Array]:
+    """MacKay's step in ln s, which is zero at the best scale; the mode, and its slope in ln s."""
+    mode = model.quick_mode() if start is None else find_mode(model, start, _MODE_TOLERANCE)
+    prior, q = cast(DefaultPrior, model.prior), gaussian_at(mode, model.names)[0]
 
     def whitened(steps: Array) -> Array:
         by_score = steps.reshape(len(steps), model.score_count, -1)[..., : len(prior.sds)]
@@ -85,7 +85,7 @@ def _reestimate(model: Regression, q: GaussianPosterior, penalty: float) -> tupl
     # MacKay holds the curvature fixed. Here it changes as the mode drifts.
     flattening = drift @ whitened_offset(model, q)
     rise, fall = u @ u + 1 + max(flattening, 0), well_determined + penalty - min(flattening, 0)
-    return np.log(rise / fall) / 2, q.root @ drift
+    return np.log(rise / fall) / 2, q.centre, q.root @ drift
 
 
 def _score_sd(model: Regression, prior: DefaultPrior) -> float:
