@@ -24,20 +24,17 @@ from bayeslin.report.plane import (
     LONGEST_LABEL,
     Grid,
     draw_level,
-    fill_regions,
-    hatch_region,
     label_contours,
     mark_rows,
     scatter_classes,
-    side_legend,
 )
 from bayeslin.report.style import (
+    FALLBACK_FONTS,
     INK,
     MUTED,
-    add_fallback_fonts,
     class_look,
-    figure_and_axes,
     literals,
+    new_figure,
     styled,
 )
 
@@ -49,7 +46,6 @@ __all__ = [
     "probability_contours",
 ]
 
-_SIZE = (9.0, 5.5)
 _MOST_DRAWS = 500
 
 
@@ -88,28 +84,28 @@ def decision_regions(
     >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
     ['setosa', 'versicolor', 'virginica']
     """
-    grid = _grid(fitted, X, margin, steps=500)
-    classifier, table = _last_step(fitted, grid.table)
-    classes = classifier.classes_
+    grid, classifier, table = _on_grid(fitted, X, margin, (500, 500))
+    classes, ticks, ax = classifier.classes_, grid.ticks, _axes(ax)
     codes = grid.shaped(class_codes(classifier.predict(table), classes))
-    unsure = np.zeros(codes.shape, dtype=bool)
-    if hasattr(classifier, "ambiguous"):
-        unsure = grid.shaped(classifier.ambiguous(table))
-
-    figure, ax = figure_and_axes(ax, *_SIZE)
-    ticks = grid.ticks
+    unsure = grid.shaped(classifier.ambiguous(table)) if hasattr(classifier, "ambiguous") else False
     if grid.is_line:
         # Stretch the line into bands, across which each class gets a level of its own.
         ticks = (ticks[0], np.array([-0.5, len(classes) - 0.5]))
         codes, unsure = np.tile(codes, (2, 1)), np.tile(unsure, (2, 1))
         ax.set_yticks(range(len(classes)), _labels(classes))
-    fill_regions(ax, ticks, codes)
+    for k in np.unique(codes):
+        ax.contourf(*ticks, 1.0 * (codes == k), [0.5, 1.5], colors=[class_look(k).tint()], zorder=0)
+        draw_level(ax, ticks, 1.0 * (codes == k), 0.5, colors=INK, linewidths=1.5)
     handles = mark_rows(ax, grid, y, classes, np.arange(len(classes))) or [
         Patch(facecolor=class_look(k).tint(), edgecolor=INK, label=label)
         for k, label in enumerate(_labels(classes))
     ]
-    _finish(ax, grid, handles + hatch_region(ax, ticks, unsure), "Decision regions")
-    return figure
+    if np.any(unsure):
+        # The tie-break's choice shows faintly through the veil.
+        veil = {"colors": [(1.0, 1.0, 1.0, 0.7)], "hatches": ["//"], "zorder": 1}
+        ax.contourf(*ticks, 1.0 * unsure, [0.5, 1.5], **veil).set(edgecolor=MUTED, linewidth=1)
+        handles.append(Patch(facecolor="white", edgecolor=MUTED, hatch="//", label="ambiguous"))
+    return _finish(ax, handles, "Decision regions", grid)
 
 
 @styled()
@@ -156,33 +152,28 @@ def probability_contours(
     >>> figure.axes[0].get_title()
     'Probability of class True'
     """
-    grid = _grid(fitted, X, margin)
-    classifier, table = _last_step(fitted, grid.table)
+    grid, classifier, table = _on_grid(fitted, X, margin)
     if not hasattr(classifier, "predict_proba"):
         kind = type(classifier).__name__
         raise ValueError(f"{kind} gives no probabilities. Use decision_regions.")
     chosen = {} if predictive is None else {"predictive": predictive}
     proba = grid.shaped(classifier.predict_proba(table, **chosen))
-    classes = classifier.classes_
-
-    figure, ax = figure_and_axes(ax, *_SIZE)
-    handles = mark_rows(ax, grid, y, classes)
+    classes, ax = classifier.classes_, _axes(ax)
+    handles, title = mark_rows(ax, grid, y, classes), f"Probability of class {_labels(classes)[1]}"
+    if len(classes) > 2:
+        title = f"Probability of {'each' if grid.is_line else 'the likeliest'} class"
     if grid.is_line:
-        handles += _draw_curves(ax, grid, proba[..., None], classes)
-        title = "Probability of each class" if len(classes) > 2 else _probability_of(classes)
-    else:
-        for k in range(len(classes)):
-            _shade(ax, grid, proba[..., k], k)
-        if len(classes) == 2:
-            contours = _contours(ax, grid, proba[..., 1], [0.01, 0.1, 0.25, 0.75, 0.9, 0.99])
-            title = _probability_of(classes)
-        else:
-            by_class = np.moveaxis(proba, -1, 0)
-            contours = [line for own in by_class for line in _contours(ax, grid, own, [0.9])]
-            title = "Probability of the likeliest class"
-        label_contours(ax, grid, contours)
-    _finish(ax, grid, handles, title)
-    return figure
+        return _finish(ax, handles + _draw_curves(ax, grid, proba[..., None], classes), title, grid)
+    levels = [0.5, 0.9] if len(classes) > 2 else [0.5, 0.01, 0.1, 0.25, 0.75, 0.9, 0.99]
+    contours = []
+    for k, own in enumerate(np.moveaxis(proba, -1, 0)):
+        tints = [class_look(k).tint(0.07 * step) for step in (1, 2, 3, 4)]
+        ax.contourf(*grid.ticks, own, [0.5, 0.75, 0.9, 0.99, 2.0], colors=tints, zorder=0)
+        for level in levels if k > 0 or len(classes) > 2 else ():
+            color, width = (INK, 2.4) if level == 0.5 else (MUTED, 1.0)
+            contours.append(draw_level(ax, grid.ticks, own, level, colors=color, linewidths=width))
+    label_contours(ax, grid, [contour for contour in contours if contour is not None])
+    return _finish(ax, handles, title, grid)
 
 
 @styled()
@@ -234,15 +225,14 @@ def posterior_boundaries(
     """
     if not (isinstance(n, Integral) and 1 <= n <= _MOST_DRAWS):
         raise ValueError(f"n must be a whole number from 1 to {_MOST_DRAWS}, not {n!r}.")
-    grid = _grid(fitted, X, margin)
-    classifier, table = _last_step(fitted, grid.table)
+    grid, classifier, table = _on_grid(fitted, X, margin)
     if not hasattr(classifier, "posterior_"):
         raise ValueError(f"{type(classifier).__name__} has no posterior. Use decision_regions.")
     classes = classifier.classes_
     drawn = grid.shaped(_sample_log_proba(classifier, table, n, random_state))
     overall = grid.shaped(classifier.predict_log_proba(table))
 
-    figure, ax = figure_and_axes(ax, *_SIZE)
+    ax = _axes(ax)
     handles = mark_rows(ax, grid, y, classes)
     faint = float(np.clip(2.2 / np.sqrt(n), 0.1, 0.8))
     if grid.is_line:
@@ -255,8 +245,8 @@ def posterior_boundaries(
         handles.append(Line2D([], [], color=INK, linewidth=3.0, label="prediction"))
     thin = class_look(1).color if grid.is_line and len(classes) == 2 else MUTED
     handles.append(Line2D([], [], color=thin, linewidth=1.0, label="one draw"))
-    _finish(ax, grid, handles, f"{n} draws from the posterior" if n > 1 else "One posterior draw")
-    return figure
+    title = f"{n} draws from the posterior" if n > 1 else "One posterior draw"
+    return _finish(ax, handles, title, grid)
 
 
 @styled()
@@ -287,14 +277,15 @@ def fisher_projection(fitted: Any, X: Any, y: Any, *, ax: Axes | None = None) ->
     >>> figure.axes[0].get_ylabel()
     'second direction'
     """
-    classifier, table = _last_step(fitted, X)
+    check_is_fitted(fitted)
+    classifier, table = final_step(fitted), final_input(fitted, X)
     if not hasattr(classifier, "directions_"):
         raise ValueError(f"This plot needs a FisherDiscriminant, not {type(classifier).__name__}.")
     projected = np.asarray(classifier.transform(table))
     classes = classifier.classes_
     codes = class_codes(read_labels(y, len(projected)), classes)
 
-    figure, ax = figure_and_axes(ax, *_SIZE)
+    ax = _axes(ax)
     if projected.shape[1] > 1:
         handles = scatter_classes(ax, projected[:, :2], codes, classes)
         ax.set(xlabel="first direction (sds within classes)", ylabel="second direction")
@@ -308,15 +299,7 @@ def fisher_projection(fitted: Any, X: Any, y: Any, *, ax: Axes | None = None) ->
             handles.append(ax.stairs(counts, edges, **look.line, linewidth=2.2, label=label))
         ax.set(xlabel="Fisher's direction (sds within classes)", ylabel="rows")
         ax.locator_params(axis="y", integer=True)
-    ax.set_title("Fisher's projection")
-    side_legend(ax, handles)
-    return figure
-
-
-def _last_step(fitted: Any, X: Any) -> tuple[Any, Any]:
-    """The classifier that ends a pipeline, and X as it reaches that classifier."""
-    check_is_fitted(fitted)
-    return final_step(fitted), final_input(fitted, X)
+    return _finish(ax, handles, "Fisher's projection")
 
 
 @styled()
@@ -366,20 +349,23 @@ def effect_curve(
     >>> figure.axes[0].get_ylabel()
     'average probability of damaged'
     """
-    figure, ax = figure_and_axes(ax, *_SIZE)
+    ax = _axes(ax)
     handles = draw_effect_curves(ax, fitted, X, column, by, weights, groups)
-    add_fallback_fonts([ax.xaxis.label, ax.yaxis.label, *ax.get_xticklabels()])
-    if len(handles) > 1:
-        side_legend(ax, handles)
-    return figure
+    return _finish(ax, handles if len(handles) > 1 else [])
 
 
-def _grid(fitted: Any, X: Any, margin: float, steps: int | None = None) -> Grid:
+def _axes(ax: Axes | None) -> Axes:
+    return ax or new_figure(9.0, 5.5).add_subplot()
+
+
+def _on_grid(
+    fitted: Any, X: Any, margin: float, steps: tuple[int, int] | None = None
+) -> tuple[Grid, Any, Any]:
+    """A grid, the classifier that ends a pipeline, and the grid's rows as they reach that."""
     check_is_fitted(fitted)
-    grid = Grid.for_fit(fitted, X, margin, steps or 150)
     # Probabilities are smooth, and past two classes each costs an integral in many dimensions.
-    is_costly = steps is None and len(fitted.classes_) > 2 and not grid.is_line
-    return Grid.for_fit(fitted, X, margin, 70) if is_costly else grid
+    grid = Grid.for_fit(fitted, X, margin, steps or (150, 70 if len(fitted.classes_) > 2 else 150))
+    return grid, final_step(fitted), final_input(fitted, grid.table)
 
 
 def _sample_log_proba(classifier: Any, table: Any, n: int, random_state: Seed) -> Array:
@@ -402,19 +388,6 @@ def _draw_curves(ax: Axes, grid: Grid, proba: Array, classes: Array, **look: Any
     return handles
 
 
-def _shade(ax: Axes, grid: Grid, proba: Array, k: int) -> None:
-    levels = [0.5, 0.75, 0.9, 0.99]
-    tints = [class_look(k).tint(0.07 * step) for step in range(1, len(levels) + 1)]
-    ax.contourf(*grid.ticks, proba, [*levels, 2.0], colors=tints, zorder=0)
-
-
-def _contours(ax: Axes, grid: Grid, proba: Array, levels: list[float]) -> list[Any]:
-    """A bold contour at ½, and thin ones at these other levels."""
-    drawn = [draw_level(ax, grid.ticks, proba, 0.5, colors=INK, linewidths=2.4)]
-    drawn += [draw_level(ax, grid.ticks, proba, at, colors=MUTED, linewidths=1.0) for at in levels]
-    return [contour for contour in drawn if contour is not None]
-
-
 def _draw_boundary(ax: Axes, grid: Grid, log_proba: Array, **look: Any) -> None:
     """Outline where each class leads all the others."""
     # Keeping ln 0 finite lets a contour pass beside it.
@@ -428,12 +401,21 @@ def _labels(classes: Array) -> list[str]:
     return literals(classes, LONGEST_LABEL)
 
 
-def _probability_of(classes: Array) -> str:
-    return f"Probability of class {_labels(classes)[1]}"
-
-
-def _finish(ax: Axes, grid: Grid, handles: list[Artist], title: str) -> None:
-    grid.frame(ax)
-    ax.set_title(title)
-    add_fallback_fonts([ax.title, ax.xaxis.label, ax.yaxis.label, *ax.get_yticklabels()])
-    side_legend(ax, handles)
+def _finish(ax: Axes, handles: list[Artist], title: str = "", grid: Grid | None = None) -> Figure:
+    if grid:
+        grid.frame(ax)
+    if title:
+        ax.set_title(title)
+    # A user's own axes were made without the fonts for other scripts.
+    ticks = *ax.get_xticklabels(), *ax.get_yticklabels()
+    for text in ax.title, ax.xaxis.label, ax.yaxis.label, *ticks:
+        text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *FALLBACK_FONTS])))
+    figure: Any = ax.figure.figure
+    # Beside the axes a legend hides nothing, if the figure will make room for it.
+    place: dict[str, Any] = {"loc": "best", "frameon": True}
+    if figure.get_layout_engine():
+        place = {"loc": "upper left", "bbox_to_anchor": (1.0, 1.0)}
+    if handles:
+        ncols = 1 + len(handles) // 16
+        ax.legend(handles=handles, handletextpad=0.5, markerscale=1.4, ncols=ncols, **place)
+    return figure

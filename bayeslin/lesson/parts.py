@@ -4,16 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 
-from bayeslin.lesson import looks
-
-# Students copy this code, so it uses only public names.
-_IMPORTS = """\
-import matplotlib.pyplot as plt
-import numpy as np
-{more}
-import bayeslin as bl
-
-"""
+from bayeslin.lesson.preamble import preamble
 
 
 @dataclass(frozen=True)
@@ -32,7 +23,7 @@ class Exhibit:
 
     `formulas` are Matplotlib's mathtext. `code` leaves a pyplot figure in `figure`, and `notice`
     is a format string over the variables that it leaves. Code that `fails_to_converge` does so
-    on purpose. It may use the tables in `looks.py`, which are then written out above it. A phone
+    on purpose. It may use the names in `preamble.py`, which are then defined above it. A phone
     shows the panels in rows of `phone_columns`, so no text should say "the left panel".
     """
 
@@ -42,16 +33,13 @@ class Exhibit:
     code: str
     alt: str
     notice: str
-    imports: tuple[str, ...] = ()
     sliders: tuple[Slider, ...] = ()
     fails_to_converge: bool = False
     phone_columns: int = 1
 
     @property
     def opening(self) -> str:
-        more = ["import pandas as pd", *self.imports] if "pd." in self.code else self.imports
-        imports = _IMPORTS.format(more="".join(f"{line}\n" for line in dict.fromkeys(more)))
-        return f"{imports}{looks.SETTINGS}{looks.definitions(self.code)}\n"
+        return preamble(self.code)
 
     @property
     def start(self) -> dict[str, int]:

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
-from matplotlib.figure import Figure
 from sklearn.exceptions import ConvergenceWarning
 
-from bayeslin._util.files import atomic_path
 from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.lesson.parts import Exhibit
 from bayeslin.lesson.phone import stack_panels
+from bayeslin.lesson.slides import save_slides
 from bayeslin.report.embedding import Picture, picture
 
 # These figures are wide, so this gives about a pixel for each of a projector's.
@@ -40,11 +39,11 @@ def frames(exhibit: Exhibit, stem: Path | None = None) -> Iterator[Frame]:
             figure = variables["figure"]
             places = (f" {s.label}: {setting[s.variable]}." for s in exhibit.sliders)
             alt, notice = exhibit.alt + "".join(places), exhibit.notice.format_map(variables)
-            shown = picture(figure, alt, notice, DPI, palette=True)
+            shown = picture(figure, alt, notice, DPI, compact=True)
             if stem is not None and setting == exhibit.start:
-                _save(figure, stem)
+                save_slides(figure, stem)
             stack_panels(figure, exhibit.phone_columns)
-            narrow = picture(figure, alt, notice, PHONE_DPI, palette=True)
+            narrow = picture(figure, alt, notice, PHONE_DPI, compact=True)
         yield Frame(setting, shown, narrow, variables)
 
 
@@ -66,11 +65,3 @@ def _run(exhibit: Exhibit, setting: Mapping[str, int]) -> Iterator[dict[str, Any
         finally:
             for number in set(plt.get_fignums()) - theirs:
                 plt.close(number)
-
-
-def _save(figure: Figure, stem: Path) -> None:
-    # The picture has settled the layout, which would otherwise cost a second drawing per file.
-    figure.set_layout_engine("none")
-    for suffix in (".svg", ".pdf"):
-        with atomic_path(stem.with_suffix(suffix)) as scratch:
-            figure.savefig(scratch)

@@ -37,7 +37,6 @@ BASIS = Exhibit(
         r"y(\mathbf{x}) = \mathbf{w}^\mathrm{T}\phi(\mathbf{x}) + w_0",
         r"\phi_j(\mathbf{x}) = \exp(-\|\mathbf{x} - \mu_j\|^2 / 2s^2)",
     ),
-    imports=("from sklearn.pipeline import make_pipeline",),
     code="""
 rng = np.random.default_rng(1)
 cloud = np.arange(120) % 3 - 1

@@ -44,7 +44,6 @@ y, near = np.minimum(cloud, 1), cloud < 2
     ax.axline((0, -w0 / w2), slope=-w1 / w2, color="dimgrey", linestyle="--")
 wrong = [np.sum(fit.predict(X) != y) for fit in fits.values()]
 """,
-    imports=("from sklearn.base import clone",),
     alt="Two clouds, and a third far off on the correct side. The least squares boundary swings "
     "away from its dashed earlier place and cuts a cloud. The logistic boundary hardly moves.",
     notice="The dashed line is the fit without the far triangles. They lie on its correct side, "

@@ -32,7 +32,6 @@ SKEWED = Exhibit(
         r"A = -\,d^2 \ln\, f \,/\, dz^2\;\; \mathrm{at}\;\; z_0",
         r"Z \approx f(z_0) \sqrt{2\pi / A}",
     ),
-    imports=("from scipy.special import log_expit", "from scipy.stats import norm"),
     code="""
 
 def log_f(z):
@@ -56,7 +55,6 @@ TWO_MODES = Exhibit(
     text="""The method looks at one point, so it cannot know what lies elsewhere. Give it a density
     with two peaks, and its answer depends on where the climb began.""",
     formulas=(r"f(z) = 0.6\, N(z \mid -2,\, 0.7^2) + 0.4\, N(z \mid 2,\, 0.5^2)",),
-    imports=("from scipy.stats import norm",),
     code="""
 
 def log_f(z):

@@ -1,15 +1,7 @@
 """Bayesian logistic regression with two weights, exactly and by each method."""
 
 from bayeslin.lesson.parts import Exhibit, Section
-from bayeslin.lesson.two_weights import (
-    DATA,
-    GRID,
-    GRID_IMPORTS,
-    MODEL,
-    MOMENTS,
-    SLIDERS,
-    TWELVE_POINTS,
-)
+from bayeslin.lesson.two_weights import DATA, GRID, MODEL, MOMENTS, SLIDERS, TWELVE_POINTS
 
 BAYES = Exhibit(
     name="prior-likelihood-posterior",
@@ -27,7 +19,6 @@ BAYES = Exhibit(
         r"\prod_n\, \sigma(t_n \mathbf{w}^\mathrm{T}\mathbf{x}_n)",
         r"t_n = \pm 1",
     ),
-    imports=("from scipy.special import log_expit",),
     sliders=SLIDERS,
     code=DATA
     + """
@@ -86,7 +77,6 @@ METHODS = Exhibit(
         r"\sum_n\, y_n (1 - y_n)\, \mathbf{x}_n \mathbf{x}_n^\mathrm{T}",
         r"y_n = \sigma(\mathbf{w}_\mathrm{MAP}^\mathrm{T}\mathbf{x}_n)",
     ),
-    imports=GRID_IMPORTS,
     sliders=SLIDERS,
     code=DATA
     + MODEL
@@ -137,7 +127,6 @@ SKEW = Exhibit(
         r"p(\mathbf{w} \mid \mathbf{t}) \propto q(\mathbf{w}) \prod_n\, "
         r"\mathrm{sigmoid}_n \,/\, \mathrm{factor}_n",
     ),
-    imports=("from scipy.special import log_expit, ndtr, softmax",),
     code=TWELVE_POINTS
     + "\nticks = [np.linspace(-6 * prior_sd, 6 * prior_sd, 600)] * 2\n"
     + GRID

@@ -15,7 +15,6 @@ SCORE = Exhibit(
         r"\mu = \mathbf{w}_\mathrm{MAP}^\mathrm{T}\mathbf{x}",
         r"s^2 = \mathbf{x}^\mathrm{T}\mathbf{S}_N\mathbf{x}",
     ),
-    imports=("from scipy.special import expit", "from scipy.stats import norm"),
     code=TWELVE_POINTS
     + """
 q, x = fit("laplace").posterior_, np.array([0.0, 1.0])
@@ -47,7 +46,6 @@ LOOKALIKE = Exhibit(
     one: the Gaussian’s cumulative distribution Φ, stretched until the two have the same slope at
     zero.""",
     formulas=(r"\sigma(a) \approx \Phi(\lambda a)", r"\lambda^2 = \pi / 8"),
-    imports=("from scipy.special import expit", "from scipy.stats import norm"),
     code="""
 a = np.linspace(-8, 8, 801)
 sigmoid, probit = expit(a), norm.cdf(np.sqrt(np.pi / 8) * a)
@@ -75,7 +73,6 @@ CONVOLUTION = Exhibit(
         r"\int\, \Phi(\lambda a)\, N(a \mid \mu, s^2)\, da = P(a - z > 0)",
         r"= \Phi\left(\mu \,/ \sqrt{\lambda^{-2} + s^2}\right)",
     ),
-    imports=("from scipy.stats import norm",),
     code="""
 rng = np.random.default_rng(0)
 mu, s, lam, n = 2.0, 2.5, np.sqrt(np.pi / 8), 200_000
@@ -108,7 +105,6 @@ KAPPA = Exhibit(
         r"p(C_1 \mid \mathbf{x}) \approx \sigma(\kappa \mu)",
         r"\kappa = (1 + \pi s^2 / 8)^{-1/2}",
     ),
-    imports=("from scipy.special import expit", "from scipy.stats import norm"),
     code="""
 
 def kappa(s):
@@ -143,7 +139,6 @@ CONTOURS = Exhibit(
     contours fan out, since a small doubt about the boundary’s angle is a large doubt far along it.
     Add points, and the fan closes. The lines are at 0.01, 0.1, 0.25, ½, 0.75, 0.9 and 0.99.""",
     formulas=(r"\sigma(\kappa \mu) = 1/2 \;\Leftrightarrow\; \mu = 0",),
-    imports=("from scipy.special import expit, log_expit, softmax",),
     sliders=SLIDERS,
     code=DATA
     + MODEL

@@ -1,7 +1,7 @@
 """Deterministic against sampling, and how to read ArviZ's plots of a chain."""
 
 from bayeslin.lesson.parts import Exhibit, Section
-from bayeslin.lesson.two_weights import DATA, GRID, GRID_IMPORTS, MODEL, MOMENTS, TWELVE_POINTS
+from bayeslin.lesson.two_weights import DATA, GRID, MODEL, MOMENTS, TWELVE_POINTS
 
 ERRORS = Exhibit(
     name="bias-and-noise",
@@ -11,7 +11,6 @@ ERRORS = Exhibit(
     made from the one before and so rather like it. What counts is their effective sample size
     (ESS): how many independent draws they are worth.""",
     formulas=(r"\mathrm{error\ of\ a\ mean} \approx \mathrm{sd} \,/ \sqrt{\mathrm{ESS}}",),
-    imports=GRID_IMPORTS,
     code=TWELVE_POINTS
     + "\nticks = [np.linspace(-6 * prior_sd, 6 * prior_sd, 300)] * 2\n"
     + GRID
@@ -60,7 +59,6 @@ w1 = {name: f.summary().iloc[0] for name, f in fits.items()}
 draws = {name: f.posterior_.draws[..., 0] for name, f in fits.items()}
 """
 )
-_ARVIZ = ("import arviz_base as azb", "import arviz_plots as azp")
 
 
 def _arviz_plot(name: str, more: str) -> str:
@@ -89,7 +87,6 @@ TRACE = Exhibit(
         r"\hat{R} \approx \sqrt{\mathrm{variance\ overall} \,/\, "
         r"\mathrm{variance\ within\ chains}}",
     ),
-    imports=_ARVIZ,
     code=_CHAINS
     + _arviz_plot("plot_trace", _CHAIN_COLORS + '\n    visuals={"trace": {"width": 1.2}},')
     + 'figure.axes[0].set_ylabel("$w_1$")\n',
@@ -108,7 +105,6 @@ RANK = Exhibit(
     curves stay near zero. ArviZ adds a test of that: a grey band to stay within or, in later
     versions, a p-value that should not be tiny.""",
     formulas=(r"\Delta(r) = (\mathrm{share\ of\ the\ chain\ below}\ r) - r",),
-    imports=_ARVIZ,
     code=_CHAINS
     + "draws = {name: d[:, ::8] for name, d in draws.items()}  # its test wants independence\n"
     + _arviz_plot("plot_rank", _CHAIN_COLORS + '\n    visuals={"remove_axis": False},')
@@ -131,7 +127,6 @@ ENERGY = Exhibit(
     is the ratio of their variances, and under 0.3, the dashed line, is a warning. A divergence is
     a path along which the simulation broke down, and there should be none.""",
     formulas=(r"\mathrm{BFMI} = \mathrm{mean}\,(E_n - E_{n-1})^2 \,/\, \mathrm{var}\, E",),
-    imports=("import arviz_plots as azp", "import xarray as xr"),
     code=_CHAINS
     + """
 figure, axes = plt.subplots(1, 4, figsize=(11, 4.2), width_ratios=[1, 2, 1, 2])
@@ -168,7 +163,6 @@ ESS = Exhibit(
     bulk of the posterior and one for its tails. Both should grow in step with the draws, and pass
     400. bayeslin gives no verdict from a run that fails on R-hat, ESS or divergences.""",
     formulas=(r"\mathrm{ESS} = N \,/\, (1 + 2\rho_1 + 2\rho_2 + \ldots)",),
-    imports=_ARVIZ,
     code=_CHAINS
     + _arviz_plot(
         "plot_ess_evolution",

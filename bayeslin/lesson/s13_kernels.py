@@ -42,7 +42,6 @@ BUMPS = Exhibit(
         r"k(x, x') = \mathrm{var}(w)\; \phi(x)^\mathrm{T}\phi(x')",
         r"\rightarrow A^2 \exp(-(x - x')^2 / 2\ell^2)",
     ),
-    imports=("from sklearn.gaussian_process.kernels import RBF",),
     code="""
 rng = np.random.default_rng(0)
 x, s = np.linspace(-3, 3, 201)[:, None], 0.5
@@ -89,7 +88,6 @@ AMPLITUDE = Exhibit(
         r"K_{nm} = k(\mathbf{x}_n, \mathbf{x}_m)",
         r"t_n = \pm 1",
     ),
-    imports=("from scipy.special import ndtr", "from sklearn.gaussian_process.kernels import RBF"),
     sliders=(Slider("amplitude", "Amplitude", (1, 3, 10), 1),),
     code=_WAVE
     + """
@@ -136,14 +134,6 @@ NEIGHBOURS = Exhibit(
     NUTS is left out, since it would look like EP. Each title gives the log score on the 300 new
     points. The line is the boundary, and in the white band p is between ¼ and ¾.""",
     formulas=(r"\mathrm{log\ score} = \frac{1}{N} \sum_n\, \ln p(t_n \mid \mathbf{x}_n)",),
-    imports=(
-        "from scipy.special import ndtr",
-        "from sklearn.calibration import CalibratedClassifierCV",
-        "from sklearn.model_selection import GridSearchCV",
-        "from sklearn.neighbors import KNeighborsClassifier",
-        "from sklearn.neural_network import MLPClassifier",
-        "from sklearn.svm import SVC",
-    ),
     phone_columns=2,
     code=_WAVE
     + """

@@ -18,7 +18,6 @@ ONE_SITE = Exhibit(
         r"\mathrm{tilted} \propto \mathrm{cavity} \times \sigma(a)",
         r"a = t_n \mathbf{w}^\mathrm{T}\mathbf{x}_n",
     ),
-    imports=("from scipy.special import expit", "from scipy.stats import norm"),
     sliders=(Slider("update", "Update number", (1, 2, 4, 12, 36), 1),),
     code=TWELVE_POINTS
     + """

@@ -37,4 +37,3 @@ MOMENTS = """\
 mean = np.tensordot(exact, W)
 sd = np.sqrt(np.tensordot(exact, (W - mean) ** 2))
 """
-GRID_IMPORTS = ("from scipy.special import log_expit, softmax",)

@@ -102,13 +102,12 @@ def _exhibit(findings: Findings) -> Iterator[Block]:
     """What a model itself asks to be shown."""
     if not (truth := findings.reference.predictor.exhibit()):
         return
-    has_points = any(record.is_point for record in findings.records.values())
     who, most = findings.reference.phrase, exhibits.MOST_PANELS
     yield picture(
-        exhibits.densities(findings, truth.parameters),
-        f"Each method's density of these parameters, beside {who}'s.",
-        f"{truth.on_parameters} The black curve is {who}'s, and a fit that agrees traces it."
-        + (" A point estimate is an upright line." if has_points else "")
+        parameters.marginals(findings, truth.parameters[:most]),
+        f"Each method's density of these parameters, over {who}'s draws.",
+        f"{truth.on_parameters} A fit that agrees traces the grey histogram, which is {who}'s."
+        + _on_points(findings, "A point estimate is an upright line.")
         + (f" Shown are the first {most}." if len(truth.parameters) > most else ""),
     )
     fits = {r: own for r in findings.records.values() if (own := r.predictor.exhibit())}
@@ -121,6 +120,10 @@ def _exhibit(findings: Findings) -> Iterator[Block]:
         f"{truth.on_estimates} A fit that agrees with {who} lies on the grey line."
         + (" Only some are shown." if is_cut else ""),
     )
+
+
+def _on_points(findings: Findings, sentence: str) -> str:
+    return f" {sentence}" if any(record.is_point for record in findings.records.values()) else ""
 
 
 def _setting(findings: Findings) -> str:
@@ -184,9 +187,9 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
     truth, true, sds = findings.reference.phrase, findings.sampling.adjective, say.sds(findings)
     yield findings.reference.predictor.note_on_parameters
     yield findings.subject.note_on_parameters
-    points = {label: record for label, record in findings.records.items() if record.is_point}
-    for label, record in points.items():
-        if (farthest := abs(findings.parameter_gaps(label).shift).max()) > parameters.FARTHEST:
+    for label, record in findings.records.items():
+        farthest = abs(findings.parameter_gaps(label).shift).max()
+        if record.is_point and farthest > parameters.FARTHEST:
             yield (
                 f"{fmt.capital(record.phrase)} is off by up to {farthest:,.0f} {sds}. So that the "
                 f"rest can be seen, these plots draw it at most {parameters.FARTHEST} sds off."
@@ -200,7 +203,7 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
         f"interval, all rescaled so that {truth} sits at 0 with an sd of 1. A fit that agrees "
         "lines up with the black bar. One that is slid sideways is biased, and a shorter one is "
         "too sure."
-        + (" A point estimate has no bars." if points else "")
+        + _on_points(findings, "A point estimate has no bars.")
         + tables.shown_parameters(findings, parameters.forest_size(findings))[1],
     )
     yield picture(
@@ -209,7 +212,7 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
         "Each marker is one parameter under one method, and none is left out. A perfect fit puts "
         "them all where the lines cross, and one that agrees keeps them in the grey box. Markers "
         "beside the box are off centre, and markers below it are too narrow."
-        + (" Point estimates are judged by shift alone, in the strip below." if points else ""),
+        + _on_points(findings, "Point estimates are judged by shift alone, in the strip below."),
     )
     yield picture(
         parameters.marginals(findings),
@@ -217,7 +220,7 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
         "The grey histogram is the true posterior of one parameter. A good "
         "approximation traces its outline. Look for a curve whose peak is off to one side, or "
         "that misses a long tail."
-        + (" A point estimate is an upright line." if points else "")
+        + _on_points(findings, "A point estimate is an upright line.")
         + tables.shown_parameters(findings, parameters.MARGINALS)[1],
     )
     if len(order) > 1:
@@ -231,7 +234,7 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
             f"{findings.records[lead].phrase} on top.",
             f"The two parameters on which {findings.records[lead].phrase} is worst, together. "
             f"Each dot is a {true} draw, and the two large markers should coincide."
-            + (ellipses if lead not in points else ""),
+            + ("" if findings.records[lead].is_point else ellipses),
         )
     yield tables.coefficient_table(findings)
     yield tables.every_coefficient_table(findings)

@@ -4,12 +4,9 @@ import base64
 import io
 from dataclasses import dataclass
 
-import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 # Sharp on a projector at the page's full width.
 DPI = 130
@@ -26,10 +23,10 @@ class Picture:
     caption: str
 
 
-def figure_data_uri(figure: Figure, dpi: float = DPI, palette: bool = False) -> str:
+def figure_data_uri(figure: Figure, dpi: float = DPI, compact: bool = False) -> str:
     """The figure as a `data:` URI. Lossless WebP takes a third of the room of PNG.
 
-    A `palette` halves that again, and suits a plot that is mostly flat colours.
+    `compact` nearly halves that again. It rounds colours by at most 4 in 255, and takes longer.
     """
     own_canvas, own_dpi = figure.canvas, figure.dpi
     canvas = FigureCanvasAgg(figure)
@@ -41,39 +38,16 @@ def figure_data_uri(figure: Figure, dpi: float = DPI, palette: bool = False) -> 
     finally:
         figure.dpi = own_dpi
         figure.set_canvas(own_canvas)
-    if palette:
-        image = _in_256_colors(image)
+    if compact:
+        image = image.point(lambda level: round(level / 8.5) * 8.5)
     encoded = io.BytesIO()
-    # With a palette, a harder search costs little and saves nearly a fifth.
-    method, effort = (4, 80) if palette else (1, 0)
+    method, effort = (4, 80) if compact else (1, 0)
     image.save(encoded, "webp", lossless=True, method=method, quality=effort)
     return f"data:image/webp;base64,{base64.b64encode(encoded.getvalue()).decode()}"
 
 
-def _in_256_colors(image: Image.Image) -> Image.Image:
-    """Move each pixel to the nearest of 256 colours, which keep flat areas exactly as they were.
-
-    Pillow's quick `quantize` would merge pale tints with the white around them.
-    """
-    pixels = np.asarray(image).view("<u4")[..., 0] & 0xFFFFFF
-    colors, counts = np.unique(pixels, return_counts=True)
-    rgb = (colors[:, None] >> np.array([0, 8, 16])).astype(np.uint8)
-    chosen = list(np.argsort(-counts, kind="stable")[:208])
-    # A thin line's colour is rare, so the rest go to whichever colours are worst served.
-    errors = KDTree(rgb[chosen]).query(rgb)[0]
-    while len(chosen) < 256 and errors.any():
-        chosen.append(errors.argmax())
-        errors = np.minimum(errors, cdist(rgb[chosen[-1:]], rgb)[0])
-    kept = rgb[chosen]
-    places = np.zeros(2**24, dtype=np.uint8)
-    places[colors] = KDTree(kept).query(rgb)[1]
-    reduced = Image.fromarray(places[pixels])
-    reduced.putpalette(kept.tobytes())
-    return reduced
-
-
 def picture(
-    figure: Figure, alt: str, caption: str = "", dpi: float = DPI, palette: bool = False
+    figure: Figure, alt: str, caption: str = "", dpi: float = DPI, compact: bool = False
 ) -> Picture:
     width, height = (int(inches * dpi) for inches in figure.get_size_inches())
-    return Picture(figure_data_uri(figure, dpi, palette), width, height, alt, caption)
+    return Picture(figure_data_uri(figure, dpi, compact), width, height, alt, caption)

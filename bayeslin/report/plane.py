@@ -1,10 +1,11 @@
-"""Drawing over one or two features: a grid to evaluate on, the rows, and regions by class.
+"""Drawing over one or two features: a grid to evaluate on, the rows, and contours.
 
 Call these inside `style.styled()`.
 """
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,15 +13,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.patches import Patch
 from scipy.spatial import KDTree
-from sklearn.base import BaseEstimator
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
 from bayeslin.data.columns import Accepts, Columns, as_given
 from bayeslin.data.training import class_codes, read_labels
-from bayeslin.report.style import INK, MUTED, class_look, literals
+from bayeslin.report.style import INK, class_look, literals
 
 # More markers than this hide each other, and swell a vector file.
 MOST_POINTS = 2000
@@ -28,7 +27,6 @@ LONGEST_NAME = 40
 LONGEST_LABEL = 22
 # Half the width and half the height of a contour's label, in inches.
 _LABEL_REACH = (0.24, 0.125)
-AMBIGUOUS: dict[str, Any] = {"facecolor": "white", "edgecolor": MUTED, "hatch": "//"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,52 +36,48 @@ class Grid:
     columns: Columns
     rows: Array
     ticks: tuple[Array, ...]
-    # The values that stand in for the ticks in `table`, where they differ.
-    asked: tuple[Array, ...] | None = None
+    # The values that stand in for the ticks in `table`: of a count, the nearest whole numbers.
+    asked: tuple[Array, ...]
 
     @classmethod
-    def around(cls, X: Any, margin: float = 0.1, steps: int = 200) -> Self:
-        """Cover the rows of X, and `margin` times their range beyond them on each side."""
-        columns = Columns.learn(X, Accepts(categories=True, missing=True), "This plot")
-        if len(columns) > 2:
-            raise ValueError(
-                f"This plot needs one or two features, but X has {len(columns)}. Fit on two of "
-                "them, or on a projection such as FisherDiscriminant(n_components=2)."
-            )
-        if text := [column.name for column in columns.items if column.kind == "category"]:
-            raise ValueError(f"This plot needs numbers, but {listing(text)} holds categories.")
+    def for_fit(cls, fitted: Any, X: Any, margin: float, steps: tuple[int, int]) -> Self:
+        """Cover the rows and `margin` times their range beyond, in `steps` for one feature or two.
+
+        There is no margin if the model refuses what lies there.
+        """
         if not 0 <= margin < np.inf:
             raise ValueError(f"margin must be a number from 0 up, not {margin!r}.")
-        rows = np.asarray(columns.read(X), dtype=float)
+        columns, rows = _features(fitted, X)
         low, high = np.nanmin(rows, axis=0), np.nanmax(rows, axis=0)
-        beyond = np.where(high > low, margin * (high - low), 0.5)
-        return cls(columns, rows, tuple(np.linspace(low - beyond, high + beyond, steps).T))
+        for share in margin, 0.0:
+            beyond = np.where(high > low, share * (high - low), 0.5)
+            ticks = tuple(np.linspace(low - beyond, high + beyond, steps[len(columns) - 1]).T)
+            grid = cls(columns, rows, ticks, ticks)
+            grid = replace(grid, asked=tuple(grid._taken(fitted, j) for j in range(len(ticks))))
+            try:
+                fitted.predict(replace(grid, asked=tuple(own[[0, -1]] for own in grid.asked)).table)
+                break
+            except ValueError:
+                # A positive feature, say, whose margin reaches below zero. Other faults recur.
+                if share == 0:
+                    raise
+        return grid
 
-    @classmethod
-    def for_fit(cls, fitted: Any, X: Any, margin: float, steps: int) -> Self:
-        """Over the fit's own columns, with no margin if the model refuses what lies there."""
-        X = as_given(X)
-        if isinstance(X, pd.DataFrame) and (names := [*getattr(fitted, "feature_names_in_", ())]):
-            X = X.rename(columns=str)
-            X = X[names] if set(names) <= set(X.columns) else X
-        corners = cls.around(X, margin, steps=2).suited_to(fitted)
-        try:
-            fitted.predict(corners.table)
-        except ValueError:
-            # A positive feature, say, whose margin reaches below zero. Other faults recur.
-            fitted.predict(cls.around(X, margin := 0.0, steps=2).suited_to(fitted).table)
-        return cls.around(X, margin, steps).suited_to(fitted)
+    def _taken(self, fitted: Any, feature: int) -> Array:
+        """For each tick, the nearest value that `fitted` takes."""
 
-    def suited_to(self, fitted: BaseEstimator) -> Self:
-        """Along a count or a category, stand each tick on the nearest value that `fitted` takes."""
-        return replace(self, asked=tuple(self._taken(fitted, j) for j in range(len(self.ticks))))
-
-    def _taken(self, fitted: BaseEstimator, feature: int) -> Array:
         def takes(values: Array) -> bool:
             # The other feature stays at a value from the rows.
-            others = [np.nanmax(column, keepdims=True) for column in self.rows.T]
-            others[feature] = values
-            return _predicts_quietly(fitted, replace(self, asked=tuple(others)).table)
+            asked = [np.nanmax(column, keepdims=True) for column in self.rows.T]
+            asked[feature] = values
+            # A value outside the support is an error, but an unseen category is only a warning.
+            with (
+                warnings.catch_warnings(action="error", category=UserWarning),
+                suppress(ValueError, UserWarning),
+            ):
+                fitted.predict(replace(self, asked=tuple(asked)).table)
+                return True
+            return False
 
         ticks, column = self.ticks[feature], self.rows[:, feature]
         seen = np.unique(column[~np.isnan(column)])
@@ -101,8 +95,7 @@ class Grid:
     @property
     def table(self) -> Any:
         """The grid's points as rows to predict, with column names if X had them."""
-        meshes = np.meshgrid(*(self.asked or self.ticks))
-        points = np.column_stack([mesh.ravel() for mesh in meshes])
+        points = np.column_stack([mesh.ravel() for mesh in np.meshgrid(*self.asked)])
         return pd.DataFrame(points, columns=self.columns.names) if self.columns.named else points
 
     def shaped(self, values: Array) -> Array:
@@ -116,14 +109,21 @@ class Grid:
             ax.set(**{f"{letter}label": name, f"{letter}lim": (ticks[0], ticks[-1])})
 
 
-def _predicts_quietly(fitted: BaseEstimator, table: Any) -> bool:
-    # A value outside the support is an error, but an unseen category is only a warning.
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        try:
-            fitted.predict(table)
-        except (ValueError, UserWarning):
-            return False
-    return True
+def _features(fitted: Any, X: Any) -> tuple[Columns, Array]:
+    """The fit's own columns of X, which must be one or two of numbers."""
+    X = as_given(X)
+    if isinstance(X, pd.DataFrame) and (names := [*getattr(fitted, "feature_names_in_", ())]):
+        X = X.rename(columns=str)
+        X = X[names] if set(names) <= set(X.columns) else X
+    columns = Columns.learn(X, Accepts(categories=True, missing=True), "This plot")
+    if len(columns) > 2:
+        raise ValueError(
+            f"This plot needs one or two features, but X has {len(columns)}. Fit on two of "
+            "them, or on a projection such as FisherDiscriminant(n_components=2)."
+        )
+    if text := [column.name for column in columns.items if column.kind == "category"]:
+        raise ValueError(f"This plot needs numbers, but {listing(text)} holds categories.")
+    return columns, np.asarray(columns.read(X), dtype=float)
 
 
 def scatter_classes(ax: Axes, points: Array, codes: Array, classes: Array) -> list[Artist]:
@@ -160,24 +160,6 @@ def mark_rows(
     codes = class_codes(read_labels(y, len(grid.rows)), classes)
     points = np.column_stack([grid.rows, heights[codes]]) if grid.is_line else grid.rows
     return scatter_classes(ax, points, codes, classes)
-
-
-def fill_regions(ax: Axes, ticks: Sequence[Array], codes: Array) -> None:
-    """Tint each class's region and outline it. `codes` is shaped by `Grid.shaped`."""
-    for k in np.unique(codes):
-        inside = (codes == k).astype(float)
-        ax.contourf(*ticks, inside, [0.5, 1.5], colors=[class_look(k).tint()], zorder=0)
-        draw_level(ax, ticks, inside, 0.5, colors=INK, linewidths=1.5)
-
-
-def hatch_region(ax: Axes, ticks: Sequence[Array], inside: Array) -> list[Artist]:
-    """Mark where `inside` is true as ambiguous, and return the legend's entry if there is any."""
-    if not inside.any():
-        return []
-    # The tie-break's choice shows faintly through the veil.
-    veil = {"colors": [(1.0, 1.0, 1.0, 0.7)], "hatches": ["//"], "zorder": 1}
-    ax.contourf(*ticks, inside.astype(float), [0.5, 1.5], **veil).set(edgecolor=MUTED, linewidth=1)
-    return [Patch(**AMBIGUOUS, label="ambiguous")]
 
 
 def draw_level(ax: Axes, ticks: Sequence[Array], values: Array, level: float, **look: Any) -> Any:
@@ -235,16 +217,3 @@ def _free_spots(pieces: list[Array], others: KDTree, size: Array) -> tuple[Array
         if free.any():
             break
     return spots[free], along[free]
-
-
-def side_legend(ax: Axes, handles: Sequence[Artist]) -> None:
-    """A legend beside the axes, where it hides nothing, if the figure will make room for it."""
-    if not handles:
-        return
-    place: dict[str, Any] = (
-        {"loc": "upper left", "bbox_to_anchor": (1.0, 1.0)}
-        if ax.figure.figure.get_layout_engine()
-        else {"loc": "best", "frameon": True}
-    )
-    ncols = 1 + len(handles) // 16
-    ax.legend(handles=handles, handletextpad=0.5, markerscale=1.4, ncols=ncols, **place)

@@ -5,21 +5,20 @@ Draw inside `styled()`, on a `new_figure()`, and pass users' text through `liter
 """
 
 import io
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import cycle, takewhile
+from itertools import chain, count, cycle
 from typing import Any
 
 import matplotlib as mpl
-from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-from matplotlib.text import Text
 
 INK = "#1a1a1a"
 MUTED = "#666666"
@@ -75,13 +74,6 @@ _OTHER_METHODS = (
     Look("#a50f15", ">", (0, (3, 4))),
     Look("#01665e", "*", (0, (9, 4))),
 )
-
-# Predictives darken as they come closer to the full integral, in a hue that no method has.
-PREDICTIVES = {
-    "plugin": Look("#b39ddb", "x", ":"),
-    "probit": Look("#7e57c2", "+", "--"),
-    "integral": Look("#311b72", ".", "-"),
-}
 
 # Classes take Paul Tol's muted colours, so that a class is never read as a method.
 _CLASS_COLORS = (
@@ -182,23 +174,6 @@ def new_figure(width: float = 8.0, height: float = 5.5) -> Figure:
     return figure
 
 
-def figure_and_axes(
-    ax: Axes | None = None, width: float = 8.0, height: float = 5.5
-) -> tuple[Figure, Axes]:
-    """The user's axes and their figure, or a new pair."""
-    if ax is None:
-        with styled():
-            ax = new_figure(width, height).add_subplot()
-    figure: Any = ax.figure.figure
-    return figure, ax
-
-
-def add_fallback_fonts(texts: Iterable[Text]) -> None:
-    """Give the fallback fonts to texts made outside `styled()`, as on a user's own axes."""
-    for text in texts:
-        text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *FALLBACK_FONTS])))
-
-
 def literal(text: object, most: int | None = None) -> str:
     """Users' text as Matplotlib must get it to show it unchanged, cut to `most` characters."""
     shown = str(text) if most is None else _cut_middle(str(text), most)
@@ -213,19 +188,16 @@ def literals(names: Iterable[object], most: int) -> list[str]:
     alike: dict[str, list[str]] = {}
     for name in dict.fromkeys(whole):
         alike.setdefault(_cut_middle(name, most), []).append(name)
-    labels: dict[str, str] = {}
-    taken = {name for name in whole if len(name) <= most}
+    owners = {name: name for name in whole if len(name) <= most}
     for cut, group in alike.items():
         shown = [cut] if len(group) == 1 else _keep_differences(group, most)
         for name, label in zip(group, shown, strict=True):
             # Names that differ in more places than fit are numbered.
-            numbered, number = label, 1
-            while len(name) > most and numbered in taken:
-                number += 1
-                numbered = _cut_middle(label, most - len(f" ({number})")) + f" ({number})"
-            labels[name] = name if len(name) <= most else numbered
-            taken.add(labels[name])
-    return [literal(labels[name]) for name in whole]
+            for mark in chain([""], (f" ({n})" for n in count(2))) if len(name) > most else ():
+                if owners.setdefault(_cut_middle(label, most - len(mark)) + mark, name) == name:
+                    break
+    labels = {name: literal(label) for label, name in owners.items()}
+    return [labels[name] for name in whole]
 
 
 def wrapped(label: str, width: int) -> str:
@@ -245,20 +217,17 @@ def _cut_middle(text: str, most: int) -> str:
     return f"{text[:head]}…{text[len(text) - (most - head - 1) :]}"
 
 
-def _shared_length(names: list[str]) -> int:
-    """How many characters all the names begin with."""
-    letters = map(set, zip(*names, strict=False))
-    return len(list(takewhile(lambda found: len(found) == 1, letters)))
+def _shared_start(names: list[str]) -> str:
+    first, last = min(names), max(names)
+    return first[: next((k for k, letter in enumerate(first) if letter != last[k]), None)]
 
 
 def _keep_differences(names: list[str], most: int) -> list[str]:
     """Cut names that begin and end alike to their first letters and the part where they differ."""
     head = most // 4
     room = most - head - 2
-    start = _shared_length(names)
-    shared_end = _shared_length([name[::-1] for name in names])
+    shared, shared_end = _shared_start(names), len(_shared_start([name[::-1] for name in names]))
     # Begin at the start of the word, if that is near.
-    in_word = len(list(takewhile(str.isalnum, reversed(names[0][:start]))))
-    start -= min(in_word, room // 2)
+    start = max(len(re.sub(r"[^\W_]+$", "", shared)), len(shared) - room // 2)
     parts = (name[start : max(len(name) - shared_end, start + room)] for name in names)
     return [f"{names[0][:head]}…{_cut_middle(part, room)}…" for part in parts]

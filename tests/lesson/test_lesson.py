@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import re
+import shutil
 import subprocess
 import sys
 import warnings
@@ -21,7 +22,7 @@ from sklearn.exceptions import ConvergenceWarning
 import bayeslin as bl
 from bayeslin import cli, lesson
 from bayeslin.inference.laplace import LaplaceShiftWarning
-from bayeslin.lesson import SECTIONS, looks, running, write_lesson
+from bayeslin.lesson import SECTIONS, preamble, running, write_lesson
 from bayeslin.report.embedding import figure_data_uri
 from tests.browser import WIDTHS, chromium, opened, page_faults
 from tests.lesson import claims
@@ -78,6 +79,19 @@ def browser():
         yield started
 
 
+@pytest.fixture(scope="module")
+def desktop(browser, built):
+    """The page and its faults. It is slow to load, so each test keeps to an exhibit of its own."""
+    with opened(browser, built.path) as page_and_faults:
+        yield page_and_faults
+
+
+@pytest.fixture(scope="module")
+def phone(browser, built):
+    with opened(browser, built.path, 375, 400) as (page, _):
+        yield page
+
+
 def code_and_picture(page, exhibit):
     """What a reader finds on opening the page."""
     article = re.search(f'<article id="{exhibit.name}">.*?</article>', page, re.DOTALL)[0]
@@ -97,7 +111,7 @@ def pasted(code):
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.simplefilter("ignore", LaplaceShiftWarning)
         patch.setattr(
-            plt, "show", lambda: shown.append(figure_data_uri(plt.gcf(), running.DPI, palette=True))
+            plt, "show", lambda: shown.append(figure_data_uri(plt.gcf(), running.DPI, compact=True))
         )
         exec(code, {})
         plt.close()
@@ -165,6 +179,29 @@ def test_a_bad_destination_is_refused_before_any_work(tmp_path, capsys):
     assert capsys.readouterr().err == ""
 
 
+@pytest.mark.parametrize("name", ["01a-boundary.svg", "14a-one-site.pdf"])
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_file_of_the_users_is_never_replaced_by_a_figure(
+    built, tmp_path, capsys, name, is_edited
+):
+    slides = shutil.copytree(built.slides, tmp_path / "slides")
+    theirs = (slides / name).read_bytes().replace(b"1", b"2", 1) if is_edited else b"mine"
+    (slides / name).write_bytes(theirs)
+    assert cli.main(["lesson", "--out", f"{tmp_path}/lesson.html", "--figures", str(slides)]) == 1
+    said = capsys.readouterr().err
+    assert name in said
+    assert "Section 1" not in said
+    assert (slides / name).read_bytes() == theirs
+
+
+def test_its_own_figures_are_replaced(built, tmp_path, monkeypatch):
+    slides = shutil.copytree(built.slides, tmp_path / "slides")
+    before = (slides / "01a-boundary.svg").stat()
+    monkeypatch.setattr(lesson, "SECTIONS", SECTIONS[:1])
+    write_lesson(tmp_path / "lesson.html", slides)
+    assert (slides / "01a-boundary.svg").stat().st_ino != before.st_ino
+
+
 def test_a_failed_save_leaves_the_old_figure(tmp_path, monkeypatch):
     def half_written(figure, path):
         path.write_text("half")
@@ -203,7 +240,7 @@ def test_a_student_can_change_the_code_in_a_fresh_python(built):
     script = code.replace("update = 2\n", "update = 5\n").replace(
         "plt.show()",
         "from bayeslin.report.embedding import figure_data_uri\n"
-        f"print(figure_data_uri(figure, {running.DPI}, palette=True))",
+        f"print(figure_data_uri(figure, {running.DPI}, compact=True))",
     )
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
@@ -218,28 +255,28 @@ def test_it_loads_whole_and_alone_in_a_browser(browser, built, width):
 
 
 @each(SLIDING)
-def test_sliders_change_figure_sentence_and_code_from_the_keyboard(browser, built, exhibit):
+def test_sliders_change_figure_sentence_and_code_from_the_keyboard(desktop, built, exhibit):
     frames, setting = built.drawn[exhibit.name], exhibit.start
-    with opened(browser, built.path) as (page, faults):
-        article = page.locator(f"#{exhibit.name}")
-        shown = article.locator("figure:visible img")
-        seen = [shown.get_attribute("src")]
-        # The last stop before this exhibit is the fold or the link that ends what is above.
-        article.locator("xpath=preceding::*[self::summary or self::a][1]").focus()
-        for slider in exhibit.sliders:
-            page.keyboard.press("Tab")
-            for key, place in [("End", -1), ("ArrowLeft", -2), ("Home", 0)]:
-                page.keyboard.press(key)
-                setting[slider.variable] = value = slider.values[place]
-                (expected,) = (frame.picture for frame in frames if frame.setting == setting)
-                seen.append(shown.get_attribute("src"))
-                assert [uri == expected.uri for uri in seen[-2:]] == [False, True]
-                assert expected.caption in article.locator("figcaption:visible").inner_text()
-                spoken = article.get_by_label(slider.label).get_attribute("aria-valuetext")
-                assert spoken == str(value)
+    page, faults = desktop
+    article = page.locator(f"#{exhibit.name}")
+    shown = article.locator("figure:visible img")
+    seen = [shown.get_attribute("src")]
+    # The last stop before this exhibit is the fold or the link that ends what is above.
+    article.locator("xpath=preceding::*[self::summary or self::a][1]").focus()
+    for slider in exhibit.sliders:
         page.keyboard.press("Tab")
-        page.keyboard.press("Enter")
-        assert article.locator("code").inner_text() == exhibit.source(setting) + "plt.show()"
+        for key, place in [("End", -1), ("ArrowLeft", -2), ("Home", 0)]:
+            page.keyboard.press(key)
+            setting[slider.variable] = value = slider.values[place]
+            (expected,) = (frame.picture for frame in frames if frame.setting == setting)
+            seen.append(shown.get_attribute("src"))
+            assert [uri == expected.uri for uri in seen[-2:]] == [False, True]
+            assert expected.caption in article.locator("figcaption:visible").inner_text()
+            spoken = article.get_by_label(slider.label).get_attribute("aria-valuetext")
+            assert spoken == str(value)
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert article.locator("code").inner_text() == exhibit.source(setting) + "plt.show()"
     assert faults == []
 
 
@@ -255,49 +292,46 @@ def drawn_texts(figure):
     figure.set_layout_engine("none")
     with pytest.MonkeyPatch.context() as patch, plt.style.context("default"):
         # The choice of ticks depends on the settings in force.
-        exec(looks.SETTINGS, {"plt": plt})
+        exec(preamble.SETTINGS, {"plt": plt})
         patch.setattr(Text, "draw", noted)
         figure.draw_without_rendering()
     return found
 
 
-def test_figure_text_is_whole_and_at_least_11_pixels_on_a_phone(browser, built):
+def test_figure_text_is_whole_and_at_least_11_pixels_on_a_phone(phone, built):
     faults = {}
-    with opened(browser, built.path, 375) as (page, _):
-        for exhibit in EXHIBITS:
-            (frame,) = (f for f in built.drawn[exhibit.name] if f.setting == exhibit.start)
-            image = page.locator(f"#{exhibit.name} figure:visible img")
-            assert image.evaluate("image => image.currentSrc") == frame.phone_picture.uri
-            # The figure is left as it was laid out for the phone.
-            figure = frame.variables["figure"]
-            width = figure.get_figwidth()
-            assert image.evaluate("image => image.naturalWidth") == int(width * running.PHONE_DPI)
-            pixels_per_point = image.bounding_box()["width"] / (72 * width)
-            texts = drawn_texts(figure)
-            assert texts
-            for text, box in texts:
-                if (size := text.get_fontsize() * pixels_per_point) < 11:
-                    faults[exhibit.name, text.get_text()] = f"{size:.1f} px"
-                if np.any(box.min < -2) or np.any(box.max > figure.bbox.max + 2):
-                    faults[exhibit.name, text.get_text()] = "clipped"
+    for exhibit in EXHIBITS:
+        (frame,) = (f for f in built.drawn[exhibit.name] if f.setting == exhibit.start)
+        image = phone.locator(f"#{exhibit.name} figure:visible img")
+        assert image.evaluate("image => image.currentSrc") == frame.phone_picture.uri
+        # The figure is left as it was laid out for the phone.
+        figure = frame.variables["figure"]
+        width = figure.get_figwidth()
+        assert image.evaluate("image => image.naturalWidth") == int(width * running.PHONE_DPI)
+        pixels_per_point = image.bounding_box()["width"] / (72 * width)
+        texts = drawn_texts(figure)
+        assert texts
+        for text, box in texts:
+            if (size := text.get_fontsize() * pixels_per_point) < 11:
+                faults[exhibit.name, text.get_text()] = f"{size:.1f} px"
+            if np.any(box.min < -2) or np.any(box.max > figure.bbox.max + 2):
+                faults[exhibit.name, text.get_text()] = "clipped"
     assert faults == {}
 
 
 @each(SLIDING)
-def test_on_a_phone_the_sliders_stay_in_view_with_their_figure(browser, built, exhibit):
-    with opened(browser, built.path, 375, 400) as (page, _):
-        article = page.locator(f"#{exhibit.name}")
-        article.locator("figure:visible img").evaluate("image => image.scrollIntoView(false)")
-        box = article.locator(".sliders").bounding_box()
-        assert 0 <= box["y"] < box["y"] + box["height"] < 400 / 3
+def test_on_a_phone_the_sliders_stay_in_view_with_their_figure(phone, exhibit):
+    article = phone.locator(f"#{exhibit.name}")
+    article.locator("figure:visible img").evaluate("image => image.scrollIntoView(false)")
+    box = article.locator(".sliders").bounding_box()
+    assert 0 <= box["y"] < box["y"] + box["height"] < 400 / 3
 
 
-def test_each_section_leads_back_to_the_contents(browser, built):
-    with opened(browser, built.path, 375) as (page, _):
-        links = page.locator("section").get_by_role("link", name="Contents")
-        assert links.count() == len(SECTIONS)
-        links.last.click()
-        assert abs(page.get_by_role("navigation").bounding_box()["y"]) < 1
+def test_each_section_leads_back_to_the_contents(phone):
+    links = phone.locator("section").get_by_role("link", name="Contents")
+    assert links.count() == len(SECTIONS)
+    links.last.click()
+    assert abs(phone.get_by_role("navigation").bounding_box()["y"]) < 1
 
 
 def test_the_copy_button_copies_the_code_as_the_sliders_stand(browser, built):

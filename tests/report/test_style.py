@@ -7,6 +7,12 @@ import pytest
 from bayeslin.report import style
 
 
+@style.styled()
+def styled_axes():
+    figure = style.new_figure()
+    return figure, figure.add_subplot()
+
+
 def test_a_method_keeps_its_look_in_any_company():
     looks = style.method_looks(["mine", "ep", "yours", "laplace"])
     assert looks["laplace"] == style.method_looks(["laplace"])["laplace"]
@@ -15,7 +21,7 @@ def test_a_method_keeps_its_look_in_any_company():
 
 def test_no_colour_has_two_meanings():
     methods = list(style.method_looks([*style.METHODS, *"abcde"]).values())
-    looks = [*methods, *style.PREDICTIVES.values(), *map(style.class_look, range(10))]
+    looks = [*methods, *map(style.class_look, range(10))]
     assert len({look.color for look in looks}) == len(looks)
     assert len({look.marker for look in methods}) == len(methods)
     assert len({look.linestyle for look in methods}) == len(methods)
@@ -23,7 +29,7 @@ def test_no_colour_has_two_meanings():
 
 def test_drawing_leaves_settings_and_pyplot_alone():
     before = dict(mpl.rcParams.copy()), plt.get_fignums()
-    figure, ax = style.figure_and_axes()
+    figure, ax = styled_axes()
     assert figure._repr_png_().startswith(b"\x89PNG")
     assert {label.get_fontsize() for label in ax.get_xticklabels()} == {14}
     assert (dict(mpl.rcParams.copy()), plt.get_fignums()) == before
@@ -32,7 +38,7 @@ def test_drawing_leaves_settings_and_pyplot_alone():
 @pytest.mark.slow
 @pytest.mark.parametrize("text", ["$5 to $10", r"$\nonsense{$", r"a\$b$", "_hidden"])
 def test_users_text_is_drawn_as_written(text):
-    figure, ax = style.figure_and_axes()
+    figure, ax = styled_axes()
     ax.plot([0, 1], label=style.literal(text))
     ax.legend()
     picture = io.StringIO()
@@ -73,7 +79,7 @@ def test_a_label_keeps_the_word_that_tells_it_apart():
 
 
 def test_fonts_that_the_machine_lacks_are_not_mentioned(caplog):
-    figure, ax = style.figure_and_axes()
+    figure, ax = styled_axes()
     # Matplotlib looks fonts up once for each size.
     ax.set_title("plain", size=13.37)
     figure.canvas.draw()

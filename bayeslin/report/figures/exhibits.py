@@ -2,38 +2,15 @@
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from bayeslin._util.arrays import Array
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
 from bayeslin.inference.reported import ModelExhibit
-from bayeslin.report.figures.density import LEVELS, density_from
-from bayeslin.report.figures.layout import keys, looks, panels, parameter_label, tag, top_legend
+from bayeslin.report.figures.layout import keys, looks, panels, top_legend
 from bayeslin.report.style import MUTED, literal, styled
 
 MOST_PANELS = 8
 MOST_MARKERS = 600
-
-
-@styled()
-def densities(findings: Findings, places: Array) -> Figure:
-    """Each parameter on its own scale: the slope of its quantiles, or a line at a point."""
-    places = places[:MOST_PANELS]
-    figure, axes = panels(len(places), 2.5)
-    for record, look in looks(findings).items():
-        posterior = record.predictor.posterior
-        quantiles = posterior.quantile(LEVELS)
-        for ax, place in zip(axes, places, strict=True):
-            if record.is_point:
-                ax.axvline(posterior.mean[place], **look.line, linewidth=2)
-            else:
-                ax.plot(*density_from(quantiles[:, place]), **look.line)
-    for ax, place in zip(axes, places, strict=True):
-        ax.set(xlabel=parameter_label(findings, place, 34), yticks=[], ylim=(0, None))
-        ax.spines["left"].set_visible(False)
-    top_legend(figure, keys(findings, lambda look: look.line))
-    return figure
 
 
 @styled()
@@ -51,7 +28,5 @@ def estimates(findings: Findings, truth: ModelExhibit, fits: dict[Record, ModelE
             ax.axline((x.mean(), x.mean()), slope=1, color=MUTED, linewidth=1, zorder=0.5)
             ax.set(xlabel=f"{true} {what}", ylabel=f"each fit's {what}")
             ax.set_title(literal(reference.label, 30))
-    top_legend(
-        figure, [Line2D([], [], **looks(findings)[r].points, label=tag(findings, r)) for r in fits]
-    )
+    top_legend(figure, keys(findings, lambda look: look.points, fits))
     return figure

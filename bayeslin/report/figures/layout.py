@@ -1,6 +1,6 @@
 """What the report's figures share: panels, legends, and the name and look of each method."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import ceil
 from typing import Any
 
@@ -16,14 +16,12 @@ from bayeslin.report.style import METHODS, Look, literals, method_looks, new_fig
 
 # Narrow enough that 14-point type is still 11 pixels high on a phone, 375 pixels wide.
 WIDTH = 6.6
-# Whatever sampler made it, the reference is black and solid.
-REFERENCE = METHODS["nuts"]
 
 
 def looks(findings: Findings) -> dict[Record, Look]:
-    """Each fit's look, with the reference first."""
-    by_label = method_looks(findings.records)
-    return {findings.reference: REFERENCE} | {r: by_label[m] for m, r in findings.records.items()}
+    """Each fit's look, after the reference's, which is NUTS's whatever sampler made it."""
+    own = zip(findings.records.values(), method_looks(findings.records).values(), strict=True)
+    return {findings.reference: METHODS["nuts"], **dict(own)}
 
 
 def tag(findings: Findings, record: Record) -> str:
@@ -32,11 +30,12 @@ def tag(findings: Findings, record: Record) -> str:
     return dict(zip(records, literals((r.title for r in records), 20), strict=True))[record]
 
 
-def keys(findings: Findings, look: Callable[[Look], dict[str, Any]]) -> list[Artist]:
-    """A legend's entries, the reference's first, drawn with the keywords that `look` picks."""
-    return [
-        Line2D([], [], **look(own), label=tag(findings, r)) for r, own in looks(findings).items()
-    ]
+def keys(
+    findings: Findings, look: Callable[[Look], dict[str, Any]], records: Iterable[Record] = ()
+) -> list[Artist]:
+    """A legend's entries for these fits or else all, drawn with the keywords that `look` picks."""
+    style = looks(findings)
+    return [Line2D([], [], **look(style[r]), label=tag(findings, r)) for r in records or style]
 
 
 def panel_title(

@@ -138,52 +138,47 @@ def marginals(
     figure, axes = panels(len(places), 2.7)
     records = [findings.records[label] for label in labels or findings.records]
     every_quantile = cache(lambda posterior: posterior.quantile(LEVELS))
-
-    def quantiles_of(record: Record, place: int) -> Array:
-        own, j = _on_own_scale(findings, record, place)
-        if isinstance(own, DrawnPosterior):
-            # This spares sorting the draws of all the other parameters.
-            return np.quantile(own.draws_of(np.array([j])), LEVELS)
-        return every_quantile(own)[:, j]
-
-    def bulk_of(record: Record, place: int) -> Array:
-        """The ends of a fit's central 80%, or the one place at which its point is drawn."""
-        if not record.is_point:
-            return np.interp([0.1, 0.9], LEVELS, quantiles_of(record, place))
-        own, j = _on_own_scale(findings, record, place)
-        return (_drawn_centre(findings, record) if own is record.posterior else own.mean)[[j]]
-
-    truth = [_on_own_scale(findings, findings.reference, place) for place in places]
-    for ax, (own, j), place in zip(axes, truth, places, strict=True):
-        column = cast(DrawnPosterior, own).draws_of(np.array([j]))[:, 0]
-        is_rescaled = own is not findings.reference.posterior
-        # A tail that is mild on the log scale is long on a variable's own.
-        tail = 0.02 if findings.robust else 0.005 if is_rescaled else 0.001
-        span = tuple(np.quantile(column, [tail, 1 - tail]))
-        counts, edges = np.histogram(column, int(np.clip(len(column) ** 0.4, 10, 50)), span)
-        ax.stairs(counts / len(column) / np.diff(edges), edges, fill=True, color="#c8c8c8")
-        centre = np.median(column) if findings.robust else own.mean[j]
-        ax.axvline(centre, color=INK, linewidth=1.5)
-        if is_rescaled:
-            bulk = np.concatenate([bulk_of(record, place) for record in records])
-            ax.set_xlim(_limits(np.array(span), bulk))
+    for ax, place in zip(axes, places, strict=True):
+        span, bulk = _draw_histogram(ax, findings, place), []
+        for record in records:
+            (own, j), line = _on_own_scale(findings, record, place), looks(findings)[record].line
+            if record.is_point:
+                centre = _drawn_centre(findings, record) if own is record.posterior else own.mean
+                ax.axvline(centre[j], **line, linewidth=2)
+                bulk.append(centre[j])
+                continue
+            if isinstance(own, DrawnPosterior):
+                # This spares sorting the draws of all the other parameters.
+                quantiles = np.quantile(own.draws_of(np.array([j])), LEVELS)
+            else:
+                quantiles = every_quantile(own)[:, j]
+            ax.plot(*density_from(quantiles), **line)
+            bulk += [*np.interp([0.1, 0.9], LEVELS, quantiles)]
+        if span is not None:
+            # Each fit's central 80% is shown too, unless that would squeeze the reference.
+            shown = np.append(span, np.clip(bulk, *(span + np.ptp(span) * np.array([-2, 2]))))
+            ax.set_xlim(shown.min() - 0.05 * np.ptp(shown), shown.max() + 0.05 * np.ptp(shown))
         ax.set(xlabel=parameter_label(findings, place, 24 if len(places) > 1 else 48), yticks=[])
         ax.spines["left"].set_visible(False)
         ax.locator_params(axis="x", nbins=4)
-    handles: list[Artist] = [
-        Patch(color="#c8c8c8", label=tag(findings, findings.reference)),
-        Line2D([], [], color=INK, linewidth=1.5, label=f"its {say.centre(findings)}"),
-    ]
-    for record in records:
-        look = looks(findings)[record]
-        handles.append(Line2D([], [], **look.line, label=tag(findings, record)))
-        for ax, place in zip(axes, places, strict=True):
-            if record.is_point:
-                ax.axvline(bulk_of(record, place)[0], **look.line, linewidth=2)
-            else:
-                ax.plot(*density_from(quantiles_of(record, place)), **look.line)
-    top_legend(figure, handles)
+    truth = Patch(color="#c8c8c8", label=tag(findings, findings.reference))
+    middle = Line2D([], [], color=INK, linewidth=1.5, label=f"its {say.centre(findings)}")
+    top_legend(figure, [truth, middle, *keys(findings, lambda look: look.line, records)])
     return figure
+
+
+def _draw_histogram(ax: Axes, findings: Findings, place: int) -> Array | None:
+    """Of the reference's draws. It returns their span if they are not on the compared scale."""
+    own, j = _on_own_scale(findings, findings.reference, place)
+    column = cast(DrawnPosterior, own).draws_of(np.array([j]))[:, 0]
+    is_rescaled = own is not findings.reference.posterior
+    # A tail that is mild on the log scale is long on a variable's own.
+    tail = 0.02 if findings.robust else 0.005 if is_rescaled else 0.001
+    span = np.quantile(column, [tail, 1 - tail])
+    counts, edges = np.histogram(column, int(np.clip(len(column) ** 0.4, 10, 50)), tuple(span))
+    ax.stairs(counts / len(column) / np.diff(edges), edges, fill=True, color="#c8c8c8")
+    ax.axvline(np.median(column) if findings.robust else own.mean[j], color=INK, linewidth=1.5)
+    return span if is_rescaled else None
 
 
 def _on_own_scale(findings: Findings, record: Record, place: int) -> tuple[Posterior, int]:
@@ -192,13 +187,6 @@ def _on_own_scale(findings: Findings, record: Record, place: int) -> tuple[Poste
     if shown and place in (places := list(findings.places_of(shown))):
         return shown, places.index(place)
     return record.posterior, place
-
-
-def _limits(span: Array, bulk: Array) -> tuple[float, float]:
-    """The reference's span and the fits' bulk, unless that would squeeze the reference."""
-    reach = span + np.ptp(span) * np.array([-2, 2])
-    shown = np.append(span, np.clip(bulk, *reach))
-    return shown.min() - 0.05 * np.ptp(shown), shown.max() + 0.05 * np.ptp(shown)
 
 
 @styled()

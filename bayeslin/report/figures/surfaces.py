@@ -19,14 +19,11 @@ LEVELS = (0.1, 0.5, 0.9)
 # Enough for lines that move by less than their own width, however long the chains are.
 MOST_DRAWS = 4000
 _MOST_NAMED_CLASSES = 10
-_STEPS_ALONG_LINE, _STEPS_ACROSS_PLANE = 150, 45
 
 
 def feature_grid(findings: Findings) -> Grid:
     """A grid over the training rows. A ValueError says why if there can be none."""
-    X, fitted = findings.features.training.X, findings.features.fitted
-    steps = _STEPS_ALONG_LINE if fitted.n_features_in_ == 1 else _STEPS_ACROSS_PLANE
-    return Grid.for_fit(fitted, X, 0.15, steps)
+    return Grid.for_fit(findings.features.fitted, findings.features.training.X, 0.15, (150, 45))
 
 
 @styled()
