@@ -277,6 +277,8 @@ def test_sliders_change_figure_sentence_and_code_from_the_keyboard(desktop, buil
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     assert article.locator("code").inner_text() == exhibit.source(setting) + "plt.show()"
+    page.keyboard.press("Enter")
+    assert not article.locator("code").is_visible()
     assert faults == []
 
 
