@@ -45,7 +45,8 @@ def report(arguments: Namespace) -> None:
             result = source.compare(methods, reference, seed)
     if source.is_model:
         # A remedy's code names `model`, which a user of the command has yet to define.
-        result = replace(result, subject=replace(result.subject, setup=f"{source.code}\n"))
+        subject: Any = result.subject
+        result = replace(result, subject=replace(subject, setup=f"{source.code}\n"))
     from bayeslin.report.answer import Answer
     from bayeslin.report.command import Command
 
@@ -117,7 +118,7 @@ def _reader(arguments: Namespace) -> TableReader:
 
 def _source(arguments: Namespace) -> Source:
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    settings = {k: given[k] for k in ("prior", "formula", "missing", "order") if k in given}
+    settings = {k: given[k] for k in given if k in ("prior", "formula", "missing", "order")}
     test, positive, reader = given.get("test"), arguments.positive, _reader(arguments)
     with redirect_stdout(sys.stderr):
         return load_source(arguments.source, arguments.model, reader, test, settings, positive)

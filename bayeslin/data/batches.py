@@ -36,7 +36,7 @@ def read_batch(
     columns, known = fitted or (learn(X, sample_weight), None)
     refuse_no_labels(y, columns.owner)
     known = _classes(classes, known)
-    if known is None and len(pd.unique(np.ravel(y))) == 1:
+    if known is None and len(pd.unique(np.asarray(y).ravel())) == 1:
         raise ValueError("This first batch has only one class. Name them all in classes=.")
     batch = read_training(X, y, sample_weight, learn, allow_sparse, columns, known)
     spare = columns.spare_levels(batch.rows.X)

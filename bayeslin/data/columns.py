@@ -1,5 +1,6 @@
 """The columns that a classifier was fitted on, and reading any table against them."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -434,11 +435,10 @@ def _is_plain(table: Any) -> bool:
 
 
 def column_names(frame: pd.DataFrame) -> list[str]:
-    names = pd.Index([str(label) for label in frame.columns])
-    if names.has_duplicates:
-        repeated = names[names.duplicated()].unique()
+    names = [*map(str, frame.columns.tolist())]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"X has more than one column named {listing(repeated)}. Rename them.")
-    return names.tolist()
+    return names
 
 
 def _refuse_stray_words(name: str, cells: pd.Series) -> None:

@@ -75,7 +75,7 @@ class Coding(Stored):
                 bases = {v: self.variables[v].values(X) for v in term}
                 # The product rule.
                 parts = ([moving[v] if v == c else bases[v] for v in term] for c in changing)
-                slopes.append(sum(reduce(_interact, factors) for factors in parts))
+                slopes.append(np.sum([reduce(_interact, factors) for factors in parts], axis=0))
                 used.append(np.arange(span.start, span.stop))
         return np.concatenate(used), np.concatenate(slopes).T
 

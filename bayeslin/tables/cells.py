@@ -65,14 +65,15 @@ class CellReader:
         """What a fit keeps, for reading other files alike."""
         is_known = self.numerals.evidence in ("stated", "shown")
         decimal = {"decimal": self.numerals.mark, "sep": self.table.sep} if is_known else {}
-        return {"na": self.na, "keep_case": self.keep_case, "merge_case": self.merge_case} | decimal
+        return dict(na=self.na, keep_case=self.keep_case, merge_case=self.merge_case, **decimal)
 
     def columns(
         self, names: Sequence[str], numbers: Sequence[str], read: Callable[[str], pd.Series]
     ) -> pd.DataFrame:
         """`read` of each name. A wide table's plain `numbers` are read many at a time instead."""
         plain = self._plain_numbers(numbers)
-        others = pd.DataFrame({n: read(n) for n in names if n not in plain}, plain.index)
+        done = set(plain.columns.tolist())
+        others = pd.DataFrame({name: read(name) for name in names if name not in done}, plain.index)
         return pd.concat([plain, others], axis=1)[names]
 
     def _plain_numbers(self, names: Sequence[str]) -> pd.DataFrame:
@@ -81,7 +82,8 @@ class CellReader:
             # Marks are matched as text, column by column.
             numbers = cells[[] if self.na else names].select_dtypes(["integer", "floating"])
             return numbers.astype(float).loc[:, lambda frame: ~np.isinf(frame).any()]
-        found, blocks = [], [np.empty((0, len(cells)))]
+        found: list[str] = []
+        blocks = [np.empty((0, len(cells)))]
         for stacked, text in self.table.stacks(names):
             is_gap = np.asarray(text.isin(["", *MISSING])) | self._marked(text)
             values = self.numerals.read(text := text.mask(is_gap, "0")).to_numpy()

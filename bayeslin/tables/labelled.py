@@ -90,8 +90,8 @@ class TableReader(Layout):
         if X.columns.empty and right is None:
             raise ValueError(f"{path} has no column to predict {outcome[0]!r} from.")
         always = [*self.groups, *(outcome if has_counts else [])]
-        needed = always if self.missing_ok else [name for name in X if uses[name] != "removed"]
-        X, y = self._complete(reader, X, y, needed)
+        used = [name for name in X.columns.tolist() if uses[name] != "removed"]
+        X, y = self._complete(reader, X, y, always if self.missing_ok else used)
         if y is not None:
             check_classes(reader, y, bool(self.weights), self.ordered)
         return (X, y) if left is None or y is None else (X.assign(**{y.name: y}), None)
@@ -245,7 +245,8 @@ def note_omissions(X: pd.DataFrame, table: Table, target: object = None) -> pd.D
             f"{len(dropped):,} of the {len(rows):,} in {name}, for missing values: "
             f"{'row' if len(dropped) == 1 else 'rows'} {listing(dropped, _MOST_LISTED)}"
         )
-    if unused := [column for column in table.names if column not in X and column != target]:
+    used = {*X.columns.tolist(), target}
+    if unused := [column for column in table.names if column not in used]:
         words["Columns left out"] = f"{listing(unused, _MOST_LISTED)} of {name}"
     X.attrs[OMISSIONS] = words
     return X

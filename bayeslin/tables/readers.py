@@ -27,7 +27,7 @@ TEXT = "string[pyarrow]"
 _TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat", ".data")
 _SEPARATORS = ",;\t|"
 # How far down a file the separator and the header are looked for.
-_TOP_ROWS = 100
+_TOP_ROWS, _TOP_CHARACTERS = 100, 2**20
 _SUMMARY_WORD = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -172,6 +172,7 @@ def _read_delimited(path: Path, layout: Layout, expected: set[str]) -> Table:
         lines = stream.readlines()
     start = (layout.header_row or 1) - 1
     top = lines[start : start + _TOP_ROWS]
+    top = top[: 3 + np.searchsorted(np.cumsum([*map(len, top)]), _TOP_CHARACTERS)]
     sep = layout.sep or _separator(path, top, expected)
     rows = list(filter(None, _split(top, sep))) or [[""]]
     if layout.header and not start and _has_row_names(top, rows):

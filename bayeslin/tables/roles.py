@@ -71,7 +71,7 @@ def _identifiers_among(reader: CellReader, X: pd.DataFrame, y: pd.Series | None)
             doubts[name] = f"has {len(levels)} labels in {rows} rows"
         elif _KEY_NAME.search(name) and len(levels) > 2:
             doubts[name] = "is named as one"
-    doubts |= {name: "has no name" for name in X if name.startswith("Unnamed: ")}
+    doubts |= {name: "has no name" for name in X.columns.tolist() if "Unnamed: " in name}
     if found := [f"{name!r} {why}" for name, why in doubts.items() if why]:
         raise ValueError(
             f"{reader.table.path} may have identifiers among its columns, which can give the "

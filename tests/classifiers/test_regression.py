@@ -309,8 +309,8 @@ def test_a_closed_form_fit_imports_nothing_heavy():
         "import sys, bayeslin as bl; X, y = bl.datasets.load('iris');"
         "kinds = bl.LogisticRegression, bl.GaussianClassifier, bl.NaiveBayes;"
         "fits = [kind().fit(X, y) for kind in kinds];"
-        "[(f.predict_proba(X), f.summary(), f._repr_mimebundle_()) for f in fits];"
-        "heavy = 'pymc', 'pytensor', 'arviz', 'matplotlib';"
+        "[(f.predict_proba(X), f.score(X, y), f.summary(), f._repr_mimebundle_()) for f in fits];"
+        "heavy = 'pymc', 'pytensor', 'arviz', 'matplotlib', 'polars';"
         "print([module for module in sys.modules if module.startswith(heavy)])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -1,8 +1,5 @@
 """A table in memory gives the fit of its plain pandas form, or a message that names the cause."""
 
-import subprocess
-import sys
-
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -93,15 +90,6 @@ def test_no_names_are_made_up():
     for table in (X.to_numpy(), X.to_numpy().tolist(), np.ma.array(NUMBERS)):
         assert type(as_given(table)) is np.ndarray
     assert sparse.issparse(as_given(sparse.eye(3), allow_sparse=True))
-
-
-@pytest.mark.slow
-def test_a_fit_does_not_import_polars():
-    code = (
-        "import sys, bayeslin as bl; X, y = bl.datasets.load('challenger');"
-        "bl.LogisticRegression().fit(X, y).score(X, y); sys.exit('polars' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.parametrize("name", ["y", "sample_weight"])
