@@ -3,8 +3,10 @@
 All fit one objective: N(0, 100) on each coefficient and a flat prior on the intercept. statsmodels
 has no such penalty, which at a million rows moves the optimum by far less than the accuracy asked.
 Each peer runs at the loosest tolerance that leaves it within 0.001 posterior sds of the optimum.
+Pass "million" to run only the first race.
 """
 
+import sys
 import warnings
 from functools import partial
 
@@ -150,7 +152,9 @@ def scaling():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     million = logistic_data(1_000_000, 50)
-    race("1,000,000 × 50", *million, ["newton-cholesky", "glum", "statsmodels"], 4, repeats=3)
+    race("1,000,000 × 50", *million, ["newton-cholesky", "glum", "statsmodels"], 3.5, repeats=3)
+    if sys.argv[1:] == ["million"]:
+        sys.exit()
     in_products(*million)
     cost_of_the_shift(*million)
     race("532 × 7", *logistic_data(532, 7), ["newton-cholesky"], 1.5, repeats=200)

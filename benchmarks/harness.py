@@ -1,10 +1,39 @@
-"""Timing and reporting shared by the benchmarks. Every figure is a ratio within one run."""
+"""Timing and reporting shared by the benchmarks. Every figure is a ratio within one run.
 
+On a busy machine, set CLOCK=cpu to compare processor time in place of the time on the wall.
+"""
+
+import os
+import subprocess
+import tarfile
+import tempfile
 import time
 import tracemalloc
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def clock():
+    """Seconds. Processor time includes that of any child processes that have ended."""
+    if os.environ.get("CLOCK") == "cpu":
+        return time.process_time() + sum(os.times()[2:4])
+    return time.perf_counter()
+
+
+@contextmanager
+def source_at(commit):
+    """A folder that holds the package as it was at a commit."""
+    archive = subprocess.check_output(["git", "archive", commit, "bayeslin"], cwd=ROOT)
+    with tempfile.TemporaryDirectory() as folder:
+        with tarfile.open(fileobj=BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+        yield folder
 
 
 def best_seconds(*jobs, repeats=3):
@@ -12,9 +41,9 @@ def best_seconds(*jobs, repeats=3):
     best = [np.inf] * len(jobs)
     for _ in range(repeats):
         for place, job in enumerate(jobs):
-            start = time.perf_counter()
+            start = clock()
             job()
-            best[place] = min(best[place], time.perf_counter() - start)
+            best[place] = min(best[place], clock() - start)
     return best
 
 

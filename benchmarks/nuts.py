@@ -1,31 +1,22 @@
 """The NUTS reference against the same model written plainly, and the time to a verdict.
 
-Name any of `PARTS` as arguments to run only those. "default", which times runs of the default
-length on three tables, takes minutes and runs only when named.
+Name any of `PARTS` as arguments to run only those.
 """
 
 import os
-import signal
 import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import replace
 from pathlib import Path
 
 import arviz_stats
 import numpy as np
 import nutpie
 import pymc as pm
-from harness import best_seconds, logistic_data, record
+from harness import ROOT, best_seconds, clock, logistic_data, record
 from threadpoolctl import threadpool_limits
 
 import bayeslin as bl
-from bayeslin.inference.chains import diagnose
-
-ROOT = Path(__file__).parents[1]
-# Enough that wdbc's run is linked.
-LONG_RUN = 16_000
 
 PLAIN_SCRIPT = """
 import sys
@@ -65,11 +56,11 @@ def smallest_ess(draws):
 
 
 def plain_rate(compiled, draws, seed):
-    start = time.perf_counter()
+    start = clock()
     # As for ours: the chains already fill the cores.
     with threadpool_limits(1, "blas"):
         trace = nutpie.sample(compiled, draws=draws, chains=4, seed=seed, progress_bar=False)
-    seconds = time.perf_counter() - start
+    seconds = clock() - start
     found = trace["posterior"]
     weights = np.concatenate([found["intercept"].values[:, :, None], found["coef"].values], axis=2)
     if weights.ndim == 4:
@@ -78,59 +69,33 @@ def plain_rate(compiled, draws, seed):
     return smallest_ess(weights.reshape(4, draws, -1)) / seconds
 
 
-def our_rates(X, y, draws, seed):
-    """For `fit` less the time of ArviZ's diagnostics, and for the whole of it."""
+def our_rate(X, y, draws, seed):
+    """Of the whole fit: Laplace's, tuning, sampling and the diagnostics."""
     model = bl.LogisticRegression(inference=bl.NUTS(draws=draws, progress=False), random_state=seed)
-    # The diagnostics are kept for each posterior, so a copy makes them run again.
-    whole, diagnostics = best_seconds(
-        lambda: model.fit(X, y), lambda: diagnose(replace(model.posterior_)), repeats=1
-    )
-    ess = smallest_ess(model.posterior_.draws)
-    return ess / (whole - diagnostics), ess / whole
+    (seconds,) = best_seconds(lambda: model.fit(X, y), repeats=1)
+    return smallest_ess(model.posterior_.draws) / seconds
 
 
-def ess_per_second(name, X, y, draws=1000, seeds=5, target=None, with_diagnostics_target=None):
+def ess_per_second(name, X, y, target, draws=1000, seeds=3):
     compiled = nutpie.compile_pymc_model(plain_model(X, y))
-    our_rates(X, y, draws, 0)  # This compiles.
-    rates = [
-        (*our_rates(X, y, draws, seed), plain_rate(compiled, draws, seed)) for seed in range(seeds)
-    ]
-    ours, with_diagnostics, plain = np.median(rates, axis=0)
+    our_rate(X, y, 1000, 0)  # This compiles.
+    rates = [(our_rate(X, y, draws, s), plain_rate(compiled, draws, s)) for s in range(seeds)]
+    ours, plain = np.median(rates, axis=0)
     record(
         f"NUTS, {name}, 4 × {draws:,} draws: smallest bulk ESS per second over the plain model's",
         ours / plain,
         at_least=target,
         detail=f"{ours:,.0f} against {plain:,.0f}",
     )
-    work = "the same, with the time of our diagnostics added"
-    record(work, with_diagnostics / plain, at_least=with_diagnostics_target)
 
 
-def long_run():
-    ess_per_second("wdbc", *bl.datasets.load("wdbc"), LONG_RUN, 1, with_diagnostics_target=12)
-
-
-def default_runs():
-    ess_per_second("wdbc", *bl.datasets.load("wdbc"), target=10)
-    ess_per_second("5,000 × 30", *logistic_data(5000, 30), seeds=1, target=10)
-    ess_per_second("wine", *bl.datasets.load("wine"), target=5)
-
-
-def in_new_process(job, *arguments, limit=0):
-    """The seconds that a function of this file takes in a process that has only imported it.
-
-    One that is still running after `limit` seconds is stopped, and counts as that.
-    """
+def in_new_process(job, *arguments):
+    """The seconds that a function of this file takes in a process that has only imported it."""
     script = (
-        f"import sys, time; sys.path += [{str(ROOT / 'benchmarks')!r}, {str(ROOT)!r}]; import nuts;"
-        f"nuts.signal.alarm({limit});"
-        f"start = time.perf_counter(); nuts.{job.__name__}(*{arguments!r});"
-        "print(time.perf_counter() - start)"
+        f"import sys; sys.path += [{str(ROOT / 'benchmarks')!r}, {str(ROOT)!r}]; import nuts;"
+        f"start = nuts.clock(); nuts.{job.__name__}(*{arguments!r}); print(nuts.clock() - start)"
     )
-    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    if run.returncode == -signal.SIGALRM:
-        return limit
-    run.check_returncode()
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     return float(run.stdout.split()[-1])
 
 
@@ -190,10 +155,12 @@ def whole_report():
 PARTS = {
     "compare": first_compare,
     "report": whole_report,
-    "long": long_run,
-    "default": default_runs,
+    "wdbc": lambda: ess_per_second("wdbc", *bl.datasets.load("wdbc"), 12),
+    "wine": lambda: ess_per_second("wine", *bl.datasets.load("wine"), 6),
+    "long": lambda: ess_per_second("wdbc", *bl.datasets.load("wdbc"), 12, 16_000, seeds=1),
+    "tall": lambda: ess_per_second("5,000 × 30", *logistic_data(5000, 30), 10, seeds=1),
 }
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or [name for name in PARTS if name != "default"]:
+    for part in sys.argv[1:] or PARTS:
         PARTS[part]()

@@ -14,7 +14,7 @@ SCRIPTS = (
     "softmax_predictions",
     "generative",
     "nuts",
-    "nuts default",
+    "against_release report",
     "grouped",
     "ordinal speed",
     "smooths mgcv scaling",
@@ -24,6 +24,7 @@ SCRIPTS = (
     "draws_memory --only logistic",
     "out_of_core",
     "large_comparison",
+    "against_release compare",
 )
 
 if __name__ == "__main__":

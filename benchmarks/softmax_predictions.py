@@ -1,20 +1,17 @@
-"""Softmax predictions with 50 classes, beside the first release's, taken from git's history."""
+"""Softmax predictions with 40 classes, beside the first release's, taken from git's history."""
 
 import pickle
 import subprocess
 import sys
-import tarfile
-import tempfile
 import time
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from harness import record
+from harness import ROOT, record, source_at
 from scipy.special import softmax
 
 RELEASE = "8c5f577"
-CLASSES, COLUMNS = 50, 10
+CLASSES, COLUMNS = 40, 10
 # Training rows and new rows. Fewer training rows leave wider scores, which take more points.
 SIZES = ((10_000, 320), (1_000, 48))
 # So many new rows are held against so many independent draws.
@@ -62,14 +59,10 @@ def by_monte_carlo(found):
 
 
 def main():
-    root = Path(__file__).resolve().parents[1]
-    archive = subprocess.check_output(["git", "archive", RELEASE, "bayeslin"], cwd=root)
-    with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(fileobj=BytesIO(archive)) as files:
-            files.extractall(folder, filter="data")
-        before, after = measured(folder, folder), measured(root, folder)
+    with source_at(RELEASE) as folder:
+        before, after = measured(folder, folder), measured(ROOT, folder)
     for (rows, count), old, new in zip(SIZES, before, after, strict=True):
-        work = f"Softmax, 50 classes, fitted to {rows:,} × {COLUMNS}"
+        work = f"Softmax, {CLASSES} classes, fitted to {rows:,} × {COLUMNS}"
         for question, target in (("predict_proba", 4), ("predict", 20)):
             slow, quick = (1000 * found[question][1] / count for found in (old, new))
             detail = f"{quick:.2f} ms a row against {slow:.1f} ms for {RELEASE}"

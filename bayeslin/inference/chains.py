@@ -13,7 +13,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import fft
 from scipy.special import betaincinv, ndtri
-from scipy.stats import rankdata
 from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import Array, row_slices
@@ -108,8 +107,17 @@ def _quantile_ess(chains: Array, level: float) -> Array:
 
 
 def _normal_scores(chains: Array) -> Array:
-    ranks = rankdata(chains.reshape(len(chains), -1), axis=1)
-    return ndtri((ranks - 3 / 8) / (ranks.shape[1] + 1 / 4)).reshape(chains.shape)
+    """Each draw's rank as a normal quantile. Equal draws share the mean of their ranks."""
+    flat = chains.reshape(len(chains), -1)
+    count, order = flat.shape[1], np.argsort(flat)
+    rises = np.diff(np.take_along_axis(flat, order, axis=1), prepend=np.nan) != 0
+    firsts = np.flatnonzero(rises)
+    lengths = np.diff(firsts, append=flat.size)
+    by_half_rank = ndtri((np.arange(2 * count) / 2 + 5 / 8) / (count + 1 / 4))
+    in_order = np.repeat(by_half_rank[2 * (firsts % count) + lengths - 1], lengths)
+    scores = np.empty(flat.shape)
+    np.put_along_axis(scores, order, in_order.reshape(flat.shape), axis=1)
+    return np.where(np.isnan(flat), np.nan, scores).reshape(chains.shape)
 
 
 def _r_hat(chains: Array) -> Array:
