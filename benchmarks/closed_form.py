@@ -3,7 +3,7 @@
 All fit one objective: N(0, 100) on each coefficient and a flat prior on the intercept. statsmodels
 has no such penalty, which at a million rows moves the optimum by far less than the accuracy asked.
 Each peer runs at the loosest tolerance that leaves it within 0.001 posterior sds of the optimum.
-Pass "million" to run only the first race.
+Pass "million" to run only the first race, against its two fastest peers.
 """
 
 import sys
@@ -80,20 +80,19 @@ def tuned(name, X, y, best):
     return job, f"tol 1e-{power}, still {missed:.1g} sds off"
 
 
-def race(work, X, y, rivals, target, repeats):
+def race(work, X, y, rivals, target, repeats, others=("lbfgs",)):
     best, model = optimum(X, y), our_model(X)
     found = model.fit(X, y).posterior_
     assert error(found.mean, best) < ACCURACY
     assert np.abs((found.cov - best.cov) / np.outer(best.sd, best.sd)).max() < 2e-4
-    names = [*rivals, "lbfgs"]
+    names = [*rivals, *others]
     jobs, settings = zip(*(tuned(name, X, y, best) for name in names), strict=True)
     ours, *theirs = best_seconds(lambda: model.fit(X, y).posterior_.cov, *jobs, repeats=repeats)
     words = [f"{n} {t:.3g} s ({s})" for n, t, s in zip(names, theirs, settings, strict=True)]
-    detail = f"ours {ours:.3g} s, {error(found.mean, best):.0e} sds off; {'; '.join(words[:-1])}"
-    record(f"{work}: speed-up", min(theirs[:-1]) / ours, at_least=target, detail=detail)
-    record(
-        f"{work}: speed-up on lbfgs, which has no covariance", theirs[-1] / ours, detail=words[-1]
-    )
+    detail = f"ours {ours:.3g} s, {error(found.mean, best):.0e} sds off; {'; '.join(words[: len(rivals)])}"
+    record(f"{work}: speed-up", min(theirs[: len(rivals)]) / ours, at_least=target, detail=detail)
+    for name, seconds, said in list(zip(names, theirs, words, strict=True))[len(rivals) :]:
+        record(f"{work}: speed-up on {name}, which has no covariance", seconds / ours, detail=said)
 
 
 def in_products(X, y):
@@ -152,9 +151,10 @@ def scaling():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     million = logistic_data(1_000_000, 50)
-    race("1,000,000 × 50", *million, ["newton-cholesky", "glum", "statsmodels"], 3.5, repeats=3)
     if sys.argv[1:] == ["million"]:
+        race("1,000,000 × 50", *million, ["newton-cholesky", "glum"], 3.5, repeats=2, others=())
         sys.exit()
+    race("1,000,000 × 50", *million, ["newton-cholesky", "glum", "statsmodels"], 3.5, repeats=3)
     in_products(*million)
     cost_of_the_shift(*million)
     race("532 × 7", *logistic_data(532, 7), ["newton-cholesky"], 1.5, repeats=200)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import log_softmax, logsumexp, ndtri
 
-from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
+from bayeslin._util.arrays import Array, row_slices
 
 # Up to each total sd of a row's scores, this many points hold the integral's error under 1e-3.
 _POINTS_BY_SD = ((0.7, 2**6), (1.5, 2**10), (4.0, 2**13), (12.0, 2**15), (np.inf, 2**16))
@@ -15,6 +15,8 @@ _WIDE_SD = 4.0
 _FEW_CLASSES = 6
 # The points of one row hold at most this many numbers, which thins them past 65 classes.
 _MOST_CELLS = 2**23
+# Rows are taken together, to share the cost of reading a run of at least this many points.
+_RUN = 512
 # While no score strays further from its mean, a ratio of two exponentials fits in a float.
 _MOST_DEVIATION = 320.0
 # A lead of this many of its own sds is more than the points' error can overturn.
@@ -37,7 +39,7 @@ def log_expected_softmax(
             count *= 1 + (len(contrasts) > _FEW_CLASSES)
             roots = _towards_rivals(scores[rows], roots)
         points = normal_points(cov.shape[-1], min(count, most_points))
-        for block in row_slices(len(rows), points.size, BLOCK_CELLS // 2):
+        for block in row_slices(len(rows), len(contrasts) * min(points.shape[1], _RUN)):
             result[rows[block]] = _log_average(scores[rows[block]], roots[block], points)
     return result
 
@@ -48,10 +50,12 @@ def _total_sd(cov: Array) -> Array:
 
 def _log_average(scores: Array, roots: Array, points: Array) -> Array:
     """ln of the softmax of `scores` ± `roots` @ z, averaged over the `points` z."""
-    sums = []
-    for run in row_slices(points.shape[1], scores.size, BLOCK_CELLS // 2):
-        deviations = roots @ points[:, run]
-        is_moderate = deviations.min() > -_MOST_DEVIATION and deviations.max() < _MOST_DEVIATION
+    sums, stacked = [], roots.reshape(scores.size, -1)
+    # No standard normal point is longer than this.
+    reach = (np.sqrt(len(points)) + 10) * np.linalg.norm(stacked, axis=1).max()
+    for run in row_slices(points.shape[1], scores.size):
+        deviations = (stacked @ points[:, run]).reshape(*scores.shape, -1)
+        is_moderate = reach < _MOST_DEVIATION or abs(deviations).max() < _MOST_DEVIATION
         sums.append((_log_sum_by_factors if is_moderate else _log_sum)(scores, deviations))
     return np.logaddexp.reduce(sums) - np.log(2 * points.shape[1])
 

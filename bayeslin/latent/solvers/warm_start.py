@@ -29,7 +29,7 @@ LARGE_TOLERANCE = 5e-4
 # Where few rows inform a weight, a small share of its sd still moves their scores, and with them
 # the Hessian. If the step that is left would move any score by this much, the search goes on.
 SCORE_TOLERANCE = 1e-4
-_THINNING = 8
+_THINNING = 24
 _ROWS_PER_WEIGHT = 40
 _MOST_SAMPLED_CELLS = 2**23
 _MOST_STEPS = 100
