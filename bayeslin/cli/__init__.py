@@ -1,6 +1,7 @@
 """The `bayeslin` command: its arguments, and turning what goes wrong into one line."""
 
 import argparse
+import atexit
 import csv
 import gc
 import io
@@ -31,6 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # At Python's default, searching for garbage takes a fifth of a short report's time.
     usual = gc.get_threshold()
     gc.set_threshold(100_000)
+    # Nor need it search as it exits, through all that PyMC and Matplotlib have made.
+    atexit.register(gc.freeze)
     try:
         arguments = _parser().parse_args(argv)
         arguments.typed = list(sys.argv[1:] if argv is None else argv)[1:]

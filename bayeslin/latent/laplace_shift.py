@@ -64,16 +64,13 @@ def _likelihood_third_order(model: BlockedSolver, q: GaussianPosterior) -> Array
         return many_classes.third_order(model, q.centre, q.root)
     standardiser, rows = model.standardiser, model.rows
     scores = standardiser.scorer(q.centre)
-    if model.size >= _MANY_WEIGHTS and model.row_scores == 1 and not rows.is_sparse:
-        root = np.asfortranarray(q.root, dtype=np.float32)
-        sums = partial(_rough_third_order_sums, model.design, model.likelihood, scores, root)
-        return standardiser.on_design(rows.total(sums, 4 * BLOCK_CELLS, model.size, 256)[0]).ravel()
-    covariance = model.score_covariance(q.root)
+    is_large = model.size >= _MANY_WEIGHTS and model.row_scores == 1 and not rows.is_sparse
+    covariance = _by_triangle(model.design, q.root) if is_large else model.score_covariance(q.root)
     by_pairs = isinstance(covariance, SparseScoreCovariance)
     made = model.row_scores * (16 * model.row_scores if by_pairs else max(model.size, 16))
     sums = partial(_third_order_sums, model.design, model.likelihood, scores, covariance)
     # Each block reads the whole root, so it should not be of a few rows only.
-    least = min(model.design.width // 32, 256) + 1
+    least = 256 if is_large else min(model.design.width // 32, 256) + 1
     return standardiser.on_design(rows.total(sums, 4 * BLOCK_CELLS, made, least)[0]).ravel()
 
 
@@ -89,20 +86,16 @@ def _third_order_sums(
     return (sums_with_one(u, block.weights * terms.T),)
 
 
-def _rough_third_order_sums(
-    design: Design, likelihood: Likelihood, scores: Scorer, root: Array, block: Rows
-) -> tuple[Array]:
-    """A quarter of the work: Laplace's root is triangular, and an estimate needs few digits."""
+def _by_triangle(design: Design, root: Array) -> Callable[[Array], Array]:
+    """The scores' variances for half the work, since Laplace's root is triangular."""
+    standardiser, root = design.standardiser, np.asfortranarray(root)
 
     def variance(u: Array) -> Array:
-        standardiser = design.standardiser
-        phi = np.ones((len(u), design.width), np.float32)
-        np.divide(u, standardiser.scale, out=phi[:, int(design.intercept) :], casting="same_kind")
-        phi[:, int(design.intercept) :] -= np.float32(standardiser.rest / standardiser.scale)
-        spread = linalg.blas.strmm(1.0, root, phi.T, trans_a=True, overwrite_b=True).T
-        return np.vecdot(spread, spread).astype(float)[:, None, None]
+        phi = standardiser.on_design(np.column_stack([np.ones(len(u)), u]))
+        spread = linalg.blas.dtrmm(1.0, root, phi.T, trans_a=True, overwrite_b=True).T
+        return np.vecdot(spread, spread)[:, None, None]
 
-    return _third_order_sums(design, likelihood, scores, variance, block)
+    return variance
 
 
 def representative_sample(model: M, q: GaussianPosterior) -> M | None:

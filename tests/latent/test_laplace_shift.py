@@ -116,15 +116,15 @@ def test_the_sums_for_many_classes_give_what_the_plain_ones_do(prior, monkeypatc
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-def test_the_rough_sums_for_many_weights_hold_in_odd_units(intercept, monkeypatch):
+def test_the_sums_for_many_weights_hold_in_odd_units(intercept, monkeypatch):
     X, y = sample(1500, columns=130)
     X[:, 2] = X[:, 3] + 1e-6 * X[:, 2]
     X[:, 4:7] = X[:, 4:7] * [1e-60, 1e60, 1] + [0, 0, 1e9]
     model = bl.LogisticRegression(fit_intercept=intercept, inference="laplace")
     with warnings.catch_warnings(action="ignore", category=LaplaceShiftWarning):
-        rough = model.fit(X, y).estimated_shift_
+        quick = model.fit(X, y).estimated_shift_
         monkeypatch.setattr(laplace_shift, "_MANY_WEIGHTS", np.inf)
-        assert 0 < np.abs(rough - model.fit(X, y).estimated_shift_).max() < 1e-3
+        np.testing.assert_allclose(quick, model.fit(X, y).estimated_shift_, atol=1e-6)
 
 
 @pytest.mark.parametrize("rows", [1000, 60_000])

@@ -84,7 +84,11 @@ def risk_curves(findings: Findings, X: Array, weights: Array, columns: list[Axis
     figure, axes = panels(len(columns), 2.7, extra=1.0)
     model: Any = findings.reference.predictor
     names = literals(model.design.columns.names, 36)
-    draws = {r: Draws.of(r.predictor, r.is_point, count=_DRAWS) for r in style}
+    # The delta method needs only enough draws to match the covariance.
+    few = int(np.clip(2 * model.dimension + 1, 100, _DRAWS))
+    draws = {
+        r: Draws.of(r.predictor, r.is_point, count=few if r.is_point else _DRAWS) for r in style
+    }
     for ax, axis in zip(axes, columns, strict=True):
         bands = {record: axis.band(own, X, weights) for record, own in draws.items()}
         k = np.ptp(bands[findings.reference][0], axis=1).argmax()
