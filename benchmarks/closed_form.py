@@ -89,7 +89,8 @@ def race(work, X, y, rivals, target, repeats, others=("lbfgs",)):
     jobs, settings = zip(*(tuned(name, X, y, best) for name in names), strict=True)
     ours, *theirs = best_seconds(lambda: model.fit(X, y).posterior_.cov, *jobs, repeats=repeats)
     words = [f"{n} {t:.3g} s ({s})" for n, t, s in zip(names, theirs, settings, strict=True)]
-    detail = f"ours {ours:.3g} s, {error(found.mean, best):.0e} sds off; {'; '.join(words[: len(rivals)])}"
+    own = f"ours {ours:.3g} s, {error(found.mean, best):.0e} sds off"
+    detail = "; ".join([own, *words[: len(rivals)]])
     record(f"{work}: speed-up", min(theirs[: len(rivals)]) / ours, at_least=target, detail=detail)
     for name, seconds, said in list(zip(names, theirs, words, strict=True))[len(rivals) :]:
         record(f"{work}: speed-up on {name}, which has no covariance", seconds / ours, detail=said)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
 from bayeslin._util.pickling import Stored
 from bayeslin.inference.chains import effective_size
 from bayeslin.inference.posterior import DrawnPosterior, Posterior, SampledPosterior
@@ -101,6 +101,6 @@ def noisiest_rows(
     noise = error.max(axis=1) * np.sqrt(count)
     places = np.argsort(-noise, kind="stable")[: np.clip(_PROBED_DRAWS // count, *_PROBED_ROWS)]
     places = places[noise[places] > 1e-12]
-    for some in row_slices(len(places), count * error.shape[1], 2**19):
+    for some in row_slices(len(places), count * error.shape[1], 4 * BLOCK_CELLS):
         effects = ratio_of_averages(predictor.log_terms(X[places[some]]))[1]
         yield places[some], effects.reshape(*effects.shape[:2], *shape)

@@ -138,6 +138,8 @@ class Settings:
     X: Array
     place: int
     values: Array
+    # Of the grid of scores, where one serves.
+    step: float = _GRID_STEP
 
     def scenarios(self, rows: Array | slice = slice(None)) -> Iterator[Array]:
         for value in self.values:
@@ -150,7 +152,7 @@ class Settings:
         is_binary = isinstance(draws.predictor.likelihood, BinaryLikelihood)
         may_shift = is_binary and draws.has_coefficients and len(self.values) >= _MANY_VALUES
         may_shift = may_shift and not draws.population and self._is_additive(draws.predictor.design)
-        step = _GRID_STEP if draws.spread == 1 else _GRID_STEP / 5
+        step = self.step if draws.spread == 1 else _GRID_STEP / 5
 
         def sums(run: JointScores, block: Strata) -> Array:
             scenarios = self.scenarios(block.rows)

@@ -15,6 +15,8 @@ from bayeslin.inference.effects.marginal import levels, two_values, used_places
 
 _STEPS = 30
 _MOST_LEVELS = 30
+# On a grid of scores this fine, a curve is off by less than a pixel.
+_SCORE_STEP = 0.15
 # A few outliers would squeeze the other rows into a corner.
 _SPANNED = 0.005, 0.995
 
@@ -53,7 +55,9 @@ class Axis:
 
     def band(self, draws: Draws, X: Array, weights: Array) -> Array:
         """The mean, and the ends of the central 95% interval: (3, classes, values)."""
-        found = Settings(X, self.place, self.values).averages(draws, Strata.of(weights))
+        found = Settings(X, self.place, self.values, _SCORE_STEP).averages(
+            draws, Strata.of(weights)
+        )
         return draws.summary(found[:, 0].mT.clip(0, 1), 0.95, LOGIT)[[0, 2, 3]]
 
 
