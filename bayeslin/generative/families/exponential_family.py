@@ -136,8 +136,6 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
     def summarise(self, x: Array, present: Array | None, rows: Rows, classes: int) -> Statistics:
         """The sufficient statistics of some rows. `present` is None where nothing is missing."""
         weights = membership(rows, classes)
-        # For a few classes, a dense product is the faster.
-        weights = weights.toarray() if classes <= 16 else weights
         u, log_h = self.u(x), self.log_h(x)
         if present is None:
             count = np.outer(rows.class_totals(classes), np.ones(x.shape[1]))
