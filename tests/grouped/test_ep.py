@@ -12,7 +12,9 @@ from scipy.special import expit
 import bayeslin as bl
 from bayeslin.comparison.training_data import fitted_model
 from bayeslin.latent.terms.groups import clusters
+from bayeslin.latent.terms.groups.effects import MixtureEffects
 from bayeslin.latent.terms.groups.ep import GroupedEP
+from bayeslin.latent.terms.groups.exact import ExactDensity
 from bayeslin.latent.terms.groups.sites import GroupScores
 from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.likelihoods.cloglog import Cloglog
@@ -111,9 +113,26 @@ def test_a_fit_holds_no_rows_and_many_rows_are_never_given_to_nuts():
     assert "nuts" not in [step.method.name for step in steps]
 
 
+@pytest.mark.parametrize(("count", "intercept", "sd"), [(60, -1.0, 3.0), (150, -3.5, 2.0)])
+def test_a_sum_over_pairs_has_the_spread_that_exact_draws_of_the_effects_give(count, intercept, sd):
+    table, rng = pairs(count, intercept, sd), np.random.default_rng(0)
+    model = model_of([table.x > 0], table.y, [factor("g", table.g)])
+    fit = fit_of(model, "skew_ep").posterior
+    w, theta = np.split(points := fit.sample(4000, rng), [2], axis=1)
+    ours = MixtureEffects(model.covariance, fit.components).draw(w, theta, rng)
+    exact = ExactDensity(model, 25).draw_effects(points, rng)
+    found, truth = (
+        expit(w @ model.phi.T + np.exp(theta) * u[:, table.g]).mean(axis=1) for u in (ours, exact)
+    )
+    # The ratio of two sds from 4,000 draws has a standard error of at most 0.016.
+    assert found.std() / truth.std() == pytest.approx(1, abs=0.05)
+    assert found.mean() == pytest.approx(truth.mean(), abs=0.1 * truth.std())
+
+
 @pytest.mark.slow
-def test_check_settles_rare_pairs():
-    table = pairs(150, -3.5, 2.0).assign(x=np.arange(300) % 2)
+@pytest.mark.parametrize(("intercept", "sd"), [(-3.5, 2.0), (-0.5, 3.0)])
+def test_check_settles_pairs(intercept, sd):
+    table = pairs(150, intercept, sd).assign(x=np.arange(300) % 2)
     fit = bl.LogisticRegression(formula="y ~ x + (1 | g)").fit(table)
     checked = bl.check(fit, table, random_state=0)
     assert checked.trusted

@@ -187,13 +187,3 @@ def _gauss_rule(x: Array, weights: Array, count: int) -> tuple[Array, Array]:
     basis = linalg.qr(np.sqrt(weights)[:, None] * np.vander(x, count, True), mode="economic")[0]
     nodes, vectors = linalg.eigh((basis.T * x) @ basis)
     return nodes, vectors[0] ** 2
-
-
-def three_points(skewness: Array, excess_kurtosis: Array) -> tuple[Array, Array]:
-    """Points and weights, on a new last axis, with mean 0, variance 1 and these moments."""
-    kurtosis = np.maximum(3 + excess_kurtosis, 1.01 + skewness**2)  # No distribution has less.
-    half_gap = np.sqrt(kurtosis - 0.75 * skewness**2)
-    low, high = skewness / 2 - half_gap, skewness / 2 + half_gap
-    below, above = -1 / (2 * half_gap * low), 1 / (2 * half_gap * high)
-    points = np.stack([low, np.zeros_like(low), high], axis=-1)
-    return points, np.stack([below, 1 - below - above, above], axis=-1)

@@ -92,7 +92,8 @@ def summaries_of(
 ) -> tuple[GroupSummary, ...]:
     """The Gaussian likelihoods that would give each level these effects, at this w and Λ."""
     summaries = []
-    for own, block, cov in by_level(covariance, effects):
+    each = zip(covariance.factors, by_level(covariance, effects.covariance), strict=True)
+    for (own, block), cov in each:
         precision, to_b = np.linalg.inv(cov), linalg.inv(root[block, block]).T
         slope = to_b @ precision @ effects.slope[own]
         linear = np.matvec(to_b @ precision, effects.mean[own]) - slope @ w

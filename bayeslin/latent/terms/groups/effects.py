@@ -1,7 +1,7 @@
 """A closed form's posterior of the group effects: a few components, each at one value of θ."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -12,7 +12,6 @@ from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.pickling import Stored
 from bayeslin.inference.skew_normal import SkewNormal
 from bayeslin.inference.skewness import Skewness
-from bayeslin.latent.hyper.mixture import three_points
 from bayeslin.latent.scores import MixtureScores
 from bayeslin.latent.solvers.schur import BlockInverse
 from bayeslin.latent.terms.groups.covariance import GroupCovariance
@@ -23,6 +22,8 @@ from bayeslin.latent.terms.groups.laplace import ConditionalEffects
 _MOST_FACTORINGS, _FEWEST_FACTORINGS, _FACTORING_WORK = 200, 16, 10**10
 # A skewed score is a mixture of so many Gaussians.
 _SKEW_NODES = 4
+# A level whose rows add less than this to its precision says too little to tell where it is.
+_LEAST_INFORMATION = 0.02
 
 
 class GroupedRows(NamedTuple):
@@ -93,8 +94,7 @@ class MixtureEffects:
         """
         covariance, first = self.covariance, self.components[0]
         if len(self.components) == 1:
-            noise = self._noise(first.effects, first.effects.covariance, len(w), rng)
-            return _mean(first, w) + spread * noise
+            return _mean(first, w) + spread * first.effects.covariance.sample(len(w), rng)
         roots, u = covariance.root(theta), np.empty((len(w), len(first.effects.mean)))
         affordable = _FACTORING_WORK // (1 + len(first.effects.covariance.rest) ** 3)
         nearest = vq(theta, theta[: np.clip(affordable, _FEWEST_FACTORINGS, _MOST_FACTORINGS)])[0]
@@ -104,37 +104,38 @@ class MixtureEffects:
             to_u, v = np.linalg.solve(roots[k], base.root), _mean(base, w[alike])
             gain = to_u.T @ to_u - np.eye(len(to_u))
             blocks = [(len(own), gain[block, block]) for own, block in covariance.factors]
-            inverse, pull = base.effects.covariance.plus(blocks), covariance.scaled(gain[None], v)
-            v += self._noise(base.effects, inverse, len(v), rng) - inverse.times(pull.T).T
+            inverse = base.effects.covariance.plus(blocks)
+            v -= inverse.times(covariance.scaled(gain[None], v).T).T
+            pull = v + covariance.scaled(gain[None], v) - base.effects.mean
+            v += self._skewed(base.effects, inverse, inverse.sample(len(v), rng), pull)
             u[alike] = covariance.scaled(np.linalg.solve(roots[alike], base.root), v)
         return u
 
-    def _noise(
-        self,
-        effects: ConditionalEffects,
-        inverse: BlockInverse,
-        count: int,
-        rng: np.random.Generator,
+    def _skewed(
+        self, effects: ConditionalEffects, inverse: BlockInverse, noise: Array, pull: Array
     ) -> Array:
-        """Draws of mean 0 and covariance `inverse`, in the effects' shapes."""
-        noise = inverse.sample(count, rng)
-        if effects.excess_kurtosis.any():
-            points, shares = _shapes(effects, slice(None))
-            chance = rng.random(noise.shape)
-            low, high = chance < shares[:, 0], chance > 1 - shares[:, 2]
-            chosen = points[:, 0] * low + points[:, 2] * high
-            return (noise + chosen * np.sqrt(inverse.first.ravel())) / np.sqrt(2)
-        if effects.skewness.any():
-            # Cornish and Fisher's z + γ(z² − 1)/6.
-            sd = np.sqrt(variances_of(self.covariance, replace(effects, covariance=inverse)))
-            bend = effects.skewness / 6
-            return (noise + bend * (noise**2 / sd - sd)) / np.sqrt(1 + 2 * bend**2)
-        return noise
+        """Gaussian `noise` of covariance `inverse`, bent by each level's third derivative.
+
+        The likelihood's slope makes up for the change `pull` in the prior's, which tells how far
+        the level's scores have moved. There its curvature is another, and so the effect has another
+        mean and spread. That is slight in one level, but alike in all, so a sum over them feels it.
+        """
+        if not effects.skewness.any():
+            return noise
+        before = variances_of(self.covariance, effects.covariance)
+        now = variances_of(self.covariance, inverse)
+        moved = -pull / np.maximum(1 / before - 1, _LEAST_INFORMATION)
+        third = effects.skewness * now / before**1.5
+        widening = (third * moved).clip(-1, 1)
+        # Cornish and Fisher's z + γ(z² − 1)/6.
+        noise = (noise + third / 6 * (noise**2 - now)) / np.sqrt(1 + third**2 * now / 18)
+        mean = widening**2 / np.where(third, third, 1) + third * (now - before)
+        return mean / 2 + noise * np.exp(widening / 2)
 
     @cached_property
     def _third_cumulants(self) -> list[Array]:
         given = (component.effects for component in self.components)
-        return [e.skewness * variances_of(self.covariance, e) ** 1.5 for e in given]
+        return [e.skewness * variances_of(self.covariance, e.covariance) ** 1.5 for e in given]
 
     def scores(self, rows: GroupedRows, cut: int = 0) -> MixtureScores:
         """Without any offset. An ordinal row has a score for each `cut`."""
@@ -153,7 +154,10 @@ class MixtureEffects:
         own = np.einsum("ni,nij,nj->n", loadings, effects.covariance.among(positions), loadings)
         others = np.square(by_w).sum(1) + np.square(new @ component.root).sum(1)
         if effects.excess_kurtosis.any():
-            points, shares = _shapes(effects, positions[:, 0])
+            # Quadrature knows each effect's shape. Half of its variance stays Gaussian, and the
+            # other half goes to three points, which carry its third and fourth cumulants.
+            shape = 2**1.5 * effects.skewness, 4 * effects.excess_kurtosis
+            points, shares = _three_points(*(moment[positions[:, 0]] for moment in shape))
             means = mean[:, None] + np.sign(loadings) * np.sqrt(own / 2)[:, None] * points
             return MixtureScores(share * shares, means, np.tile((others + own / 2)[:, None], 3))
         if self.skewness is None:
@@ -167,18 +171,15 @@ class MixtureEffects:
         return MixtureScores(share * shares, means, sds**2)
 
 
-def by_level(
-    covariance: GroupCovariance, effects: ConditionalEffects
-) -> Iterator[tuple[Array, slice, Array]]:
-    """For each factor: its effects' places in u, its terms, and each level's covariance."""
+def by_level(covariance: GroupCovariance, inverse: BlockInverse) -> Iterator[Array]:
+    """For each factor, the covariance of each level's effects."""
     for own, block in covariance.factors:
-        among = effects.covariance.among(covariance.positions_of(own, block))
-        yield own, block, among[:, block, block]
+        yield inverse.among(covariance.positions_of(own, block))[:, block, block]
 
 
-def variances_of(covariance: GroupCovariance, effects: ConditionalEffects) -> Array:
-    blocks = by_level(covariance, effects)
-    return np.concatenate([np.einsum("gii->gi", cov).ravel() for _, _, cov in blocks])
+def variances_of(covariance: GroupCovariance, inverse: BlockInverse) -> Array:
+    blocks = by_level(covariance, inverse)
+    return np.concatenate([np.einsum("gii->gi", cov).ravel() for cov in blocks])
 
 
 def _unlikeness(one: Array, other: Array) -> float:
@@ -191,9 +192,11 @@ def _mean(component: Component, w: Array) -> Array:
     return component.effects.mean + (w - component.w_mean) @ component.effects.slope.T
 
 
-def _shapes(effects: ConditionalEffects, places: Array | slice) -> tuple[Array, Array]:
-    """Quadrature knows each effect's shape. Half of its variance stays Gaussian.
-
-    The other half goes to these three points, which carry its third and fourth cumulants.
-    """
-    return three_points(2**1.5 * effects.skewness[places], 4 * effects.excess_kurtosis[places])
+def _three_points(skewness: Array, excess_kurtosis: Array) -> tuple[Array, Array]:
+    """Points and weights, on a new last axis, with mean 0, variance 1 and these moments."""
+    kurtosis = np.maximum(3 + excess_kurtosis, 1.01 + skewness**2)  # No distribution has less.
+    half_gap = np.sqrt(kurtosis - 0.75 * skewness**2)
+    low, high = skewness / 2 - half_gap, skewness / 2 + half_gap
+    below, above = -1 / (2 * half_gap * low), 1 / (2 * half_gap * high)
+    points = np.stack([low, np.zeros_like(low), high], axis=-1)
+    return points, np.stack([below, 1 - below - above, above], axis=-1)

@@ -93,4 +93,6 @@ class GroupedEP(EPAtTheta):
         own = q.spread[:, : model.groupings[0].width]
         with_z = by_level @ (shared[:, None] * own) / (by_level @ shared**2 + 1e-12)[:, None]
         third[: with_z.size] += (missed[:, None] * with_z**3).ravel()
-        return replace(effects, skewness=third / variances_of(model.covariance, effects) ** 1.5)
+        return replace(
+            effects, skewness=third / variances_of(model.covariance, effects.covariance) ** 1.5
+        )
