@@ -58,7 +58,7 @@ class ProbabilisticClassifier(Classifier):
 
     def _chosen_method(self) -> Method:
         method = choose_method(self.inference, self._offered, self._model_name)
-        _check_predictive(self.predictive, method.predictives, method)
+        _check_predictive(self.predictive, ("plugin", "probit", "integral"), method)
         return method
 
     def _describe(self, training: Training) -> Description:
@@ -96,7 +96,7 @@ class ProbabilisticClassifier(Classifier):
             training = self._read_training(*with_labels(self, X, y, sample_weight))
             with labelling_rows(row_labels(X)):
                 description = self._describe(training)
-            fit = method.fit(description, self.random_state)
+            fit = description.fit_by(method, self.random_state)
             self._keep(fit.method or method, description, fit)
         self._note_weights(y, sample_weight, continued=False)
         self._remember(training)

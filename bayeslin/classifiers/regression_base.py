@@ -35,7 +35,7 @@ from bayeslin.inference.twin import twin_of
 from bayeslin.latent import assembly
 from bayeslin.latent.continued import ContinuedRegression, PastBatches
 from bayeslin.latent.fingerprint import FittedData
-from bayeslin.latent.hyper.methods import NESTED_METHODS
+from bayeslin.latent.hyper.methods import Quadrature
 from bayeslin.latent.laplace_shift import LARGE_SHIFT, representative_sample, whitened_offset
 from bayeslin.latent.limits import MAX_WEIGHTS
 from bayeslin.latent.point_estimates import MaximumLikelihood, MaximumPosterior
@@ -140,7 +140,10 @@ class RegressionClassifier(LatentClassifier):
 
     @property
     def _offered(self) -> tuple[type[Method], ...]:
-        return NESTED_METHODS if self._has_sds else self._methods
+        if not self._has_sds:
+            return self._methods
+        # The posterior's mode lies where an sd is zero.
+        return tuple(m for m in methods_with(Quadrature) if m is not MaximumPosterior)
 
     @property
     def _has_sds(self) -> bool:
@@ -184,7 +187,7 @@ class RegressionClassifier(LatentClassifier):
 
     def _keep(self, method: Method, description: Any, fit: Fit) -> None:
         fitted_data, offset = FittedData.of(description, method, fit), fit.offset
-        if offset is None and isinstance(method, Laplace):
+        if offset is None and isinstance(method, Laplace) and not self._has_sds:
             q = fit.posterior.as_gaussian()
             offset = whitened_offset(description, q, representative_sample(description, q))
         super()._keep(method, description, fit)

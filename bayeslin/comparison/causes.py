@@ -87,14 +87,18 @@ class Causes:
         return Asymmetry(worst, float(gaps.shift[worst]), float(beyond), float(mean_less_mode))
 
     @property
+    def _is_at_mode(self) -> bool:
+        return self.record.method.at_mode and not self.record.predictor.has_sds
+
+    @property
     def several_modes(self) -> bool:
         found = self.findings.second_mode is not None
-        return self.record.method.at_mode and found and not self.findings.missed_a_mode
+        return self._is_at_mode and found and not self.findings.missed_a_mode
 
     @property
     def skew(self) -> bool:
         """A symmetric posterior with one mode has half its draws on each side of it."""
-        if self.several_modes or not (self.record.method.at_mode and self.record.sound):
+        if self.several_modes or not (self._is_at_mode and self.record.sound):
             return False
         matters = self.differs("shift") or self.differs("interval")
         return (matters or self.is_mended_by("mean")) and self.asymmetry.beyond > _ASYMMETRIC

@@ -67,8 +67,6 @@ class Method(Stored, ABC, Generic[Needs]):
     at_mode: ClassVar[bool] = False
     uses_prior: ClassVar[bool] = True
     bounds_evidence: ClassVar[bool] = False
-    # What its posteriors can allow at most, so that a long fit is not spent on a refusal.
-    predictives: ClassVar[tuple[str, ...]] = ("plugin", "probit", "integral")
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -4,16 +4,15 @@ EP's error is what the skew correction changes. Skew EP's is a share of that cha
 with the variance that the correction added, plus whatever its summed tensor leaves out.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference import tolerances
-from bayeslin.inference.auto import Assessment, LadderStep, by_estimates
+from bayeslin.inference.auto import WELL_INSIDE, Assessment, LadderStep, by_estimates
 from bayeslin.inference.base import Fit
 from bayeslin.inference.ep import ExpectationPropagation, FixedPoint, propagate
 from bayeslin.inference.posterior import Posterior, central_levels
@@ -25,7 +24,7 @@ from bayeslin.inference.vector_sites import BOUNDARIES
 
 # The shares of skew EP's change that are left as error. `benchmarks/default_accuracy.py` holds the
 # estimates against long runs of NUTS.
-LEFT_OF_PARAMETERS, LEFT_OF_PROBABILITIES = 0.15, 1 / 3
+_LEFT_OF_PARAMETERS, LEFT_OF_PROBABILITIES = 0.15, 1 / 3
 # In sds, and per unit of added variance: what a boundary with no points of its own costs an end.
 # Each further cut of an ordinal model costs as much, since the gaps' errors add up along the scale.
 _PER_BOUNDARY = 0.035
@@ -33,12 +32,43 @@ _PER_BOUNDARY = 0.035
 _PROBED_SCORES = 400
 
 
-class _Figures(NamedTuple):
+class Figures(NamedTuple):
     """What a verdict measures: the parameters' sds and 95% ends, and some rows' probabilities."""
 
     sd: Array
     ends: Array
     proba: Array
+
+    @classmethod
+    def of(cls, compared: Posterior, log_proba: Array) -> Self:
+        return cls(compared.sd, compared.quantile(central_levels(0.95)), np.exp(log_proba))
+
+    def gaps(self, other: "Figures") -> "Figures":
+        return Figures(*(abs(a - b) for a, b in zip(self, other, strict=True)))
+
+    def in_tolerances(
+        self, gaps: "Figures", class_shares: Array, of_ends: float
+    ) -> dict[str, float]:
+        """The largest of each kind of gap. An interval's end may be off by `of_ends` sds more."""
+        sd = np.maximum(self.sd, 1e-150)
+        limits = tolerances.probability_limits(self.proba, class_shares)
+        return {
+            "an interval's end": (np.max(gaps.ends / sd) + of_ends) / tolerances.INTERVAL,
+            "an sd": np.max(gaps.sd / sd) / tolerances.SD_RATIO,
+            "a probability": np.max(gaps.proba / limits, initial=0.0),
+        }
+
+
+def left_by_skew(
+    change: Figures, left_out: Figures, inflation: float, of_probabilities: float
+) -> Figures:
+    """Skew EP's error, from the `change` that it made to EP and what it is known to leave out."""
+    shares = inflation * np.array([_LEFT_OF_PARAMETERS, _LEFT_OF_PARAMETERS, of_probabilities])
+    return Figures(*(s * a + b for s, a, b in zip(shares, change, left_out, strict=True)))
+
+
+def by_worst(errors: dict[str, float], most: float = WELL_INSIDE) -> Assessment:
+    return by_estimates(sorted(errors.items(), key=lambda error: -error[1]), most)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,39 +111,32 @@ class EPSteps:
 
     def _assess_ep(self, fit: Fit) -> Assessment:
         plain, corrected = self._plain_figures, self._corrected_figures
-        errors = self._in_tolerances(_gaps(plain, corrected))
         flipped = plain.proba.argmax(axis=1) != corrected.proba.argmax(axis=1)
         share = self._model.weights[self._probed] @ flipped / self._model.weights.sum()
-        return by_estimates(_worst_first([*errors, ("the decisions", share / tolerances.FLIPPED)]))
+        errors = self._in_tolerances(plain.gaps(corrected))
+        return by_worst(errors | {"the decisions": share / tolerances.FLIPPED})
 
     def _assess_skew_ep(self, fit: Fit) -> Assessment:
-        corrected = self._corrected_figures
+        corrected, inflation = self._corrected_figures, self._correction.inflation
         own = corrected if fit.posterior is self._corrected else self._figures(fit.posterior)
-        left = self._correction.inflation * np.array(
-            [LEFT_OF_PARAMETERS] * 2 + [LEFT_OF_PROBABILITIES]
-        )
-        terms = zip(left, _gaps(self._plain_figures, corrected), _gaps(own, corrected), strict=True)
-        gaps = _Figures(*(share * change + left_out for share, change, left_out in terms))
-        return by_estimates(_worst_first(self._in_tolerances(gaps)), most=1.0)
+        change = corrected.gaps(self._plain_figures)
+        gaps = left_by_skew(change, corrected.gaps(own), inflation, LEFT_OF_PROBABILITIES)
+        return by_worst(self._in_tolerances(gaps), most=1.0)
 
-    def _in_tolerances(self, gaps: _Figures) -> Iterator[tuple[str, float]]:
-        sd = np.maximum(self._corrected_figures.sd, 1e-150)
-        limits = tolerances.probability_limits(self._corrected_figures.proba, self.class_shares)
+    def _in_tolerances(self, gaps: Figures) -> dict[str, float]:
         unaimed = max(self._ep.q.mean[0].size - BOUNDARIES, 0)
         of_points = _PER_BOUNDARY * unaimed * (self._correction.inflation - 1)
-        yield "an interval's end", (np.max(gaps.ends / sd) + of_points) / tolerances.INTERVAL
-        yield "an sd", np.max(gaps.sd / sd) / tolerances.SD_RATIO
-        yield "a probability", np.max(gaps.proba / limits, initial=0.0)
+        return self._corrected_figures.in_tolerances(gaps, self.class_shares, of_points)
 
     @cached_property
-    def _plain_figures(self) -> _Figures:
+    def _plain_figures(self) -> Figures:
         return self._figures(self._ep.q.posterior)
 
     @cached_property
-    def _corrected_figures(self) -> _Figures:
+    def _corrected_figures(self) -> Figures:
         return self._figures(self._corrected)
 
-    def _figures(self, posterior: Posterior) -> _Figures:
+    def _figures(self, posterior: Posterior) -> Figures:
         model, rows = self._model, self._probed
         loadings = score_loadings(model, posterior.as_gaussian(), rows)
         mean, cov = self._ep.q.mean[rows].reshape(loadings.shape[:2]), loadings @ loadings.mT
@@ -122,8 +145,7 @@ class EPSteps:
             log_proba = scores.log_proba(model.likelihood)
         else:
             log_proba = model.likelihood.log_integral(mean, cov)
-        shown = self.description.predictor(posterior).compared
-        return _Figures(shown.sd, shown.quantile(central_levels(0.95)), np.exp(log_proba))
+        return Figures.of(self.description.predictor(posterior).compared, log_proba)
 
     @cached_property
     def _probed(self) -> Array:
@@ -140,11 +162,3 @@ class EPSteps:
             moved = likelihood.proba(mean + step) - likelihood.proba(mean - step)
             doubt = np.maximum(doubt, (abs(moved) / limits).max(axis=1))
         return np.argsort(doubt, kind="stable")[-max(_PROBED_SCORES // mean.shape[1] ** 2, 32) :]
-
-
-def _worst_first(errors: Iterable[tuple[str, float]]) -> list[tuple[str, float]]:
-    return sorted(errors, key=lambda error: -error[1])
-
-
-def _gaps(one: _Figures, other: _Figures) -> _Figures:
-    return _Figures(*(abs(a - b) for a, b in zip(one, other, strict=True)))

@@ -9,7 +9,8 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from bayeslin._util.arrays import Array, name_array
+from bayeslin._util.arrays import Array, Seed, name_array
+from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.density import Density, one_at_a_time
 from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.posterior import Posterior, SampledPosterior
@@ -53,6 +54,10 @@ class Description(ABC):
     def names(self) -> Array:
         """Of the working coordinates."""
         return name_array(name for factor in self.factors() for name in factor.names)
+
+    def fit_by(self, method: Method, random_state: Seed) -> Fit:
+        """A model with hyperparameters may call the method at several values of them."""
+        return method.fit(self, random_state)
 
     # For NUTS.
 

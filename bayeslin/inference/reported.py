@@ -52,6 +52,11 @@ class Reported(ABC):
         return False
 
     @property
+    def has_sds(self) -> bool:
+        """Whether sds in its prior are integrated out, so that no fit sits at a mode."""
+        return False
+
+    @property
     def has_variance(self) -> bool:
         """False where the true posterior may be too heavy-tailed for means and sds."""
         return True

@@ -181,7 +181,7 @@ class LatentPredictor(Predictor):
 
     @property
     def _is_gaussian(self) -> bool:
-        return isinstance(self.weights, GaussianPosterior) and not self.term.hyperparameters
+        return isinstance(self.weights, GaussianPosterior) and not self.has_sds
 
     # Draws that all the rows share.
 
@@ -220,6 +220,10 @@ class LatentPredictor(Predictor):
     @property
     def dimension(self) -> int:
         return len(self.weights.names)
+
+    @property
+    def has_sds(self) -> bool:
+        return self.term.hyperparameters > 0
 
     @property
     def has_variance(self) -> bool:

@@ -218,6 +218,7 @@ STEPS = [_TO_VERSION_2, _TO_VERSION_3]
 
 # From the tags that are no longer written to today's.
 NEW_TAGS = {"measured": "record", "past_modes": "past_batches", "model_laplace": "laplace"}
+NEW_TAGS |= {"nested_laplace": "laplace", "marginal_mle": "mle"}
 _LATENT = ["wide", "weighted_regression"]
 _LATENT += [f"{q}_{m}" for q in ("gaussian", "skew", "sampled") for m in ("regression", "process")]
 _LATENT += ["nested", "marginal_maximum", "drawn_groups"]

@@ -44,7 +44,7 @@ MOVED = {
     "regression.wide.posterior:LiftedChains": "latent.terms.span.posterior:LiftedChains",
     "regression.wide.posterior:LiftedWeighted": "latent.terms.span.posterior:LiftedWeighted",
     "regression.wide.lift:Lift": "latent.terms.span.lift:Lift",
-    "grouped.methods:MarginalMaximumLikelihood": "marginal_mle",
+    "grouped.methods:MarginalMaximumLikelihood": "mle",
     "grouped.posterior:MixturePosterior": "nested_posterior",
     "grouped.effects:Component": "effects_component",
     "grouped.mle:Maximum": "marginal_maximum",

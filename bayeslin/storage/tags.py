@@ -123,11 +123,7 @@ CLASSES = {
     "feature_part": "generative.naive_bayes_factor:NaiveBayesFactor",
     "gaussian_part": "generative.gaussian_factor:GaussianFactor",
     # Group effects
-    "nested_laplace": "latent.hyper.methods:NestedLaplace",
-    "nested_ep": "latent.hyper.methods:NestedEP",
-    "nested_skew_ep": "latent.hyper.methods:NestedSkewEP",
-    "nested_quadrature": "latent.hyper.methods:NestedQuadrature",
-    "marginal_mle": "latent.hyper.methods:MarginalMaximumLikelihood",
+    "nested_quadrature": "latent.hyper.methods:Quadrature",
     "groups_term": "latent.terms.groups.term:WithGroups",
     "group_covariance": "latent.terms.groups.covariance:GroupCovariance",
     "block_inverse": "latent.solvers.schur:BlockInverse",

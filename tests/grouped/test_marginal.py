@@ -40,6 +40,7 @@ def test_blocks_give_what_dense_laplace_gives(shape, monkeypatch):
 
     found = MarginalLikelihood(model)(w, root)
     assert found.value == pytest.approx(data - u @ u / 2 - np.linalg.slogdet(H)[1] / 2, abs=1e-7)
+    assert found.effects.covariance.log_det == pytest.approx(np.linalg.slogdet(H)[1])
     among = np.linalg.inv(H)[model.positions[:, :, None], model.positions[:, None, :]]
     assert found.effects.covariance.among(model.positions) == pytest.approx(among, abs=1e-7)
 
@@ -98,14 +99,11 @@ def test_pieces_add_up_to_the_whole(shape, nodes, monkeypatch):
 def test_the_prior_is_half_normal_and_lkj():
     covariance = replace(simulated("three terms").covariance, basis=np.eye(3))
 
-    def reported(theta):
-        return covariance.reported(covariance.root(theta))
-
     for theta in np.random.default_rng(0).normal(size=(3, 6)) / 2:
-        sds, (a, b, c) = np.split(reported(theta), 2)
+        sds, (a, b, c) = np.split(covariance.reported(theta), 2)
         # Over 3 × 3 correlation matrices the determinant integrates to 3π²/16.
         lkj = np.log((1 + 2 * a * b * c - a**2 - b**2 - c**2) / (3 * np.pi**2 / 16))
-        jacobian = np.linalg.slogdet(optimize.approx_fprime(theta, reported))[1]
+        jacobian = np.linalg.slogdet(optimize.approx_fprime(theta, covariance.reported))[1]
         expected = stats.halfnorm.logpdf(sds, scale=2.5).sum() + lkj + jacobian
         assert covariance.log_priors(theta).sum() == pytest.approx(expected, abs=1e-5)
 

@@ -147,7 +147,7 @@ def test_draws_and_components_give_the_same_scores_with_crossed_slopes():
     root, w_root = covariance.root(theta), np.array([[0.3, 0.0], [0.1, 0.2]])
     given = MarginalLikelihood(model)(np.zeros(2), root).effects
     w = rng.normal(size=(20_000, 2)) @ w_root.T
-    cov = given.covariance.times(np.eye(model.effect_count))
+    cov = given.covariance.solve(np.eye(model.effect_count))
     u = rng.multivariate_normal(given.mean, cov, len(w)) + w @ given.slope.T
     mixture = MixtureEffects(covariance, (Component(1.0, np.zeros(2), w_root, root, given),))
 

@@ -17,6 +17,7 @@ from scipy.interpolate import RBFInterpolator
 from scipy.special import logit, logsumexp, softmax
 
 from bayeslin._util.arrays import Array
+from bayeslin.inference.newton import Expansion, newton
 from bayeslin.inference.resampling import systematic
 from bayeslin.latent.hyper.mixture import MixturePosterior, weighted_quantile
 
@@ -90,6 +91,16 @@ class NodeFit(NamedTuple):
     state: Array
 
 
+class _ShortSteps(NamedTuple):
+    """The precision of the covariance `root` rootᵀ. No step moves an entry of θ by more than 1."""
+
+    root: Array
+
+    def solve(self, gradient: Array) -> Array:
+        step = self.root @ (gradient @ self.root)
+        return step / max(1.0, abs(step).max())
+
+
 class Nodes:
     """The fits so far. `fit_at` is given θ, and the `state` of the nearest fit."""
 
@@ -158,32 +169,29 @@ class Nodes:
 
     def _climb(self) -> tuple[Array, Array]:
         """A point within about two sds of the mode, and a root of the covariance there."""
-        centre, steps = self._hyper.start, self._hyper.steps
-        value = self._add(centre)
-        for _ in range(_MOST_STEPS):
-            moves = np.diag(steps)
-            ahead, behind = np.array([[self._add(centre + s * m) for m in moves] for s in (1, -1)])
-            gradient, precision = (ahead - behind) / 2, np.diag(2 * value - ahead - behind)
+        steps = self._hyper.steps
+
+        def height(theta: Array) -> float:
+            near = (k for k, old in enumerate(self._thetas) if (abs(old - theta) < steps / 8).all())
+            return self._add(theta) if (k := next(near, None)) is None else self._log_densities[k]
+
+        def expand(centre: Array) -> Expansion:
+            nonlocal steps
+            value, moves = height(centre), np.diag(steps)
+            ahead, behind = np.array([[height(centre + s * m) for m in moves] for s in (1, -1)])
+            precision = np.diag(2 * value - ahead - behind)
             for i, j in combinations(range(len(steps)), 2):
-                both = self._add(centre + moves[i] + moves[j])
+                both = height(centre + moves[i] + moves[j])
                 precision[i, j] = precision[j, i] = ahead[i] + ahead[j] - value - both
             # A log sd can have a flat top and then a cliff, so a slight curvature is not believed.
             curvatures, axes = linalg.eigh(precision / np.outer(steps, steps))
-            root = axes / np.sqrt(np.maximum(curvatures, 2.0))
-            whitened = (gradient / steps) @ root
-            step = root @ whitened
-            step /= max(1.0, abs(step).max())
-            if whitened @ whitened < 4:
-                return centre + step, root
-            for _ in range(4):
-                if (found := self._add(centre + step)) > value:
-                    break
-                step = step / 2
-            else:
-                break
-            centre, value = centre + step, found
+            root, gradient = axes / np.sqrt(np.maximum(curvatures, 2)), (ahead - behind) / steps / 2
             steps = np.maximum(np.linalg.norm(root, axis=1), steps / 2)
-        return centre, root
+            return Expansion(value, gradient, _ShortSteps(root))
+
+        mode = newton(expand, self._hyper.start, 2.0, _MOST_STEPS, height)
+        _, gradient, precision = mode.expansion
+        return mode.point + mode.converged * precision.solve(gradient), precision.root
 
     def _fill(self, points: Array, places: Array, heights: Array, known: Array) -> None:
         """Fit far from other fits, where there is mass. The fourth root reaches into the tails."""

@@ -1,30 +1,26 @@
-"""A regression whose prior rests on unknown sds θ, its values of `inference=`, and its ladder."""
+"""A regression whose prior rests on unknown sds θ, and how each method fits it."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from bayeslin._util.arrays import Array, Seed
-from bayeslin.inference import tolerances
 from bayeslin.inference.assessments import sampling_steps
-from bayeslin.inference.auto import Assessment, Auto, Ladder, LadderStep, by_estimates
+from bayeslin.inference.auto import Assessment, Ladder, LadderStep
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.density import Density
 from bayeslin.inference.ep import ExpectationPropagation
-from bayeslin.inference.ep_steps import LEFT_OF_PARAMETERS
-from bayeslin.inference.importance import Importance
+from bayeslin.inference.ep_steps import Figures, by_worst, left_by_skew
+from bayeslin.inference.laplace import Laplace
 from bayeslin.inference.leave_one_out import LeavesRowsOut
 from bayeslin.inference.model import Description
-from bayeslin.inference.nuts import NUTS
-from bayeslin.inference.posterior import Posterior, SampledPosterior, central_levels
+from bayeslin.inference.posterior import Posterior, SampledPosterior
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.hyper.nested import Conditional, Nested
 from bayeslin.latent.model import Regression
-from bayeslin.latent.point_estimates import refuse_empty_classes
+from bayeslin.latent.point_estimates import MaximumLikelihood, refuse_empty_classes
 from bayeslin.latent.predictor import LatentPredictor
 
 
@@ -51,11 +47,25 @@ class Hierarchical(Description, LeavesRowsOut):
 
     @abstractmethod
     def maximum(self) -> Fit:
-        """At the θ that maximises the marginal likelihood."""
+        """At the θ that maximises the marginal likelihood: lme4's estimates, or mgcv's REML."""
 
     @abstractmethod
     def least_certain(self, ep: Any) -> Array:
         """The rows of X whose probabilities are most open to error, by EP at one θ."""
+
+    def obstacle_to_sites(self) -> None:
+        """There is none, given θ."""
+
+    def fit_by(self, method: Method, random_state: Seed) -> Fit:
+        """A closed form fits the model at one θ, and is called at as many as θ needs."""
+        if isinstance(method, MaximumLikelihood):
+            refuse_empty_classes(self.in_full)
+            return self.maximum()
+        if isinstance(method, Laplace):
+            return Nested(self.by_laplace(quadrature=False), self.names).fit()
+        if isinstance(method, ExpectationPropagation | SkewEP):
+            return Nested(self.by_ep(), self.names).fit(skewed=isinstance(method, SkewEP))
+        return super().fit_by(method, random_state)
 
     def with_effects(self, posterior: WeightedPosterior) -> SampledPosterior | None:
         """Draws of equal weight, each followed by a draw of any group effects."""
@@ -82,54 +92,14 @@ class Hierarchical(Description, LeavesRowsOut):
         # Importance sampling takes each row at many nodes, and NUTS needs a gradient too.
         costs = (25 * rows, 3 * rows) if self.design.columns.groups else None
         return Ladder(
-            [LadderStep(NestedSkewEP(), step.assess, step.fit), *sampling_steps(self, costs=costs)],
+            [LadderStep(SkewEP(), step.assess, step.fit), *sampling_steps(self, costs=costs)],
             "Use a narrower prior, fewer terms with an sd, or a long run of inference='nuts'.",
         )
 
 
-class _NestedMethod(Method[Hierarchical]):
-    predictives = ("plugin", "integral")
-
-    def refuse_obstacle(self, description: Hierarchical) -> None:
-        if obstacle := self.obstacle(description):
-            raise NotApplicableError(
-                f"inference={self.name!r} needs {obstacle}. Use inference='auto'."
-            )
-
-
 @dataclass(frozen=True)
-class NestedEP(_NestedMethod):
-    """The coefficients and any group effects by EP, and the sds by numerical integration."""
-
-    name, title, merit = "ep", "EP", ExpectationPropagation.merit
-
-    def fit(self, description: Hierarchical, random_state: Seed) -> Fit:
-        return Nested(description.by_ep(), description.names).fit()
-
-
-@dataclass(frozen=True)
-class NestedSkewEP(_NestedMethod):
-    """The same, with the skew of the coefficients and of each effect."""
-
-    name, title, merit = "skew_ep", "skew EP", SkewEP.merit
-
-    def fit(self, description: Hierarchical, random_state: Seed) -> Fit:
-        return Nested(description.by_ep(), description.names).fit(skewed=True)
-
-
-@dataclass(frozen=True)
-class NestedLaplace(_NestedMethod):
-    """The same by Laplace's method."""
-
-    name, title = "laplace", "Laplace"
-
-    def fit(self, description: Hierarchical, random_state: Seed) -> Fit:
-        return Nested(description.by_laplace(quadrature=False), description.names).fit()
-
-
-@dataclass(frozen=True)
-class NestedQuadrature(_NestedMethod):
-    """The same, with the effects by adaptive Gauss–Hermite quadrature."""
+class Quadrature(Method[Hierarchical]):
+    """Laplace's method for the coefficients, with the effects by Gauss–Hermite quadrature."""
 
     name = "quadrature"
     merit = "Quadrature follows the true shape of each group's effect, however few its rows."
@@ -140,39 +110,11 @@ class NestedQuadrature(_NestedMethod):
         return None if widths == [1] else "group effects of one factor with one term"
 
     def fit(self, description: Hierarchical, random_state: Seed) -> Fit:
-        self.refuse_obstacle(description)
+        if obstacle := self.obstacle(description):
+            raise NotApplicableError(
+                f"inference='quadrature' needs {obstacle}. Use inference='auto'."
+            )
         return Nested(description.by_laplace(quadrature=True), description.names).fit()
-
-
-@dataclass(frozen=True)
-class MarginalMaximumLikelihood(_NestedMethod):
-    """lme4's estimates for group effects, and mgcv's REML for smooths."""
-
-    name, title, phrase = "mle", "MLE", "maximum likelihood"
-    is_point = True
-    uses_prior = False
-
-    @classmethod
-    def obstacle(cls, description: Hierarchical) -> str | None:
-        columns = description.design.columns
-        return "smooths or group terms, not both" if columns.groups and columns.smooths else None
-
-    def fit(self, description: Hierarchical, random_state: Seed) -> Fit:
-        self.refuse_obstacle(description)
-        refuse_empty_classes(description.in_full)
-        return description.maximum()
-
-
-NESTED_METHODS: tuple[type[Method], ...] = (
-    NestedLaplace,
-    NestedEP,
-    NestedSkewEP,
-    NestedQuadrature,
-    MarginalMaximumLikelihood,
-    Importance,
-    NUTS,
-    Auto,
-)
 
 
 @dataclass(eq=False)
@@ -187,27 +129,16 @@ class _SkewEPStep:
         return replace(fit, posterior=replace(fit.posterior, error=error))
 
     def assess(self, fit: Fit) -> Assessment:
-        return by_estimates(sorted(self._errors(fit), key=lambda error: -error[1]), most=1.0)
-
-    def _errors(self, fit: Fit) -> Iterator[tuple[str, float]]:
-        """What the next term would change, and a share of what the last ones did."""
         model, run, at = self.model, self._run, self._run.central
-        X = model.least_certain(at)
+        X, totals = model.least_certain(at), model.rows.class_totals(len(model.classes))
 
-        def figures(posterior: Posterior) -> tuple[Array, Array, Array]:
+        def figures(posterior: Posterior) -> Figures:
             found = model.predictor(posterior)
-            ends = found.compared.quantile(central_levels(0.95))
-            return ends, found.compared.sd, np.exp(found.log_proba(X, "integral"))
+            return Figures.of(found.compared, found.log_proba(X, "integral"))
 
         own, plain = figures(fit.posterior), figures(run.posterior())
         following = figures(self._next) if self._next.components else own
-        shares = LEFT_OF_PARAMETERS, LEFT_OF_PARAMETERS, at.left_of_probabilities
-        ends, sds, proba = (
-            abs(after - now) + share * at.correction.inflation * abs(now - before)
-            for before, now, after, share in zip(plain, own, following, shares, strict=True)
-        )
-        sd, totals = np.maximum(own[1], 1e-150), model.rows.class_totals(len(model.classes))
-        yield "an interval's end", (np.max(ends / sd) + run.error + at.error) / tolerances.INTERVAL
-        yield "an sd", np.max(sds / sd) / tolerances.SD_RATIO
-        limits = tolerances.probability_limits(own[2], totals / totals.sum())
-        yield "a probability", np.max(proba / limits)
+        shares = at.correction.inflation, at.left_of_probabilities
+        gaps = left_by_skew(own.gaps(plain), own.gaps(following), *shares)
+        errors = own.in_tolerances(gaps, totals / totals.sum(), run.error + at.error)
+        return by_worst(errors, most=1.0)

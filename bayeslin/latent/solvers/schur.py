@@ -27,7 +27,7 @@ _MOST_CELLS = 2**22
 
 @dataclass(frozen=True, eq=False)
 class BlockInverse(Stored):
-    """H⁻¹, kept as A⁻¹ (levels, terms, terms), S⁻¹, and B in block sparse row form."""
+    """A `Precision` H, kept as A⁻¹ (levels, terms, terms), S⁻¹, and B in block sparse row form."""
 
     first: Array
     rest: Array
@@ -46,7 +46,7 @@ class BlockInverse(Stored):
         """B."""
         return _matrix(self.coupling_values, self.coupling_columns, self.coupling_starts, self.rest)
 
-    def times(self, x: Array) -> Array:
+    def solve(self, x: Array) -> Array:
         """H⁻¹x, for a vector or a matrix."""
         levels, width, _ = self.first.shape
         top, bottom = x[: levels * width], x[levels * width :]
@@ -56,13 +56,25 @@ class BlockInverse(Stored):
         bottom = self.rest @ (bottom - self.coupling.T @ top)
         return np.concatenate([alone.reshape(top.shape) - self.coupling @ bottom, bottom])
 
-    # It serves Newton's method as a `Precision`.
-    solve = times
+    @cached_property
+    def _rest_root(self) -> Array:
+        return np.linalg.cholesky(self.rest)
+
+    @property
+    def log_det(self) -> float:
+        """ln |H|."""
+        first = np.log(self.first) if self.first.shape[1] == 1 else np.linalg.slogdet(self.first)[1]
+        return -float(first.sum() + 2 * np.log(np.diag(self._rest_root)).sum())
+
+    def score_variance(self, positions: Array, loadings: Array) -> tuple[Array, Array]:
+        """Each row's vᵀH⁻¹v, and the covariance H⁻¹v of its score with its own effects."""
+        spread = np.einsum("nij,nj->ni", self.among(positions), loadings)
+        return np.einsum("ni,ni->n", spread, loadings), spread
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """n draws from N(0, H⁻¹): the other factors first, and then the largest given them."""
         levels, width, _ = self.first.shape
-        bottom = rng.standard_normal((n, len(self.rest))) @ np.linalg.cholesky(self.rest).T
+        bottom = rng.standard_normal((n, len(self.rest))) @ self._rest_root.T
         alone = np.matvec(np.linalg.cholesky(self.first), rng.standard_normal((n, levels, width)))
         return np.hstack([alone.reshape(n, -1) - bottom @ self.coupling.T, bottom])
 
@@ -119,15 +131,16 @@ class BlockPattern:
         self._levels, self._columns = np.divmod(filled, max(rest, 1))
         self._starts = np.searchsorted(self._levels, np.arange(levels + 1))
 
-    def invert(self, loadings: Array, curvature: Array) -> tuple[BlockInverse, float]:
-        """H⁻¹ and ln |H|, where `loadings` holds the rows of V and `curvature` is R's diagonal."""
+    def invert(self, loadings: Array, curvature: Array) -> BlockInverse:
+        """H⁻¹, where `loadings` holds the rows of V and `curvature` is R's diagonal."""
         width, rest = self._width, self._rest
         own, others = loadings[:, :width], loadings[:, width:]
         weighted = own * curvature[:, None]
         a = self._membership @ _outer(weighted, own).reshape(len(own), -1)
-        a_inverse, log_det = _invert_each(a.reshape(-1, width, width) + np.eye(width))
+        a = a.reshape(-1, width, width) + np.eye(width)
+        a_inverse = 1 / a if width == 1 else np.linalg.inv(a)
         if not rest:
-            return BlockInverse.block_diagonal(a_inverse), log_det
+            return BlockInverse.block_diagonal(a_inverse)
 
         by_term = [(term[:, None] * others).ravel() for term in weighted.T]
         c = np.column_stack([np.bincount(self._cells_of_c, values) for values in by_term])
@@ -135,22 +148,17 @@ class BlockPattern:
         products = _outer(others * curvature[:, None], others).ravel()
         d = np.bincount(self._cells_of_d, products, rest**2).reshape(rest, rest) + np.eye(rest)
         c_matrix, b_matrix = (_matrix(v, self._columns, self._starts, d) for v in (c, b))
-        schur = d - _dense(c_matrix.T @ b_matrix)
-        lower = linalg.cholesky(schur, lower=True)
-        s_inverse = linalg.cho_solve((lower, True), np.eye(rest))
-        log_det += 2 * np.log(np.diag(lower)).sum()
-        return BlockInverse(a_inverse, s_inverse, b, self._columns, self._starts), log_det
+        s_inverse = _inverse(d - _dense(c_matrix.T @ b_matrix))
+        return BlockInverse(a_inverse, s_inverse, b, self._columns, self._starts)
 
 
 def _outer(left: Array, right: Array) -> Array:
     return left[:, :, None] * right[:, None, :]
 
 
-def _invert_each(blocks: Array) -> tuple[Array, float]:
-    """Each block's inverse, and the sum of their log determinants."""
-    if blocks.shape[1] == 1:
-        return 1 / blocks, float(np.log(blocks).sum())
-    return np.linalg.inv(blocks), float(np.linalg.slogdet(blocks)[1].sum())
+def _inverse(positive_definite: Array) -> Array:
+    lower = linalg.lapack.dpotri(linalg.cholesky(positive_definite, lower=True), lower=True)[0]
+    return lower + np.tril(lower, -1).T
 
 
 def _matrix(values: Array, columns: Array, starts: Array, rest: Array) -> Any:

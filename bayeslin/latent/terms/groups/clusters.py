@@ -125,7 +125,7 @@ def remaining_pairs(
     rows, codes = np.flatnonzero(probes), scores.model.groupings[0].codes
     through_w, design = q.by_w @ q.posterior.root / q.sd[:, None], scores.design
     design = sparse.diags_array(1 / q.sd) @ design
-    r = design @ q.inverse.times(design[rows].T.toarray()) + through_w @ through_w[rows].T
+    r = design @ q.inverse.solve(design[rows].T.toarray()) + through_w @ through_w[rows].T
     r[rows, np.arange(len(rows))] = 0
     partners, own = np.nonzero(codes[:, None] == codes[rows])
     rho = shared / q.sd

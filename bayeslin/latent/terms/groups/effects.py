@@ -100,32 +100,30 @@ class MixtureEffects:
         nearest = vq(theta, theta[: np.clip(affordable, _FEWEST_FACTORINGS, _MOST_FACTORINGS)])[0]
         for k in np.unique(nearest):
             alike = np.flatnonzero(nearest == k)
-            base = min(self.components, key=lambda c: _unlikeness(c.root, roots[k]))
+            j = int(np.argmin([_unlikeness(c.root, roots[k]) for c in self.components]))
+            base = self.components[j]
             to_u, v = np.linalg.solve(roots[k], base.root), _mean(base, w[alike])
             gain = to_u.T @ to_u - np.eye(len(to_u))
             blocks = [(len(own), gain[block, block]) for own, block in covariance.factors]
             inverse = base.effects.covariance.plus(blocks)
-            v -= inverse.times(covariance.scaled(gain[None], v).T).T
+            v -= inverse.solve(covariance.scaled(gain[None], v).T).T
             pull = v + covariance.scaled(gain[None], v) - base.effects.mean
-            v += self._skewed(base.effects, inverse, inverse.sample(len(v), rng), pull)
+            v += self._skewed(j, inverse, inverse.sample(len(v), rng), pull)
             u[alike] = covariance.scaled(np.linalg.solve(roots[alike], base.root), v)
         return u
 
-    def _skewed(
-        self, effects: ConditionalEffects, inverse: BlockInverse, noise: Array, pull: Array
-    ) -> Array:
+    def _skewed(self, j: int, inverse: BlockInverse, noise: Array, pull: Array) -> Array:
         """Gaussian `noise` of covariance `inverse`, bent by each level's third derivative.
 
         The likelihood's slope makes up for the change `pull` in the prior's, which tells how far
         the level's scores have moved. There its curvature is another, and so the effect has another
         mean and spread. That is slight in one level, but alike in all, so a sum over them feels it.
         """
-        if not effects.skewness.any():
+        if not (skewness := self.components[j].effects.skewness).any():
             return noise
-        before = variances_of(self.covariance, effects.covariance)
-        now = variances_of(self.covariance, inverse)
+        before, now = self._variances[j], variances_of(self.covariance, inverse)
         moved = -pull / np.maximum(1 / before - 1, _LEAST_INFORMATION)
-        third = effects.skewness * now / before**1.5
+        third = skewness * now / before**1.5
         widening = (third * moved).clip(-1, 1)
         # Cornish and Fisher's z + γ(z² − 1)/6.
         noise = (noise + third / 6 * (noise**2 - now)) / np.sqrt(1 + third**2 * now / 18)
@@ -133,9 +131,8 @@ class MixtureEffects:
         return mean / 2 + noise * np.exp(widening / 2)
 
     @cached_property
-    def _third_cumulants(self) -> list[Array]:
-        given = (component.effects for component in self.components)
-        return [e.skewness * variances_of(self.covariance, e.covariance) ** 1.5 for e in given]
+    def _variances(self) -> list[Array]:
+        return [variances_of(self.covariance, c.effects.covariance) for c in self.components]
 
     def scores(self, rows: GroupedRows, cut: int = 0) -> MixtureScores:
         """Without any offset. An ordinal row has a score for each `cut`."""
@@ -166,7 +163,7 @@ class MixtureEffects:
             )
         sd = np.sqrt(others + own).clip(min=1e-100)
         third = self.skewness.along(by_w)
-        third += np.vecdot(loadings**3, self._third_cumulants[k][positions])
+        third += np.vecdot(loadings**3, (effects.skewness * self._variances[k] ** 1.5)[positions])
         shares, means, sds = SkewNormal(mean, sd, third / sd**3).as_mixture(_SKEW_NODES)
         return MixtureScores(share * shares, means, sds**2)
 

@@ -81,7 +81,7 @@ class GroupedEP(EPAtTheta):
         """With each effect's skewness, which its own rows give it."""
         q, model = self.q, self.scores.model
         u = q.u + q.slope @ (self.node.mean - q.posterior.centre)
-        u += q.inverse.times(self.scores.design.T @ self.clusters.pulls)
+        u += q.inverse.solve(self.scores.design.T @ self.clusters.pulls)
         wider = q.inverse.first * self.clusters.variances[:, None, None]
         zeros = np.zeros_like(u)
         effects = ConditionalEffects(u, q.slope, replace(q.inverse, first=wider), zeros, zeros)

@@ -55,7 +55,6 @@ class EffectMode(NamedTuple):
     slope: Array
     curvature: Array
     inverse: BlockInverse
-    log_det: float
 
 
 def effect_mode(model: MixedModel, w: Array, root: Array, start: Array) -> EffectMode:
@@ -70,8 +69,8 @@ def effect_mode(model: MixedModel, w: Array, root: Array, start: Array) -> Effec
         scores = fixed + design @ u
         values, slope, curvature = model.row_terms(scores)
         value = values.sum() - u @ u / 2
-        inverse, log_det = model.pattern.invert(loadings, curvature)
-        last = EffectMode(u, value, loadings, design, scores, slope, curvature, inverse, log_det)
+        inverse = model.pattern.invert(loadings, curvature)
+        last = EffectMode(u, value, loadings, design, scores, slope, curvature, inverse)
         return Expansion(value, transposed @ slope - u, inverse)
 
     if not (mode := newton(expand, start)).converged:
@@ -87,13 +86,12 @@ def laplace_integral(model: MixedModel, mode: EffectMode) -> Integral:
 
     # f is flat at û, but ln |H| is not. It feels each score through that row's curvature, in
     # proportion to the score's variance vᵢᵀH⁻¹vᵢ.
-    spread = np.einsum("nij,nj->ni", inverse.among(model.positions), mode.loadings)
-    variance = np.einsum("ni,ni->n", spread, mode.loadings)
+    variance, spread = inverse.score_variance(model.positions, mode.loadings)
     pull = model.third_derivative(mode.scores) * variance / 2
     # It also feels û move. One solve accounts for that in every parameter, and its result is
     # the first-order distance from the mode of u to its mean.
     leftover = design.T @ mode.slope - mode.u  # Zero but for rounding, which counts magnify.
-    shift = inverse.times(design.T @ pull + leftover)
+    shift = inverse.solve(design.T @ pull + leftover)
     by_score = mode.slope + pull - curvature * (design @ shift)
     by_loading = (
         by_score[:, None] * mode.u[model.positions]
@@ -104,10 +102,10 @@ def laplace_integral(model: MixedModel, mode: EffectMode) -> Integral:
     # The effects absorb part of any change in w, which leaves less information than ΦᵀRΦ.
     weighted = model.phi * curvature[:, None]
     shared = design.T @ weighted
-    slope = -inverse.times(shared)
+    slope = -inverse.solve(shared)
     zeros = np.zeros_like(shift)
     return Integral(
-        value=mode.value - mode.log_det / 2,
+        value=mode.value - inverse.log_det / 2,
         gradient=by_score @ model.phi,
         root_gradient=model.terms.T @ by_loading,
         information=model.phi.T @ weighted + shared.T @ slope,

@@ -37,7 +37,7 @@ def quadrature_integral(model: MixedModel, mode: EffectMode, nodes: int) -> Inte
     shares = np.exp(log_terms - top[:, None])
     totals = shares.sum(axis=1)
     shares /= totals[:, None]  # Each group's posterior over its nodes.
-    value = (top + np.log(totals)).sum() - mode.log_det / 2
+    value = (top + np.log(totals)).sum() - mode.inverse.log_det / 2
 
     # With the nodes held still, the gradient is the posterior mean of the rows' own gradients.
     row_shares = shares[codes]

@@ -74,10 +74,10 @@ class GroupScores:
         model, design, offset = self.model, self.design, self.model.offset
         tau, nu = model.weights * tau, model.weights * nu
         constant, nu = offset @ (nu - tau * offset / 2), nu - tau * offset
-        inverse, log_det = model.pattern.invert(self.loadings, tau)
+        inverse = model.pattern.invert(self.loadings, tau)
         weighted = model.phi * tau[:, None]
         pulls = design.T @ np.column_stack([nu, -weighted])
-        solved = inverse.times(pulls)
+        solved = inverse.solve(pulls)
         moved = design @ solved
         by_w = model.phi + moved[:, 1:]
 
@@ -86,13 +86,12 @@ class GroupScores:
         whitened = (gradient + nu @ by_w) @ root
         w, through_w = root @ whitened, by_w @ root
         value += np.log(np.diag(root) * np.sqrt(2 * np.pi)).sum() + whitened @ whitened / 2
-        spread = np.einsum("nij,nj->ni", inverse.among(model.positions), self.loadings)
+        variance, spread = inverse.score_variance(model.positions, self.loadings)
         return JointProduct(
             GaussianPosterior(model.names[: model.width], w, root),
-            log_normaliser=constant + value + (pulls[:, 0] @ solved[:, 0] - log_det) / 2,
+            log_normaliser=constant + value + (pulls[:, 0] @ solved[:, 0] - inverse.log_det) / 2,
             mean=offset + moved[:, 0] + by_w @ w,
-            variance=np.einsum("ni,ni->n", spread, self.loadings)
-            + np.einsum("ni,ni->n", through_w, through_w),
+            variance=variance + np.einsum("ni,ni->n", through_w, through_w),
             u=solved[:, 0] + solved[:, 1:] @ w,
             slope=solved[:, 1:],
             inverse=inverse,

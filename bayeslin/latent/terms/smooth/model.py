@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.base import Fit
+from bayeslin.inference.base import Fit, NotApplicableError
 from bayeslin.inference.importance import ProposalInCoordinates
 from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.laplace import gaussian_at
@@ -148,6 +148,10 @@ class Smoothed(Hierarchical):
         return groups._replace(hyper=hyper, fit_at=fit_at)
 
     def maximum(self) -> Fit:
+        if self.has_groups:
+            raise NotApplicableError(
+                "inference='mle' needs smooths or group terms, not both. Use inference='auto'."
+            )
         return restricted_maximum(self.base, self.coordinates)
 
     def least_certain(self, ep: Any) -> Array:
