@@ -95,11 +95,9 @@ def against_nuts(name):
         random_state=0,
     )
     worst, laplace = (max(true_gaps(result, method).values()) for method in ("auto", "laplace"))
-    detail = f"{list(result.fits)}; Laplace {laplace:.2f}" + " (NUTS untrusted)" * (
-        not result.trusted
-    )
+    doubt = "" if result.trusted else "; NUTS failed its checks"
+    detail = f"{result.subject.chosen}; Laplace's is {laplace:.2f}{doubt}"
     record(f"Ordinal, {name}: the default's largest gap", worst, at_most=1, detail=detail)
-    return result
 
 
 if __name__ == "__main__":

@@ -38,8 +38,8 @@ GAM = """
 suppressMessages(library(mgcv))
 a <- commandArgs(TRUE)
 table <- read.csv(a[1], stringsAsFactors = TRUE)
-once <- function() system.time(
-    fit <<- gam(as.formula(a[2]), binomial, table, method = "REML"))[["elapsed"]]
+once <- function() sum(system.time(
+    fit <<- gam(as.formula(a[2]), binomial, table, method = "REML"))[1:2])
 cat(min(replicate(3, once())), unlist(predict(fit, type = "response", se.fit = TRUE)))
 """
 

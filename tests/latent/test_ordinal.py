@@ -154,6 +154,11 @@ def test_two_classes_are_binary_regression(link):
     assert_allclose(ours.effects(X)["mean"], theirs.effects(X)["mean"], atol=1e-6)
 
 
+def test_the_order_of_the_rows_plays_no_part():
+    (X, y), model = simulated(), bl.OrdinalRegression(inference="skew_ep")
+    assert_allclose(model.fit(X, y).summary(), model.fit(X[::-1], y[::-1]).summary(), rtol=1e-8)
+
+
 def test_reversing_the_scale_changes_only_signs():
     X, y = simulated()
     up, down = (
@@ -369,6 +374,13 @@ def grouped(**settings):
     X["h"] = X.index % 9
     settings = {"formula": "~ x + offset(t) + (1 | h)", "order": [0, 1, 2, 3]} | settings
     return bl.OrdinalRegression(**settings), X, np.minimum(y + (X["h"] < 3), 3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_groups_of_one_level_each_have_no_maximum():
+    estimator, X, _ = grouped(inference="mle", order=None)
+    with pytest.raises(ValueError, match="'h' has only one outcome"):
+        estimator.fit(X, X["h"] % 3)
 
 
 def test_the_stacked_rows_have_the_ordinal_density():

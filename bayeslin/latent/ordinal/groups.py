@@ -9,11 +9,13 @@ import numpy as np
 from scipy import linalg
 
 from bayeslin._util.arrays import Array
+from bayeslin.inference.base import Fit
 from bayeslin.inference.predictor import Predictor
 from bayeslin.latent.model import Regression
 from bayeslin.latent.ordinal.model import ONE_SLOPE, Ordinal
 from bayeslin.latent.ordinal.term import places
 from bayeslin.latent.terms.groups.description import GroupedRegression
+from bayeslin.latent.terms.groups.mle import refuse_uniform_groups
 from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.likelihoods.stacked import GAP, PRIOR, StackedLogistic
@@ -71,6 +73,11 @@ class OrdinalGroups(GroupedRegression):
     @property
     def without_prior(self) -> MixedModel:
         return replace(self.mixed, weights=self.mixed.weights * (self.mixed.labels != PRIOR))
+
+    def maximum(self) -> Fit:
+        # Stacked, even a group that is all at one middle level has both outcomes.
+        refuse_uniform_groups(GroupedRegression.of(self.fixed.binary).mixed)
+        return super().maximum()
 
     def scores_by_cavities(self, fit: Predictor) -> None:
         """A cavity would leave out only part of a row."""

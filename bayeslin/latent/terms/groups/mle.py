@@ -77,7 +77,7 @@ def maximum_likelihood(model: MixedModel, quadrature: bool | None = None) -> Fit
     covariance, width = model.covariance, model.width
     start = np.append(model.start, np.eye(covariance.term_count)[covariance.entries])
     by_quadrature = model.has_scalar_effects if quadrature is None else quadrature
-    _refuse_uniform_groups(model)
+    refuse_uniform_groups(model)
     basis = _orthonormal_basis(model)
     peak = find_peak(partial(_log_likelihood, basis), model, start, by_quadrature)
     w, entries = np.split(peak.point, [width])
@@ -131,11 +131,10 @@ def _log_likelihood(
     return found.value, gradient, found.information
 
 
-def _refuse_uniform_groups(model: MixedModel) -> None:
+def refuse_uniform_groups(model: MixedModel) -> None:
     for factor in model.groupings:
-        successes = np.bincount(factor.codes, model.weights * model.labels)
-        failures = np.bincount(factor.codes, model.weights * (1 - model.labels))
-        if "intercept" in factor.term_names and not (successes * failures).any():
+        outcomes = np.unique([factor.codes, model.labels], axis=1).shape[1]
+        if "intercept" in factor.term_names and outcomes == len(np.unique(factor.codes)):
             raise NotApplicableError(
                 f"Every level of the factor {factor.name!r} has only one outcome, so the "
                 f"likelihood keeps rising with its sd, and has no maximum. {_USE_A_PRIOR}"
