@@ -234,7 +234,7 @@ class LatentPredictor(Predictor):
         return self.in_full if isinstance(self.weights, SampledPosterior) else self.weights
 
     def thinned(self, most: int) -> Self:
-        if not isinstance(self.weights, DrawnPosterior):
+        if not isinstance(self.weights, SampledPosterior | WeightedPosterior):
             return self
         return replace(
             self, weights=self.weights.thinned(most), drawn=self.drawn and self.drawn.thinned(most)

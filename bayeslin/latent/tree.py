@@ -43,8 +43,8 @@ def contents(
         for rows, log_proba in log_terms_by_run(fit.term, fit.likelihood, every, draws):
             terms.append(log_proba[np.arange(len(rows)), rows.labels].T)
             predicted.append(draw_labels(np.exp(log_proba), rng).astype(np.int32))
-        terms, predicted = {"y": np.hstack(terms)}, np.hstack(predicted)
-        tree.add_rows(data[1], every.labels, every.weights, terms, predicted)
+        found = {"y": np.hstack(terms)}, np.hstack(predicted)
+        tree.add_rows(data[1], every.labels, every.weights, *found)
         tree.groups["log_prior"] = {name: TreeVariable((), v) for name, v in log_prior.items()}
     return tree
 
@@ -66,7 +66,7 @@ def coefficients(
     else:
         terms, runs = zip(*fit.draws_in_full(draws, rng), strict=True)
         fixed, draws = terms[0], np.vstack(runs)
-    fit, log_prior = replace(fit, term=fixed), {}
+    fit = replace(fit, term=fixed)
     own, gaps = np.split(draws, [fit.likelihood.contrasts.shape[1] * fit.design.width], axis=1)
     beta = _beta(fit, prior, own, rng)
     if isinstance(prior, DefaultPrior) and prior.mixing:
@@ -75,8 +75,7 @@ def coefficients(
         prior = GaussianPrior(0 * prior.mean, prior.sds**2)
     tree.coords["parameter"] = list(fit.parameter_names)
     tree.groups["posterior"] = {"w": TreeVariable(("parameter",), fit.to_user_units(draws))}
-    if isinstance(term, WithGroups):
-        log_prior |= add_groups(term, every, tree)
+    log_prior = add_groups(term, every, tree) if isinstance(term, WithGroups) else {}
     if isinstance(term, WithSds) and (penalty := term.smooths):
         # In the twin's `beta`, a smooth's bends are standard normal.
         log_sds, beta = every[:, term.size - penalty.size : term.size], beta.copy()

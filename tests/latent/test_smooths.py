@@ -251,10 +251,18 @@ def test_refusals(formula, settings, message):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("formula", ["y ~ s(x, k=5, by=arm) + z", "y ~ s(x, k=5) + (1 | g)"])
-def test_the_twin_has_the_trees_density(formula):
-    fit = fitted(formula)
-    twin, tree = fit.to_pymc(TABLE), fit.to_arviz(TABLE)
+@pytest.mark.parametrize(
+    ("estimator", "formula"),
+    [
+        (bl.LogisticRegression, "y ~ s(x, k=5, by=arm) + z"),
+        (bl.LogisticRegression, "y ~ s(x, k=5) + (1 | g)"),
+        (bl.OrdinalRegression, "level ~ s(x, k=4) + (1 | g)"),
+    ],
+)
+def test_the_twin_has_the_trees_density(estimator, formula):
+    table = TABLE.assign(level=TABLE.y + (TABLE.z > 0))
+    fit = estimator(formula=formula, inference="ep", random_state=0).fit(table)
+    twin, tree = fit.to_pymc(table), fit.to_arviz(table)
     free = [variable.name for variable in twin.free_RVs]
     density = twin.compile_fn(
         twin.logp(jacobian=False), inputs=twin.value_vars, mode="FAST_COMPILE"
@@ -263,10 +271,8 @@ def test_the_twin_has_the_trees_density(formula):
     for draw in range(3):
         at = {"chain": 0, "draw": draw}
         point = {name: tree["posterior"][name].isel(at).to_numpy() for name in free}
-        point = {
-            f"{k}_log__" if k.endswith("_sd") else k: np.log(v) if k.endswith("_sd") else v
-            for k, v in point.items()
-        }
+        for name in [name for name in free if name.endswith(("_sd", "gaps"))]:
+            point[f"{name}_log__"] = np.log(point.pop(name))
         parts = [v for group in ("log_prior", "log_likelihood") for v in tree[group].values()]
         own = sum(float(v.isel(at).sum()) for v in parts)
         own += stats.norm.logpdf(point.get("g_unit", [])).sum()

@@ -39,7 +39,7 @@ def factors_in(design: Design, X: Array) -> list[Factor]:
     for g in group_terms(design):
         parts = zip(map(frozenset, g.coding.terms), g.coding.widths, strict=True)
         rows = g.codes(X), name_array(g.term_names), g.matrix(X)
-        intercept = [(frozenset(), 1)] if g.intercept else []
+        intercept: list[tuple[frozenset[int], int]] = [(frozenset(), 1)] if g.intercept else []
         found.append(Factor(g.name, np.arange(len(g.levels)), *rows, (*intercept, *parts)))
     return found
 
@@ -142,9 +142,8 @@ class WithGroups(WithSds):
 
     def draws_in_full(self, request: Request) -> Iterator[tuple[Term, Request]]:
         source: Any = request.source
-        rows = len(self.covariance.basis) * sum(map(len, request.scenarios))
-        # New levels have effects too.
-        width = min(self.covariance.effect_count + rows, 10 * self.covariance.effect_count + 1000)
+        new = [len(_new_levels(group, request)) for group in group_terms(self.design)]
+        width = (self.covariance.levels + new) @ self.covariance.widths
         for run in row_slices(len(request.points), width, LARGE_BLOCK_CELLS):
             points = self.allowed(request.points[run])
             if points.shape[1] == self.size:

@@ -95,7 +95,7 @@ class Smoothed(Hierarchical):
             if self.has_groups:
                 frame = model.own_coordinates(True)
             else:
-                mode = find_mode(model, mode and mode.point, _TOLERANCE)
+                mode = find_mode(model, mode.point if mode else None, _TOLERANCE)
                 frame = gaussian_at(mode, model.names)[0]
             summary = Summary.of(self.penalty, theta, frame)
             heights = summary.log_evidences(grid + 0 * theta).T + self.penalty.log_prior(grid)

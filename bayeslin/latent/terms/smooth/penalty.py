@@ -42,7 +42,10 @@ def check_smooths(training: Training, prior: object) -> None:
 def smooth_places(design: Design) -> list[Array]:
     """For each smooth, where its weights are."""
     first = int(design.intercept)
-    return [first + np.searchsorted(design.kept, np.r_[span]) for _, span in design.columns.smooths]
+    return [
+        first + design.kept.searchsorted(np.arange(s.start, s.stop))
+        for _, s in design.columns.smooths
+    ]
 
 
 def with_smooths(basis: CentredBasis, design: Design) -> CentredBasis:
