@@ -5,31 +5,20 @@ from copy import deepcopy
 from dataclasses import replace
 
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 
-from bayeslin._util.arrays import Array, Seed, generator
+from bayeslin._util.arrays import Seed, generator
 from bayeslin._util.progress import reporting
-from bayeslin.classifiers.outcomes import with_labels
-from bayeslin.classifiers.pipelines import final_input, steps_of
-from bayeslin.comparison.estimator_subject import EstimatorSubject
-from bayeslin.comparison.experiment import (
-    Recorder,
-    compared_rows,
-    outcome_statements,
-    read_seed,
-    read_threshold,
-    statements,
-    versions,
-)
-from bayeslin.comparison.quantities import Quantities, check_quantities
+from bayeslin.comparison.experiment import Experiment
+from bayeslin.comparison.quantities import Quantities
 from bayeslin.comparison.recommendation import answer_is_open
+from bayeslin.comparison.recorder import Recorder, read_seed
 from bayeslin.comparison.records import TRUE_POSTERIOR
 from bayeslin.comparison.references import ImportanceSampling
 from bayeslin.comparison.results import Check
-from bayeslin.comparison.training_data import fitted_model, refuse_too_many_scores
 from bayeslin.data.columns import TableLike
 from bayeslin.inference.agreement.verdicts import Tolerances
-from bayeslin.inference.importance import Importance, ImportanceSampler
+from bayeslin.inference.importance import Importance, ever_more_draws
 
 
 @reporting("check: sampling")
@@ -76,34 +65,20 @@ def check(
     ('differs', 'agrees')
     """
     limits, seed = Tolerances.read(tolerances), read_seed(random_state)
-    check_quantities(quantities)
-    stated = outcome_statements(fitted, y, sample_weight)
-    X, y, sample_weight = with_labels(fitted, X, y, sample_weight)
-    fit, model, training = fitted_model(fitted, X, y, sample_weight, "check")
-    refuse_too_many_scores(model)
+    experiment, fit = Experiment.behind(fitted, X, y, sample_weight, "check")
+    experiment.refuse_too_many_scores()
+    model, label, rng = experiment.description, fit.method.name, generator(seed)
     if obstacle := model.obstacle_to_density():
         raise ValueError(f"check needs {obstacle}. bayeslin.compare holds this model against NUTS.")
-    threshold = read_threshold(threshold, len(fitted.classes_))
-
-    def read(table: TableLike) -> Array:
-        return fit.read(final_input(fitted, table))
-
-    test, rows = compared_rows(fitted, training, X_test, y_test, fitted.classes_, read)
-    label, robust = fit.method.name, not fit.predictor.has_variance
+    robust = not fit.predictor.has_variance
+    recorder = Recorder(experiment, X_test, y_test, quantities, threshold, limits, seed, robust)
+    recorder.records = {label: recorder.record(label, fit, None, every=True)}
     # A copy, so that refitting the user's estimator does not change this result.
     fits = {label: deepcopy(fitted)}
-    subject = EstimatorSubject(
-        clone(fitted), fits, training, test, statements(model, training, test, y) | stated
-    )
-    recorder = Recorder(rows, robust, quantities, seed, training, steps_of(fitted)[:-1])
-    records = {label: recorder.record(label, fit, None, every=True)}
 
-    sampler = ImportanceSampler(model, generator(seed))
-    while True:
-        draws = sampler.more_draws()
-        sampling = ImportanceSampling(
-            None, draws.pareto_k, sampler.pareto_k_range(), draws.ess, len(draws), sampler.doubts
-        )
+    for draws, doubts, _ in ever_more_draws(model, rng):
+        figures = draws.pareto_k, draws.pareto_k_range(rng), draws.ess, len(draws)
+        sampling = ImportanceSampling(None, *figures, doubts)
         if not sampling.faults:
             sampling = replace(sampling, log_evidence=draws.log_evidence())
         weighted = fit._replace(
@@ -115,9 +90,7 @@ def check(
             bic=None,
         )
         truth = recorder.record(TRUE_POSTERIOR, weighted, None)
-        result = Check(
-            subject, records, truth, sampling, limits, threshold, robust, seed, versions()
-        )
-        hopeless = sampler.doubts or (fit.method.is_sampler and not fit.converged)
-        if hopeless or sampler.is_spent or not answer_is_open(result):
-            return result
+        result = recorder.result(Check, fits, truth, sampling)
+        if (fit.method.is_sampler and not fit.converged) or not answer_is_open(result):
+            break
+    return result

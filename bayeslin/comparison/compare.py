@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeslin._util.arrays import Seed
@@ -12,14 +11,13 @@ from bayeslin._util.messages import listing
 from bayeslin.classifiers.internals import FitState, fit_state
 from bayeslin.classifiers.outcomes import check_dispersion
 from bayeslin.classifiers.pipelines import final_step
-from bayeslin.comparison.estimator_subject import EstimatorSubject
-from bayeslin.comparison.experiment import Experiment, Recorder, read_seed, read_threshold, versions
+from bayeslin.comparison.experiment import Experiment
 from bayeslin.comparison.methods import REFERENCE, Draws, Methods, fit_methods
-from bayeslin.comparison.quantities import Quantities, check_quantities
+from bayeslin.comparison.quantities import Quantities
 from bayeslin.comparison.recommendation import answer_is_open
+from bayeslin.comparison.recorder import Recorder, read_seed, read_threshold
 from bayeslin.comparison.references import NutsSampling
 from bayeslin.comparison.results import Comparison
-from bayeslin.comparison.training_data import refuse_too_many_scores
 from bayeslin.comparison.user_model import compare_model
 from bayeslin.data.columns import TableLike
 from bayeslin.inference.agreement.verdicts import Tolerances
@@ -120,12 +118,10 @@ def compare(
     _refuse_given({"var_names": var_names, "probabilities": probabilities}, "This is no PyMC model")
     if X is None:
         raise ValueError("compare needs the classifier's training data: pass X and y.")
-    check_quantities(quantities)
     if not (reference is None or isinstance(reference, NUTS)):
         raise ValueError(f"reference must be a bayeslin.NUTS, not {reference!r}.")
-    experiment = Experiment.prepare(estimator, X, y, sample_weight, X_test, y_test)
-    training, test, words = experiment.training, experiment.test, experiment.statements
-    threshold = read_threshold(threshold, len(np.unique(np.asarray(training.y))))
+    experiment = Experiment.prepare(estimator, X, y, sample_weight)
+    recorder = Recorder(experiment, X_test, y_test, quantities, threshold, limits, seed)
     if reference is None:
         _refuse_slow_sampling(experiment)
 
@@ -133,23 +129,18 @@ def compare(
     fits = {label: fit for label, (fit, _) in timed.items()}
     states = {label: fit_state(fit) for label, fit in fits.items()}
     _refuse_unused_predictive(final_step(estimator).predictive, states)
-    robust = not all(state.predictor.has_variance for state in states.values())
     if y is None:
         check_dispersion(next(iter(fits.values())), X, sample_weight)
-    rows, transformers = experiment.compared_values, experiment.transformers
-    recorder = Recorder(rows, robust, quantities, seed, training, transformers)
-    records = {
-        label: recorder.record(label, states[label], seconds)
-        for label, (_, seconds) in timed.items()
-    }
+    recorder.robust = not all(state.predictor.has_variance for state in states.values())
+    recorder.records = {m: recorder.record(m, states[m], timed[m][1]) for m in timed}
     setup_seconds = sum(state.setup_seconds for state in states.values())
 
     runs: tuple[NUTS, ...] = ()
     settings: NUTS | None = reference or NUTS()
     while settings is not None:
         runs += (settings,)
-        sampled, seconds, gradients = experiment.sample(settings, seed)
-        state = fit_state(sampled)
+        fits[REFERENCE], seconds, gradients = experiment.sample(settings, seed)
+        state = fit_state(fits[REFERENCE])
         chains = cast(SampledPosterior, state.predictor.posterior)
         for label, own in states.items():
             if absent := set(chains.names) - set(own.predictor.posterior.names):
@@ -159,14 +150,8 @@ def compare(
                 )
         setup_seconds += state.setup_seconds
         sampling = NutsSampling(None, runs, reference is not None, diagnose(chains), setup_seconds)
-        fits[REFERENCE] = sampled
-        subject = EstimatorSubject(experiment.estimator, fits, training, test, words)
-        truth = recorder.record(REFERENCE, state, seconds)
-        result = Comparison(
-            subject, records, truth, sampling, limits, threshold, robust, seed, versions()
-        )
-        if gradients and result.trusted and answer_is_open(result):
-            result = replace(result, reference=recorder.sharpened(truth, gradients))
+        truth = recorder.record(REFERENCE, state, seconds, gradients)
+        result = recorder.result(Comparison, fits, truth, sampling)
         settings = None if reference else sampling.next_run(answer_is_open(result))
     if not warn_if_untrusted(chains) or result.missed_a_mode:
         return result
@@ -190,7 +175,7 @@ def _refuse_unused_predictive(predictive: object, fits: Mapping[str, FitState]) 
 
 
 def _refuse_slow_sampling(experiment: Experiment) -> None:
-    refuse_too_many_scores(experiment.description)
+    experiment.refuse_too_many_scores()
     if (size := experiment.description.sampled_size) > MAX_PARAMETERS:
         raise ValueError(
             f"This model has {size:,} parameters, and NUTS would take hours past the limit of "

@@ -1,253 +1,224 @@
-"""One classifier and one data set, ready to be fitted by any method, and the record of each fit."""
+"""One classifier's model on one data set: before any fit, or recovered from a user's fit."""
 
-import platform
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
-from importlib.metadata import version
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util import formatting as fmt
-from bayeslin._util.arrays import Array, Seed, generator
+from bayeslin._util.arrays import Array, Seed
+from bayeslin._util.messages import warn
+from bayeslin.classifiers import pipelines
 from bayeslin.classifiers.internals import FitState, fit_state, specification
-from bayeslin.classifiers.outcomes import has_counts, holds_labels, with_labels
-from bayeslin.classifiers.pipelines import Steps, final_step, steps_of, transformed, with_names
+from bayeslin.classifiers.outcomes import has_counts, with_labels
+from bayeslin.classifiers.pipelines import Steps, final_step, steps_of, transformed
 from bayeslin.comparison.estimator_subject import COUNTS, LEFT_OUT, OUTCOME, WEIGHTS
-from bayeslin.comparison.quantities import Quantities, evaluate, evaluate_effects
-from bayeslin.comparison.records import Record
-from bayeslin.comparison.training_data import training_features, training_sample
-from bayeslin.data.columns import TableLike, as_given
-from bayeslin.data.sample import DROPPED, Sample
-from bayeslin.data.training import refuse_misaligned
-from bayeslin.inference.agreement.control_variates import sharper_interval, sharper_probabilities
-from bayeslin.inference.agreement.estimates import marginals, probabilities, quantiles
+from bayeslin.data.columns import as_given, take_rows
+from bayeslin.data.rows import Rows
+from bayeslin.data.sample import Sample, needing_training_data
+from bayeslin.data.training import read_labels, read_weights, refuse_misaligned
 from bayeslin.inference.base import Fit, Gradients, Method
+from bayeslin.inference.importance import MAX_PARAMETERS, Importance
 from bayeslin.inference.laplace import LaplaceShiftWarning
-from bayeslin.inference.model import Description
 from bayeslin.inference.nuts import NUTS
-from bayeslin.inference.posterior import Posterior, SampledPosterior
 
-_PACKAGES = ("bayeslin", "numpy", "scipy", "pymc", "nutpie", "arviz-stats", "arviz-plots")
+_MOST_SCORES = 5000
 
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """A pipeline's transformers are fitted once, so every method sees the same features."""
+    """A pipeline's transformers are fitted once, so every method sees the same `features`."""
 
     estimator: BaseEstimator
     transformers: Steps
     features: Any
     training: Sample
-    test: Sample | None
-    # The rows on which probabilities are compared, as predictors take them.
-    compared_values: Array
-    description: Description
-    statements: Mapping[str, str]
+    description: Any
+    classes: Array
+    # From features to the numbers that a predictor takes.
+    read_features: Callable[[Any], Array]
+    # Where the labels and weights came from, and which rows are gone.
+    on_data: dict[str, str]
 
     @classmethod
-    def prepare(
-        cls,
-        estimator: BaseEstimator,
-        X: TableLike,
-        y: ArrayLike | None,
-        sample_weight: ArrayLike | None = None,
-        X_test: TableLike | None = None,
-        y_test: ArrayLike | None = None,
-    ) -> Self:
+    def prepare(cls, estimator: BaseEstimator, X: Any, y: Any, weights: Any = None) -> Self:
         """Check everything that can be checked before a fit."""
-        model = specification(estimator)
-        stated = outcome_statements(estimator, y, sample_weight)
-        X, y, sample_weight = with_labels(estimator, X, y, sample_weight)
+        model, labelled = specification(estimator), with_labels(estimator, X, y, weights)
         if not isinstance(estimator, Pipeline):
             # Before any row is dropped, so that a message counts rows as the user does.
-            model.read_training(X, y, sample_weight)
-        training = training_sample(estimator, X, y, sample_weight)
-        transformers, features = training_features(estimator, X, y, sample_weight)
-        features = with_names(transformers, features)
+            model.read_training(*labelled)
+        training = _training_sample(estimator, *labelled)
+        transformers, features = _fit_transformers(estimator, training, *labelled)
+        features = pipelines.with_names(transformers, features)
         data = model.read_training(features, training.y, training.weights)
-        description = model.describe(data)
         if isinstance(estimator, Pipeline):
             # The classifier does not see y's index.
-            refuse_misaligned(X, y=y)
+            refuse_misaligned(labelled[0], y=labelled[1])
 
-        def read(rows: Any) -> Array:
-            return data.columns.read(transformed(transformers, rows), data.rows.is_sparse)
+        def read(features: Any) -> Array:
+            return data.columns.read(features, data.rows.is_sparse)
 
-        test, values = compared_rows(estimator, training, X_test, y_test, data.classes, read)
-        words = statements(description, training, test, y) | stated
-        return cls(
-            clone(estimator), transformers, features, training, test, values, description, words
+        words = _on_data(estimator, y, weights, training, len(labelled[1]))
+        found = model.describe(data), data.classes, read, words
+        return cls(clone(estimator), transformers, features, training, *found)
+
+    @classmethod
+    def behind(
+        cls, fitted: BaseEstimator, X: Any, y: Any, weights: Any, caller: str
+    ) -> tuple[Self, FitState]:
+        """The experiment that made this fit. Data that it was not fitted to are refused."""
+        labelled = with_labels(fitted, X, y, weights)
+        (*transformers, (_, classifier)), fit = steps_of(fitted), _reweighable(fitted, caller)
+
+        def model_on(features: Any, fit: Any) -> tuple[Any, str | None]:
+            rows = Rows(fit.read(features), training.codes(classifier.classes_), training.weights)
+            return (model := fit.model_on(rows)), fit.difference(model)
+
+        with needing_training_data(caller):
+            training = _training_sample(fitted, *labelled)
+            features = transformed(transformers, training.X)
+            model, difference = model_on(features, fit)
+            if difference and (features := _cross_fitted(fitted, training, *labelled)) is None:
+                raise ValueError(f"These differ: {difference}.")
+        if difference:
+            model, difference = model_on(features, fit)
+        if difference:
+            warn(
+                "These data do not give the features that the classifier was fitted to. Either "
+                "they are not the training data, or a step such as a TargetEncoder makes other "
+                f"training features on each fit, or for each order of the rows. So {caller} refits "
+                "the classifier, and its result is for that new fit. To judge your own, give that "
+                "step a fixed seed, and pass the same rows in the same order."
+            )
+            fit = fit_state(clone(classifier).fit(features, training.y, training.weights))
+            model = model_on(features, fit)[0]
+        words = _on_data(fitted, y, weights, training, len(labelled[1]))
+        found = model, classifier.classes_, fit.read, words
+        return cls(clone(fitted), transformers, features, training, *found), fit
+
+    def read(self, X: Any) -> Array:
+        """The user's rows as a predictor takes them."""
+        return self.read_features(transformed(self.transformers, X))
+
+    def refuse_too_many_scores(self) -> None:
+        if self.description.keeps_rows and (rows := len(self.training.weights)) > _MOST_SCORES:
+            raise ValueError(
+                f"A verdict holds draws of every row's score, so it takes at most {_MOST_SCORES:,} "
+                f"rows, and X has {rows:,}. Judge a fit to a random sample of the rows."
+            )
+
+    def fit(self, method: Method, seed: int) -> tuple[BaseEstimator, float]:
+        """A fitted copy of the estimator, and the seconds that it took beyond one-off setup."""
+        name, original = steps_of(self.estimator)[-1]
+        classifier = clone(original).set_params(
+            inference=method.as_argument(), predictive="auto", random_state=seed
         )
+        classifier.set_params(**specification(original).shared_settings(self.description))
+        start = time.perf_counter()
+        # A comparison measures the error that this warning only estimates.
+        with warnings.catch_warnings(action="ignore", category=LaplaceShiftWarning):
+            classifier.fit(self.features, self.training.y, self.training.weights)
+        state = fit_state(classifier)
+        seconds = time.perf_counter() - start - state.setup_seconds
+        if original.predictive in state.predictor.predictives and not state.method.is_sampler:
+            classifier.set_params(predictive=original.predictive)
+        if isinstance(self.estimator, Pipeline):
+            return Pipeline([*self.transformers, (name, classifier)]), seconds
+        return classifier, seconds
 
     def sample(self, settings: NUTS, seed: int) -> tuple[BaseEstimator, float, Gradients | None]:
         """As `fit`, with the gradients that an estimator does not keep."""
         found: list[Fit] = []
 
         class Watched(NUTS):
-            def fit(self, description: Description, random_state: Seed) -> Fit:
+            def fit(self, description: Any, random_state: Seed) -> Fit:
                 found.append(settings.fit(description, random_state))
                 return replace(found[-1], method=settings)
 
             def as_argument(self) -> Method:
                 return self
 
-        with warnings.catch_warnings():
-            # Only the last run's faults matter.
-            warnings.simplefilter("ignore", ConvergenceWarning)
+        # Only the last run's faults matter.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             fitted, seconds = self.fit(Watched(), seed)
         final_step(fitted).set_params(inference=settings.as_argument())
         return fitted, seconds, found[-1].gradients
 
-    def fit(self, method: Method, seed: int) -> tuple[BaseEstimator, float]:
-        """A fitted copy of the estimator, and the seconds that it took beyond one-off setup."""
-        original = final_step(self.estimator)
-        classifier = clone(original).set_params(
-            inference=method.as_argument(), predictive="auto", random_state=seed
-        )
-        classifier.set_params(**specification(original).shared_settings(self.description))
-        start = time.perf_counter()
-        with warnings.catch_warnings():
-            # A comparison measures the error that this warning only estimates.
-            warnings.simplefilter("ignore", LaplaceShiftWarning)
-            classifier.fit(self.features, self.training.y, self.training.weights)
-        state = fit_state(classifier)
-        seconds = time.perf_counter() - start - state.setup_seconds
-        if original.predictive in state.predictor.predictives and not state.method.is_sampler:
-            classifier.set_params(predictive=original.predictive)
-        if not isinstance(self.estimator, Pipeline):
-            return classifier, seconds
-        name = steps_of(self.estimator)[-1][0]
-        return Pipeline([*self.transformers, (name, classifier)]), seconds
 
-
-def compared_rows(
-    fit: BaseEstimator, training: Sample, X_test: Any, y_test: Any, classes: Array, read: Callable
-) -> tuple[Sample | None, Array]:
-    """The test rows if there are any, and the compared rows as `read` gives them."""
-    if X_test is None:
-        if y_test is not None:
-            raise ValueError("y_test was given without X_test.")
-        return None, read(training.X)
-    try:
-        weights = None
-        if y_test is not None or holds_labels(fit, X_test):
-            X_test, y_test, weights = with_labels(fit, X_test, y_test, training=False)
-        test = Sample.read(X_test, y_test, weights)
-        values = read(test.X)
-    except ValueError as error:
-        raise ValueError(f"In the test data: {error}") from None
-    if y_test is not None:
-        test.codes(classes, "y_test")
-    return test, values
-
-
-def statements(
-    description: Description, training: Sample, test: Sample | None, y: Any
-) -> dict[str, str]:
-    words = description.statements() | training.omissions
-    if test and DROPPED in test.omissions:
-        words["Test rows dropped"] = test.omissions[DROPPED]
-    if weightless := len(y) - len(training.positions):
+def _on_data(estimator: Any, y: Any, weights: Any, training: Sample, rows: int) -> dict[str, str]:
+    words = dict(training.omissions)
+    if weightless := rows - len(training.positions):
         words[LEFT_OUT] = f"{fmt.counted(weightless, 'row')} with a sample_weight of zero"
-    return words
-
-
-def outcome_statements(
-    estimator: BaseEstimator, y: ArrayLike | None, sample_weight: ArrayLike | None
-) -> dict[str, str]:
-    """Where the labels came from, if that was the formula."""
-    if y is not None:
-        return {}
-    words = {OUTCOME: "The formula's left side"}
-    if has_counts(estimator):
+    if y is None:
+        words[OUTCOME] = "The formula's left side"
+    if y is None and has_counts(estimator):
         words[COUNTS] = (
             "A row's successes and its failures are each a weighted row. The evidence is that of "
             "the single trials, without the binomial coefficients"
         )
-        if sample_weight is not None:
+        if weights is not None:
             words[WEIGHTS] = "They multiply the counts"
     return words
 
 
-@dataclass(frozen=True, eq=False)
-class Recorder:
-    """Measures every fit alike: on the same rows, by medians if `robust`, and with `quantities`."""
-
-    rows: Array
-    robust: bool
-    quantities: Quantities | str | None
-    seed: int
-    # For the quantities: the training rows, and any pipeline's fitted transformers.
-    training: Sample
-    transformers: Steps
-
-    def record(
-        self, label: str, fit: FitState, seconds: float | None, every: bool = False
-    ) -> Record:
-        """With `every`, all of a fit's predictives are measured, whatever its method."""
-        predictor, method = fit.predictor, fit.method
-        # The other predictives are the steps of an approximation, which these two do not take.
-        alone = (method.is_point or method.is_sampler) and not every
-        predictives = (fit.predictive,) if alone else predictor.predictives
-        return Record(
-            label=label,
-            method=method,
-            predictor=predictor,
-            marginals=marginals(predictor.compared, self.robust),
-            measured_interval=quantiles(predictor.compared),
-            probabilities={p: probabilities(predictor, self.rows, p) for p in predictives},
-            predictive=fit.predictive,
-            quantities=self._quantities(fit),
-            sound=fit.converged,
-            iterations=fit.iterations,
-            log_evidence=fit.log_evidence,
-            bic=fit.bic,
-            seconds=seconds,
-        )
-
-    def sharpened(self, record: Record, gradients: Gradients) -> Record:
-        """A record of chains, with less Monte Carlo error in its intervals and probabilities."""
-        interval, plain = record.interval, record.probabilities[record.predictive]
-        if isinstance(record.posterior, SampledPosterior):
-            interval = sharper_interval(interval, record.posterior, gradients)
-        found = sharper_probabilities(plain, record.predictor, self.rows, gradients)
-        return replace(record, measured_interval=interval, probabilities={record.predictive: found})
-
-    def _quantities(self, fit: FitState) -> Posterior | None:
-        def read(X: TableLike) -> Array:
-            return fit.read(as_given(transformed(self.transformers, X)))
-
-        if isinstance(self.quantities, str):
-            rows, classes = self.training, np.unique(np.asarray(self.training.y))
-            return evaluate_effects(fit, read(rows.X), rows.weights, classes, self.seed)
-        return evaluate(self.quantities, fit, read, self.seed) if self.quantities else None
+def _training_sample(estimator: BaseEstimator, X: Any, y: Any, weights: Any) -> Sample:
+    """The rows and weights that reach the classifier."""
+    ignored = isinstance(estimator, Pipeline) and pipelines.declines_weights(final_step(estimator))
+    return Sample.read(X, y, None if ignored else weights)
 
 
-def read_seed(random_state: Seed) -> int:
-    """One whole number, which a report can print and its reader can pass again."""
-    rng = generator(random_state)
-    return int(random_state if isinstance(random_state, Integral) else rng.integers(2**31))
+def _fit_transformers(
+    estimator: BaseEstimator, training: Sample, X: Any, y: Any, weights: Any
+) -> tuple[Steps, Any]:
+    """Fitted copies of any transformers, and what they make of the training rows."""
+    if not any(pipelines.declines_weights(step) for _, step in steps_of(estimator)):
+        labels = np.asarray(training.y)
+        return pipelines.fit_transformers(estimator, training.X, labels, training.weights)
+    # To a step that is not told the weights, a row of weight zero is a row like any other.
+    table = as_given(X)
+    labels, weights = read_labels(y, table.shape[0]), read_weights(weights, table.shape[0])
+    transformers, features = pipelines.fit_transformers(estimator, table, labels, weights)
+    return transformers, take_rows(as_given(features, allow_sparse=True), training.positions)
 
 
-def read_threshold(threshold: object, classes: int) -> float:
-    if not (isinstance(threshold, Real) and 0 < float(threshold) < 1):
-        raise ValueError(f"threshold must be a probability between 0 and 1, not {threshold!r}.")
-    if classes > 2 and threshold != 0.5:
+def _reweighable(fitted: BaseEstimator, caller: str) -> FitState:
+    """The state of a fit whose posterior importance sampling can find."""
+    classifier = final_step(fitted)
+    if Importance not in specification(fitted).methods:
         raise ValueError(
-            f"threshold is for two classes. Of these {classes}, the likeliest is always chosen."
+            f"{caller} takes one of bayeslin's regression classifiers, or a pipeline that ends in "
+            f"one, not {type(classifier).__name__}. bayeslin.compare holds the other "
+            "probabilistic classifiers against NUTS."
         )
-    return float(threshold)
+    check_is_fitted(classifier)
+    if (fit := fit_state(fitted)).difference is None or fit.model_on is None:
+        raise ValueError(f"{caller} needs a fit to all the rows at once. Use fit, not partial_fit.")
+    if (size := fit.predictor.dimension) > MAX_PARAMETERS:
+        raise ValueError(
+            f"This model has {size:,} parameters, and importance sampling is of no use past "
+            f"{MAX_PARAMETERS:,}. Use a smaller model, or cross-validation."
+        )
+    return fit
 
 
-@cache
-def versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
+def _cross_fitted(fitted: BaseEstimator, training: Sample, *labelled: Any) -> Any | None:
+    """The training features, if a step cross-fits them and these data would fit it as it is."""
+    if len(steps_of(fitted)) == 1:
+        return None
+    transformers, features = _fit_transformers(fitted, training, *labelled)
+    read = fit_state(fitted).read
+    in_training, in_use = read(features), read(transformed(transformers, training.X))
+    as_fitted = read(pipelines.final_input(fitted, training.X))
+    if sparse.issparse(in_use) or np.array_equal(in_training, in_use):
+        return None
+    # A later step, such as a scaler, is fitted to the cross-fitted features and varies with them.
+    allowed = 0.2 * as_fitted.std(axis=0) * (in_training != in_use).any(axis=0) + 1e-9
+    return features if (abs(in_use - as_fitted) <= allowed).all() else None

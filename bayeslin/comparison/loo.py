@@ -11,8 +11,7 @@ from sklearn.base import BaseEstimator
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.messages import listing, warn
 from bayeslin._util.progress import reporting
-from bayeslin.classifiers.outcomes import with_labels
-from bayeslin.comparison.training_data import fitted_model
+from bayeslin.comparison.experiment import Experiment
 from bayeslin.data.columns import TableLike
 from bayeslin.inference.chains import effective_size, for_each_parameter
 from bayeslin.inference.importance import adapted_proposal, affordable_draws, best_proposal, draw
@@ -90,7 +89,8 @@ def loo(
     (-167, 2)
     """
     rng = generator(random_state)
-    fit, model, training = fitted_model(fitted, *with_labels(fitted, X, y, sample_weight), "loo")
+    experiment, fit = Experiment.behind(fitted, X, y, sample_weight, "loo")
+    model, training = experiment.description, experiment.training
     if fit.method.is_point:
         raise ValueError(
             f"loo averages over a posterior, and inference={fit.method.name!r} gives a "

@@ -18,10 +18,11 @@ from bayeslin._util.pickling import Stored
 from bayeslin.classifiers.internals import specification
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.comparison.compare import compare
-from bayeslin.comparison.experiment import Experiment, read_seed
+from bayeslin.comparison.experiment import Experiment
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.methods import REFERENCE, Methods, labelled_methods
 from bayeslin.comparison.quantities import Quantities
+from bayeslin.comparison.recorder import read_seed
 from bayeslin.comparison.records import Record
 from bayeslin.data.columns import TableLike, take_rows
 from bayeslin.inference.agreement.verdicts import Tolerances

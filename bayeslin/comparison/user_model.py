@@ -13,9 +13,9 @@ from bayeslin._util.arrays import Array, name_array
 from bayeslin._util.formatting import Note
 from bayeslin._util.messages import listing, warn
 from bayeslin._util.source import Writer
-from bayeslin.comparison.experiment import versions
 from bayeslin.comparison.quantities import heavy_tailed
 from bayeslin.comparison.recommendation import answer_is_open
+from bayeslin.comparison.recorder import versions
 from bayeslin.comparison.records import Record
 from bayeslin.comparison.references import GivenSampling, NutsSampling, Sampling
 from bayeslin.comparison.results import Comparison

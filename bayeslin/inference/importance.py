@@ -1,6 +1,6 @@
 """Pareto-smoothed importance sampling: the true posterior as weighted draws, with no MCMC."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, cast
@@ -178,38 +178,23 @@ class ProposalInCoordinates:
         return points, log_q - log_jacobian
 
 
-class ImportanceSampler:
-    """Draws from one adapted proposal, more of them each time, up to what is affordable."""
+def ever_more_draws(
+    model: Description, rng: np.random.Generator
+) -> Iterator[tuple[WeightedDraws, tuple[str, ...], bool]]:
+    """All the draws so far from one adapted proposal, four times as many each round.
 
-    def __init__(self, model: Description, rng: np.random.Generator) -> None:
-        self._model, self._rng, initial = model, rng, model.initial_proposal()
-        self._proposal = best_proposal(model, adapted_proposal(model, initial, rng), rng)
-        # The draws themselves must fit in memory too.
-        in_memory = max(2**23 // model.size, 8000)
-        self._most = min(affordable_draws(model, 1e8, 2000, 128_000), in_memory)
-        self._draws = draw(model, self._proposal, affordable_draws(model, 1e7, 2000, 8000), rng)
-        self._is_fresh = True
-        # Reasons for doubt that more draws would not remove.
-        self.doubts = tuple(filter(None, [initial.doubt]))
-
-    def more_draws(self) -> WeightedDraws:
-        """All the draws so far, which are four times as many as before."""
-        if not self._is_fresh:
-            count = min(3 * len(self._draws), self._most - len(self._draws))
-            self._draws = self._draws.joined(draw(self._model, self._proposal, count, self._rng))
-        self._is_fresh = False
-        return self._draws
-
-    def pareto_k_range(self) -> tuple[float, float]:
-        return self._draws.pareto_k_range(self._rng)
-
-    def diagnostics(self) -> WeightDiagnostics:
-        draws, highest = self._draws, self.pareto_k_range()[1]
-        return WeightDiagnostics(draws.pareto_k, highest, draws.ess, len(draws), self.doubts)
-
-    @property
-    def is_spent(self) -> bool:
-        return 1.5 * len(self._draws) > self._most
+    With them come any doubts that more draws would not remove, and whether the round is the last.
+    """
+    initial = model.initial_proposal()
+    proposal = best_proposal(model, adapted_proposal(model, initial, rng), rng)
+    doubts = (initial.doubt,) if initial.doubt else ()
+    # The draws themselves must fit in memory too.
+    most = min(affordable_draws(model, 1e8, 2000, 128_000), max(2**23 // model.size, 8000))
+    draws = draw(model, proposal, affordable_draws(model, 1e7, 2000, 8000), rng)
+    while not doubts and 1.5 * len(draws) <= most:
+        yield draws, doubts, False
+        draws = draws.joined(draw(model, proposal, min(3 * len(draws), most - len(draws)), rng))
+    yield draws, doubts, True
 
 
 @dataclass(frozen=True)
@@ -232,12 +217,12 @@ class Importance(Method):
             raise NotApplicableError(
                 f"inference={self.name!r} needs {obstacle}. Use a smaller model, or 'laplace'."
             )
-        sampler = ImportanceSampler(description, generator(random_state))
-        while True:
-            draws = sampler.more_draws()
-            if sampler.is_spent or sampler.doubts or draws.ess >= KEPT_DRAWS:
-                found = sampler.diagnostics()
-                if sampler.is_spent or sampler.doubts or not found.faults:
+        rng = generator(random_state)
+        for draws, doubts, is_last in ever_more_draws(description, rng):
+            if is_last or draws.ess >= KEPT_DRAWS:
+                highest = draws.pareto_k_range(rng)[1]
+                found = WeightDiagnostics(draws.pareto_k, highest, draws.ess, len(draws), doubts)
+                if not found.faults:
                     break
         if found.faults:
             warn(

@@ -6,7 +6,9 @@ import pytest
 from scipy import stats
 
 import bayeslin as bl
-from bayeslin.comparison.experiment import Recorder
+from bayeslin.classifiers.internals import fit_state
+from bayeslin.comparison.experiment import Experiment
+from bayeslin.comparison.recorder import Recorder
 from bayeslin.inference.agreement.control_variates import sharper_interval
 from bayeslin.inference.agreement.estimates import INTERVAL_LEVELS, quantiles
 from bayeslin.inference.base import Gradients
@@ -47,7 +49,7 @@ def test_a_parameter_that_the_gradients_do_not_reach_is_left_as_it_was():
 
 
 @pytest.mark.slow
-def test_nutss_sharpened_figures_match_quadrature(monkeypatch):
+def test_nutss_sharpened_figures_match_quadrature():
     from tests.inference.test_nuts import CHALLENGER, on_a_grid
 
     X, y = CHALLENGER
@@ -57,18 +59,11 @@ def test_nutss_sharpened_figures_match_quadrature(monkeypatch):
     order = np.argsort(weights[:, 0])
     ends = np.interp(INTERVAL_LEVELS, np.cumsum(mass[order]), weights[order, 0])
     table = pd.DataFrame(rows, columns=X.columns)
-    pairs, sharpened = [], Recorder.sharpened
-
-    def watched(self, record, gradients):
-        pairs.append((record, sharpened(self, record, gradients)))
-        return pairs[-1][1]
-
-    monkeypatch.setattr(Recorder, "sharpened", watched)
-    monkeypatch.setattr("bayeslin.comparison.compare.answer_is_open", lambda _: True)
-    monkeypatch.setattr("bayeslin.comparison.compare.true_log_evidence", lambda *_: None)
-    model, nuts = bl.LogisticRegression(inference="map"), bl.NUTS(target_accept=0.9, progress=False)
+    experiment, pairs = Experiment.prepare(bl.LogisticRegression(), X, y), []
+    recorder = Recorder(experiment, table, None, None, 0.5, None, 0)
     for seed in range(20):
-        bl.compare(model, X, y, X_test=table, reference=nuts, random_state=seed)
+        fit, _, gradients = experiment.sample(bl.NUTS(target_accept=0.9, progress=False), seed)
+        pairs.append([recorder.record("", fit_state(fit), 0, own) for own in (None, gradients)])
 
     def figures(record):
         own, interval = record.probabilities["integral"], record.interval

@@ -10,7 +10,7 @@ from scipy import linalg
 from scipy.special import expit
 
 import bayeslin as bl
-from bayeslin.comparison.training_data import fitted_model
+from bayeslin.comparison.experiment import Experiment
 from bayeslin.latent.terms.groups import clusters
 from bayeslin.latent.terms.groups.effects import MixtureEffects
 from bayeslin.latent.terms.groups.ep import GroupedEP
@@ -109,7 +109,7 @@ def test_a_fit_holds_no_rows_and_many_rows_are_never_given_to_nuts():
     pickle.dumps(model, protocol=5, buffer_callback=arrays.append)
     assert arrays
     assert all(array.raw().nbytes % (8 * 2501) or not array.raw().nbytes for array in arrays)
-    steps = fitted_model(model, table, y, None, "check")[1].ladder().steps
+    steps = Experiment.behind(model, table, y, None, "check")[0].description.ladder().steps
     assert "nuts" not in [step.method.name for step in steps]
 
 

@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 import bayeslin as bl
 from bayeslin.cli import main
-from bayeslin.comparison.training_data import fitted_model
+from bayeslin.comparison.experiment import Experiment
 from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 
@@ -161,7 +161,7 @@ def test_weighted_draws_far_out_in_the_sd_leave_no_nan():
     table = pd.DataFrame({"x": rng.normal(size=60), "herd": np.arange(60) % 6})
     table["y"] = rng.logistic(size=60) < table.x
     fit = bl.LogisticRegression(formula="y ~ x + (1 | herd)", inference="laplace").fit(table)
-    model = fitted_model(fit, table, table.y, None, "check")[1]
+    model = Experiment.behind(fit, table, table.y, None, "check")[0].description
     points = np.array([[0, 0, np.log(1)], [0, 0, np.log(3)], [0, 0, 1000]])
     found = model.predictor(WeightedPosterior(model.names, points, np.array([0.5, 0.5, 0])))
     assert found.posterior.mean[-1] == pytest.approx(2)

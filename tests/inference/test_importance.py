@@ -6,7 +6,8 @@ from sklearn.exceptions import ConvergenceWarning
 import bayeslin as bl
 from bayeslin.classifiers.display import fit_html
 from bayeslin.classifiers.internals import fit_state, specification
-from bayeslin.comparison.experiment import Recorder
+from bayeslin.comparison.experiment import Experiment
+from bayeslin.comparison.recorder import Recorder
 from bayeslin.inference.importance import KEPT_DRAWS, Importance
 from bayeslin.inference.resampling import thin
 from tests.exact_posterior import exact
@@ -67,7 +68,8 @@ def test_weights_that_fail_say_so_everywhere():
     assert not fit.converged_
     assert "NOT to be trusted" in fit.summary().attrs["diagnostics"]
     assert "NOT to be trusted" in fit_html(fit)
-    recorder = Recorder(X[:2], False, None, 0, training=None, transformers=[])
+    experiment = Experiment.prepare(fit, X, X[:, 0] > 0)
+    recorder = Recorder(experiment, X[:2], None, None, 0.5, None, 0)
     record = recorder.record("importance", fit_state(fit), None)
     assert "k̂ may be" in record.faults[0]
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import erfcx, ndtr, ndtri
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin.inference.agreement.estimates import (
     INTERVAL_LEVELS,
     Probabilities,
@@ -31,16 +31,24 @@ _REMAINDER = 0.2
 
 def sharper_interval(plain: Quantiles, chains: SampledPosterior, gradients: Gradients) -> Quantiles:
     """The ends of each parameter's 95% interval, from the corrected mass below the plain ones."""
-    standard = (chains.pooled - chains.mean) / chains.sd
-    x, slope = _linear_stand_ins(standard, gradients)
-    value, error = plain.value.copy(), plain.error.copy()
+    found = np.array([plain.value, plain.error])
+    for some in row_slices(len(chains.names), len(chains.pooled), LARGE_BLOCK_CELLS // 4):
+        part = SampledPosterior(chains.names[some], chains.draws[..., some])
+        with np.errstate(all="ignore"):
+            _sharpen_ends(*found[..., some], part, gradients)
+    return Quantiles(*found)
+
+
+def _sharpen_ends(ends: Array, error: Array, chains: SampledPosterior, known: Gradients) -> None:
+    """Change `ends` and their `error` in place. A parameter that never moves gains nothing."""
+    x, slope = _linear_stand_ins((chains.pooled - chains.mean) / chains.sd, known)
     for end, level in enumerate(INTERVAL_LEVELS):
-        q = (plain.value[end] - chains.mean) / chains.sd
+        q = (ends[end] - chains.mean) / chains.sd
         # With this g, g′(x) − x g(x) is [x ≤ q] − Φ(q). Under a Gaussian the slope is −x.
         side = np.where(x <= q, -1, 1)
-        g = np.sqrt(np.pi / 2) * erfcx(side * x / np.sqrt(2)) * ndtr(side * q)
+        g = np.sqrt(np.pi / 2) * erfcx(side * x / np.sqrt(2)) * np.where(x <= q, *ndtr([-q, q]))
         control = (x <= q) - ndtr(q) + g * (x + slope)
-        below = chains.pooled <= plain.value[end]
+        below = chains.pooled <= ends[end]
         share = np.mean((below - below.mean(axis=0)) * control, axis=0) / control.var(axis=0)
         corrected = (below - share * control).T.reshape(-1, *chains.shape)
         # How far the quantile moves for each unit of mass.
@@ -50,9 +58,8 @@ def sharper_interval(plain: Quantiles, chains: SampledPosterior, gradients: Grad
         before = mean_error(below.T.reshape(corrected.shape))
         left = np.hypot(mean_error(corrected), _REMAINDER * before)
         gains = left < _WORTHWHILE * before
-        value[end, gains] += (rate * (level - corrected.mean(axis=(1, 2))))[gains]
+        ends[end, gains] += (rate * (level - corrected.mean(axis=(1, 2))))[gains]
         error[end, gains] = (rate * left)[gains]
-    return Quantiles(value, error)
 
 
 def sharper_probabilities(
