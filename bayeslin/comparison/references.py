@@ -28,6 +28,18 @@ class Diagnostic(NamedTuple):
     passes: bool
 
 
+class Cost(NamedTuple):
+    seconds: float
+    draws: int
+    # Whether `seconds` is scaled down from a longer run.
+    is_scaled: bool
+    setup_seconds: float
+
+    def __str__(self) -> str:
+        about = "about " if self.is_scaled else ""
+        return f"{about}{fmt.seconds(self.seconds)} for {self.draws:,} draws"
+
+
 @dataclass(frozen=True, eq=False)
 class Sampling(Stored, ABC):
     """How a reference's draws were made, in figures and in words."""
@@ -72,20 +84,9 @@ class Sampling(Stored, ABC):
         """The `reference` argument that repeats this."""
         return None
 
-    def cost(self, seconds: float | None) -> "Cost | None":
+    def cost(self, seconds: float | None) -> Cost | None:
         """What it would cost to fit by this sampler, given the time of its last run."""
         return None
-
-
-class Cost(NamedTuple):
-    seconds: float
-    draws: int
-    # Whether `seconds` is scaled down from a longer run.
-    is_scaled: bool
-    setup_seconds: float
-
-    def __str__(self) -> str:
-        return f"{'about ' * self.is_scaled}{fmt.seconds(self.seconds)} for {self.draws:,} draws"
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +103,8 @@ class NutsSampling(Sampling):
     sampler = adjective = "NUTS"
     introduction = "The yardstick is NUTS, a slow but accurate sampler."
     diagnostics_caption = (
-        "ArviZ's diagnostics, each for its worst parameter. ESS is the effective sample size: how "
-        "many independent draws would tell as much."
+        "The usual diagnostics, each for its worst parameter. ESS is the effective sample size: "
+        "how many independent draws would tell as much."
     )
 
     @property
@@ -195,11 +196,9 @@ class NutsSampling(Sampling):
 
 
 def _with_draws(settings: NUTS, draws: float) -> NUTS | None:
-    return (
-        replace(settings, draws=int(float(f"{draws:.1g}")))
-        if draws <= _MOST_ADVISED_DRAWS
-        else None
-    )
+    if draws > _MOST_ADVISED_DRAWS:
+        return None
+    return replace(settings, draws=int(float(f"{draws:.1g}")))
 
 
 def _chain_checks(found: Diagnostics) -> list[Diagnostic]:
@@ -250,11 +249,8 @@ class GivenSampling(Sampling):
     def checks(self) -> list[Diagnostic]:
         r_hat, bulk, tail, divergences = _chain_checks(self.diagnostics)
         # Draws may come without a record of divergences, so none is no pass.
-        return (
-            [r_hat, bulk, tail, *[divergences] * (not divergences.passes)]
-            if self.chains
-            else [bulk]
-        )
+        found = [r_hat, bulk, tail] if self.chains else [bulk]
+        return found if divergences.passes else [*found, divergences]
 
     def summary(self) -> str:
         if self.faults:

@@ -28,7 +28,7 @@ def _report(module: str) -> Any:
 
 
 class Result(Findings):
-    """The text, page and plots that a comparison and a check share."""
+    """The tables, text, page and plots that a comparison and a check share."""
 
     def __repr__(self) -> str:
         return _report("answer").Answer.of(self).as_text()
@@ -38,6 +38,26 @@ class Result(Findings):
 
     def _repr_html_(self) -> str:
         return _report("answer").Answer.of(self).as_html()
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """A row per parameter of each fit. `shift` is in the reference's sds."""
+        return self._by_method(self.coefficient_table)
+
+    @cached_property
+    def quantities(self) -> pd.DataFrame:
+        """A row per quantity of each fit. It is empty if no quantities were given."""
+        return self._by_method(self.quantity_table)
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """A row per predictive of each fit. `flipped` is the share of rows that change class."""
+        return self._by_method(self.prediction_table)
+
+    def _by_method(self, table: Callable[[str], pd.DataFrame]) -> pd.DataFrame:
+        if not self.records:
+            return pd.DataFrame(index=pd.Index([], name="method"))
+        return pd.concat({label: table(label) for label in self.records}, names=["method"])
 
     def to_html(
         self,
@@ -171,26 +191,6 @@ class Comparison(Result):
             label = self.label(label)
         return self.judge(question, label, predictive)
 
-    @cached_property
-    def coefficients(self) -> pd.DataFrame:
-        """A row per method and parameter. `shift` is in NUTS sds."""
-        return self._by_method(self.coefficient_table)
-
-    @cached_property
-    def quantities(self) -> pd.DataFrame:
-        """A row per method and quantity. It is empty if no quantities were given."""
-        return self._by_method(self.quantity_table)
-
-    @cached_property
-    def predictions(self) -> pd.DataFrame:
-        """A row per method and predictive. `flipped` is the share of rows that change class."""
-        return self._by_method(self.prediction_table)
-
-    def _by_method(self, table: Callable[[str], pd.DataFrame]) -> pd.DataFrame:
-        if not self.records:
-            return pd.DataFrame(index=pd.Index([], name="method"))
-        return pd.concat({label: table(label) for label in self.records}, names=["method"])
-
     @property
     def diagnostics(self) -> Diagnostics:
         """The worst value of each of NUTS's diagnostics, and whether they all pass."""
@@ -251,20 +251,8 @@ class Check(Result):
         """Whether the fit agrees with the true posterior, as in `Comparison.verdict`."""
         return self.judge(question, self.lead, predictive)
 
-    @cached_property
-    def coefficients(self) -> pd.DataFrame:
-        """A row per parameter. `shift` is in true sds."""
-        return self.coefficient_table(self.lead)
-
-    @cached_property
-    def quantities(self) -> pd.DataFrame:
-        """A row per quantity. It is empty if no quantities were given."""
-        return self.quantity_table(self.lead)
-
-    @cached_property
-    def predictions(self) -> pd.DataFrame:
-        """A row per predictive. `flipped` is the share of rows that change class."""
-        return self.prediction_table(self.lead)
+    def _by_method(self, table: Callable[[str], pd.DataFrame]) -> pd.DataFrame:
+        return table(self.lead)
 
     @property
     def _weights(self) -> ImportanceSampling:

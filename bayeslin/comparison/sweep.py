@@ -15,7 +15,7 @@ from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.formatting import printable
 from bayeslin._util.messages import listing
 from bayeslin._util.pickling import Stored
-from bayeslin.classifiers.internals import specification
+from bayeslin.classifiers.internals import PriorScales, specification
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.comparison.compare import compare
 from bayeslin.comparison.experiment import Experiment
@@ -121,13 +121,16 @@ def sweep(
     >>> list(result.table.loc["laplace", "coefficients"])
     ['agrees', 'differs']
     """
-    if not (isinstance(over, str) and over in _AXES):
-        raise ValueError(f"There is no over={over!r}. Choose from {listing(_AXES)}.")
+    if not (isinstance(over, str) and over in ("rows", "prior_scale")):
+        raise ValueError(f"There is no over={over!r}. Choose from 'rows', 'prior_scale'.")
     labelled_methods(estimator, methods)  # For its errors, before any work.
-    limits = Tolerances.read(tolerances)
-    seed = read_seed(random_state)
+    limits, seed = Tolerances.read(tolerances), read_seed(random_state)
     experiment = Experiment.prepare(estimator, X, y, sample_weight)
-    label, steps = _AXES[over](experiment, _read_values(values), generator(seed))
+    if over == "rows":
+        label, steps = "training rows", _over_rows(experiment, _read_values(values), seed)
+    else:
+        scales = specification(estimator).prior_scales(experiment.description)
+        label, steps = scales.meaning, _over_scales(experiment, _read_values(values), scales)
     rows, estimates, robust = {}, {}, False
     judge = partial(compare, methods=methods, quantities=quantities, threshold=threshold)
     judge = partial(judge, reference=reference, tolerances=tolerances, random_state=seed)
@@ -185,9 +188,7 @@ def _read_values(values: Any) -> Array | None:
     return np.unique(numbers)
 
 
-def _over_rows(
-    experiment: Experiment, values: Array | None, rng: np.random.Generator
-) -> tuple[str, Iterator[_Step]]:
+def _over_rows(experiment: Experiment, values: Array | None, seed: int) -> Iterator[_Step]:
     sample = experiment.training
     # A row of weight w is w rows, and a subset may hold some of them.
     copies = np.ceil(sample.weights).astype(int)
@@ -201,16 +202,11 @@ def _over_rows(
             f"values must be whole numbers of rows from {classes}, one per class, to {total:,}, "
             f"not {listing(values)}."
         )
-    subsets = nested_subsets(labels, copies, values.astype(int), rng)
-
-    def steps() -> Iterator[_Step]:
-        for counts in subsets:
-            kept = np.flatnonzero(counts)
-            weights = (sample.weights * (counts / copies))[kept]
-            X, y = (take_rows(part, kept) for part in (sample.X, sample.y))
-            yield int(counts.sum()), experiment.estimator, X, y, weights
-
-    return "training rows", steps()
+    for counts in nested_subsets(labels, copies, values.astype(int), generator(seed)):
+        kept = np.flatnonzero(counts)
+        X, y = (take_rows(part, kept) for part in (sample.X, sample.y))
+        weights = (sample.weights * (counts / copies))[kept]
+        yield int(counts.sum()), experiment.estimator, X, y, weights
 
 
 def nested_subsets(
@@ -235,18 +231,9 @@ def nested_subsets(
     return subsets[::-1]
 
 
-def _over_prior_scale(
-    experiment: Experiment, values: Array | None, rng: np.random.Generator
-) -> tuple[str, Iterator[_Step]]:
-    scales = specification(experiment.estimator).prior_scales(experiment.description)
+def _over_scales(experiment: Experiment, values: Any, scales: PriorScales) -> Iterator[_Step]:
     sample = experiment.training
-
-    def step(scale: float) -> _Step:
+    for scale in scales.usual if values is None else values:
         estimator = clone(experiment.estimator)
         final_step(estimator).set_params(prior=scales.prior_at(scale))
-        return float(scale), estimator, sample.X, sample.y, sample.weights
-
-    return scales.meaning, map(step, scales.usual if values is None else values)
-
-
-_AXES = {"rows": _over_rows, "prior_scale": _over_prior_scale}
+        yield float(scale), estimator, sample.X, sample.y, sample.weights

@@ -1,11 +1,7 @@
 """Gaussians that roughly cover a posterior, from which importance sampling starts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
-
-import numpy as np
-from scipy import linalg
 
 from bayeslin.inference.density import Density
 from bayeslin.inference.laplace import gaussian_at
@@ -30,21 +26,7 @@ class InitialProposal:
     doubt: str | None = None
 
     @classmethod
-    def by_laplace(cls, factors: Sequence[Density]) -> Self:
-        """Of independent densities, side by side. Only a lone one is searched for other modes."""
-        if len(factors) == 1:
-            return cls._at_modes(factors[0])
-        modes = [find_mode(factor) for factor in factors]
-        fits = [gaussian_at(mode, f.names)[0] for mode, f in zip(modes, factors, strict=True)]
-        joint = GaussianPosterior(
-            np.concatenate([q.names for q in fits]),
-            np.concatenate([q.centre for q in fits]),
-            linalg.block_diag(*(q.root for q in fits)),
-        )
-        return cls((joint,), doubt=_SADDLE if any(mode.left_saddle for mode in modes) else None)
-
-    @classmethod
-    def _at_modes(cls, density: Density) -> Self:
+    def by_laplace(cls, density: Density) -> Self:
         first = find_mode(density)
         modes = density.modes(first)
         kept = modes.holding(_LEAST_MASS)[:MOST_VISITS]

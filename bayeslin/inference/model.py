@@ -92,5 +92,5 @@ class Description(ABC):
         return ()
 
     def initial_proposal(self) -> InitialProposal:
-        """Where importance sampling starts: by default, from the Laplace fit."""
-        return InitialProposal.by_laplace(self.factors())
+        """Where importance sampling starts: by default, from its one factor's Laplace fit."""
+        return InitialProposal.by_laplace(*self.factors())

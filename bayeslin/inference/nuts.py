@@ -16,7 +16,7 @@ from bayeslin.inference.model import Description
 from bayeslin.inference.modes import Modes, squared_distance
 from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
 from bayeslin.inference.samplers import SAMPLERS, Run
-from bayeslin.inference.twin import Whitening, twin_of
+from bayeslin.inference.twin import Target, Whitening, twin_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,15 +102,19 @@ class NUTS(Method[Description]):
 
     def fit(self, description: Description, random_state: Seed) -> Fit:
         rng, factors = generator(random_state), description.factors()
+
+        def sample(whitening: Whitening, chains: int) -> Run:
+            # The twin is imported only now, as part of the setup that the sampler times.
+            def target() -> Target:
+                return twin_of(description).target(description, whitening)
+
+            seed = int(rng.integers(2**31))
+            return SAMPLERS[self.sampler](target, replace(self, chains=chains), seed, None)
+
         if coordinates := description.own_coordinates(self.whiten):
-            run = _run(description, coordinates, self, int(rng.integers(2**31)))
-            posterior = coordinates.posterior(run.draws, run.stats)
-            return Fit(
-                posterior,
-                iterations=self.draws,
-                setup_seconds=run.setup_seconds,
-                gradients=run.gradients,
-            )
+            z, stats, seconds, gradients = sample(coordinates, self.chains)
+            fit = Fit(coordinates.posterior(z, stats), iterations=self.draws)
+            return replace(fit, setup_seconds=seconds, gradients=gradients)
         searched = [self._search(factor) for factor in factors]
         frames = [self._frames(*pair) for pair in zip(factors, searched, strict=True)]
         # Chains start about z = 0, so those that start elsewhere get coordinates of their own.
@@ -118,8 +122,7 @@ class NUTS(Method[Description]):
         runs = []
         for group, chains in enumerate([self.chains - groups + 1] + [1] * (groups - 1)):
             whitening = [own[group % len(own)] for own in frames]
-            seed = int(rng.integers(2**31))
-            run = _run(description, whitening, replace(self, chains=chains), seed)
+            run = sample(whitening, chains)
             runs.append(run._replace(draws=_unwhiten(run.draws, whitening)))
         draws = np.concatenate([run.draws for run in runs])
         stats = {name: np.concatenate([run.stats[name] for run in runs]) for name in runs[0].stats}
@@ -164,11 +167,6 @@ def _warn_unless_crossed(density: Density, modes: Modes, chains: SampledPosterio
         ConvergenceWarning,
     )
     return False
-
-
-def _run(description: Description, whitening: Whitening, settings: NUTS, seed: int) -> Run:
-    sample = SAMPLERS[settings.sampler]
-    return sample(lambda: twin_of(description).target(description, whitening), settings, seed, None)
 
 
 def _unwhiten(z: Array, whitening: Sequence[GaussianPosterior]) -> Array:

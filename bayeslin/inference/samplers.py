@@ -3,7 +3,7 @@
 import sys
 import time
 import warnings
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -30,16 +30,12 @@ Starts = Array | None
 _DRAWS_PER_GRADIENT, _MOST_GRADIENTS = 20, 200
 _MOST_GRADIENT_CELLS = 2**24
 
-# What each statistic is called here and in ArviZ, and then by the samplers.
-_STATISTICS = {
-    "diverging": ("diverging",),
-    "energy": ("energy",),
-    "lp": ("lp", "logp"),
-    "n_steps": ("n_steps",),
-    "step_size": ("step_size",),
-    "tree_depth": ("tree_depth", "depth"),
-    "reached_max_treedepth": ("reached_max_treedepth", "maxdepth_reached"),
-    "acceptance_rate": ("acceptance_rate", "mean_tree_accept"),
+# The statistics that are kept, by their names in PyMC and ArviZ, and then in nutpie.
+_STATISTICS = {name: name for name in ("diverging", "energy", "n_steps", "step_size")} | {
+    "lp": "logp",
+    "tree_depth": "depth",
+    "reached_max_treedepth": "maxdepth_reached",
+    "acceptance_rate": "mean_tree_accept",
 }
 
 
@@ -52,24 +48,19 @@ class Run(NamedTuple):
     gradients: Gradients | None = None
 
 
-# A user's floatX=float32 suits their own models, but not a reference.
-_in_double_precision = partial(pytensor_flags, floatX="float64")
-
-
 def compiled_density(target: Target, settings: "NUTS") -> Callable[[Array], tuple[Array, Array]]:
     """From z to the log density and its gradient, by the machine code that nutpie calls too."""
-    with _compiling(), _in_double_precision():
-        compiled = compile_once(target, lambda: _announce(settings, "compiling the model"))
-    return compiled.density(target.data)
+    with _compiling():
+        return compile_once(target, partial(_announce, settings)).density(target.data)
 
 
 def _nutpie(make_target: Callable[[], Target], settings: "NUTS", seed: int, starts: Starts) -> Run:
     start = time.perf_counter()
-    with _compiling(), _in_double_precision():
+    with _compiling():
         import nutpie
 
         target = make_target()
-        compiled = compile_once(target, lambda: _announce(settings, "compiling the model"))
+        compiled = compile_once(target, partial(_announce, settings))
     setup_seconds = time.perf_counter() - start
     count = settings.chains * settings.draws
     kept = min(count // _DRAWS_PER_GRADIENT, _MOST_GRADIENTS)
@@ -107,7 +98,7 @@ def _nutpie(make_target: Callable[[], Target], settings: "NUTS", seed: int, star
     read = partial(_from_arrow, statistics, settings.draws)
     z = _from_arrow(points, settings.draws, "z")
     gradients = Gradients(z[..., :kept], read("gradient")[..., :kept]) if keeps_gradients else None
-    return Run(z, _kept_statistics(statistics[0].column_names, read), setup_seconds, gradients)
+    return Run(z, {name: read(own) for name, own in _STATISTICS.items()}, setup_seconds, gradients)
 
 
 def _wait(samplers: Sequence[Any]) -> list[tuple[Any, Any]]:
@@ -140,11 +131,11 @@ def _scattered(shape: int | tuple[int, ...], seed: int) -> Array:
 
 def _pymc(make_target: Callable[[], Target], settings: "NUTS", seed: int, starts: Starts) -> Run:
     start = time.perf_counter()
-    with _compiling(), _in_double_precision():
+    with _compiling():
         import pymc as pm
 
         target = make_target()
-        _announce(settings, "compiling the model")
+        _announce(settings)
         model = target.build(target.data)
         step = pm.NUTS(model=model, target_accept=settings.target_accept)
     setup_seconds = time.perf_counter() - start
@@ -158,7 +149,7 @@ def _pymc(make_target: Callable[[], Target], settings: "NUTS", seed: int, starts
             _announce(settings, f"sampling {chain}, of {settings.draws:,} draws")
 
     # PyMC answers Ctrl-C by going on to the next chain.
-    with _in_double_precision(), unswallowed_interrupts():
+    with pytensor_flags(floatX="float64"), unswallowed_interrupts():
         trace = pm.sample(
             settings.draws,
             tune=settings.tuning_steps,
@@ -175,12 +166,11 @@ def _pymc(make_target: Callable[[], Target], settings: "NUTS", seed: int, starts
             compute_convergence_checks=False,
             model=model,
         )
-    found = trace["sample_stats"]
-    stats = _kept_statistics(found, lambda name: np.asarray(found[name]))
+    stats = {name: np.asarray(trace["sample_stats"][name]) for name in _STATISTICS}
     return Run(np.asarray(trace["posterior"]["z"]), stats, setup_seconds)
 
 
-def _announce(settings: "NUTS", step: str) -> None:
+def _announce(settings: "NUTS", step: str = "compiling the model") -> None:
     # nutpie's own bar shows only in a terminal or a notebook, and not while it compiles.
     if settings.progress:
         print(f"NUTS: {step}", file=sys.stderr, flush=True)
@@ -189,7 +179,8 @@ def _announce(settings: "NUTS", step: str) -> None:
 @contextmanager
 def _compiling() -> Iterator[None]:
     try:
-        with insistent_interrupts(), warnings.catch_warnings():
+        # A user's floatX=float32 suits their own models, but not a reference.
+        with insistent_interrupts(), warnings.catch_warnings(), pytensor_flags(floatX="float64"):
             # Advice on PyTensor's own graphs and C backend, which would only alarm users here.
             advice = "on contiguous arrays|link to a BLAS|Loop fusion failed"
             warnings.filterwarnings("ignore", f"(?s).*({advice})")
@@ -211,15 +202,6 @@ def _compiling() -> Iterator[None]:
             f"PyMC could not use its compile cache: {error} To sample, point it at a folder you "
             "can write to, with PYTENSOR_FLAGS=base_compiledir=FOLDER. Closed-form fits need none."
         ) from error
-
-
-def _kept_statistics(offered: Container[str], read: Callable[[str], Array]) -> dict[str, Array]:
-    return {
-        name: read(alias)
-        for name, aliases in _STATISTICS.items()
-        for alias in aliases
-        if alias in offered
-    }
 
 
 SAMPLERS = {"nutpie": _nutpie, "pymc": _pymc}

@@ -80,7 +80,7 @@ class Regression(BlockedSolver, Description, LeavesRowsOut):
 
     def initial_proposal(self) -> InitialProposal:
         """EP's Gaussian where it exists and Laplace's is off centre, or else Laplace's."""
-        laplace = InitialProposal.by_laplace([self])
+        laplace = InitialProposal.by_laplace(self)
         if self.obstacle_to_sites() or (
             self.tries_laplace
             and np.linalg.norm(whitened_offset(self, laplace.gaussians[0])) <= _WORTH_EP

@@ -8,7 +8,7 @@ from bayeslin.classifiers.display import fit_html
 from bayeslin.classifiers.internals import fit_state, specification
 from bayeslin.comparison.experiment import Experiment
 from bayeslin.comparison.recorder import Recorder
-from bayeslin.inference.importance import KEPT_DRAWS, Importance
+from bayeslin.inference.importance import KEPT_DRAWS
 from bayeslin.inference.resampling import thin
 from tests.exact_posterior import exact
 
@@ -72,13 +72,6 @@ def test_weights_that_fail_say_so_everywhere():
     recorder = Recorder(experiment, X[:2], None, None, 0.5, None, 0)
     record = recorder.record("importance", fit_state(fit), None)
     assert "k̂ may be" in record.faults[0]
-
-
-def test_any_description_can_be_sampled():
-    """Naive Bayes has several factors, no hooks of its own, and a known evidence."""
-    fit = Importance().fit(described(bl.NaiveBayes(), X, Y), 0)
-    assert fit.converged
-    assert fit.log_evidence == pytest.approx(bl.NaiveBayes().fit(X, Y).log_evidence_, abs=0.03)
 
 
 def test_a_skewed_posterior_is_outlined_by_ep():

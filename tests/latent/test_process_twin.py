@@ -90,7 +90,10 @@ def test_the_methods_of_a_comparison_share_one_fitted_kernel():
     experiment = Experiment.prepare(model, *data)
     kernels = [experiment.fit(m, 0)[0].kernel_ for m in (Laplace(), ExpectationPropagation())]
     assert kernels[0] == kernels[1] == model.fit(*data).kernel_
-    assert "Laplace's evidence. Every method here shares" in experiment.statements["Kernel"]
+    assert (
+        "Laplace's evidence. Every method here shares"
+        in experiment.description.statements()["Kernel"]
+    )
 
 
 def test_laplace_is_too_timid_on_the_worked_model_and_ep_agrees(tmp_path):
