@@ -14,7 +14,6 @@ from harness import record
 
 import bayeslin as bl
 from bayeslin.pymc_model.draws import read_draws
-from bayeslin.pymc_model.identities import contradiction
 from bayeslin.pymc_model.model import FlatModel
 from bayeslin.pymc_model.reading import is_bambi, pymc_model_of
 
@@ -28,10 +27,7 @@ def outcome(model):
     if "It failed with" in repr(result):
         raise RuntimeError(notes)
     if result.trusted:
-        flat = FlatModel(pymc_model_of(model))
-        flat.compile()
-        if reason := contradiction(flat, read_draws(result.fits["nuts"], model, flat, "NUTS")):
-            raise RuntimeError(reason)
+        read_draws(result.fits["nuts"], model, FlatModel(pymc_model_of(model)))
     verdicts = [result.verdict("coefficients", label) for label in ("laplace", "advi")]
     notes += [*result.sampling.faults, *map(str, filter(None, [result.second_mode]))]
     return result.trusted, " ".join([*verdicts, *notes])

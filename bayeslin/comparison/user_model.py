@@ -20,22 +20,16 @@ from bayeslin.comparison.records import Record
 from bayeslin.comparison.references import GivenSampling, NutsSampling, Sampling
 from bayeslin.comparison.results import Comparison
 from bayeslin.comparison.subject import Call, ComparedRows, Subject
-from bayeslin.inference.agreement.estimates import Probabilities, marginals, quantiles
+from bayeslin.inference.agreement.estimates import marginals, quantiles
 from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.base import Fit, Method, NotApplicableError, choose_method
-from bayeslin.inference.chains import (
-    diagnose,
-    faults,
-    for_each_parameter,
-    mean_error,
-    warn_if_untrusted,
-)
+from bayeslin.inference.chains import diagnose, faults, warn_if_untrusted
 from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import DrawnPosterior, Posterior, SampledPosterior
 from bayeslin.pymc_model import bambi_models, causes, reading
-from bayeslin.pymc_model.draws import FOR_BAMBI, is_from_bambi, read_draws
-from bayeslin.pymc_model.identities import contradiction
+from bayeslin.pymc_model.causes import Words
+from bayeslin.pymc_model.draws import read_draws
 from bayeslin.pymc_model.methods import METHODS, GivenDraws, MeanFieldADVI
 from bayeslin.pymc_model.modes import visited_modes
 from bayeslin.pymc_model.predictor import ModelPredictor
@@ -43,10 +37,8 @@ from bayeslin.pymc_model.remedies import fitting_code
 
 if TYPE_CHECKING:
     from bayeslin.pymc_model.model import FlatModel
-    from bayeslin.pymc_model.outputs import Drawn, Outputs, Values
+    from bayeslin.pymc_model.outputs import Outputs, Values
 
-# A note as it is stored: its head and its text.
-Words = tuple[str, str]
 # Past this, draws that a user brings do not wait for a search whose Hessians take a minute.
 _MOST_SEARCHED = 1000
 
@@ -59,17 +51,14 @@ class ModelSubject(Subject):
     """
 
     library: str
-    text: str
     statements: Mapping[str, str]
     fits: Mapping[str, Mapping[str, Array]]
     # By label, whether or not each found a posterior.
     methods: Mapping[str, Method]
     # The other arguments of `compare` that were given, as code.
     options: Mapping[str, str]
-    compared_rows: ComparedRows | None
     # By label, the transformed parameters on their own scale.
     own_scales: Mapping[str, Posterior]
-    on_scales: str
     # By label: why a method found nothing, and why a fit may differ or the reference fail.
     failures: Mapping[str, Words]
     causes: Mapping[str, Sequence[Words]]
@@ -78,6 +67,9 @@ class ModelSubject(Subject):
     remedies: Mapping[str, str]
     # Lines that define `model`, where the user has no such variable.
     setup: str = ""
+    listing: str = ""
+    rows: ComparedRows | None = None
+    note_on_parameters: str | None = None
 
     @property
     def name(self) -> str:
@@ -89,14 +81,6 @@ class ModelSubject(Subject):
         return f"A {self.name} of {fmt.counted(len(free), 'free variable')}"
 
     @property
-    def rows(self) -> ComparedRows | None:
-        return self.compared_rows
-
-    @property
-    def listing(self) -> str:
-        return self.text
-
-    @property
     def unanswered(self) -> Mapping[str, Note]:
         return {label: Note(*words) for label, words in self.failures.items()}
 
@@ -105,10 +89,6 @@ class ModelSubject(Subject):
 
     def own_scale(self, record: Record) -> Posterior | None:
         return self.own_scales.get(record.label)
-
-    @property
-    def note_on_parameters(self) -> str | None:
-        return self.on_scales or None
 
     def notes_on_fit(self, record: Record, reference: Record) -> list[Note]:
         return [Note(*words) for words in self.causes[record.label]]
@@ -164,7 +144,7 @@ def compare_model(
     code = {name: Writer().write(value) for name, value in options.items() if value is not None}
     study = _Study(given, model, outputs, code, tolerances, threshold, seed)
     # Before any fit, so that a fault in the user's draws costs no wait.
-    truth = study.read(reference, "reference", True) if isinstance(reference, Mapping) else None
+    truth = read_draws(reference, given, model) if isinstance(reference, Mapping) else None
     wanted = reference if isinstance(reference, NUTS) else NUTS()
     if truth is None and wanted.sampler == "nutpie":
         # NUTS will need it, and the search for modes is far quicker with it.
@@ -260,20 +240,9 @@ class _Study:
     # Of each chain, for NUTS to pass its checks. Any more only served the verdicts.
     needed_draws: int = 0
 
-    def read(self, draws: Mapping[str, Any], what: str, is_reference: bool = False) -> "Drawn":
-        found = read_draws(draws, self.given, self.model, what)
-        may_be_moved = is_from_bambi(draws) and not reading.is_bambi(self.given)
-        if (is_reference or may_be_moved) and (reason := contradiction(self.model, found)):
-            remedy = "Check that they come from this model and these data, or list them in methods."
-            raise ValueError(
-                f"The draws in {what} cannot be this model's posterior: {reason}. "
-                f"{FOR_BAMBI if may_be_moved else remedy}"
-            )
-        return found
-
     def fit(self, asked: Mapping[str, Method | Mapping[str, Any]]) -> None:
         brought = {
-            label: self.read(value, f"methods[{label!r}]")
+            label: read_draws(value, self.given, self.model, label)
             for label, value in asked.items()
             if isinstance(value, Mapping)
         }
@@ -282,10 +251,9 @@ class _Study:
         for seed, (label, value) in enumerate(asked.items(), self.seed + 1):
             method = self.methods[label] = value if isinstance(value, Method) else GivenDraws(label)
             try:
+                draws = brought.get(label)
                 fit, seconds = (
-                    (_checked(label, brought[label]), None)
-                    if label in brought
-                    else self._timed(method, seed)
+                    (_checked(label, draws), None) if draws else self._timed(method, seed)
                 )
                 # A deterministic may be undefined only where this fit strays.
                 values = self.outputs.values(fit.posterior, seed)
@@ -319,10 +287,22 @@ class _Study:
         # A light second mode looks like a heavy tail, and a median would hide it.
         has_second = bool(modes and modes.second_mode())
         robust = not has_second and bool(heavy_tailed([judged[method.name]]).any())
-        prefixes = self.outputs.prefixes
         records = {
-            label: _record(
-                label, one, ModelPredictor(judged[label], prefixes), quantities.get(label), robust
+            label: Record(
+                label=label,
+                method=one.method,
+                predictor=ModelPredictor(judged[label], self.outputs.prefixes),
+                marginals=marginals(judged[label], robust),
+                measured_interval=quantiles(judged[label]),
+                probabilities={"integral": rows} if (rows := one.values.probabilities) else {},
+                predictive="integral" if rows else "auto",
+                quantities=quantities.get(label),
+                sound=one.fit.converged,
+                iterations=one.fit.iterations,
+                # Nothing says that a user's priors and potentials are normalised.
+                log_evidence=None,
+                bic=None,
+                seconds=one.seconds,
             )
             for label, one in every.items()
         }
@@ -330,14 +310,14 @@ class _Study:
         is_given = {"reference": "reference"} if isinstance(sampling, GivenSampling) else {}
         subject = ModelSubject(
             library="Bambi" if reading.is_bambi(self.given) else "PyMC",
-            text=self.model.listing,
+            listing=self.model.listing,
             statements=bambi_models.statements(self.given) | self.outputs.statements(left_out),
             fits={label: own.draws for label, own in values.items()},
             methods=self.methods,
             options={**self.options, **is_given},
-            compared_rows=self._rows(reference),
+            rows=self._rows(reference),
             own_scales={label: own.shown for label, own in values.items() if own.shown},
-            on_scales=self.outputs.note_on_scales,
+            note_on_parameters=self.outputs.note_on_scales,
             failures=self.failures,
             causes=self._causes(truth.values.judged, reference.label),
             modes=modes,
@@ -380,7 +360,7 @@ class _Study:
                 *causes.dropped_correlation(fit, truth, compared),
                 *(funnel or causes.heavy_tails(fit, truth, compared)),
             ]
-        return {label: [(note.head, note.text) for note in own] for label, own in notes.items()}
+        return notes
 
 
 def _checked(label: str, draws: Posterior) -> Fit:
@@ -388,38 +368,3 @@ def _checked(label: str, draws: Posterior) -> Fit:
     if found:
         warn(f"The draws {label!r} cannot be trusted: {'; '.join(found)}.", ConvergenceWarning)
     return Fit(draws, converged=not found)
-
-
-def _record(
-    label: str, one: _Fitted, predictor: ModelPredictor, quantities: Posterior | None, robust: bool
-) -> Record:
-    rows, posterior = one.values.probabilities, predictor.judged
-    return Record(
-        label=label,
-        method=one.method,
-        predictor=predictor,
-        marginals=marginals(posterior, robust),
-        measured_interval=quantiles(posterior),
-        probabilities={"integral": _averaged(rows, one.values.classes)} if rows else {},
-        predictive="integral" if rows else "auto",
-        quantities=quantities,
-        sound=one.fit.converged,
-        iterations=one.fit.iterations,
-        # Nothing says that a user's priors and potentials are normalised.
-        log_evidence=None,
-        bic=None,
-        seconds=one.seconds,
-    )
-
-
-def _averaged(draws: "Drawn", classes: int | None) -> Probabilities:
-    """`draws` are of each row's probability of each of `classes` or, with none, of the second."""
-    value, sd = draws.mean, draws.sd
-    if isinstance(draws, SampledPosterior):
-        error = for_each_parameter(mean_error, draws.draws)
-    else:
-        error = sd / np.sqrt(len(draws.points))
-    if classes is None:
-        value, error = np.column_stack([1 - value, value]), np.column_stack([error, error])
-    value, error = value.reshape(-1, classes or 2), error.reshape(-1, classes or 2)
-    return Probabilities(value, error, np.zeros(len(value), dtype=bool))

@@ -7,9 +7,11 @@ from scipy.special import ndtr
 
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
-from bayeslin._util.formatting import Note
 from bayeslin.inference.posterior import Posterior, SampledPosterior
 from bayeslin.pymc_model.modes import REMEDY
+
+# A note as it is stored: its head and its text.
+Words = tuple[str, str]
 
 _DRAWS = 4000
 # A spread that changes by this factor with another parameter is a funnel's.
@@ -22,7 +24,7 @@ _CORRELATED = 0.4
 _APART = 5.0
 
 
-def dropped_correlation(fit: Posterior, truth: Posterior, judged: Array) -> Iterator[Note]:
+def dropped_correlation(fit: Posterior, truth: Posterior, judged: Array) -> Iterator[Words]:
     """`judged` holds the places of the parameters that are compared. Any other may be the cause."""
     place = judged[np.argmin(fit.sd[judged] / truth.sd[judged])]
     if (ratio := fit.sd[place] / truth.sd[place]) > 0.9 or len(truth.names) < 2:
@@ -31,7 +33,7 @@ def dropped_correlation(fit: Posterior, truth: Posterior, judged: Array) -> Iter
     partner = np.argmax(abs(true) - abs(own))
     if abs(true[partner]) > _CORRELATED and abs(own[partner]) < 0.1:
         first, second = (fmt.quoted(truth.names[j]) for j in (place, partner))
-        yield Note(
+        yield (
             "A dropped correlation",
             f"{first} and {second} have a correlation of {true[partner]:.2f}, which this fit "
             f"leaves out. A mean-field fit gives each parameter its spread with the others held "
@@ -45,10 +47,10 @@ def _correlations(posterior: Posterior, place: int) -> Array:
     return scores[:, place] @ scores / len(scores)
 
 
-def heavy_tails(fit: Posterior, truth: Posterior, judged: Array) -> Iterator[Note]:
+def heavy_tails(fit: Posterior, truth: Posterior, judged: Array) -> Iterator[Words]:
     true, own = _reach(truth)[judged], _reach(fit)[judged]
     if true[worst := np.argmax(true - own)] > max(_HEAVY, own[worst] + 0.2):
-        yield Note(
+        yield (
             "Heavy tails",
             f"On both sides, the 95% interval of {fmt.quoted(truth.names[judged[worst]])} reaches "
             f"at least {true[worst]:.1f} times as far as its 68% interval. This fit's reaches "
@@ -64,7 +66,7 @@ def _reach(posterior: Posterior) -> Array:
     return np.nan_to_num(np.minimum(*sides), posinf=0.0)
 
 
-def funnel(truth: Posterior, scales: Array) -> Iterator[Note]:
+def funnel(truth: Posterior, scales: Array) -> Iterator[Words]:
     """`scales` holds the places of the parameters that may set the others' spread."""
     draws, best = truth.sample(_DRAWS, 0), (_FUNNEL, -1, -1)
     for scale in scales:
@@ -78,7 +80,7 @@ def funnel(truth: Posterior, scales: Array) -> Iterator[Note]:
         best = max(best, (float(ratios.max()), int(scale), int(ratios.argmax())))
     if best[1] >= 0:
         neck, other = (fmt.quoted(truth.names[place]) for place in best[1:])
-        yield Note(
+        yield (
             "A funnel",
             f"The spread of {other} is {best[0]:.1f} times as wide in the top quarter of {neck} "
             "as in the bottom quarter. No Gaussian has that shape, and NUTS may diverge in its "
@@ -87,14 +89,14 @@ def funnel(truth: Posterior, scales: Array) -> Iterator[Note]:
         )
 
 
-def separate_chains(truth: Posterior) -> Iterator[Note]:
+def separate_chains(truth: Posterior) -> Iterator[Words]:
     if not isinstance(truth, SampledPosterior):
         return
     means, sds = truth.draws.mean(axis=1), truth.draws.std(axis=1)
     apart = np.ptp(means, axis=0) / np.maximum(sds.max(axis=0), 1e-300)
     if apart[place := apart.argmax()] > _APART:
         low, high = (fmt.significant(end(means[:, place])) for end in (np.min, np.max))
-        yield Note(
+        yield (
             "Chains in different modes",
             f"One chain keeps {fmt.quoted(truth.names[place])} near {low} and another near {high}, "
             f"on the unconstrained scale, and more draws will not join them. {REMEDY}",

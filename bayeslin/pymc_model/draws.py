@@ -11,6 +11,7 @@ from bayeslin._util.messages import listing
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.pymc_model import bambi_models
+from bayeslin.pymc_model.identities import contradiction
 from bayeslin.pymc_model.reading import is_bambi
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 # With fewer, the end of a 95% interval rests on a draw or two, and its error cannot be told.
 FEWEST_DRAWS = 200
-FOR_BAMBI = (
+_FOR_BAMBI = (
     "Bambi's fit moves each intercept and drops the group offsets. With its draws, pass the "
     "bambi.Model itself, and not its backend's model."
 )
@@ -32,20 +33,34 @@ def independent(names: Array, points: Array) -> WeightedPosterior:
 
 
 def unchained(names: Array, points: Array) -> SampledPosterior | WeightedPosterior:
-    """Draws that came as one list: independent ones, or else the two halves of a chain."""
-    if not _is_autocorrelated(points):
+    """Draws that came as one list: independent ones or, if autocorrelated, a chain's halves."""
+    scores = (points - points.mean(axis=0)) / points.std(axis=0)
+    if np.mean(scores[1:] * scores[:-1], axis=0).max() <= 5 / np.sqrt(len(points)):
         return independent(names, points)
-    halves = points[: len(points) // 2 * 2].reshape(2, -1, len(names))
-    return SampledPosterior(names, halves, {"diverging": np.zeros(halves.shape[:2], dtype=bool)})
+    return _posterior({}, names, _halves(points))
 
 
 def read_draws(
-    given: Mapping[str, Any], source: Any, model: "FlatModel", what: str
+    given: Mapping[str, Any], source: Any, model: "FlatModel", label: str | None = None
 ) -> SampledPosterior | WeightedPosterior:
-    """`given` is a DataTree, an InferenceData, a Dataset or a dict. `what` names it in errors.
+    """The draws of a method with this `label`, or else of the reference, which must be true.
 
-    `source` is the PyMC or Bambi model that the user passed.
+    `given` is a DataTree, an InferenceData, a Dataset or a dict, and `source` the user's model.
     """
+    what = "reference" if label is None else f"methods[{label!r}]"
+    found = _posterior(given, model.names, _points(given, source, model, what))
+    may_be_moved = _is_from_bambi(given) and not is_bambi(source)
+    if (label is None or may_be_moved) and (reason := contradiction(model, found)):
+        remedy = "Check that they come from this model and these data, or list them in methods."
+        raise ValueError(
+            f"The draws in {what} cannot be this model's posterior: {reason}. "
+            f"{_FOR_BAMBI if may_be_moved else remedy}"
+        )
+    return found
+
+
+def _points(given: Mapping[str, Any], source: Any, model: "FlatModel", what: str) -> Array:
+    """As (chain, draw, coordinate)."""
     posterior = given.get("posterior", given)
     scaled = bambi_models.scaled_effects(source)
     scaled = {v.name: scaled[v.name] for v in model.free if v.name in scaled.keys() - {*posterior}}
@@ -53,7 +68,7 @@ def read_draws(
     if absent := [name for name in names if name not in posterior]:
         raise ValueError(
             f"{what} has no draws of {listing(absent)}. It needs every free variable."
-            + (f" {FOR_BAMBI}" if is_from_bambi(given) and not is_bambi(source) else "")
+            + (f" {_FOR_BAMBI}" if _is_from_bambi(given) and not is_bambi(source) else "")
         )
     arrays = {name: _chains_of(posterior[name], model.variables[name], what) for name in names}
     if len(layouts := {array.shape[:2] for array in arrays.values()}) > 1:
@@ -69,33 +84,32 @@ def read_draws(
     if intercepts := bambi_models.intercepts_at_means(source, pooled):
         moved_back = _unconstrained(pooled | intercepts, model, what)
         # A dict does not say who made it. The move keeps volumes, so the higher density decides.
-        if is_from_bambi(given) or _height(model, moved_back) > _height(model, points):
+        heights = [model.at_each(own[:FEWEST_DRAWS])[0].mean() for own in (points, moved_back)]
+        if _is_from_bambi(given) or heights[1] > heights[0]:
             points = moved_back
-    points = model.wrapped(points)
+    return model.wrapped(points).reshape(chains, length, -1)
 
+
+def _posterior(
+    given: Mapping[str, Any], names: Array, chains: Array
+) -> SampledPosterior | WeightedPosterior:
     found = given.get("sample_stats", {})
     stats = {name: np.asarray(found[name]) for name in ("diverging", "energy") if name in found}
-    if chains == 1:
+    if len(chains) == 1:
         if not stats:
-            return unchained(model.names, points)
-        # R-hat needs two chains, and compares halves in any case.
-        chains, length = 2, length // 2
-    stats = {"diverging": np.zeros(len(points), dtype=bool)} | stats
-
-    def by_chain(values: Array) -> Array:
-        return values[: chains * length].reshape(chains, length, *values.shape[1:])
-
-    stats = {name: by_chain(values.ravel()) for name, values in stats.items()}
-    return SampledPosterior(model.names, by_chain(points), stats)
+            return unchained(names, chains[0])
+        chains, stats = _halves(chains[0]), {n: _halves(own.ravel()) for n, own in stats.items()}
+    return SampledPosterior(names, chains, {"diverging": np.zeros(chains.shape[:2], bool)} | stats)
 
 
-def is_from_bambi(given: Mapping[str, Any]) -> bool:
+def _halves(chain: Array) -> Array:
+    """R-hat needs two chains, and compares halves in any case."""
+    return chain[: len(chain) // 2 * 2].reshape(2, -1, *chain.shape[1:])
+
+
+def _is_from_bambi(given: Mapping[str, Any]) -> bool:
     attributes = getattr(given.get("posterior", given), "attrs", {})
     return attributes.get("modeling_interface") == "bambi"
-
-
-def _height(model: "FlatModel", points: Array) -> float:
-    return float(np.mean([model.log_density(x) for x in points[:: len(points) // FEWEST_DRAWS]]))
 
 
 def _chains_of(values: Any, variable: "ModelVariable", what: str) -> Array:
@@ -160,10 +174,3 @@ def _unconstrained(draws: Mapping[str, Array], model: "FlatModel", what: str) ->
         if not np.ptp(part, axis=0).all():
             raise ValueError(f"In {what}, {name!r} has one value in every draw, and so no sd.")
     return points
-
-
-def _is_autocorrelated(points: Array) -> bool:
-    """Whether draws that came with no chains are a chain's all the same, as pooled ones are."""
-    scores = (points - points.mean(axis=0)) / points.std(axis=0)
-    lagged = np.mean(scores[1:] * scores[:-1], axis=0)
-    return bool(lagged.max() > 5 / np.sqrt(len(points)))

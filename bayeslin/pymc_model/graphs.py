@@ -1,7 +1,7 @@
 """PyTensor graphs as functions that NumPy evaluates, so that nothing waits for a compiler."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,22 +15,18 @@ from pytensor.graph.replace import clone_replace, vectorize_graph
 from pytensor.graph.rewriting.basic import EquilibriumGraphRewriter, in2out, node_rewriter
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors, graph_inputs
-from pytensor.tensor import TensorVariable
+from pytensor.tensor import TensorConstant, TensorVariable
 
 from bayeslin._util.arrays import Array, name_array
 from bayeslin.inference.library_internals import pytensor_flags
 
-# Small enough that a block of draws times a model's rows fits in memory.
-_BLOCK = 500
+# A block of draws times the largest array of data has at most this many numbers.
+_BLOCK_CELLS, _MOST_IN_BLOCK = 2**21, 500
 # NumPy takes 32 operands at most, with the result.
 _MOST_TERMS = 30
 
-
-@contextmanager
-def without_compiler() -> Iterator[None]:
-    """Or PyTensor would start a compiler, only to fold constants or to run an inner graph."""
-    with pytensor_flags(cxx="", mode="FAST_COMPILE"):
-        yield
+# Or PyTensor would start a compiler, only to fold constants or to run an inner graph.
+without_compiler = partial(pytensor_flags, cxx="", mode="FAST_COMPILE")
 
 
 def shared_values(outputs: Sequence[TensorVariable]) -> dict[SharedVariable, Array]:
@@ -39,29 +35,33 @@ def shared_values(outputs: Sequence[TensorVariable]) -> dict[SharedVariable, Arr
     return {v: v.get_value() for v in found if hasattr(v.type, "dtype")}
 
 
-def frozen(
-    outputs: Sequence[TensorVariable], values: Mapping[SharedVariable, Array] | None = None
-) -> list[TensorVariable]:
-    """Copies of these graphs, with constants for their data: by default, for all of it."""
-    values = shared_values(outputs) if values is None else values
-    constants = {}
-    for shared, value in values.items():
-        constant = pt.constant(value, dtype=shared.dtype)
-        constants[shared] = shared.type.filter_variable(constant) if has_dims(shared) else constant
-    return clone_replace(list(outputs), constants, rebuild_strict=False)
+def substituted(outputs: Sequence[Any], given: Mapping[Any, TensorVariable]) -> list[Any]:
+    """Copies of these graphs with `given` in place, and constants for the rest of their data.
+
+    They are in plain tensors, which alone have gradients and run on NumPy.
+    """
+    data = {v: pt.constant(value, dtype=v.dtype) for v, value in shared_values(outputs).items()}
+    new = {variable: like(variable, tensor) for variable, tensor in (data | {**given}).items()}
+    with without_compiler():
+        copies = clone_replace(list(outputs), new, rebuild_strict=False)
+        plain = [copy.values if _has_dims(copy) else copy for copy in copies]
+        if not any(map(_has_dims, ancestors(plain))):
+            return plain
+        return rewrite_graph(clone_replace(plain), include=("lower_xtensor",))
 
 
-def has_dims(variable: Any) -> bool:
+def _has_dims(variable: Any) -> bool:
     """Whether this is one of the labelled tensors of `pymc.dims`."""
     return hasattr(variable.type, "dims")
 
 
-def lowered(outputs: Sequence[Any]) -> list[TensorVariable]:
-    """These graphs in plain tensors, which alone have gradients and run on NumPy."""
-    plain = [output.values if has_dims(output) else output for output in outputs]
-    if not any(map(has_dims, ancestors(plain))):
-        return plain
-    return rewrite_graph(clone_replace(plain), include=("lower_xtensor",))
+def like(variable: Any, tensor: TensorVariable) -> Any:
+    """A plain tensor, with the dimensions of `variable` if it has any."""
+    if not _has_dims(variable):
+        return tensor
+    from pytensor.xtensor import as_xtensor
+
+    return as_xtensor(tensor, dims=variable.type.dims)
 
 
 @node_rewriter([pt.add, pt.mul])
@@ -72,8 +72,7 @@ def _split(_: FunctionGraph, node: Apply) -> list[TensorVariable] | None:
 
 
 def function_of(
-    inputs: Sequence[TensorVariable],
-    outputs: Sequence[TensorVariable],
+    inputs: Sequence[TensorVariable], outputs: Sequence[TensorVariable]
 ) -> Callable[..., list[Array]]:
     with without_compiler():
         mode = Mode(linker="py", optimizer="merge")
@@ -96,17 +95,23 @@ def _inline(_: FunctionGraph, node: Apply) -> list[TensorVariable]:
     return clone_replace(node.op.inner_outputs, given)
 
 
+def simplified(outputs: Sequence[TensorVariable]) -> list[TensorVariable]:
+    """Once shapes are folded into constants, few operations need a loop over the draws."""
+    with without_compiler():
+        flat = rewrite_graph(clone_replace(list(outputs)), (), in2out(_inline))
+        return rewrite_graph(flat, include=("ShapeOpt", "canonicalize"))
+
+
 def batched_function_of(
     inputs: Sequence[TensorVariable], outputs: Sequence[TensorVariable]
 ) -> Callable[..., list[Array]]:
     """As `function_of`, with a first axis of draws on every input and output."""
-    batches = [pt.tensor(dtype=one.dtype, shape=(None, *one.type.shape)) for one in inputs]
+    batches = {one: pt.tensor(dtype=one.dtype, shape=(None, *one.type.shape)) for one in inputs}
+    simple = simplified(outputs)
     with without_compiler():
-        # Once shapes are folded into constants, few operations need a loop over the draws.
-        simple = rewrite_graph(clone_replace(list(outputs)), (), in2out(_inline))
-        simple = rewrite_graph(simple, include=("ShapeOpt", "canonicalize"))
-        results = vectorize_graph(simple, dict(zip(inputs, batches, strict=True)))
-    function = function_of(batches, results)
+        function = function_of(list(batches.values()), vectorize_graph(simple, batches))
+    sizes = [v.data.size for v in graph_inputs(simple) if isinstance(v, TensorConstant)]
+    step = int(np.clip(_BLOCK_CELLS // max([1, *sizes]), 1, _MOST_IN_BLOCK))
 
     def on_block(*values: Array) -> list[Array]:
         # An output that depends on no input has no axis of draws.
@@ -116,8 +121,8 @@ def batched_function_of(
         ]
 
     def evaluate(*values: Array) -> list[Array]:
-        starts = range(0, len(values[0]), _BLOCK)
-        blocks = [on_block(*(value[i : i + _BLOCK] for value in values)) for i in starts]
+        starts = range(0, len(values[0]), step)
+        blocks = [on_block(*(value[i : i + step] for value in values)) for i in starts]
         return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
 
     return evaluate

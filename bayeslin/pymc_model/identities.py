@@ -23,13 +23,13 @@ _ERRORS, _SDS = 6.0, 0.1
 def contradiction(model: "FlatModel", draws: DrawnPosterior) -> str | None:
     """In words, what shows that these draws of the flat vector are not the posterior's."""
     points = draws.pooled[:: -(-len(draws.pooled) // _DRAWS)]
-    values, slopes = map(np.array, zip(*map(model.value_and_gradient, points), strict=True))
+    values, slopes = model.at_each(points)
     if (impossible := np.mean(values == -np.inf)) > 0.01:
         return f"the model's density is zero at {impossible:.0%} of them"
     low, centre, high = np.quantile(points, [0.16, 0.5, 0.84], axis=0)
     # At a wall where the density drops to zero, integration by parts leaves a term of its own.
     beyond = centre + 1.5 * (points[:: -(-len(points) // _PROBES)] - centre)
-    if any(model.log_density(point) == -np.inf for point in beyond):
+    if model.at_each(beyond)[0].min() == -np.inf:
         return None
     if model.size <= len(points) / 10:
         # The identity holds along any fixed direction. Along each coordinate's regression line,

@@ -30,18 +30,10 @@ from bayeslin.inference.newton import Expansion, Mode
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.samplers import compiled_density
 from bayeslin.inference.twin import Target
-from bayeslin.pymc_model.graphs import (
-    Joined,
-    batched_function_of,
-    frozen,
-    function_of,
-    has_dims,
-    lowered,
-    shared_values,
-    without_compiler,
-)
+from bayeslin.pymc_model import graphs
+from bayeslin.pymc_model.graphs import batched_function_of, function_of, without_compiler
 from bayeslin.pymc_model.modes import Search, search_for_modes
-from bayeslin.pymc_model.variables import ModelVariable, Parameters, parameters_of
+from bayeslin.pymc_model.variables import ModelVariable, parameters_of
 
 # The Hessian and each Gaussian's root are dense.
 MOST_COORDINATES = 10_000
@@ -57,67 +49,48 @@ class FlatModel:
         _refuse_unless_continuous(model)
         self._model = model
         with without_compiler():
-            initial = model.initial_point(random_seed=0)
+            initial, self.listing = model.initial_point(random_seed=0), model.str_repr()
             named = [*model.free_RVs, *model.deterministics]
-            graphs = [model.logp(jacobian=True), *model.replace_rvs_by_values(named)]
-        starts = [np.asarray(initial[value.name], dtype=float) for value in model.value_vars]
-        self._initial = np.concatenate([start.ravel() for start in starts])
+            log_density, values = model.logp(jacobian=True), model.replace_rvs_by_values(named)
+        starts = {value: initial[value.name] for value in model.value_vars}
+        self._initial, self.point, pieces = _end_to_end(starts)
         self.size = len(self._initial)
         if self.size > MOST_COORDINATES:
             raise ValueError(
                 f"This model has {self.size:,} parameters, past the limit of {MOST_COORDINATES:,}."
             )
 
-        self.point = pt.tensor("point", dtype="float64", shape=(self.size,))
-        ends = np.cumsum([start.size for start in starts]).tolist()
-        pieces = {
-            value: self.point[end - start.size : end].reshape(start.shape).astype(value.type.dtype)
-            for value, start, end in zip(model.value_vars, starts, ends, strict=True)
-        }
-        # Real-valued data stay inputs of the compiled density, so that new data reuse it.
-        data = shared_values(graphs[:1])
-        self._data = {v: x for v, x in data.items() if v.type.dtype.startswith("float")}
-        fixed = {v: x for v, x in data.items() if v not in self._data}
+        # Real-valued data stay an input of the compiled density, so that new data reuse it.
+        data = graphs.shared_values([log_density])
+        real = {v: x for v, x in data.items() if v.type.dtype.startswith("float")}
+        self._numbers, self._data, data_pieces = _end_to_end(real)
         self._key = (
             (*model.basic_RVs, *model.potentials, *model.value_vars),
-            tuple(np.shape(value) for value in data.values()),
-            tuple(hash(np.asarray(value).tobytes()) for value in fixed.values()),
+            tuple((x.shape, v in real or hash(x.tobytes())) for v, x in data.items()),
         )
-        with without_compiler():
-            (self._given_data,) = lowered(frozen([_replaced(graphs[0], pieces)], fixed))
-            self._log_density, *values = lowered(frozen(_replaced(graphs, pieces)))
+        (self._log_density,) = graphs.substituted([log_density], pieces | data_pieces)
         if _is_random(self._log_density):
             raise ValueError(
                 "This model's density is itself random, as with pm.Minibatch or pm.Simulator, so "
                 "NUTS cannot sample it. Give the model all its data."
             )
-        kept = {v.name: x for v, x in zip(named, values, strict=True) if not _is_random(x)}
+
+        pairs = zip(named, graphs.substituted(values, pieces), strict=True)
+        kept = {variable.name: value for variable, value in pairs if not _is_random(value)}
         found = function_of([self.point], list(kept.values()))(self._initial)
         self.variables = {
             name: ModelVariable.of(model, name, value, np.shape(at_start))
             for (name, value), at_start in zip(kept.items(), found, strict=True)
         }
         self.free = [self.variables[rv.name] for rv in model.free_RVs]
-        transforms = [model.rvs_to_transforms[rv] for rv in model.free_RVs]
-        self.parameters: list[Parameters] = [
-            parameters_of(variable, pieces[model.rvs_to_values[rv]], transform and transform.name)
-            for variable, rv, transform in zip(self.free, model.free_RVs, transforms, strict=True)
-        ]
-        # For each coordinate, its variable's name, and whether that is constrained.
-        sizes = [start.size for start in starts]
-        self.names = name_array(
-            np.repeat([variable.name for variable in self.free], sizes).tolist()
-        )
-        self.is_transformed = np.repeat(
-            [own.transform is not None for own in self.parameters], sizes
-        )
-        self.is_angle = np.repeat([bool(t) and t.name == "circular" for t in transforms], sizes)
+        transforms = [getattr(model.rvs_to_transforms[rv], "name", None) for rv in model.free_RVs]
+        self.parameters = list(map(parameters_of, self.free, pieces.values(), transforms))
+        # For each coordinate: its variable's name, and whether that is constrained, or an angle.
+        owners = np.repeat(np.arange(len(starts)), [np.size(start) for start in starts.values()])
+        self.names = name_array(variable.name for variable in self.free)[owners]
+        self.is_transformed = np.array([bool(own.transform) for own in self.parameters])[owners]
+        self.is_angle = np.array([name == "circular" for name in transforms])[owners]
         self._compiled: Callable[[Array], Sequence[Array]] | None = None
-
-    @property
-    def listing(self) -> str:
-        with without_compiler():
-            return self._model.str_repr()
 
     # As a density
 
@@ -172,6 +145,18 @@ class FlatModel:
                 return float(value), np.array(gradient, dtype=float)
         return -np.inf, np.zeros(self.size)
 
+    def at_each(self, points: Array) -> tuple[Array, Array]:
+        """`value_and_gradient` of each row. Until it is compiled, a batch costs about as one."""
+        if self._compiled is None:
+            # One point that fails, or an operation that takes no batch, leaves it to the loop.
+            with suppress(Exception):
+                values, gradients = self._batched(points)
+                is_finite = np.isfinite(values) & np.isfinite(gradients).all(axis=1)
+                gradients[~is_finite] = 0
+                return np.where(is_finite, values, -np.inf), gradients
+        values, gradients = map(np.array, zip(*map(self.value_and_gradient, points), strict=True))
+        return values, gradients
+
     def expand(self, point: Array) -> Expansion:
         """By PyTensor's Hessian or, where it has none, by differences of the gradient."""
         hessian = np.full((1, 1), np.nan)
@@ -213,15 +198,19 @@ class FlatModel:
     @cached_property
     def _derivatives(self) -> tuple[TensorVariable, TensorVariable]:
         with without_compiler():
-            # Rewriting changes a graph in place.
-            value = rewrite_pregrad(clone_replace(self._log_density))
+            known = {self._data: pt.constant(self._numbers)}
+            value = rewrite_pregrad(clone_replace(self._log_density, known))
             # A parameter out of range then gives a density of zero, as in PyMC's own functions.
             value = rewrite_graph(value, (), in2out(local_check_parameter_to_ninf_switch))
             return value, pytensor.grad(value, self.point, disconnected_inputs="ignore")
 
     @cached_property
     def _first_order(self) -> Callable[[Array], list[Array]]:
-        return function_of([self.point], self._derivatives)
+        return function_of([self.point], graphs.simplified(self._derivatives))
+
+    @cached_property
+    def _batched(self) -> Callable[[Array], list[Array]]:
+        return batched_function_of([self.point], self._derivatives)
 
     @cached_property
     def _hessian_times(self) -> Callable[[Array, Array], list[Array]] | None:
@@ -244,13 +233,9 @@ class FlatModel:
         return points - 2 * np.pi * self.is_angle * np.round((points - centre) / (2 * np.pi))
 
     @cached_property
-    def judged(self) -> Joined:
+    def judged(self) -> graphs.Joined:
         """The linear map from the flat vector to the parameters, on the scale that is judged."""
-        return Joined(self.point, [(own.judged, own.labels) for own in self.parameters])
-
-    def function(self, outputs: Sequence[TensorVariable]) -> Callable[[Array], list[Array]]:
-        """From draws of the flat vector, (draw, coordinate), to the draws of these."""
-        return batched_function_of([self.point], outputs)
+        return graphs.Joined(self.point, [(own.judged, own.labels) for own in self.parameters])
 
     def own_scale(self, points: Array) -> dict[str, Array]:
         """Each free variable's draws, given those of the flat vector."""
@@ -264,7 +249,7 @@ class FlatModel:
 
     @cached_property
     def _to_own_scale(self) -> Callable[[Array], list[Array]]:
-        return self.function([variable.value for variable in self.free])
+        return batched_function_of([self.point], [variable.value for variable in self.free])
 
     @cached_property
     def _from_own_scale(self) -> Callable[..., list[Array]]:
@@ -275,51 +260,40 @@ class FlatModel:
         }
         # A bound may itself be a variable, so all are replaced at once.
         outputs = [
-            transform.forward(_like(rv, value), *rv.owner.inputs)
+            transform.forward(graphs.like(rv, value), *rv.owner.inputs)
             if (transform := model.rvs_to_transforms[rv])
             else value
             for rv, value in inputs.items()
         ]
-        with without_compiler():
-            outputs = lowered(frozen(_replaced(outputs, inputs)))
-        return batched_function_of(list(inputs.values()), outputs)
+        return batched_function_of(list(inputs.values()), graphs.substituted(outputs, inputs))
 
     # For a sampler
 
     def target(self, centre: Array, root: Array) -> Target:
         """The density over z, where the flat vector is centre + root z. A vector is a diagonal."""
-        # In one array, since nutpie refuses data that the compiler found no use for.
-        numbers = np.concatenate([centre, *map(np.ravel, self._data.values())])
-        return Target((self._key, root.ndim), self._over_z, {"numbers": numbers, "root": root})
+        data = {"centre": centre, "root": root, "numbers": self._numbers}
+        return Target((self._key, root.ndim), self._over_z, data)
 
     def _over_z(self, data: Mapping[str, Array]) -> Any:
         # Without `model=None`, this would join a model that the user has open.
         with pm.Model(model=None) as model, without_compiler():
             z = pm.Flat("z", shape=(self.size,))
-            numbers, root = pm.Data("numbers", data["numbers"]), pm.Data("root", data["root"])
-            point = numbers[: self.size] + (root * z if root.ndim == 1 else root @ z)
-            inputs = {self.point: pt.specify_shape(point.astype("float64"), (self.size,))}
-            end = self.size
-            for shared, value in self._data.items():
-                own = numbers[end : (end := end + np.size(value))].reshape(np.shape(value))
-                inputs[shared] = own.astype(shared.type.dtype)
-            given = {v: v.type.filter_variable(_like(v, own)) for v, own in inputs.items()}
-            pm.Potential("density", graph_replace(self._given_data, given, strict=False))
+            centre, root, numbers = (pm.Data(name, value) for name, value in data.items())
+            point = centre + (root * z if root.ndim == 1 else root @ z)
+            inputs = {self.point: point, self._data: numbers}
+            given = {v: v.type.filter_variable(x.astype("float64")) for v, x in inputs.items()}
+            pm.Potential("density", graph_replace(self._log_density, given, strict=False))
         return model
 
 
-def _like(variable: Any, tensor: TensorVariable) -> Any:
-    """A plain tensor, with the dimensions of `variable` if that is from `pymc.dims`."""
-    if not has_dims(variable):
-        return tensor
-    from pytensor.xtensor import as_xtensor
-
-    return as_xtensor(tensor, dims=variable.type.dims)
-
-
-def _replaced(graphs: Any, tensors: Mapping[Any, TensorVariable]) -> Any:
-    given = {variable: _like(variable, tensor) for variable, tensor in tensors.items()}
-    return clone_replace(graphs, given, rebuild_strict=False)
+def _end_to_end(values: Mapping[Any, Array]) -> tuple[Array, TensorVariable, dict[Any, Any]]:
+    """These variables' values in one vector, a symbol for it, and each variable as a piece."""
+    joined = np.concatenate([[], *map(np.ravel, values.values())])
+    vector, pieces, end = pt.tensor(dtype="float64", shape=joined.shape), {}, 0
+    for variable, value in values.items():
+        piece = vector[end : (end := end + np.size(value))]
+        pieces[variable] = piece.reshape(np.shape(value)).astype(variable.type.dtype)
+    return joined, vector, pieces
 
 
 def _refuse_unless_continuous(model: Any) -> None:

@@ -102,7 +102,7 @@ def _neighbours(model: "FlatModel", mode: Mode) -> Iterator[Array]:
     rays = []
     for radius in _RADII:
         points = mode.point + radius * steps
-        heights = np.array([model.log_density(point) for point in points])
+        heights = model.at_each(points)[0]
         opposite = np.where(directions @ directions[heights.argmax()] < 0, heights, -np.inf)
         best = [own.argmax() for own in (heights, opposite) if own.max() > -1e12]
         yield from points[best]
@@ -110,8 +110,8 @@ def _neighbours(model: "FlatModel", mode: Mode) -> Iterator[Array]:
     # A narrow mode can lie between two shells. The density rises again on a ray that nears it.
     for step in steps[list(dict.fromkeys(rays))[:_RAYS]]:
         points = mode.point + _ALONG_A_RAY[:, None] * step
-        found = map(model.value_and_gradient, points)
-        rising = np.array([height if slope @ step > 0 else -np.inf for height, slope in found])
+        heights, slopes = model.at_each(points)
+        rising = np.where(slopes @ step > 0, heights, -np.inf)
         if rising.max() > -1e12:
             yield points[rising.argmax()]
 

@@ -1,16 +1,16 @@
 """What is compared of a model: its parameters, its deterministics and its rows' probabilities."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-import pytensor.tensor as pt
 
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing, warn
+from bayeslin.inference.agreement.estimates import Probabilities
 from bayeslin.inference.base import NotApplicableError
+from bayeslin.inference.chains import for_each_parameter, mean_error
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.pymc_model.draws import independent
@@ -30,8 +30,7 @@ _MISSED_EVENTS = 15
 _PREFIXES: dict[str | None, str] = {"log": "log ", "logodds": "log odds of "}
 
 
-@dataclass(frozen=True, eq=False)
-class Values:
+class Values(NamedTuple):
     """One fit's view of the model."""
 
     # Every parameter on the scale on which it is judged, whether or not it is compared.
@@ -39,10 +38,7 @@ class Values:
     # The compared parameters that are transformed, on their own scale.
     shown: Drawn | None
     quantities: Drawn | None
-    # Each row's probability of each class, row by row.
-    probabilities: Drawn | None
-    # None where a row has one probability, that of the second of two classes.
-    classes: int | None
+    probabilities: Probabilities | None
     # Each free variable on its own scale.
     draws: dict[str, Array]
 
@@ -85,12 +81,12 @@ class Outputs:
             self.too_large = [v for v, fits in zip(others, fitting, strict=True) if not fits]
             self.quantities = [v for v in self.quantities if v in others[: fitting.sum()]]
 
-        def joined(parts: Sequence[tuple[pt.TensorVariable, list[str]]]) -> Joined | None:
-            return Joined(model.point, parts) if parts else None
-
-        self._shown = joined([(own.shown, own.labels) for own in self.transformed])
-        self._quantities = joined([(v.value, v.labels) for v in self.quantities])
-        self._probabilities = joined([(self.rows.value, self.rows.labels)] if self.rows else [])
+        parts = (
+            [(own.shown, own.labels) for own in self.transformed],
+            [(v.value, v.labels) for v in self.quantities],
+            [(self.rows.value, self.rows.labels)] if self.rows else [],
+        )
+        self._maps = [Joined(model.point, own) if own else None for own in parts]
 
     def values(self, posterior: Posterior, seed: int) -> Values:
         """`posterior` is over the flat vector."""
@@ -106,15 +102,12 @@ class Outputs:
             draws = {name: x.reshape(*drawn.draws.shape[:2], *x.shape[1:]) for name, x in pooled}
         else:
             draws = self._model.own_scale(drawn.points[:_KEPT_DRAWS])
-        shown, quantities, probabilities = (
-            None if joined is None else _thinned(drawn, joined.size).mapped(joined, joined.names)
-            for joined in (self._shown, self._quantities, self._probabilities)
+        shown, quantities, rows = (
+            _thinned(drawn, to.size).mapped(to, to.names) if to else None for to in self._maps
         )
-        classes = self.rows.shape[1] if self.rows and self.rows.shape[1:] else None
-        if self.rows and probabilities:
-            _refuse_unless_probabilities(self.rows.name, probabilities.pooled, classes)
         judged = posterior.mapped(self._model.judged, self._model.judged.names)
-        return Values(judged, shown, quantities, probabilities, classes, draws)
+        probabilities = _averaged(self.rows, rows) if self.rows and rows else None
+        return Values(judged, shown, quantities, probabilities, draws)
 
     def compared(
         self, fits: Mapping[str, Values]
@@ -124,12 +117,10 @@ class Outputs:
         The last of `fits` is the reference.
         """
         drawn = {label: own.quantities for label, own in fits.items() if own.quantities}
-        quantities, left_out = {}, []
-        if drawn:
-            usable = _judgeable(drawn)
-            left_out = list(next(iter(drawn.values())).names[~usable])
-            if usable.any():
-                quantities = {m: _columns(own, np.flatnonzero(usable)) for m, own in drawn.items()}
+        usable = _judgeable(drawn) if drawn else np.zeros(0, dtype=bool)
+        left_out = list(np.array([n for v in self.quantities for n in v.labels], object)[~usable])
+        places = np.flatnonzero(usable)
+        quantities = {m: _columns(own, places) for m, own in drawn.items() if places.size}
         if self.places.size:
             judged = {label: _columns(own.judged, self.places) for label, own in fits.items()}
             return judged, quantities, left_out
@@ -151,9 +142,9 @@ class Outputs:
         return words
 
     @property
-    def note_on_scales(self) -> str:
+    def note_on_scales(self) -> str | None:
         if not self.transformed:
-            return ""
+            return None
         named = [f"{fmt.quoted(own.variable)} ({own.transform})" for own in self.transformed]
         return (
             "Constrained variables are judged on their unconstrained scale, through PyMC's "
@@ -182,11 +173,21 @@ def _thinned(drawn: Drawn, width: int) -> Drawn:
     return drawn if len(drawn.pooled) <= most else drawn.thinned(most)
 
 
-def _refuse_unless_probabilities(name: str, draws: Array, classes: int | None) -> None:
-    totals = draws.reshape(len(draws), -1, classes).sum(axis=-1) if classes else 1.0
-    if not (((draws >= 0) & (draws <= 1)).all() and np.allclose(totals, 1, atol=1e-4)):
-        rows = ", and each row must sum to 1" if classes else ""
-        raise NotApplicableError(f"probabilities={name!r} must lie between 0 and 1{rows}.")
+def _averaged(rows: ModelVariable, draws: Drawn) -> Probabilities:
+    """`draws` are of each row's probability of each class or, with no such axis, of the second."""
+    classes, pooled = rows.shape[1:], draws.pooled
+    totals = pooled.reshape(-1, *classes).sum(axis=-1) if classes else 1.0
+    if not (((pooled >= 0) & (pooled <= 1)).all() and np.allclose(totals, 1, atol=1e-4)):
+        summing = ", and each row must sum to 1" if classes else ""
+        raise NotApplicableError(f"probabilities={rows.name!r} must lie between 0 and 1{summing}.")
+    if isinstance(draws, SampledPosterior):
+        error = for_each_parameter(mean_error, draws.draws)
+    else:
+        error = draws.sd / np.sqrt(len(draws.points))
+    value, error = (x.reshape(-1, *classes or (1,)) for x in (draws.mean, error))
+    if not classes:
+        value, error = np.hstack([1 - value, value]), np.hstack([error, error])
+    return Probabilities(value, error, np.zeros(len(value), dtype=bool))
 
 
 def _judgeable(fits: Mapping[str, Drawn]) -> Array:

@@ -191,6 +191,12 @@ def _nuts_sampling_to_3(fields: Fields) -> Fields:
     return kept | {"untimed_draws": before.draws if fields.get("extends") and is_longer else 0}
 
 
+def _model_subject_to_3(fields: Fields) -> Fields:
+    new = {"text": "listing", "compared_rows": "rows", "on_scales": "note_on_parameters"}
+    renamed = {new.get(name, name): value for name, value in fields.items()}
+    return renamed | {"modes": None, "remedies": {}, "setup": ""}
+
+
 _TO_VERSION_3: Step = {
     "logistic_regression": _regression_to_3,
     "probit_regression": _regression_to_3,
@@ -209,7 +215,7 @@ _TO_VERSION_3: Step = {
     "nested_posterior": lambda fields: {"skewness": None, "components": (), "error": None} | fields,
     "group_covariance": _group_covariance_to_3,
     "columns": lambda fields: fields | {"reading": ()},
-    "model_subject": lambda fields: fields | {"modes": None, "remedies": {}, "setup": ""},
+    "model_subject": _model_subject_to_3,
     "model_predictor": lambda fields: fields | {"prefixes": {}},
 }
 

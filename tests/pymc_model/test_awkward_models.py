@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import bayeslin as bl
 from bayeslin.inference.laplace import Laplace
+from bayeslin.pymc_model.graphs import Joined
 from bayeslin.pymc_model.model import FlatModel
 from tests.pymc_model import cases
 
@@ -44,7 +45,7 @@ def test_a_sum_of_many_terms():
     flat = FlatModel(model)
     _, gradient, precision = flat.expand(np.zeros(1))
     assert (gradient[0], precision[0, 0]) == pytest.approx((595, 36))
-    assert flat.function([flat.variables["total"].value])(np.ones((1, 1)))[0] == [595]
+    assert Joined(flat.point, [(flat.variables["total"].value, ["total"])])(np.ones(1)) == [595]
 
 
 def test_a_missing_second_derivative_is_taken_by_differences():

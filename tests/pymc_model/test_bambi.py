@@ -65,5 +65,5 @@ def test_an_ordinal_model_has_a_probability_for_each_class(family):
     first, second = expit(own["threshold"].T - own["x"] * X)
     middle = second - first if family == "cumulative" else second * (1 - first)
     expected = np.column_stack([first, middle, 1 - first - middle])
-    assert flat.function([rows.value])(point)[0][0] == pytest.approx(expected)
+    assert rows.value.eval({flat.point: point[0]}, mode="FAST_COMPILE") == pytest.approx(expected)
     assert rows.labels[:3] == ["p[0, a]", "p[0, b]", "p[0, c]"]

@@ -8,7 +8,6 @@ import pytest
 from scipy.special import expit
 
 import bayeslin as bl
-from bayeslin.comparison import user_model
 from bayeslin.pymc_model import methods
 from bayeslin.pymc_model.model import FlatModel
 from tests.pymc_model import cases
@@ -50,9 +49,20 @@ def test_the_density_and_the_hessian_are_the_models(everything, flat, flat_log_d
     assert precision == pytest.approx(np.array(differences), abs=1e-6)
 
 
+def test_a_batch_gives_what_each_point_does_and_no_density_beyond_a_wall(flat):
+    with pm.Model() as model:
+        pm.Exponential("wait", 2, default_transform=None)
+    values, gradients = FlatModel(model).at_each(np.array([[-1.0], [3.0]]))
+    assert values == pytest.approx([-np.inf, np.log(2) - 6])
+    assert gradients[:, 0] == pytest.approx([0, -2])
+    points = flat.start() + np.random.default_rng(0).standard_normal((3, flat.size))
+    for point, value, gradient in zip(points, *flat.at_each(points), strict=True):
+        assert np.r_[value, gradient] == pytest.approx(np.r_[flat.value_and_gradient(point)])
+
+
 def test_constrained_variables_are_judged_and_labelled(everything, flat, monkeypatch):
     # The reference is Laplace's own Gaussian, so that every gap should be nil.
-    monkeypatch.setattr(user_model, "contradiction", lambda *_: None)
+    monkeypatch.setattr("bayeslin.pymc_model.draws.contradiction", lambda *_: None)
     before = list(everything.named_vars)
     mode = flat.search.modes.heaviest
     cov = np.linalg.inv(mode.expansion.precision)
@@ -80,7 +90,7 @@ def test_correlations_are_judged_on_pymcs_own_coordinates():
     flat, points = FlatModel(model), np.array([[0.1, 0.2, 0.3]])
     (own,) = flat.parameters
     assert len(own.labels) == 3
-    assert np.sort(flat.function([own.judged])(points)[0]) == pytest.approx(points)
+    assert np.sort(flat.judged(points)) == pytest.approx(points)
 
 
 def test_new_data_are_never_sampled_by_an_old_compilation():
@@ -92,7 +102,7 @@ def test_new_data_are_never_sampled_by_an_old_compilation():
     first = target()
     pm.set_data({"X": np.ones((40, 2))}, model=model)
     assert target().key == first.key
-    assert list(target().data["numbers"][2:]) == [1] * 80
+    assert list(target().data["numbers"]) == [1] * 80
     with model:
         pm.Potential("tilt", model["w"][pm.Data("place", np.array(0))])
     second = target()
