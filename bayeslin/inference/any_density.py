@@ -79,9 +79,7 @@ def laplace_approximation(
         # Numerical derivatives sharpen once their steps have turned to the mode's own axes.
         mode = find_mode(density, mode.point)
         gaussian, log_evidence = gaussian_at(mode, density.names)
-        _check_peak(density, mode)
-        if hess is not None:
-            _check_hessian(density, mode)
+        _check_peak(density, mode, has_hessian=hess is not None)
     return LaplaceApproximation(gaussian.names, gaussian.centre, gaussian.root, log_evidence)
 
 
@@ -146,49 +144,42 @@ def _refuse_level_ground(density: _UserDensity, point: Array, here: Expansion) -
     axes = axes / np.sqrt(np.abs(curvatures).clip(1e-10))
     if np.linalg.norm(here.gradient @ axes) > 1e-3 or curvatures[0] > 1e-13:
         return
-    direction = _direction(axes[:, 0])
+    axis = axes[:, 0]
     # A curvature of zero rounds to either sign, so ln f itself decides.
-    falls = _falls(density, point, 1e-2 * axes[:, 0])
+    falls = _falls(density, point, 1e-2 * axis)
     if np.isinf(falls).any():
-        raise ValueError(_rough(point, direction))
+        raise ValueError(_rough(point, axis))
     if falls.max() < -1e-6:
         raise ValueError(
             f"{_shown(point)} is a saddle or a minimum, not a mode: log_f curves upwards along "
-            f"{direction}. Start to one side of it. The density has several modes, or none."
+            f"{_direction(axis)}. Start to one side of it. The density has several modes, or none."
         )
-    raise ValueError(_flat(point, direction) + density.doubt)
+    raise ValueError(_flat(point, axis) + density.doubt)
 
 
-def _check_peak(density: _UserDensity, mode: Mode) -> None:
+def _check_peak(density: _UserDensity, mode: Mode, has_hessian: bool) -> None:
     """A short way along each axis, ln f must fall on both sides as the Gaussian's does (4.131)."""
     curvatures, axes = principal_axes(mode.expansion.precision)
-    fall = _short_fall(mode)
-    for axis in (axes / np.sqrt(curvatures)).T:
-        shares = _falls(density, mode.point, np.sqrt(2 * fall) * axis) / fall
+    # Its fall over 0.002 sds, or as much as rises above the rounding of ln f.
+    fall = max(2e-6, 1e3 * EPS * abs(mode.expansion.value))
+    steps = (axes * np.sqrt(2 * fall / curvatures)).T
+    for step in steps:
+        shares = _falls(density, mode.point, step) / fall
         if shares.min() < 0.1:
-            raise ValueError(_flat(mode.point, _direction(axis)) + density.doubt)
+            raise ValueError(_flat(mode.point, step) + density.doubt)
         if not 0.75 < shares.mean() < 1.33:
-            raise ValueError(_rough(mode.point, _direction(axis)) + density.doubt)
-
-
-def _check_hessian(density: _UserDensity, mode: Mode) -> None:
-    """The gradient must change as `hess` says. A missing cross term shows along no single axis."""
-    curvatures, axes = principal_axes(mode.expansion.precision)
-    length = np.sqrt(2 * _short_fall(mode))
-    steps = length * (axes / np.sqrt(curvatures)).T
+            raise ValueError(_rough(mode.point, step) + density.doubt)
+    if not has_hessian:
+        return
+    # The gradient must change as `hess` says too. A missing cross term shows along no single axis.
     changes = [density.gradient(mode.point - h) - density.gradient(mode.point + h) for h in steps]
     # In the Gaussian's own sds, the true curvature should be the identity.
-    found = steps @ np.transpose(changes) / (2 * length**2)
+    found = steps @ np.transpose(changes) / (4 * fall)
     if not (error := np.linalg.norm(found - np.eye(len(steps)), 2)) < 0.02:
         raise ValueError(
             f"At {_shown(mode.point)}, hess is {error:.0%} away from the gradient's own rate of "
             "change, so grad or hess may not be those of log_f. Correct it, or leave it out."
         )
-
-
-def _short_fall(mode: Mode) -> float:
-    """The Gaussian's fall over 0.002 sds, or as much as rises above the rounding of ln f."""
-    return max(2e-6, 1e3 * EPS * abs(mode.expansion.value))
 
 
 def _falls(density: _UserDensity, point: Array, step: Array) -> Array:
@@ -197,16 +188,17 @@ def _falls(density: _UserDensity, point: Array, step: Array) -> Array:
     return density.log_density(point) - ends
 
 
-def _rough(point: Array, direction: str) -> str:
+def _rough(point: Array, axis: Array) -> str:
     return (
-        f"The mode at {_shown(point)} is not a smooth peak along {direction}: it is flat on top, "
-        "has a kink or lies at the edge of the support, so its curvature says nothing of its width."
+        f"The mode at {_shown(point)} is not a smooth peak along {_direction(axis)}: it is flat on "
+        "top, has a kink or lies at the edge of the support, so its curvature says nothing of its "
+        "width."
     )
 
 
-def _flat(point: Array, direction: str) -> str:
+def _flat(point: Array, axis: Array) -> str:
     return (
-        f"log_f is flat along {direction} at {_shown(point)}, so no Gaussian fits it there. "
+        f"log_f is flat along {_direction(axis)} at {_shown(point)}, so no Gaussian fits it there. "
         "If it stays level, the density cannot be normalised: add a prior, or drop a variable."
     )
 

@@ -5,7 +5,7 @@ same fields either way.
 """
 
 from dataclasses import fields, is_dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 from bayeslin.storage.migrations import NEW_TAGS, Fields, current_version, migrate
 from bayeslin.storage.moved import FORMER_MODULES, MOVED
@@ -48,13 +48,8 @@ def migrated_state(kind: type, pickled: Fields) -> Fields:
 
 
 def _without_caches(kind: type, state: Fields) -> Fields:
-    return {name: value for name, value in state.items() if name not in _cached_names(kind)}
-
-
-@cache
-def _cached_names(kind: type) -> frozenset[str]:
-    members = {name: value for base in kind.__mro__[::-1] for name, value in vars(base).items()}
-    return frozenset(name for name, value in members.items() if isinstance(value, cached_property))
+    caches = {name for name in state if isinstance(getattr(kind, name, None), cached_property)}
+    return {name: value for name, value in state.items() if name not in caches}
 
 
 def is_former_module(module: str) -> bool:

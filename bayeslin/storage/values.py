@@ -2,10 +2,9 @@
 
 import datetime as dt
 from collections.abc import Callable
-from dataclasses import dataclass
 from decimal import Decimal
 from types import MappingProxyType, UnionType
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
@@ -16,8 +15,7 @@ from sklearn.pipeline import Pipeline
 from bayeslin._util.arrays import Array
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(NamedTuple):
     """`join(*split(value))` equals the value."""
 
     kind: type | UnionType
