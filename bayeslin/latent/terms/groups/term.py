@@ -143,7 +143,7 @@ class WithGroups(WithSds):
     def draws_in_full(self, request: Request) -> Iterator[tuple[Term, Request]]:
         source: Any = request.source
         new = [len(_new_levels(group, request)) for group in group_terms(self.design)]
-        width = (self.covariance.levels + new) @ self.covariance.widths
+        width = int((self.covariance.levels + new) @ self.covariance.widths)
         for run in row_slices(len(request.points), width, LARGE_BLOCK_CELLS):
             points = self.allowed(request.points[run])
             if points.shape[1] == self.size:
