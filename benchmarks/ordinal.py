@@ -96,7 +96,7 @@ def against_nuts(name):
     )
     worst, laplace = (max(true_gaps(result, method).values()) for method in ("auto", "laplace"))
     doubt = "" if result.trusted else "; NUTS failed its checks"
-    detail = f"{result.subject.chosen}; Laplace's is {laplace:.2f}{doubt}"
+    detail = f"{result.fits['auto'].inference_}; Laplace's is {laplace:.2f}{doubt}"
     record(f"Ordinal, {name}: the default's largest gap", worst, at_most=1, detail=detail)
 
 

@@ -86,7 +86,8 @@ class EstimatorSubject(Subject):
     @cached_property
     def rows(self) -> ComparedRows:
         sample, noun = self.compared, "test row" if self.test else "training row"
-        totals = np.bincount(self.training.codes(self.classes), self.training.weights)
+        codes = self.training.codes(self.classes)
+        totals = np.bincount(codes, self.training.weights, len(self.classes))
         shares = totals / totals.sum()
         numbers = row_numbers(self.estimator, sample)
         return ComparedRows(noun, numbers, sample.weights, sample.y, self.classes, shares)

@@ -249,6 +249,17 @@ def test_check_and_loo_with_a_rare_level():
     assert bl.loo(fit, X, y, random_state=0).elpd == pytest.approx(held_out, abs=0.3)
 
 
+@pytest.mark.slow
+def test_a_report_takes_levels_with_no_rows(tmp_path):
+    X, y = simulated(40, (-1.0, 1.0))
+    fit = bl.OrdinalRegression(formula="~ x", order=range(6)).fit(X, y := np.take([1, 2, 4], y))
+    result = bl.check(fit, X, y, X_test=X, y_test=y, random_state=0)
+    assert result.verdict("probabilities") == "agrees"
+    result.to_html(page := tmp_path / "report.html")
+    assert "4|5" in page.read_text("utf-8")
+    assert np.isfinite(bl.loo(fit, X, y, random_state=0).elpd)
+
+
 def test_many_and_sparse_rows_recover_the_truth():
     X, y = simulated(5000)
     X = sparse.csr_array(X[["x", "t"]].to_numpy())
