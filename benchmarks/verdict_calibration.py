@@ -5,7 +5,7 @@
 Each seed draws new rows and new chains. An exact fit is the truth, importance sampling is the truth
 but for its stated error, and on these data skew EP is far inside every tolerance. So every
 "differs" is false. benchmarks/check_accuracy.py tries fits that are wrong.
---quick takes the first case alone, and one NUTS run of 4 × 1,000 draws that is never extended.
+--quick takes the first case alone, and one NUTS run of 4 × 1,000 draws, however it ends.
 """
 
 import argparse

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, clone
 
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.formatting import printable
-from bayeslin._util.messages import listing
+from bayeslin._util.messages import chosen, listing
 from bayeslin._util.pickling import Stored
 from bayeslin.classifiers.internals import PriorScales, specification
 from bayeslin.classifiers.pipelines import final_step
@@ -121,12 +121,11 @@ def sweep(
     >>> list(result.table.loc["laplace", "coefficients"])
     ['agrees', 'differs']
     """
-    if not (isinstance(over, str) and over in ("rows", "prior_scale")):
-        raise ValueError(f"There is no over={over!r}. Choose from 'rows', 'prior_scale'.")
+    is_over_rows = chosen("over", over, {"rows": True, "prior_scale": False})
     labelled_methods(estimator, methods)  # For its errors, before any work.
     limits, seed = Tolerances.read(tolerances), read_seed(random_state)
     experiment = Experiment.prepare(estimator, X, y, sample_weight)
-    if over == "rows":
+    if is_over_rows:
         label, steps = "training rows", _over_rows(experiment, _read_values(values), seed)
     else:
         scales = specification(estimator).prior_scales(experiment.description)
@@ -146,11 +145,11 @@ def sweep(
             rows[name, value] = _row(result, result.label(name))
             estimates[name, value] = _estimates(result.records[result.label(name)])
         estimates[REFERENCE, value] = _estimates(result.reference)
-    chosen = list(dict.fromkeys(name for name, _ in rows))
+    labels = list(dict.fromkeys(name for name, _ in rows))
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", over])
     moving = pd.concat(estimates, names=["method", over, "parameter"])
-    moving = moving.loc[[*chosen, REFERENCE]]
-    return Sweep(table.loc[chosen], over, limits, label, robust, moving)
+    moving = moving.loc[[*labels, REFERENCE]]
+    return Sweep(table.loc[labels], over, limits, label, robust, moving)
 
 
 def _estimates(record: Record) -> pd.DataFrame:

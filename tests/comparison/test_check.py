@@ -125,6 +125,7 @@ def test_softmax_matches_an_average_over_the_prior():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The Laplace fit of")
 def test_weights_that_cannot_be_trusted_give_no_verdict(tmp_path):
     X = np.random.default_rng(0).standard_normal((60, 58))
     fit = bl.LogisticRegression(prior=bl.GaussianPrior(0, 1e4), inference="laplace").fit(

@@ -13,7 +13,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import bayeslin as bl
+from bayeslin.classifiers.internals import fit_state
 from bayeslin.comparison import compare as comparing
+from bayeslin.inference.agreement.estimates import probabilities
 from bayeslin.inference.laplace import Laplace
 from tests import resampled
 from tests.inference.test_nuts import on_a_grid
@@ -120,8 +122,13 @@ def test_errors_and_diagnostics_are_arvizs(wdbc):
     gaps = abs(wdbc.fits["laplace"].predict_proba(X) - reference.predict_proba(X))[:, 1]
     per_draw = expit(reference.posterior_.draws @ np.append(1, X.iloc[gaps.argmax()]))
     row = wdbc.predictions.loc[("laplace", "integral")]
-    assert (row["max_gap"], row["mean_gap"]) == pytest.approx((gaps.max(), gaps.mean()))
-    assert row["gap_mcse"] == pytest.approx(float(arviz_stats.mcse(per_draw)), rel=0.01)
+    error, state = float(arviz_stats.mcse(per_draw)), fit_state(reference)
+    plain = probabilities(state.predictor, state.read(X), "integral")
+    assert plain.error[gaps.argmax(), 1] == pytest.approx(error, rel=0.01)
+    # Control variates move the table's figures within that error, and cut it.
+    assert row["max_gap"] == pytest.approx(gaps.max(), abs=4 * error)
+    assert row["mean_gap"] == pytest.approx(gaps.mean(), abs=4 * plain.error.mean())
+    assert row["gap_mcse"] < error
 
 
 def test_stated_errors_match_the_scatter_between_seeds():
@@ -257,7 +264,8 @@ def test_softmax_is_compared_on_centred_weights(name):
 )
 def test_bad_arguments_are_refused_before_sampling(change, message, monkeypatch):
     monkeypatch.setattr(bl.NUTS, "fit", lambda *_: pytest.fail("sampled"))
-    arguments = {"estimator": bl.LogisticRegression(), "X": CHALLENGER[0], "y": CHALLENGER[1]}
+    model = bl.LogisticRegression(prior="weak")
+    arguments = {"estimator": model, "X": CHALLENGER[0], "y": CHALLENGER[1]}
     with pytest.raises(ValueError, match=message):
         bl.compare(**arguments | change)
 

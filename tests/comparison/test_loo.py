@@ -85,6 +85,7 @@ def test_softmax_matches_refits():
         assert result.elpd_i[row] == pytest.approx(expected, abs=0.04)
 
 
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
 def test_weights_are_rows_left_out_one_at_a_time(data):
     X, y = data
     counts = np.arange(25) % 3
@@ -153,6 +154,7 @@ def test_several_factors_match_refits():
         assert abs(result.elpd_i[row] - refit) < 0.15 * (in_sample[row] - refit)
 
 
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
 def test_arviz_ranks_the_results(data):
     X, y = data
     results = {
