@@ -8,6 +8,7 @@ from scipy.special import log_softmax, logsumexp, softmax
 
 import bayeslin as bl
 from bayeslin._util import progress
+from bayeslin.classifiers import probabilistic
 from bayeslin.likelihoods import softmax_integral
 from bayeslin.likelihoods.softmax import Softmax
 from bayeslin.likelihoods.softmax_integral import leader_is_certain, normal_points, principal_roots
@@ -78,11 +79,13 @@ def test_predict_integrates_few_rows_and_agrees_with_the_probabilities(monkeypat
 def test_only_a_long_prediction_shows_progress(model, question, capsys, monkeypatch):
     X, y = bl.datasets.load("iris")
     ask = getattr(model.fit(X, y), question)
-    ask(X[:5])
+    # A few rows never start the timer.
+    many = X.iloc[np.zeros(probabilistic._FEW_ROWS + 1, int)]
+    ask(many)
     assert capsys.readouterr() == ("", "")
     # The quiet spell runs out once, and then the work is over.
     monkeypatch.setattr(progress, "Event", lambda: Mock(wait=Mock(side_effect=[False, True])))
-    ask(X[:5])
+    ask(many)
     out, err = capsys.readouterr()
     assert not out
     assert err.startswith(f"{type(model).__name__}: predicting for ")

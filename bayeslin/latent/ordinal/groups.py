@@ -90,6 +90,7 @@ class OrdinalGroups(GroupedRegression):
         partners, second = np.arange(count), np.flatnonzero(mixed.labels < GAP)[count:]
         partners[self.sources[second]] = second
         gaps = points[:, self.design.width : mixed.width].T
+        assert isinstance(mixed.likelihood, StackedLogistic)
         by_level, done = np.pad(mixed.likelihood.log_p(gaps, np.array(GAP)), [(1, 1), (0, 0)]), 0
         for terms in self.exact.log_likelihood_by_row(points[:, : self.size], partners):
             yield terms + by_level[self._ranks[done : done + len(terms)]]

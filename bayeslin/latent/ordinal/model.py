@@ -74,7 +74,7 @@ class Ordinal(Regression):
         return gap_scale(self.likelihood)
 
     @property
-    def size(self) -> int:  # type: ignore[override]
+    def size(self) -> int:
         return self.design.width + self.gaps
 
     @property

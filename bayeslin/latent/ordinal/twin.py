@@ -81,4 +81,5 @@ def target(description: Ordinal, whitening: LogGaps) -> Target:
             pm.Potential("log_posterior", total)
         return whitened
 
-    return Target((Ordinal, type(link), width, description.gaps), build, data)
+    key: tuple[object, ...] = (Ordinal, type(link), width, description.gaps)
+    return Target(key, build, data)
