@@ -62,7 +62,7 @@ def main(seeds, quick):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             result = bl.compare(classifier, X, y, reference=reference, random_state=seed)
-        found = {question: result.verdict(question) for question in QUESTIONS}
+        found = {question: result.verdict(question, result.own) for question in QUESTIONS}
         verdicts.update(found.items())
         longer += len(result.sampling.runs) > 1
         print(

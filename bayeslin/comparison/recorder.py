@@ -86,7 +86,8 @@ class Recorder:
         if gradients and fit.converged:
             plain = found[fit.predictive]
             found[fit.predictive] = sharper_probabilities(plain, predictor, self.rows, gradients)
-            if isinstance(posterior, SampledPosterior):
+            # A wide model's draws of every coefficient are too many to make.
+            if isinstance(posterior, SampledPosterior) and posterior.underlying is posterior:
                 interval = sharper_interval(interval, posterior, gradients)
         return Record(
             label=label,
