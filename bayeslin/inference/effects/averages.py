@@ -22,6 +22,8 @@ _FEW_ROWS, _FEW_IN_STRATUM = 400, 25
 _CHECKS, _MOST_ERROR = 32, 0.1
 # From this many values of one column, their averages are read off a grid of scores.
 _MANY_VALUES, _GRID_STEP, _MOST_STEPS = 12, 0.05, 3000
+# Past this score, a probability is within 1e-13 of 0 or 1 under every link.
+_CERTAIN = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,7 +201,9 @@ class Settings:
             own, curves = strata[strata.codes == code], np.zeros((len(run), len(moves)))
             for rows in row_blocks(run, len(own.rows), 4):
                 scores, noise = run(next(self.scenarios(own.rows[rows])))
-                grid, cells, upper = _on_grid(scores[:, 0] + (middle - shifts[0]), step)
+                scores = scores[:, 0] + (middle - shifts[0])
+                scores = scores.clip(-_CERTAIN - moves[-1], _CERTAIN - moves[0], out=scores)
+                grid, cells, upper = _on_grid(scores, step)
                 if noise is not None or len(grid) > _MOST_STEPS:
                     return None
                 cells, shares = (cells + draws * len(grid)).ravel(), own.shares[rows, None]
