@@ -1,5 +1,7 @@
 """The code that fits a user's model by a method, with the settings that the comparison needed."""
 
+import numpy as np
+
 from bayeslin._util.arrays import Array
 from bayeslin.inference.base import Method
 from bayeslin.inference.laplace import Laplace
@@ -23,19 +25,25 @@ def fitting_code(method: Method, is_bambi: bool, steps: int, sds: Array) -> str:
     if isinstance(method, MeanFieldADVI):
         # PyMC neither rescales nor averages its iterates, so its steps must shrink from the scale
         # of the widest parameter to far below that of the narrowest. Adam must soon forget the
-        # first, huge gradients.
+        # first, huge gradients. At PyMC's starting sd of about 1, one draw may have no gradient.
         first, last = 0.1 * max(sds.max(), 1), 1e-4 * min(sds.min(), 1)
         steps = max(4 * steps, 10_000)
         decay = (last / first) ** (1 / steps)
+        # The parameter is about ln sd. A full-rank one starts as the identity, and any other at 0.
+        kind, spread, by = (
+            ("FullRank", "L_tril", "* -") if method.is_full_rank else ("", "rho", "- ")
+        )
         return (
             f"import pymc as pm\nimport pytensor\n{opening}"
-            f"rate = pytensor.shared(pm.floatX({first:.1g}))\n"
             f"with {inner}:\n"
-            "    draws = pm.fit(\n"
-            f'        {steps}, "{method.name}", start=pm.find_MAP(),\n'
-            "        obj_optimizer=pm.adam(learning_rate=rate, beta2=0.99),\n"
-            f"        callbacks=[lambda *_: rate.set_value(rate.get_value() * {decay:.7f})],\n"
-            "    ).sample(4000)"
+            f"    advi = pm.{kind}ADVI(start=pm.find_MAP())\n"
+            f'spread = advi.approx.groups[0].params_dict["{spread}"]\n'
+            f"spread.set_value(spread.get_value() {by}{-np.log(min(sds.min(), 0.1)):.1f})\n"
+            f"rate = pytensor.shared(pm.pytensorf.floatX({first:.1g}))\n"
+            "draws = advi.fit(\n"
+            f"    {steps}, obj_optimizer=pm.adam(learning_rate=rate, beta2=0.99),\n"
+            f"    callbacks=[lambda *_: rate.set_value(rate.get_value() * {decay:.7f})],\n"
+            ").sample(4000)"
         )
     if isinstance(method, Pathfinder):
         return (

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 import bayeslin as bl
 from bayeslin.comparison import user_model
 from bayeslin.pymc_model import advi
+from bayeslin.pymc_model.methods import FullRankADVI
 from bayeslin.pymc_model.model import FlatModel
 from bayeslin.pymc_model.reference import starting_points
 from tests.pymc_model import cases
@@ -122,6 +123,18 @@ def test_centred_schools_never_agree_with_nuts(tmp_path):
     assert "non-centred" in (tmp_path / "page.html").read_text("utf-8")
     with pytest.raises(ValueError, match="Laplace has no answer"):
         result.plot_forest()
+
+
+@pytest.mark.filterwarnings("ignore:.*had not settled")
+def test_advi_reaches_the_peak_of_its_bound_where_there_is_no_mode_to_start_from():
+    flat = FlatModel(cases.centred_schools())
+    flat.compile()
+    fit = FullRankADVI().fit(flat, 0)
+    # At the bound's peak, the gradient in z of ln p(m + Rz) has mean 0, and covariance −I with z.
+    z = np.random.default_rng(0).standard_normal((20_000, flat.size))
+    slopes = flat.at_each(fit.posterior.mean + z @ fit.posterior.root.T)[1] @ fit.posterior.root
+    assert slopes.mean(axis=0) == pytest.approx(0, abs=2 * advi.SETTLED)
+    assert slopes.T @ z / len(z) == pytest.approx(-np.eye(flat.size), abs=4 * advi.SETTLED)
 
 
 def test_half_the_chains_start_away_from_the_approximation():

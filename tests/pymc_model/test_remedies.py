@@ -17,10 +17,12 @@ from tests.pymc_model import cases
 
 pytestmark = pytest.mark.slow
 
-# The posterior of x is N(3, 0.01²), far from where PyMC starts and far narrower.
+# The posterior of x is N(3, 0.01²), far from where PyMC starts and far narrower. The density has no
+# gradient where |w| > 1, which PyMC's own first Gaussian would reach.
 SETUP = """import pymc
 with pymc.Model() as model:
     pymc.Normal("y", pymc.Flat("x"), 0.01, observed=3.0)
+    pymc.Potential("edge", pymc.math.sqrt(1 - pymc.Normal("w", 0, 0.01) ** 2))
 """
 
 
