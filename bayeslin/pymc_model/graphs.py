@@ -92,6 +92,9 @@ def function_of(
 def _inline(_: FunctionGraph, node: Apply) -> list[TensorVariable]:
     """An inner graph, as in `pt.pad`, would otherwise be run once for each draw."""
     given = dict(zip(node.op.inner_inputs, node.inputs, strict=True))
+    # From PyTensor 3 on, that graph is frozen, and makes its own copies.
+    if bind := getattr(node.op.fgraph, "bind", None):
+        return bind(given)
     return clone_replace(node.op.inner_outputs, given)
 
 

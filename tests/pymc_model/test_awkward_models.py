@@ -48,6 +48,15 @@ def test_a_sum_of_many_terms():
     assert Joined(flat.point, [(flat.variables["total"].value, ["total"])])(np.ones(1)) == [595]
 
 
+def test_an_inner_graph_is_taken_apart_without_a_logged_traceback(caplog):
+    with pm.Model() as model:
+        pm.Deterministic("wide", pytensor.tensor.pad(pm.Normal("x", shape=2), 1))
+    flat = FlatModel(model)
+    wide = Joined(flat.point, [(flat.variables["wide"].value, list("abcd"))])
+    assert wide(np.array([[1.0, 2], [3, 4]])).tolist() == [[0, 1, 2, 0], [0, 3, 4, 0]]
+    assert caplog.text == ""
+
+
 def test_a_missing_second_derivative_is_taken_by_differences():
     angles = np.array([0.3, -0.5, 0.9, 0.1])
     with pm.Model() as model:
