@@ -3,19 +3,18 @@
 import resource
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from harness import logistic_data, record
+from harness import clock, logistic_data, record
 
 import bayeslin as bl
 
 
 def main(rows=100_000):
     X, y = logistic_data(rows, 20)
-    start = time.perf_counter()
+    start = clock()
     result = bl.compare(bl.LogisticRegression(inference="laplace"), X, y, random_state=0)
-    compared = time.perf_counter()
+    compared = clock()
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder) / "report.html"
         result.to_html(page)
@@ -26,12 +25,12 @@ def main(rows=100_000):
         f"{result.sampling.setup_seconds:.0f} s of it compiling; "
         f"probabilities: {result.verdict('probabilities')}"
     )
-    record(f"{work}: seconds", compared - start, at_most=300, detail=detail)
+    record(f"{work}: seconds", compared - start, at_most=55, detail=detail)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
     record(f"{work}: peak memory with the report, in GB", peak / 1e9, at_most=2)
-    detail = f"written in {time.perf_counter() - compared:.0f} s"
+    detail = f"written in {clock() - compared:.0f} s"
     record(f"{work}: the report, in MB", size / 1e6, detail=detail)
 
 

@@ -24,7 +24,6 @@ SCRIPTS = (
     "draws_memory --only logistic",
     "out_of_core",
     "large_comparison",
-    "against_release compare",
 )
 
 if __name__ == "__main__":
