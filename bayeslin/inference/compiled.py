@@ -55,7 +55,7 @@ class Compiled:
 
     def _arrays(self, data: Mapping[str, Array]) -> list[Array]:
         # The machine code serves one type and layout.
-        return [np.require(data.get(name, own), own.dtype, "CWA") for name, own in self._held]
+        return [np.require(data.get(k, own), own.dtype, ("C", "W", "A")) for k, own in self._held]
 
 
 def compile_once(target: Target, announce: Callable[[], None]) -> Compiled:

@@ -53,17 +53,18 @@ def nutpie_callbacks(function: Any) -> dict[str, Any]:
     They are written in LLVM's instructions, since Numba would compile `function` into them anew.
     """
     from llvmlite import ir
-    from numba.core import cgutils, compiler_lock, types
+    from numba.core import cgutils, compiler_lock
     from numba.core.runtime.context import NRTContext
+    from numba.core.types.containers import BaseTuple, Tuple
     from numba.np.arrayobj import populate_array
 
     (compiled,) = function.overloads.values()
     context, signature = compiled.target_context, compiled.signature
     # A function that PyTensor can cache takes its arguments as one tuple.
-    is_packed = isinstance(signature.args[0], types.BaseTuple)
+    is_packed = isinstance(signature.args[0], BaseTuple)
     *held, z_type = signature.args[0] if is_packed else signature.args
     status, count, doubles = ir.IntType(32), cgutils.intp_t, ir.DoubleType().as_pointer()
-    arrays = context.get_value_type(types.Tuple(held)).as_pointer()
+    arrays = context.get_value_type(Tuple(held)).as_pointer()
     name = f"nutpie_{secrets.token_hex(8)}"
 
     def define(suffix: str, *arguments: Any) -> tuple[Any, Any]:

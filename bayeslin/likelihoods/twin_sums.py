@@ -54,8 +54,15 @@ def _add_block(
     for n in range(len(offsets)):
         table[0, n] = offsets[n]
     own, shift, normaliser = np.zeros(rows), np.zeros(rows), np.empty(rows)
+    fours = len(phi) // 4 * 4
     for k in range(classes):
-        for term in range(len(phi)):
+        # Four columns at once, which memory delivers sooner than one after another.
+        for j in range(0, fours, 4):
+            a, b, c, d = phi[j][block], phi[j + 1][block], phi[j + 2][block], phi[j + 3][block]
+            wa, wb, wc, wd = w[k, j], w[k, j + 1], w[k, j + 2], w[k, j + 3]
+            for n in range(rows):
+                table[k, n] += wa * a[n] + wb * b[n] + wc * c[n] + wd * d[n]
+        for term in range(fours, len(phi)):
             column, weight = phi[term][block], w[k, term]
             for n in range(rows):
                 table[k, n] += weight * column[n]

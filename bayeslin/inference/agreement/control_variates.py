@@ -35,7 +35,7 @@ def sharper_interval(plain: Quantiles, chains: SampledPosterior, gradients: Grad
     for some in row_slices(len(chains.names), len(chains.pooled), LARGE_BLOCK_CELLS // 4):
         part = SampledPosterior(chains.names[some], chains.draws[..., some])
         with np.errstate(all="ignore"):
-            _sharpen_ends(*found[..., some], part, gradients)
+            _sharpen_ends(found[0, :, some], found[1, :, some], part, gradients)
     return Quantiles(*found)
 
 

@@ -85,7 +85,7 @@ def probabilities(predictor: Predictor, X: Array, predictive: str) -> Probabilit
         return Probabilities(value, np.zeros_like(value), np.zeros(len(value), dtype=bool))
     value, error, effective = predictor.average_over_draws(X)
     if isinstance(posterior, SampledPosterior):
-        count, ess = np.prod(posterior.shape), np.full(len(error), np.nan)
+        count, ess = int(np.prod(posterior.shape)), np.full(len(error), np.nan)
         for rows, effects in noisiest_rows(predictor, X, error, posterior.shape):
             ess[rows] = effective_size(effects[np.arange(len(rows)), error[rows].argmax(axis=1)])
         least = count if np.isnan(ess).all() else np.nanmin(ess)
