@@ -80,7 +80,8 @@ class Decoder:
         if tag in FORMS:
             return FORMS[tag].join(*self.decode(contents))
         state = {name: self.decode(item) for name, item in contents.items()}
-        if (tag := NEW_TAGS.get(tag, tag)) not in CLASSES:
+        tag = NEW_TAGS.get(tag) or tag
+        if tag not in CLASSES:
             raise NewerFormatError(f"it holds a {tag!r}")
         return _restore(tag, migrate(tag, state, self.version))
 
