@@ -298,6 +298,10 @@ class RegressionClassifier(LatentClassifier):
         units = [f"{name} is per {count:g} units." for name, count in (per or {}).items()]
         labels = [*map(repr, self.classes_.tolist())]
         odds = f"The odds of {model.likelihood.odds_in_words(labels)}."
+        # A smooth with by= has a label that goes on past its call, as in s(x):g[a].
+        varying = [s for s, _ in self._columns.smooths if not s.names[0].startswith(s.label)]
+        if at := ", ".join(f"{s.label} at {s.baseline:.4g}" for s in varying):
+            units.append(f"The ratio of a by= column holds only where its curves are 0: {at}.")
         return captioned(table, odds, self._baselines(), " ".join(units))
 
     @property

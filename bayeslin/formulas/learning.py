@@ -15,7 +15,7 @@ from bayeslin.formulas import calls
 from bayeslin.formulas.coding import Coding, refuse_non_finite
 from bayeslin.formulas.contrasts import code_terms
 from bayeslin.formulas.expressions import COMPARISONS, OPERATIONS, Expression
-from bayeslin.formulas.smooths import Level, Smooth
+from bayeslin.formulas.smooths import Level, Smooth, middle_knot
 from bayeslin.formulas.syntax import MistakeError, Node
 from bayeslin.formulas.terms import ExpandedTerms
 from bayeslin.formulas.variables import (
@@ -243,6 +243,8 @@ class Learner:
         argument, stem = self.expression(x), f"s({x})"
         values = self._values(call, argument)
         size = DEFAULT_KNOTS if k is None else calls.whole_number(k, 3, MAX_KNOTS)
+        # Every level's curve is 0 at the same x, or the term `by` would compare unlike rows.
+        baseline = middle_knot(values, size)
         for factor in self._multipliers(by) if by else [None]:
             z, label = np.ones(len(values)), stem
             if factor and by:
@@ -250,7 +252,7 @@ class Learner:
                 label = f"{stem}:{factor.label}"
             own, counts = values[z != 0], self.counts[z != 0]
             _need_distinct(Node("name", label, (), call.start), own, 3)
-            smooth = Smooth.learn(stem, argument, own, counts, size)
+            smooth = Smooth.learn(stem, argument, own, counts, size, baseline)
             root = np.divide(smooth.root, np.sqrt(np.average(z[z != 0] ** 2, weights=counts)))
             smooth = replace(smooth, label=label, root=tuple(map(tuple, root.tolist())))
             yield (smooth, factor) if factor else (smooth,)

@@ -13,7 +13,7 @@ from bayeslin.formulas.variables import UNKNOWN, NaturalSpline, Variable
 
 @dataclass(frozen=True)
 class Smooth(NaturalSpline):
-    """Its weights are the curve's heights at the knots, above that at the middle one.
+    """Its weights are the curve's heights at the knots, above that at the knot `middle`.
 
     They are `root` @ u. The first of u is the slope of a straight line, per sd of x. The others
     bend it: their sum of squares is in proportion to ∫f″², and if they are standard normal, the
@@ -21,16 +21,20 @@ class Smooth(NaturalSpline):
     """
 
     root: tuple[tuple[float, ...], ...] = ()
+    middle: int = 0
 
     @classmethod
-    def learn(cls, stem: str, argument: Expression, x: Array, counts: Array, k: int) -> Self:
-        """x has 3 or more distinct values."""
+    def learn(
+        cls, stem: str, argument: Expression, x: Array, counts: Array, k: int, baseline: float
+    ) -> Self:
+        """x has 3 or more distinct values. The knot nearest to `baseline` is moved there."""
         knots = _knots(np.unique(x), k)
-        middle = len(knots) // 2
+        middle = int(abs(knots - baseline).argmin())
+        knots[middle] = baseline
         spellings = ([f"{knot:.{digits}g}" for knot in knots] for digits in range(4, 18))
         shown = next(texts for texts in spellings if len(set(texts)) == len(knots))
         names = tuple(f"{stem}[{text}]" for j, text in enumerate(shown) if j != middle)
-        smooth = cls(stem, names, argument, tuple(knots.tolist()), 3)
+        smooth = cls(stem, names, argument, tuple(knots.tolist()), 3, middle=middle)
 
         basis, shares = smooth.basis(x), counts / counts.sum()
         basis -= (basis @ shares)[:, None]
@@ -48,14 +52,19 @@ class Smooth(NaturalSpline):
     @property
     def baseline(self) -> float:
         """Where the curve is 0."""
-        return self.knots[len(self.knots) // 2]
+        return self.knots[self.middle]
 
     @cached_property
     def _splines(self) -> Any:
         from scipy.interpolate import CubicSpline
 
-        heights = np.delete(np.eye(len(self.knots)), len(self.knots) // 2, axis=1)
+        heights = np.delete(np.eye(len(self.knots)), self.middle, axis=1)
         return CubicSpline(self.knots, heights, bc_type="natural")
+
+
+def middle_knot(x: Array, k: int) -> float:
+    knots = _knots(np.unique(x), k)
+    return knots[len(knots) // 2]
 
 
 def _knots(values: Array, k: int) -> Array:
