@@ -11,6 +11,7 @@ from scipy.special import expit, logsumexp
 import bayeslin as bl
 from bayeslin.classifiers.internals import fit_state
 from bayeslin.data.rows import Rows
+from bayeslin.inference import importance
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.twin import twin_of
 
@@ -117,6 +118,25 @@ def test_each_level_gets_its_own_curve_and_height():
     assert fit.edf_["s(x):arm[a]"] > 5
     assert fit.edf_["s(x):arm[b]"] < 3
     assert np.abs(fit.predict_proba(table)[:, 1] - expit(truth)).mean() < 0.03
+
+
+@pytest.mark.parametrize("inference", ["auto", "mle"])
+def test_levels_are_compared_at_the_same_x(inference):
+    """The arms differ in x, and in nothing else that matters."""
+    table = simulated(3000, lambda x: x)
+    is_high = table.x + np.random.default_rng(1).normal(size=3000) > 0
+    table["arm"] = np.where(is_high, "b", "a")
+    ratios = fitted("y ~ s(x, by=arm) + z", table, inference=inference).odds_ratios()
+    assert ratios.loc["arm[b]", "lower"] < 1 < ratios.loc["arm[b]", "upper"] < 1.6
+    assert "holds only where its curves are 0" in ratios.attrs["caption"]
+
+
+@pytest.mark.slow
+def test_weighted_draws_reach_the_tail_of_a_group_sd_that_may_be_zero():
+    model, rng = model_of(fitted("y ~ s(x, k=5) + (1 | g)")), np.random.default_rng(0)
+    draws = importance.draw(model, *model.other_proposals(), 4000, rng)
+    assert draws.pareto_k < 0.5
+    assert draws.ess > 2400
 
 
 def test_a_number_in_by_has_a_slope_that_varies():

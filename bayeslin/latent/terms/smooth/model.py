@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.interpolate import make_interp_spline
+from scipy.special import ndtr, softmax
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.base import Fit, NotApplicableError
@@ -19,7 +20,7 @@ from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.focus import focused
 from bayeslin.latent.hyper.integrated import JointHyperparameters, NodeFit
 from bayeslin.latent.hyper.methods import Hierarchical
-from bayeslin.latent.hyper.nested import AtTheta, Conditional, EPAtTheta
+from bayeslin.latent.hyper.nested import AtTheta, Conditional, EPAtTheta, Nested
 from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.terms.smooth.coordinates import (
     SmoothCoordinates,
@@ -35,6 +36,8 @@ _GRID, _SETTLED, _MOST_SUMMARIES = np.linspace(-12, 12, 481), 0.25, 8
 # In sds: how near each θ's fit comes to its mode or its fixed point.
 _TOLERANCE = 1e-3
 _PROBED_ROWS = 128
+# The normal scores at which a proposal's quantiles are set.
+_SCORES = np.linspace(-3, 3, 9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +153,8 @@ class Smoothed(Hierarchical):
     def maximum(self) -> Fit:
         if self.has_groups:
             raise NotApplicableError(
-                "inference='mle' needs smooths or group terms, not both. Use inference='auto'."
+                "inference='mle' maximises over smooths or over group terms, but not both at once. "
+                "Use inference='auto', or a fixed curve such as ns(x, df=4) in place of s(x)."
             )
         return restricted_maximum(self.base, self.coordinates)
 
@@ -170,7 +174,21 @@ class Smoothed(Hierarchical):
         return own if whiten else own.non_centred()
 
     def other_proposals(self) -> Sequence[ProposalInCoordinates]:
-        return [ProposalInCoordinates(self, self.coordinates.points)]
+        """A small group sd's log has a long left tail, so it is given the quantiles of EP's."""
+        own, frame, at = self.coordinates, self.coordinates.summary.frame, self.base.size - 1
+        if not self.has_groups:
+            return [ProposalInCoordinates(self, own.points)]
+        found = Nested(self.at(own.summary.theta).by_ep(), self.base.names).posterior()
+        usual = frame.centre[at] + np.linalg.norm(frame.root[at]) * _SCORES
+        stretch = make_interp_spline(usual, found.quantile(ndtr(_SCORES))[:, at], k=1)
+
+        def points(z: Array) -> tuple[Array, Array]:
+            moved, log_jacobian = own.points(z)
+            log_jacobian += np.log(stretch(moved[:, at], nu=1))
+            moved[:, at] = stretch(moved[:, at])
+            return moved, log_jacobian
+
+        return [ProposalInCoordinates(self, points)]
 
     def initial_proposal(self) -> InitialProposal:
         own, frame = self.coordinates, self.coordinates.summary.frame
