@@ -17,6 +17,10 @@ import numpy as np
 from scipy.special import expit
 
 ROOT = Path(__file__).resolve().parents[1]
+# For the top of an R script, which is then timed by the same clock as we are.
+R_SECONDS = """
+seconds <- function(job) sum(system.time(job)[if (Sys.getenv("CLOCK") == "cpu") 1:2 else 3])
+"""
 
 
 def clock():
