@@ -24,6 +24,7 @@ from bayeslin.report.plane import (
     LONGEST_LABEL,
     Grid,
     draw_level,
+    in_order,
     label_contours,
     mark_rows,
     scatter_classes,
@@ -85,7 +86,7 @@ def decision_regions(
     ['setosa', 'versicolor', 'virginica']
     """
     grid, classifier, table = _on_grid(fitted, X, margin, (500, 500))
-    classes, ticks, ax = classifier.classes_, grid.ticks, _axes(ax)
+    classes, ticks, ax = classifier.classes_[in_order(fitted)], grid.ticks, _axes(ax)
     codes = grid.shaped(class_codes(classifier.predict(table), classes))
     unsure = grid.shaped(classifier.ambiguous(table)) if hasattr(classifier, "ambiguous") else False
     if grid.is_line:
@@ -157,8 +158,8 @@ def probability_contours(
         kind = type(classifier).__name__
         raise ValueError(f"{kind} gives no probabilities. Use decision_regions.")
     chosen = {} if predictive is None else {"predictive": predictive}
-    proba = grid.shaped(classifier.predict_proba(table, **chosen))
-    classes, ax = classifier.classes_, _axes(ax)
+    proba = grid.shaped(classifier.predict_proba(table, **chosen)[:, in_order(fitted)])
+    classes, ax = classifier.classes_[in_order(fitted)], _axes(ax)
     handles, title = mark_rows(ax, grid, y, classes), f"Probability of class {_labels(classes)[1]}"
     if len(classes) > 2:
         title = f"Probability of {'each' if grid.is_line else 'the likeliest'} class"
@@ -228,9 +229,9 @@ def posterior_boundaries(
     grid, classifier, table = _on_grid(fitted, X, margin)
     if not hasattr(classifier, "posterior_"):
         raise ValueError(f"{type(classifier).__name__} has no posterior. Use decision_regions.")
-    classes = classifier.classes_
-    drawn = grid.shaped(_sample_log_proba(classifier, table, n, random_state))
-    overall = grid.shaped(classifier.predict_log_proba(table))
+    classes = classifier.classes_[order := in_order(fitted)]
+    drawn = grid.shaped(_sample_log_proba(classifier, table, n, random_state)[:, order])
+    overall = grid.shaped(classifier.predict_log_proba(table)[:, order])
 
     ax = _axes(ax)
     handles = mark_rows(ax, grid, y, classes)

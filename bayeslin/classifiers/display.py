@@ -22,7 +22,8 @@ _FORMATS |= {"r_hat": "{:.3f}".format, "pareto_k": "{:.2f}".format}
 
 def fit_html(fitted: BaseEstimator) -> str:
     """An HTML fragment in the notebook's own colours, with users' text escaped."""
-    facts = {"Classes": listing(fitted.classes_), "Columns": f"{fitted.n_features_in_:,}"}
+    classes = getattr(fitted, "order_", fitted.classes_)
+    facts = {"Classes": listing(classes), "Columns": f"{fitted.n_features_in_:,}"}
     if hasattr(fitted, "posterior_"):
         if len(fitted.classes_) == 2 and not hasattr(fitted, "order_"):
             facts["Modelled"] = f"the probability of {listing(fitted.classes_[1:])}"

@@ -133,7 +133,10 @@ class OrdinalRegression(RegressionClassifier):
         if (formula := training.columns.formula) and not formula.intercept:
             raise ValueError("The cut points are the intercepts, so the formula cannot drop them.")
         if training.columns.groups and self.link != "logistic":
-            raise ValueError(f"Group terms need link='logistic', not {self.link!r}.")
+            raise ValueError(
+                f"Group terms need link='logistic', not {self.link!r}: only its levels split into "
+                "the two-class rows on which group effects are fitted."
+            )
         return Cumulative(link, training.ranks)
 
     @property

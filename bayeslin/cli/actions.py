@@ -199,7 +199,7 @@ def _fit_summary(fitted: BaseEstimator, source: Source) -> str:
     method = f" by {fit_state(fitted).method.name}" if isinstance(classifier, HasLikelihood) else ""
     lines = [
         f"{type(classifier).__name__}{method} on {source.name}: {rows}.",
-        f"Classes: {listing(fitted.classes_, 40)}.",
+        f"Classes: {listing(getattr(classifier, 'order_', fitted.classes_), 40)}.",
     ]
     if len(fitted.classes_) == 2 and not hasattr(classifier, "order_"):
         lines[-1] += f" The fit models the probability of {listing(fitted.classes_[1:])}."

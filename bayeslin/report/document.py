@@ -351,7 +351,7 @@ def _cost(findings: Findings) -> Iterator[Block]:
 
 def _statements(findings: Findings) -> dict[str, str]:
     statements = dict(findings.subject.statements)
-    if (rows := findings.subject.rows) and len(rows.classes):
+    if (rows := findings.subject.rows) and len(rows.classes) and "Order" not in statements:
         shown = [fmt.quoted(label) for label in rows.classes[:20]]
         statements["Classes"] = fmt.joined([*shown, "more"] if len(rows.classes) > 20 else shown)
     return statements

@@ -21,6 +21,7 @@ from bayeslin.inference.effects.marginal import Effects, changes, effect_index
 from bayeslin.inference.effects.odds import coefficient_names, has_odds_ratios, odds_ratios
 from bayeslin.report.embedding import Picture, picture
 from bayeslin.report.figures import curves, replications
+from bayeslin.report.plane import in_order
 from bayeslin.report.tables import MOST_PARAMETERS, ReportTable
 
 _MOST_ROWS = 1000
@@ -36,6 +37,7 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     if not is_regression or len(model.classes) > _MOST_CLASSES:
         return
     records = _leading(findings)
+    classes = model.classes[in_order(findings.features.fitted)]
     X, weights = curves.some_training_rows(findings, _MOST_ROWS)
     if has_odds_ratios(model):
         yield from _odds_ratios(model, records, X)
@@ -45,7 +47,8 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     def effects(record: Record) -> pd.DataFrame:
         draws = Draws.of(record.predictor, record.is_point)
         found = draws.summary(Effects(draws, X, Strata.of(weights), chosen).values(), 0.95)
-        return pd.DataFrame(found.reshape(4, -1).T, effect_index(chosen, model.classes), SUMMARY)
+        table = pd.DataFrame(found.reshape(4, -1).T, effect_index(chosen, model.classes), SUMMARY)
+        return table.reindex(effect_index(chosen, classes))
 
     try:
         every = changes(model.design, X)

@@ -17,6 +17,7 @@ from scipy.spatial import KDTree
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
+from bayeslin.classifiers.pipelines import final_step
 from bayeslin.data.columns import Accepts, Columns, as_given
 from bayeslin.data.training import class_codes, read_labels
 from bayeslin.report.style import INK, class_look, literals
@@ -124,6 +125,13 @@ def _features(fitted: Any, X: Any) -> tuple[Columns, Array]:
     if text := [column.name for column in columns.items if column.kind == "category"]:
         raise ValueError(f"This plot needs numbers, but {listing(text)} holds categories.")
     return columns, np.asarray(columns.read(X), dtype=float)
+
+
+def in_order(fitted: Any) -> Array:
+    """The places of `classes_` as they are listed: past two, in any order that they have."""
+    classes = fitted.classes_
+    order = getattr(final_step(fitted), "order_", classes)
+    return class_codes(order if len(classes) > 2 else classes, classes)
 
 
 def scatter_classes(ax: Axes, points: Array, codes: Array, classes: Array) -> list[Artist]:

@@ -105,6 +105,8 @@ def event(findings: Findings) -> str:
     """Of two classes, whose probability is modelled. Past two, nothing needs saying."""
     if findings.subject.rows is None or len(classes := findings.rows.classes) != 2:
         return ""
+    if order := findings.subject.statements.get("Order"):
+        return f"The order is {order}. Probabilities are those of {fmt.quoted(classes[1])}."
     if COUNTS in findings.subject.statements:
         return "The probability modelled is that of the formula's first count, here called 1."
     return f"The probability modelled is that of {fmt.quoted(classes[1])}."

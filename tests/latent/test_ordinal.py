@@ -103,6 +103,22 @@ def test_tables_have_the_levels_in_order():
     assert effects["Low"] < 0 < effects["High"]
 
 
+@pytest.mark.slow
+def test_plots_and_reports_have_the_levels_in_order(tmp_path):
+    X, y = simulated(200, (-1.0, 1.0))
+    X, y = X[["x"]], np.take(LEVELS, y)
+    fit = bl.OrdinalRegression(order=LEVELS, inference="laplace").fit(X, y)
+    for figure in (bl.plots.effect_curve(fit, X, "x"), bl.plots.probability_contours(fit, X)):
+        (ax,) = figure.axes
+        assert [text.get_text().strip("p()") for text in ax.get_legend().get_texts()] == LEVELS
+        low, _, high = (line.get_ydata() for line in ax.lines)
+        assert low[-1] < low[0]
+        assert high[-1] > high[0]
+    bl.check(fit, X, y, random_state=0).to_html(page := tmp_path / "report.html")
+    effects = page.read_text("utf-8").partition("Effects on the probability")[2]
+    assert sorted(LEVELS, key=effects.index) == LEVELS
+
+
 def test_of_two_levels_a_table_says_whose_probability_it_has():
     X, y = simulated(cuts=[0.0])
     fit = bl.OrdinalRegression(formula="~ x", order=["Low", "High"], inference="laplace")

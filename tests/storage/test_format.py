@@ -19,6 +19,7 @@ from bayeslin.inference.base import Method
 from bayeslin.inference.predictor import Predictor
 from bayeslin.latent.terms.priors import WeightPrior
 from bayeslin.likelihoods.base import Likelihood
+from bayeslin.likelihoods.stacked import StackedLogistic
 from bayeslin.storage import migrations
 from bayeslin.storage.tags import CLASSES, class_of, tag_of
 from bayeslin.storage.values import FORMS
@@ -77,7 +78,8 @@ def test_every_class_that_a_fit_can_hold_has_one_tag():
         if not (inspect.isabstract(kind) or any(descendants(kind)))
     }
     usable |= {getattr(bl.families, name) for name in bl.families.__all__} - {Family}
-    assert [kind for kind in usable if tag_of(kind) is None] == []
+    # That one is in a model with its rows. The fit keeps the Cumulative that it stands for.
+    assert [kind for kind in usable if tag_of(kind) is None] == [StackedLogistic]
     assert len(set(tagged)) == len(tagged)
     assert all(is_dataclass(kind) or issubclass(kind, BaseEstimator) for kind in tagged)
     assert not set(CLASSES) & {"array", *FORMS}

@@ -22,6 +22,7 @@ from bayeslin.inference.effects.curves import Axis
 from bayeslin.inference.effects.draws import Draws
 from bayeslin.inference.predictor import Predictor
 from bayeslin.report.figures.layout import looks, panels, tag, top_legend
+from bayeslin.report.plane import in_order
 from bayeslin.report.style import Look, class_look, literal, literals, styled, wrapped
 
 _DRAWS = 1000
@@ -121,11 +122,12 @@ def draw_effect_curves(
     settings = {"": values} if by is None else _settings(reader, design, values, str(by))
     population = reader.population and bool(design.columns.groups)
     draws = {name: Draws.of(fit[0], fit[1], population, 4 * _DRAWS) for name, fit in fits.items()}
-    classes, handles = literals(modelled(fitted.classes_), 24), []
+    classes, handles = literals(modelled(fitted.classes_[order := in_order(fitted)]), 24), []
     count = len(settings) * len(classes)
     for s, (setting, rows) in enumerate(settings.items()):
         for f, (name, (_, _, own)) in enumerate(fits.items()):
             bands = axis.band(draws[name], rows, shares)
+            bands = bands[:, order] if len(order) > 2 else bands
             for k, label in enumerate(classes):
                 curve = s * len(classes) + k
                 # Colour tells curves apart, and the line and marker tell methods apart.

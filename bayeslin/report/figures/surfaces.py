@@ -12,7 +12,7 @@ from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
 from bayeslin.report.figures.layout import keys, looks, panel_title, panels, top_legend
 from bayeslin.report.figures.predictions import forecast_name, shown_pairs
-from bayeslin.report.plane import Grid, draw_level, mark_rows
+from bayeslin.report.plane import Grid, draw_level, in_order, mark_rows
 from bayeslin.report.style import Look, class_look, literals, styled
 
 LEVELS = (0.1, 0.5, 0.9)
@@ -33,7 +33,7 @@ def contours(findings: Findings) -> Figure:
     if {"probit", "integral"} <= findings.records[lead].probabilities.keys():
         # These two look alike, and the first is much the cheaper.
         pairs.remove((lead, "integral"))
-    classes, style = findings.rows.classes, looks(findings)
+    classes, style = findings.rows.classes[in_order(findings.features.fitted)], looks(findings)
     truth = _proba(findings, grid, findings.reference, "integral")
 
     figure, axes = panels(len(pairs), 2.9, extra=1.3, sharex=True, sharey=True)
