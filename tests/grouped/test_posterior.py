@@ -123,6 +123,7 @@ def test_integrates_skewed_and_correlated_densities(size, error):
         log_prior=lambda theta: log_density(theta) / 2,
         features=lambda theta: theta,
         rough_log_evidence=lambda theta: 0 * theta[..., 0],
+        cells=1,
     )
     found, log_integral, _ = Nodes(fit_at, hyper).integrate(np.arange(size + 1))
     gamma = stats.loggamma(shapes)

@@ -8,6 +8,7 @@ adds fits where there is mass and no fit is near, until they no longer move the 
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import combinations
+from math import prod
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -21,7 +22,9 @@ from bayeslin.inference.newton import Expansion, newton
 from bayeslin.inference.resampling import systematic
 from bayeslin.latent.hyper.mixture import MixturePosterior, weighted_quantile
 
-_MOST_STEPS, _MOST_ROUNDS, _CELLS = 30, 12, 100
+_MOST_STEPS, _MOST_ROUNDS = 30, 12
+# The fewest and most cells of a mixture, and the numbers that more than the fewest may hold.
+_FEWEST_CELLS, _MOST_CELLS, _MOST_NUMBERS = 100, 800, 2**22
 # The rounds end when one moves no quantile of θ by this many sds.
 SETTLED = 0.05
 _LEVELS = np.array([0.025, 0.5, 0.975])
@@ -31,6 +34,9 @@ _DEPTH = 20.0
 
 class Hyperparameters(Protocol):
     """`start` is a value of θ, and `steps` a guess at its sds. The rest take θ on the last axis."""
+
+    # How many cells of θ it takes for the coefficients to be all but Gaussian in each.
+    cells: int
 
     @property
     def start(self) -> Array: ...
@@ -60,6 +66,7 @@ class JointHyperparameters:
         self._parts, self._ends = parts, np.cumsum([len(part.start) for part in parts])[:-1]
         self.start = np.concatenate([part.start for part in parts])
         self.steps = np.concatenate([part.steps for part in parts])
+        self.cells = prod(part.cells for part in parts)
 
     def _split(self, theta: Array) -> Iterator[tuple[Hyperparameters, Array]]:
         return zip(self._parts, np.split(theta, self._ends, axis=-1), strict=True)
@@ -224,8 +231,9 @@ class Nodes:
     ) -> MixturePosterior:
         points, weights = points[weights > 1e-9], weights[weights > 1e-9]
         weights, features = weights / weights.sum(), self._hyper.features(points)
+        count = min(self._hyper.cells, _MOST_CELLS, _MOST_NUMBERS // self.fits[0].root.size)
         # By the weights' roots, so that the tails have cells of their own.
-        seeds = features[systematic(np.sqrt(weights), _CELLS)]
+        seeds = features[systematic(np.sqrt(weights), max(count, _FEWEST_CELLS))]
         cells = np.unique(vq(features @ whiten, seeds @ whiten)[0], return_inverse=True)[1]
         shares = np.bincount(cells, weights)
 

@@ -210,6 +210,8 @@ class GroupCovariance(Stored):
 class GroupHyperparameters:
     """θ as the search over it sees it. `noise_sds` are the standard errors of a level's effects."""
 
+    cells = 4
+
     def __init__(self, covariance: GroupCovariance, noise_sds: Array, guess: Array | None) -> None:
         self.covariance, self.noise_sds = covariance, noise_sds
         usual = covariance.theta_of(np.diag(np.clip(2 * noise_sds, 0.3, 1.5) ** 2))

@@ -113,6 +113,7 @@ class SmoothHyperparameters:
             own.sds.clip(max=0.7),
             penalty.log_prior,
         )
+        self.cells = 10**penalty.size
         best = [own.summary.information[penalty.owners == j].max() for j in range(penalty.size)]
         self._log_noise = -np.log(np.maximum(best, 0.1))
 
