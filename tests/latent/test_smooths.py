@@ -12,8 +12,11 @@ import bayeslin as bl
 from bayeslin.classifiers.internals import fit_state
 from bayeslin.data.rows import Rows
 from bayeslin.inference import importance
+from bayeslin.inference.effects.curves import Axis
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.twin import twin_of
+from bayeslin.latent.hyper import integrated
+from bayeslin.report.figures import curves
 
 
 def simulated(rows, curve=lambda x: 1.5 * np.sin(2 * x), seed=0):
@@ -137,6 +140,27 @@ def test_weighted_draws_reach_the_tail_of_a_group_sd_that_may_be_zero():
     draws = importance.draw(model, *model.other_proposals(), 4000, rng)
     assert draws.pareto_k < 0.5
     assert draws.ess > 2400
+
+
+def test_three_smooths_have_cells_enough_for_the_ends_of_their_intervals(monkeypatch):
+    formula = "y ~ s(z) + s(x, by=arm)"
+    fit = fitted(formula, inference="skew_ep").posterior_
+    monkeypatch.setattr(integrated, "_FEWEST_CELLS", 4000)
+    fine = fitted(formula, inference="skew_ep").posterior_
+    assert (abs(np.subtract(fit.interval(), fine.interval())) / fine.sd).max() < 0.05
+
+
+@pytest.mark.slow
+def test_a_report_draws_each_levels_curve():
+    result = bl.check(fit := fitted("y ~ s(x, k=4, by=arm)"), TABLE, random_state=0)
+    X, weights = curves.some_training_rows(result, 300)
+    along = Axis.along(fit_state(fit).predictor.design, X, "x")
+    _, *axes = curves.risk_curves(result, X, weights, [along]).axes
+    for ax, level in zip(axes, "ab", strict=True):
+        x, p = ax.lines[0].get_data()
+        assert ax.get_title() == f"arm[{level}]"
+        expected = fit.predict_proba(pd.DataFrame({"x": x, "arm": level}))[:, 1]
+        np.testing.assert_allclose(p, expected, atol=0.02)
 
 
 def test_a_number_in_by_has_a_slope_that_varies():

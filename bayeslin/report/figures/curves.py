@@ -18,6 +18,7 @@ from bayeslin.classifiers.reporting import scoring_predictor
 from bayeslin.comparison.findings import Findings
 from bayeslin.data.columns import grouping_items, named_table, take_rows
 from bayeslin.data.design import Design
+from bayeslin.formulas.smooths import Level
 from bayeslin.inference.effects.curves import Axis
 from bayeslin.inference.effects.draws import Draws
 from bayeslin.inference.predictor import Predictor
@@ -80,18 +81,28 @@ def key(look: Look, label: str) -> Artist:
 
 @styled()
 def risk_curves(findings: Findings, X: Array, weights: Array, columns: list[Axis]) -> Figure:
-    """A panel per column. Past two classes, each shows the class that moves the most."""
-    style = looks(findings)
-    figure, axes = panels(len(columns), 2.7, extra=1.0)
+    """A panel per column, and then one for each level that has a smooth of its own.
+
+    Past two classes, each shows the class that moves the most.
+    """
     model: Any = findings.reference.predictor
+    style, coding = looks(findings), model.design.columns.coding
+    shown = [(axis, np.ones(len(X), bool), "") for axis in columns]
+    for smooth, *_, level in ([coding.variables[v] for v in t] for t in coding.terms if t[1:]):
+        if isinstance(level, Level) and (own := level.values(X)[0] == 1).any():
+            along = (axis.name for axis in columns if axis.place in smooth.argument.places)
+            shown += [(Axis.along(model.design, X[own], x, 20), own, level.label) for x in along]
+    shown = shown[: len(columns) + _MOST_GROUPS]
+    figure, axes = panels(len(shown), 2.7, extra=1.0)
     names = literals(model.design.columns.names, 36)
     # The delta method needs only enough draws to match the covariance.
     few = int(np.clip(2 * model.dimension + 1, 100, _DRAWS))
     draws = {
         r: Draws.of(r.predictor, r.is_point, count=few if r.is_point else _DRAWS) for r in style
     }
-    for ax, axis in zip(axes, columns, strict=True):
-        bands = {record: axis.band(own, X, weights) for record, own in draws.items()}
+    for ax, (axis, rows, title) in zip(axes, shown, strict=True):
+        ax.set_title(literal(title, 24), size=15)
+        bands = {record: axis.band(own, X[rows], weights[rows]) for record, own in draws.items()}
         k = np.ptp(bands[findings.reference][0], axis=1).argmax()
         for place, (record, band) in enumerate(bands.items()):
             draw_band(ax, axis, band[:, k], style[record], place == 0, (place, len(bands)))
