@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_PACKAGE = str(Path(__file__).parents[1])
+# A function that a context manager decorates is called from contextlib.
+_NOT_THE_USERS = str(Path(__file__).parents[1]), inspect.getfile(contextmanager)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:
@@ -77,6 +78,6 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
         held.append(HeldWarning(message, category))
         return
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and frame.f_code.co_filename.startswith(_NOT_THE_USERS):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -134,6 +134,18 @@ def test_levels_are_compared_at_the_same_x(inference):
     assert "holds only where its curves are 0" in ratios.attrs["caption"]
 
 
+def test_per_offers_no_basis_function(default):
+    with pytest.raises(ValueError, match=r"Choose from 'intercept', 'z'\."):
+        default.odds_ratios(per={"x": 10})
+
+
+def test_a_warning_from_loo_points_at_the_users_line():
+    fit = fitted("y ~ x + (1 | h)")
+    with pytest.warns(UserWarning, match="never a whole group") as caught:
+        bl.loo(fit, TABLE, random_state=0)
+    assert caught[0].filename == __file__
+
+
 @pytest.mark.slow
 def test_weighted_draws_reach_the_tail_of_a_group_sd_that_may_be_zero():
     model, rng = model_of(fitted("y ~ s(x, k=5) + (1 | g)")), np.random.default_rng(0)

@@ -30,7 +30,7 @@ def odds_ratios(
     """Of a regression's predictor. Past two classes, the odds are of each against the first."""
     posterior, names = model.posterior, coefficient_names(model)
     sets = len(model.likelihood.contrasts)
-    units = np.tile(_units(names, per or {}), max(sets - 1, 1))
+    units = np.tile(_units(names, model.design.smooth_names, per or {}), max(sets - 1, 1))
     size, width = len(units), len(names)
     if sets > 1:
         each = np.eye(sets)
@@ -45,13 +45,14 @@ def odds_ratios(
     return table.drop(model.design.smooth_names)
 
 
-def _units(names: list[str], per: Mapping[str, float]) -> list[float]:
+def _units(names: list[str], heights: list[str], per: Mapping[str, float]) -> list[float]:
     if not isinstance(per, Mapping):
         raise ValueError(f"per must be a dict such as {{'age': 10}}, not {per!r}.")
+    shown = [name for name in names if name not in heights]
     for name, units in per.items():
-        if name not in names:
+        if name not in shown:
             raise ValueError(
-                f"per names {name!r}, which is no coefficient. Choose from {listing(names, 40)}."
+                f"per names {name!r}, which is no coefficient. Choose from {listing(shown, 40)}."
             )
         if not (isinstance(units, Real) and 0 < float(units) < np.inf):
             raise ValueError(f"per[{name!r}] must be a positive number of units, not {units!r}.")
