@@ -147,7 +147,8 @@ def test_every_cell_is_on_the_printed_page_at_its_full_size(browser, tmp_path):
         reference=bl.NUTS(draws=250),
     )
     result.to_html(tmp_path / "wide.html")
-    with opened(browser, tmp_path / "wide.html") as (page, _):
+    with opened(browser, tmp_path / "wide.html", 1366) as (page, _):
+        assert cut_off(page, "#effects td") == []
         assert page.locator("details:not([open]) td").count() > 90
         cells = page.locator("td").all_text_contents()
         page.pdf(

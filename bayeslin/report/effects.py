@@ -62,6 +62,7 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
         if len(X) < len(findings.features.training.weights):
             rows = f"{len(X):,} of {rows}, at random"
         yield _by_method(
+            "effects",
             f"Effects on the probability of {_modelled(model)}, averaged over {rows}, with 95% "
             "intervals. For a number it is the slope, and for a level or a two-valued column the "
             "difference that it makes. The strongest columns come first."
@@ -112,6 +113,7 @@ def _odds_ratios(model: Any, records: list[Record], X: Array) -> Iterator[str | 
 
     odds = model.likelihood.odds_in_words(list(map(fmt.quoted, model.classes)))
     yield _by_method(
+        "odds ratios",
         "Odds ratios: what a rise of “per” in a feature multiplies the odds of "
         f"{odds} by. For a number, that step is near its sd. "
         "Each is a median with its 95% interval.",
@@ -152,7 +154,7 @@ def _step(values: Array) -> float:
     return float(f"{power * _ROUND[abs(np.log(_ROUND * power / sd)).argmin()]:.1g}")
 
 
-def _by_method(caption: str, tables: dict[Record, pd.DataFrame]) -> ReportTable:
+def _by_method(noun: str, caption: str, tables: dict[Record, pd.DataFrame]) -> ReportTable:
     """A column for each fit. The first column of each table is its estimate."""
 
     def cells(table: pd.DataFrame) -> list[str]:
@@ -163,7 +165,7 @@ def _by_method(caption: str, tables: dict[Record, pd.DataFrame]) -> ReportTable:
     labels = index.to_frame().astype(str).to_numpy()
     rows = np.column_stack([labels, *(cells(table.reindex(index)) for table in tables.values())])
     columns = [*map(str, index.names), *(record.title for record in tables)]
-    folded = f"All {len(rows):,} rows" if len(rows) > 2 * MOST_PARAMETERS else ""
+    folded = f"All {len(rows):,} {noun}" if len(rows) > 2 * MOST_PARAMETERS else ""
     return ReportTable(caption, columns, rows.tolist(), index.nlevels, folded)
 
 
