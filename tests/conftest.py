@@ -6,6 +6,8 @@ import threading
 import numpy as np
 import pytest
 
+from bayeslin._util import progress
+
 
 def _flat_log_density(model, derivatives=False):
     """A PyMC model's log density as a function of one flat vector, and its starting point.
@@ -36,6 +38,14 @@ def ctrl_c_is_heard():
     """A shell starts a background job with Ctrl-C ignored, and some tests press it."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_work_is_long():
+    """What a test prints must not depend on the machine's speed."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(progress, "QUIET_SECONDS", 3600.0)
+        yield
 
 
 def pytest_configure(config):

@@ -75,7 +75,7 @@ def test_every_class_that_a_fit_can_hold_has_one_tag():
         kind
         for base in bases
         for kind in descendants(base)
-        if not (inspect.isabstract(kind) or any(descendants(kind)))
+        if not (inspect.isabstract(kind) or any(descendants(kind)) or "<" in kind.__qualname__)
     }
     usable |= {getattr(bl.families, name) for name in bl.families.__all__} - {Family}
     # That one is in a model with its rows. The fit keeps the Cumulative that it stands for.
