@@ -34,8 +34,15 @@ def search():
             kernel=1.0 * RBF(), inference="laplace", standardize=False
         )
         peer = gaussian_process.GaussianProcessClassifier(1.0 * RBF())
-        jobs = partial(ours.fit, X, y), partial(peer.fit, X, y)
-        own, theirs = best_seconds(*jobs, repeats=1 if SMALL or rows > 500 else 3)
+        default = bl.GaussianProcessClassifier()
+        jobs = (partial(model.fit, X, y) for model in (ours, default, peer))
+        own, usual, theirs = best_seconds(*jobs, repeats=1 if SMALL or rows > 500 else 3)
+        detail = f"{usual:.2f} s by {default.inference_}"
+        record(
+            f"The default GP, {rows:,} rows: speed over scikit-learn's",
+            theirs / usual,
+            detail=detail,
+        )
         work = f"GP Laplace with the kernel search, {rows:,} rows"
         detail = f"{own:.2f} s against {theirs:.2f} s"
         record(f"{work}: speed over scikit-learn's", theirs / own, at_least=2, detail=detail)
