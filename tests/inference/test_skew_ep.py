@@ -19,7 +19,7 @@ SKEW = bl.LogisticRegression(inference="skew_ep")
 
 
 class Asymmetric(bl.ProbitRegression):
-    def _likelihood(self, classes, gaussian_prior):
+    def _likelihood(self, training):
         return Cloglog()
 
 

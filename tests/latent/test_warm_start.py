@@ -1,12 +1,14 @@
 """The fast path against plain Newton steps, above all where a subsample misleads."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 
 import bayeslin as bl
-from bayeslin.inference.laplace import gaussian_at
+from bayeslin.inference.laplace import LaplaceShiftWarning, gaussian_at
 from bayeslin.inference.newton import find_mode
 from bayeslin.latent.solvers import warm_start
 from bayeslin.latent.solvers.blocked import BlockedSolver
@@ -76,7 +78,8 @@ def plain_fit(model, X, y, weights):
 
 
 def assert_same(model, X, y, weights, shift, spread):
-    found = model.fit(X, y, weights)._predictor.weights
+    with warnings.catch_warnings(action="ignore", category=LaplaceShiftWarning):
+        found = model.fit(X, y, weights)._predictor.weights
     expected, log_evidence = plain_fit(model, X, y, weights)
     whiten = np.linalg.inv(expected.root)
     assert model.converged_
