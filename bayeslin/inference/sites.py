@@ -136,6 +136,6 @@ class TakesSites(Protocol):
 def refuse_obstacle(obstacle: str | None, method: str) -> None:
     if obstacle:
         raise NotApplicableError(
-            f"inference={method!r} needs {obstacle}. Choose from 'auto', 'laplace', 'mle', 'map', "
-            "'nuts'."
+            f"inference={method!r} needs {obstacle}. Use inference='auto', which chooses among the "
+            "methods that apply."
         )

@@ -16,6 +16,7 @@ import bayeslin as bl
 from bayeslin.classifiers.internals import fit_state
 from bayeslin.comparison import compare as comparing
 from bayeslin.inference.agreement.estimates import probabilities
+from bayeslin.inference.chains import mean_error
 from bayeslin.inference.laplace import Laplace
 from tests import resampled
 from tests.inference.test_nuts import on_a_grid
@@ -217,8 +218,11 @@ def test_weights_pipelines_and_test_rows():
     launch_day = X.iloc[:1].assign(temperature=31.0)
     tested = bl.compare(pipeline, X, y, X_test=launch_day, **options)
     laplace, nuts = (fit.predict_proba(launch_day)[0, 0] for fit in tested.fits.values())
+    # The gap's reference has less Monte Carlo error than the plain average of the same draws.
+    scaler, sampled = tested.fits["nuts"]
+    scores = sampled.posterior_.draws @ [1, scaler.transform(launch_day).item()]
     assert tested.predictions.loc[("laplace", "integral"), "max_gap"] == pytest.approx(
-        abs(laplace - nuts)
+        abs(laplace - nuts), abs=4 * mean_error(expit(scores)[None]).item()
     )
 
 

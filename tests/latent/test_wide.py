@@ -223,13 +223,16 @@ def test_check_and_loo_on_rows_that_share_no_column_give_the_closed_form():
 def test_loo_is_that_of_refitting_without_each_row(weights):
     model = bl.ProbitRegression(prior=DIAGONAL, inference="skew_ep")
     counts = np.ones(ROWS) if weights is None else weights
-    found = bl.loo(clone(model).fit(X, Y, weights), X, Y, sample_weight=weights, random_state=0)
+    fit = clone(model).fit(X, Y, weights)
+    # One run leaves a Monte Carlo error of up to 0.018 in a row, and ten leave 0.006.
+    runs = [bl.loo(fit, X, Y, sample_weight=weights, random_state=seed) for seed in range(10)]
     expected = [
         clone(model).fit(X, Y, counts - one).predict_log_proba(X[[n]])[0, int(Y[n])]
         for n, one in enumerate(np.eye(ROWS))
     ]
-    assert not found.warning
-    np.testing.assert_allclose(found.elpd_i.groupby("row").mean(), expected, atol=0.03)
+    assert not runs[0].warning
+    found = np.mean([run.elpd_i.groupby("row").mean() for run in runs], axis=0)
+    np.testing.assert_allclose(found, expected, atol=0.03)
 
 
 @pytest.mark.slow
