@@ -96,8 +96,8 @@ def _by_own_error(draws: str, fit: Predictor, probe: Probe | None) -> Assessment
         truth, each = replace(own, error=0 * own.error), np.ones(probe.X.shape[0])
         found += PredictionGaps(own, truth, each, probe.class_shares).on_probabilities(limits)
     share, what = max((in_tolerances(one.high, one.tolerance), one.measure) for one in found)
-    reason = (
-        f"its {draws} pass their checks, and its Monte Carlo error in {_IN_WORDS[what]} is at "
-        f"most {tolerances.in_words(float(share))}"
-    )
-    return Assessment(overall(found) == "agrees", reason)
+    error = f"its Monte Carlo error in {_IN_WORDS[what]}"
+    if overall(found) != "agrees":
+        return Assessment(False, f"{error} may be over the tolerance")
+    bound = tolerances.in_words(float(share))
+    return Assessment(True, f"its {draws} pass their checks, and {error} is at most {bound}")
