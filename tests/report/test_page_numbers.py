@@ -108,3 +108,17 @@ def test_counts_are_called_trials_and_a_baseline_keeps_its_spelling():
     result = resampled.compare(model, herds, None)
     assert "of 60 training trials" in Answer.of(result).verdicts["decisions"][0].text
     assert "“1” for “period”" in result.subject.statements["Baselines"]
+
+
+@pytest.mark.parametrize(("dtype", "ends"), [("bool", [0, 1]), ("int8", [-100, 100])])
+def test_a_table_of_narrow_numbers_has_the_page_of_its_floats(dtype, ends):
+    floats = pd.DataFrame(np.random.default_rng(0).choice(ends, (len(TABLE), 2)), dtype=float)
+
+    def tables(X):
+        fit = bl.LogisticRegression(inference="laplace").fit(X, TABLE.ill)
+        blocks = effects.effect_blocks(bl.check(fit, X, TABLE.ill, random_state=0))
+        return [block.rows for block in blocks if isinstance(block, ReportTable)]
+
+    found = tables(floats.astype(dtype))
+    assert len(found) == 2
+    assert found == tables(floats)

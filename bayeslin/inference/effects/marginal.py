@@ -180,7 +180,7 @@ class Effects:
 
     def _slope_by_differences(self, change: Change) -> Array:
         """For a Gaussian process, ordered classes, and a column with a slope for each group."""
-        design, column = self.draws.predictor.design, self.X[:, change.place]
+        design, column = self.draws.predictor.design, self.X[:, change.place].astype(float)
         unit = float(np.nanstd(column))
         if np.nanmin(column) == np.nanmax(column):
             names = np.take(feature_names(design.columns), design.kept)

@@ -42,7 +42,8 @@ def some_training_rows(findings: Findings, most: int) -> tuple[Array, Array]:
     count = len(sample.weights)
     chosen = np.sort(np.random.default_rng(0).choice(count, min(most, count), replace=False))
     values: Any = findings.features.read(take_rows(sample.X, chosen))
-    return values if isinstance(values, np.ndarray) else values.toarray(), sample.weights[chosen]
+    dense = values if isinstance(values, np.ndarray) else values.toarray()
+    return dense.astype(float), sample.weights[chosen]
 
 
 def draw_band(
