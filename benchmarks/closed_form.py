@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 import bayeslin as bl
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import find_mode
-from bayeslin.latent.laplace_shift import whitened_offset
+from bayeslin.latent.laplace_shift import representative_sample, whitened_offset
 
 VARIANCE = 100.0
 ACCURACY = 1e-3
@@ -117,7 +117,8 @@ def cost_of_the_shift(X, y):
     model = our_model(X).fit(X, y)
     description, weights = model._describe(model._read_training(X, y)), model._predictor.weights
     fit, shift = best_seconds(
-        lambda: model.fit(X, y), partial(whitened_offset, description, weights)
+        lambda: model.fit(X, y),
+        lambda: whitened_offset(description, weights, representative_sample(description, weights)),
     )
     record("its estimated shift, over the rest of the fit", shift / (fit - shift), at_most=0.1)
 
