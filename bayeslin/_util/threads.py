@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache, reduce
 from threading import Lock
@@ -14,6 +14,9 @@ from bayeslin._util.progress import counted
 
 # Past this, Python's own lock and the memory bus leave little to gain.
 MOST_THREADS = 8
+# On fewer multiplications, waking BLAS's threads costs more than they save, and far more on a busy
+# machine.
+_THREADED_PRODUCT = 1e9
 # The limit on BLAS is one for the whole process, so one job at a time may borrow its threads.
 _borrowing = Lock()
 _borrowed = ContextVar("borrowed", default=0)
@@ -64,6 +67,12 @@ def threads_of_blas() -> Iterator[int]:
     finally:
         _borrowed.set(0)
         _borrowing.release()
+
+
+def threads_for(shape: tuple[int, int]) -> AbstractContextManager[Any]:
+    """For a run of work on a matrix of this shape. Only a large one gets BLAS's own threads."""
+    is_small = min(shape) ** 2 * max(shape) < _THREADED_PRODUCT
+    return threads_of_blas() if is_small else nullcontext()
 
 
 @cache

@@ -1,6 +1,5 @@
 """Gaussian process classification (§6.4.5)."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, cast
@@ -13,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.formatting import Note
 from bayeslin._util.messages import check_flag, chosen, warn
-from bayeslin._util.threads import threads_of_blas
 from bayeslin.classifiers.internals import FitState, Specification
 from bayeslin.classifiers.latent import LINKS, LatentClassifier
 from bayeslin.data.columns import Accepts, Columns, TableLike
@@ -48,8 +46,6 @@ from bayeslin.latent.terms.kernel.tree import variables
 MAX_POINTS = 5000
 # Rows times inducing points: 4 GB of features.
 MAX_CELLS = 5 * 10**8
-# On fewer points, waking BLAS's threads costs the search more than they save.
-_THREADED_POINTS = 1000
 
 
 class GaussianProcessClassifier(LatentClassifier):
@@ -185,8 +181,11 @@ class GaussianProcessClassifier(LatentClassifier):
         model = GaussianProcess.of(term, link, training.classes, rows)
         if not (self.optimize and kernel.n_dims):
             return model
-        with threads_of_blas() if model.size < _THREADED_POINTS else nullcontext():
-            return with_best_kernel(model, points, by_laplace=self._infers_by("laplace"))
+        return with_best_kernel(model, points, by_laplace=self._infers_by("laplace"))
+
+    def _weight_count(self, training: Training) -> int:
+        self._check_settings()
+        return self.inducing or len(training.rows)
 
     def _design(self, columns: Columns, rows: Rows) -> Design:
         design = Design.learn(columns, rows, keep_constant=True)

@@ -16,11 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import labelling_rows, listing
 from bayeslin._util.progress import reporting
+from bayeslin._util.threads import threads_for
 from bayeslin.classifiers.base import Classifier
 from bayeslin.classifiers.internals import FitState, PriorScales, Specification
 from bayeslin.classifiers.outcomes import with_labels
 from bayeslin.data.batches import read_batch
 from bayeslin.data.columns import TableLike, as_given, row_labels
+from bayeslin.data.design import feature_names
 from bayeslin.data.matrices import is_dask
 from bayeslin.data.training import Training, check_order, refuse_no_labels
 from bayeslin.inference.base import Fit, Method, choose_method
@@ -94,16 +96,21 @@ class ProbabilisticClassifier(Classifier):
         # NUTS reports its own progress.
         with nullcontext() if self._infers_by("nuts") else reporting(label):
             training = self._read_training(*with_labels(self, X, y, sample_weight))
-            with labelling_rows(row_labels(X)):
-                description = self._describe(training)
-            fit = description.fit_by(method, self.random_state)
-            self._keep(fit.method or method, description, fit)
+            with threads_for((len(training.rows), self._weight_count(training))):
+                with labelling_rows(row_labels(X)):
+                    description = self._describe(training)
+                fit = description.fit_by(method, self.random_state)
+                self._keep(fit.method or method, description, fit)
         self._note_weights(y, sample_weight, continued=False)
         self._remember(training)
         if isinstance(fit.posterior, SampledPosterior):
             passes = warn_if_untrusted(cast(SampledPosterior, self.posterior_))
             self.converged_ = passes and fit.converged
         return self
+
+    def _weight_count(self, training: Training) -> int:
+        """Roughly, and before the model is made."""
+        return len(feature_names(training.columns)) * (len(training.classes) - 1)
 
     @available_if(lambda self: self._learns_in_batches)
     def partial_fit(

@@ -80,6 +80,20 @@ def test_fits_side_by_side_leave_blas_as_it_was():
         assert blas_threads() == before
 
 
+@pytest.mark.parametrize(("columns", "threads"), [(3, 1), (1000, 2)])
+def test_only_a_large_fit_wakes_the_threads_of_blas(columns, threads, monkeypatch):
+    def stop(*_):
+        raise RuntimeError(blas_threads())
+
+    monkeypatch.setattr(bl.LogisticRegression, "_describe", stop)
+    X = np.random.default_rng(0).standard_normal((2000, columns))
+    with threadpool_limits(2, "blas"):
+        with pytest.raises(RuntimeError) as stopped:
+            bl.LogisticRegression().fit(X, X[:, 0] > 0)
+        assert stopped.value.args == ({threads},)
+        assert blas_threads() == {2}
+
+
 def test_the_number_of_threads_changes_no_result():
     X, y = sample(120_000)
     results = []
