@@ -142,7 +142,7 @@ def _round_steps(design: Design, X: Array) -> dict[str, float]:
         and all(uses[place] <= 1 for place in first.argument.places)
         for first, *others in parts
     ]
-    shown = design.kept[np.repeat(is_alone, coding.widths)[design.kept]]
+    shown = design.kept[np.repeat(np.array(is_alone, bool), coding.widths)[design.kept]]
     features = coded_features(design.columns, X)
     return {coding.names[k]: _step(features[:, k]) for k in shown}
 

@@ -110,6 +110,11 @@ def test_counts_are_called_trials_and_a_baseline_keeps_its_spelling():
     assert "“1” for “period”" in result.subject.statements["Baselines"]
 
 
+def test_a_model_with_no_column_has_a_page_without_effects():
+    fit = bl.LogisticRegression(formula="ill ~ 1").fit(TABLE)
+    assert list(effects.effect_blocks(bl.check(fit, TABLE, random_state=0))) == []
+
+
 @pytest.mark.parametrize(("dtype", "ends"), [("bool", [0, 1]), ("int8", [-100, 100])])
 def test_a_table_of_narrow_numbers_has_the_page_of_its_floats(dtype, ends):
     floats = pd.DataFrame(np.random.default_rng(0).choice(ends, (len(TABLE), 2)), dtype=float)
