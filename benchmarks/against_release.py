@@ -28,6 +28,8 @@ bl.compare(bl.LogisticRegression(inference="laplace"), X, y, random_state=0)
 def race(work, folder, warming, arguments, target, repeats):
     def run(source, arguments):
         paths = {"PYTHONPATH": os.pathsep.join([str(source), str(ROOT / "benchmarks")])}
+        # Both sides keep their bytecode, as an installed package does.
+        paths |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
         command = [sys.executable, *arguments]
         subprocess.run(command, cwd=folder, env=os.environ | paths, check=True, capture_output=True)
 
@@ -41,7 +43,7 @@ def race(work, folder, warming, arguments, target, repeats):
 
 def report(folder):
     command = "-m", "bayeslin", "report", "wdbc", "--out", "wdbc.html"
-    race("`bayeslin report wdbc`", folder, command, command, 0.5, repeats=1)
+    race("`bayeslin report wdbc`", folder, command, command, 0.5, repeats=3)
 
 
 def compare(folder, rows="100000"):

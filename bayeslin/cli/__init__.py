@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stderr.reconfigure(errors="backslashreplace")
     # At Python's default, searching for garbage takes a fifth of a short report's time.
     usual = gc.get_threshold()
-    gc.set_threshold(100_000)
+    gc.set_threshold(2_000_000)
     # Nor need it search as it exits, through all that PyMC and Matplotlib have made.
     atexit.register(gc.freeze)
     try:

@@ -4,7 +4,7 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -16,15 +16,20 @@ import bayeslin as bl
 from bayeslin._util.files import check_destination, write_text
 from bayeslin._util.formatting import printable
 from bayeslin._util.messages import labelling_rows, listing
+from bayeslin._util.threads import threads_of_blas
 from bayeslin.classifiers.internals import HasLikelihood, fit_state, input_columns
 from bayeslin.classifiers.outcomes import check_weighted_dispersion, with_labels
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.cli import predictions
+from bayeslin.cli.second_core import on_two_cores
 from bayeslin.cli.sources import Source, load_source, source_name, warn_of_new_groups
 from bayeslin.data.columns import grouping_items
 from bayeslin.storage.archive import refuse_to_replace_other_file
 from bayeslin.tables.labelled import TableReader
+
+# Up to this many rows and columns, the threads of BLAS spend longer waiting than working.
+_SMALL = 1000
 
 
 def report(arguments: Namespace) -> None:
@@ -41,7 +46,8 @@ def report(arguments: Namespace) -> None:
     else:
         named = listing(methods) if methods else "every method that applies"
         print(f"Comparing {named} with NUTS on {source.name}.", file=sys.stderr)
-        with _step("Comparing"):
+        is_small = not source.is_model and max(np.shape(source.X)) <= _SMALL
+        with _step("Comparing"), threads_of_blas() if is_small else nullcontext():
             result = source.compare(methods, reference, seed)
     if source.is_model:
         # A remedy's code names `model`, which a user of the command has yet to define.
@@ -51,13 +57,15 @@ def report(arguments: Namespace) -> None:
     from bayeslin.report.command import Command
 
     command = Command.of(arguments.typed)
+    answer = Answer.of(result, command)
     if out is not None:
         with _step(f"Writing {out}"):
             from bayeslin.report.document import report_page
 
-            page = report_page(result, source.name, source.about, source.code, command=command)
+            about = source.name, source.about, source.code
+            page = report_page(result, *about, command=command, answer=answer, run=on_two_cores)
             write_text(out, page)
-    print(printable(Answer.of(result, command).as_summary()))
+    print(printable(answer.as_summary()))
     print("\nFor the evidence, add --out FILE." if out is None else f"\nThe report is in {out}.")
 
 

@@ -1,8 +1,11 @@
 """The report: its sections in order, and the words that go with each figure and table."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -48,14 +51,13 @@ def report_page(
     data_code: str | None,
     gallery: str | None = None,
     command: Command | None = None,
+    answer: Answer | None = None,
+    run: Callable[[list[Any]], list[Any]] = lambda jobs: [job() for job in jobs],
 ) -> str:
-    """`gallery` is the address of the index that lists this page, if one does."""
-    answer, sampler = Answer.of(findings, command), findings.sampling.sampler
-    trust = [answer.trust, tables.diagnostics_table(findings), *_chains(findings)]
-    sections = [
-        ReportSection("reference", fmt.capital(sampler), f"Can {sampler} be trusted?", trust),
-        *(_sections_on_fits(findings) if findings.records else []),
-    ]
+    """`gallery` is the address of an index that lists this page. `run` does a list of jobs."""
+    answer = answer or Answer.of(findings, command)
+    jobs = [partial(_section, *parts) for parts in _outline(findings, answer)]
+    *sections, gap = run([*jobs, partial(_gap, findings, answer.causes)])
     paragraphs = [part for part in re.split(r"\n\s*\n", about or "") if part.strip()]
     summary = paragraphs.pop(0) if paragraphs and len(paragraphs[0]) <= _LONGEST_SUMMARY else ""
     lacks = findings.subject.lacks
@@ -68,7 +70,7 @@ def report_page(
         about=paragraphs,
         gallery=gallery,
         answer=answer,
-        gap=_gap(findings, answer.causes) if findings.records and not lacks else None,
+        gap=gap,
         unsettled=unsettled(findings, False, command),
         statements=_statements(findings),
         sections=[section for section in sections if any(section.blocks)],
@@ -78,24 +80,32 @@ def report_page(
     )
 
 
-def _sections_on_fits(findings: Findings) -> list[ReportSection]:
+def _outline(findings: Findings, answer: Answer) -> Iterator[tuple[str, str, str, Iterable[Block]]]:
+    """Each section's key, link, title and blocks. No picture is drawn until those are read."""
+    sampler = findings.sampling.sampler
+    trust = chain([answer.trust, tables.diagnostics_table(findings)], _chains(findings))
+    yield "reference", fmt.capital(sampler), f"Can {sampler} be trusted?", trust
+    if not findings.records:
+        return
     if findings.subject.lacks:
         kept = tables.coefficient_table, tables.every_coefficient_table, tables.prediction_table
-        return [ReportSection("gaps", "Gaps", "The gaps", [table(findings) for table in kept])]
-    quantities = tables.quantity_table(findings)
+        yield "gaps", "Gaps", "The gaps", [table(findings) for table in kept]
+        return
     title = own.title if (own := findings.reference.predictor.exhibit()) else ""
-    return [
-        ReportSection("coefficients", "Coefficients", "Coefficients", [*_coefficients(findings)]),
-        ReportSection("exhibit", title, title, [*_exhibit(findings)]),
-        ReportSection("quantities", "Quantities", "Your quantities", [quantities]),
-        ReportSection("effects", "Effects", "Effects", [*effect_blocks(findings)]),
-        ReportSection("predictions", "Predictions", "Predictions", [*_predictions(findings)]),
-        ReportSection("fit", "Model check", "Does the model fit?", [*predictive_check(findings)]),
-        ReportSection("test", "Test data", "How well does it predict?", [*_held_out(findings)]),
-        ReportSection("others", "Other methods", "The other methods", [*_others(findings)]),
-        ReportSection("cost", "Cost", "Cost", [*_cost(findings)]),
-        ReportSection("evidence", "Evidence", "Evidence", [tables.evidence_table(findings)]),
-    ]
+    yield "coefficients", "Coefficients", "Coefficients", _coefficients(findings)
+    yield "exhibit", title, title, _exhibit(findings)
+    yield "quantities", "Quantities", "Your quantities", [tables.quantity_table(findings)]
+    yield "effects", "Effects", "Effects", effect_blocks(findings)
+    yield "predictions", "Predictions", "Predictions", _predictions(findings)
+    yield "fit", "Model check", "Does the model fit?", predictive_check(findings)
+    yield "test", "Test data", "How well does it predict?", _held_out(findings)
+    yield "others", "Other methods", "The other methods", [*_others(findings)]
+    yield "cost", "Cost", "Cost", _cost(findings)
+    yield "evidence", "Evidence", "Evidence", [tables.evidence_table(findings)]
+
+
+def _section(key: str, link: str, title: str, blocks: Iterable[Block]) -> ReportSection:
+    return ReportSection(key, link, title, [*blocks])
 
 
 def _exhibit(findings: Findings) -> Iterator[Block]:
@@ -133,8 +143,10 @@ def _setting(findings: Findings) -> str:
     )
 
 
-def _gap(findings: Findings, causes: Sequence[Note]) -> Picture:
+def _gap(findings: Findings, causes: Sequence[Note]) -> Picture | None:
     """What the first cause speaks of, under the first fit and the fit to use instead."""
+    if not findings.records or findings.subject.lacks:
+        return None
     lead, truth, best = findings.lead, findings.reference.phrase, recommend(findings)
     pairs = {lead: findings.records[lead].featured[0]}
     if best is not None and best.agrees:

@@ -199,7 +199,8 @@ class Settings:
         found, draws = np.zeros((len(run), strata.count, len(shifts), 1)), np.arange(len(run))
         for code in range(strata.count):
             own, curves = strata[strata.codes == code], np.zeros((len(run), len(moves)))
-            for rows in row_blocks(run, len(own.rows), 4):
+            # Each block pays for a product of the two grids, so a report's rows take only one.
+            for rows in row_blocks(run, len(own.rows), 8):
                 scores, noise = run(next(self.scenarios(own.rows[rows])))
                 scores = scores[:, 0] + (middle - shifts[0])
                 scores = scores.clip(-_CERTAIN - moves[-1], _CERTAIN - moves[0], out=scores)
