@@ -16,52 +16,39 @@ from bayeslin._util.threads import threads_of_blas
 
 def on_two_cores(jobs: Sequence[Callable[[], Any]]) -> list[Any]:
     """Each job's result. If the copy fails or warns, its jobs are done again here, to say why."""
-    with threads_of_blas() as threads:
-        # Elsewhere, the system's own libraries do not survive a fork. Nor do OpenMP's threads.
-        if threads == 1 or sys.platform != "linux":
-            return [job() for job in jobs]
-        with threadpool_limits(1, "openmp"):
-            done = _shared(jobs)
+    # OpenMP's threads do not survive a fork. Nor, outside Linux, do the system's own libraries.
+    with threads_of_blas() as threads, threadpool_limits(1, "openmp"):
+        done = _shared(jobs) if threads > 1 and sys.platform == "linux" else {}
     return [done[place] if place in done else job() for place, job in enumerate(jobs)]
 
 
 def _shared(jobs: Sequence[Callable[[], Any]]) -> dict[int, Any]:
     # Whichever process is free takes the next job's number out of a pipe.
-    (tickets, issue), (receive, send) = _pipe(), _pipe()
-    with issue:
-        issue.write(bytes(range(len(jobs))))
-
-    def work() -> dict[int, Any]:
-        return {
-            place: jobs[place]() for (place,) in iter(lambda: os.read(tickets.fileno(), 1), b"")
-        }
-
-    with tickets, receive, send:
+    (numbers, into), (read, write) = os.pipe(), os.pipe()
+    os.write(into, bytes(range(len(jobs))))
+    os.close(into)
+    with open(numbers, "rb", 0) as queue, open(read, "rb") as back, open(write, "wb") as out:
+        work = ((place, jobs[place]()) for (place,) in iter(lambda: queue.read(1), b""))
         try:
-            # Python warns of the samplers' threads, which are idle by now.
+            # Python warns of the sampler's threads, which are idle by now.
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 copy = os.fork()
         except OSError:
             return {}
         if copy == 0:
             try:
-                receive.close()
+                back.close()
                 warnings.showwarning = lambda *_, **__: os._exit(1)
-                pickle.dump(work(), send)
-                send.close()
+                pickle.dump(dict(work), out)
+                out.close()
             finally:
                 os._exit(0)
         try:
-            send.close()
-            done = work()
+            out.close()
+            done = dict(work)
             with suppress(EOFError, pickle.UnpicklingError):
-                done |= pickle.load(receive)
+                done |= pickle.load(back)
             return done
         finally:
             os.kill(copy, signal.SIGKILL)
             os.waitpid(copy, 0)
-
-
-def _pipe() -> tuple[Any, Any]:
-    out, into = os.pipe()
-    return open(out, "rb"), open(into, "wb")

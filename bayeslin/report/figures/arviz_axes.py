@@ -46,45 +46,6 @@ def draw_energy(bfmi: Axes, densities: Axes, energy: Array, colors: Sequence[str
     )
 
 
-def draw_forest(
-    ax: Axes, summary: Array, heights: Array, colors: Sequence[str], markers: Sequence[str]
-) -> None:
-    """`summary` is (model, parameter, 5): the 2.5% and 25% points, the centre, 75% and 97.5%.
-
-    ArviZ is given these and not draws, so an approximation's bars are exact, and models need not
-    share a count of draws. `heights` is (model, parameter).
-    """
-    dims = ["model", "parameter"]
-
-    def interval(ends: list[int]) -> xr.Dataset:
-        found = _dataset("w", summary[..., ends], [*dims, "ci_bound"])
-        return found.assign_coords(ci_bound=["lower", "upper"])
-
-    centres = _dataset("w", summary[..., 2], dims)
-    layout = centres.expand_dims(column=["labels", "forest"])
-    aes = {"color": ["model"], "marker": ["model"], "y": dims, "overlay": dims}
-    collection = _on([ax, ax], "column", layout, aes, color=list(colors), marker=list(markers))
-    collection.update_aes_from_dataset("y", _dataset("w", heights, dims))
-    bars = {"color", "y", "overlay"}
-    arviz_plots.plot_forest(
-        centres.expand_dims(chain=[0], draw=[0]),
-        sample_dims=_SAMPLE,
-        combined=True,
-        labels=[],
-        ci_kind="eti",
-        plot_collection=collection,
-        aes_by_visuals={"credible_interval": bars, "point_estimate": bars | {"marker"}},
-        stats={"twig": interval([0, 4]), "trunk": interval([1, 3]), "point_estimate": centres},
-        visuals={
-            "twig": {"width": 1.6},
-            "trunk": {"width": 4.5},
-            "point_estimate": {"size": 50, "facecolor": "white", "width": 1.8},
-            "ticklabels": False,
-            "remove_axis": False,
-        },
-    )
-
-
 def draw_predictive_intervals(
     ax: Axes, simulated: Array, observed: Array, color: str, observed_color: str
 ) -> None:

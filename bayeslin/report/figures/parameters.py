@@ -16,7 +16,6 @@ from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
 from bayeslin.inference.posterior import DrawnPosterior, GaussianPosterior, Posterior
 from bayeslin.report import wording as say
-from bayeslin.report.figures.arviz_axes import draw_forest
 from bayeslin.report.figures.density import LEVELS, density_from
 from bayeslin.report.figures.layout import (
     blank,
@@ -60,12 +59,13 @@ def forest(findings: Findings) -> Figure:
     found, reference = looks(findings), findings.reference.marginals
 
     def summary(record: Record) -> Array:
+        """By parameter, the 2.5% and 25% points, the centre, and the 75% and 97.5% points."""
         centre = _drawn_centre(findings, record)
         ends = np.tile(centre, (4, 1))
         if not record.is_point:
             ends = record.posterior.quantile([0.025, 0.25, 0.75, 0.975])
         in_sds = (np.insert(ends, 2, centre, axis=0) - reference.centre) / reference.spread
-        return in_sds.T[places]
+        return in_sds[:, places]
 
     names = [parameter_label(findings, place) for place in places]
     lines = 1 + max(name.count("\n") for name in names)
@@ -74,8 +74,11 @@ def forest(findings: Findings) -> Figure:
     ax = figure.add_subplot()
     offsets = (np.arange(len(found)) - (len(found) - 1) / 2) / (len(found) + 1)
     heights = -np.arange(len(places)) - offsets[:, None]
-    colors, markers = zip(*((look.color, look.marker) for look in found.values()), strict=True)
-    draw_forest(ax, np.array([summary(record) for record in found]), heights, colors, markers)
+    for (record, look), y in zip(found.items(), heights, strict=True):
+        x = summary(record)
+        for ends, width in ([0, 4], 1.6), ([1, 3], 4.5):
+            ax.plot(x[ends], [y, y], color=look.color, linewidth=width)
+        ax.scatter(x[2], y, 50, "white", marker=look.marker, ec=look.color, lw=1.8, zorder=2)
     for stripe in range(0, len(places), 2):
         ax.axhspan(-stripe - 0.5, -stripe + 0.5, color="#f3f3f3", zorder=0)
     ax.axvline(0, color=MUTED, linewidth=1, zorder=0.5)
