@@ -122,8 +122,9 @@ def test_comparisons_and_reports_do_not_probe():
 @pytest.mark.parametrize("name", sorted(DEPTH))
 def test_no_file_reads_a_private_attribute_that_it_does_not_define(name):
     def is_private(attribute):
-        namedtuples = ("_replace", "_asdict", "_fields")
-        return attribute[0] == "_" and attribute[-1] != "_" and attribute not in namedtuples
+        # Python documents these as public: three of a named tuple, and one of `os`.
+        public = ("_replace", "_asdict", "_fields", "_exit")
+        return attribute[0] == "_" and attribute[-1] != "_" and attribute not in public
 
     def is_own(node):
         return ast.unparse(node.value) in ("self", "cls", "super()")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def report_page(
     gallery: str | None = None,
     command: Command | None = None,
     answer: Answer | None = None,
-    run: Callable[[list[Any]], list[Any]] = lambda jobs: [job() for job in jobs],
+    run: Callable[[list[Any]], Iterable[Any]] = lambda jobs: map(call, jobs),
 ) -> str:
     """`gallery` is the address of an index that lists this page. `run` does a list of jobs."""
     answer = answer or Answer.of(findings, command)
@@ -83,7 +84,7 @@ def report_page(
 def _outline(findings: Findings, answer: Answer) -> Iterator[tuple[str, str, str, Iterable[Block]]]:
     """Each section's key, link, title and blocks. No picture is drawn until those are read."""
     sampler = findings.sampling.sampler
-    trust = chain([answer.trust, tables.diagnostics_table(findings)], _chains(findings))
+    trust = chain[Block]([answer.trust, tables.diagnostics_table(findings)], _chains(findings))
     yield "reference", fmt.capital(sampler), f"Can {sampler} be trusted?", trust
     if not findings.records:
         return
