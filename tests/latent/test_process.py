@@ -146,7 +146,7 @@ def test_a_bound_or_a_search_cut_short_is_reported(monkeypatch):
     model = fixed(k.ConstantKernel(1, (0.1, 2)) * k.RBF(), optimize=True, inference="laplace")
     with pytest.warns(ConvergenceWarning, match="bound of the kernel: k1__constant_value = 2"):
         model.fit(X, Y)
-    with pytest.warns(ConvergenceWarning, match="correlated with no other"):
+    with pytest.warns(ConvergenceWarning, match="correlated with no other.*weighted"):
         clone(model).set_params(kernel=1.0 * k.RBF(1, "fixed")).fit(1000 * X, Y)
     monkeypatch.setattr(search, "MAX_STEPS", 1)
     with pytest.warns(ConvergenceWarning, match="still rising"):

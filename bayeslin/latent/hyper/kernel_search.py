@@ -110,8 +110,10 @@ def _warn_of_doubts(maximum: _Maximum, rows: Array) -> None:
     if _are_unrelated(kernel, rows):
         warn(
             f"The search ended at {kernel}, under which most rows are correlated with no other. "
-            "So all new rows get one probability. Either X says little of y, or the length "
-            "scale cannot reach the distances between rows: use standardize=True, or free it.",
+            "So all new rows get one probability. If rows are weighted or repeated, choose the "
+            "kernel on single rows, and pass it with optimize=False. Otherwise X says little of "
+            "y, or the length scale cannot reach the distances between rows: use "
+            "standardize=True, or free it.",
             ConvergenceWarning,
         )
     elif at_bound.any():
