@@ -10,13 +10,13 @@ import sys
 import warnings
 
 import numpy as np
-from bayeslin.generative.exact import Exact
 from harness import record
 
 import bayeslin as bl
 from bayeslin.classifiers.internals import fit_state
 from bayeslin.comparison.experiment import Experiment
 from bayeslin.comparison.recorder import Recorder
+from bayeslin.generative.methods import Exact
 from bayeslin.inference.agreement.gaps import IntervalGaps, PredictionGaps
 from bayeslin.inference.agreement.verdicts import Tolerances
 
