@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 from sklearn.gaussian_process.kernels import Kernel
 
 from bayeslin._util import formatting as fmt
@@ -42,6 +43,24 @@ class GaussianProcess(Whitened):
     def with_kernel(self, kernel: Kernel, inducing: Array | None, **more: Any) -> Self:
         term = replace(self.own_term, basis=KernelBasis.of(kernel, self.inputs, inducing))
         return self.of(term, self.likelihood, self.classes, self.source, **more)
+
+    def without_copies(self) -> Self | None:
+        """With each input that has only one label counted once, if any counted for more."""
+        term, rows = self.own_term, self.source
+        _, first, kinds = np.unique(term.inputs, axis=0, return_index=True, return_inverse=True)
+        kinds = kinds.ravel()
+        is_mixed = np.bincount(kinds, rows.labels != rows.labels[first][kinds])[kinds] > 0
+        totals = np.bincount(kinds, rows.weights)[kinds]
+        if (totals[~is_mixed] <= 1).all():
+            return None
+        kept = np.union1d(first, np.flatnonzero(is_mixed))
+        weights = np.where(is_mixed, rows.weights, np.minimum(totals, 1))[kept]
+        inputs, inducing = term.inputs[kept], self.basis.points if self.basis.rows is None else None
+        basis = KernelBasis.of(self.basis.kernel, inputs, inducing)
+        term = replace(term, basis=basis, inputs=inputs, positions=term.positions[kept])
+        return self.of(
+            term, self.likelihood, self.classes, replace(rows.take(kept), weights=weights)
+        )
 
     @property
     def basis(self) -> KernelBasis:

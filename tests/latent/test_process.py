@@ -1,6 +1,7 @@
 import pickle
 import re
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -142,11 +143,32 @@ def test_eps_search_ends_on_a_peak_of_its_own_evidence(inducing):
         assert fixed(moved, inducing=inducing).fit(X, noisy).log_evidence_ < fit.log_evidence_
 
 
+@pytest.mark.parametrize("inducing", [None, 60])
+def test_copies_of_rows_do_not_shrink_the_kernel_to_spikes(inducing):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60, 2))
+    y, counts = 2 * X[:, 0] + rng.logistic(size=60) > 0, rng.integers(3, 7, 60)
+    model = fixed(None, optimize=True, inducing=inducing, inference="ep", standardize=False)
+    once, weighted = clone(model).fit(X, y), clone(model).fit(X, y, counts)
+    repeated = model.fit(X.repeat(counts, axis=0), y.repeat(counts))
+    for fit in weighted, repeated:
+        np.testing.assert_allclose(fit.kernel_.theta, once.kernel_.theta, atol=0.01)
+        low, high = fit.predict_proba([[-1.5, 0.0], [1.5, 0.0]])[:, 1]
+        assert low < 0.25 < 0.75 < high
+
+
+def test_copies_still_tell_of_a_few_cells():
+    cells, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1.0]]), [0, 1, 1, 0]
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fit = fixed(None, optimize=True, inference="ep").fit(cells, y, np.full(4, 30))
+    np.testing.assert_allclose(fit.predict_proba(cells)[:, 1], y, atol=0.1)
+
+
 def test_a_bound_or_a_search_cut_short_is_reported(monkeypatch):
     model = fixed(k.ConstantKernel(1, (0.1, 2)) * k.RBF(), optimize=True, inference="laplace")
     with pytest.warns(ConvergenceWarning, match="bound of the kernel: k1__constant_value = 2"):
         model.fit(X, Y)
-    with pytest.warns(ConvergenceWarning, match="correlated with no other.*weighted"):
+    with pytest.warns(ConvergenceWarning, match="correlated with no other"):
         clone(model).set_params(kernel=1.0 * k.RBF(1, "fixed")).fit(1000 * X, Y)
     monkeypatch.setattr(search, "MAX_STEPS", 1)
     with pytest.warns(ConvergenceWarning, match="still rising"):

@@ -38,16 +38,36 @@ def with_best_kernel(
 ) -> GaussianProcess:
     """The model at a maximum of the evidence, climbing from its own kernel within its bounds."""
     evidence_of = laplace_evidence if by_laplace else ep_evidence
-    best = _climb(model, model.basis.kernel, inducing, evidence_of)
     rows, _ = some_distinct_rows(model.inputs, model.rows.weights, _MANY_ROWS)
+    best = _search(model, rows, inducing, evidence_of)
+    # Copies of a row are best foretold by a spike at that row, which says nothing of any other.
+    if once := model.without_copies():
+        start, end = (
+            evidence_of(once, k, inducing, None) for k in (once.basis.kernel, best.kernel)
+        )
+        if end.value < start.value or not _beats_the_base_rate(once, end):
+            again = _search(once, rows, inducing, evidence_of)
+            # If single rows show nothing, as a few cells cannot, the copies are all there is.
+            is_higher = again.evidence.value > end.value + _CLEARLY_HIGHER
+            best = again if is_higher or _beats_the_base_rate(once, again.evidence) else best
+    _warn_of_doubts(best, rows)
+    return model.with_kernel(best.kernel, inducing, chosen_by="Laplace" if by_laplace else "EP")
+
+
+def _search(
+    model: GaussianProcess,
+    rows: Array,
+    inducing: Array | None,
+    evidence_of: Callable[..., Evidence],
+) -> _Maximum:
+    best = _climb(model, model.basis.kernel, inducing, evidence_of)
     # Far from the right length scale the evidence is flat, and a search finds nothing there.
     if _are_unrelated(best.kernel, rows) or not _beats_the_base_rate(model, best.evidence):
         for start in _at_the_rows_distances(model.basis.kernel, rows):
             maximum = _climb(model, start, inducing, evidence_of)
             if maximum.evidence.value > best.evidence.value + _CLEARLY_HIGHER:
                 best = maximum
-    _warn_of_doubts(best, rows)
-    return model.with_kernel(best.kernel, inducing, chosen_by="Laplace" if by_laplace else "EP")
+    return best
 
 
 def _climb(
@@ -110,10 +130,8 @@ def _warn_of_doubts(maximum: _Maximum, rows: Array) -> None:
     if _are_unrelated(kernel, rows):
         warn(
             f"The search ended at {kernel}, under which most rows are correlated with no other. "
-            "So all new rows get one probability. If rows are weighted or repeated, choose the "
-            "kernel on single rows, and pass it with optimize=False. Otherwise X says little of "
-            "y, or the length scale cannot reach the distances between rows: use "
-            "standardize=True, or free it.",
+            "So all new rows get one probability. Either X says little of y, or the length scale "
+            "cannot reach the distances between rows: use standardize=True, or free it.",
             ConvergenceWarning,
         )
     elif at_bound.any():
