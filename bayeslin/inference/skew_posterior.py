@@ -120,7 +120,8 @@ class SkewScores:
         """Of p(Cₖ | a), shaped (levels, rows, classes)."""
         if isinstance(likelihood, BinaryLikelihood):
             return self._marginals.proba_quantiles(likelihood, levels)
-        drawn = (likelihood.proba(bent) for bent in self._points())
+        # Many quantiles come sooner from sorted values.
+        drawn = (np.sort(likelihood.proba(bent)) for bent in self._points())
         return np.hstack([np.quantile(proba, levels, axis=-1) for proba in drawn])
 
     @property
