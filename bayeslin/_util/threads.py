@@ -69,7 +69,7 @@ def threads_of_blas() -> Iterator[int]:
         _borrowing.release()
 
 
-def threads_for(shape: tuple[int, int]) -> AbstractContextManager[Any]:
+def threads_for(shape: tuple[int, ...]) -> AbstractContextManager[Any]:
     """For a run of work on a matrix of this shape. Only a large one gets BLAS's own threads."""
     is_small = min(shape) ** 2 * max(shape) < _THREADED_PRODUCT
     return threads_of_blas() if is_small else nullcontext()

@@ -16,7 +16,7 @@ import bayeslin as bl
 from bayeslin._util.files import check_destination, write_text
 from bayeslin._util.formatting import printable
 from bayeslin._util.messages import labelling_rows, listing
-from bayeslin._util.threads import threads_of_blas
+from bayeslin._util.threads import threads_for
 from bayeslin.classifiers.internals import HasLikelihood, fit_state, input_columns
 from bayeslin.classifiers.outcomes import check_weighted_dispersion, with_labels
 from bayeslin.classifiers.pipelines import final_step
@@ -27,9 +27,6 @@ from bayeslin.cli.sources import Source, load_source, source_name, warn_of_new_g
 from bayeslin.data.columns import grouping_items
 from bayeslin.storage.archive import refuse_to_replace_other_file
 from bayeslin.tables.labelled import TableReader
-
-# Up to this many rows and columns, the threads of BLAS spend longer waiting than working.
-_SMALL = 1000
 
 
 def report(arguments: Namespace) -> None:
@@ -46,8 +43,8 @@ def report(arguments: Namespace) -> None:
     else:
         named = listing(methods) if methods else "every method that applies"
         print(f"Comparing {named} with NUTS on {source.name}.", file=sys.stderr)
-        is_small = not source.is_model and max(np.shape(source.X)) <= _SMALL
-        with _step("Comparing"), threads_of_blas() if is_small else nullcontext():
+        threads = nullcontext() if source.is_model else threads_for(np.shape(source.X))
+        with _step("Comparing"), threads:
             result = source.compare(methods, reference, seed)
     if source.is_model:
         # A remedy's code names `model`, which a user of the command has yet to define.
