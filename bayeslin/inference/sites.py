@@ -136,6 +136,6 @@ class TakesSites(Protocol):
 def refuse_obstacle(obstacle: str | None, method: str) -> None:
     if obstacle:
         raise NotApplicableError(
-            f"inference={method!r} needs {obstacle}. Use inference='auto', which chooses among the "
-            "methods that apply."
+            f"inference={method!r} needs {obstacle}. Use 'auto', or another method, such as "
+            "'laplace' or 'nuts'."
         )
