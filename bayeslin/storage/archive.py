@@ -12,8 +12,9 @@ import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.files import atomic_path
-from bayeslin.storage.codec import Decoder, NewerFormatError
+from bayeslin.storage.codec import Decoder
 from bayeslin.storage.migrations import current_version
+from bayeslin.storage.tags import NewerFormatError
 
 _DOCUMENT = "bayeslin.json"
 # Where a zip file's first member has its name, which is there even if the file is cut short.

@@ -12,12 +12,8 @@ from sklearn.pipeline import Pipeline
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
 from bayeslin.storage.migrations import NEW_TAGS, migrate
-from bayeslin.storage.tags import CLASSES, class_of, tag_of
+from bayeslin.storage.tags import class_of, tag_of
 from bayeslin.storage.values import FORMS
-
-
-class NewerFormatError(Exception):
-    """A file has a later version, or a tag that a later release added without one."""
 
 
 def state_of(stored: Any) -> dict[str, Any]:
@@ -64,7 +60,7 @@ class Encoder:
 
 @dataclass(frozen=True)
 class Decoder:
-    """Builds only what `FORMS` and `CLASSES` list: a tag is a key, never a name to import."""
+    """Builds only `FORMS` and stored classes: a tag is a key, never a name to import."""
 
     array: Callable[[int], Array]
     version: int
@@ -81,8 +77,6 @@ class Decoder:
             return FORMS[tag].join(*self.decode(contents))
         state = {name: self.decode(item) for name, item in contents.items()}
         tag = NEW_TAGS.get(tag) or tag
-        if tag not in CLASSES:
-            raise NewerFormatError(f"it holds a {tag!r}")
         return _restore(tag, migrate(tag, state, self.version))
 
 

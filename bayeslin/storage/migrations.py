@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from bayeslin.storage.tags import class_at, class_of, tag_of
+from bayeslin.storage.tags import class_of, tag_of
 
 Fields: TypeAlias = dict[str, Any]
 # By today's tag, what to do to an object's fields, which are already decoded.
@@ -84,10 +84,9 @@ def _check_to_2(fields: Fields) -> Fields:
     rows = "training row", fields["_positions"], own.weights, None, unknown, unknown
     evidence = None if fields["faults"] else (fields["log_evidence"], fields["log_evidence_error"])
     figures = (fields[name] for name in ("pareto_k", "pareto_k_range", "ess", "draws"))
-    sampling = class_at("comparison.references:ImportanceSampling")(evidence, *figures, ())
-    subject = class_at("comparison.gaps_only:GapsOnly")
+    sampling = class_of("importance_sampling")(evidence, *figures, ())
     return {
-        "subject": subject(fields["_statements"], class_of("compared_rows")(*rows)),
+        "subject": class_of("gaps_only")(fields["_statements"], class_of("compared_rows")(*rows)),
         "records": {
             label: record(label, label, parameters.own, fields["predictive"], by_predictive)
         },

@@ -4,12 +4,15 @@
 same fields either way.
 """
 
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cached_property
+from inspect import signature
+from pkgutil import resolve_name
 
 from bayeslin.storage.migrations import NEW_TAGS, Fields, current_version, migrate
 from bayeslin.storage.moved import FORMER_MODULES, MOVED
-from bayeslin.storage.tags import CLASSES, class_at, class_of, tag_of
+from bayeslin.storage.tags import NewerFormatError, class_of, tag_named, tag_of
 
 # A pickle without this key is of version 1.
 VERSION_KEY = "_bayeslin_format"
@@ -21,9 +24,10 @@ def versioned_state(stored: object) -> Fields:
 
 
 def pickled_class(tag: str) -> type:
-    if (tag := NEW_TAGS.get(tag, tag)) not in CLASSES:
-        raise ValueError(f"This pickle holds a {tag!r} of a newer bayeslin. Upgrade bayeslin.")
-    return class_of(tag)
+    try:
+        return class_of(NEW_TAGS.get(tag, tag))
+    except NewerFormatError as error:
+        raise ValueError(f"This pickle is of a newer bayeslin: {error}. Upgrade it.") from None
 
 
 def migrated_state(kind: type, pickled: Fields) -> Fields:
@@ -41,9 +45,10 @@ def migrated_state(kind: type, pickled: Fields) -> Fields:
     # A user's subclass migrates as the class of ours that it extends.
     if tag := next(filter(None, map(tag_of, kind.__mro__)), None):
         state = migrate(tag, state, version)
-    if is_dataclass(kind) and tag_of(kind):
+    names = [item.name for item in fields(kind)] if is_dataclass(kind) and tag_of(kind) else None
+    if names is not None and {*names} == {*signature(kind).parameters}:
         # This also drops the caches that have since lost their names.
-        return {item.name: state[item.name] for item in fields(kind)}
+        return {name: state[name] for name in names}
     return state
 
 
@@ -62,6 +67,9 @@ def is_former_module(module: str) -> bool:
 
 def moved_class(module: str, name: str) -> type | None:
     """Today's class for one that was `name` in `module`."""
-    spelt = (tag for tag in CLASSES | NEW_TAGS if tag.replace("_", "") == name.lower())
-    home = MOVED.get(f"{module.removeprefix('bayeslin.')}:{name}") or next(spelt, "")
-    return class_at(CLASSES.get(NEW_TAGS.get(home, home), home)) if home else None
+    found = MOVED.get(f"{module.removeprefix('bayeslin.')}:{name}", name)
+    if ":" in found:
+        return resolve_name(f"bayeslin.{found}")
+    with suppress(NewerFormatError):
+        return class_of(NEW_TAGS.get(tag := tag_named(found), tag))
+    return None

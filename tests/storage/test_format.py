@@ -19,9 +19,8 @@ from bayeslin.inference.base import Method
 from bayeslin.inference.predictor import Predictor
 from bayeslin.latent.terms.priors import WeightPrior
 from bayeslin.likelihoods.base import Likelihood
-from bayeslin.likelihoods.stacked import StackedLogistic
 from bayeslin.storage import migrations
-from bayeslin.storage.tags import CLASSES, class_of, tag_of
+from bayeslin.storage.tags import stored_classes, tag_of
 from bayeslin.storage.values import FORMS
 from tests.storage.write_samples import answers, closed_forms, fit, layouts
 
@@ -59,8 +58,8 @@ def descendants(kind):
 
 
 def test_every_class_that_a_fit_can_hold_has_one_tag():
-    """If this fails, add a line to bayeslin/storage/tags.py."""
-    tagged = [class_of(tag) for tag in CLASSES]
+    """If this fails, make the class extend `Stored`, or give it a name of its own."""
+    tags = [tag_of(kind) for kind in set(stored_classes())]
     bases = (
         BaseEstimator,
         Method,
@@ -78,11 +77,10 @@ def test_every_class_that_a_fit_can_hold_has_one_tag():
         if not (inspect.isabstract(kind) or any(descendants(kind)) or "<" in kind.__qualname__)
     }
     usable |= {getattr(bl.families, name) for name in bl.families.__all__} - {Family}
-    # That one is in a model with its rows. The fit keeps the Cumulative that it stands for.
-    assert [kind for kind in usable if tag_of(kind) is None] == [StackedLogistic]
-    assert len(set(tagged)) == len(tagged)
-    assert all(is_dataclass(kind) or issubclass(kind, BaseEstimator) for kind in tagged)
-    assert not set(CLASSES) & {"array", *FORMS}
+    assert [kind for kind in usable if tag_of(kind) is None] == []
+    assert len(set(tags)) == len(tags)
+    assert all(is_dataclass(kind) or issubclass(kind, BaseEstimator) for kind in usable)
+    assert not set(tags) & {"array", *FORMS, *migrations.NEW_TAGS}
 
 
 def test_a_migration_step_reaches_old_files_only(monkeypatch, tmp_path):
@@ -95,10 +93,12 @@ def test_a_migration_step_reaches_old_files_only(monkeypatch, tmp_path):
 
 
 @pytest.mark.slow
-def test_loading_and_predicting_import_no_sampler_and_no_plots():
+def test_a_new_process_finds_every_tag_and_imports_no_sampler_and_no_plots():
     code = (
         "import sys, bayeslin as bl; bl.load(sys.argv[1]).predict([[0, 1]]);"
+        "list(map(bl.storage.tags.class_of, sys.argv[2:]));"
         "print({'pymc', 'arviz_base', 'matplotlib'} & set(sys.modules))"
     )
-    command = [sys.executable, "-c", code, HERE / "v1" / "gaussian_nuts.bayeslin"]
+    tags = INDEXES[migrations.current_version()]["fields"]
+    command = [sys.executable, "-c", code, HERE / "v1" / "gaussian_nuts.bayeslin", *tags]
     assert subprocess.check_output(command, cwd=HERE.parents[1], text=True).strip() == "set()"

@@ -22,7 +22,7 @@ from bayeslin._util.pickling import Stored
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.comparison.results import Check
 from bayeslin.storage import migrations
-from bayeslin.storage.tags import CLASSES, class_of
+from bayeslin.storage.tags import class_of, stored_classes
 from tests import resampled
 from tests.storage.write_samples import tables
 
@@ -215,7 +215,7 @@ def test_what_never_existed_is_still_not_found():
 
 def test_every_stored_class_records_its_format_in_a_pickle():
     """If this fails, make these classes extend `bayeslin._util.pickling.Stored`."""
-    kinds = map(class_of, CLASSES)
+    kinds = set(stored_classes())
     assert [kind for kind in kinds if kind.__getstate__ is not Stored.__getstate__] == []
 
 

@@ -20,7 +20,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import bayeslin as bl
-from bayeslin.storage.tags import CLASSES, class_of
 
 # By path, since another installed package may be called `tests`.
 RESAMPLED_FIT = runpy.run_path("tests/resampled.py")["_fit"]
@@ -93,6 +92,8 @@ def comparison_answers(result):
 
 def shorten_large_caches():
     """They take megabytes. A release that went on to use them would give wrong answers."""
+    from bayeslin.storage.tags import class_of
+
     bent = class_of("bent_laplace_law")
     for law in gc.get_objects():
         if type(law) is bent and "_points" in vars(law):
@@ -112,6 +113,8 @@ def check_answers(result):
 
 
 def main():
+    from bayeslin.storage.tags import CLASSES, class_of
+
     FOLDER.mkdir(exist_ok=True)
     data, cases = tables(), estimators()
     fits = {name: new.fit(*data[table]) for name, (table, new) in cases.items()}

@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 import bayeslin as bl
 from bayeslin import families
 from bayeslin.storage.migrations import current_version
-from bayeslin.storage.tags import CLASSES, class_of, tag_of
+from bayeslin.storage.tags import stored_classes, tag_of
 
 SHORT_RUN = bl.NUTS(draws=20, tune=100, chains=2, progress=False)
 FAMILIES = {
@@ -197,8 +197,9 @@ def answers(saved, table):
 def layouts(fits):
     """The field names of every tag. An estimator's are the attributes that `fits` have."""
     found = {
-        tag: {item.name for item in fields(class_of(tag))} if is_dataclass(class_of(tag)) else set()
-        for tag in CLASSES
+        tag_of(kind): {item.name for item in fields(kind)} if is_dataclass(kind) else set()
+        for kind in stored_classes()
+        if is_dataclass(kind) or kind.__name__ in bl.__all__
     }
     for fitted in fits:
         inner = [step for _, step in getattr(fitted, "steps", [])]
