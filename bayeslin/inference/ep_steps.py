@@ -14,6 +14,7 @@ from bayeslin._util.arrays import Array
 from bayeslin.inference import tolerances
 from bayeslin.inference.auto import WELL_INSIDE, Assessment, LadderStep, by_estimates
 from bayeslin.inference.base import Fit
+from bayeslin.inference.disclosure import kept_skewness
 from bayeslin.inference.ep import ExpectationPropagation, FixedPoint, propagate
 from bayeslin.inference.posterior import Posterior, central_levels
 from bayeslin.inference.sites import LatentGaussian, TakesSites, score_loadings
@@ -104,9 +105,10 @@ class EPSteps:
         return self._ep.as_fit()
 
     def _fit_skew_ep(self) -> Fit:
-        posterior = (
-            self._corrected if self.description.keeps_rows else self._corrected.without_rows()
-        )
+        posterior = self._corrected
+        if not self.description.keeps_rows:
+            kept = kept_skewness(posterior, self.description, self._model, self._ep)
+            posterior = replace(posterior, skewness=kept)
         return replace(self._ep.as_fit(), posterior=posterior)
 
     def _assess_ep(self, fit: Fit) -> Assessment:

@@ -37,7 +37,7 @@ class SkewPosterior(Posterior):
 
     @cached_property
     def _marginals(self) -> SkewNormal:
-        return skew_normals(self.skewness, self.mean, self.gaussian.root, self.sd)
+        return skew_normals(self.skewness.along, self.mean, self.gaussian.root, self.sd)
 
     @property
     def mean(self) -> Array:
@@ -73,9 +73,11 @@ class SkewPosterior(Posterior):
         )
 
 
-def skew_normals(skewness: Skewness, mean: Array, loadings: Array, sd: Array) -> SkewNormal:
+def skew_normals(
+    along: Callable[[Array], Array], mean: Array, loadings: Array, sd: Array
+) -> SkewNormal:
     """For variables that are `mean` + `loadings` @ u, plus Gaussian noise if `sd` is more."""
-    return SkewNormal(mean, sd, skewness.along(loadings / np.where(sd > 0, sd, 1.0)[:, None]))
+    return SkewNormal(mean, sd, along(loadings / np.where(sd > 0, sd, 1.0)[:, None]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +99,7 @@ class SkewScores:
         if isinstance(likelihood, Cumulative):
             sd = np.sqrt(np.einsum("nmm->nm", self.cov)).ravel()
             loadings = self.loadings.reshape(len(sd), self.loadings.shape[-1])
-            cuts = skew_normals(self.skewness, -self.mean.ravel(), -loadings, sd)
+            cuts = skew_normals(self.skewness.of_scores, -self.mean.ravel(), -loadings, sd)
             return likelihood.from_cuts(
                 cuts.log_proba(likelihood.link).reshape(*self.mean.shape, 2)
             )
@@ -108,7 +110,8 @@ class SkewScores:
         leads = likelihood.boundaries(leader)
         mean, variance = np.matvec(leads, self.mean).ravel(), np.vecdot(leads @ self.cov, leads)
         loadings = (leads @ self.loadings).reshape(len(mean), -1)
-        skewed = skew_normals(self.skewness, mean, loadings, np.sqrt(variance.clip(min=0)).ravel())
+        sd = np.sqrt(variance.clip(min=0)).ravel()
+        skewed = skew_normals(self.skewness.of_scores, mean, loadings, sd)
         plain = replace(skewed, skewness=np.zeros(len(mean)))
         change = skewed.log_proba(Logistic()) - plain.log_proba(Logistic())
         kept, lost = change.reshape(*variance.shape, 2).transpose(2, 0, 1)
@@ -127,7 +130,7 @@ class SkewScores:
     @property
     def _marginals(self) -> SkewNormal:
         sd = np.sqrt(self.cov[:, 0, 0])
-        return skew_normals(self.skewness, self.mean[:, 0], self.loadings[:, 0], sd)
+        return skew_normals(self.skewness.of_scores, self.mean[:, 0], self.loadings[:, 0], sd)
 
     def _points(self) -> Iterator[Array]:
         """Sobol points of each row's scores, bent as in `Skewness.bend`."""

@@ -37,6 +37,10 @@ class Skewness(Stored, ABC):
     def gram(self) -> Array:
         """Σⱼₖ TᵢⱼₖTₗⱼₖ."""
 
+    def of_scores(self, rho: Array) -> Array:
+        """`along`, for variables that are rows' scores."""
+        return self.along(rho)
+
     def bend(self, z: Array) -> Array:
         """Give unit normal draws these third cumulants, and keep their mean and covariance.
 
@@ -79,7 +83,7 @@ class SkewnessByRow(Skewness):
         return weighted.T @ (self.directions @ self.directions.T) ** 2 @ weighted
 
     def summed(self) -> "SkewnessTensor":
-        """The sum itself, which holds no row, within the axes that carry most of it."""
+        """The sum itself, within the axes that carry most of it."""
         variances, axes = np.linalg.eigh(self.gram)
         axes = axes[:, variances > _NEGLIGIBLE**2][:, -MOST_AXES:]
         # An eigenvector can be one row's own direction. Keep their span, in axes that say no more.

@@ -124,6 +124,7 @@ def closed_forms():
             "wide",
             bl.LogisticRegression(prior=bl.GaussianPrior(0.1, 0.2), inference="laplace"),
         ),
+        "wide_auto": ("wide", bl.LogisticRegression(prior=bl.GaussianPrior(0, 0.3, True))),
         "cloglog": ("two", bl.CloglogRegression(inference="laplace")),
         "gp": ("two", bl.GaussianProcessClassifier(inference="ep")),
         "gp_skew": ("two", bl.GaussianProcessClassifier(inference="skew_ep", inducing=3)),

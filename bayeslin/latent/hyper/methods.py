@@ -10,6 +10,7 @@ from bayeslin.inference.assessments import sampling_steps
 from bayeslin.inference.auto import Assessment, Ladder, LadderStep
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.density import Density
+from bayeslin.inference.disclosure import kept_skewness
 from bayeslin.inference.ep import ExpectationPropagation
 from bayeslin.inference.ep_steps import Figures, by_worst, left_by_skew
 from bayeslin.inference.laplace import Laplace
@@ -126,7 +127,10 @@ class _SkewEPStep:
         fit: Any = self._run.fit(skewed=True)
         self._next = self._run.reweighted(fit.posterior)
         error = fit.posterior.mean - self._next.mean
-        return replace(fit, posterior=replace(fit.posterior, error=error))
+        at = self._run.central
+        skewed = at.correction.applied_to(at.ep.q.posterior)
+        kept = kept_skewness(skewed, self.model.in_full, at.scores, at.ep)
+        return replace(fit, posterior=replace(fit.posterior, skewness=kept, error=error))
 
     def assess(self, fit: Fit) -> Assessment:
         model, run, at = self.model, self._run, self._run.central
@@ -137,7 +141,7 @@ class _SkewEPStep:
             return Figures.of(found.compared, found.log_proba(X, "integral"))
 
         own, plain = figures(fit.posterior), figures(run.posterior())
-        following = figures(self._next) if self._next.components else own
+        following = figures(self._next)
         shares = at.correction.inflation, at.left_of_probabilities
         gaps = left_by_skew(own.gaps(plain), own.gaps(following), *shares)
         errors = own.in_tolerances(gaps, totals / totals.sum(), run.error + at.error)

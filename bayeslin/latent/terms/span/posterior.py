@@ -91,7 +91,7 @@ class LiftedSkew(Lifted, SkewPosterior):
     @cached_property
     def _marginals(self) -> SkewNormal:
         q, root = self.gaussian, self.lift.moved(self.inner.gaussian.root.T).T
-        return skew_normals(self.inner.skewness, q.centre, root, q.sd)
+        return skew_normals(self.inner.skewness.along, q.centre, root, q.sd)
 
 
 class LiftedDraws(Lifted, DrawnPosterior):
