@@ -1,10 +1,12 @@
 """Blocks of rows on several threads, with results that do not depend on how many."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache, reduce
+from itertools import islice
 from threading import Lock
 from typing import Any
 
@@ -34,14 +36,22 @@ def fold_blocks(
     with threads_of_blas() as threads:
         if threads == 1:
             return fold_blocks(work, blocks, merge, threaded=False)
-        # The context carries NumPy's error settings into the threads, which borrow no more.
-        context, pool = copy_context(), ThreadPoolExecutor(threads)
-        context.run(_borrowed.set, 1)
-        try:
-            results = pool.map(lambda block: context.copy().run(work, block), blocks)
-            return reduce(merge, counted(results, len(blocks)))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        with ThreadPoolExecutor(threads) as pool:
+            return reduce(merge, counted(_in_order(pool, work, blocks, 2 * threads), len(blocks)))
+
+
+def _in_order(
+    pool: ThreadPoolExecutor, work: Callable[[slice], Any], blocks: Sequence[slice], ahead: int
+) -> Iterator[Any]:
+    """`pool.map` would keep every later result while one block, or the merging, is slow."""
+    # The context carries NumPy's error settings into the threads, which borrow no more.
+    context = copy_context()
+    context.run(_borrowed.set, 1)
+    jobs = (pool.submit(context.copy().run, work, block) for block in blocks)
+    waiting = deque(islice(jobs, ahead))
+    while waiting:
+        yield waiting.popleft().result()
+        waiting.extend(islice(jobs, 1))
 
 
 def each_block(work: Callable[[slice], None], blocks: Sequence[slice]) -> None:
@@ -60,9 +70,9 @@ def threads_of_blas() -> Iterator[int]:
         yield _borrowed.get() or 1
         return
     try:
-        allowed = min((library["num_threads"] for library in _blas().info()), default=1)
+        allowed = min((library.num_threads for library in _blas().lib_controllers), default=1)
         _borrowed.set(min(allowed, MOST_THREADS))
-        with _blas().limit(limits=1):
+        with _blas().limit(limits=1) if allowed > 1 else nullcontext():
             yield _borrowed.get()
     finally:
         _borrowed.set(0)

@@ -32,8 +32,6 @@ from bayeslin.inference.posterior import Posterior, SampledPosterior, check_prob
 from bayeslin.inference.tree import Contents, refuse_too_many_rows
 from bayeslin.inference.twin import twin_of
 
-_FEW_ROWS = 100
-
 
 class ProbabilisticClassifier(Classifier):
     """A classifier with a likelihood, and so with a posterior and probabilities.
@@ -242,10 +240,7 @@ class ProbabilisticClassifier(Classifier):
     @contextmanager
     def _predicting(self, X: TableLike) -> Iterator[None]:
         """Messages name X's rows by their labels, and long work shows its progress."""
-        # Starting the timer would slow a prediction of a few rows, which is never long.
-        is_long = not hasattr(X, "shape") or X.shape[0] > _FEW_ROWS
-        timer = reporting(f"{type(self).__name__}: predicting") if is_long else nullcontext()
-        with labelling_rows(row_labels(X)), timer:
+        with labelling_rows(row_labels(X)), reporting(f"{type(self).__name__}: predicting"):
             yield
 
     def _frozen(self) -> Self:

@@ -72,6 +72,18 @@ def test_the_first_error_comes_out_and_the_threads_go_back():
         assert blas_threads() == before
 
 
+def test_a_slow_block_leaves_only_a_few_results_waiting():
+    begun = []
+
+    def work(block):
+        begun.append(block)
+        time.sleep(0.05 * (block.start == 0))
+        return [len(begun)]
+
+    with threadpool_limits(2, "blas"):
+        assert fold_blocks(work, BLOCKS, add)[0] <= 4
+
+
 def test_fits_side_by_side_leave_blas_as_it_was():
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
         before = blas_threads()
@@ -105,23 +117,31 @@ def test_the_number_of_threads_changes_no_result():
         np.testing.assert_allclose(one, many, rtol=1e-11, atol=1e-18)
 
 
+def wait_for_the_timer():
+    for thread in threading.enumerate():
+        if thread.name.endswith("(_tick)"):
+            thread.join(10)
+            assert not thread.is_alive()
+
+
 def test_only_a_long_fit_shows_progress_and_only_on_standard_error(capsys, monkeypatch):
     X, y = sample(60_000)
-    running = threading.active_count()
     monkeypatch.setattr(progress, "QUIET_SECONDS", 600.0)
     bl.LogisticRegression(inference="laplace").fit(X, y)
     assert capsys.readouterr() == ("", "")
+    wait_for_the_timer()
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0.001)
     bl.LogisticRegression(inference="laplace").fit(X, y)
     out, err = capsys.readouterr()
     assert not out
     assert err.startswith("LogisticRegression: fitting for ")
-    assert threading.active_count() == running
+    wait_for_the_timer()
 
 
 @pytest.mark.slow
 def test_a_long_fit_to_one_block_and_a_long_check_show_progress(capsys, monkeypatch):
     X, y = sample(2000)
+    wait_for_the_timer()
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0.001)
     fit = bl.LogisticRegression(prior="evidence", inference="laplace").fit(X, y)
     assert "LogisticRegression: fitting for " in capsys.readouterr().err
@@ -133,6 +153,7 @@ def test_an_interrupt_before_the_progress_thread_begins_stays_an_interrupt(monke
     def interrupted(_):
         raise KeyboardInterrupt
 
+    wait_for_the_timer()
     monkeypatch.setattr(threading.Thread, "start", interrupted)
     with pytest.raises(KeyboardInterrupt), progress.reporting("work"):
         progress.advance(0, 2)
