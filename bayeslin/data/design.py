@@ -125,7 +125,8 @@ class Design(Stored):
     def left_out(self) -> list[str]:
         """The constant columns: these have no coefficient."""
         one_level = [c.name for c in self.columns.items if len(c.levels) == 1]
-        return [*np.delete(name_array(feature_names(self.columns)), self.kept), *one_level]
+        names, kept = feature_names(self.columns), {*self.kept.tolist()}
+        return [name for j, name in enumerate(names) if j not in kept] + one_level
 
     def warn_of_constants(self) -> None:
         if self.left_out:
@@ -180,7 +181,8 @@ def _distinct_values(block: Rows) -> tuple[tuple[int, ...], tuple[tuple[int, flo
     if block.is_sparse:
         return (), ()
     (many,) = _extremes(_few_rows(block))[2]
-    places = np.flatnonzero(~many)
+    if not (places := np.flatnonzero(~many)).size:
+        return tuple(range(len(many))), ()
     (low,), (high,), (many[places],) = _extremes(block.X[:, places])
     two = ~many[places] & (low < high)
     pairs = zip(places[two].tolist(), low[two].tolist(), high[two].tolist(), strict=True)

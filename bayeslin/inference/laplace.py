@@ -46,13 +46,12 @@ class Laplace(Method[Density]):
 def gaussian_at(mode: Mode, names: Array) -> tuple[GaussianPosterior, float]:
     """The Gaussian q that matches f at its mode, and its estimate of ln Z = ln ∫ f."""
     # Step 2: the precision A = −∇∇ ln f(z₀) = LLᵀ (4.132).
-    try:
-        lower = linalg.cholesky(mode.expansion.precision, lower=True)
-    except (linalg.LinAlgError, ValueError):
+    lower, failed = linalg.lapack.dpotrf(mode.expansion.precision, lower=True)
+    if failed or not np.isfinite(lower.trace()):
         raise NotApplicableError(
             "The posterior is flat in some direction, to within rounding, so no Gaussian fits it. "
             "Use a narrower prior, or remove columns that repeat others."
-        ) from None
+        )
     # Step 3: q = N(z₀, A⁻¹) (4.134), and Z ≈ f(z₀) (2π)^(M/2) / |A|^(1/2) (4.135).
     root = linalg.lapack.dtrtri(lower, lower=True)[0].T
     log_z = mode.expansion.value + len(lower) / 2 * np.log(2 * np.pi) - np.log(np.diag(lower)).sum()

@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -29,10 +29,11 @@ class CentredBasis(NamedTuple):
 
     A number is per sd, and a level or a two-valued column per difference. The feature at
     `constant` is 1, and then all the others average 0. Each of `families` maps the places of
-    features that differ only in their levels to those levels.
+    features that differ only in their levels to those levels. Where the features are the plain
+    ones rescaled, `weights` may be only its diagonal.
     """
 
-    weights: sparse.csr_array
+    weights: Any
     constant: int | None
     families: list[dict[int, Monomial]]
 
@@ -53,13 +54,15 @@ class _Spread(NamedTuple):
 
 
 def centred_basis(design: Design, rows: Rows) -> CentredBasis:
+    if design.columns.are_features and len(design.many_valued) == len(design.columns):
+        return CentredBasis(np.ones(design.width), 0 if design.intercept else None, [])
     low, high = value_ranges(design.columns, rows)[:, design.kept]
     gaps = np.nan_to_num(high - low)
     # A column of ones is an intercept by another name.
     ones = np.flatnonzero((low == 1) & (high == 1) & (not design.intercept))
     if design.columns.are_features and not ones.size:
         steps = design.scale / np.where(gaps > 0, gaps, design.scale)
-        weights = sparse.diags_array(np.append(np.ones(int(design.intercept)), steps)).tocsr()
+        weights = np.append(np.ones(int(design.intercept)), steps)
         return CentredBasis(weights, 0 if design.intercept else None, [])
     expander = Expander()
     every = expander.features(design.columns.coding)

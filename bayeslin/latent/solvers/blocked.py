@@ -43,8 +43,9 @@ class Quadratic:
         return cls(matrix, matrix @ mean, float(at_mean))
 
     def log_densities(self, points: Array) -> Array:
-        """For each point along the last axis, where nothing repeats."""
-        return self.at_mean - np.square(points @ self.matrix.T - self.offset).sum(axis=-1) / 2
+        """For each point along the last axis."""
+        u = points.reshape(-1, len(self.matrix)) @ self.matrix.T - self.offset
+        return self.at_mean - np.square(u).reshape(*points.shape[:-1], -1).sum(axis=-1) / 2
 
     @cached_property
     def precision(self) -> Array:
@@ -92,6 +93,11 @@ class BlockedSolver(DenseSolver):
         matrix, offset, log_jacobian = self._prior_whitening
         at_mean = self.score_count * log_jacobian - self.size / 2 * np.log(2 * np.pi)
         return Quadratic(matrix, offset, float(at_mean), self.score_count)
+
+    def log_prior(self, points: Array) -> Array:
+        if self.gaussian_prior is None:
+            return super().log_prior(points)
+        return self.gaussian_prior.log_densities(points)
 
     def expand_prior(self, point: Array) -> Expansion:
         if self.gaussian_prior is None:

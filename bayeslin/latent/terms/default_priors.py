@@ -108,32 +108,41 @@ def weak_prior(
 ) -> DefaultPrior:
     """The "weak" prior, but for the `named` weights, which are independent of all others."""
     unit, given = likelihood.logits_per_unit, _by_place(design, classes, named)
-    places = np.arange(design.width)
-    scaled = ~np.isin(places, list(given))
+    scaled = np.ones(design.width, bool)
     sds, mean = np.full(design.width, COEFFICIENT_SD / unit), np.zeros(design.width)
     intercept_sd = None
     if basis.constant is not None and basis.constant not in given:
         sds[basis.constant] = intercept_sd = INTERCEPT_SD / unit
         scaled[basis.constant] = False
     for j, prior in given.items():
-        mean[j], sds[j] = prior.mean, np.sqrt(prior.cov)
-    matrix = _with_named(basis.weights, design, given) @ _exchangeable(basis, scaled)
-    if not isinstance(design, CentredDesign):
-        matrix = basis.weights @ matrix
-    matrix.eliminate_zeros()
-    mixing: Mixing | None = Mixing.of(matrix)
-    if matrix.nnz == design.width and matrix.diagonal().all():
-        sds, mixing = sds * abs(matrix.diagonal()), None
+        mean[j], sds[j], scaled[j] = prior.mean, np.sqrt(prior.cov), False
+    matrix = _to_weights(design, basis, given, scaled)
     return DefaultPrior(
-        matrix @ mean,
+        matrix * mean if matrix.ndim == 1 else matrix @ mean,
         True,
-        sds=sds,
-        mixing=mixing,
+        sds=sds * abs(matrix) if matrix.ndim == 1 else sds,
+        mixing=None if matrix.ndim == 1 else Mixing.of(matrix),
         scaled=scaled,
         scale=COEFFICIENT_SD / unit,
         intercept_sd=intercept_sd,
         named=tuple(named),
     )
+
+
+def _to_weights(
+    design: Design, basis: CentredBasis, given: Mapping[int, GaussianPrior], scaled: Array
+) -> Any:
+    """The sparse map from independent variables to the weights or, if that is all, its diagonal."""
+    if basis.weights.ndim == 1 and not given:
+        return basis.weights
+    weights = (
+        basis.weights if basis.weights.ndim == 2 else sparse.diags_array(basis.weights).tocsr()
+    )
+    matrix = _with_named(weights, design, given) @ _exchangeable(basis, scaled)
+    if not isinstance(design, CentredDesign):
+        matrix = weights @ matrix
+    matrix.eliminate_zeros()
+    return matrix.diagonal() if matrix.nnz == design.width and matrix.diagonal().all() else matrix
 
 
 def _exchangeable(basis: CentredBasis, scaled: Array) -> sparse.csr_array:
@@ -155,7 +164,7 @@ def _exchangeable(basis: CentredBasis, scaled: Array) -> sparse.csr_array:
     places = np.flatnonzero(alone)
     entries.append((np.ones(len(places)), places, places))
     values, *at = map(np.concatenate, zip(*entries, strict=True))
-    return sparse.csr_array((values, tuple(at)), shape=basis.weights.shape)
+    return sparse.csr_array((values, tuple(at)), shape=(len(scaled),) * 2)
 
 
 def _with_named(
