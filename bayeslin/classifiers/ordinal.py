@@ -46,7 +46,7 @@ class OrdinalRegression(RegressionClassifier):
         How a posterior becomes a probability. "auto" is the plug-in for point estimates and
         otherwise the integral.
     formula : str, default=None
-        The model as R writes it, as for `LogisticRegression`. Group terms need the logistic link.
+        The model as R writes it, as for `LogisticRegression`.
     missing : {"error", "indicator"}, default="error"
         What to do with missing values, as for `LogisticRegression`.
     random_state : int, numpy.random.Generator or None, default=None
@@ -132,11 +132,6 @@ class OrdinalRegression(RegressionClassifier):
             raise ValueError("OrdinalRegression needs a Gaussian prior, not a StudentTPrior.")
         if (formula := training.columns.formula) and not formula.intercept:
             raise ValueError("The cut points are the intercepts, so the formula cannot drop them.")
-        if training.columns.groups and self.link != "logistic":
-            raise ValueError(
-                f"Group terms need link='logistic', not {self.link!r}: only its levels split into "
-                "the two-class rows on which group effects are fitted."
-            )
         return Cumulative(link, training.ranks)
 
     @property

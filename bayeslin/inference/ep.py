@@ -9,10 +9,12 @@ from sklearn.exceptions import ConvergenceWarning
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, Method
+from bayeslin.inference.interval_sites import IntervalSites
 from bayeslin.inference.scalar_sites import TOLERANCE, ScalarSites
 from bayeslin.inference.sites import LatentGaussian, Product, TakesSites, refuse_obstacle
 from bayeslin.inference.vector_sites import VectorSites
 from bayeslin.likelihoods.binary import BinaryLikelihood
+from bayeslin.likelihoods.interval import Interval
 
 MAX_SWEEPS = 1000
 _MOST_DAMPING, _LEAST_DAMPING = 0.02, 1.0
@@ -56,10 +58,12 @@ class FixedPoint(NamedTuple):
         return Fit(self.q.posterior, self.log_evidence, self.converged, self.sweeps)
 
 
-def sites_of(model: LatentGaussian) -> ScalarSites | VectorSites:
+def sites_of(model: LatentGaussian) -> ScalarSites | IntervalSites | VectorSites:
     # A row of weight w is w rows with one site between them, and one of those is refined. Under
     # one there is no whole row to take out, so the fraction that there is takes its place.
     power = np.minimum(model.weights, 1.0)
+    if isinstance(model.likelihood, Interval):
+        return IntervalSites(model, power)
     has_one_score = isinstance(model.likelihood, BinaryLikelihood)
     return ScalarSites(model, power) if has_one_score else VectorSites(model, power)
 

@@ -8,7 +8,6 @@ from functools import cache, singledispatch
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.optimize.elementwise import find_root
 from scipy.special import expit, logit, logsumexp, ndtr, ndtri
 
 from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
@@ -23,6 +22,7 @@ from bayeslin.likelihoods.base import Likelihood, average_with_error
 
 # An average of probabilities below this has lost digits to underflow, and is redone in logs.
 UNDERFLOW = 1e-290
+_MOST_STEPS = 60
 
 
 class Scores(Protocol):
@@ -109,15 +109,20 @@ class MixtureScores(NamedTuple):
         if level in (0, 1):
             return np.full(len(means), ndtri(level))
         sds = np.sqrt(variances).clip(min=1e-100)
-
-        def excess(a: Array, rows: Array) -> Array:
-            return np.vecdot(shares[rows], ndtr((a[:, None] - means[rows]) / sds[rows])) - level
-
-        # The mixture's quantile lies among those of its components.
+        # The mixture's quantile lies among those of its components, which guards Newton's method.
         own = means + ndtri(level) * sds
-        margin = 1e-6 * (sds + abs(own)).max(axis=1)
-        bracket, rows = (own.min(axis=1) - margin, own.max(axis=1) + margin), np.arange(len(own))
-        return find_root(excess, bracket, args=(rows,), tolerances={"fatol": 1e-12}).x
+        low, high, a = own.min(axis=1), own.max(axis=1), np.vecdot(shares, own)
+        for _ in range(_MOST_STEPS):
+            z = (a[:, None] - means) / sds
+            excess = np.vecdot(shares, ndtr(z)) - level
+            moving = (abs(excess) > 1e-12) & (high - low > 1e-12 * abs(a))
+            if not moving.any():
+                break
+            density = np.vecdot(shares / sds, np.exp(-(z**2) / 2)) / np.sqrt(2 * np.pi)
+            low, high = np.where(excess < 0, a, low), np.where(excess > 0, a, high)
+            step = -excess / np.maximum(density, 1e-300)
+            a = a + moving * np.where(abs(step) < (high - low) / 2, step, (low + high) / 2 - a)
+        return a
 
     def log_terms(self, likelihood: Likelihood) -> Array:
         """ln p(Cₖ) given each component, as (rows, classes, components)."""
@@ -134,13 +139,13 @@ class MixtureScores(NamedTuple):
 
 
 class ScoresByCut(NamedTuple):
-    """For ordered levels, the distribution of each a − cₖ, whose σ is P(y > k)."""
+    """For ordered levels, the distribution of each a − cₖ, whose negative has F = P(y ≤ k)."""
 
     cuts: list[MixtureScores]
 
     def log_proba(self, likelihood: Any) -> Array:
-        both = np.stack([cut.log_proba(likelihood.link) for cut in self.cuts], axis=1)
-        return likelihood.from_cuts(both[:, :, ::-1])
+        both = [cut._replace(means=-cut.means).log_proba(likelihood.link) for cut in self.cuts]
+        return likelihood.from_cuts(np.stack(both, axis=1))
 
 
 class ScoresInParts(NamedTuple):

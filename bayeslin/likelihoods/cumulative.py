@@ -1,7 +1,7 @@
 """Ordered classes: P(y ≤ k) = F(cₖ − a), for rising cut points c and any two-class link's F.
 
 A row has a score a − cₖ for each cut. Its likelihood is F(upper) − F(lower) at the two cuts around
-its level, and is log-concave in that pair.
+its level, and is log-concave in that pair. `Interval` has its derivatives.
 """
 
 from dataclasses import dataclass
@@ -13,9 +13,7 @@ from scipy.special import log_softmax
 from bayeslin._util.arrays import Array
 from bayeslin.likelihoods.base import Likelihood, RowTerms
 from bayeslin.likelihoods.binary import BinaryLikelihood
-
-# Far out in a tail two cuts can round to one. Their ln F then differ by this much.
-_TINY = 1e-100
+from bayeslin.likelihoods.interval import HIGHEST, LOWEST, MIDDLE, PRIOR, Interval, log_difference
 
 
 @dataclass(frozen=True)
@@ -54,60 +52,35 @@ class Cumulative(Likelihood):
     def _ranks(self) -> Array:
         return np.array(self.ranks)
 
-    def _ends(self, scores: Array, labels: Array) -> tuple[Array, Array, Array, Array]:
-        """The likelihood is P(near) − P(far), where P is F or 1 − F, whichever keeps more digits.
-
-        These are the two cuts and their cₖ − a, whether P is F, and whether the level has two cuts.
-        """
+    def intervals(self, labels: Array) -> tuple[Array, Array]:
+        """What takes a row's scores to `Interval`'s two, as (rows, 2, M), and its label there."""
         rank, last = self._ranks[labels], len(self.ranks) - 1
-        cuts = (rank[:, None] - [0, 1]).clip(0, last - 1)
-        z = -scores[np.arange(len(rank))[:, None], cuts]
-        rank, labels = (v.reshape(-1, *[1] * (z.ndim - 1)) for v in (rank, labels))
-        is_low = (rank == 0) | (labels < 0) | ((rank < last) & (z[:, 1:] <= self.link.median))
-        return cuts, np.where(is_low, z, z[:, ::-1]), is_low, (rank > 0) & (rank < last)
+        kinds = np.where(rank == 0, LOWEST, np.where(rank == last, HIGHEST, MIDDLE))
+        return self._mixes[rank], np.where(labels < 0, PRIOR, kinds)
+
+    @cached_property
+    def _mixes(self) -> Array:
+        cuts = np.eye(len(self.ranks) - 1)
+        lower, upper = np.vstack([cuts[:1], cuts]), np.vstack([cuts, cuts[-1:]])
+        return np.stack([(lower + upper) / 2, lower - upper], axis=1)
 
     def log_likelihood(self, scores: Array, labels: Array) -> Array:
-        _, z, is_low, is_middle = self._ends(scores, labels)
-        near, far = self.link.log_p(z, is_low).swapaxes(0, 1)
-        value = np.where(is_middle[:, 0], _log_difference(near, far), near)
-        gap = np.where(is_low[:, 0], 1.0, -1.0) * (z[:, 0] - z[:, 1])
-        value[labels < 0] = np.log(gap[labels < 0].clip(min=_TINY))
-        return np.where(gap < 0, -np.inf, value)
-
-    def _derivatives(self, scores: Array, labels: Array) -> tuple[Array, ...]:
-        """ln p = ln P(near) + g(D), where D = ln P(near) − ln P(far) and g′ = 1 / (exp D − 1).
-
-        First comes the matrix that takes the pair to the scores, and last g′ and 1 + g′. A prior's
-        row has ln P(z) = z, no first term, and g′ = 1 / D.
-        """
-        cuts, z, is_low, is_middle = self._ends(scores, labels)
-        is_row = labels[:, None] >= 0
-        value, slope, curvature = self.link.terms(z, is_low)
-        fall = -np.diff(np.where(is_row, value, z)).clip(max=-_TINY)
-        rise = is_middle / np.where(is_row, np.expm1(fall.clip(max=700)), fall)
-        to_scores = -np.eye(scores.shape[1])[np.where(is_low, cuts, cuts[:, ::-1])]
-        return to_scores, np.where(is_row, slope, 1.0), is_row * curvature, rise, is_row + rise
+        mixes, kinds = self.intervals(labels)
+        a, gap = (mixes @ scores.reshape(*scores.shape[:2], -1)).swapaxes(0, 1)
+        value = np.where(gap < 0, -np.inf, Interval(self.link).log_p(a, gap, kinds[:, None]))
+        return value.reshape(len(scores), *scores.shape[2:])
 
     def expand(self, scores: Array, labels: Array) -> RowTerms:
-        to_scores, slope, curvature, rise, whole = self._derivatives(scores, labels)
-        shares, along = np.hstack([whole, -rise]), slope * [1, -1]
-        bend = (rise * whole * along)[:, None] * along[:, :, None]
-        bend[:, [0, 1], [0, 1]] += shares * curvature
-        value = self.log_likelihood(scores, labels)
-        return RowTerms(
-            value, np.vecmat(shares * slope, to_scores), to_scores.mT @ bend @ to_scores
-        )
+        mixes, kinds = self.intervals(labels)
+        a, gap = np.matvec(mixes, scores).T
+        value, slope, curvature = Interval(self.link).terms(a, gap, kinds)
+        value[gap < 0] = -np.inf
+        return RowTerms(value, np.vecmat(slope.T, mixes), mixes.mT @ curvature.T @ mixes)
 
     def third_order(self, scores: Array, labels: Array, cov: Array) -> Array:
-        to_scores, slope, curvature, rise, whole = self._derivatives(scores, labels)
-        _, z, is_low, _ = self._ends(scores, labels)
-        cov = to_scores @ cov @ to_scores.mT
-        along, second, own = slope * [1, -1], curvature * [-1, 1], np.einsum("njj->nj", cov)
-        moved, bend = np.matvec(cov, along), rise * whole
-        terms = np.hstack([whole, -rise]) * self.link.third_derivative(z, is_low) * own
-        terms -= bend * (along * np.vecdot(second, own)[:, None] + 2 * second * moved)
-        terms += bend * (rise + whole) * along * np.vecdot(along, moved)[:, None]
-        return np.vecmat(terms * (labels[:, None] >= 0), to_scores)
+        mixes, kinds = self.intervals(labels)
+        (a, gap), cov = np.matvec(mixes, scores).T, (mixes @ cov @ mixes.mT).T
+        return np.vecmat(Interval(self.link).third_derivative(a, gap, kinds, cov).T, mixes)
 
     def boundaries(self, labels: Array) -> Array:
         """The lead of the levels above and below a row's, as slopes in the scores: (rows, 2, M).
@@ -153,12 +126,8 @@ class Cumulative(Likelihood):
         """Each class's ln probability, from those of lying below each cut and above it."""
         is_low = below[:, :-1] < above[:, :-1]
         near = np.where(is_low, below[:, 1:], above[:, :-1])
-        steps = _log_difference(near, np.where(is_low, below[:, :-1], above[:, 1:]))
+        steps = log_difference(near, np.where(is_low, below[:, :-1], above[:, 1:]))
         return np.hstack([below[:, :1], steps, above[:, -1:]])[:, self._ranks]
-
-
-def _log_difference(near: Array, far: Array) -> Array:
-    return near + np.log(-np.expm1((far - near).clip(max=-_TINY)))
 
 
 def _rising(values: Array) -> Array:

@@ -12,7 +12,6 @@ from bayeslin.likelihoods.cloglog import PARABOLA_FROM, Cloglog
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
 from bayeslin.likelihoods.softmax import Softmax
-from bayeslin.likelihoods.stacked import GAP, StackedLogistic
 from bayeslin.likelihoods.twin_bernoulli import LogBernoulli
 from bayeslin.likelihoods.twin_sums import SoftmaxSum
 
@@ -26,6 +25,13 @@ class BinaryLink(ABC):
         """The sum over rows, with the arguments of `twin_sums.softmax_sum`."""
         return (weights * self.log_likelihood(w[0] @ phi + offsets, labels)).sum()
 
+    def log_between(self, lower: Any, upper: Any, is_first: Any, is_last: Any) -> Any:
+        """ln(F(upper) − F(lower)) or, above the middle, the same from 1 − F. An end has one cut."""
+        is_low = pt.cast(is_first | (~is_last & (lower < 0)), "int64")
+        near = self.log_likelihood(pt.switch(is_low, upper, lower), is_low)
+        far = self.log_likelihood(pt.switch(is_low, lower, upper), is_low)
+        return near + pt.log1mexp(pt.switch(is_first | is_last, -50.0, far - near))
+
     def observe(self, scores: Any, labels: Any) -> None:
         log_p = self.log_likelihood(scores, 0), self.log_likelihood(scores, 1)
         LogBernoulli("y", *log_p, observed=labels, shape=scores.shape, dims="row")
@@ -38,14 +44,6 @@ class LogitLink(BinaryLink):
     def total(self, w: Any, phi: Any, labels: Any, weights: Any, offsets: Any = None) -> Any:
         offsets = pt.zeros(0) if offsets is None else offsets
         return SoftmaxSum()(w, offsets, phi, labels, weights)[0]
-
-
-class StackedLink(BinaryLink):
-    def log_likelihood(self, scores: Any, labels: Any) -> Any:
-        """Up to a constant in the prior's rows."""
-        gaps = pt.switch(labels < GAP, 1.0, scores)
-        of_gaps = pt.switch(pt.eq(labels, GAP), pt.log1mexp(-gaps), pt.log(gaps))
-        return pt.switch(labels < GAP, -pt.softplus((1 - 2 * labels) * scores), of_gaps)
 
 
 class ProbitLink(BinaryLink):
@@ -83,7 +81,6 @@ class SoftmaxLink:
 
 LINKS: dict[type[Likelihood], BinaryLink | SoftmaxLink] = {
     Logistic: LogitLink(),
-    StackedLogistic: StackedLink(),
     Probit: ProbitLink(),
     Cloglog: CloglogLink(),
     Softmax: SoftmaxLink(),

@@ -36,7 +36,7 @@ def test_the_product_is_that_of_the_dense_design(shape):
     tau, nu = rng.random(len(model.labels)), rng.normal(size=len(model.labels))
     q = scores.product(tau, nu)
 
-    Z = np.hstack([2.5 * model.phi, scores.design.toarray()])
+    Z = np.hstack([2.5 * model.phi[0], scores.design.toarray()])
     tau, nu, offset = model.weights * tau, model.weights * nu, model.offset
     cov = linalg.inv(np.eye(Z.shape[1]) + Z.T * tau @ Z)
     pull = (nu - tau * offset) @ Z
@@ -122,7 +122,8 @@ def test_a_sum_over_pairs_has_the_spread_that_exact_draws_of_the_effects_give(co
     ours = MixtureEffects(model.covariance, fit.components).draw(w, theta, rng)
     exact = ExactDensity(model, 25).draw_effects(points, rng)
     found, truth = (
-        expit(w @ model.phi.T + np.exp(theta) * u[:, table.g]).mean(axis=1) for u in (ours, exact)
+        expit(w @ model.phi[0].T + np.exp(theta) * u[:, table.g]).mean(axis=1)
+        for u in (ours, exact)
     )
     # The ratio of two sds from 4,000 draws has a standard error of at most 0.016.
     assert found.std() / truth.std() == pytest.approx(1, abs=0.05)

@@ -33,7 +33,7 @@ def test_blocks_give_what_dense_laplace_gives(shape, monkeypatch):
     V = np.hstack(columns)
     u = np.zeros(V.shape[1])
     for _ in range(30):
-        p = stats.logistic.cdf(model.phi @ w + model.offset + V @ u)
+        p = stats.logistic.cdf(model.phi[0] @ w + model.offset + V @ u)
         H = np.eye(len(u)) + (V.T * model.weights * p * (1 - p)) @ V
         u += np.linalg.solve(H, V.T @ (model.weights * (model.labels - p)) - u)
     data = model.weights @ stats.bernoulli.logpmf(model.labels, p)
@@ -66,7 +66,7 @@ def test_quadrature_matches_an_adaptive_integrator(link):
     _, w, root = somewhere(model)
 
     def moments(u):
-        scores = model.phi @ w + model.offset + root[0, 0] * u
+        scores = model.phi[0] @ w + model.offset + root[0, 0] * u
         rows = model.weights * link.log_likelihood(scores[:, None], model.labels)
         density = np.exp(np.bincount(model.groupings[0].codes, rows)) * stats.norm.pdf(u)
         return np.outer(u ** np.arange(4), density)

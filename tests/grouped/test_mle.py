@@ -73,7 +73,7 @@ def test_the_origin_of_a_slope_does_not_matter():
     model = contraception()
     (district,) = model.groupings
     moved = factor("district", district.codes, urban=district.terms[:, 1] + 2000)
-    found = maximum_likelihood(model_of(model.phi.T[1:], model.labels, [moved]))
+    found = maximum_likelihood(model_of(model.phi[0].T[1:], model.labels, [moved]))
     assert found.posterior.estimate.mean[-2] == pytest.approx(0.8012, abs=1e-3)
 
 

@@ -157,11 +157,11 @@ def test_draws_and_components_give_the_same_scores_with_crossed_slopes():
     rows = [
         replace(f, codes=np.where(np.arange(8) >> k & 1, -1, f.codes)) for k, f in enumerate(rows)
     ]
-    rows = GroupedRows.of(covariance, model.phi[:8, None], rows)
+    rows = GroupedRows.of(covariance, model.phi[0, :8, None], rows)
     mean, variance = mixture.scores(rows).moments()
     effects = np.vecdot(u[:, rows.positions], rows.known @ root)
     new = np.vecdot(rng.normal(size=(len(w), 1, len(root))), rows.new @ root)
-    sampled = w @ model.phi[:8].T + effects + new
+    sampled = w @ model.phi[0, :8].T + effects + new
     sampled_mean, sampled_variance = sampled.mean(axis=0), sampled.var(axis=0)
     assert (np.abs(mean - sampled_mean) < 4 * np.sqrt(variance / len(w))).all()
     assert variance == pytest.approx(sampled_variance, rel=4 * np.sqrt(2 / len(w)))

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 def log_joint(model, w, theta, u):
     design = model.effect_design(model.terms @ model.covariance.root(theta))
-    data = model.row_terms(model.phi @ w + model.offset + design @ u)[0].sum()
+    data = model.row_terms(model.scores(w), design @ u)[0].sum()
     prior = model.gaussian_prior.log_densities(w) + model.covariance.log_priors(theta).sum()
     return data + prior + stats.norm.logpdf(u).sum()
 
@@ -52,7 +52,7 @@ def test_the_textbook_model_has_the_same_density(shape, link, centred, flat_log_
         ]
         log_jacobian += len(logits) * np.log(2)
         log_jacobian += is_centred * len(own) * np.log(np.diag(root)[block]).sum()
-    rows = Rows(model.phi, model.labels, model.weights, model.offset)
+    rows = Rows(model.phi[0], model.labels, model.weights, model.offset)
     fixed = Regression(link, model.prior, plain_design(2), np.arange(2), rows)
     density, _ = flat_log_density(twin.model(GroupedRegression(fixed, model), centred=centred))
     assert density(np.concatenate(flat)) + log_jacobian == pytest.approx(

@@ -22,15 +22,10 @@ def _cuts(gaps: Any) -> Any:
 
 
 def _log_likelihood(link: Any, cuts: Any, scores: Any, ranks: Any) -> Any:
-    """ln(F(upper) − F(lower)) or, above the middle, the same from 1 − F."""
-    is_first, is_last = pt.eq(ranks, 0), pt.eq(ranks, cuts.shape[0])
     # An end level is given a second cut, which goes unused.
     padded = pt.concatenate([cuts[:1] - 1, cuts, cuts[-1:] + 1])
     lower, upper = padded[ranks] - scores, padded[ranks + 1] - scores
-    is_low = pt.cast(is_first | (~is_last & (lower < 0)), "int64")
-    near = link.log_likelihood(pt.switch(is_low, upper, lower), is_low)
-    far = link.log_likelihood(pt.switch(is_low, lower, upper), is_low)
-    return near + pt.log1mexp(pt.switch(is_first | is_last, -50.0, far - near))
+    return link.log_between(lower, upper, pt.eq(ranks, 0), pt.eq(ranks, cuts.shape[0]))
 
 
 def model(description: Ordinal, extras: twin.Extras | None = None) -> pm.Model:

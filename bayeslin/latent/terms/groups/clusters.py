@@ -6,20 +6,21 @@ have nearly one score, so their Fₙ do not average apart. Every group then errs
 biases the sd however many groups there are.
 
 Within a level of the largest factor, the scores under q are taken to share one unit normal z, and
-to be independent given it. The level's mean of ΠFₙ is then an integral over z.
+to be independent given it. The level's mean of ΠFₙ is then an integral over z. An ordinal
+row's gap is known far better than its group's effect, and is held at its mean.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from bayeslin._util.arrays import Array, row_slices
+from bayeslin.inference.ep import sites_of
+from bayeslin.inference.interval_sites import normal_grid
 from bayeslin.inference.resampling import thin
-from bayeslin.inference.scalar_sites import ScalarSites
 from bayeslin.latent.terms.groups.sites import GroupScores, JointProduct
 
-_REACH = 6.5
 # Gauss–Hermite's three nodes, for the part of a score that its group does not share.
 _OWN_NODES, _OWN_SHARES = np.sqrt(3) * np.array([-1.0, 0, 1]), np.array([1, 4, 1]) / 6
 # The pairs of rows that `remaining_pairs` looks at.
@@ -27,7 +28,7 @@ _PAIRS, _FEWEST_PROBES = 400_000, 16
 
 
 class Clusters(NamedTuple):
-    """The ln of the evidence over EP's, and its slope in each row's mean score.
+    """The ln of the evidence over EP's, and its slope in each row's mean scores.
 
     `hessian` is its second derivative in the unit normal behind w.
     `shared` is each score's loading on its level's z, whose posterior has the second and third
@@ -42,76 +43,79 @@ class Clusters(NamedTuple):
     thirds: Array
 
 
-def clusters(scores: GroupScores, q: JointProduct, sites: Array) -> Clusters:
-    model = scores.model
-    shared = _shared_loadings(scores, q, sites[0])
-    own = np.sqrt(np.maximum(q.variance - shared**2, 0))
-    # The trapezoid rule, in steps that resolve both the Gaussian and the link's bend.
-    step = np.clip(1.7 / (abs(shared).max() * model.likelihood.logits_per_unit + 1e-9), 0.2, 1.0)
-    z = step * np.arange(-(_REACH // step), _REACH // step + 1)
-    prior = np.exp(-(z**2) / 2) / np.exp(-(z**2) / 2).sum()
+def clusters(scores: GroupScores, q: JointProduct) -> Clusters:
+    model, means = scores.model, np.atleast_2d(q.mean.T)
+    shared, count = _shared_loadings(scores, q), len(means)
+    own = np.sqrt(np.maximum(q.first_sd**2 - shared**2, 0))
+    z, prior = normal_grid(abs(shared).max() * model.likelihood.logits_per_unit)
 
     power = np.minimum(model.weights, 1.0)
     copies = model.weights / np.maximum(power, 1e-300)
-    logs, slopes, bends = np.empty((3, len(shared), len(z)))
-    for rows in row_slices(len(shared), 3 * len(z), 2**14):
-        mean, (tau, nu) = q.mean[rows], sites[:, rows]
+    pulls = q.nu - (q.tau * means).sum(axis=1)
+    # For each row and node: ln F, its gradient in the scores, and its Hessian.
+    found = np.empty((1 + count + count**2, len(shared), len(z)))
+    for rows in row_slices(len(shared), 3 * len(z) * count, 2**14):
+        (first, *others), tau = means[:, rows], q.tau[:, :, None, None, rows]
         moves = z[:, None] * shared[rows] + _OWN_NODES[:, None, None] * own[rows]
-        value, slope, curvature = scores.likelihood.terms(mean + moves, model.labels[rows])
-        pull = nu - tau * mean
-        value = value - value[1, len(z) // 2] - moves * (pull - tau * moves / 2)
-        value, slope = (power[rows] * value).clip(-300, 300), slope - pull + tau * moves
+        value, slope, curvature = model.likelihood.terms(first + moves, *others, model.labels[rows])
+        value = value - value[1, len(z) // 2] - moves * (pulls[0, rows] - tau[0, 0] * moves / 2)
+        value = (power[rows] * value).clip(-300, 300)
+        slope, bend = slope - pulls[:, None, None, rows] + tau[0] * moves, tau - curvature
+        derivatives, top = (slope, slope * slope[:, None], bend), 0.0
         # One copy alone averages to 1 wherever it is. Dividing by it cancels the rule's own error.
-        derivatives = np.ones(1), slope, slope**2, tau - curvature
-        terms, top = _OWN_SHARES[:, None, None] * np.exp(value), 0.0
-        sums = np.array([(terms * one).sum(axis=0) for one in derivatives])
-        alone = prior @ sums
+        sums = _own_sums(value, derivatives)
+        alone = _log_terms([prior @ one for one in sums], power[rows])
         if (copies[rows] != 1).any():
             top = copies[rows] * value.max(axis=0)
-            terms = _OWN_SHARES[:, None, None] * np.exp(copies[rows] * value - top)
-            sums = np.array([(terms * one).sum(axis=0) for one in derivatives])
+            sums = _own_sums(copies[rows] * value - top, derivatives)
         together = _log_terms(sums, model.weights[rows])
-        found = together - copies[rows] * _log_terms(alone, power[rows])[:, None]
-        logs[rows], slopes[rows], bends[rows] = (top + found[0]).T, found[1].T, found[2].T
+        together[0] += top
+        found[:, rows] = (together - copies[rows] * alone[:, None]).mT
 
-    heights = model.membership @ logs
+    heights = model.membership @ found[0]
     top = heights.max(axis=1)
     shares = prior * np.exp(heights - top[:, None])
     totals = shares.sum(axis=1)
     shares /= totals[:, None]
-    by_row, through_w = shares[model.groupings[0].codes], q.by_w @ q.posterior.root
-    pulls = np.vecdot(by_row, slopes)
-    # Louis's identity: the mean of the Hessian given z, plus the variance of the gradient.
-    slopes -= pulls[:, None]
-    gradients = np.array([model.membership @ (slopes * t[:, None]) for t in through_w.T])
-    gradients = (gradients * np.sqrt(shares)).reshape(model.width, -1)
-    hessian = through_w.T * np.vecdot(by_row, bends) @ through_w + gradients @ gradients.T
+    slopes, bends = found[1 : 1 + count], found[1 + count :].reshape(count, count, -1, len(z))
+    pulls, information, _ = model.over_nodes(q.by_w @ q.posterior.root, slopes, -bends, shares)
     moments = (np.vecdot(shares, (z - (shares @ z)[:, None]) ** k) for k in (2, 3))
-    return Clusters(float(np.sum(top + np.log(totals))), pulls, hessian, shared, *moments)
+    return Clusters(float(np.sum(top + np.log(totals))), pulls, -information, shared, *moments)
 
 
-def _log_terms(sums: Array, power: Array) -> Array:
-    """ln E[e^(power f)] and two derivatives, from its sums with 1, f′, f′² and f″."""
-    slope, square, bend = sums[1:] / sums[0]
-    return np.array([np.log(sums[0]), power * slope, power * (bend + power * (square - slope**2))])
+def _own_sums(f: Array, derivatives: tuple[Array, ...]) -> list[Array]:
+    """The average of eᶠ over a row's own nodes, and then of that times each of the others."""
+    terms = _OWN_SHARES[:, None, None] * np.exp(f)
+    return [terms.sum(axis=0), *(np.einsum("ozn,...ozn->...zn", terms, d) for d in derivatives)]
 
 
-def _shared_loadings(scores: GroupScores, q: JointProduct, tau: Array) -> Array:
+def _log_terms(sums: list[Array], power: Array) -> Array:
+    """ln E[e^(power f)], its gradient and its Hessian, from its sums with 1, f′, f′f′ᵀ and f″."""
+    slope, square, bend = (one / sums[0] for one in sums[1:])
+    hessian = power * (bend + power * (square - slope * slope[:, None]))
+    return np.concatenate([np.log(sums[:1]), power * slope, *hessian])
+
+
+def _shared_loadings(scores: GroupScores, q: JointProduct) -> Array:
     """Loadings that give each level's pairs of rows their covariance, on a weighted average."""
     model, v = scores.model, scores.loadings[:, 0]
     codes, by_level = model.groupings[0].codes, model.membership
-    b = model.weights * tau * v
+    b = model.weights * q.tau[0, 0] * v
     # u + Σ b a is a row of the precision times the unknowns, so its covariance with a score is v.
-    with_u = q.spread[:, 0] + np.vecdot(q.by_w @ q.posterior.cov, q.slope[model.positions[:, 0]])
+    with_u = q.spread[:, 0] + np.vecdot(q.by_w[0] @ q.posterior.cov, q.slope[model.positions[:, 0]])
     with_sum = v - with_u
+    if len(q.by_w) > 1:
+        # But for the sites' pull on the gaps, which is in that row too.
+        on_gaps = by_level @ ((model.weights * q.tau[0, 1] * v)[:, None] * q.by_w[1])
+        with_sum -= np.vecdot(q.by_w[0] @ q.posterior.cov, on_gaps[codes])
     variance = np.maximum(by_level @ (b * with_sum), 1e-150)
     loadings = with_sum / np.sqrt(variance)[codes]
     # Take out each copy of a row paired with itself.
     squares = b**2 / np.maximum(model.weights, 1.0)
-    wanted = variance - by_level @ (squares * q.variance)
+    wanted = variance - by_level @ (squares * q.first_sd**2)
     given = variance - by_level @ (squares * loadings**2)
     scale = np.clip(wanted / np.maximum(given, 1e-9 * variance), 0, 1)
-    return (loadings * np.sqrt(scale)[codes]).clip(-q.sd, q.sd)
+    return (loadings * np.sqrt(scale)[codes]).clip(-q.first_sd, q.first_sd)
 
 
 def remaining_pairs(
@@ -123,12 +127,12 @@ def remaining_pairs(
     distributions have the `cumulants` c. Each row stands for `probes` rows as the first of a pair.
     """
     rows, codes = np.flatnonzero(probes), scores.model.groupings[0].codes
-    through_w, design = q.by_w @ q.posterior.root / q.sd[:, None], scores.design
-    design = sparse.diags_array(1 / q.sd) @ design
+    through_w, design = q.by_w[0] @ q.posterior.root / q.first_sd[:, None], scores.design
+    design = sparse.diags_array(1 / q.first_sd) @ design
     r = design @ q.inverse.solve(design[rows].T.toarray()) + through_w @ through_w[rows].T
     r[rows, np.arange(len(rows))] = 0
     partners, own = np.nonzero(codes[:, None] == codes[rows])
-    rho = shared / q.sd
+    rho = shared / q.first_sd
     taken = rho[partners] * rho[rows[own]] * (partners != rows[own])
     total, power = 0.0, r * r
     for c, order, divisor in zip(cumulants, (3, 4), (12, 48), strict=True):
@@ -147,5 +151,5 @@ def probes_for(third: Array) -> Array:
 
 def row_cumulants(scores: GroupScores, q: JointProduct, sites: Array) -> Array:
     """The standardised third and fourth cumulants of each row, summed over its copies."""
-    power = np.minimum(scores.weights, 1.0)
-    return ScalarSites(scores, power).third_and_fourth(q, sites) * scores.weights / power
+    rows: Any = sites_of(scores)
+    return rows.third_and_fourth(q, sites) * scores.weights / rows.power

@@ -79,11 +79,6 @@ class GroupedRegression(Hierarchical):
         return WithGroups(self.fixed.term, None, self.mixed.covariance)
 
     @property
-    def sources(self) -> Array:
-        """The place in `rows` of each of `mixed`'s."""
-        return np.arange(len(self.rows))
-
-    @property
     def without_prior(self) -> MixedModel:
         """`mixed`, less any rows that stand for a prior."""
         return self.mixed
@@ -129,7 +124,7 @@ class GroupedRegression(Hierarchical):
         return maximum_likelihood(self.without_prior)
 
     def least_certain(self, ep: GroupedEP) -> Array:
-        return self.rows.X[self.sources[ep.least_certain(_PROBED_ROWS)]]
+        return self.rows.X[ep.least_certain(_PROBED_ROWS).clip(max=len(self.rows) - 1)]
 
     # For NUTS.
 
@@ -180,7 +175,7 @@ class GroupedRegression(Hierarchical):
     def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
         """Given the other rows of its groups. `points` are as `working_draws` has them."""
         if self.mixed.has_scalar_effects:
-            return self.exact.log_likelihood_by_row(points[:, : self.size])
+            return self.exact.log_likelihood_by_row(points[:, : self.size], len(self.rows))
         return (
             terms[np.arange(len(rows)), rows.labels]
             for rows, terms in log_terms_by_run(self.term, self.likelihood, self.rows, points)

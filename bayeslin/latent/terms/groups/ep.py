@@ -13,7 +13,7 @@ from bayeslin.latent.hyper.nested import Conditional, EPAtTheta
 from bayeslin.latent.terms.groups import clusters
 from bayeslin.latent.terms.groups.effects import Component, variances_of
 from bayeslin.latent.terms.groups.laplace import ConditionalEffects
-from bayeslin.latent.terms.groups.model import MixedModel
+from bayeslin.latent.terms.groups.model import MixedModel, summed
 from bayeslin.latent.terms.groups.sites import GroupScores, JointProduct
 
 # The share of the correction within groups, to the coefficients, that is left as error.
@@ -34,14 +34,14 @@ class GroupedEP(EPAtTheta):
         tolerance = min(0.01, 0.5 / np.sqrt(len(model.labels)))
         super().__init__(GroupScores(model, model.covariance.root(theta)), sites, tolerance)
         self.q = q = cast(JointProduct, self.ep.q)
-        self.clusters = found = clusters.clusters(self.scores, q, self.ep.sites)
+        self.clusters = found = clusters.clusters(self.scores, q)
         # A triangular root of the corrected covariance of the unit normal behind w.
         curvatures, axes = linalg.eigh(found.hessian)
         precision = (axes * np.maximum(1 - curvatures, 0.25)) @ axes.T
         self._stretch = stretch = np.linalg.inv(linalg.cholesky(precision))
         # How far the groups' pulls move w, in its corrected sds.
         root = q.posterior.root @ stretch
-        self._shift = shift = found.pulls @ q.by_w @ root
+        self._shift = shift = summed(found.pulls, q.by_w) @ root
         # The groups' shifts and stretches add up, which no group's own integral sees.
         jointly = (shift @ shift - np.trace(found.hessian)) / 2 + np.log(np.diag(stretch)).sum()
         self.node = self.node._replace(
@@ -69,7 +69,7 @@ class GroupedEP(EPAtTheta):
 
     def least_certain(self, count: int) -> Array:
         """The rows whose probabilities are most open to error: by skew, and by spread."""
-        doubts = abs(self.cumulants[0]) * self.q.sd, self.q.sd
+        doubts = abs(self.cumulants[0]) * self.q.first_sd, self.q.first_sd
         return np.unique(np.argsort(doubts, kind="stable")[:, -count // 2 :])
 
     def component(self, share: float, skewed: bool) -> Component:
@@ -81,15 +81,15 @@ class GroupedEP(EPAtTheta):
         """With each effect's skewness, which its own rows give it."""
         q, model = self.q, self.scores.model
         u = q.u + q.slope @ (self.node.mean - q.posterior.centre)
-        u += q.inverse.solve(self.scores.design.T @ self.clusters.pulls)
+        u += q.inverse.solve(self.scores.design.T @ self.clusters.pulls[0])
         wider = q.inverse.first * self.clusters.variances[:, None, None]
         zeros = np.zeros_like(u)
         effects = ConditionalEffects(u, q.slope, replace(q.inverse, first=wider), zeros, zeros)
-        cubes = self.cumulants[0][:, None] * (q.spread / q.sd[:, None]) ** 3
+        cubes = self.cumulants[0][:, None] * (q.spread / q.first_sd[:, None]) ** 3
         third = np.bincount(model.positions.ravel(), cubes.ravel(), len(u))
         # A level's own integral knows the skew of its z better than the sum over its rows does.
         shared, by_level = self.clusters.shared, model.membership
-        missed = self.clusters.thirds - by_level @ (self.cumulants[0] * (shared / q.sd) ** 3)
+        missed = self.clusters.thirds - by_level @ (self.cumulants[0] * (shared / q.first_sd) ** 3)
         own = q.spread[:, : model.groupings[0].width]
         with_z = by_level @ (shared[:, None] * own) / (by_level @ shared**2 + 1e-12)[:, None]
         third[: with_z.size] += (missed[:, None] * with_z**3).ravel()

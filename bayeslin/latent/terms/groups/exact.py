@@ -24,7 +24,7 @@ class ExactDensity:
 
     def __init__(self, model: MixedModel, nodes: int) -> None:
         (factor,) = model.groupings
-        columns = [model.phi, model.terms, model.offset, model.labels, model.weights]
+        columns = [*model.phi, model.terms, model.offset, model.labels, model.weights]
         row_kinds = np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1]
         order = np.lexsort((row_kinds, factor.codes))
         groups = np.split(row_kinds[order], np.cumsum(np.bincount(factor.codes))[:-1])
@@ -55,23 +55,16 @@ class ExactDensity:
         total += model.covariance.log_priors(log_sd)[:, 0]
         return total + model.gaussian_prior.log_densities(w)
 
-    def log_likelihood_by_row(
-        self, points: Array, partners: Array | None = None
-    ) -> Iterator[Array]:
-        """ln p(tᵢ | the rest of its group, w, θ) as (rows, points), run by run.
+    def log_likelihood_by_row(self, points: Array, count: int) -> Iterator[Array]:
+        """ln p(tᵢ | the rest of its group, w, θ) of the first `count` rows, run by run.
 
-        Leaving a row out divides its group's integrand by the row's likelihood. Given `partners`,
-        each of the first rows goes out with its own, which may be itself.
+        Leaving a row out divides its group's integrand by the row's likelihood.
         """
-        model = self._model
-        others = self._stand_ins if partners is None else self._stand_ins[partners]
-        pairs = np.array([self._stand_ins[: len(others)], others])
-        (own, other), places = np.unique(pairs, axis=1, return_inverse=True)
-        codes, part = model.groupings[0].codes[own], model.weights[own, None, None].clip(max=1)
+        model, places = self._model, self._stand_ins[:count]
+        codes, part = model.groupings[0].codes, model.weights[:, None, None].clip(max=1)
         found = np.empty((len(codes), len(points)))
         for run in self._runs(points):
             _, log_terms, rows = self._on_nodes(points[run], self._x)
-            rows = rows[own] + (own != other)[:, None, None] * rows[other]
             without = (log_terms + self._log_weights)[codes] - part * rows
             found[:, run] = logsumexp(without + rows, axis=-1) - logsumexp(without, axis=-1)
         return (found[places[rows]] for rows in row_slices(len(places), len(points)))
@@ -103,25 +96,25 @@ class ExactDensity:
     def _on_nodes(self, points: Array, x: Array) -> tuple[Array, Array, Array]:
         """u = û + s x and ln(s p(t | u) e^(−u²/2)) by (group, point, node), and the rows' terms."""
         model, codes = self._model, self._model.groupings[0].codes
-        fixed = model.phi @ points[:, :-1].T + model.offset[:, None]
+        fixed = model.scores(points[:, :-1])
         v = model.terms * np.exp(np.minimum(points[:, -1], _LARGEST_LOG_SD))
         mode, sd = self._modes(fixed, v)
         u = mode[..., None] + sd[..., None] * x
-        scores = (fixed[..., None] + v[..., None] * u[codes]).reshape(len(codes), 1, -1)
-        rows = model.likelihood.log_likelihood(scores, model.labels)
-        totals = (model.membership @ (model.weights[:, None] * rows)).reshape(u.shape)
-        return u, totals - u**2 / 2 + np.log(sd)[..., None], rows.reshape(-1, *u.shape[1:])
+        own, *others = fixed[..., None]
+        labels = model.labels[:, None, None]
+        rows = model.likelihood.log_p(own + v[..., None] * u[codes], *others, labels)
+        totals = model.membership @ (model.weights[:, None] * rows.reshape(len(rows), -1))
+        return u, totals.reshape(u.shape) - u**2 / 2 + np.log(sd)[..., None], rows
 
     def _modes(self, fixed: Array, v: Array) -> tuple[Array, Array]:
         """û and s, roughly: Newton's method in every group at once, with bisection as its guard."""
         model, codes = self._model, self._model.groupings[0].codes
-        labels, weighted = np.repeat(model.labels, v.shape[1]), model.weights[:, None] * v
         u = np.zeros((model.effect_count, v.shape[1]))
         low, high = u - 40, u + 40
         for _ in range(_MOST_STEPS):
-            terms = model.likelihood.expand((fixed + v * u[codes]).reshape(-1, 1), labels)
-            gradient = model.membership @ (weighted * terms.slope.reshape(v.shape)) - u
-            precision = model.membership @ (weighted * v * terms.curvature.reshape(v.shape)) + 1
+            _, slope, curvature = model.row_terms(fixed, v * u[codes])
+            gradient = model.membership @ (v * slope[0]) - u
+            precision = model.membership @ (v * v * curvature[0, 0]) + 1
             if (gradient**2 < 1e-3 * precision).all():
                 break
             low, high = np.where(gradient > 0, u, low), np.where(gradient < 0, u, high)

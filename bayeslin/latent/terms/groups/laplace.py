@@ -14,7 +14,7 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
 from bayeslin.inference.newton import Expansion, newton
 from bayeslin.latent.solvers.schur import BlockInverse
-from bayeslin.latent.terms.groups.model import MixedModel
+from bayeslin.latent.terms.groups.model import MixedModel, summed, times
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,18 +60,19 @@ class EffectMode(NamedTuple):
 def effect_mode(model: MixedModel, w: Array, root: Array, start: Array) -> EffectMode:
     """f is concave, so it has one peak. `root` is Λ."""
     loadings = model.terms @ root
-    design, fixed = model.effect_design(loadings), model.phi @ w + model.offset
+    design, fixed = model.effect_design(loadings), model.scores(w)
     transposed = design.T
     last: EffectMode
 
     def expand(u: Array) -> Expansion:
         nonlocal last
-        scores = fixed + design @ u
-        values, slope, curvature = model.row_terms(scores)
+        moves = design @ u
+        values, slope, curvature = model.row_terms(fixed, moves)
+        scores = np.vstack([fixed[0] + moves, fixed[1:]])
         value = values.sum() - u @ u / 2
-        inverse = model.pattern.invert(loadings, curvature)
+        inverse = model.pattern.invert(loadings, curvature[0, 0])
         last = EffectMode(u, value, loadings, design, scores, slope, curvature, inverse)
-        return Expansion(value, transposed @ slope - u, inverse)
+        return Expansion(value, transposed @ slope[0] - u, inverse)
 
     if not (mode := newton(expand, start)).converged:
         raise ValueError(
@@ -90,24 +91,24 @@ def laplace_integral(model: MixedModel, mode: EffectMode) -> Integral:
     pull = model.third_derivative(mode.scores) * variance / 2
     # It also feels û move. One solve accounts for that in every parameter, and its result is
     # the first-order distance from the mode of u to its mean.
-    leftover = design.T @ mode.slope - mode.u  # Zero but for rounding, which counts magnify.
-    shift = inverse.solve(design.T @ pull + leftover)
-    by_score = mode.slope + pull - curvature * (design @ shift)
+    leftover = design.T @ mode.slope[0] - mode.u  # Zero but for rounding, which counts magnify.
+    shift = inverse.solve(design.T @ pull[0] + leftover)
+    by_score = mode.slope + pull - curvature[0] * (design @ shift)
     by_loading = (
-        by_score[:, None] * mode.u[model.positions]
-        + mode.slope[:, None] * shift[model.positions]
-        - curvature[:, None] * spread
+        by_score[0, :, None] * mode.u[model.positions]
+        + mode.slope[0, :, None] * shift[model.positions]
+        - curvature[0, 0, :, None] * spread
     )
 
     # The effects absorb part of any change in w, which leaves less information than ΦᵀRΦ.
-    weighted = model.phi * curvature[:, None]
-    shared = design.T @ weighted
+    weighted = times(curvature, model.phi)
+    shared = design.T @ weighted[0]
     slope = -inverse.solve(shared)
     zeros = np.zeros_like(shift)
     return Integral(
         value=mode.value - inverse.log_det / 2,
-        gradient=by_score @ model.phi,
+        gradient=summed(by_score, model.phi),
         root_gradient=model.terms.T @ by_loading,
-        information=model.phi.T @ weighted + shared.T @ slope,
+        information=summed(model.phi, weighted) + shared.T @ slope,
         effects=ConditionalEffects(mode.u + shift, slope, inverse, zeros, zeros),
     )

@@ -77,7 +77,7 @@ def maximum_likelihood(model: MixedModel, quadrature: bool | None = None) -> Fit
     covariance, width = model.covariance, model.width
     start = np.append(model.start, np.eye(covariance.term_count)[covariance.entries])
     by_quadrature = model.has_scalar_effects if quadrature is None else quadrature
-    refuse_uniform_groups(model)
+    _refuse_uniform_groups(model)
     basis = _orthonormal_basis(model)
     peak = find_peak(partial(_log_likelihood, basis), model, start, by_quadrature)
     w, entries = np.split(peak.point, [width])
@@ -131,10 +131,12 @@ def _log_likelihood(
     return found.value, gradient, found.information
 
 
-def refuse_uniform_groups(model: MixedModel) -> None:
+def _refuse_uniform_groups(model: MixedModel) -> None:
     for factor in model.groupings:
-        outcomes = np.unique([factor.codes, model.labels], axis=1).shape[1]
-        if "intercept" in factor.term_names and outcomes == len(np.unique(factor.codes)):
+        # Middle levels of a scale share a label, and differ in their gaps.
+        rows = np.column_stack([factor.codes, model.labels, *model.phi[1:]])[model.weights > 0]
+        outcomes = len(np.unique(rows, axis=0))
+        if "intercept" in factor.term_names and outcomes == len(np.unique(rows[:, 0])):
             raise NotApplicableError(
                 f"Every level of the factor {factor.name!r} has only one outcome, so the "
                 f"likelihood keeps rising with its sd, and has no maximum. {_USE_A_PRIOR}"

@@ -2,13 +2,13 @@
 
 Row i has the score aᵢ = wᵀφᵢ + offsetᵢ + Σ zᵢᵀb, summed over the levels that the row belongs to.
 Each level's effects are b = Λu with u ~ N(0, I). Working with u keeps every formula finite where
-an sd is zero.
+an sd is zero. An ordinal row has a second score, its level's gap, which no effect moves.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -31,10 +31,11 @@ from bayeslin.likelihoods.base import Likelihood
 class MixedModel:
     """`groupings` has the factor with the most effects first. `prior` is on the columns of `phi`.
 
+    `phi` is (scores, rows, coefficients), and `likelihood` a two-class link or an `Interval`.
     A row's weight counts repeats of that row within its groups.
     """
 
-    likelihood: Likelihood
+    likelihood: Any
     prior: GaussianPrior
     covariance: GroupCovariance
     phi: Array
@@ -65,7 +66,7 @@ class MixedModel:
             likelihood,
             prior.restricted(width, np.arange(width)),
             GroupCovariance.of(groupings, weights, likelihood.logits_per_unit),
-            phi,
+            phi[None],
             labels,
             weights,
             np.zeros(rows) if offset is None else offset,
@@ -76,7 +77,7 @@ class MixedModel:
     @property
     def width(self) -> int:
         """The number of coefficients."""
-        return self.phi.shape[1]
+        return self.phi.shape[-1]
 
     @cached_property
     def names(self) -> Array:
@@ -117,12 +118,14 @@ class MixedModel:
 
     def hyperparameters(self, guess: Array | None = None) -> GroupHyperparameters:
         """With, for each term, roughly the standard error of a well-measured level's effect."""
-        share = (self.weights @ (self.labels == 1) + 1) / (self.weights.sum() + 2)
+        totals = np.bincount(self.labels, self.weights, 2) + 1
+        # What a row says of its score: p(1 − p) for two classes (Whitehead, 1993).
+        per_row = (1 - np.sum((totals / totals.sum()) ** 3)) / 3
         codes = [factor.codes for factor in self.groupings for _ in range(factor.width)]
         rows = [
             np.bincount(c, self.weights * z**2) for c, z in zip(codes, self.terms.T, strict=True)
         ]
-        information = np.array([n @ n / n.sum() for n in rows]) * share * (1 - share)
+        information = np.array([n @ n / n.sum() for n in rows]) * per_row
         noise_sds = np.minimum(information**-0.5, 2.0) / self.likelihood.logits_per_unit
         return GroupHyperparameters(self.covariance, noise_sds, guess)
 
@@ -132,15 +135,44 @@ class MixedModel:
         shape = (len(loadings), self.effect_count)
         return sparse.csr_array((loadings.ravel(), self.positions.ravel(), starts), shape=shape)
 
-    def row_terms(self, scores: Array) -> tuple[Array, Array, Array]:
-        """Each row's weighted log likelihood, its slope, and minus its second derivative."""
-        value, slope, curvature = self.likelihood.expand(scores[:, None], self.labels)
-        return self.weights * value, self.weights * slope[:, 0], self.weights * curvature[:, 0, 0]
+    def scores(self, w: Array) -> Array:
+        """Without the effects, as (scores, rows), and then any axis of points."""
+        scores = self.phi @ w.T
+        scores[0].T[...] += self.offset
+        return scores
+
+    def row_terms(self, scores: Array, moves: Array) -> tuple[Array, Array, Array]:
+        """Each row's weighted log likelihood, its gradient in the scores, and minus its Hessian.
+
+        The effects add `moves` to the first score. After the rows may come an axis of nodes.
+        """
+        weights, labels = (
+            v.reshape(-1, *[1] * (moves.ndim - 1)) for v in (self.weights, self.labels)
+        )
+        value, slope, curvature = self.likelihood.terms(scores[0] + moves, *scores[1:], labels)
+        slope = slope.reshape(len(scores), *value.shape)
+        return weights * value, weights * slope, weights * curvature.reshape(-1, *slope.shape)
 
     def third_derivative(self, scores: Array) -> Array:
-        """The third derivative of each row's weighted log likelihood."""
-        weights = self.weights[:, None, None]
-        return self.likelihood.third_order(scores[:, None], self.labels, weights)[:, 0]
+        """The gradient in the scores of each row's weighted second derivative in the first."""
+        return self.weights * np.atleast_2d(self.likelihood.third_derivative(*scores, self.labels))
+
+    def over_nodes(
+        self, phi: Array, slopes: Array, curvatures: Array, shares: Array
+    ) -> tuple[Array, Array, Array]:
+        """For a sum over each level's nodes, which have these `shares`, of its rows' likelihood.
+
+        These are each row's mean slope, minus the Hessian in the coefficients of `phi`, and how
+        each level's gradient varies over its nodes. By Louis's identity that Hessian is the mean
+        of the nodes' own, plus the variance of their gradients.
+        """
+        by_row = shares[self.groupings[0].codes]
+        mean, curvature = np.vecdot(slopes, by_row), np.vecdot(curvatures, by_row)
+        columns = np.moveaxis(phi, 2, 0)
+        spread = np.array([self.membership @ np.einsum("mnz,mn->nz", slopes, c) for c in columns])
+        spread -= np.vecdot(spread, shares)[:, :, None]
+        scaled = (spread * np.sqrt(shares)).reshape(len(spread), -1)
+        return mean, summed(phi, times(curvature, phi)) - scaled @ scaled.T, spread
 
     @cached_property
     def gaussian_prior(self) -> Quadratic:
@@ -150,7 +182,7 @@ class MixedModel:
         """This model on some rows, which `factor` alone groups."""
         return replace(
             self,
-            phi=self.phi[rows],
+            phi=self.phi[:, rows],
             labels=self.labels[rows],
             weights=self.weights[rows],
             offset=self.offset[rows],
@@ -175,3 +207,13 @@ class MixedModel:
             part = replace(part, levels=part.levels[first:end], codes=part.codes - first)
             pieces.append(self.on(kept, part))
         return pieces
+
+
+def times(matrices: Array, phi: Array) -> Array:
+    """Each row's matrix, (scores, scores, rows), times its Φ."""
+    return np.einsum("jkn,knp->jnp", matrices, phi)
+
+
+def summed(left: Array, phi: Array) -> Array:
+    """The sum over scores and rows of `left` times Φ."""
+    return left.reshape(-1, *left.shape[2:]).T @ phi.reshape(-1, phi.shape[-1])

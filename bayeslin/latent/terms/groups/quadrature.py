@@ -12,7 +12,7 @@ from scipy.special import roots_hermitenorm
 from bayeslin._util.arrays import Array
 from bayeslin.latent.solvers.schur import BlockInverse
 from bayeslin.latent.terms.groups.laplace import ConditionalEffects, EffectMode, Integral
-from bayeslin.latent.terms.groups.model import MixedModel
+from bayeslin.latent.terms.groups.model import MixedModel, summed
 
 
 @cache
@@ -28,9 +28,7 @@ def quadrature_integral(model: MixedModel, mode: EffectMode, nodes: int) -> Inte
     x, log_weights = hermite_rule(nodes)
     steps = np.sqrt(laplace_variance)[:, None] * x
     u = mode.u[:, None] + steps
-    scores = mode.scores[:, None] + v[:, None] * steps[codes]
-    terms = model.likelihood.expand(scores.reshape(-1, 1), np.repeat(model.labels, nodes))
-    values, slopes, curvatures = (model.weights[:, None] * t.reshape(scores.shape) for t in terms)
+    values, slopes, curvatures = model.row_terms(mode.scores[..., None], v[:, None] * steps[codes])
 
     log_terms = by_group @ values - u**2 / 2 + log_weights
     top = log_terms.max(axis=1)
@@ -40,34 +38,27 @@ def quadrature_integral(model: MixedModel, mode: EffectMode, nodes: int) -> Inte
     value = (top + np.log(totals)).sum() - mode.inverse.log_det / 2
 
     # With the nodes held still, the gradient is the posterior mean of the rows' own gradients.
-    row_shares = shares[codes]
-    mean_slope = np.vecdot(row_shares, slopes)
-    slope_by_step = np.vecdot((shares * steps)[codes], slopes)
+    mean_slope, information, gradients = model.over_nodes(model.phi, slopes, curvatures, shares)
+    slope_by_step = np.vecdot((shares * steps)[codes], slopes[0])
     # The nodes follow û and s. That would change nothing if the rule were exact.
-    by_mode = by_group @ (v * mean_slope) - np.vecdot(shares, u)
+    by_mode = by_group @ (v * mean_slope[0]) - np.vecdot(shares, u)
     by_log_sd = 1 + by_group @ (v * slope_by_step) - np.vecdot(shares, u * steps)
     by_precision = (-by_log_sd * laplace_variance / 2)[codes]
     pull = -by_precision * v**2 * model.third_derivative(mode.scores)
-    shift = (laplace_variance * (by_mode + by_group @ (v * pull)))[codes]
-    by_score = mean_slope + pull - mode.curvature * v * shift
+    shift = (laplace_variance * (by_mode + by_group @ (v * pull[0])))[codes]
+    by_score = mean_slope + pull - mode.curvature[0] * v * shift
     by_loading = (
-        by_score * mode.u[codes]
+        by_score[0] * mode.u[codes]
         + slope_by_step
-        + mode.slope * shift
-        + 2 * by_precision * mode.curvature * v
+        + mode.slope[0] * shift
+        + 2 * by_precision * mode.curvature[0, 0] * v
     )
 
-    # ∂E[u]/∂w is the covariance of u with the gradient in w. The information is the mean of
-    # ΦᵀRΦ, less the variance of that gradient (Louis's identity).
-    gradients = np.stack([by_group @ (slopes * column[:, None]) for column in model.phi.T])
-    gradients -= np.vecdot(gradients, shares)[:, :, None]
-    weighted = gradients * shares
-    information = (model.phi.T * np.vecdot(row_shares, curvatures)) @ model.phi
-    information -= weighted.reshape(model.width, -1) @ gradients.reshape(model.width, -1).T
+    # ∂E[u]/∂w is the covariance of u with the gradient in w.
     mean = np.vecdot(shares, u)
-    effects = _moments(mean, u - mean[:, None], shares, np.vecdot(weighted, u).T)
+    effects = _moments(mean, u - mean[:, None], shares, np.vecdot(gradients, shares * u).T)
     root_gradient = model.terms.T @ by_loading[:, None]
-    return Integral(float(value), by_score @ model.phi, root_gradient, information, effects)
+    return Integral(float(value), summed(by_score, model.phi), root_gradient, information, effects)
 
 
 def _moments(mean: Array, deviations: Array, shares: Array, slope: Array) -> ConditionalEffects:

@@ -20,6 +20,7 @@ from bayeslin.latent.terms.groups.description import GroupedRegression
 from bayeslin.latent.terms.groups.factors import Factor, variable_prefixes
 from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.twin import Extras
+from bayeslin.likelihoods.interval import HIGHEST, LOWEST, PRIOR, Interval
 from bayeslin.likelihoods.twin_links import LINKS, BinaryLink
 
 Matrix = list[list[Any]]
@@ -114,7 +115,9 @@ def target(description: GroupedRegression, coordinates: Coordinates) -> Target:
 
 def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
     """The same posterior, up to a constant, over the z of `coordinates`."""
-    link, covariance, prior = LINKS[type(mixed.likelihood)], mixed.covariance, mixed.prior
+    is_ordinal = isinstance(mixed.likelihood, Interval)
+    link = LINKS[type(mixed.likelihood.link if is_ordinal else mixed.likelihood)]
+    covariance, prior = mixed.covariance, mixed.prior
     assert isinstance(link, BinaryLink)
     lower = linalg.cholesky(prior.cov if prior.cov.ndim == 2 else np.diag(prior.cov), lower=True)
     data = {
@@ -122,7 +125,7 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
         "root": coordinates.root,
         "prior_mean": prior.mean,
         "prior_whitening": linalg.inv(lower),
-        "phi": mixed.phi.T,
+        "phi": mixed.phi.mT,
         "offset": mixed.offset,
         "labels": mixed.labels.astype(np.int64),
         "weights": mixed.weights,
@@ -164,13 +167,22 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
                 for i, effect in enumerate(effects):
                     offsets += effect[held[f"codes{k}"]] * held[f"term{k}_{i}"]
                 at, log_sds, fisher = at + levels * width, log_sds[width:], fisher[len(lkj) :]
-            rows = held["phi"], held["labels"], held["weights"]
-            total += link.total(w[None], *rows, offsets)
+            phi, labels, weights = held["phi"], held["labels"], held["weights"]
+            if is_ordinal:
+                total += weights @ _ordinal_terms(link, w @ phi[0] + offsets, w @ phi[1], labels)
+            else:
+                total += link.total(w[None], phi[0], labels, weights, offsets)
             pm.Potential("log_posterior", total)
         return sampled
 
-    key: tuple[object, ...] = ("grouped", type(link), mixed.width, shapes, *covariance.families)
+    key = ("grouped", type(link), is_ordinal, mixed.width, shapes, *covariance.families)
     return Target(key, build, data)
+
+
+def _ordinal_terms(link: BinaryLink, scores: Any, gaps: Any, labels: Any) -> Any:
+    ends, is_prior = (pt.eq(labels, LOWEST), pt.eq(labels, HIGHEST)), pt.eq(labels, PRIOR)
+    of_rows = link.log_between(-gaps / 2 - scores, gaps / 2 - scores, *ends)
+    return pt.switch(is_prior, pt.log(pt.switch(is_prior, gaps, 1.0)), of_rows)
 
 
 def _blended(

@@ -1,0 +1,123 @@
+"""EP's three steps (§10.7) for ordinal rows, each with a score a and a gap δ.
+
+Each row is handled in coordinates x in which q's marginal of the pair is N(0, I), and δ rests on
+x₁ alone. The tilted distribution is that marginal times the likelihood over the site, and sums over
+a grid give its moments.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslin._util.arrays import Array, row_slices
+from bayeslin.inference.scalar_sites import TOLERANCE
+from bayeslin.inference.sites import Cumulants, LatentGaussian, Product, score_loadings
+from bayeslin.likelihoods.interval import MIDDLE
+
+_REACH = 6.5
+# A gap this many sds from zero has a smooth likelihood, and four Gauss–Hermite nodes follow it.
+_CLEAR_OF_ZERO = 5.0
+_FOUR_NODES = np.polynomial.hermite_e.hermegauss(4)
+# The powers of x₀ and x₁ whose averages are kept.
+_POWERS = np.array([[1, 0, 2, 1, 1, 0, 3, 2, 1, 0, 4], [0, 1, 0, 1, 1, 2, 0, 1, 2, 3, 0]])
+
+
+def normal_grid(widest: float) -> tuple[Array, Array]:
+    """The trapezoid rule for N(0, 1), in steps that resolve a bend 1 / `widest` logits wide."""
+    step = np.clip(1.7 / (widest + 1e-9), 0.2, 1.0)
+    z = step * np.arange(-(_REACH // step), _REACH // step + 1)
+    return z, np.exp(-(z**2) / 2) / np.exp(-(z**2) / 2).sum()
+
+
+@dataclass(frozen=True, eq=False)
+class IntervalSites:
+    """Sites are held as (rows, 2, 3): the matrix τ, and then the column ν."""
+
+    model: LatentGaussian
+    power: Array
+
+    def at_mode(self) -> Array:
+        mode = self.model.at_mode()
+        _, slope, curvature = self.model.likelihood.terms(*mode.T, self.model.labels)
+        return np.dstack([curvature.T, slope.T + np.matvec(curvature.T, mode)])
+
+    def product(self, sites: Array) -> Product:
+        return self.model.product(sites[..., :-1], sites[..., -1])
+
+    def has_settled(self, q: Product, before: Product, step: float) -> bool:
+        return q.distance(before) < step * TOLERANCE
+
+    def refined(self, q: Product, sites: Array) -> tuple[Array, Array]:
+        """Each row's new site, and the ln of the constant that its present site lacks."""
+        root, log_mass, excess = self._tilted(q, sites)
+        mean, dual = excess[:, :2], _inverse(root).mT
+        change = excess[:, 2:6].reshape(-1, 2, 2) - mean[:, :, None] * mean[:, None]
+        # Far from q the grid says little, so no variance is more than halved at once.
+        change /= np.maximum(2 * np.linalg.norm(change, axis=(1, 2), keepdims=True), 1)
+        # Step 3: the site that gives the cavity those moments (10.207).
+        pulled = dual @ _inverse(np.eye(2) + change) / self.power[:, None, None]
+        tau = -pulled @ change @ dual.mT
+        nu = np.matvec(pulled, mean) + np.matvec(tau, q.mean)
+        return sites + np.dstack([tau, nu]), log_mass / self.power
+
+    def third_and_fourth(self, q: Product, sites: Array) -> Array:
+        """The standardised cumulants of a, given δ."""
+        return self._tilted(q, sites)[2][:, [6, 10]].T
+
+    def cumulants(self, q: Product, sites: Array) -> Cumulants:
+        """Four cubes make any cubic in two variables. They are spread evenly among the weights."""
+        root, _, excess = self._tilted(q, sites)
+        rows, to_x = np.arange(len(root)), _inverse(root)
+        lengths = np.linalg.norm(to_x @ score_loadings(self.model, q.posterior, rows), axis=2)
+        lengths = np.maximum(lengths, 1e-9)
+        aaa, aag, agg, ggg = (excess[:, 6:10] * (lengths[:, None] ** _POWERS.T[6:10]).prod(2)).T
+        directions = np.array([[1, 0], [0, 1], [1, 1] / np.sqrt(2), [1, -1] / np.sqrt(2)])
+        third = [aaa - agg, ggg - aag, np.sqrt(2) * (agg + aag), np.sqrt(2) * (agg - aag)]
+        mixes = directions @ (to_x / lengths[:, :, None])
+        return Cumulants(rows.repeat(4), mixes.reshape(-1, 2), np.column_stack(third).ravel())
+
+    def _tilted(self, q: Product, sites: Array) -> tuple[Array, Array, Array]:
+        """Steps 1 and 2: take each site out of q, and put its likelihood in (10.205, 10.206).
+
+        The scores are their mean plus `root` @ x. With that come the ln of the average of
+        likelihood over site, and how far the average of each of `_POWERS` exceeds q's.
+        """
+        likelihood, labels, tau = self.model.likelihood, self.model.labels, sites[..., :-1]
+        # A score that no weight moves is given a trace of variance.
+        root = np.zeros_like(tau)
+        root[:, :, 1] = q.variance[:, 1] / np.sqrt(q.variance[:, 1, 1:] + 1e-30)
+        root[:, 0, 0] = np.sqrt(q.variance[:, 0, 0] - root[:, 0, 1] ** 2 + 1e-12)
+        root[:, 1, 1] += 1e-12
+        slope = sites[..., -1] - np.matvec(tau, q.mean)
+        log_site = np.hstack([np.vecmat(slope, root), -(root.mT @ tau @ root).reshape(-1, 4) / 2])
+        log_mass = -self.power * np.vecdot(sites[..., -1] + slope, q.mean) / 2
+        excess = np.empty((len(root), _POWERS.shape[1]))
+
+        along, shares_along = normal_grid(root[:, 0, 0].max() * likelihood.logits_per_unit)
+        kinds = (labels >= MIDDLE) * (1 + (q.mean[:, 1] < _CLEAR_OF_ZERO * root[:, 1, 1]))
+        rules = (np.zeros(1), np.ones(1)), _FOUR_NODES, normal_grid(2.5)
+        for kind in np.unique(kinds):
+            (across, shares), every = rules[kind], np.flatnonzero(kinds == kind)
+            powers = (
+                along ** _POWERS[0, :, None, None] * across[:, None] ** _POWERS[1, :, None, None]
+            )
+            powers = powers.reshape(len(powers), -1)
+            shares = np.outer(shares / shares.sum(), shares_along).ravel()
+            for rows in (every[run] for run in row_slices(len(every), len(shares))):
+                a, gap = q.mean[rows].T[..., None] + root[rows, :, 1].T[..., None] * across
+                a = a[..., None] + root[rows, :1, :1] * along
+                log_p = likelihood.log_p(a, gap[..., None], labels[rows, None, None])
+                heights = log_p.reshape(len(rows), -1) - log_site[rows] @ powers[:6]
+                heights = self.power[rows, None] * heights + np.log(shares)
+                top = heights.max(axis=1)
+                tilted = np.exp(heights - top[:, None])
+                total = tilted.sum(axis=1)
+                log_mass[rows] += top + np.log(total)
+                excess[rows] = tilted @ powers.T / total[:, None] - powers @ shares
+        return root, log_mass, excess
+
+
+def _inverse(matrices: Array) -> Array:
+    """Of 2 × 2 matrices, for which a call to LAPACK costs more than the arithmetic."""
+    (a, b), (c, d) = matrices.transpose(1, 2, 0)
+    return (np.array([[d, -b], [-c, a]]) / (a * d - b * c)).transpose(2, 0, 1)
