@@ -6,8 +6,10 @@ a grid give its moments.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin.inference.scalar_sites import TOLERANCE
@@ -17,7 +19,6 @@ from bayeslin.likelihoods.interval import MIDDLE
 _REACH = 6.5
 # A gap this many sds from zero has a smooth likelihood, and four Gauss–Hermite nodes follow it.
 _CLEAR_OF_ZERO = 5.0
-_FOUR_NODES = np.polynomial.hermite_e.hermegauss(4)
 # The powers of x₀ and x₁ whose averages are kept.
 _POWERS = np.array([[1, 0, 2, 1, 1, 0, 3, 2, 1, 0, 4], [0, 1, 0, 1, 1, 2, 0, 1, 2, 3, 0]])
 
@@ -93,16 +94,14 @@ class IntervalSites:
         log_mass = -self.power * np.vecdot(sites[..., -1] + slope, q.mean) / 2
         excess = np.empty((len(root), _POWERS.shape[1]))
 
-        along, shares_along = normal_grid(root[:, 0, 0].max() * likelihood.logits_per_unit)
+        # In whole quarters, so that few grids are made.
+        widest = np.ceil(4 * root[:, 0, 0].max() * likelihood.logits_per_unit) / 4
         kinds = (labels >= MIDDLE) * (1 + (q.mean[:, 1] < _CLEAR_OF_ZERO * root[:, 1, 1]))
-        rules = (np.zeros(1), np.ones(1)), _FOUR_NODES, normal_grid(2.5)
         for kind in np.unique(kinds):
-            (across, shares), every = rules[kind], np.flatnonzero(kinds == kind)
-            powers = (
-                along ** _POWERS[0, :, None, None] * across[:, None] ** _POWERS[1, :, None, None]
+            (along, across, shares, powers), every = (
+                _grid(widest, kind),
+                np.flatnonzero(kinds == kind),
             )
-            powers = powers.reshape(len(powers), -1)
-            shares = np.outer(shares / shares.sum(), shares_along).ravel()
             for rows in (every[run] for run in row_slices(len(every), len(shares))):
                 a, gap = q.mean[rows].T[..., None] + root[rows, :, 1].T[..., None] * across
                 a = a[..., None] + root[rows, :1, :1] * along
@@ -115,6 +114,19 @@ class IntervalSites:
                 log_mass[rows] += top + np.log(total)
                 excess[rows] = tilted @ powers.T / total[:, None] - powers @ shares
         return root, log_mass, excess
+
+
+@lru_cache(64)
+def _grid(widest: float, kind: int) -> tuple[Array, Array, Array, Array]:
+    """The nodes of x₀ and of x₁, and each pair's share and `_POWERS`.
+
+    The three kinds are for a row with no gap, with one clear of zero, and with one near it.
+    """
+    along, shares = normal_grid(widest)
+    across, others = normal_grid(2.5) if kind == 2 else hermegauss(4 if kind else 1)
+    x = np.reshape(np.meshgrid(along, across), (2, 1, -1))
+    shares = np.outer(others / others.sum(), shares).ravel()
+    return along, across, shares, (x ** _POWERS[:, :, None]).prod(axis=0)
 
 
 def _inverse(matrices: Array) -> Array:

@@ -82,7 +82,7 @@ class Interval:
     def _cuts(self, a: Array, gap: Array, t: Array) -> tuple[Array, Array, Array]:
         """c − a at the near cut and the far one, and whether P is F."""
         is_low = (t == LOWEST) | ((t == MIDDLE) & (a >= -self.link.median))
-        half = np.where(is_low, 0.5, -0.5) * (gap.clip(min=_LEAST_GAP) * (t == MIDDLE))
+        half = (is_low - 0.5) * (np.maximum(gap, _LEAST_GAP) * (t == MIDDLE))
         return half - a, -half - a, is_low
 
 

@@ -32,7 +32,8 @@ def pairs(count, intercept, sd):
 @pytest.mark.parametrize("shape", ["scalar", "sparse", "everything"])
 def test_the_product_is_that_of_the_dense_design(shape):
     model, rng = simulated(shape), np.random.default_rng(0)
-    scores = GroupScores(model, model.covariance.root(rng.normal(size=model.covariance.size) / 2))
+    root = model.covariance.root(rng.normal(size=model.covariance.size) / 2)
+    scores = GroupScores(model, root, model.kinds)
     tau, nu = rng.random(len(model.labels)), rng.normal(size=len(model.labels))
     q = scores.product(tau, nu)
 
@@ -53,6 +54,18 @@ def test_the_product_is_that_of_the_dense_design(shape):
     assert found == pytest.approx(c3 @ r**3 @ c3 / 12 + c4 @ r**4 @ c4 / 48)
 
 
+def test_working_each_kind_of_row_once_changes_nothing():
+    table = pairs(60, 0.0, 2.0)
+    model = model_of([table.x > 0], table.y, [factor("g", table.g), factor("h", table.g % 2)])
+    assert len(model.kinds.firsts) < 40
+    every = model.kinds._replace(of_rows=np.arange(120), firsts=np.arange(120))
+    quick, plain = (GroupedEP(np.zeros(2), None, model, kinds) for kinds in (model.kinds, every))
+    for found, expected in zip(quick.node[:3], plain.node[:3], strict=True):
+        assert found == pytest.approx(expected)
+    assert quick.correction.variances == pytest.approx(plain.correction.variances)
+    assert quick.next_term(quick) == pytest.approx(plain.next_term(plain))
+
+
 def test_the_evidence_of_nested_pairs_is_that_of_nested_quadrature():
     rng, rows = np.random.default_rng(3), np.arange(600)
     score = rng.normal(size=60)[rows // 10] + 3 * rng.normal(size=300)[rows // 2]
@@ -60,7 +73,7 @@ def test_the_evidence_of_nested_pairs_is_that_of_nested_quadrature():
     model = model_of([], y, [factor("village", rows // 10), factor("family", rows // 2)])
     # The prior holds the intercept at zero.
     model = replace(model, prior=GaussianPrior(np.zeros(1), np.full(1, 1e-10)))
-    fit = GroupedEP(np.log([3.0, 1.0]), None, model)
+    fit = GroupedEP(np.log([3.0, 1.0]), None, model, model.kinds)
 
     z, shares = np.polynomial.hermite_e.hermegauss(81)
     p, shares = expit(z[:, None] + 3 * z), shares / shares.sum()

@@ -44,7 +44,7 @@ class Clusters(NamedTuple):
 
 
 def clusters(scores: GroupScores, q: JointProduct) -> Clusters:
-    model, means = scores.model, np.atleast_2d(q.mean.T)
+    model, means, (_, of_rows, firsts) = scores.model, q.means, scores.kinds
     shared, count = _shared_loadings(scores, q), len(means)
     own = np.sqrt(np.maximum(q.first_sd**2 - shared**2, 0))
     z, prior = normal_grid(abs(shared).max() * model.likelihood.logits_per_unit)
@@ -52,9 +52,10 @@ def clusters(scores: GroupScores, q: JointProduct) -> Clusters:
     power = np.minimum(model.weights, 1.0)
     copies = model.weights / np.maximum(power, 1e-300)
     pulls = q.nu - (q.tau * means).sum(axis=1)
-    # For each row and node: ln F, its gradient in the scores, and its Hessian.
-    found = np.empty((1 + count + count**2, len(shared), len(z)))
-    for rows in row_slices(len(shared), 3 * len(z) * count, 2**14):
+    # For each kind of row, and each node: ln F, its gradient in the scores, and its Hessian.
+    found = np.empty((1 + count + count**2, len(firsts), len(z)))
+    for run in row_slices(len(firsts), 3 * len(z) * count, 2**14):
+        rows = firsts[run]
         (first, *others), tau = means[:, rows], q.tau[:, :, None, None, rows]
         moves = z[:, None] * shared[rows] + _OWN_NODES[:, None, None] * own[rows]
         value, slope, curvature = model.likelihood.terms(first + moves, *others, model.labels[rows])
@@ -70,8 +71,9 @@ def clusters(scores: GroupScores, q: JointProduct) -> Clusters:
             sums = _own_sums(copies[rows] * value - top, derivatives)
         together = _log_terms(sums, model.weights[rows])
         together[0] += top
-        found[:, rows] = (together - copies[rows] * alone[:, None]).mT
+        found[:, run] = (together - copies[rows] * alone[:, None]).mT
 
+    found = found[:, of_rows]
     heights = model.membership @ found[0]
     top = heights.max(axis=1)
     shares = prior * np.exp(heights - top[:, None])
@@ -152,4 +154,5 @@ def probes_for(third: Array) -> Array:
 def row_cumulants(scores: GroupScores, q: JointProduct, sites: Array) -> Array:
     """The standardised third and fourth cumulants of each row, summed over its copies."""
     rows: Any = sites_of(scores)
-    return rows.third_and_fourth(q, sites) * scores.weights / rows.power
+    each = rows.third_and_fourth(q, sites) / rows.power
+    return each[:, scores.kinds.of_rows] * scores.model.weights

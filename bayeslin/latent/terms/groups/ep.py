@@ -13,7 +13,7 @@ from bayeslin.latent.hyper.nested import Conditional, EPAtTheta
 from bayeslin.latent.terms.groups import clusters
 from bayeslin.latent.terms.groups.effects import Component, variances_of
 from bayeslin.latent.terms.groups.laplace import ConditionalEffects
-from bayeslin.latent.terms.groups.model import MixedModel, summed
+from bayeslin.latent.terms.groups.model import Kinds, MixedModel, summed
 from bayeslin.latent.terms.groups.sites import GroupScores, JointProduct
 
 # The share of the correction within groups, to the coefficients, that is left as error.
@@ -21,7 +21,8 @@ _LEFT_OF_SHIFT = 0.1
 
 
 def by_ep(model: MixedModel) -> Conditional:
-    return Conditional(model.hyperparameters(), partial(GroupedEP, model=model), has_effects=True)
+    fit_at = partial(GroupedEP, model=model, kinds=model.kinds)
+    return Conditional(model.hyperparameters(), fit_at, has_effects=True)
 
 
 class GroupedEP(EPAtTheta):
@@ -29,10 +30,10 @@ class GroupedEP(EPAtTheta):
     # A small group's effect is far from Gaussian.
     left_of_probabilities = 0.8
 
-    def __init__(self, theta: Array, sites: Array | None, model: MixedModel) -> None:
+    def __init__(self, theta: Array, sites: Array | None, model: MixedModel, kinds: Kinds) -> None:
         # An error that every score shares is √rows times as large in a coefficient's sds.
         tolerance = min(0.01, 0.5 / np.sqrt(len(model.labels)))
-        super().__init__(GroupScores(model, model.covariance.root(theta)), sites, tolerance)
+        super().__init__(GroupScores(model, model.covariance.root(theta), kinds), sites, tolerance)
         self.q = q = cast(JointProduct, self.ep.q)
         self.clusters = found = clusters.clusters(self.scores, q)
         # A triangular root of the corrected covariance of the unit normal behind w.

@@ -23,20 +23,13 @@ class ExactDensity:
     """Groups with the same rows have the same integral, so each kind is integrated once."""
 
     def __init__(self, model: MixedModel, nodes: int) -> None:
-        (factor,) = model.groupings
-        columns = [*model.phi, model.terms, model.offset, model.labels, model.weights]
-        row_kinds = np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1]
-        order = np.lexsort((row_kinds, factor.codes))
-        groups = np.split(row_kinds[order], np.cumsum(np.bincount(factor.codes))[:-1])
-        keys = np.array([group.tobytes() for group in groups], dtype=object)
-        _, firsts, self._kinds = np.unique(keys, return_index=True, return_inverse=True)
+        (factor,), (self._kinds, of_rows, _) = model.groupings, model.kinds
+        firsts = np.unique(self._kinds, return_index=True)[1]
         kept = np.isin(factor.codes, firsts)
         few = replace(factor.take(kept), levels=firsts, codes=self._kinds[factor.codes[kept]])
         self._model = model.on(kept, few)
-        # For each row, the place of a kept row that is like it, in a group that is like its own.
-        pairs = self._kinds[factor.codes] * len(row_kinds) + row_kinds
-        known, places = np.unique(pairs[kept], return_index=True)
-        self._stand_ins = places[np.searchsorted(known, pairs)]
+        # For each row, the place of a kept row of its kind.
+        self._stand_ins = np.unique(of_rows[kept], return_index=True)[1][of_rows]
         self._x, self._log_weights = hermite_rule(nodes)
 
     @property

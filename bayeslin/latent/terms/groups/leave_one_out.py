@@ -15,11 +15,11 @@ from bayeslin.latent.terms.groups.sites import GroupScores
 def over_components(model: MixedModel, components: Sequence[Component]) -> RowScores | None:
     """Leaving a row out divides each component's share by that row's probability under it."""
     found: list[Any] = [
-        by_cavities(GroupScores(model, c.root), has_blocks=False) for c in components
+        by_cavities(GroupScores(model, c.root, model.kinds), has_blocks=False) for c in components
     ]
     if None in found:
         return None
-    held_out, in_sample, doubt = np.swapaxes(found, 0, 1)
+    held_out, in_sample, doubt = np.swapaxes(found, 0, 1)[..., model.kinds.of_rows]
     log_shares = np.log([[c.share] for c in components])
     without = log_shares - np.minimum(model.weights, 1.0) * held_out
     return RowScores(

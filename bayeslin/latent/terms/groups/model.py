@@ -5,12 +5,13 @@ Each level's effects are b = Λu with u ~ N(0, I). Working with u keeps every fo
 an sd is zero. An ordinal row has a second score, its level's gap, which no effect moves.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from bayeslin._util.arrays import Array, name_array
@@ -25,6 +26,17 @@ from bayeslin.latent.terms.groups.factors import (
 )
 from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.likelihoods.base import Likelihood
+
+
+class Kinds(NamedTuple):
+    """Levels of the first factor whose rows are the same are of one kind, and so are those rows.
+
+    Each kind is worked out once. `firsts` has the first row of each kind of row.
+    """
+
+    of_levels: Array
+    of_rows: Array
+    firsts: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +127,18 @@ class MixedModel:
         return BlockPattern(
             self.positions, self.membership, self.groupings[0].width, self.effect_count
         )
+
+    @cached_property
+    def kinds(self) -> Kinds:
+        """EP refines a row of weight under 1 as that fraction, so each is a kind of its own."""
+        codes, *others = (factor.codes for factor in self.groupings)
+        columns = [*self.phi, self.terms, self.offset, self.labels, self.weights, *others]
+        table = np.column_stack([*columns, np.arange(len(codes)) * (self.weights < 1)])
+        rows = _numbered(table)
+        by_level = np.split(rows[np.lexsort((rows, codes))], np.cumsum(np.bincount(codes))[:-1])
+        levels = _numbered(by_level)
+        rows = pd.factorize(levels[codes] * len(rows) + rows)[0]
+        return Kinds(levels, rows, np.unique(rows, return_index=True)[1])
 
     def hyperparameters(self, guess: Array | None = None) -> GroupHyperparameters:
         """With, for each term, roughly the standard error of a well-measured level's effect."""
@@ -207,6 +231,11 @@ class MixedModel:
             part = replace(part, levels=part.levels[first:end], codes=part.codes - first)
             pieces.append(self.on(kept, part))
         return pieces
+
+
+def _numbered(arrays: Iterable[Array]) -> Array:
+    """Equal arrays get one number, in the order in which they first come."""
+    return pd.factorize(np.array([own.tobytes() for own in arrays], dtype=object))[0]
 
 
 def times(matrices: Array, phi: Array) -> Array:

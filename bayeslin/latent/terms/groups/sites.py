@@ -12,15 +12,16 @@ from bayeslin._util.arrays import Array
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.sites import Product
 from bayeslin.latent.solvers.schur import BlockInverse
-from bayeslin.latent.terms.groups.model import MixedModel, summed, times
+from bayeslin.latent.terms.groups.model import Kinds, MixedModel, summed, times
 
 
 @dataclass(frozen=True, eq=False)
 class JointProduct(Product):
     """`posterior` is over w. Given w, u has the covariance `inverse`, and a mean with `slope`.
 
-    A row's scores then move with w by `by_w`. The first has the covariance `spread` with its own
-    effects. `tau` and `nu` are the sites. In all these, scores come before rows.
+    A row's scores then move with w by `by_w`, about their `means`. The first has the sd `first_sd`,
+    and the covariance `spread` with its own effects. `tau` and `nu` are the sites. These are for
+    every row, and have scores before rows. EP's own `mean` and `variance` are for each kind of row.
     """
 
     u: Array
@@ -28,25 +29,24 @@ class JointProduct(Product):
     inverse: BlockInverse
     by_w: Array
     spread: Array
+    means: Array
+    first_sd: Array
     tau: Array
     nu: Array
-
-    @cached_property
-    def first_sd(self) -> Array:
-        """Of the score that the effects move."""
-        return np.atleast_2d(self.sd.T)[0]
 
 
 @dataclass(frozen=True, eq=False)
 class GroupScores:
     """The `LatentGaussian` of a mixed model whose effects have the root Λ.
 
+    Rows of one kind are as one row with all their weight.
     With the effects integrated out, a score is linear in w, by a slope that rests on the sites.
     `blocks` needs that slope, `by_w`.
     """
 
     model: MixedModel
     root: Array
+    kinds: Kinds
     by_w: Any = None
 
     @property
@@ -55,11 +55,11 @@ class GroupScores:
 
     @property
     def labels(self) -> Array:
-        return self.model.labels
+        return self.model.labels[self.kinds.firsts]
 
-    @property
+    @cached_property
     def weights(self) -> Array:
-        return self.model.weights
+        return np.bincount(self.kinds.of_rows, self.model.weights)
 
     @cached_property
     def loadings(self) -> Array:
@@ -75,10 +75,10 @@ class GroupScores:
 
     def at_mode(self) -> Array:
         """EP needs no better start than this."""
-        return _by_row(self.model.phi @ self.model.start)
+        return self._by_kind(self.model.phi @ self.model.start)
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        yield slice(None), _by_row(self.by_w)
+        yield slice(None), self._by_kind(self.by_w)
 
     def product(self, tau: Array, nu: Array) -> JointProduct:
         """The effects are integrated out first, and then w."""
@@ -88,7 +88,8 @@ class GroupScores:
             self.model.offset,
             len(self.model.phi),
         )
-        sites = tau.T.reshape(count, count, -1), nu.T.reshape(count, -1)
+        _, every, firsts = self.kinds
+        sites = tau[every].T.reshape(count, count, -1), nu[every].T.reshape(count, -1)
         bends, slopes = (model.weights * own for own in sites)
         constant = offset @ (slopes[0] - bends[0, 0] * offset / 2)
         slopes, weighted = slopes - bends[0] * offset, times(bends, model.phi)
@@ -110,18 +111,20 @@ class GroupScores:
         return JointProduct(
             GaussianPosterior(model.names[: model.width], w, root),
             log_normaliser=constant + value + (pulls[:, 0] @ solved[:, 0] - inverse.log_det) / 2,
-            mean=mean.T.reshape(nu.shape),
-            variance=variance.T.reshape(tau.shape),
+            mean=mean.T[firsts].reshape(nu.shape),
+            variance=variance.T[firsts].reshape(tau.shape),
             u=solved[:, 0] + solved[:, 1:] @ w,
             slope=solved[:, 1:],
             inverse=inverse,
             by_w=by_w,
             spread=spread,
+            means=mean,
+            first_sd=np.sqrt(np.maximum(variance[0, 0], 1e-300)),
             tau=sites[0],
             nu=sites[1],
         )
 
-
-def _by_row(values: Array) -> Array:
-    """As EP takes them: rows first, and no axis for a single score."""
-    return values[0] if len(values) == 1 else values.swapaxes(0, 1)
+    def _by_kind(self, values: Array) -> Array:
+        """As EP takes them: rows first, and no axis for a single score."""
+        values = values.swapaxes(0, 1)[self.kinds.firsts]
+        return values[:, 0] if len(self.model.phi) == 1 else values
