@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logit, logsumexp
 
 import bayeslin as bl
 from bayeslin.classifiers.internals import fit_state
@@ -77,6 +77,42 @@ def test_mle_is_mgcvs_reml_fit():
     np.testing.assert_allclose(fit.summary().loc["z", "mean"], 0.48366, atol=2e-4)
     # mgcv's counts a share of the bends that the intercept and z take, and so differs a little.
     np.testing.assert_allclose(fit.edf_["s(x)"], 5.29719, atol=0.02)
+
+
+def in_groups(curve, cuts):
+    i = np.arange(1480)
+    table = pd.DataFrame({"x": (i % 37) / 9, "z": np.cos(i), "g": i % 20, "h": i % 7})
+    score = curve(table.x) + 0.5 * table.z + np.sin(table.g**2) + 0.5 * np.cos(2 * table.h)
+    return table.assign(y=np.digitize(score + logit((i + 0.5) * 0.6180339887 % 1), cuts))
+
+
+@pytest.mark.parametrize(
+    ("groups", "cuts", "lowest", "slope", "edf", "sds"),
+    [
+        ("(1 | g) + (1 | h)", [0], [0.1107, 0.803, 0.1824], [0.5181, 0.0861], 6.553, [0.67, 0.37]),
+        ("(1 | g)", [0, 1.5], [0.1212, 0.8466, 0.2343], [0.5021, 0.0744], 6.736, [0.615]),
+    ],
+)
+def test_mle_with_groups_is_near_mgcvs(groups, cuts, lowest, slope, edf, sds, tmp_path):
+    """With s(g, bs="re"), and binomial or ocat. Its REML raises a group sd over lme4's estimate."""
+    table = in_groups(lambda x: 1.5 * np.sin(2 * x), cuts)
+    estimator = bl.OrdinalRegression if cuts[1:] else bl.LogisticRegression
+    estimator(formula=f"y ~ s(x) + z + {groups}", inference="mle").fit(table).save(tmp_path / "f")
+    fit = bl.load(tmp_path / "f")
+    new, found = pd.DataFrame({"x": [0.5, 2, 3.5], "z": 0, "g": [1, 2, 3], "h": 0}), fit.summary()
+    np.testing.assert_allclose(fit.predict_proba(new)[:, 0], lowest, atol=0.005)
+    np.testing.assert_allclose(found.loc["z", ["mean", "sd"]], slope, rtol=0.02)
+    np.testing.assert_allclose(fit.edf_, edf, atol=0.03)
+    np.testing.assert_allclose(found["mean"].iloc[-1 - len(sds) : -1], sds, atol=0.025)
+    ends = fit.predict_draws(new).quantile([0.025, 0.975], "draw")
+    np.testing.assert_allclose(fit.predict_interval(new), ends, atol=0.02)
+
+
+def test_mle_with_groups_on_a_straight_line_is_glmers():
+    """lme4 1.1.31: glmer(y ~ x + z + (1 | g), nAGQ = 25)."""
+    fit = fitted("y ~ s(x) + z + (1 | g)", in_groups(lambda x: x / 2, [1]), inference="mle")
+    np.testing.assert_allclose(fit.summary()["mean"][["z", "sd(g)"]], [0.51437, 0.59477], atol=2e-4)
+    assert fit.bic_ == pytest.approx(1865.955, abs=0.02)
 
 
 def test_the_default_matches_quadrature_over_every_parameter():
@@ -297,7 +333,7 @@ def test_ordered_levels_take_a_smooth():
         ("y ~ s(x)", {"prior": "evidence"}, "its own prior"),
         ("y ~ s(x)", {"prior": bl.StudentTPrior(3, 2.5)}, "its own prior"),
         ("y ~ s(x)", {"inference": "variational"}, "with smooths has no"),
-        ("y ~ s(x) + (1 | g)", {"inference": "mle"}, "not both"),
+        ("y ~ s(x) + I(2 * x) + (1 | h)", {"inference": "mle"}, "collinear"),
         ("y ~ s(x) + I(2 * x)", {"inference": "mle"}, "collinear"),
     ],
 )

@@ -124,7 +124,7 @@ class Nested:
         )
 
 
-def warn_if_unreliable(settled: bool, error: float) -> bool:
+def warn_if_unreliable(settled: bool, error: float = 0.0) -> bool:
     """`error` is that of the integral over θ, in sds. Return whether the fit can be relied on."""
     if not settled:
         cause = "The fit at the likeliest sds did not settle"

@@ -26,7 +26,7 @@ from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE
 from bayeslin.latent.terms.groups.ep import GroupedEP, by_ep
 from bayeslin.latent.terms.groups.exact import ExactDensity
 from bayeslin.latent.terms.groups.leave_one_out import over_components
-from bayeslin.latent.terms.groups.marginal import NODE_COUNTS, MarginalLikelihood, Peak
+from bayeslin.latent.terms.groups.marginal import Peak, best_rule
 from bayeslin.latent.terms.groups.mle import maximum_likelihood
 from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.terms.groups.nested import by_laplace, posterior_peak
@@ -106,11 +106,8 @@ class GroupedRegression(Hierarchical):
 
     def log_likelihood(self, point: Array) -> float:
         """ln p(t | w, θ), by quadrature where it applies."""
-        mixed = self.without_prior
-        marginal = MarginalLikelihood(mixed, NODE_COUNTS[0] if mixed.has_scalar_effects else 1)
-        return float(
-            marginal(point[: mixed.width], mixed.covariance.root(self.term.split(point)[1]))[0]
-        )
+        w, theta, _ = self.term.split(point)
+        return float(best_rule(self.without_prior)(w, self.mixed.covariance.root(theta)).value)
 
     # For the nested methods.
 

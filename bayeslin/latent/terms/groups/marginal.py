@@ -81,6 +81,11 @@ class Peak(NamedTuple):
     steps: int
 
 
+def best_rule(model: MixedModel) -> MarginalLikelihood:
+    """By quadrature where it applies."""
+    return MarginalLikelihood(model, NODE_COUNTS[0] if model.has_scalar_effects else 1)
+
+
 def find_peak(objective: Objective, model: MixedModel, start: Array, quadrature: bool) -> Peak:
     """Under `quadrature`, nodes are added until more of them would not move the peak."""
     if not quadrature:

@@ -5,6 +5,7 @@ so an sd of zero is an ordinary point, where a log sd would have to reach −∞
 terms are first made orthonormal, which moves no maximum and tames a slope such as a year.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,10 +18,12 @@ from sklearn.exceptions import ConvergenceWarning
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import listing, warn
 from bayeslin.inference.base import Fit, NotApplicableError
+from bayeslin.inference.newton import Expansion
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.terms.groups.covariance import ZERO_SD, GroupCovariance
 from bayeslin.latent.terms.groups.effects import Component
-from bayeslin.latent.terms.groups.marginal import MarginalLikelihood, find_peak
+from bayeslin.latent.terms.groups.laplace import Integral
+from bayeslin.latent.terms.groups.marginal import MarginalLikelihood, best_rule, find_peak
 from bayeslin.latent.terms.groups.model import MixedModel
 
 # Past this, nearly every group's probability is within rounding of 0 or 1.
@@ -60,8 +63,12 @@ class BoundedEstimate(GaussianPosterior):
     def _moved(self, steps: Array) -> Array:
         """The estimate after Wald's steps, each taken on a scale where it is nearly Gaussian."""
         covariance = self.covariance
-        cuts = len(self.names) - covariance.size + np.array([0, covariance.term_count])
-        (w, sd, r), (dw, dsd, dr) = np.split(self.centre, cuts), np.split(steps, cuts, axis=1)
+        first = list(self.names).index(covariance.names[0])
+        cuts = first + np.array([0, covariance.term_count, covariance.size])
+        (w, sd, r, held), (dw, dsd, dr, zeros) = (
+            np.split(self.centre, cuts),
+            np.split(steps, cuts, axis=1),
+        )
         # The spread of m groups' estimates is sd² plus noise, and has a relative error of √(2/m).
         # So the step is in the log of that total, which the sd's own standard error gives.
         error = self.sd[cuts[0] : cuts[1]].clip(min=1e-150)
@@ -69,17 +76,20 @@ class BoundedEstimate(GaussianPosterior):
         variance = sd**2 + 2 * sd * error / relative * np.expm1(relative * dsd / error)
         sd = np.where(sd > 0, np.sqrt(variance.clip(min=0)), dsd.clip(min=0))
         r = r.clip(-1 + 1e-12, 1 - 1e-12)
-        return np.hstack([w + dw, sd, np.tanh(np.arctanh(r) + dr / (1 - r**2))])
+        return np.hstack([w + dw, sd, np.tanh(np.arctanh(r) + dr / (1 - r**2)), held + zeros])
 
 
-def maximum_likelihood(model: MixedModel, quadrature: bool | None = None) -> Fit:
-    """By default quadrature is used wherever it applies."""
+def maximum_likelihood(
+    model: MixedModel, quadrature: bool | None = None, precisions: Array | None = None
+) -> Fit:
+    """By default quadrature is used wherever it applies. `precisions` penalise the coefficients."""
     covariance, width = model.covariance, model.width
+    precisions = np.zeros(width) if precisions is None else precisions
     start = np.append(model.start, np.eye(covariance.term_count)[covariance.entries])
     by_quadrature = model.has_scalar_effects if quadrature is None else quadrature
     _refuse_uniform_groups(model)
     basis = _orthonormal_basis(model)
-    peak = find_peak(partial(_log_likelihood, basis), model, start, by_quadrature)
+    peak = find_peak(partial(_log_likelihood, basis, precisions), model, start, by_quadrature)
     w, entries = np.split(peak.point, [width])
     curvatures, axes = linalg.eigh(peak.precision)
     unit_root = covariance.filled(np.where(np.abs(entries) < ZERO_SD, 0.0, entries))
@@ -87,7 +97,7 @@ def maximum_likelihood(model: MixedModel, quadrature: bool | None = None) -> Fit
     root *= np.where(np.diag(root) < 0, -1.0, 1.0)  # As θ would give it.
     laplace = MarginalLikelihood(model)
     at_peak = laplace(w, root)
-    _refuse_flat(model, at_peak.information, unit_root)
+    _refuse_flat(model, at_peak.information + np.diag(precisions), unit_root)
     if not peak.converged or curvatures[0] <= 0:
         warn(
             f"The search stopped after {peak.steps} steps without reaching the likelihood's "
@@ -122,13 +132,25 @@ def _orthonormal_basis(model: MixedModel) -> Array:
 
 
 def _log_likelihood(
-    basis: Array, marginal: MarginalLikelihood, point: Array
+    basis: Array, precisions: Array, marginal: MarginalLikelihood, point: Array
 ) -> tuple[float, Array, Array]:
     covariance = marginal.model.covariance
     w, entries = np.split(point, [marginal.model.width])
     found = marginal(w, basis @ covariance.filled(entries))
-    gradient = np.append(found.gradient, (basis.T @ found.root_gradient)[covariance.entries])
-    return found.value, gradient, found.information
+    value, gradient, information = _penalised(found, precisions, w)
+    by_entry = (basis.T @ found.root_gradient)[covariance.entries]
+    return value, np.append(gradient, by_entry), information
+
+
+def penalised_likelihood(model: MixedModel, root: Array) -> Callable[[Array, Array], Expansion]:
+    """At one Λ, as a function of the coefficients' precisions and of the coefficients."""
+    marginal = best_rule(model)
+    return lambda precisions, w: _penalised(marginal(w, root), precisions, w)
+
+
+def _penalised(found: Integral, precisions: Array, w: Array) -> Expansion:
+    pull, information = precisions * w, found.information + np.diag(precisions)
+    return Expansion(found.value - pull @ w / 2, found.gradient - pull, information)
 
 
 def _refuse_uniform_groups(model: MixedModel) -> None:

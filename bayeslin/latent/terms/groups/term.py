@@ -152,7 +152,7 @@ class WithGroups(WithSds):
                 points = np.hstack([points, u])
             if isinstance(source, Maximum):
                 # θ is held. Any draws of its estimate go last, for an average over new groups.
-                held = np.tile(self.split(source.centre)[1], (len(points), 1))
+                held = np.tile(source.centre[self.fixed.size :], (len(points), 1))
                 points = np.hstack([w, held, u, theta])
             yield self, request._replace(points=points)
 
@@ -203,6 +203,7 @@ class WithGroups(WithSds):
         # By the delta method.
         centre = self._on_scale(scale, weights.centre)
         log_sds, z = np.split(centre[self.fixed.size :], [self.covariance.term_count])
+        # Any smooths' sds follow the correlations. They are held, and have no error to scale.
         slopes = np.concatenate([np.ones(self.fixed.size), np.exp(-log_sds), np.cosh(z) ** 2])
         return GaussianPosterior(self.names, centre, slopes[:, None] * found.root)
 

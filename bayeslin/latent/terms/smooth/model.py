@@ -10,7 +10,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.special import ndtr, softmax
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.base import Fit, NotApplicableError
+from bayeslin.inference.base import Fit
 from bayeslin.inference.importance import ProposalInCoordinates
 from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.laplace import gaussian_at
@@ -28,7 +28,7 @@ from bayeslin.latent.terms.smooth.coordinates import (
     Summary,
 )
 from bayeslin.latent.terms.smooth.penalty import Penalty
-from bayeslin.latent.terms.smooth.reml import restricted_maximum
+from bayeslin.latent.terms.smooth.reml import maximum_with_groups, restricted_maximum
 from bayeslin.latent.terms.with_sds import WithSds
 
 # The log sds at which a summary is read, and how little their means must move to have settled.
@@ -151,12 +151,8 @@ class Smoothed(Hierarchical):
         return groups._replace(hyper=hyper, fit_at=fit_at)
 
     def maximum(self) -> Fit:
-        if self.has_groups:
-            raise NotApplicableError(
-                "inference='mle' maximises over smooths or over group terms, but not both at once. "
-                "Use inference='auto', or a fixed curve such as ns(x, df=4) in place of s(x)."
-            )
-        return restricted_maximum(self.base, self.coordinates)
+        search = maximum_with_groups if self.has_groups else restricted_maximum
+        return search(self.base, self.coordinates)
 
     def least_certain(self, ep: Any) -> Array:
         if self.has_groups:

@@ -1,32 +1,76 @@
 """The sds that maximise the marginal likelihood, with the unpenalised weights flat: mgcv's REML."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import optimize
 
 from bayeslin._util.arrays import Array
-from bayeslin._util.messages import listing
+from bayeslin._util.messages import holding_warnings, listing, warn
 from bayeslin.inference.base import Fit, NotApplicableError
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.newton import newton
+from bayeslin.inference.newton import Expansion, newton
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.hyper.nested import warn_if_unreliable
 from bayeslin.latent.model import Regression
+from bayeslin.latent.terms.groups.mle import maximum_likelihood, penalised_likelihood
 from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates
+from bayeslin.latent.terms.smooth.penalty import Penalty
 
 # The unpenalised weights have this sd, and each log sd is kept within these bounds.
 _FLAT, _BOUNDS = 1e4, (-9.0, 9.0)
+# The turns end when one moves no group's sd by this much.
+_SETTLED, _MOST_TURNS = 1e-3, 20
 
 
 def restricted_maximum(model: Regression, start: SmoothCoordinates) -> Fit:
-    penalty, q, converged = start.summary.penalty, start.summary.frame, True
+    penalty, w = start.summary.penalty, start.summary.frame.centre
+    theta, fit = _search(model, model.expand_penalised, penalty, start.centre, w)
+    joint = _beside(fit.posterior, penalty.names, theta)
+    return replace(fit, posterior=joint, converged=warn_if_unreliable(fit.converged))
+
+
+def maximum_with_groups(model: Any, start: SmoothCoordinates) -> Fit:
+    """The groups' sds are found as they are with no smooth, and the smooths' as with no groups.
+
+    Each search takes the other's last answer, until they agree.
+    """
+    penalty, theta, mixed = start.summary.penalty, start.centre, model.without_prior
+    w, of_groups = np.split(start.summary.frame.centre, [mixed.width])
+    root = mixed.covariance.root(of_groups)
+    for _ in range(_MOST_TURNS):
+        expand = penalised_likelihood(mixed, root)
+        theta, of_smooths = _search(model.fixed, expand, penalty, theta, w)
+        with holding_warnings() as held:
+            fit: Any = maximum_likelihood(mixed, precisions=_precisions(penalty, theta, len(w)))
+        at = fit.posterior.component
+        is_settled, w, root = abs(at.root - root).max() < _SETTLED, at.w_mean, at.root
+        if is_settled:
+            break
+    for message, category in held:
+        warn(message, category)
+    estimate = _beside(fit.posterior.estimate, penalty.names, np.exp(theta))
+    joint = replace(_beside(fit.posterior, penalty.names, theta), estimate=estimate)
+    converged = fit.converged and warn_if_unreliable(is_settled and of_smooths.converged)
+    return replace(fit, posterior=joint, converged=converged)
+
+
+def _search(
+    model: Regression,
+    expand: Callable[[Array, Array], Expansion],
+    penalty: Penalty,
+    start: Array,
+    w: Array,
+) -> tuple[Array, Fit]:
+    """The log sds, and the fit of the weights there. `expand` takes their precisions and them."""
+    q, converged = GaussianPosterior(model.names, w, np.eye(len(w))), True
 
     def loss(theta: Array) -> float:
         nonlocal q, converged
-        precisions = np.full(model.size, _FLAT**-2)
-        precisions[penalty.places] += np.exp(-2 * theta)[penalty.owners]
-        mode = newton(partial(model.expand_penalised, precisions), q.centre, 1e-7)
+        mode = newton(partial(expand, _precisions(penalty, theta, len(w))), q.centre, 1e-7)
         (q, log_evidence), converged = gaussian_at(mode, model.names), mode.converged
         is_flat = q.sd[: model.design.width] > _FLAT / 100
         is_flat[penalty.places] = False
@@ -39,8 +83,18 @@ def restricted_maximum(model: Regression, start: SmoothCoordinates) -> Fit:
         return theta[penalty.owners].sum() - log_evidence
 
     options, bounds = {"eps": 1e-4, "gtol": 1e-3}, [_BOUNDS] * penalty.size
-    found = optimize.minimize(loss, start.centre, method="L-BFGS-B", bounds=bounds, options=options)
+    found = optimize.minimize(loss, start, method="L-BFGS-B", bounds=bounds, options=options)
     loss(found.x)
-    root = np.pad(q.root, [(0, penalty.size), (0, 0)])
-    joint = GaussianPosterior(np.append(q.names, penalty.names), np.append(q.centre, found.x), root)
-    return Fit(joint, None, warn_if_unreliable(converged, 0.0), found.nit)
+    return found.x, Fit(q, None, converged, found.nit)
+
+
+def _precisions(penalty: Penalty, theta: Array, size: int) -> Array:
+    return _FLAT**-2 + np.bincount(penalty.places, np.exp(-2 * theta)[penalty.owners], size)
+
+
+def _beside(q: Any, names: Array, values: Array) -> Any:
+    """A Gaussian, followed by parameters that are held at these values."""
+    root = np.pad(q.root, [(0, len(names)), (0, 0)])
+    return replace(
+        q, names=np.append(q.names, names), centre=np.append(q.centre, values), root=root
+    )
