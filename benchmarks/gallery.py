@@ -13,9 +13,9 @@ from gallery_models import MODELS
 from harness import record
 
 import bayeslin as bl
+from bayeslin.pymc_model.bambi_models import is_bambi, pymc_model_of
 from bayeslin.pymc_model.draws import read_draws
 from bayeslin.pymc_model.model import FlatModel
-from bayeslin.pymc_model.reading import is_bambi, pymc_model_of
 
 
 def outcome(model):

@@ -1,9 +1,7 @@
 """What all classifiers share: reading X and y, and choosing the class with the top score."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
@@ -15,15 +13,13 @@ from bayeslin._util.messages import warn
 from bayeslin._util.pickling import Stored
 from bayeslin.classifiers.outcomes import with_labels
 from bayeslin.data.columns import Accepts, Columns, TableLike, from_arrow
-from bayeslin.data.identifiers import (
-    check_identifier_columns,
-    identifier_as_y,
-    labels_identify_rows,
-)
 from bayeslin.data.matrices import is_dask
 from bayeslin.data.training import (
     Training,
+    check_identifier_columns,
     check_order,
+    identifier_as_y,
+    labels_identify_rows,
     read_training,
     refuse_masked,
     refuse_misaligned,
@@ -48,6 +44,7 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
     # Whether, of two classes, the parameters are those of the second one's probability.
     _models_one_class: ClassVar[bool] = False
     _takes_order: ClassVar[bool] = False
+    _is_binary: ClassVar[bool] = False
 
     @property
     def _fits_sparse(self) -> bool:
@@ -179,6 +176,14 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
     ) -> Columns:
         return Columns.learn(X, self._accepts, type(self).__name__, self._fits_sparse, in_batches)
 
+    def _check_classes(self, training: Training) -> None:
+        if self._is_binary and (count := len(training.classes)) > 2:
+            name = type(self).__name__
+            raise ValueError(
+                f"Only binary classification is supported by {name}, and y has {count} "
+                f"classes. Use OneVsRest({name}()), OneVsOne, or LogisticRegression for softmax."
+            )
+
     def _remember(self, training: Training) -> None:
         """Keep the columns and classes. Call it last, so a failed fit leaves the old one whole."""
         self._columns = training.columns
@@ -190,14 +195,6 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
 
     def __bayeslin_columns__(self) -> Columns:
         return self._columns
-
-    def _lazily(
-        self, method: Callable[[Any], Array], X: TableLike, like: Array | None = None
-    ) -> Any:
-        """Apply `method` lazily to a Dask X. Its rows are as in `like`, or a value per class."""
-        from bayeslin.data.partitions import by_partition
-
-        return by_partition(method, X, np.empty((0, len(self.classes_))) if like is None else like)
 
     @property
     def n_features_in_(self) -> int:
@@ -228,4 +225,5 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self._accepts.missing
         tags.input_tags.sparse = self._fits_sparse
+        tags.classifier_tags.multi_class = not self._is_binary
         return tags

@@ -9,8 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array
-from bayeslin.classifiers.discriminant import LinearMap
-from bayeslin.classifiers.scatter import Scatter, ScatterDiscriminant
+from bayeslin.classifiers.discriminant import LinearMap, Scatter, ScatterDiscriminant
 
 # A distance along a direction is rounding error below this share of the total sd.
 _NO_SPREAD = 1e-9

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, Seed
-from bayeslin._util.messages import listing
+from bayeslin._util.messages import chosen
 from bayeslin.classifiers.generative import GenerativeClassifier
 from bayeslin.data.training import Training
+from bayeslin.generative.assembly import describe_gaussians
 from bayeslin.generative.families.catalogue import NormalInverseWishart
-from bayeslin.generative.gaussian_model import describe_gaussians
 from bayeslin.generative.methods import Exact, SubmodelLaplace, SubmodelMLE
 from bayeslin.generative.model import GenerativeModel
 from bayeslin.inference.nuts import NUTS
@@ -103,10 +103,7 @@ class GaussianClassifier(GenerativeClassifier):
         return self._infers_by("exact")
 
     def _describe(self, training: Training) -> GenerativeModel:
-        if not (isinstance(self.covariance, str) and self.covariance in COVARIANCES):
-            raise ValueError(
-                f"There is no covariance={self.covariance!r}. Choose from {listing(COVARIANCES)}."
-            )
+        chosen("covariance", self.covariance, dict.fromkeys(COVARIANCES))
         prior = None if isinstance(self.prior, str) and self.prior == "auto" else self.prior
         if self.prior is None or not isinstance(prior, NormalInverseWishart | None):
             raise ValueError(f"prior must be 'auto' or a NormalInverseWishart, not {self.prior!r}.")

@@ -14,10 +14,9 @@ from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.messages import listing
 from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
 from bayeslin.data.columns import Column, TableLike
-from bayeslin.data.matrices import is_dask
 from bayeslin.data.training import Training
 from bayeslin.generative import tree
-from bayeslin.generative.conjugate_update import updated
+from bayeslin.generative.assembly import updated
 from bayeslin.generative.factors import ClassProbabilities
 from bayeslin.generative.model import GenerativeModel
 from bayeslin.generative.predictive import GenerativePredictor
@@ -52,12 +51,8 @@ class GenerativeClassifier(ProbabilisticClassifier):
         >>> np.exp(fit.predict_joint_log_proba([[1]]))
         array([[0.125, 0.375]])
         """
-        if is_dask(X):
-            method = partial(self._frozen().predict_joint_log_proba, predictive=predictive)
-            return self._lazily(method, X)
-        values = self._read(X)
-        with self._predicting(X):
-            return self._predictor.log_joint(values, self._chosen_predictive(predictive))
+        predictive = self._chosen_predictive(predictive)
+        return self._answers(X, partial(self._predictor.log_joint, predictive=predictive))
 
     def sample(
         self, n: int, random_state: Seed = None

@@ -84,6 +84,12 @@ def fit_state(fitted: BaseEstimator) -> FitState:
     return _with_likelihood(fitted).__bayeslin_fit__()
 
 
+def scoring_predictor(fit: FitState, wanted: str) -> Any:
+    if not hasattr(fit.predictor, "joint_scores"):
+        raise ValueError(f"{wanted} is for a regression or a Gaussian process.")
+    return fit.predictor
+
+
 def input_columns(fitted: BaseEstimator) -> Columns:
     """The columns that one of our fitted estimators, or a pipeline of them, reads."""
     return steps_of(fitted)[0][1].__bayeslin_columns__()

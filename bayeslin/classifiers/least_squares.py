@@ -1,7 +1,6 @@
 """Least squares for classification (§4.1.3)."""
 
-from bayeslin.classifiers.discriminant import LinearMap
-from bayeslin.classifiers.scatter import Scatter, ScatterDiscriminant
+from bayeslin.classifiers.discriminant import LinearMap, Scatter, ScatterDiscriminant
 
 
 class LeastSquaresClassifier(ScatterDiscriminant):

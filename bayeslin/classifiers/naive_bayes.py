@@ -13,12 +13,12 @@ from bayeslin._util.arrays import Array, Seed
 from bayeslin.classifiers.generative import GenerativeClassifier
 from bayeslin.data.columns import Accepts
 from bayeslin.data.training import Training
+from bayeslin.generative.assembly import describe
 from bayeslin.generative.families.priors import FamilyPrior
 from bayeslin.generative.family_assignment import FamilyChoice, assign, named_kinds
 from bayeslin.generative.methods import Exact, ExactWherePossible, SubmodelLaplace, SubmodelMLE
 from bayeslin.generative.model import GenerativeModel
 from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
-from bayeslin.generative.naive_bayes_model import describe
 from bayeslin.inference.nuts import NUTS
 
 

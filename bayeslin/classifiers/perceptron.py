@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.messages import warn
@@ -69,6 +68,7 @@ class Perceptron(Discriminant):
     """
 
     __bayeslin_nearest__ = "LogisticRegression"
+    _is_binary = True
 
     def __init__(self, *, learning_rate: float = 1.0, max_epochs: int = 1000) -> None:
         self.learning_rate = learning_rate
@@ -94,11 +94,7 @@ class Perceptron(Discriminant):
         if not (isinstance(self.max_epochs, Integral) and int(self.max_epochs) >= 1):
             raise ValueError(f"max_epochs must be a whole number from 1, not {self.max_epochs!r}.")
         training = self._read_training(X, y)
-        if len(training.classes) > 2:
-            raise ValueError(
-                f"Only binary classification is supported, but y has {len(training.classes)} "
-                "classes. Use OneVsRest(Perceptron()) or OneVsOne(Perceptron())."
-            )
+        self._check_classes(training)
         rows = training.rows
         standardised = Design.learn(training.columns, rows)
         width = len(training.columns)
@@ -119,11 +115,6 @@ class Perceptron(Discriminant):
         self.converged_ = not run.mistakes
         self._remember(training)
         return self
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
 
 
 class _Run(NamedTuple):

@@ -1,6 +1,6 @@
 """What classifiers with a likelihood share: model, inference and predictive as separate choices."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import replace
@@ -27,10 +27,9 @@ from bayeslin.data.matrices import is_dask
 from bayeslin.data.training import Training, check_order, refuse_no_labels
 from bayeslin.inference.base import Fit, Method, choose_method
 from bayeslin.inference.chains import chain_table, warn_if_untrusted
-from bayeslin.inference.model import Description
+from bayeslin.inference.model import Description, twin_of
 from bayeslin.inference.posterior import Posterior, SampledPosterior, check_prob
 from bayeslin.inference.tree import Contents, refuse_too_many_rows
-from bayeslin.inference.twin import twin_of
 
 
 class ProbabilisticClassifier(Classifier):
@@ -228,14 +227,8 @@ class ProbabilisticClassifier(Classifier):
         >>> fit.predict(X[:2]).tolist()
         ['damaged', 'damaged']
         """
-        if is_dask(X):
-            return self._lazily(self._frozen().predict, X, self.classes_)
-        check_is_fitted(self)
-        if len(self.classes_) == 2:
-            return super().predict(X)
-        values = self._read(X)
-        with self._predicting(X):
-            return self.classes_[self._predictor.likeliest(values, self._chosen_predictive())]
+        predictive, fit, classes = self._chosen_predictive(), self._predictor, self.classes_
+        return self._answers(X, lambda rows: classes[fit.likeliest(rows, predictive)], classes)
 
     @contextmanager
     def _predicting(self, X: TableLike) -> Iterator[None]:
@@ -243,10 +236,19 @@ class ProbabilisticClassifier(Classifier):
         with labelling_rows(row_labels(X)), reporting(f"{type(self).__name__}: predicting"):
             yield
 
-    def _frozen(self) -> Self:
-        """A copy for Dask to predict from later, which refitting this one does not change."""
-        check_is_fitted(self)
-        return copy(self)
+    def _answers(
+        self, X: TableLike, answer: Callable[[Array], Array], like: Array | None = None
+    ) -> Any:
+        """`answer` to X's numbers. For Dask it is lazy, with rows as in `like`, or by class."""
+        if is_dask(X):
+            from bayeslin.data.partitions import by_partition
+
+            # From a copy, which a later fit does not change.
+            like = np.empty((0, len(self.classes_))) if like is None else like
+            return by_partition(partial(copy(self)._answers, answer=answer), X, like)
+        values = self._read(X)
+        with self._predicting(X):
+            return answer(values)
 
     def predict_log_proba(self, X: TableLike, predictive: str | None = None) -> Array:
         """The log probability of each class, ln p(Cₖ | x).
@@ -271,11 +273,8 @@ class ProbabilisticClassifier(Classifier):
         >>> fit.predict_log_proba(X[:1]).round(2).tolist()
         [[-2.27, -0.11]]
         """
-        if is_dask(X):
-            return self._lazily(partial(self._frozen().predict_log_proba, predictive=predictive), X)
-        values = self._read(X)
-        with self._predicting(X):
-            return self._predictor.log_proba(values, self._chosen_predictive(predictive))
+        predictive = self._chosen_predictive(predictive)
+        return self._answers(X, partial(self._predictor.log_proba, predictive=predictive))
 
     def predict_proba(self, X: TableLike, predictive: str | None = None) -> Array:
         """The probability of each class, p(Cₖ | x).
@@ -352,15 +351,13 @@ class ProbabilisticClassifier(Classifier):
         ([[0.0, 0.51]], [[0.49, 1.0]])
         """
         check_prob(prob)
-        if is_dask(X):
-            fit, like = self._frozen(), np.empty((0, 2, len(self.classes_)))
-            ends = self._lazily(lambda rows: np.stack(fit.predict_interval(rows, prob), 1), X, like)
-            return ends[:, 0], ends[:, 1]
-        values = self._read(X)
-        with self._predicting(X):
-            return self._predictor.interval(values, prob)
+        check_is_fitted(self)
+        fit, like = self._predictor, np.empty((0, 2, len(self.classes_)))
+        ends = self._answers(X, lambda rows: np.stack(fit.interval(rows, prob), 1), like)
+        return ends[:, 0], ends[:, 1]
 
     def _chosen_predictive(self, predictive: str | None = None) -> str:
+        check_is_fitted(self)
         chosen = self.predictive if predictive is None else predictive
         _check_predictive(chosen, self._predictor.allowed_predictives, self._method)
         if chosen == "auto":

@@ -27,11 +27,11 @@ from bayeslin.inference.effects.odds import has_odds_ratios, odds_ratios
 from bayeslin.inference.ep import ExpectationPropagation
 from bayeslin.inference.importance import Importance
 from bayeslin.inference.laplace import Laplace, LaplaceShiftWarning
+from bayeslin.inference.model import twin_of
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import check_prob
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.tree import Contents
-from bayeslin.inference.twin import twin_of
 from bayeslin.latent import assembly
 from bayeslin.latent.continued import ContinuedRegression, PastBatches
 from bayeslin.latent.fingerprint import FittedData

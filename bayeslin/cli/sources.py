@@ -24,7 +24,7 @@ from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.cli.models import DEFAULT_MODEL, MODELS
 from bayeslin.formulas.calls import means_level
 from bayeslin.formulas.parsing import sides
-from bayeslin.pymc_model.reading import is_model
+from bayeslin.pymc_model.bambi_models import is_model
 from bayeslin.tables.labelled import TableReader, note_omissions
 from bayeslin.tables.readers import Table
 

@@ -25,7 +25,7 @@ from bayeslin.inference.chains import diagnose, warn_if_untrusted
 from bayeslin.inference.evidence import true_log_evidence
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import SampledPosterior
-from bayeslin.pymc_model.reading import is_model
+from bayeslin.pymc_model.bambi_models import is_model
 
 MAX_PARAMETERS = 2000
 

@@ -24,8 +24,8 @@ from bayeslin.data.sample import Sample
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Method
 from bayeslin.inference.density import visited_modes
-from bayeslin.inference.mode_mixture import ModeMixture
 from bayeslin.inference.model import Description
+from bayeslin.inference.modes import ModeMixture
 from bayeslin.inference.posterior import Posterior
 
 # The heading in `statements` for rows of weight zero.

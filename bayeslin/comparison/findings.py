@@ -29,7 +29,7 @@ from bayeslin.inference.agreement.verdicts import (
     overall,
 )
 from bayeslin.inference.auto import Auto
-from bayeslin.inference.mode_mixture import ModeMixture, SecondMode
+from bayeslin.inference.modes import ModeMixture, SecondMode
 from bayeslin.inference.posterior import DrawnPosterior, Posterior
 
 _NO_ROWS = "no variable was named as `probabilities`"

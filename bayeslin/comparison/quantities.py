@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 
 from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, name_array, row_slices
 from bayeslin._util.messages import listing
-from bayeslin.classifiers.internals import FitState
-from bayeslin.classifiers.reporting import scoring_predictor
+from bayeslin.classifiers.internals import FitState, scoring_predictor
 from bayeslin.inference.effects.averages import Strata
 from bayeslin.inference.effects.draws import Draws, own_draws
 from bayeslin.inference.effects.marginal import Effects, changes, effect_index

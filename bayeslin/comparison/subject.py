@@ -11,7 +11,7 @@ from bayeslin._util.pickling import Stored
 from bayeslin._util.source import Writer
 from bayeslin.comparison.records import Record
 from bayeslin.inference.base import Method
-from bayeslin.inference.mode_mixture import ModeMixture
+from bayeslin.inference.modes import ModeMixture
 from bayeslin.inference.posterior import Posterior
 
 

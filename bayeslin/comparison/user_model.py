@@ -24,10 +24,10 @@ from bayeslin.inference.agreement.estimates import marginals, quantiles
 from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.base import Fit, Method, NotApplicableError, choose_method
 from bayeslin.inference.chains import diagnose, faults, warn_if_untrusted
-from bayeslin.inference.mode_mixture import ModeMixture
+from bayeslin.inference.modes import ModeMixture
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import DrawnPosterior, Posterior, SampledPosterior
-from bayeslin.pymc_model import bambi_models, causes, reading
+from bayeslin.pymc_model import bambi_models, causes
 from bayeslin.pymc_model.causes import Words
 from bayeslin.pymc_model.draws import read_draws
 from bayeslin.pymc_model.methods import METHODS, GivenDraws, MeanFieldADVI
@@ -135,7 +135,7 @@ def compare_model(
     asked = _asked(methods)
     if not (reference is None or isinstance(reference, NUTS | Mapping)):
         raise ValueError(f"reference must be a bayeslin.NUTS or draws, not {reference!r}.")
-    model = FlatModel(reading.pymc_model_of(given))
+    model = FlatModel(bambi_models.pymc_model_of(given))
     model.variables |= bambi_models.class_probabilities(given, model.variables)
     outputs = Outputs(model, var_names, probabilities)
     if threshold != 0.5 and (outputs.rows is None or outputs.rows.shape[1:] > (2,)):
@@ -309,7 +309,7 @@ class _Study:
         reference = records.pop(method.name)
         is_given = {"reference": "reference"} if isinstance(sampling, GivenSampling) else {}
         subject = ModelSubject(
-            library="Bambi" if reading.is_bambi(self.given) else "PyMC",
+            library="Bambi" if bambi_models.is_bambi(self.given) else "PyMC",
             listing=self.model.listing,
             statements=bambi_models.statements(self.given) | self.outputs.statements(left_out),
             fits={label: own.draws for label, own in values.items()},
@@ -327,7 +327,7 @@ class _Study:
         return Comparison(subject, records, reference, sampling, *settings, versions())
 
     def _remedies(self, nuts: NUTS) -> dict[str, str]:
-        is_bambi = reading.is_bambi(self.given)
+        is_bambi = bambi_models.is_bambi(self.given)
         nuts = replace(nuts, draws=max(nuts.draws, self.needed_draws))
         runs = [
             (one.method, one.fit.iterations, one.fit.posterior.sd) for one in self.fitted.values()

@@ -11,9 +11,20 @@ from sklearn.utils import column_or_1d
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import labelling_rows, listing, row_at, warn
-from bayeslin.data.columns import Columns, TableLike, as_given, from_arrow, row_labels, take_rows
+from bayeslin.data.columns import (
+    Columns,
+    TableLike,
+    as_given,
+    from_arrow,
+    named_table,
+    row_labels,
+    take_rows,
+)
 from bayeslin.data.matrices import ChosenRows, is_mapped
 from bayeslin.data.rows import Rows
+
+# With fewer rows than this, values that all differ say nothing.
+FEW_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,3 +228,34 @@ def check_order(y: object, classes: Array, models_one_class: bool) -> None:
             f"and probabilities come in the order {listing(classes)}. To keep y's order, use "
             "labels that sort in it, such as y.cat.codes."
         )
+
+
+def nearly_all_differ(values: int, rows: int) -> bool:
+    """Whether nearly every row has a value of its own: a few repeated rows are common."""
+    return rows >= FEW_ROWS and values >= 0.9 * rows
+
+
+def labels_identify_rows(training: Training) -> bool:
+    return len(training.classes) == len(training.rows) >= FEW_ROWS and not training.more_to_come
+
+
+def identifier_as_y(rows: int) -> str:
+    return (
+        f"y holds a different label in each of its {rows:,} rows, as an identifier does. Pass the "
+        "column of class labels instead."
+    )
+
+
+def check_identifier_columns(training: Training, X: TableLike) -> None:
+    """Refuse text such as people's names, unless a formula or a categorical dtype asks for it."""
+    columns, rows = training.columns, len(training.rows)
+    if not (names := [c.name for c in columns.items if nearly_all_differ(len(c.levels), rows)]):
+        return
+    found = (
+        "These columns hold a different category in nearly every row, as identifiers do, and the "
+        f"fit would keep each one: {listing(names)}. Leave them out"
+    )
+    is_named = columns.formula is not None and columns.formula.text
+    if not (is_named or all(dtype == "category" for dtype in named_table(X).dtypes[names])):
+        raise ValueError(f"{found} or, to use them, convert them with .astype('category').")
+    warn(f"{found}.")

@@ -12,8 +12,7 @@ from bayeslin._util.arrays import Array, is_rounding
 from bayeslin._util.messages import listing, warn
 from bayeslin._util.spellings import level_name
 from bayeslin.formulas import calls
-from bayeslin.formulas.coding import Coding, refuse_non_finite
-from bayeslin.formulas.contrasts import code_terms
+from bayeslin.formulas.coding import Coding, code_terms, refuse_non_finite
 from bayeslin.formulas.expressions import COMPARISONS, OPERATIONS, Expression
 from bayeslin.formulas.smooths import Level, Smooth, middle_knot
 from bayeslin.formulas.syntax import MistakeError, Node

@@ -1,18 +1,15 @@
 """A generative model (§4.2): independent submodels, each a likelihood and a prior."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
-from bayeslin._util.arrays import BLOCK_CELLS, Array, name_array
-from bayeslin._util.messages import listing, warn
+from bayeslin._util.arrays import Array, name_array
 from bayeslin.data.rows import Rows
-from bayeslin.data.training import Training
-from bayeslin.generative.factors import ClassProbabilities, JointFactor
-from bayeslin.generative.families.conjugate import DirichletDistribution
+from bayeslin.generative.factors import JointFactor
 from bayeslin.generative.families.distributions import (
     ClosedFormMLE,
     DensityKernel,
@@ -25,8 +22,6 @@ from bayeslin.inference.density import Density
 from bayeslin.inference.model import Description
 from bayeslin.inference.newton import Expansion
 from bayeslin.inference.posterior import Posterior, SampledPosterior
-
-Total = TypeVar("Total")
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,61 +111,3 @@ class GenerativeModel(Description):
 
     def statements(self) -> dict[str, str]:
         return dict(self.words)
-
-
-def joint_model(
-    training: Training,
-    shares: ClassProbabilities,
-    given_class: Sequence[Submodel],
-    likelihood: str,
-    prior: str,
-) -> GenerativeModel:
-    """p(Cₖ) under a flat Dirichlet, times p(x | Cₖ). `likelihood` and `prior` are in words."""
-    rows, classes = training.rows, len(shares.labels)
-    flat = DirichletDistribution(np.ones((1, classes)))
-    submodels = Submodel.of(shares, rows.class_totals(classes), flat), *given_class
-    prior += " The class shares have a flat Dirichlet prior."
-    if shares.fixed is not None:
-        prior += f" For prediction they are fixed at {listing(shares.fixed.round(4))}."
-    blank_row = _leave_out(training, ~used_columns([s.part for s in given_class], training))
-    return GenerativeModel(submodels, rows, blank_row, {"Likelihood": likelihood, "Prior": prior})
-
-
-def used_columns(parts: Sequence[Any], training: Training) -> Array:
-    """A mask of the columns of X that these class-conditional factors read."""
-    used = np.zeros(len(training.columns), dtype=bool)
-    for part in parts:
-        used[part.columns] = True
-    return used
-
-
-def _leave_out(training: Training, unused: Array) -> Array:
-    """Warn of the `unused` columns, and return a row that holds their constant values."""
-    rows, blank_row = training.rows, np.full(len(unused), np.nan)
-    if unused.any():
-        names = listing(name_array(training.columns.names)[unused])
-        warn(f"These columns are constant or empty, so they are left out: {names}.")
-        # The first rows hold the value, unless some of it is missing.
-        first: Any = rows.first_block().X[:, unused]
-        blank_row[unused] = np.fmax.reduce(first[:1].toarray() if rows.is_sparse else first)
-        for j in np.flatnonzero(unused & np.isnan(blank_row)):
-            blank_row[j] = np.fmax.reduce(rows.X[:, j])
-    return blank_row
-
-
-def total_by_blocks(
-    rows: Rows, summarise: Callable[[Rows], Total], least: int, cells: int = 0
-) -> Total:
-    """Add up the statistics of blocks of at least so many rows, and about so many numbers."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        return rows.total(lambda block: (summarise(block),), max(cells, BLOCK_CELLS), least=least)[
-            0
-        ]
-
-
-def refuse_overflow(finite: Array, names: Array) -> None:
-    if not finite.all():
-        raise ValueError(
-            f"The values in {listing(names[~finite].ravel())} are so extreme that their sums "
-            "overflow. Change their units."
-        )

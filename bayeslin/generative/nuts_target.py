@@ -23,8 +23,8 @@ from bayeslin._util.arrays import Array
 from bayeslin.generative.families import catalogue, conjugate
 from bayeslin.generative.families.wishart import GaussianLikelihood
 from bayeslin.generative.model import GenerativeModel, Submodel
+from bayeslin.inference.model import Target
 from bayeslin.inference.posterior import GaussianPosterior
-from bayeslin.inference.twin import Target
 
 # Up to this many coordinates, one dense matrix undoes the whitening faster than its blocks do.
 DENSE_COORDINATES = 600

@@ -7,21 +7,66 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.op import RandomVariable
 
 from bayeslin._util.arrays import Array
 from bayeslin.data.rows import Rows
 from bayeslin.generative.families import catalogue
 from bayeslin.generative.families.binomial import BetaConjugateFamily
 from bayeslin.generative.families.multinomial import DirichletConjugateFamily
+from bayeslin.generative.families.von_mises import VonMises, VonMisesFisher
 from bayeslin.generative.gaussian_factor import GaussianFactor
 from bayeslin.generative.model import GenerativeModel
 from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
-from bayeslin.generative.nuts_target import target
+from bayeslin.generative.nuts_target import log_sphere_constant, target
 from bayeslin.generative.tree import affixes
-from bayeslin.generative.twin_directions import Angle, Direction
-from bayeslin.inference.twin_weights import weigh
+from bayeslin.likelihoods.twin_links import weigh
 
 __all__ = ["model", "target"]
+
+
+class DirectionRV(RandomVariable):
+    name = "von_mises_fisher"
+    signature = "(n)->(n)"
+    dtype = "floatX"
+    family = VonMisesFisher()
+
+    @classmethod
+    def rng_fn(cls, rng: np.random.Generator, natural: Array, size: Any) -> Array:
+        shape = natural.shape if size is None else (*size, natural.shape[-1])
+        return cls.family.sample(np.broadcast_to(natural, shape), rng)
+
+
+class AngleRV(DirectionRV):
+    name = "von_mises_angle"
+    signature = "(n)->()"
+    family = VonMises()
+
+
+class Direction(pm.Continuous):
+    """The von Mises–Fisher distribution of a unit vector, given κ times the mean direction.
+
+    PyMC lacks it, and a `pm.CustomDist` would lose its density in a pickle.
+    """
+
+    rv_op = DirectionRV()
+
+    @classmethod
+    def dist(cls, natural: TensorVariable, **kwargs: Any) -> TensorVariable:
+        return super().dist([pt.as_tensor(natural)], **kwargs)
+
+    def logp(value: TensorVariable, natural: TensorVariable) -> TensorVariable:
+        constant = log_sphere_constant((natural**2).sum(axis=-1), natural.shape[-1])
+        return (natural * value).sum(axis=-1) + constant
+
+
+class Angle(Direction):
+    """The same on a circle, in radians. PyMC's von Mises is only accurate to a few digits."""
+
+    rv_op = AngleRV()
+
+    def logp(value: TensorVariable, natural: TensorVariable) -> TensorVariable:
+        return Direction.logp(pt.stack([pt.cos(value), pt.sin(value)], axis=-1), natural)
 
 
 def model(description: GenerativeModel, root: Array | None = None) -> pm.Model:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference import library_internals as internals
-from bayeslin.inference.twin import Target
+from bayeslin.inference.model import Target
 
 _compiled: dict[Hashable, "Compiled"] = {}
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.mode_mixture import ModeMixture
-from bayeslin.inference.modes import Modes, furthest_draws
+from bayeslin.inference.modes import ModeMixture, Modes, furthest_draws
 from bayeslin.inference.newton import Mode, Objective, find_mode
 from bayeslin.inference.posterior import DrawnPosterior
 

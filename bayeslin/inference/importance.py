@@ -12,10 +12,15 @@ from sklearn.exceptions import ConvergenceWarning
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, Method, NotApplicableError
-from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import GaussianPosterior
-from bayeslin.inference.proposals import AnyProposal, Mixture, Proposal, effective_draws
+from bayeslin.inference.proposals import (
+    AnyProposal,
+    InitialProposal,
+    Mixture,
+    Proposal,
+    effective_draws,
+)
 from bayeslin.inference.psis import pareto_smoothed
 from bayeslin.inference.weighted_posterior import WeightDiagnostics, WeightedPosterior
 

@@ -1,16 +1,15 @@
 """Joint draws of any rows' scores: all that averages, contrasts and effects ask of a model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
 from bayeslin._util.arrays import Array
-from bayeslin.data.design import Design
 from bayeslin.inference.posterior import Posterior
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.binary import BinaryLikelihood
@@ -81,29 +80,6 @@ class JointScores:
         if noise is None:
             return self.likelihood.p(scores, np.array(1))
         return mean_probability(self.likelihood, scores, noise)
-
-
-class ScoresRows(Protocol):
-    """The predictor of a regression or a Gaussian process."""
-
-    @property
-    def design(self) -> Design: ...
-
-    @property
-    def likelihood(self) -> Likelihood: ...
-
-    @property
-    def posterior(self) -> Posterior: ...
-
-    @property
-    def has_coefficients(self) -> bool: ...
-
-    @property
-    def unknowns(self) -> Posterior:
-        """The posterior in the coordinates that `joint_scores` takes."""
-
-    def joint_scores(self, request: Request) -> Iterator[JointScores]:
-        """For the request's points in order, in one run or several."""
 
 
 def mean_probability(likelihood: Likelihood, means: Array, variances: Array) -> Array:

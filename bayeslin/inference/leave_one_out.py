@@ -8,8 +8,8 @@ import numpy as np
 from bayeslin._util.arrays import Array
 from bayeslin.inference.ep import propagate
 from bayeslin.inference.predictor import Predictor
-from bayeslin.inference.resampling import systematic
 from bayeslin.inference.sites import LatentGaussian, Product
+from bayeslin.inference.weighted_posterior import systematic
 from bayeslin.likelihoods.tilted import tilted_terms
 
 # Under this variance a score's posterior is as good as Gaussian, and past that the link is a step.

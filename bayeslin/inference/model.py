@@ -1,21 +1,22 @@
-"""What every model offers: enough for NUTS, importance sampling and a report.
+"""What every model offers: enough for NUTS, importance sampling and a report, and a twin in PyMC.
 
 A method that needs more says so beside itself: `TakesSites`, `HasLadder` and `LeavesRowsOut`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import ClassVar, Protocol
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, ClassVar, Protocol, TypeAlias, cast
 
 import numpy as np
 
 from bayeslin._util.arrays import Array, Seed, name_array
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.density import Density, one_at_a_time
-from bayeslin.inference.initial_proposal import InitialProposal
-from bayeslin.inference.posterior import Posterior, SampledPosterior
+from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import Predictor
-from bayeslin.inference.proposals import AnyProposal
+from bayeslin.inference.proposals import AnyProposal, InitialProposal
 
 
 class OwnCoordinates(Protocol):
@@ -23,6 +24,9 @@ class OwnCoordinates(Protocol):
 
     def posterior(self, z: Array, stats: Mapping[str, Array]) -> SampledPosterior:
         """From chains of z to chains in working coordinates."""
+
+
+Whitening: TypeAlias = Sequence[GaussianPosterior] | OwnCoordinates
 
 
 class Description(ABC):
@@ -94,3 +98,32 @@ class Description(ABC):
     def initial_proposal(self) -> InitialProposal:
         """Where importance sampling starts: by default, from its one factor's Laplace fit."""
         return InitialProposal.by_laplace(*self.factors())
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A twin in the form that NUTS samples.
+
+    `build(data)` gives a PyMC model whose only free variable is a flat vector "z", and which
+    holds each array of `data` as a `pymc.Data` of that name. Targets with equal `key` share one
+    compiled model, so the key covers the graph and every shape but the number of rows. The
+    size of `data` stands for the cost of a gradient, in choosing how to compile.
+    """
+
+    key: Hashable
+    build: Callable[[Mapping[str, Array]], Any]
+    data: Mapping[str, Array]
+
+
+class Twin(Protocol):
+    """A module that writes a model without its NumPy density. Importing one imports PyMC."""
+
+    def model(self, description: Any) -> Any:
+        """The `pymc.Model` as a textbook would write it."""
+
+    def target(self, description: Any, whitening: Whitening) -> Target:
+        """The same posterior over z. Factor by factor, working coordinates are centre + root z."""
+
+
+def twin_of(description: Description) -> Twin:
+    return cast(Twin, import_module(description.twin))

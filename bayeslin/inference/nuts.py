@@ -12,11 +12,10 @@ from bayeslin._util.messages import listing, warn
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.density import Density
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.model import Description
+from bayeslin.inference.model import Description, Target, Whitening, twin_of
 from bayeslin.inference.modes import Modes, squared_distance
 from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
 from bayeslin.inference.samplers import SAMPLERS, Run
-from bayeslin.inference.twin import Target, Whitening, twin_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""The distribution that importance sampling (§11.1.4) draws from, and how it is improved."""
+"""What importance sampling (§11.1.4) draws from: where that starts, and how it is improved."""
 
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
@@ -8,13 +8,45 @@ from scipy import linalg
 from scipy.special import gammaln, logsumexp, softmax
 
 from bayeslin._util.arrays import Array
+from bayeslin.inference.density import Density
+from bayeslin.inference.laplace import gaussian_at
+from bayeslin.inference.modes import MOST_VISITS
+from bayeslin.inference.newton import find_mode
+from bayeslin.inference.posterior import GaussianPosterior
 
+# A far mode moves a mean or an sd long before it holds much of the mass.
+_LEAST_MASS = 1e-8
+_SADDLE = "the posterior probably has several modes, and the draws may miss some"
 # Most draws come from a t that is nearly Gaussian, which wastes few in many dimensions. The rest
 # come from heavier tails, which keep the weights bounded wherever the first falls short.
 _DEGREES = np.array([30.0, 4.0, 1.0])
 _SHARES = np.array([0.75, 0.22, 0.03])
 # A peak that a t prior holds at zero has that prior's tails.
 _HEAVY_SHARES = np.array([0.4, 0.35, 0.25])
+
+
+@dataclass(frozen=True, eq=False)
+class InitialProposal:
+    """A Gaussian with a square root for each mode, heaviest first, and their shares of the mass."""
+
+    gaussians: tuple[GaussianPosterior, ...]
+    masses: tuple[float, ...] = (1.0,)
+    # Where else mass may lie, in a posterior that can have several modes.
+    broad: GaussianPosterior | None = None
+    # A reason to think that mass is left out, which importance weights would not show.
+    doubt: str | None = None
+
+    @classmethod
+    def by_laplace(cls, density: Density) -> Self:
+        first = find_mode(density)
+        modes = density.modes(first)
+        kept = modes.holding(_LEAST_MASS)[:MOST_VISITS]
+        return cls(
+            tuple(gaussian_at(mode, density.names)[0] for mode in kept),
+            tuple(modes.masses[: len(kept)]),
+            gaussian_at(modes.broad, density.names)[0] if modes.broad else None,
+            _SADDLE if first.left_saddle else modes.doubt,
+        )
 
 
 class AnyProposal(Protocol):

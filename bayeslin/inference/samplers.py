@@ -17,7 +17,7 @@ from bayeslin._util.threads import threads_of_blas
 from bayeslin.inference.base import Gradients
 from bayeslin.inference.compiled import compile_once
 from bayeslin.inference.library_internals import pytensor_flags
-from bayeslin.inference.twin import Target
+from bayeslin.inference.model import Target
 
 if TYPE_CHECKING:
     from bayeslin.inference.nuts import NUTS

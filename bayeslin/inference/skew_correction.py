@@ -20,10 +20,10 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
 from bayeslin.inference.ep import FixedPoint, sites_of
 from bayeslin.inference.posterior import GaussianPosterior
-from bayeslin.inference.resampling import thin
 from bayeslin.inference.sites import LatentGaussian, score_loadings
 from bayeslin.inference.skew_posterior import SkewPosterior
 from bayeslin.inference.skewness import SkewnessByRow
+from bayeslin.inference.weighted_posterior import thin
 
 # Past this many directions, a weighted selection stands for them all.
 MOST_DIRECTIONS = 1000

@@ -17,7 +17,6 @@ from bayeslin._util.pickling import Stored
 from bayeslin.inference.chains import MIN_ESS
 from bayeslin.inference.posterior import DrawnPosterior, Health
 from bayeslin.inference.psis import MAX_PARETO_K
-from bayeslin.inference.resampling import systematic, thin
 
 RESAMPLED_DRAWS = 4000
 
@@ -60,6 +59,10 @@ class WeightedPosterior(DrawnPosterior):
     diagnostics: WeightDiagnostics | None = None
 
     source = "the posterior, by resampling importance-weighted draws, so some of them repeat"
+
+    @classmethod
+    def independent(cls, names: Array, points: Array) -> Self:
+        return cls(names, points, np.full(len(points), 1 / len(points)))
 
     @cached_property
     def pooled(self) -> Array:
@@ -134,3 +137,25 @@ def _quantiles(values: Array, weights: Array, levels: Array) -> Array:
     reach = 2 * error / np.maximum(levels * (1 - levels), 1e-300)
     low, high = np.interp(expit(logit(levels) + np.outer([-1, 1], reach)), mass, values)
     return np.array([np.interp(levels, mass, values), (high - low) / 4])
+
+
+def systematic(weights: Array, count: int) -> Array:
+    """The places of `count` items, evenly spaced along the weights' running total (§11.1.5)."""
+    total = np.cumsum(weights)
+    return np.searchsorted(total, (np.arange(count) + 0.5) / count * total[-1])
+
+
+def thin(weights: Array, count: int) -> tuple[Array, Array]:
+    """The places of at most `count` distinct items, and new weights with the same total.
+
+    Heavy items are kept as they are, and only the light ones are resampled, which loses the least
+    (Fearnhead and Clifford, 2003).
+    """
+    if np.count_nonzero(weights) <= count:
+        return np.flatnonzero(weights), weights[weights > 0]
+    ranked = np.sort(weights)[::-1]
+    # What each of the others would weigh, if the k heaviest were kept.
+    levels = np.cumsum(ranked[::-1])[::-1][:count] / np.arange(count, 0, -1)
+    level = levels[np.argmax(ranked[:count] <= levels)]
+    places = systematic(np.minimum(weights, level), count)
+    return places, np.maximum(weights[places], level)

@@ -2,8 +2,7 @@
 
 import mmap
 
-from bayeslin.data.identifiers import identifier_as_y, labels_identify_rows
-from bayeslin.data.training import Training
+from bayeslin.data.training import Training, identifier_as_y, labels_identify_rows
 
 MAX_WEIGHTS = 20_000
 MAX_CLASSES = 2_000

@@ -20,13 +20,13 @@ from bayeslin.data.rows import Rows
 from bayeslin.inference.auto import Ladder
 from bayeslin.inference.density import Density
 from bayeslin.inference.ep import propagate
-from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.leave_one_out import LeavesRowsOut, RowScores, by_cavities
 from bayeslin.inference.model import Description
 from bayeslin.inference.modes import Modes
 from bayeslin.inference.newton import Expansion, Mode
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.predictor import Predictor
+from bayeslin.inference.proposals import InitialProposal
 from bayeslin.latent import auto
 from bayeslin.latent.focus import FEW_ROWS, focused
 from bayeslin.latent.laplace_shift import whitened_offset

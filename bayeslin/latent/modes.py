@@ -15,8 +15,7 @@ import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.mode_mixture import ModeMixture
-from bayeslin.inference.modes import Modes, find_modes
+from bayeslin.inference.modes import ModeMixture, Modes, find_modes
 from bayeslin.inference.newton import Mode, find_mode, newton
 from bayeslin.latent.terms.priors import StudentTPrior
 

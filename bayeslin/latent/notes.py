@@ -11,7 +11,7 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
-from bayeslin.inference.reported import ROWS_PER_PARAMETER, note_on_few_rows
+from bayeslin.inference.predictor import ROWS_PER_PARAMETER, note_on_few_rows
 from bayeslin.latent.separation import Separation, find_separation
 
 # A row is in doubt while its likeliest class has less than this probability.

@@ -22,9 +22,8 @@ from bayeslin.inference.posterior import (
     SampledPosterior,
     central_levels,
 )
-from bayeslin.inference.predictor import Average, Predictor
+from bayeslin.inference.predictor import Average, ModelExhibit, Predictor
 from bayeslin.inference.proposals import effective_draws
-from bayeslin.inference.reported import ModelExhibit
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.scores import Scoring, scores_at, scores_under
 from bayeslin.latent.terms.base import Term

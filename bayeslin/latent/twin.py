@@ -12,13 +12,12 @@ from scipy import linalg
 from bayeslin._util.arrays import Array
 from bayeslin.data.centred_design import CentredDesign
 from bayeslin.data.design import Design
+from bayeslin.inference.model import Target
 from bayeslin.inference.posterior import GaussianPosterior
-from bayeslin.inference.twin import Target
-from bayeslin.inference.twin_weights import weigh
 from bayeslin.latent.model import Regression
 from bayeslin.latent.terms.default_priors import DefaultPrior
 from bayeslin.latent.terms.priors import StudentTPrior
-from bayeslin.likelihoods.twin_links import LINKS
+from bayeslin.likelihoods.twin_links import LINKS, weigh
 
 
 class Extras(NamedTuple):

@@ -8,11 +8,11 @@ import pandas as pd
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
-from bayeslin.inference.posterior import SampledPosterior
+from bayeslin.inference.chains import effective_size
+from bayeslin.inference.posterior import DrawnPosterior, SampledPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.pymc_model import bambi_models
-from bayeslin.pymc_model.identities import contradiction
-from bayeslin.pymc_model.reading import is_bambi
+from bayeslin.pymc_model.bambi_models import is_bambi
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -26,17 +26,17 @@ _FOR_BAMBI = (
     "Bambi's fit moves each intercept and drops the group offsets. With its draws, pass the "
     "bambi.Model itself, and not its backend's model."
 )
-
-
-def independent(names: Array, points: Array) -> WeightedPosterior:
-    return WeightedPosterior(names, points, np.full(len(points), 1 / len(points)))
+_DRAWS, _PROBES = 1000, 100
+# A term's mean must be this many standard errors from zero, and this many of its own sds. The
+# second is about the error in a Gaussian's mean, in sds.
+_ERRORS, _SDS = 6.0, 0.1
 
 
 def unchained(names: Array, points: Array) -> SampledPosterior | WeightedPosterior:
     """Draws that came as one list: independent ones or, if autocorrelated, a chain's halves."""
     scores = (points - points.mean(axis=0)) / points.std(axis=0)
     if np.mean(scores[1:] * scores[:-1], axis=0).max() <= 5 / np.sqrt(len(points)):
-        return independent(names, points)
+        return WeightedPosterior.independent(names, points)
     return _posterior({}, names, _halves(points))
 
 
@@ -174,3 +174,43 @@ def _unconstrained(draws: Mapping[str, Array], model: "FlatModel", what: str) ->
         if not np.ptp(part, axis=0).all():
             raise ValueError(f"In {what}, {name!r} has one value in every draw, and so no sd.")
     return points
+
+
+def contradiction(model: "FlatModel", draws: DrawnPosterior) -> str | None:
+    """In words, what shows that these draws of the flat vector are not the posterior's.
+
+    Integration by parts gives E[φ(xⱼ) ∂ⱼ ln p + φ′(xⱼ)] = 0 under p for a bounded φ: Stein's
+    identity. With φ = 1 it tests a coordinate's place, and with a rising φ its spread.
+    """
+    points = draws.pooled[:: -(-len(draws.pooled) // _DRAWS)]
+    values, slopes = model.at_each(points)
+    if (impossible := np.mean(values == -np.inf)) > 0.01:
+        return f"the model's density is zero at {impossible:.0%} of them"
+    low, centre, high = np.quantile(points, [0.16, 0.5, 0.84], axis=0)
+    # At a wall where the density drops to zero, integration by parts leaves a term of its own.
+    beyond = centre + 1.5 * (points[:: -(-len(points) // _PROBES)] - centre)
+    if model.at_each(beyond)[0].min() == -np.inf:
+        return None
+    if model.size <= len(points) / 10:
+        # The identity holds along any fixed direction. Along each coordinate's regression line,
+        # correlations do not drown it in noise.
+        cov = np.atleast_2d(np.cov(points, rowvar=False))
+        slopes = slopes @ cov / np.maximum(np.diag(cov), 1e-300)
+    scale = np.maximum(high - low, 1e-300)
+    scores = (points - centre) / scale
+    # An angle has no rising function.
+    spreads = (np.arctan(scores) * scale * slopes + 1 / (1 + scores**2))[:, ~model.is_angle]
+    terms, names = np.hstack([slopes, spreads]), [*model.names, *model.names[~model.is_angle]]
+    gaps = abs(terms.mean(axis=0)) / np.maximum(terms.std(axis=0), 1e-300)
+    for place in np.argsort(-gaps, kind="stable")[:20]:
+        if gaps[place] < _SDS:
+            break
+        series = terms[None, None, :, place]
+        errors = gaps[place] * np.sqrt(effective_size(series)[0])
+        if errors > _ERRORS:
+            what = "place" if place < model.size else "spread"
+            return (
+                f"the model's gradient puts the {what} of {names[place]!r} "
+                f"{errors:.0f} standard errors off"
+            )
+    return None

@@ -12,7 +12,7 @@ from bayeslin._util.arrays import Seed, generator
 from bayeslin._util.pickling import moved_classes
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.laplace import Laplace
-from bayeslin.pymc_model.draws import independent
+from bayeslin.inference.weighted_posterior import WeightedPosterior
 
 if TYPE_CHECKING:
     from bayeslin.pymc_model.model import FlatModel
@@ -79,7 +79,7 @@ class Pathfinder(Method["FlatModel"]):
         except ValueError as error:
             raise NotApplicableError(f"pymc-extras said: {error}") from error
         points = centre + np.reshape(tree["posterior"]["z"].to_numpy(), (-1, description.size))
-        posterior = independent(description.names, description.wrapped(points))
+        posterior = WeightedPosterior.independent(description.names, description.wrapped(points))
         return Fit(posterior, setup_seconds=setup_seconds)
 
 

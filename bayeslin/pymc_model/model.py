@@ -25,11 +25,11 @@ from bayeslin._util.messages import listing
 from bayeslin.inference.base import NotApplicableError
 from bayeslin.inference.differences import Differences
 from bayeslin.inference.laplace import gaussian_at
+from bayeslin.inference.model import Target
 from bayeslin.inference.modes import Modes
 from bayeslin.inference.newton import Expansion, Mode
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.samplers import compiled_density
-from bayeslin.inference.twin import Target
 from bayeslin.pymc_model import graphs
 from bayeslin.pymc_model.graphs import batched_function_of, function_of, without_compiler
 from bayeslin.pymc_model.modes import Search, search_for_modes

@@ -12,8 +12,7 @@ from scipy import optimize
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.mode_mixture import ModeMixture
-from bayeslin.inference.modes import Modes, find_modes, furthest_draws, mode_at
+from bayeslin.inference.modes import ModeMixture, Modes, find_modes, furthest_draws, mode_at
 from bayeslin.inference.newton import Mode, find_mode
 from bayeslin.inference.posterior import DrawnPosterior
 

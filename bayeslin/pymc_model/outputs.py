@@ -13,7 +13,6 @@ from bayeslin.inference.base import NotApplicableError
 from bayeslin.inference.chains import for_each_parameter, mean_error
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
-from bayeslin.pymc_model.draws import independent
 from bayeslin.pymc_model.graphs import Joined
 from bayeslin.pymc_model.model import FlatModel
 from bayeslin.pymc_model.variables import ModelVariable
@@ -94,7 +93,9 @@ class Outputs:
         drawn = posterior
         if isinstance(drawn, GaussianPosterior):
             count = int(np.clip(_MOST_CELLS // 2 // self._model.size, _KEPT_DRAWS, _MOST_DRAWS))
-            drawn = independent(posterior.names, self._model.wrapped(posterior.sample(count, seed)))
+            drawn = WeightedPosterior.independent(
+                posterior.names, self._model.wrapped(posterior.sample(count, seed))
+            )
             # A wide Gaussian overlaps itself on the circle.
             posterior = drawn if self._model.is_angle.any() else posterior
         if isinstance(drawn, SampledPosterior):
@@ -169,7 +170,7 @@ def _thinned(drawn: Drawn, width: int) -> Drawn:
     """Few enough draws that `width` values of each fit in memory."""
     most = max(_MOST_CELLS // width, 1000)
     if isinstance(drawn, WeightedPosterior):
-        return independent(drawn.names, drawn.points[:most])
+        return WeightedPosterior.independent(drawn.names, drawn.points[:most])
     return drawn if len(drawn.pooled) <= most else drawn.thinned(most)
 
 

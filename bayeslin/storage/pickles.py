@@ -2,6 +2,10 @@
 
 `pickle` restores an object's parts before the object, as the codec does, so a migration sees the
 same fields either way.
+
+Pickles of formats 1 and 2 name classes by their paths. A stored class that has kept its name, or
+whose old name spells its tag, needs only its old module in `FORMER_MODULES`. If that module still
+exists, end it with `__getattr__ = moved_classes(__name__)`. Any other needs a line in `MOVED`.
 """
 
 from contextlib import suppress
@@ -11,11 +15,47 @@ from inspect import signature
 from pkgutil import resolve_name
 
 from bayeslin.storage.migrations import NEW_TAGS, Fields, current_version, migrate
-from bayeslin.storage.moved import FORMER_MODULES, MOVED
 from bayeslin.storage.tags import NewerFormatError, class_of, tag_named, tag_of
 
 # A pickle without this key is of version 1.
 VERSION_KEY = "_bayeslin_format"
+
+# By package. Each stands for the modules inside it too.
+FORMER_MODULES = {
+    "bayeslin": "agreement basis gp grouped posterior predictors priors regression",
+    "bayeslin.classifiers": "cloglog fitted_data",
+    "bayeslin.generative": "exact laplace_mle",
+    "bayeslin.comparison": "estimates",
+    "bayeslin.data": "features",
+    "bayeslin.families": "chances conjugate directions normal priors rates shares wishart",
+    "bayeslin.inference": "exact point_estimates",
+    "bayeslin.report": "quick trend",
+}
+
+
+# From an old path to today's name, or to today's path for a class that is not `Stored`.
+MOVED = {
+    "families.kernels:Bell": "LaplaceGaussian",
+    "families.kernels:BentBell": "TransformedGaussian",
+    "families.kernels:Peak": "ClosedFormMLE",
+    "families.shapes:Likelihood": "NonconjugateLikelihood",
+    "inference.piecewise:PiecewiseMaximum": "SubmodelMLE",
+    "predictors.features:Features": "NaiveBayesFactor",
+    "predictors.gaussian:Gaussians": "GaussianFactor",
+    "predictors.parts:Shares": "ClassProbabilities",
+    "regression.wide.lift:Lift": "latent.terms.span.lift:Lift",
+    "grouped.methods:MarginalMaximumLikelihood": "MaximumLikelihood",
+    "grouped.predictive:DrawnPredictor": "LatentPredictor",
+    "regression.continued:PastModes": "storage.pickles:FormerObject",
+    "agreement.modes:SecondMode": "storage.pickles:FormerObject",
+    "agreement.gaps:ParameterGaps": "storage.pickles:FormerObject",
+    "agreement.gaps:PredictionGaps": "storage.pickles:FormerObject",
+    "comparison.gaps:IntervalGaps": "inference.agreement.gaps:IntervalGaps",
+    "comparison.gaps:ParameterGaps": "inference.agreement.gaps:ParameterGaps",
+    "comparison.gaps:PredictionGaps": "inference.agreement.gaps:PredictionGaps",
+    "comparison.verdicts:Judgement": "inference.agreement.verdicts:Judgement",
+    "report.archived_check:ArchivedCheck": "Check",
+}
 
 
 def versioned_state(stored: object) -> Fields:
@@ -73,3 +113,7 @@ def moved_class(module: str, name: str) -> type | None:
     with suppress(NewerFormatError):
         return class_of(NEW_TAGS.get(tag := tag_named(found), tag))
     return None
+
+
+class FormerObject:
+    """Takes the fields of an object that its holder drops, as a cache, or builds anew."""

@@ -8,7 +8,7 @@ import pandas as pd
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing, warn
 from bayeslin._util.spellings import FILE_ROW
-from bayeslin.data.identifiers import FEW_ROWS, nearly_all_differ
+from bayeslin.data.training import FEW_ROWS, nearly_all_differ
 from bayeslin.tables.cells import IF_MEANT, CellReader
 from bayeslin.tables.readers import TEXT
 

@@ -69,7 +69,7 @@ def test_any_dtype_and_order_gives_the_float64_result(model, dtype):
 def test_weights_repeat_rows(any_fit, monkeypatch):
     weights = np.random.default_rng(1).integers(0, 4, len(Y))
     weighted = clone(any_fit).fit(X, Y, sample_weight=weights)
-    monkeypatch.setattr("bayeslin.generative.model.BLOCK_CELLS", 1)
+    monkeypatch.setattr("bayeslin.generative.assembly.BLOCK_CELLS", 1)
     order = np.argsort(Y.repeat(weights), kind="stable")
     repeated = any_fit.fit(X.repeat(weights, axis=0)[order], Y.repeat(weights)[order])
     assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-8)

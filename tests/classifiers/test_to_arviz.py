@@ -20,8 +20,8 @@ import bayeslin as bl
 from bayeslin.generative.posterior import FactoredPosterior
 from bayeslin.inference.base import Fit
 from bayeslin.inference.laplace import approximate
+from bayeslin.inference.model import twin_of
 from bayeslin.inference.posterior import SampledPosterior
-from bayeslin.inference.twin import twin_of
 from tests.generative.families.cases import CASES, describe, name
 
 pytestmark = pytest.mark.filterwarnings("ignore:The Laplace fit of")

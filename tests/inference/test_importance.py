@@ -9,7 +9,7 @@ from bayeslin.classifiers.internals import fit_state, specification
 from bayeslin.comparison.experiment import Experiment
 from bayeslin.comparison.recorder import Recorder
 from bayeslin.inference.importance import KEPT_DRAWS
-from bayeslin.inference.resampling import thin
+from bayeslin.inference.weighted_posterior import thin
 from tests.exact_posterior import exact
 
 TABLE, LABELS = bl.datasets.load("challenger")

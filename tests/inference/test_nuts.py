@@ -32,9 +32,9 @@ from bayeslin.inference.chains import (
     faults,
     warn_if_untrusted,
 )
+from bayeslin.inference.model import Target
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.inference.samplers import SAMPLERS
-from bayeslin.inference.twin import Target
 from tests.memory import peak_bytes
 
 SKEWED = np.array([[-2.0], [-1.5], [-1], [-0.5], [1], [2]]), np.array([0, 0, 0, 0, 1, 1])

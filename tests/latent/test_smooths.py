@@ -13,8 +13,8 @@ from bayeslin.classifiers.internals import fit_state
 from bayeslin.data.rows import Rows
 from bayeslin.inference import importance
 from bayeslin.inference.effects.curves import Axis
+from bayeslin.inference.model import twin_of
 from bayeslin.inference.posterior import GaussianPosterior
-from bayeslin.inference.twin import twin_of
 from bayeslin.latent.hyper import integrated
 from bayeslin.report.figures import curves
 

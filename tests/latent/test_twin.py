@@ -13,7 +13,7 @@ from scipy import linalg
 
 import bayeslin as bl
 from bayeslin.inference.laplace import approximate
-from bayeslin.inference.twin import twin_of
+from bayeslin.inference.model import twin_of
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.standard_normal((30, 2)) * [1, 4] + [0, 3], columns=["a", "b"])

@@ -7,7 +7,7 @@ import xarray as xr
 from scipy.special import expit
 
 import bayeslin as bl
-from bayeslin.pymc_model import bambi_models, reading
+from bayeslin.pymc_model import bambi_models
 from bayeslin.pymc_model.draws import read_draws
 from bayeslin.pymc_model.model import FlatModel
 
@@ -49,7 +49,7 @@ def test_group_offsets_are_recovered_and_no_intercept_is_described():
     z = np.random.default_rng(0).standard_normal((300, 6))
     sd = np.exp(z[:, 2])
     draws = {"sigma": np.exp(z[:, 0]), "x": z[:, 1], "1|g_sigma": sd, "1|g": z[:, 3:] * sd[:, None]}
-    assert read_draws(draws, model, FlatModel(reading.pymc_model_of(model)), "").points == (
+    assert read_draws(draws, model, FlatModel(bambi_models.pymc_model_of(model)), "").points == (
         pytest.approx(z)
     )
 
@@ -58,7 +58,7 @@ def test_group_offsets_are_recovered_and_no_intercept_is_described():
 def test_an_ordinal_model_has_a_probability_for_each_class(family):
     data = DATA.assign(g=pd.Categorical(DATA["g"], ordered=True))
     model = bambi.Model("g ~ 0 + x", data, family=family)
-    flat = FlatModel(reading.pymc_model_of(model))
+    flat = FlatModel(bambi_models.pymc_model_of(model))
     (rows,) = bambi_models.class_probabilities(model, flat.variables).values()
     point = np.array([[0.1, 0.2, 0.3]])
     own = flat.own_scale(point)

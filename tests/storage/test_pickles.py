@@ -196,7 +196,7 @@ def test_old_settings_and_posteriors_load_on_their_own():
 
 
 def test_every_released_class_is_found_under_its_old_path():
-    """If this fails, see bayeslin/storage/moved.py."""
+    """If this fails, see bayeslin/storage/pickles.py."""
     for tag, (module, name) in INDEX["classes"].items():
         assert getattr(import_module(module), name) is class_of(migrations.NEW_TAGS.get(tag, tag))
 

@@ -71,7 +71,7 @@ def test_a_comparison_under_a_t_prior_keeps_its_verdicts_and_names_the_other_mod
 
 
 def test_every_class_is_found_under_the_path_that_format_2_pickled():
-    """If this fails, see bayeslin/storage/moved.py."""
+    """If this fails, see bayeslin/storage/pickles.py."""
     for path, tag in INDEX["classes"].items():
         if tag != "past_modes":
             assert pkgutil.resolve_name(path) is class_of(NEW_TAGS.get(tag, tag)), path

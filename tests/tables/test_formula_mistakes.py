@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayeslin.data.response import read_response
+from bayeslin.classifiers.outcomes import read_response
 from bayeslin.storage import codec, migrations
 from tests.tables.recipes import learn
 

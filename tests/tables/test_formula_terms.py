@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bayeslin.data.response import read_response
+from bayeslin.classifiers.outcomes import read_response
 from tests.tables.recipes import learn
 
 rng = np.random.default_rng(0)

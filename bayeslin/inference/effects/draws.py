@@ -10,7 +10,7 @@ from scipy import linalg, sparse
 from scipy.special import expit, logit, ndtri
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array, generator, row_slices
-from bayeslin.inference.joint import JointScores, Request, ScoresRows
+from bayeslin.inference.joint import JointScores, Request
 from bayeslin.inference.posterior import (
     DrawnPosterior,
     GaussianPosterior,
@@ -18,8 +18,7 @@ from bayeslin.inference.posterior import (
     SampledPosterior,
     central_levels,
 )
-from bayeslin.inference.resampling import systematic
-from bayeslin.inference.weighted_posterior import WeightedPosterior
+from bayeslin.inference.weighted_posterior import WeightedPosterior, systematic
 
 DRAWS = 4000
 SUMMARY = ["mean", "sd", "lower", "upper"]
@@ -44,7 +43,8 @@ LOGIT = Scale(lambda p: logit(p.clip(1e-300, 1 - 1e-16)), expit)
 class Draws:
     """`source` holds draws of the predictor's `unknowns`, with their chains or their weights."""
 
-    predictor: ScoresRows
+    # Of a regression or a Gaussian process.
+    predictor: Any
     source: SampledPosterior | WeightedPosterior
     population: bool = False
     spread: float = 1.0
@@ -65,7 +65,7 @@ class Draws:
             points = posterior.pooled[systematic(np.ones(len(posterior.pooled)), count)]
         else:
             points = posterior.mean + spread * _deviations(posterior, count, is_point)
-        source = WeightedPosterior(posterior.names, points, np.full(count, 1 / count))
+        source = WeightedPosterior.independent(posterior.names, points)
         return cls(predictor, source, population, spread)
 
     @property
@@ -152,8 +152,7 @@ def own_draws(posterior: Posterior, count: int, seed: int) -> SampledPosterior |
         return posterior.without_strays()
     if isinstance(posterior, SampledPosterior):
         return posterior
-    points = posterior.sample(count, seed)
-    return WeightedPosterior(posterior.names, points, np.full(count, 1 / count))
+    return WeightedPosterior.independent(posterior.names, posterior.sample(count, seed))
 
 
 def row_blocks(run: JointScores, rows: int, size: int = 1) -> Sequence[slice]:

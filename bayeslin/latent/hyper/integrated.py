@@ -19,7 +19,7 @@ from scipy.special import logit, logsumexp, softmax
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.newton import Expansion, newton
-from bayeslin.inference.resampling import systematic
+from bayeslin.inference.weighted_posterior import systematic
 from bayeslin.latent.hyper.mixture import MixturePosterior, weighted_quantile
 
 _MOST_STEPS, _MOST_ROUNDS = 30, 12

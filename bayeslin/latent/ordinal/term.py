@@ -15,7 +15,7 @@ from bayeslin.data.design import Design
 from bayeslin.data.products import Scorer, Standardiser
 from bayeslin.data.rows import Rows
 from bayeslin.inference.posterior import DrawnPosterior, Posterior
-from bayeslin.inference.reported import note_on_few_rows
+from bayeslin.inference.predictor import note_on_few_rows
 from bayeslin.latent.terms.base import Block, Report, Term
 from bayeslin.latent.terms.default_priors import INTERCEPT_SD
 from bayeslin.likelihoods.base import Likelihood

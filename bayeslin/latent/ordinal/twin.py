@@ -8,11 +8,10 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.twin import Target
-from bayeslin.inference.twin_weights import weigh
+from bayeslin.inference.model import Target
 from bayeslin.latent import twin
 from bayeslin.latent.ordinal.model import LogGaps, Ordinal
-from bayeslin.likelihoods.twin_links import LINKS
+from bayeslin.likelihoods.twin_links import LINKS, weigh
 
 
 def _cuts(gaps: Any) -> Any:

@@ -16,7 +16,7 @@ from bayeslin.data.products import Scorer
 from bayeslin.data.rows import Rows
 from bayeslin.inference.joint import JointScores, Request
 from bayeslin.inference.posterior import GaussianPosterior, Posterior
-from bayeslin.inference.reported import ModelExhibit
+from bayeslin.inference.predictor import ModelExhibit
 from bayeslin.likelihoods.base import Likelihood
 
 # From weights, along the last axis, to the parameters that users see.

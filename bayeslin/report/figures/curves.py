@@ -12,9 +12,8 @@ from matplotlib.lines import Line2D
 from bayeslin._util.arrays import Array
 from bayeslin._util.spellings import level_name
 from bayeslin.classifiers.averaging import Reader, Weights, weights_for
-from bayeslin.classifiers.internals import fit_state
+from bayeslin.classifiers.internals import fit_state, scoring_predictor
 from bayeslin.classifiers.pipelines import steps_of
-from bayeslin.classifiers.reporting import scoring_predictor
 from bayeslin.comparison.findings import Findings
 from bayeslin.data.columns import grouping_items, named_table, take_rows
 from bayeslin.data.design import Design

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
-from bayeslin.inference.reported import ModelExhibit
+from bayeslin.inference.predictor import ModelExhibit
 from bayeslin.report.figures.layout import keys, looks, panels, top_legend
 from bayeslin.report.style import MUTED, literal, styled
 

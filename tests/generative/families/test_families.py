@@ -181,7 +181,7 @@ def test_weights_repeat_rows_across_blocks(case, monkeypatch):
     X[5] = np.nan
     weights = np.random.default_rng(0).integers(0, 4, len(y))
     weighted = case.classifier().fit(X, y, sample_weight=weights)
-    monkeypatch.setattr("bayeslin.generative.model.BLOCK_CELLS", 1)
+    monkeypatch.setattr("bayeslin.generative.assembly.BLOCK_CELLS", 1)
     order = np.argsort(y.repeat(weights), kind="stable")
     repeated = case.classifier().fit(X.repeat(weights, axis=0)[order], y.repeat(weights)[order])
     assert weighted.log_evidence_ == pytest.approx(repeated.log_evidence_, rel=1e-10)

@@ -18,7 +18,7 @@ from scipy import sparse
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin.inference.ep import sites_of
 from bayeslin.inference.interval_sites import normal_grid
-from bayeslin.inference.resampling import thin
+from bayeslin.inference.weighted_posterior import thin
 from bayeslin.latent.terms.groups.sites import GroupScores, JointProduct
 
 # Gauss–Hermite's three nodes, for the part of a score that its group does not share.

@@ -10,10 +10,9 @@ from scipy import linalg
 
 from bayeslin._util.arrays import Array, generator, name_array
 from bayeslin.inference.base import Fit
-from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.leave_one_out import RowScores
 from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
-from bayeslin.inference.proposals import AnyProposal, Mixture, Proposal
+from bayeslin.inference.proposals import AnyProposal, InitialProposal, Mixture, Proposal
 from bayeslin.inference.tolerances import SHIFT
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.hyper.methods import Hierarchical

@@ -8,7 +8,7 @@ from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
 from bayeslin.data.rows import Rows
-from bayeslin.inference.reported import Estimates, ModelExhibit, note_on_size
+from bayeslin.inference.predictor import Estimates, ModelExhibit, note_on_size
 from bayeslin.latent.terms.groups.covariance import GroupCovariance
 from bayeslin.latent.terms.groups.factors import Factor
 

@@ -16,7 +16,7 @@ from bayeslin.data.rows import Rows
 from bayeslin.formulas.groups import GroupTerm
 from bayeslin.inference.joint import JointScores, Request
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
-from bayeslin.inference.reported import ModelExhibit
+from bayeslin.inference.predictor import ModelExhibit
 from bayeslin.latent.scores import MixtureScores, ScoresByCut, Scoring, scores_under
 from bayeslin.latent.terms.base import Block, Report, Term
 from bayeslin.latent.terms.fixed import FixedTerm

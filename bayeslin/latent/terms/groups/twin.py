@@ -13,7 +13,7 @@ import pytensor.tensor as pt
 from scipy import linalg, stats
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.twin import Target, twin_of
+from bayeslin.inference.model import Target, twin_of
 from bayeslin.latent.terms.groups.coordinates import Coordinates
 from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE, GroupCovariance
 from bayeslin.latent.terms.groups.description import GroupedRegression

@@ -9,12 +9,11 @@ from pymc.gp import cov
 from sklearn.gaussian_process import kernels
 
 from bayeslin._util.arrays import Array
+from bayeslin.inference.model import Target
 from bayeslin.inference.posterior import GaussianPosterior
-from bayeslin.inference.twin import Target
-from bayeslin.inference.twin_weights import weigh
 from bayeslin.latent.process import GaussianProcess
 from bayeslin.latent.terms.kernel.tree import jitter_for
-from bayeslin.likelihoods.twin_links import LINKS
+from bayeslin.likelihoods.twin_links import LINKS, weigh
 
 _MATERNS = {0.5: cov.Matern12, 1.5: cov.Matern32, 2.5: cov.Matern52, np.inf: cov.ExpQuad}
 

@@ -12,10 +12,10 @@ from scipy.special import ndtr, softmax
 from bayeslin._util.arrays import Array
 from bayeslin.inference.base import Fit
 from bayeslin.inference.importance import ProposalInCoordinates
-from bayeslin.inference.initial_proposal import InitialProposal
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, Mode, find_mode
 from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
+from bayeslin.inference.proposals import InitialProposal
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.focus import focused
 from bayeslin.latent.hyper.integrated import JointHyperparameters, NodeFit

@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pytensor.graph.replace import graph_replace
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.twin import Target, twin_of
+from bayeslin.inference.model import Target, twin_of
 from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates
 from bayeslin.latent.terms.smooth.model import Smoothed
 from bayeslin.latent.twin import Extras
