@@ -71,8 +71,8 @@ def sites_of(model: LatentGaussian) -> ScalarSites | IntervalSites | VectorSites
 def propagate(
     model: LatentGaussian, sites: Array | None = None, tolerance: float = TOLERANCE
 ) -> FixedPoint:
-    """Refine the sites until q stops moving. By default they start at the Laplace fit's."""
-    rows = sites_of(model)
+    """Refine the sites until q stops moving. They begin at the model's `start`, or Laplace's."""
+    rows, sites = sites_of(model), getattr(model, "start", None) if sites is None else sites
     step = 0.7 if sites is None else _LEAST_DAMPING
     sites = rows.at_mode() if sites is None else sites
     q = rows.product(sites)

@@ -27,6 +27,8 @@ class GaussianProcess(Whitened):
     own_term: KernelTerm
     # Whose evidence chose the kernel's parameters, if they were not given.
     chosen_by: str | None = None
+    # EP's, where its search ended.
+    sites: Array | None = None
 
     twin = "bayeslin.latent.terms.kernel.twin"
     keeps_rows = True
@@ -46,10 +48,8 @@ class GaussianProcess(Whitened):
 
     def without_copies(self) -> Self | None:
         """With each input that has only one label counted once, if any counted for more."""
-        term, rows = self.own_term, self.source
-        _, first, kinds = np.unique(term.inputs, axis=0, return_index=True, return_inverse=True)
-        kinds = kinds.ravel()
-        is_mixed = np.bincount(kinds, rows.labels != rows.labels[first][kinds])[kinds] > 0
+        term, rows, kinds = self.own_term, self.source, self.kinds
+        first, is_mixed = np.unique(kinds, return_index=True)[1], self.has_both_labels
         totals = np.bincount(kinds, rows.weights)[kinds]
         if (totals[~is_mixed] <= 1).all():
             return None
@@ -61,6 +61,17 @@ class GaussianProcess(Whitened):
         return self.of(
             term, self.likelihood, self.classes, replace(rows.take(kept), weights=weights)
         )
+
+    @property
+    def has_both_labels(self) -> Array:
+        """For each row, whether its input has."""
+        shares = np.bincount(self.kinds, self.rows.labels) / np.bincount(self.kinds)
+        return shares[self.kinds] % 1 > 0
+
+    @cached_property
+    def kinds(self) -> Array:
+        """For each row, the number of its input among the distinct ones."""
+        return np.unique(self.inputs, axis=0, return_inverse=True)[1].ravel()
 
     @property
     def basis(self) -> KernelBasis:
@@ -77,7 +88,7 @@ class GaussianProcess(Whitened):
 
     def latent_gaussian(self, every_row: bool = True) -> LinearScores:
         """Each row keeps its own site, as in the search for the kernel."""
-        return super().latent_gaussian()
+        return replace(super().latent_gaussian(), start=self.sites)
 
     def ladder(self) -> Ladder:
         remedy = "Bound the kernel's amplitude, or use inference=NUTS(draws=20000)."
@@ -89,6 +100,8 @@ class GaussianProcess(Whitened):
         if self.basis.rows is None:
             prior += f", through {fmt.counted(self.size, 'inducing point')}"
         origin = f"maximise {self.chosen_by}'s evidence" if self.chosen_by else "are fixed"
+        if self.chosen_by and self.without_copies():
+            origin += ", or foretell held-out inputs better than those that do"
         link = self.likelihood.formula.partition(": ")[2].replace("wᵀφ", "f(x)")
         return {
             "Likelihood": f"Gaussian process classification: {link}",

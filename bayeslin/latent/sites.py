@@ -27,6 +27,8 @@ class LinearScores:
     prior: Expansion
     # The posterior's mode, where `model` has only some of the rows.
     mode: Array | None = None
+    # EP's sites, where a search has already found them.
+    start: Array | None = None
 
     @property
     def likelihood(self) -> Likelihood:

@@ -1,7 +1,6 @@
 import pickle
 import re
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from sklearn import gaussian_process
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import kernels as k
+from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayeslin as bl
@@ -98,8 +98,9 @@ def test_the_three_predictives():
 def test_the_evidences_gradient_matches_finite_differences(
     evidence_of, link, inducing, monkeypatch
 ):
-    monkeypatch.setattr(evidence, "_TILE", 25)
-    monkeypatch.setattr(evidence, "_MOST_DERIVATIVES", 0)
+    monkeypatch.setattr(evidence, "LARGE_BLOCK_CELLS", 300)
+    monkeypatch.setattr(evidence.quick_ep, "__defaults__", (1e-6,))
+    monkeypatch.setattr(evidence, "_MOST_FEATURES", 0 if link == "probit" else 1)
     kernel, weights = 4.0 * k.RBF([1.0, 2.0]) + k.WhiteKernel(0.1), 1.0 + np.arange(60) % 2
     if not inducing:
         kernel = 4.0 * k.RBF([1.0, 2.0]) + k.DotProduct(0.3)
@@ -143,23 +144,42 @@ def test_eps_search_ends_on_a_peak_of_its_own_evidence(inducing):
         assert fixed(moved, inducing=inducing).fit(X, noisy).log_evidence_ < fit.log_evidence_
 
 
-@pytest.mark.parametrize("inducing", [None, 60])
-def test_copies_of_rows_do_not_shrink_the_kernel_to_spikes(inducing):
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((60, 2))
-    y, counts = 2 * X[:, 0] + rng.logistic(size=60) > 0, rng.integers(3, 7, 60)
-    model = fixed(None, optimize=True, inducing=inducing, inference="ep", standardize=False)
-    once, weighted = clone(model).fit(X, y), clone(model).fit(X, y, counts)
-    repeated = model.fit(X.repeat(counts, axis=0), y.repeat(counts))
-    for fit in weighted, repeated:
-        np.testing.assert_allclose(fit.kernel_.theta, once.kernel_.theta, atol=0.01)
-        low, high = fit.predict_proba([[-1.5, 0.0], [1.5, 0.0]])[:, 1]
-        assert low < 0.25 < 0.75 < high
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("seed", "columns", "slope", "inducing"),
+    [(0, 2, 2, None), (0, 2, 2, 60), (1, 5, 2, None), (2, 1, 1, None), (3, 1, 0, None)],
+)
+def test_copies_of_rows_cost_little_on_new_rows(seed, columns, slope, inducing):
+    rng = np.random.default_rng(seed)
+    X, counts = rng.standard_normal((2060, columns)), rng.integers(1, 20, 60)
+    y = slope * X[:, 0] + rng.logistic(size=2060) > 1
+    model = fixed(None, optimize=True, inducing=inducing)
+    once, weighted = (clone(model).fit(X[:60], y[:60], w) for w in (None, counts))
+    plain, found = (log_loss(y[60:], fit.predict_proba(X[60:])) for fit in (once, weighted))
+    assert found < plain + 0.04
 
 
-def test_copies_still_tell_of_a_few_cells():
-    cells, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1.0]]), [0, 1, 1, 0]
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+def test_weights_and_repeats_choose_one_kernel():
+    counts, model = 1 + np.arange(60) % 4, fixed(None, optimize=True)
+    weighted = clone(model).fit(X, Y, counts)
+    repeated = model.fit(X.repeat(counts, axis=0), Y.repeat(counts))
+    np.testing.assert_allclose(repeated.kernel_.theta, weighted.kernel_.theta, atol=1e-6)
+
+
+def test_trials_with_both_outcomes_keep_the_peak_of_their_evidence():
+    x = np.linspace(-3, 3, 25)
+    events = np.random.default_rng(0).binomial(10, expit(3 * np.sin(2 * x) - 1))
+    data = np.tile(x, 2)[:, None], np.repeat([1, 0], 25), np.append(events, 10 - events)
+    fit = fixed(None, optimize=True).fit(*data)
+    for step in np.vstack([np.eye(2), -np.eye(2)]) / 20:
+        moved = fit.kernel_.clone_with_theta(fit.kernel_.theta + step)
+        assert fixed(moved).fit(*data).log_evidence_ < fit.log_evidence_
+
+
+@pytest.mark.parametrize("y", [[0, 1, 1, 0], [0, 0, 0, 1]])
+def test_copies_still_tell_of_a_few_cells(y):
+    cells = np.array([[0, 0], [0, 1], [1, 0], [1, 1.0]])
+    with pytest.warns(ConvergenceWarning, match="correlated with no other"):
         fit = fixed(None, optimize=True, inference="ep").fit(cells, y, np.full(4, 30))
     np.testing.assert_allclose(fit.predict_proba(cells)[:, 1], y, atol=0.1)
 

@@ -1,4 +1,4 @@
-"""The evidence of a kernel by Laplace or by EP, with its exact gradient in the kernel's `theta`.
+"""The evidence of a kernel by Laplace or by EP, with its gradient in the kernel's `theta`.
 
 Either method replaces the likelihood by sites of precisions T. Then d ln Z = Σᵢⱼ Gᵢⱼ dKᵢⱼ, where
 
@@ -8,25 +8,32 @@ and Kα is the scores' mean. That is (6.91) and (6.94). The u is there because L
 the mode. EP's evidence is stationary in its sites, so its u is zero.
 """
 
+from dataclasses import dataclass
 from functools import partial
-from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from scipy import linalg
+from sklearn.base import clone
 from sklearn.gaussian_process.kernels import Kernel
 
 from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin._util.progress import advance
-from bayeslin.inference.ep import propagate
+from bayeslin.inference.ep import FixedPoint, propagate
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, newton
+from bayeslin.inference.sites import Product
 from bayeslin.latent.process import GaussianProcess
 from bayeslin.latent.terms.kernel.basis import not_a_covariance
+from bayeslin.likelihoods.binary import BinaryLikelihood
 
-# Up to this many derivatives of the kernel are taken at once, and more in tiles of rows.
-_MOST_DERIVATIVES, _TILE = 4 * LARGE_BLOCK_CELLS, 256
+# In the logarithm of a kernel's parameter.
+_STEP = 1e-4
 _MAX_FACTORS, _STEPS_PER_FACTOR, _TOLERANCE = 100, 6, 1e-6
+# In sds of the scores. The evidence is stationary in the sites, so it errs by the square of this.
+_SEARCH_TOLERANCE = 3e-3
+# With more features than this for each row, a sweep of EP is quicker on the scores themselves.
+_MOST_FEATURES = 0.4
 
 
 class Evidence(NamedTuple):
@@ -43,11 +50,24 @@ def ep_evidence(
     model: GaussianProcess, kernel: Kernel, inducing: Array | None, sites: Array | None
 ) -> Evidence:
     model = model.with_kernel(kernel, inducing)
-    ep = propagate(model.latent_gaussian(), sites)
+    ep = quick_ep(model, sites)
     tau, nu = model.rows.weights * ep.sites
-    alpha = nu - tau * ep.q.mean
-    gradient = _gradient(model, ep.q.posterior.root, tau, alpha, np.zeros_like(alpha))
+    alpha, u = nu - tau * ep.q.mean, np.zeros(len(tau))
+    if isinstance(ep.q, _ScoreProduct):
+        inverse = linalg.lapack.dlauum(ep.q.inverse_root, lower=True)[0]
+        gradient = _gradient_on_scores(kernel, model.inputs, inverse, alpha, u)
+    else:
+        gradient = _gradient(model, ep.q.posterior.root, tau, alpha, u)
     return Evidence(ep.log_evidence, gradient, ep.sites)
+
+
+def quick_ep(
+    model: GaussianProcess, sites: Array | None, tolerance: float = _SEARCH_TOLERANCE
+) -> FixedPoint:
+    """EP's sites and the scores' moments, in whichever coordinates are the quicker."""
+    on_scores = model.basis.rows is not None and model.size > _MOST_FEATURES * len(model.rows)
+    gaussian: Any = _OnScores.of(model) if on_scores else model.latent_gaussian()
+    return propagate(gaussian, sites, tolerance)
 
 
 def laplace_evidence(
@@ -73,11 +93,62 @@ def laplace_evidence(
 _times = partial(linalg.blas.dsymv, 1.0, lower=True)
 
 
+def _factor(kernel: Kernel, K: Array, root: Array) -> Array:
+    """Cholesky's factor of B = I + √T K √T. Unlike K, B is well conditioned where rows repeat."""
+    B = K * root
+    B *= root[:, None]
+    B[np.diag_indices_from(B)] += 1
+    lower, failed = linalg.lapack.dpotrf(B, lower=True, overwrite_a=True)
+    if failed:
+        raise not_a_covariance(kernel)
+    return lower
+
+
+@dataclass(frozen=True, eq=False)
+class _ScoreProduct(Product):
+    """It has no weights, and so no `posterior`. (K + T⁻¹)⁻¹ is RᵀR, for R = `inverse_root`."""
+
+    inverse_root: Array
+
+
+class _OnScores(NamedTuple):
+    """What EP's sweeps need of a `LatentGaussian`, without features, for a fifth of the work."""
+
+    likelihood: BinaryLikelihood
+    labels: Array
+    weights: Array
+    kernel: Kernel
+    K: Array
+
+    @classmethod
+    def of(cls, model: GaussianProcess) -> Self:
+        rows, kernel = model.rows, model.basis.kernel
+        return cls(model.likelihood, rows.labels, rows.weights, kernel, kernel(model.inputs).T)
+
+    def at_mode(self) -> Array:
+        """EP's sweeps find their way from zero as soon as Newton's steps would."""
+        return np.zeros(len(self.K))
+
+    def product(self, tau: Array, nu: Array) -> _ScoreProduct:
+        K, tau, nu = self.K, self.weights * tau, self.weights * nu
+        lower = _factor(self.kernel, K, np.sqrt(tau))
+        half_log_det = np.log(np.diag(lower)).sum()
+        R = linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+        # A score's variance is (1 − B⁻¹ₙₙ) / τ, unless its site is too weak to leave any digits.
+        own = 1 - np.einsum("ij,ij->j", R, R)
+        R *= np.sqrt(tau)
+        variance, weak = own / tau.clip(min=1e-300), np.flatnonzero(own < 1e-8)
+        explained = linalg.blas.dtrmm(1.0, R, K[:, weak], lower=True)
+        variance[weak] = (K[weak, weak] - np.square(explained).sum(axis=0)).clip(min=0)
+        times_R = partial(linalg.blas.dtrmv, R, lower=True)
+        mean = _times(K, nu - times_R(times_R(_times(K, nu)), trans=1))
+        return _ScoreProduct(cast(Any, None), nu @ mean / 2 - half_log_det, mean, variance, R)
+
+
 class _Factored(NamedTuple):
     """The `Precision` K + KTK of α, at one point, where the gradient is K times `residual`.
 
-    `root` is √T, and `lower` the Cholesky factor of B = I + √T K √T. Unlike K, B is well
-    conditioned, even where rows repeat.
+    `root` is √T, and `lower` its `_factor`.
     """
 
     lower: Array
@@ -100,18 +171,13 @@ def _laplace_on_scores(model: GaussianProcess, kernel: Kernel, start: Array | No
         value, residual = values.sum() - alpha @ scores / 2, slopes - alpha  # (6.80)
         return Expansion(value, _times(K, residual), _Factored(lower, root, residual))
 
-    alpha, B = np.zeros(len(K)), np.empty_like(K, order="F")
+    alpha = np.zeros(len(K))
     scores = alpha if start is None else start
     for factors in range(_MAX_FACTORS):
         advance(0, 1)
         _, slopes, tau = model.rows.weights * likelihood.terms(scores, labels)
         root = np.sqrt(tau)
-        np.multiply(K, root, out=B)
-        B *= root[:, None]
-        B[np.diag_indices_from(B)] += 1
-        lower, failed = linalg.lapack.dpotrf(B, lower=True, overwrite_a=True)
-        if failed:
-            raise not_a_covariance(kernel)
+        lower = _factor(kernel, K, root)
         if not factors:
             # From the scores under the last kernel, if that is better than from zero.
             pull = tau * scores + slopes
@@ -129,12 +195,20 @@ def _laplace_on_scores(model: GaussianProcess, kernel: Kernel, start: Array | No
     third = model.rows.weights * likelihood.third_derivative(scores, labels)
     pull = (1 - np.diag(inverse)) * third / np.maximum(tau, 1e-300) / 2
     inverse *= root
-    inverse *= root[:, None]  # The lower triangle of (K + T⁻¹)⁻¹.
+    inverse *= root[:, None]
     u = pull - _times(inverse, _times(K, pull))
+    return Evidence(
+        float(value), _gradient_on_scores(kernel, model.inputs, inverse, alpha, u), scores
+    )
+
+
+def _gradient_on_scores(
+    kernel: Kernel, inputs: Array, inverse: Array, alpha: Array, u: Array
+) -> Array:
+    """`inverse` is the lower triangle of (K + T⁻¹)⁻¹, and is overwritten."""
     # dK is symmetric, so one triangle with half the diagonal counts as half the matrix.
     inverse[np.diag_indices_from(inverse)] /= 2
-    G = np.outer(alpha / 2 + u, alpha) - inverse.T
-    return Evidence(float(value), _contracted(kernel, model.inputs, G), scores)
+    return _contracted(kernel, np.outer(alpha / 2 + u, alpha) - inverse.T, inputs)
 
 
 def _gradient(model: GaussianProcess, root: Array, tau: Array, alpha: Array, u: Array) -> Array:
@@ -143,34 +217,30 @@ def _gradient(model: GaussianProcess, root: Array, tau: Array, alpha: Array, u: 
     if model.basis.rows is not None:
         half = (phi @ root) * tau[:, None]
         G = np.outer(alpha / 2 + u, alpha) + (half @ half.T - np.diag(tau)) / 2
-        return _contracted(kernel, model.inputs, G)
+        return _contracted(kernel, G, model.inputs)
 
     # Here K = CM⁻¹Cᵀ, with C = k(X, Z) and M = k(Z, Z) = LLᵀ. Only GΦ is needed, run by run.
     to_points = linalg.lapack.dtrtri(model.basis.lower, lower=True)[0]
     cov, alpha_phi, u_phi = root @ root.T, alpha @ phi, u @ phi
     gradient, phi_G_phi = np.zeros(kernel.n_dims), np.zeros_like(cov)
-    for rows in row_slices(len(phi), 1, max(len(points), _TILE)):
+    for rows in row_slices(len(phi), len(points), LARGE_BLOCK_CELLS):
         G_phi = np.outer(alpha[rows] + u[rows], alpha_phi) + np.outer(alpha[rows], u_phi)
         G_phi = (G_phi - tau[rows, None] * (phi[rows] @ cov)) / 2
         phi_G_phi += phi[rows].T @ G_phi
-        gradient += 2 * _contracted_across(kernel, model.inputs[rows], points, G_phi @ to_points)
-    return gradient - _contracted(kernel, points, to_points.T @ phi_G_phi @ to_points)
+        gradient += 2 * _contracted(kernel, G_phi @ to_points, model.inputs[rows], points)
+    return gradient - _contracted(kernel, to_points.T @ phi_G_phi @ to_points, points)
 
 
-def _contracted(kernel: Kernel, inputs: Array, G: Array) -> Array:
-    """Σᵢⱼ Gᵢⱼ ∂k(xᵢ, xⱼ)/∂θ."""
-    total = np.zeros(kernel.n_dims)
-    tile = len(G) if G.size * len(total) <= _MOST_DERIVATIVES else _TILE
-    for i, j in combinations_with_replacement(row_slices(len(G), 1, tile), 2):
-        if i == j:
-            derivatives = kernel(inputs[i], eval_gradient=True)[1]
-            total += [np.einsum("ij,ij", G[i, i], own) for own in np.moveaxis(derivatives, 2, 0)]
-        else:
-            total += _contracted_across(kernel, inputs[i], inputs[j], G[i, j] + G[j, i].T)
-    return total
+def _contracted(kernel: Kernel, G: Array, *inputs: Array) -> Array:
+    """Σᵢⱼ Gᵢⱼ ∂k(xᵢ, xⱼ)/∂θ, by central differences.
 
-
-def _contracted_across(kernel: Kernel, left: Array, right: Array, G: Array) -> Array:
-    # scikit-learn differentiates only k(X, X), so the two sets are stacked.
-    derivatives = kernel(np.vstack([left, right]), eval_gradient=True)[1]
-    return np.tensordot(G, derivatives[: len(left), len(left) :])
+    scikit-learn's own derivatives are only of k(X, X), and fill a matrix for every parameter.
+    """
+    theta, moved, found = kernel.theta, clone(kernel), []
+    for step in _STEP * np.eye(len(theta)):
+        moved.theta = theta + step
+        change = moved(*inputs)
+        moved.theta = theta - step
+        change -= moved(*inputs)
+        found.append(np.einsum("ij,ij", G, change))
+    return np.array(found) / (2 * _STEP)

@@ -1,6 +1,7 @@
 """Choosing the kernel's parameters by the evidence (§6.4.3)."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ from sklearn.gaussian_process.kernels import Kernel
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import warn
-from bayeslin.latent.hyper.kernel_evidence import Evidence, ep_evidence, laplace_evidence
+from bayeslin.inference.scalar_sites import TOLERANCE, cavities
+from bayeslin.latent.hyper.kernel_evidence import Evidence, ep_evidence, laplace_evidence, quick_ep
 from bayeslin.latent.process import GaussianProcess
 from bayeslin.latent.terms.kernel.basis import some_distinct_rows, without_constant
 
@@ -31,72 +33,107 @@ _FEW_ROWS, _MANY_ROWS = 50, 5000
 class _Maximum(NamedTuple):
     kernel: Kernel
     evidence: Evidence
+    is_still_rising: bool
 
 
 def with_best_kernel(
     model: GaussianProcess, inducing: Array | None, by_laplace: bool
 ) -> GaussianProcess:
     """The model at a maximum of the evidence, climbing from its own kernel within its bounds."""
-    evidence_of = laplace_evidence if by_laplace else ep_evidence
     rows, _ = some_distinct_rows(model.inputs, model.rows.weights, _MANY_ROWS)
-    best = _search(model, rows, inducing, evidence_of)
-    # Copies of a row are best foretold by a spike at that row, which says nothing of any other.
-    if once := model.without_copies():
-        start, end = (
-            evidence_of(once, k, inducing, None) for k in (once.basis.kernel, best.kernel)
-        )
-        if end.value < start.value or not _beats_the_base_rate(once, end):
-            again = _search(once, rows, inducing, evidence_of)
-            # If single rows show nothing, as a few cells cannot, the copies are all there is.
-            is_higher = again.evidence.value > end.value + _CLEARLY_HIGHER
-            best = again if is_higher or _beats_the_base_rate(once, again.evidence) else best
+    search = _Search(rows, inducing, laplace_evidence if by_laplace else ep_evidence)
+    once = model.without_copies()
+    best = search.among_copies(model, once) if once else search.highest(model)
     _warn_of_doubts(best, rows)
-    return model.with_kernel(best.kernel, inducing, chosen_by="Laplace" if by_laplace else "EP")
+    model = model.with_kernel(best.kernel, inducing, chosen_by="Laplace" if by_laplace else "EP")
+    if by_laplace:
+        return model
+    sites = quick_ep(model, None if once else best.evidence.state, TOLERANCE).sites
+    return replace(model, sites=sites)
 
 
-def _search(
-    model: GaussianProcess,
-    rows: Array,
-    inducing: Array | None,
-    evidence_of: Callable[..., Evidence],
-) -> _Maximum:
-    best = _climb(model, model.basis.kernel, inducing, evidence_of)
-    # Far from the right length scale the evidence is flat, and a search finds nothing there.
-    if _are_unrelated(best.kernel, rows) or not _beats_the_base_rate(model, best.evidence):
-        for start in _at_the_rows_distances(model.basis.kernel, rows):
-            maximum = _climb(model, start, inducing, evidence_of)
-            if maximum.evidence.value > best.evidence.value + _CLEARLY_HIGHER:
-                best = maximum
-    return best
+class _Search(NamedTuple):
+    """`rows` are some of the distinct inputs, between which distances are measured."""
+
+    rows: Array
+    inducing: Array | None
+    evidence_of: Callable[..., Evidence]
+
+    def highest(self, model: GaussianProcess) -> _Maximum:
+        best = self.climb(model, model.basis.kernel)
+        # Far from the right length scale the evidence is flat, and a search finds nothing there.
+        shows_nothing = best.evidence.value <= _at_the_base_rate(model) + _CLEARLY_HIGHER
+        if shows_nothing or _are_unrelated(best.kernel, self.rows):
+            for start in _at_the_rows_distances(model.basis.kernel, self.rows):
+                maximum = self.climb(model, start)
+                if maximum.evidence.value > best.evidence.value + _CLEARLY_HIGHER:
+                    best = maximum
+        return best
+
+    def climb(self, model: GaussianProcess, kernel: Kernel) -> _Maximum:
+        state: Array | None = None
+
+        @lru_cache(maxsize=2)
+        def evidence(*theta: float) -> Evidence:
+            nonlocal state
+            moved = kernel.clone_with_theta(np.array(theta))
+            found = self.evidence_of(model, moved, self.inducing, state)
+            state = found.state
+            return found
+
+        # The first step of L-BFGS-B is the gradient itself, which could leap to a bound and stay.
+        start = np.clip(kernel.theta, *kernel.bounds.T)
+        unit = max(float(np.linalg.norm(evidence(*start).gradient)), 1.0)
+        # More rows make a sharper peak, to which a given slope is nearer.
+        flat = np.clip(_FLAT * len(model.rows) / _FEW_ROWS, _FLAT, _STEEP)
+        theta = minimize(
+            lambda theta: (-evidence(*theta).value / unit, -evidence(*theta).gradient / unit),
+            start,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=kernel.bounds,
+            options={"maxiter": MAX_STEPS, "gtol": flat / unit, "ftol": 1e-9},
+        ).x
+        end, found = kernel.clone_with_theta(theta), evidence(*theta)
+        return _Maximum(end, found, abs(found.gradient[~_at_bounds(end)]).max(initial=0) > _STEEP)
+
+    def among_copies(self, model: GaussianProcess, once: GaussianProcess) -> _Maximum:
+        """The evidence rewards foretelling a row from its own copies, so held-out inputs decide."""
+        single = self.highest(once)
+        # Copies make a fit too sure, so the amplitudes shrink for as long as that helps.
+        kernel, score = single.kernel, -np.inf
+        while (found := _held_out(model.with_kernel(kernel, self.inducing))) > score + _STEEP:
+            single, score = single._replace(kernel=kernel), found
+            kernel = _moved(kernel, "constant_value", -1.0)
+        if model.has_both_labels.any():
+            # Here copies are trials in their own right, and the evidence of them all is sound.
+            whole = self.highest(model)
+            to_beat = _held_out(model.with_kernel(whole.kernel, self.inducing)) + _CLEARLY_HIGHER
+            return single if score > to_beat else whole
+        if score > _at_the_base_rate(once):
+            return single
+        # No input tells of another, as in a few cells. So each keeps its own label, and no more.
+        return self.climb(model, _moved(model.basis.kernel, "length_scale", -np.inf))
 
 
-def _climb(
-    model: GaussianProcess,
-    kernel: Kernel,
-    inducing: Array | None,
-    evidence_of: Callable[..., Evidence],
-) -> _Maximum:
-    state: Array | None = None
+def _held_out(model: GaussianProcess) -> float:
+    """Σ ln p(a distinct input's label | the rows at all other inputs), by EP's cavities."""
+    ep, rows, kinds = quick_ep(model, None), model.rows, model.kinds
+    at_input = np.array([np.bincount(kinds, rows.weights * part)[kinds] for part in ep.sites])
+    mean, variance, _ = cavities(ep.q.mean, ep.q.variance, at_input)
+    shares = rows.weights / np.bincount(kinds, rows.weights)[kinds].clip(min=1)
+    return float(shares @ model.likelihood.log_expected(mean, variance, rows.labels))
 
-    @lru_cache(maxsize=2)
-    def evidence(*theta: float) -> Evidence:
-        nonlocal state
-        found = evidence_of(model, kernel.clone_with_theta(np.array(theta)), inducing, state)
-        state = found.state
-        return found
 
-    # The first step of L-BFGS-B is the gradient itself, which could leap to a bound and stay.
-    start = np.clip(kernel.theta, *kernel.bounds.T)
-    unit = max(float(np.linalg.norm(evidence(*start).gradient)), 1.0)
-    theta = minimize(
-        lambda theta: (-evidence(*theta).value / unit, -evidence(*theta).gradient / unit),
-        start,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=kernel.bounds,
-        options={"maxiter": MAX_STEPS, "gtol": _FLAT / unit, "ftol": 1e-9},
-    ).x
-    return _Maximum(kernel.clone_with_theta(theta), evidence(*theta))
+def _at_the_base_rate(model: GaussianProcess) -> float:
+    totals = model.rows.class_totals(2)
+    return float(xlogy(totals, totals / totals.sum()).sum())
+
+
+def _moved(kernel: Kernel, word: str, step: float) -> Kernel:
+    """With a step in the logarithm of each parameter so named, within its bounds."""
+    theta = kernel.theta + [step if word in name else 0 for name in _parameter_names(kernel)]
+    return kernel.clone_with_theta(np.clip(theta, *kernel.bounds.T))
 
 
 def _are_unrelated(kernel: Kernel, rows: Array) -> bool:
@@ -109,11 +146,6 @@ def _are_unrelated(kernel: Kernel, rows: Array) -> bool:
     return len(rows) > 1 and is_alone.mean() > 0.5
 
 
-def _beats_the_base_rate(model: GaussianProcess, evidence: Evidence) -> bool:
-    totals = model.rows.class_totals(2)
-    return evidence.value > xlogy(totals, totals / totals.sum()).sum() + _CLEARLY_HIGHER
-
-
 def _at_the_rows_distances(kernel: Kernel, rows: Array) -> Iterator[Kernel]:
     """The kernel with its length scales at shares of the median distance between rows."""
     is_length = np.array(["length_scale" in name for name in _parameter_names(kernel)])
@@ -121,12 +153,11 @@ def _at_the_rows_distances(kernel: Kernel, rows: Array) -> Iterator[Kernel]:
         distance = np.median(cdist(rows[:_FEW_ROWS], rows))
         for share in _SHARES_OF_DISTANCE:
             move = np.log(share * distance) - kernel.theta[is_length].mean()
-            yield kernel.clone_with_theta(kernel.theta + move * is_length)
+            yield _moved(kernel, "length_scale", move)
 
 
 def _warn_of_doubts(maximum: _Maximum, rows: Array) -> None:
-    kernel = maximum.kernel
-    at_bound = abs(kernel.bounds.T - kernel.theta).min(axis=0) < 1e-6
+    kernel, at_bound = maximum.kernel, _at_bounds(maximum.kernel)
     if _are_unrelated(kernel, rows):
         warn(
             f"The search ended at {kernel}, under which most rows are correlated with no other. "
@@ -144,12 +175,16 @@ def _warn_of_doubts(maximum: _Maximum, rows: Array) -> None:
             "further, widen it.",
             ConvergenceWarning,
         )
-    if abs(maximum.evidence.gradient[~at_bound]).max(initial=0) > _STEEP:
+    if maximum.is_still_rising:
         warn(
             f"The search for the kernel stopped at {kernel}, where the evidence is still rising. "
             "Start from that kernel, or fix some of its parameters.",
             ConvergenceWarning,
         )
+
+
+def _at_bounds(kernel: Kernel) -> Array:
+    return abs(kernel.bounds.T - kernel.theta).min(axis=0) < 1e-6
 
 
 def _parameter_names(kernel: Kernel) -> list[str]:
