@@ -17,7 +17,8 @@ from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.model import Regression
 from bayeslin.latent.terms.default_priors import DefaultPrior
 from bayeslin.latent.terms.priors import StudentTPrior
-from bayeslin.likelihoods.twin_links import LINKS, weigh
+from bayeslin.likelihoods.twin_links import LINKS, LogitLink, SoftmaxLink, weigh
+from bayeslin.likelihoods.twin_sums import WhitenedSum
 
 
 class Extras(NamedTuple):
@@ -145,9 +146,14 @@ def target(description: Regression, whitening: Sequence[GaussianPosterior]) -> T
             held = {name: pm.Data(name, np.ascontiguousarray(v)) for name, v in arrays.items()}
             # With no size in the graph, one entry of the compile cache serves every size.
             z = pm.Flat("z", shape=held["w_slope"].shape[1])
-            w = (held["w"] + held["w_slope"] @ z).reshape((classes - 1, -1))
-            likelihood = link.total(w, held["phi"], held["labels"], held["weights"])
-            pm.Potential("log_posterior", likelihood + prior_sum(z, held))
+            sample = held["phi"], held["labels"], held["weights"]
+            if isinstance(link, LogitLink | SoftmaxLink) and "df" not in held:
+                maps = held["w"], held["w_slope"], held["u"], held["u_slope"]
+                total = WhitenedSum()(z, *maps, *sample)[0]
+            else:
+                w = (held["w"] + held["w_slope"] @ z).reshape((classes - 1, -1))
+                total = link.total(w, *sample) + prior_sum(z, held)
+            pm.Potential("log_posterior", total)
         return whitened
 
     key: tuple[object, ...] = (type(link), classes, description.size, len(leads), "df" in data)

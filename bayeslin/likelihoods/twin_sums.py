@@ -1,4 +1,4 @@
-"""The softmax log likelihood and its gradient as one PyTensor operation, for NUTS.
+"""The softmax log likelihood and its gradient as PyTensor operations, for NUTS.
 
 A run takes tens of thousands of gradients. These loops are cheaper than the graph that PyTensor
 derives: they need no exponential for class 0, and few logarithms.
@@ -41,6 +41,35 @@ def softmax_sum(
         rows = slice(start, start + step)
         value += _add_block(w, slopes[rows], phi, rows, labels[rows], weights[rows], gradient)
     return np.array(value), gradient, slopes
+
+
+@_compiled
+def whitened_sum(
+    z: Array, w: Array, w_slope: Array, u: Array, u_slope: Array, *rows: Array
+) -> tuple[Array, Array]:
+    """`softmax_sum` at `w` + `w_slope` z, less ½ |`u` + `u_slope` z|², and its gradient in z.
+
+    That is a Gaussian prior's whole posterior. On a small table, a graph of it is half as fast.
+    """
+    w, u = _affine(w, w_slope, z), _affine(u, u_slope, z)
+    value, by_w, _ = softmax_sum(w.reshape(-1, len(rows[0])), np.empty(0), *rows)
+    gradient = np.zeros(len(z))
+    for slope, pulls in (w_slope, by_w.ravel()), (u_slope, -u):
+        for i in range(len(pulls)):
+            for j in range(len(z)):
+                gradient[j] += pulls[i] * slope[i, j]
+    return np.array(value.item() - (u**2).sum() / 2), gradient
+
+
+@_compiled
+def _affine(start: Array, slope: Array, z: Array) -> Array:
+    result = np.empty(len(start))
+    for i in range(len(start)):
+        total = start[i]
+        for j in range(len(z)):
+            total += slope[i, j] * z[j]
+        result[i] = total
+    return result
 
 
 @_compiled
@@ -123,22 +152,31 @@ class SoftmaxSum(Op):
     """`softmax_sum` in a graph. Its value can be differentiated once, in `w` and the offsets."""
 
     __props__ = ()
+    code: Any = staticmethod(softmax_sum)
+    gradients: tuple[Any, ...] = (pt.dmatrix, pt.dvector)
 
     def make_node(self, *inputs: Any) -> Apply:
-        return Apply(self, inputs, [pt.dscalar(), pt.dmatrix(), pt.dvector()])
+        return Apply(self, inputs, [kind() for kind in (pt.dscalar, *self.gradients)])
 
     def perform(self, node: Apply, inputs: list[Array], outputs: list[list[Array]]) -> None:
-        outputs[0][0], outputs[1][0], outputs[2][0] = softmax_sum(*inputs)
+        for output, value in zip(outputs, self.code(*inputs), strict=True):
+            output[0] = value
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
-        data = [grad_not_implemented(self, place, inputs[place]) for place in (2, 3, 4)]
-        return [cotangents[0] * outputs[1], cotangents[0] * outputs[2], *data]
+        found = [cotangents[0] * gradient for gradient in outputs[1:]]
+        return found + [grad_not_implemented(self, *at) for at in enumerate(inputs)][len(found) :]
 
     # Its name under PyMC 5.
     L_op = pullback
 
 
+class WhitenedSum(SoftmaxSum):
+    """`whitened_sum` in a graph."""
+
+    code, gradients = staticmethod(whitened_sum), (pt.dvector,)
+
+
 @register_funcify_default_op_cache_key(SoftmaxSum)
 def _for_numba(op: SoftmaxSum, **_: Any) -> tuple[Any, int]:
     # The number joins the key of PyTensor's compile cache, which must not outlive the code.
-    return softmax_sum, zlib.crc32(Path(__file__).read_bytes())
+    return op.code, zlib.crc32(Path(__file__).read_bytes())
