@@ -8,10 +8,14 @@ from scipy.special import log_softmax, logsumexp, ndtri
 
 from bayeslin._util.arrays import Array, row_slices
 
-# Up to each total sd of a row's scores, this many points hold the integral's error under 1e-3.
-_POINTS_BY_SD = ((0.7, 2**6), (1.5, 2**10), (4.0, 2**13), (12.0, 2**15), (np.inf, 2**16))
-_WIDE_SD = 4.0
-# Past this many classes, a wide Gaussian needs twice the points.
+# The error of N points goes as sd / √N, for the total sd of a row's scores. So many points for each
+# unit of variance hold it under 1e-3.
+_POINTS_PER_VARIANCE = 512
+# Up to this sd the softmax is nearly a cubic, which the fewest points integrate exactly.
+_NARROW_SD, _FEWEST_POINTS = 0.7, 2**6
+# Past this sd the probabilities are steps, and past the next their error stops growing.
+_WIDE_SD, _WIDEST_SD = 4.0, 11.0
+# Past this many classes, the widest Gaussians need twice the points.
 _FEW_CLASSES = 6
 # The points of one row hold at most this many numbers, which thins them past 65 classes.
 _MOST_CELLS = 2**23
@@ -30,18 +34,23 @@ def log_expected_softmax(
 ) -> Array:
     """ln E[softmax(a)] for each row, where a is `scores` + `contrasts` @ N(0, `cov`)."""
     result = np.empty(scores.shape)
-    limits, counts = zip(*_POINTS_BY_SD, strict=True)
-    tiers = np.searchsorted(limits, _total_sd(cov))
-    for tier in np.unique(tiers):
-        rows = np.flatnonzero(tiers == tier)
-        count, roots = int(counts[tier]), contrasts @ principal_roots(cov[rows])
-        if limits[tier] > _WIDE_SD:
-            count *= 1 + (len(contrasts) > _FEW_CLASSES)
+    counts = _point_counts(_total_sd(cov), len(contrasts))
+    for count in map(int, np.unique(counts)):
+        rows = np.flatnonzero(counts == count)
+        roots = contrasts @ principal_roots(cov[rows])
+        if count > _POINTS_PER_VARIANCE * _WIDE_SD**2:
             roots = _towards_rivals(scores[rows], roots)
         points = normal_points(cov.shape[-1], min(count, most_points))
         for block in row_slices(len(rows), len(contrasts) * min(points.shape[1], _RUN)):
             result[rows[block]] = _log_average(scores[rows[block]], roots[block], points)
     return result
+
+
+def _point_counts(sd: Array, classes: int) -> Array:
+    """In powers of two, at which Sobol points are balanced."""
+    most = _POINTS_PER_VARIANCE * _WIDEST_SD**2 * (1 + (classes > _FEW_CLASSES))
+    wanted = np.where(sd <= _NARROW_SD, _FEWEST_POINTS, _POINTS_PER_VARIANCE * sd**2)
+    return 2 ** np.ceil(np.log2(np.fmin(wanted, most)))
 
 
 def _total_sd(cov: Array) -> Array:

@@ -166,7 +166,7 @@ def test_two_class_softmax_predicts_as_logistic(rule, sd):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("classes", [3, 6, 10, 20])
-@pytest.mark.parametrize("total_sd", [0.3, 0.69, 1.45, 3.9, 11, 50])
+@pytest.mark.parametrize("total_sd", [0.69, 0.99, 1.4, 2.8, 3.9, 5.6, 11, 50])
 def test_softmax_integral_matches_a_much_finer_rule(classes, total_sd):
     rng = np.random.default_rng(classes)
     likelihood = Softmax(classes)

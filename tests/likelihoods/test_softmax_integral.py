@@ -25,7 +25,7 @@ def uneven_gaussians(rows, classes, total_sd):
 
 @pytest.mark.parametrize(("classes", "spread"), [(3, 1), (50, 1), (4, 2000)])
 def test_the_integral_is_the_plain_average_over_its_points(classes, spread):
-    likelihood, (mean, cov) = Softmax(classes), uneven_gaussians(3, classes, 2.0)
+    likelihood, (mean, cov) = Softmax(classes), uneven_gaussians(3, classes, 3.0)
     half = normal_points(classes - 1, 2**13)
     scores = spread * mean[:, :, None] + principal_roots(cov) @ np.hstack([half, -half])
     expected = logsumexp(log_softmax(likelihood.contrasts @ scores, axis=1), axis=2, b=2.0**-13)
