@@ -268,6 +268,9 @@ class Columns(Stored):
         A numeric array comes back as it is, in its own dtype, so that it is never copied whole.
         A sparse matrix comes back as CSR. Each of a formula's group terms adds a column of levels.
         """
+        if isinstance(X, pd.DataFrame) and len(X) and not (self.items or self.groups):
+            # An intercept alone needs only the number of rows.
+            return np.empty((len(X), 0))
         with labelling_rows(row_labels(X)):
             if self.formula is None:
                 return self._values(X, allow_sparse)

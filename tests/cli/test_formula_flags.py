@@ -56,6 +56,15 @@ def test_counts_give_the_published_line(source, capsys):
     assert "overdispersed" not in err
 
 
+def test_a_fit_with_no_columns_predicts_the_base_rate_for_every_row(capsys):
+    source = ["doses.csv", "--formula", "p(dead, n) ~ 1"]
+    assert main(["fit", *source, "--inference", "mle", "--save", "fit"]) == 0
+    capsys.readouterr()
+    assert main(["predict", "fit", "people.csv"]) == 0
+    found = pd.read_csv(io.StringIO(capsys.readouterr().out)).iloc[:, -1]
+    assert_allclose(found, np.full(len(PEOPLE), DOSES.dead.sum() / DOSES.n.sum()), rtol=1e-6)
+
+
 def test_predictions_name_the_chosen_event(capsys):
     flags = ["--target", "outcome", "--weights", "n", "--positive", "dead", "--inference", "mle"]
     assert main(["fit", "long.csv", *flags, "--save", "fit"]) == 0
