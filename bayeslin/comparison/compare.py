@@ -136,7 +136,7 @@ def compare(
     setup_seconds = sum(state.setup_seconds for state in states.values())
 
     runs: tuple[NUTS, ...] = ()
-    settings: NUTS | None = reference or NUTS()
+    settings: NUTS | None = reference or recorder.sized(NUTS(), next(iter(states.values())))
     while settings is not None:
         runs += (settings,)
         fits[REFERENCE], seconds, gradients = experiment.sample(settings, seed)

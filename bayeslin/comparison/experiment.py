@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +31,22 @@ from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.inference.nuts import NUTS
 
 _MOST_SCORES = 5000
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WatchedNUTS(NUTS):
+    """NUTS with these `settings`, which notes the gradients of each run."""
+
+    settings: NUTS
+    gradients: list[Gradients | None] = field(default_factory=list)
+
+    def fit(self, description: Any, random_state: Seed) -> Fit:
+        fit = self.settings.fit(description, random_state)
+        self.gradients.append(fit.gradients)
+        return replace(fit, method=self.settings)
+
+    def as_argument(self) -> Method:
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,21 +152,12 @@ class Experiment:
 
     def sample(self, settings: NUTS, seed: int) -> tuple[BaseEstimator, float, Gradients | None]:
         """As `fit`, with the gradients that an estimator does not keep."""
-        found: list[Fit] = []
-
-        class Watched(NUTS):
-            def fit(self, description: Any, random_state: Seed) -> Fit:
-                found.append(settings.fit(description, random_state))
-                return replace(found[-1], method=settings)
-
-            def as_argument(self) -> Method:
-                return self
-
+        watched = _WatchedNUTS(settings=settings)
         # Only the last run's faults matter.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            fitted, seconds = self.fit(Watched(), seed)
+            fitted, seconds = self.fit(watched, seed)
         final_step(fitted).set_params(inference=settings.as_argument())
-        return fitted, seconds, found[-1].gradients
+        return fitted, seconds, watched.gradients[-1]
 
 
 def _on_data(estimator: Any, y: Any, weights: Any, training: Sample, rows: int) -> dict[str, str]:

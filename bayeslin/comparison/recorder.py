@@ -2,11 +2,13 @@
 
 import platform
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 from numbers import Integral, Real
 from typing import Any, TypeVar
+
+import numpy as np
 
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin.classifiers.internals import FitState
@@ -17,16 +19,19 @@ from bayeslin.comparison.experiment import Experiment
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.quantities import Quantities, check_quantities, evaluate, evaluate_effects
 from bayeslin.comparison.records import Record
-from bayeslin.comparison.references import Sampling
+from bayeslin.comparison.references import MAX_DRAWS, Sampling
 from bayeslin.data.columns import as_given
 from bayeslin.data.sample import DROPPED, Sample
 from bayeslin.inference.agreement.control_variates import sharper_interval, sharper_probabilities
 from bayeslin.inference.agreement.estimates import marginals, probabilities, quantiles
-from bayeslin.inference.agreement.verdicts import Tolerances
+from bayeslin.inference.agreement.verdicts import Tolerances, critical_value, in_tolerances
 from bayeslin.inference.base import Gradients
+from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import Posterior, SampledPosterior
 
 _PACKAGES = ("bayeslin", "numpy", "scipy", "pymc", "nutpie", "arviz-stats", "arviz-plots")
+# A chain's draws are not independent, and noise widens the measured gap as well as its margin.
+_ALLOWANCE = 1.7
 F = TypeVar("F", bound=Findings)
 
 
@@ -104,6 +109,21 @@ class Recorder:
             bic=fit.bic,
             seconds=seconds,
         )
+
+    def sized(self, usual: NUTS, fit: FitState) -> NUTS:
+        """A first run that is long enough to settle this fit's probabilities, where that is known.
+
+        An exact fit's gap is zero, and its own draws show how noisy the reference's will be.
+        """
+        if (rehearsal := fit.predictor.as_sampled(usual.chains * usual.draws, self.seed)) is None:
+            return usual
+        value, error, _ = rehearsal.average_over_draws(self.rows)
+        training, classes = self.experiment.training, self.experiment.classes
+        totals = np.bincount(training.codes(classes), training.weights, len(classes))
+        limits = self.tolerances.on_probabilities(value, totals / totals.sum())
+        noise = in_tolerances(critical_value(error.size) * error, limits).max()
+        runs = np.clip(np.ceil((_ALLOWANCE * noise) ** 2), 1, MAX_DRAWS // usual.draws)
+        return replace(usual, draws=int(runs) * usual.draws)
 
     def _quantities(self, fit: FitState) -> Posterior | None:
         experiment, rows = self.experiment, self.experiment.training

@@ -120,7 +120,9 @@ class NutsSampling(Sampling):
             # More draws would only bring more divergences.
             higher = [target for target in _ACCEPTANCE_TARGETS if target > last.target_accept]
             return replace(last, target_accept=higher[0], tune=500) if higher else None
-        return replace(last, draws=4 * last.draws) if in_doubt and last.draws < MAX_DRAWS else None
+        if not in_doubt or last.draws >= MAX_DRAWS:
+            return None
+        return replace(last, draws=min(4 * last.draws, MAX_DRAWS))
 
     def checks(self) -> list[Diagnostic]:
         return _chain_checks(self.diagnostics)

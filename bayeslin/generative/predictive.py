@@ -24,6 +24,7 @@ from bayeslin.generative.factors import (
 from bayeslin.generative.families.distributions import Distribution, GaussianDistribution
 from bayeslin.generative.posterior import (
     FactoredPosterior,
+    flattened,
     parameter_names,
     split_by_part,
     user_units,
@@ -74,6 +75,13 @@ class GenerativePredictor(Predictor):
         if not isinstance(self.found, SampledPosterior):
             return self
         return replace(self, found=self.found.thinned(most))
+
+    def as_sampled(self, n: int, random_state: Seed) -> "GenerativePredictor | None":
+        laws = self.found
+        if not isinstance(laws, tuple) or any(isinstance(q, GaussianDistribution) for q in laws):
+            return None
+        draws = flattened(self._draws(n, generator(random_state)))
+        return replace(self, found=SampledPosterior(parameter_names(self.parts), draws[None]))
 
     @property
     def note_on_parameters(self) -> str:

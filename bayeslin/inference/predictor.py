@@ -164,6 +164,10 @@ class Predictor(Stored, ABC):
         """This predictor with at most about `most` draws, for a picture."""
         return self
 
+    def as_sampled(self, n: int, random_state: Seed) -> "Predictor | None":
+        """For an exact posterior, what a sampler would keep from n independent draws of it."""
+        return None
+
     def with_moments_of(self, reference: "Predictor") -> "list[Predictor] | None":
         """For a Gaussian fit, itself with the reference's mean, its covariance, and both."""
         return None

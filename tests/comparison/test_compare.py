@@ -179,6 +179,17 @@ def test_a_gap_on_its_tolerance_draws_more_and_stays_inconclusive():
     assert result.verdict("probabilities") == "inconclusive"
 
 
+def test_the_first_run_is_sized_to_settle_an_exact_fit():
+    rough, fine = (
+        bl.compare(bl.NaiveBayes(), *CHALLENGER, tolerances={"probability": gap}, random_state=0)
+        for gap in (0.2, 0.01)
+    )
+    assert [run.draws for run in rough.sampling.runs] == [1000]
+    (run,) = fine.sampling.runs
+    assert 1000 < run.draws < 16_000
+    assert fine.verdict("probabilities") == "agrees"
+
+
 def test_a_divergence_raises_the_acceptance_target(monkeypatch):
     @dataclass(frozen=True, kw_only=True)
     class Reckless(bl.NUTS):
