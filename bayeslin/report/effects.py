@@ -74,8 +74,8 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     some = f" These are {len(names)} of {len(places):,} columns, the strongest first."
     axes = [Axis.along(model.design, X, name, steps=20) for name in names]
     yield picture(
-        curves.risk_curves(findings, X, weights, axes),
-        f"The average probability along {fmt.joined(map(fmt.quoted, names))}, by each method.",
+        curves.risk_curves(findings, records, X, weights, axes),
+        f"The average probability along {fmt.joined(map(fmt.quoted, names))}, by those fits.",
         "Risk curves. Every row is given the value on the horizontal axis and keeps its other "
         f"columns, and the probabilities are averaged. The band is {findings.reference.phrase}'s "
         "95% interval, and thin lines are the ends of each fit's."

@@ -1,4 +1,4 @@
-"""Jobs that are shared with a forked copy give what they would give in turn."""
+"""Jobs that are shared between forked copies give what they would give in turn."""
 
 import multiprocessing
 import os
@@ -7,6 +7,7 @@ import sys
 import warnings
 from contextlib import nullcontext
 from functools import partial
+from unittest.mock import Mock
 
 import pytest
 
@@ -23,24 +24,13 @@ def two_cores(monkeypatch):
     monkeypatch.setattr(second_core, "threads_of_blas", lambda: nullcontext(2))
 
 
-def one_each(in_copy=lambda: None, here=lambda: None):
-    """Two jobs that give their process. The copy is sure to begin one."""
-    own, began = os.getpid(), multiprocessing.Barrier(2)
-    met = []
-
-    def job():
-        if not met:
-            met.append(began.wait(60))
-        (here if os.getpid() == own else in_copy)()
-        return os.getpid()
-
-    return [job, job]
-
-
-def test_both_processes_work_and_the_copy_is_gone_afterwards():
-    (copy,) = set(on_two_cores(one_each())) - {os.getpid()}
-    with pytest.raises(ProcessLookupError):
-        os.kill(copy, 0)
+def test_two_copies_work_at_once_and_are_gone_afterwards():
+    both = multiprocessing.Barrier(2)
+    copies = {pid for _, pid in on_two_cores([lambda: (both.wait(60), os.getpid())] * 2)}
+    assert len(copies - {os.getpid()}) == 2
+    for copy in copies:
+        with pytest.raises(ProcessLookupError):
+            os.kill(copy, 0)
 
 
 def test_results_keep_their_order_however_large():
@@ -48,22 +38,27 @@ def test_results_keep_their_order_however_large():
     assert on_two_cores(jobs) == [bytes([k]) * 200_000 for k in range(12)]
 
 
-@pytest.mark.filterwarnings("always")
+def test_the_jobs_are_done_here_if_a_copy_dies():
+    here = os.getpid()
+    jobs = [lambda: os.getpid() == here or signal.raise_signal(signal.SIGKILL)] * 2
+    assert on_two_cores(jobs) == [True, True]
+
+
+def test_the_jobs_are_done_here_if_no_copy_can_be_made(monkeypatch):
+    monkeypatch.setattr(os, "fork", Mock(side_effect=BlockingIOError))
+    assert on_two_cores([os.getpid] * 2) == [os.getpid()] * 2
+
+
 @pytest.mark.parametrize(
-    "mishap",
+    ("job", "error"),
     [
-        lambda: 1 / 0,
-        lambda: warnings.warn("look", stacklevel=1),
-        lambda: signal.raise_signal(signal.SIGKILL),
+        (lambda: 1 / 0, ZeroDivisionError),
+        (lambda: warnings.warn("look", stacklevel=1), UserWarning),
     ],
 )
-def test_a_job_that_goes_wrong_in_the_copy_is_done_here(mishap):
-    assert on_two_cores(one_each(mishap)) == [os.getpid()] * 2
-
-
-def test_an_error_here_does_not_wait_for_the_copy():
-    with pytest.raises(ZeroDivisionError):
-        on_two_cores(one_each(signal.pause, lambda: 1 / 0))
+def test_a_copy_hands_back_its_errors_and_follows_the_rules_for_warnings(job, error):
+    with pytest.raises(error):
+        on_two_cores([os.getpid, job])
 
 
 def test_one_thread_means_one_process(monkeypatch):

@@ -203,7 +203,7 @@ def test_a_report_draws_each_levels_curve():
     result = bl.check(fit := fitted("y ~ s(x, k=4, by=arm)"), TABLE, random_state=0)
     X, weights = curves.some_training_rows(result, 300)
     along = Axis.along(fit_state(fit).predictor.design, X, "x")
-    _, *axes = curves.risk_curves(result, X, weights, [along]).axes
+    _, *axes = curves.risk_curves(result, [result.reference], X, weights, [along]).axes
     for ax, level in zip(axes, "ab", strict=True):
         x, p = ax.lines[0].get_data()
         assert ax.get_title() == f"arm[{level}]"

@@ -15,6 +15,7 @@ from bayeslin.classifiers.averaging import Reader, Weights, weights_for
 from bayeslin.classifiers.internals import fit_state, scoring_predictor
 from bayeslin.classifiers.pipelines import steps_of
 from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.records import Record
 from bayeslin.data.columns import grouping_items, named_table, take_rows
 from bayeslin.data.design import Design
 from bayeslin.formulas.smooths import Level
@@ -80,7 +81,9 @@ def key(look: Look, label: str) -> Artist:
 
 
 @styled()
-def risk_curves(findings: Findings, X: Array, weights: Array, columns: list[Axis]) -> Figure:
+def risk_curves(
+    findings: Findings, records: list[Record], X: Array, weights: Array, columns: list[Axis]
+) -> Figure:
     """A panel per column, and then one for each level that has a smooth of its own.
 
     Past two classes, each shows the class that moves the most.
@@ -98,7 +101,7 @@ def risk_curves(findings: Findings, X: Array, weights: Array, columns: list[Axis
     # The delta method needs only enough draws to match the covariance.
     few = int(np.clip(2 * model.dimension + 1, 100, _DRAWS))
     draws = {
-        r: Draws.of(r.predictor, r.is_point, count=few if r.is_point else _DRAWS) for r in style
+        r: Draws.of(r.predictor, r.is_point, count=few if r.is_point else _DRAWS) for r in records
     }
     for ax, (axis, rows, title) in zip(axes, shown, strict=True):
         ax.set_title(literal(title, 24), size=15)
@@ -108,7 +111,7 @@ def risk_curves(findings: Findings, X: Array, weights: Array, columns: list[Axis
             draw_band(ax, axis, band[:, k], style[record], place == 0, (place, len(bands)))
         frame(ax, axis, wrapped(names[axis.place], 20))
         ax.set_ylabel(f"p({literals(modelled(model.classes), 16)[k]})")
-    top_legend(figure, [key(look, tag(findings, record)) for record, look in style.items()])
+    top_legend(figure, [key(style[record], tag(findings, record)) for record in records])
     return figure
 
 
