@@ -1,5 +1,6 @@
 """Every public classifier, with its defaults, under scikit-learn's own checks."""
 
+import numpy as np
 import pytest
 from sklearn.base import ClassifierMixin
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -25,9 +26,25 @@ def refusals(estimator):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks(DEFAULTS, expected_failed_checks=refusals)
 def test_the_defaults_pass(estimator, check, monkeypatch):
-    # Here "auto" stops at its closest closed form. Weights must match repeats to 1e-7, which two
-    # runs of a sampler cannot, and a process would run NUTS on each of the many separable tables.
-    is_process = isinstance(estimator, bl.GaussianProcessClassifier)
-    if is_process or "sample_weight_equivalence" in check.func.__name__:
+    on_weights = "sample_weight_equivalence" in check.func.__name__
+    # Weights must match repeats to 1e-7, which two runs of NUTS cannot. A process would compile and
+    # run it for each of some 25 separable tables. So there "auto" ends at importance sampling.
+    if on_weights or isinstance(estimator, bl.GaussianProcessClassifier):
+        monkeypatch.setattr(assessments, "_NUTS_POINTS", np.inf)
+    # A committee's members sample by a proposal that only distinct rows have. See the next test.
+    if on_weights and isinstance(estimator, COMMITTEES):
         monkeypatch.setattr(assessments, "_BUDGET", 0)
     check(estimator)
+
+
+@pytest.mark.slow
+def test_where_the_default_samples_weights_match_repeats_within_the_sampling_error():
+    rng = np.random.default_rng(0)
+    X, y, counts = rng.random((12, 30)), np.arange(12) % 2, rng.integers(1, 4, 12)
+    weighted = bl.LogisticRegression(prior="weak").fit(X, y, counts)
+    repeated = bl.LogisticRegression(prior="weak").fit(X.repeat(counts, 0), y.repeat(counts))
+    assert {weighted.inference_, repeated.inference_} <= {"importance", "nuts"}
+    (one, error, _), (other, its_error, _) = (
+        fit._predictor.average_over_draws(X) for fit in (weighted, repeated)
+    )
+    assert (abs(one - other) < 4 * np.hypot(error, its_error)).all()

@@ -67,6 +67,10 @@ def quick_ep(
     """EP's sites and the scores' moments, in whichever coordinates are the quicker."""
     on_scores = model.basis.rows is not None and model.size > _MOST_FEATURES * len(model.rows)
     gaussian: Any = _OnScores.of(model) if on_scores else model.latent_gaussian()
+    if sites is None:
+        # The likelihood's quadratic about zero. Newton's steps would cost as much as sweeps do.
+        _, slope, curvature = model.likelihood.terms(np.zeros(len(model.rows)), model.rows.labels)
+        sites = np.array([curvature, slope])
     return propagate(gaussian, sites, tolerance)
 
 
@@ -124,10 +128,6 @@ class _OnScores(NamedTuple):
     def of(cls, model: GaussianProcess) -> Self:
         rows, kernel = model.rows, model.basis.kernel
         return cls(model.likelihood, rows.labels, rows.weights, kernel, kernel(model.inputs).T)
-
-    def at_mode(self) -> Array:
-        """EP's sweeps find their way from zero as soon as Newton's steps would."""
-        return np.zeros(len(self.K))
 
     def product(self, tau: Array, nu: Array) -> _ScoreProduct:
         K, tau, nu = self.K, self.weights * tau, self.weights * nu

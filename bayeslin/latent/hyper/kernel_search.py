@@ -85,7 +85,7 @@ class _Search(NamedTuple):
         start = np.clip(kernel.theta, *kernel.bounds.T)
         unit = max(float(np.linalg.norm(evidence(*start).gradient)), 1.0)
         # More rows make a sharper peak, to which a given slope is nearer.
-        flat = np.clip(_FLAT * len(model.rows) / _FEW_ROWS, _FLAT, _STEEP)
+        flat = np.clip(_FLAT * len(self.rows) / _FEW_ROWS, _FLAT, _STEEP)
         theta = minimize(
             lambda theta: (-evidence(*theta).value / unit, -evidence(*theta).gradient / unit),
             start,
