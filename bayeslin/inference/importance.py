@@ -167,19 +167,19 @@ class ProposalInCoordinates:
     """
 
     def __init__(self, model: Description, points: Callable[[Array], tuple[Array, Array]]) -> None:
-        self._model, self._points = model, points
+        self._model, self.points = model, points
         self.cost_per_point = model.cost_per_point
         unit = GaussianPosterior(model.names, np.zeros(model.size), np.eye(model.size))
         initial = InitialProposal((unit,), broad=replace(unit, root=1.5 * unit.root))
         self._in_z = adapted_proposal(cast(Description, self), initial, generator(0))
 
     def log_densities(self, z: Array) -> Array:
-        points, log_jacobian = self._points(z)
+        points, log_jacobian = self.points(z)
         return self._model.log_densities(points) + log_jacobian
 
     def sample(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         z, log_q = self._in_z.sample(count, rng)
-        points, log_jacobian = self._points(z)
+        points, log_jacobian = self.points(z)
         return points, log_q - log_jacobian
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import log_expit, log_ndtr
+from scipy.special import log_ndtr
 
 from bayeslin._util.arrays import Array
 from bayeslin.likelihoods.binary import BinaryLikelihood, sign
@@ -31,7 +31,8 @@ class Logistic(BinaryLikelihood):
             return 1 / (1 + np.exp(-sign(t) * a))
 
     def log_p(self, a: Array, t: Array) -> Array:
-        return log_expit(sign(t) * a)
+        z = sign(t) * a
+        return np.minimum(z, 0) - np.log1p(np.exp(-np.abs(z)))
 
     def terms(self, a: Array, t: Array) -> tuple[Array, Array, Array]:
         # ln σ(z), t − σ(a) and σ(1 − σ) of (4.90), (4.91) and (4.98), all from one exponential.

@@ -190,6 +190,17 @@ def test_weighted_draws_reach_the_tail_of_a_group_sd_that_may_be_zero():
     assert draws.ess > 2400
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("estimator", "formula"),
+    [(bl.LogisticRegression, "y ~ s(x) + (1 | g)"), (bl.OrdinalRegression, "level ~ s(x)")],
+)
+def test_check_settles_a_straight_line(estimator, formula):
+    table = simulated(300, lambda x: x, seed=1).eval("level = y + (z > 0)")
+    result = bl.check(estimator(formula=formula).fit(table), table, random_state=0)
+    assert {result.verdict(question) for question in result.questions()} == {"agrees"}
+
+
 def test_three_smooths_have_cells_enough_for_the_ends_of_their_intervals(monkeypatch):
     formula = "y ~ s(z) + s(x, by=arm)"
     fit = fitted(formula, inference="skew_ep").posterior_

@@ -157,6 +157,8 @@ def _(posterior: MixturePosterior, term: Any) -> Scoring:
     return Scoring(
         lambda block: ScoresInParts(shares, [own.of(block) for own in each]),
         len(each) * each[0].cells_per_row,
+        # With several scores each part would need points of its own, where one set of draws serves.
+        has_quantiles=term.scorer(posterior.mean).offset.size == 1,
     )
 
 

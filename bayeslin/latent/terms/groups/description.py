@@ -138,7 +138,11 @@ class GroupedRegression(Hierarchical):
 
     @cached_property
     def exact(self) -> ExactDensity:
-        return ExactDensity(self.mixed, self.peak.marginal.nodes)
+        """Tried three sds from the peak, in the direction of each parameter."""
+        q = self.initial_proposal().gaussians[0]
+        steps = 3 * q.cov / q.sd[:, None]
+        trials = self.term.allowed(q.centre + np.vstack([steps, -steps]))
+        return ExactDensity.quickest(self.mixed, self.peak.marginal.nodes, trials)
 
     @property
     def cost_per_point(self) -> float:
@@ -171,7 +175,8 @@ class GroupedRegression(Hierarchical):
     def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
         """Given the other rows of its groups. `points` are as `working_draws` has them."""
         if self.mixed.has_scalar_effects:
-            return self.exact.log_likelihood_by_row(points[:, : self.size], len(self.rows))
+            exact = ExactDensity(self.mixed, self.peak.marginal.nodes)
+            return exact.log_likelihood_by_row(points[:, : self.size], len(self.rows))
         return (
             terms[np.arange(len(rows)), rows.labels]
             for rows, terms in log_terms_by_run(self.term, self.likelihood, self.rows, points)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -13,6 +14,8 @@ from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.terms.groups.quadrature import hermite_rule
 
 _MOST_STEPS = 60
+# Fewer nodes serve the density where they move its log by less than this.
+_FEWER_NODES, _CLOSE = (5, 9, 15), 0.003
 # The effects are drawn on a grid of this spacing and reach, in Laplace sds.
 _SPACING, _REACH = 0.5, 8.0
 # The prior leaves no mass past this log sd, and exponentials would soon overflow.
@@ -36,6 +39,13 @@ class ExactDensity:
     def cost(self) -> int:
         """The evaluations of a row's likelihood that a point takes."""
         return len(self._model.labels) * len(self._x)
+
+    @classmethod
+    def quickest(cls, model: MixedModel, nodes: int, trials: Array) -> Self:
+        """With the fewest nodes that give the same density at these points as `nodes` do."""
+        exact = (full := cls(model, nodes)).log_densities(trials)
+        fewer = (cls(model, count) for count in _FEWER_NODES)
+        return next((d for d in fewer if abs(d.log_densities(trials) - exact).max() < _CLOSE), full)
 
     def log_densities(self, points: Array) -> Array:
         """ln p(t, w, θ) at each row of `points`."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,8 @@ _TOLERANCE = 1e-3
 _PROBED_ROWS = 128
 # The normal scores at which a proposal's quantiles are set.
 _SCORES = np.linspace(-3, 3, 9)
+# Its sds then reach this much further, since the ends of their intervals are the slowest to settle.
+_REACH = 1.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,21 +172,31 @@ class Smoothed(Hierarchical):
         return own if whiten else own.non_centred()
 
     def other_proposals(self) -> Sequence[ProposalInCoordinates]:
-        """A small group sd's log has a long left tail, so it is given the quantiles of EP's."""
-        own, frame, at = self.coordinates, self.coordinates.summary.frame, self.base.size - 1
-        if not self.has_groups:
-            return [ProposalInCoordinates(self, own.points)]
-        found = Nested(self.at(own.summary.theta).by_ep(), self.base.names).posterior()
-        usual = frame.centre[at] + np.linalg.norm(frame.root[at]) * _SCORES
-        stretch = make_interp_spline(usual, found.quantile(ndtr(_SCORES))[:, at], k=1)
+        """A small sd's log has a long left tail, so each is given the quantiles of EP's."""
+        own, frame = self.coordinates, self.coordinates.summary.frame
+        first, last = self.in_full.size, self.base.size
+        found = Nested(self.by_ep(), self.names).posterior().quantile(ndtr(_SCORES))
+        by_score = {
+            j: make_interp_spline(_SCORES, found[:, j], k=1) for j in range(first, self.size)
+        }
 
-        def points(z: Array) -> tuple[Array, Array]:
+        def points(z: Array, reach: float = 1.0) -> tuple[Array, Array]:
+            z, slopes = z.copy(), []
+            # The bends follow their smooth's sd, so it moves first.
+            for j, (centre, sd) in enumerate(zip(own.centre, own.sds, strict=True), last):
+                slopes.append(by_score[j](reach * z[:, j], nu=1) * reach / sd)
+                z[:, j] = (by_score[j](reach * z[:, j]) - centre) / sd
             moved, log_jacobian = own.points(z)
-            log_jacobian += np.log(stretch(moved[:, at], nu=1))
-            moved[:, at] = stretch(moved[:, at])
-            return moved, log_jacobian
+            for j in range(first, last):
+                scale = reach / np.linalg.norm(frame.root[j])
+                scores = scale * (moved[:, j] - frame.centre[j])
+                slopes.append(by_score[j](scores, nu=1) * scale)
+                moved[:, j] = by_score[j](scores)
+            return moved, log_jacobian + np.log(slopes).sum(axis=0)
 
-        return [ProposalInCoordinates(self, points)]
+        proposal = ProposalInCoordinates(self, points)
+        proposal.points = partial(points, reach=_REACH)
+        return [proposal]
 
     def initial_proposal(self) -> InitialProposal:
         own, frame = self.coordinates, self.coordinates.summary.frame
