@@ -97,10 +97,15 @@ class MixtureEffects:
             return _mean(first, w) + spread * first.effects.covariance.sample(len(w), rng)
         roots, u = covariance.root(theta), np.empty((len(w), len(first.effects.mean)))
         affordable = _FACTORING_WORK // (1 + len(first.effects.covariance.rest) ** 3)
-        nearest = vq(theta, theta[: np.clip(affordable, _FEWEST_FACTORINGS, _MOST_FACTORINGS)])[0]
+        places, bases = (
+            self._places(roots),
+            self._places(np.array([c.root for c in self.components])),
+        )
+        seeds = _spread_out(places, np.clip(affordable, _FEWEST_FACTORINGS, _MOST_FACTORINGS))
+        nearest = seeds[vq(places, places[seeds])[0]]
         for k in np.unique(nearest):
             alike = np.flatnonzero(nearest == k)
-            j = int(np.argmin([_unlikeness(c.root, roots[k]) for c in self.components]))
+            j = int(np.argmin(np.linalg.norm(bases - places[k], axis=1)))
             base = self.components[j]
             to_u, v = np.linalg.solve(roots[k], base.root), _mean(base, w[alike])
             gain = to_u.T @ to_u - np.eye(len(to_u))
@@ -109,8 +114,20 @@ class MixtureEffects:
             v -= inverse.solve(covariance.scaled(gain[None], v).T).T
             pull = v + covariance.scaled(gain[None], v) - base.effects.mean
             v += self._skewed(j, inverse, inverse.sample(len(v), rng), pull)
-            u[alike] = covariance.scaled(np.linalg.solve(roots[alike], base.root), v)
+            # At a draw's own Λ, effects that the data fix keep their b, and the others their u.
+            told = [1 / self._variances[j][own].mean(axis=0) - 1 for own, _ in covariance.factors]
+            told = np.concatenate(told).clip(min=0)[:, None]
+            between = roots[k] + told / (told + 1 + np.diag(gain)[:, None]) * (
+                roots[alike] - roots[k]
+            )
+            u[alike] = covariance.scaled(np.linalg.solve(between, base.root), v)
         return u
+
+    def _places(self, roots: Array) -> Array:
+        """Λ's entries, each counting for more the more levels its factor has."""
+        covariance = self.covariance
+        levels = np.repeat(covariance.levels, covariance.widths)[covariance.entries[0]]
+        return roots[:, *covariance.entries] * np.sqrt(levels)
 
     def _skewed(self, j: int, inverse: BlockInverse, noise: Array, pull: Array) -> Array:
         """Gaussian `noise` of covariance `inverse`, bent by each level's third derivative.
@@ -179,10 +196,13 @@ def variances_of(covariance: GroupCovariance, inverse: BlockInverse) -> Array:
     return np.concatenate([np.einsum("gii->gi", cov).ravel() for cov in blocks])
 
 
-def _unlikeness(one: Array, other: Array) -> float:
-    """How far two roots' covariances are from equal, as the logs of their ratios."""
-    ratios = np.linalg.svd(np.linalg.solve(other, one), compute_uv=False)
-    return float(np.square(np.log(ratios + 1e-300)).sum())
+def _spread_out(places: Array, count: int) -> Array:
+    """So many of these points, each as far as can be from those before it."""
+    chosen, distances = [], np.full(len(places), np.inf)
+    for _ in range(min(count, len(places))):
+        chosen.append(np.argmax(distances))
+        distances = np.minimum(distances, np.linalg.norm(places - places[chosen[-1]], axis=1))
+    return np.array(chosen)
 
 
 def _mean(component: Component, w: Array) -> Array:
