@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +33,11 @@ def chosen(setting: str, value: object, options: Mapping[str, Any]) -> Any:
 def check_flag(setting: str, value: object) -> None:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{setting} must be True or False, not {value!r}.")
+
+
+def check_count(setting: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not (isinstance(value, Integral) and int(value) >= least):
+        raise ValueError(f"{setting} must be a whole number from {least} up, not {value!r}.")
 
 
 _row_labels: ContextVar[Any] = ContextVar("row labels", default=None)

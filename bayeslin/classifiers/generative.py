@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import partial
-from numbers import Integral
 from typing import Any, cast
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, Seed, generator
-from bayeslin._util.messages import listing
+from bayeslin._util.messages import check_count, listing
 from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
 from bayeslin.data.columns import Column, TableLike
 from bayeslin.data.training import Training
@@ -81,8 +80,7 @@ class GenerativeClassifier(ProbabilisticClassifier):
         ((5, 4), (5,))
         """
         check_is_fitted(self)
-        if not isinstance(n, Integral) or n < 0:
-            raise ValueError(f"n must be a whole number from 0 up, not {n!r}.")
+        check_count("n", n, 0)
         X, labels = self._predictor.sample(n, self._chosen_predictive(), generator(random_state))
         items, y = self._columns.items, self.classes_[labels]
         if not self._columns.named and all(column.kind != "category" for column in items):

@@ -1,7 +1,6 @@
 """What the regressions and the Gaussian process share: they are one latent Gaussian model."""
 
 from collections.abc import Callable, Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from scipy.special import logit
 from bayeslin._util.arrays import Array
 from bayeslin._util.captioned import captioned
 from bayeslin._util.formatting import capital
-from bayeslin._util.messages import chosen
+from bayeslin._util.messages import check_count, chosen
 from bayeslin.classifiers.averaging import By, Reader, Weights, by_stratum, weights_for
 from bayeslin.classifiers.internals import FitState, fit_state
 from bayeslin.classifiers.outcomes import has_counts
@@ -79,8 +78,7 @@ class LatentClassifier(ProbabilisticClassifier):
         """
         import xarray as xr
 
-        if isinstance(draws, bool) or not (isinstance(draws, Integral) and draws > 0):
-            raise ValueError(f"draws must be a whole number from 1 up, not {draws!r}.")
+        check_count("draws", draws, 1)
         reader, fit = Reader.of(self, X, groups), fit_state(self)
         rows, classes = np.shape(reader.X)[0], len(self.classes_)
         if (cells := int(draws) * rows * classes) > MAX_CELLS:

@@ -1,6 +1,6 @@
 """Rosenblatt's perceptron (§4.1.7)."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import Array, row_slices
-from bayeslin._util.messages import warn
+from bayeslin._util.messages import check_count, warn
 from bayeslin.classifiers.discriminant import Discriminant, LinearMap
 from bayeslin.data.design import Design
 from bayeslin.data.training import Training
@@ -91,8 +91,7 @@ class Perceptron(Discriminant):
         """
         if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate < np.inf):
             raise ValueError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
-        if not (isinstance(self.max_epochs, Integral) and int(self.max_epochs) >= 1):
-            raise ValueError(f"max_epochs must be a whole number from 1, not {self.max_epochs!r}.")
+        check_count("max_epochs", self.max_epochs, 1)
         training = self._read_training(X, y)
         self._check_classes(training)
         rows = training.rows

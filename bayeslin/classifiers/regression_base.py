@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -32,7 +33,7 @@ from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import check_prob
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.tree import Contents
-from bayeslin.latent import assembly
+from bayeslin.latent import assembly, tree
 from bayeslin.latent.continued import ContinuedRegression, PastBatches
 from bayeslin.latent.fingerprint import FittedData
 from bayeslin.latent.hyper.methods import Quadrature
@@ -222,7 +223,8 @@ class RegressionClassifier(LatentClassifier):
         return self._fitted_data.difference(model, self._predictor.weights.mean)
 
     def _tree_on(self, data: tuple[Any, Array] | None) -> Contents:
-        return assembly.tree_of(self._predictor, self._fitted_prior, self.random_state, data)
+        variables = partial(tree.coefficients, self._fitted_prior)
+        return tree.contents(self._predictor, variables, self.random_state, data)
 
     def _fitted_twin(self, description: Any) -> Any:
         fit = self._predictor, self._fitted_prior, self._in_batches

@@ -31,7 +31,7 @@ from bayeslin.pymc_model import bambi_models, causes
 from bayeslin.pymc_model.causes import Words
 from bayeslin.pymc_model.draws import read_draws
 from bayeslin.pymc_model.methods import METHODS, GivenDraws, MeanFieldADVI
-from bayeslin.pymc_model.modes import visited_modes
+from bayeslin.pymc_model.mode_search import visited_modes
 from bayeslin.pymc_model.predictor import ModelPredictor
 from bayeslin.pymc_model.remedies import fitting_code
 

@@ -49,7 +49,7 @@ class PartitionedRows(Rows):
     def __len__(self) -> int:
         return int(self.class_counts().sum())
 
-    def class_counts(self, classes: int = 0) -> Array:
+    def class_counts(self) -> Array:
         return self._tally[0].astype(int)
 
     def class_totals(self, classes: int) -> Array:
@@ -74,11 +74,7 @@ class PartitionedRows(Rows):
 
     def thinned(self, shares: Array, seed: int = 0) -> Rows:
         pieces = _run([part.thinned(shares, seed + start) for start, part in self._parts.items()])
-        return Rows(
-            np.vstack([piece.X for piece in pieces]),
-            np.concatenate([piece.labels for piece in pieces]),
-            np.concatenate([piece.weights for piece in pieces]),
-        )
+        return Rows.joined(pieces)
 
 
 def read_partitioned(X: Any, y: Any, sample_weight: Any, accepts: Accepts, owner: str) -> Training:

@@ -1,7 +1,8 @@
 """Labelled, weighted rows, walked in blocks so that X is never copied whole."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,17 @@ class Rows:
     offset: Array | None = None
     coded_width: int = 1
 
+    @staticmethod
+    def joined(pieces: Sequence["Rows"]) -> "Rows":
+        stack: Any = partial(sparse.vstack, format="csr") if pieces[0].is_sparse else np.vstack
+        offsets = [piece.offset for piece in pieces if piece.offset is not None]
+        return Rows(
+            stack([piece.X for piece in pieces]),
+            np.concatenate([piece.labels for piece in pieces]),
+            np.concatenate([piece.weights for piece in pieces]),
+            np.concatenate(offsets) if offsets else None,
+        )
+
     def __len__(self) -> int:
         return len(self.labels)
 
@@ -72,9 +84,9 @@ class Rows:
     def first_block(self) -> "Rows":
         return next(self.blocks())
 
-    def class_counts(self, classes: int = 0) -> Array:
+    def class_counts(self) -> Array:
         """The number of rows in each class, whatever their weights."""
-        return np.bincount(self.labels, minlength=classes)
+        return np.bincount(self.labels)
 
     def class_totals(self, classes: int) -> Array:
         """The weight of each class."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import Array, Seed, generator, name_array
-from bayeslin._util.messages import listing, warn
+from bayeslin._util.messages import check_count, listing, warn
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.density import Density
 from bayeslin.inference.laplace import gaussian_at
@@ -75,15 +75,9 @@ class NUTS(Method[Description]):
     is_sampler = True
 
     def __post_init__(self) -> None:
-        for setting, value, least in (
-            ("draws", self.draws, 4),
-            ("tune", self.tuning_steps, 1),
-            ("chains", self.chains, 1),
-        ):
-            if not isinstance(value, Integral) or value < least:
-                raise ValueError(
-                    f"NUTS's {setting} must be a whole number from {least} up, not {value!r}."
-                )
+        check_count("NUTS's draws", self.draws, 4)
+        check_count("NUTS's tune", self.tuning_steps, 1)
+        check_count("NUTS's chains", self.chains, 1)
         if not (isinstance(self.target_accept, Real) and 0 < self.target_accept < 1):
             raise ValueError(
                 f"NUTS's target_accept must lie between 0 and 1, not {self.target_accept!r}."

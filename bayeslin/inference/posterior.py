@@ -47,6 +47,16 @@ def covariance_root(cov: Array) -> Array:
     return sd[:, None] * (axes * np.sqrt(variances.clip(min=0))) @ axes.T
 
 
+def is_covariance(matrix: Array) -> bool:
+    """Whether it is symmetric and positive definite, in whatever units."""
+    is_square = matrix.shape == matrix.T.shape
+    if not (is_square and np.isfinite(matrix).all() and (matrix.diagonal() > 0).all()):
+        return False
+    sd = np.sqrt(matrix.diagonal())
+    correlation = matrix / np.outer(sd, sd)
+    return np.allclose(correlation, correlation.T) and np.linalg.eigvalsh(correlation)[0] > 1e-14
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(Stored, ABC):
     """A distribution over named real parameters."""

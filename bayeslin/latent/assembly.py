@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayeslin._util.arrays import Array, Seed
+from bayeslin._util.arrays import Array
 from bayeslin.data.batches import warn_of_no_spread
 from bayeslin.data.design import Design, feature_names
 from bayeslin.data.rows import Rows
 from bayeslin.data.training import Training
 from bayeslin.formulas.monomials import are_products
-from bayeslin.inference.tree import Contents
 from bayeslin.latent import tree
 from bayeslin.latent.centring import centred_basis
 from bayeslin.latent.hyper.evidence_scale import by_evidence
@@ -79,11 +77,6 @@ def on_scales_of(fit: Any, prior: WeightPrior, in_batches: bool, model: Any) -> 
     fixed = tree.for_twin(model.in_full, fit, prior, in_batches)
     groups = [[(g.name, g.term_names) for g in own.design.columns.groups] for own in (fit, fixed)]
     return _with_sds(fixed, fit if groups[0] == groups[1] else None)
-
-
-def tree_of(fit: Any, prior: WeightPrior, seed: Seed, data: tuple[Any, Array] | None) -> Contents:
-    """`data` is the `fitted_model` on the training rows, and their positions in the user's X."""
-    return tree.contents(fit, partial(tree.coefficients, prior), seed, data)
 
 
 def _fixed_part(

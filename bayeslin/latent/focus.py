@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin.data.design import Design
@@ -41,7 +40,7 @@ def focused(model: DenseSolver, every_row: bool = False, mode: Mode | None = Non
     sums = partial(_pick, model.design, model.likelihood, *moments, every_row)
     made = model.row_scores * max(model.size, 16)
     pieces, tilt = model.rows.total(sums, 4 * BLOCK_CELLS, made, min(model.design.width, 256))
-    few = replace(model, rows=_joined(pieces + model.prior_rows()))
+    few = replace(model, rows=Rows.joined(pieces + model.prior_rows()))
 
     own = few.expand_likelihood(mode.point)
     value, precision = mode.expansion.value - own.value, mode.expansion.precision - own.precision
@@ -89,14 +88,3 @@ def _remainder(likelihood: Likelihood, mean: Array, cov: Array, labels: Array) -
             true = likelihood.log_likelihood(mean + sign * step, labels)
             largest = np.maximum(largest, abs(true - even - sign * linear))
     return 3 * largest / _REACH**3
-
-
-def _joined(pieces: list[Rows]) -> Rows:
-    stack: Any = partial(sparse.vstack, format="csr") if pieces[0].is_sparse else np.vstack
-    offsets = [piece.offset for piece in pieces if piece.offset is not None]
-    return Rows(
-        stack([piece.X for piece in pieces]),
-        np.concatenate([piece.labels for piece in pieces]),
-        np.concatenate([piece.weights for piece in pieces]),
-        np.concatenate(offsets) if offsets else None,
-    )

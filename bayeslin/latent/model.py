@@ -30,10 +30,10 @@ from bayeslin.inference.proposals import InitialProposal
 from bayeslin.latent import auto
 from bayeslin.latent.focus import FEW_ROWS, focused
 from bayeslin.latent.laplace_shift import whitened_offset
-from bayeslin.latent.modes import modes_of
 from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.sites import LinearScores
 from bayeslin.latent.solvers.blocked import BlockedSolver
+from bayeslin.latent.t_prior_modes import modes_of
 from bayeslin.latent.terms.base import Block, Term
 from bayeslin.latent.terms.fixed import FixedTerm
 from bayeslin.latent.terms.priors import GaussianPrior, StudentTPrior

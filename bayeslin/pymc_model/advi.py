@@ -16,8 +16,8 @@ from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, NotApplicableError
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.posterior import GaussianPosterior
+from bayeslin.pymc_model.mode_search import times
 from bayeslin.pymc_model.model import FlatModel
-from bayeslin.pymc_model.modes import times
 
 if TYPE_CHECKING:
     from bayeslin.pymc_model.methods import MeanFieldADVI

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin.inference.posterior import Posterior, SampledPosterior
-from bayeslin.pymc_model.modes import REMEDY
+from bayeslin.pymc_model.mode_search import REMEDY
 
 # A note as it is stored: its head and its text.
 Words = tuple[str, str]

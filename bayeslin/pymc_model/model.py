@@ -32,7 +32,7 @@ from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.samplers import compiled_density
 from bayeslin.pymc_model import graphs
 from bayeslin.pymc_model.graphs import batched_function_of, function_of, without_compiler
-from bayeslin.pymc_model.modes import Search, search_for_modes
+from bayeslin.pymc_model.mode_search import Search, search_for_modes
 from bayeslin.pymc_model.variables import ModelVariable, parameters_of
 
 # The Hessian and each Gaussian's root are dense.

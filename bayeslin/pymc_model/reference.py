@@ -10,8 +10,8 @@ from bayeslin.inference.base import Fit
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.inference.samplers import SAMPLERS
+from bayeslin.pymc_model.mode_search import drawn_in, times
 from bayeslin.pymc_model.model import FlatModel
-from bayeslin.pymc_model.modes import drawn_in, times
 
 # Twice an estimator's and more, for the chains that come in from the prior.
 _TUNING_STEPS = 500

@@ -50,7 +50,6 @@ class NewerFormatError(ValueError):
     """A file or a pickle has a later version, or a tag that a later release added without one."""
 
 
-@cache
 def tag_of(kind: type) -> str | None:
     """None for a user's subclass, whose code could not be loaded."""
     is_ours = kind.__module__.startswith("bayeslin.") and kind.__qualname__ == kind.__name__
@@ -58,6 +57,7 @@ def tag_of(kind: type) -> str | None:
     return tag_named(kind.__name__) if is_ours and is_stored else None
 
 
+@cache
 def tag_named(name: str) -> str:
     words = re.findall("[A-Z][a-z]+|[A-Z]+(?![a-z])", name)
     return _OTHER_TAGS.get(name, "_".join(words).lower())
@@ -77,7 +77,7 @@ def stored_classes() -> Iterator[type]:
         yield from filter(tag_of, _subclasses(Stored))
 
 
-def _subclasses(kind: type) -> Iterator[type]:
+def _subclasses(kind: type[Stored]) -> Iterator[type]:
     for child in kind.__subclasses__():
         yield child
         yield from _subclasses(child)

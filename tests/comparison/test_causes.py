@@ -5,7 +5,6 @@ from scipy.stats import norm
 
 import bayeslin as bl
 from bayeslin.comparison.causes import Causes
-from bayeslin.latent.notes import Support
 from tests.resampled import changed, compare, simulated
 
 LINE = np.linspace(-1, 1, 20)[:, None]
@@ -94,34 +93,30 @@ def test_the_formula_is_blamed_only_when_the_integral_would_do(separated):
     assert "The κ formula itself" in repr(result)
 
 
-def support_of(result):
-    predictor, rows = result.reference.predictor, result.subject.training_rows()
-    return Support.of(predictor.design, rows, predictor.log_proba(rows.X, "plugin"))
+def notes_of(result):
+    notes = result.subject.notes_on_data(result.reference, misshapen=True)
+    return {note.head: note.text for note in notes}
 
 
 def test_separation_is_found_and_counted_by_weight():
     result = compare(
         bl.LogisticRegression(inference="laplace"), LINE, SIDE, sample_weight=1 + 2 * SIDE
     )
-    support = support_of(result)
-    assert support.separation.complete
-    assert (support.rows, support.rarest, support.parameters) == (40, 10, 2)
-    assert support.rows_per_parameter == 5
+    notes = notes_of(result)
+    assert "classifies all 40 training rows correctly" in notes["Separation"]
+    assert "10 rows, and a boundary has 2 weights: 5 rows each" in notes["Few rows per parameter"]
 
 
 def test_one_stray_row_turns_separation_into_near_separation():
     X = np.r_[np.linspace(-2, -1, 40), np.linspace(1, 2, 40)][:, None]
     y = (X[:, 0] > 0).astype(int)
     y[30] = 1
-    support = support_of(compare(bl.LogisticRegression(inference="laplace"), X, y))
-    assert support.separation is None
-    assert support.nearly_separated
-    assert support.misclassified == 1
+    notes = notes_of(compare(bl.LogisticRegression(inference="laplace"), X, y))
+    assert list(notes) == ["Near-separation"]
+    assert "misclassifies only 1 of the 80" in notes["Near-separation"]
 
 
 def test_a_rare_class_is_not_taken_for_separation():
     X, _ = simulated(300)
-    support = support_of(compare(bl.LogisticRegression(inference="laplace"), X, np.arange(300) < 4))
-    assert support.misclassified == 4
-    assert not support.nearly_separated
-    assert support.on_few_rows()
+    notes = notes_of(compare(bl.LogisticRegression(inference="laplace"), X, np.arange(300) < 4))
+    assert list(notes) == ["Few rows per parameter"]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from bayeslin._util.arrays import Array, is_rounding
 from bayeslin._util.pickling import Stored
 from bayeslin.generative.families.sufficient_statistics import Moments, ratio
+from bayeslin.inference.posterior import is_covariance
 
 # A default prior expects a precision this many times that of all classes taken together.
 WIDTH = 10.0
@@ -202,10 +203,6 @@ def wishart_scale(prior: NormalInverseWishart, size: int) -> Array:
         return setting(prior, "scale", size)
     if scale.shape != (size, size):
         raise ValueError(f"The prior's scale has shape {scale.shape}, for {size} columns.")
-    if np.isfinite(scale).all() and (np.diag(scale) > 0).all():
-        units = np.sqrt(np.diag(scale))
-        correlations = scale / np.outer(units, units)
-        is_symmetric = np.allclose(correlations, correlations.T)
-        if is_symmetric and np.linalg.eigvalsh(correlations)[0] > 1e-14:
-            return (scale + scale.T) / 2
-    raise ValueError("The prior's scale is not a symmetric, positive definite matrix.")
+    if not is_covariance(scale):
+        raise ValueError("The prior's scale is not a symmetric, positive definite matrix.")
+    return (scale + scale.T) / 2

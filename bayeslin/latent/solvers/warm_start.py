@@ -89,9 +89,7 @@ def _subsample(model: BlockedSolver) -> BlockedSolver | None:
     count = max(min(rows // _THINNING, _MOST_SAMPLED_CELLS // model.design.width), least)
     if count > min(rows / 4, 4 * _MOST_SAMPLED_CELLS / model.design.width):
         return None
-    in_class = np.maximum(model.rows.class_counts(), 1)
-    shares = np.clip(count / (2 * len(in_class)) / in_class, count / rows, 1.0)
-    return replace(model, rows=model.rows.thinned(shares))
+    return replace(model, rows=model.rows.subsample(count))
 
 
 def _climb(

@@ -10,7 +10,7 @@ from bayeslin.data.design import Design
 from bayeslin.data.matrices import blocks_of
 from bayeslin.data.products import Scorer
 from bayeslin.data.rows import Rows
-from bayeslin.latent.notes import Support
+from bayeslin.latent.notes import notes_on_rows
 from bayeslin.latent.terms.base import Block, Term
 from bayeslin.likelihoods.base import Likelihood
 
@@ -55,5 +55,4 @@ class FixedTerm(Term):
         scorer = self.scorer(mean)
         blocks = (self.block(rows.X[run]) for run in blocks_of(rows.X, made=self.cells_per_row))
         scores = np.vstack([block.scores(scorer) for block in blocks])
-        support = Support.of(self.design, rows, likelihood.log_proba(scores))
-        return [*(support.on_separation() if misshapen else ()), *support.on_few_rows()]
+        return notes_on_rows(self.design, rows, likelihood.log_proba(scores), misshapen)

@@ -12,6 +12,7 @@ from scipy.special import betaln
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import check_flag, listing
 from bayeslin._util.pickling import Stored
+from bayeslin.inference.posterior import is_covariance
 
 
 class WeightPrior(Stored, ABC):
@@ -121,7 +122,7 @@ class GaussianPrior(WeightPrior):
         super().__post_init__()
         _numbers("GaussianPrior's mean", self.mean, dimensions=1)
         cov = _numbers("GaussianPrior's cov", self.cov, dimensions=2)
-        if not (_is_positive_definite(cov) if cov.ndim == 2 else (cov > 0).all()):
+        if not (is_covariance(cov) if cov.ndim == 2 else (cov > 0).all()):
             raise ValueError(
                 "GaussianPrior's cov must be positive definite: positive variances, or a "
                 "symmetric matrix whose eigenvalues are all positive."
@@ -229,14 +230,6 @@ def _numbers(what: str, value: ArrayLike, dimensions: int) -> Array:
     if array.dtype.kind not in "fiu" or array.ndim > dimensions or not np.isfinite(array).all():
         raise ValueError(f"{what} must be {shapes}, all finite, not {value!r}.")
     return array.astype(float)
-
-
-def _is_positive_definite(matrix: Array) -> bool:
-    if matrix.shape != matrix.T.shape or (np.diag(matrix) <= 0).any():
-        return False
-    sd = np.sqrt(np.diag(matrix))
-    correlation = matrix / np.outer(sd, sd)
-    return np.allclose(correlation, correlation.T) and linalg.eigvalsh(correlation)[0] > 1e-14
 
 
 def _select(what: str, value: ArrayLike, size: int, kept: Array) -> Array:

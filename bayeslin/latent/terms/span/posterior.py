@@ -42,9 +42,6 @@ class Lifted(Posterior):
         vars(self).update({name: getattr(inner, name) for name in self.shared}, names=lift.names)
         self.inner, self.lift = inner, lift
 
-    def __reduce__(self) -> tuple[type, tuple[Posterior, Lift]]:
-        return type(self), (self.inner, self.lift)
-
     @cached_property
     def mean(self) -> Array:
         return self.lift.centre + self.lift.moved(self.inner.mean)
