@@ -84,22 +84,28 @@ def speed():
         beside_r(work, partial(fit.fit, table), table, formula, "clmm", 2)
 
 
-def against_nuts(name):
+def against_nuts(name, link):
     table, (_, formula, order) = load(name), REAL[name]
     result = bl.compare(
-        bl.OrdinalRegression(formula=formula, order=order),
+        bl.OrdinalRegression(formula=formula, order=order, link=link),
         table,
         sample_weight=table.get("Freq"),
         methods=["laplace", "auto"],
-        reference=bl.NUTS(draws=5000, tune=300, progress=False),
+        reference=bl.NUTS(draws=10_000, tune=300, progress=False),
         random_state=0,
     )
     worst, laplace = (max(true_gaps(result, method).values()) for method in ("auto", "laplace"))
     doubt = "" if result.trusted else "; NUTS failed its checks"
     detail = f"{result.fits['auto'].inference_}; Laplace's is {laplace:.2f}{doubt}"
-    record(f"Ordinal, {name}: the default's largest gap", worst, at_most=1, detail=detail)
+    verdicts = {result.verdict(question, "auto") for question in result.questions("auto")}
+    detail += f"; its verdicts are {', '.join(sorted(verdicts))}"
+    record(f"Ordinal, {name}, {link}: the default's largest gap", worst, at_most=1, detail=detail)
 
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["speed", *REAL]:
-        speed() if part == "speed" else against_nuts(part)
+        if part == "speed":
+            speed()
+            continue
+        for link in ("logistic", "probit", "cloglog") if "|" in REAL[part][1] else ("logistic",):
+            against_nuts(part, link)

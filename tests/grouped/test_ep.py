@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 from scipy import linalg
 from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
 
 import bayeslin as bl
 from bayeslin.comparison.experiment import Experiment
+from bayeslin.latent.hyper import integrated
 from bayeslin.latent.terms.groups import clusters
 from bayeslin.latent.terms.groups.effects import MixtureEffects
 from bayeslin.latent.terms.groups.ep import GroupedEP
@@ -128,6 +130,18 @@ def test_a_fit_holds_no_rows_and_many_rows_are_never_given_to_nuts():
     assert all(array.raw().nbytes % (8 * 2501) or not array.raw().nbytes for array in arrays)
     steps = Experiment.behind(model, table, y, None, "check")[0].description.ladder().steps
     assert "nuts" not in [step.method.name for step in steps]
+
+
+def test_the_default_samples_or_refuses_where_the_integral_over_sds_does_not_settle(monkeypatch):
+    every = integrated._heavy_points
+    monkeypatch.setattr(integrated, "_heavy_points", lambda size: [v[:16] for v in every(size)])
+    table = pairs(1300, 0.0, 1.0).eval("g = g // 260").assign(h=np.arange(2600) % 7)
+    model = bl.LogisticRegression(formula="y ~ (1 | g) + (1 | h)")
+    with pytest.raises(ValueError, match=r"integral over the sds .* inference='nuts'"):
+        model.fit(table)
+    assert model.set_params(formula="y ~ (1 | g)").fit(table[::40]).inference_ == "importance"
+    with pytest.warns(ConvergenceWarning, match="integral over the sds"):
+        assert not model.set_params(inference="ep").fit(table).converged_
 
 
 @pytest.mark.parametrize(("count", "intercept", "sd"), [(60, -1.0, 3.0), (150, -3.5, 2.0)])

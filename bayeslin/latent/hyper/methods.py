@@ -19,7 +19,7 @@ from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import Posterior, SampledPosterior
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.weighted_posterior import WeightedPosterior
-from bayeslin.latent.hyper.nested import Conditional, Nested
+from bayeslin.latent.hyper.nested import REMEDY, Conditional, Nested
 from bayeslin.latent.model import Regression
 from bayeslin.latent.point_estimates import MaximumLikelihood, refuse_empty_classes
 from bayeslin.latent.predictor import LatentPredictor
@@ -124,6 +124,9 @@ class _SkewEPStep:
 
     def fit(self) -> Fit:
         self._run = Nested(self.model.by_ep(), self.model.names)
+        if fault := self._run.fault:
+            # A sampler takes over where one is affordable. If not, this is what the user is told.
+            raise NotApplicableError(f"{fault}, and sampling would take minutes. {REMEDY}")
         fit: Any = self._run.fit(skewed=True)
         self._next = self._run.reweighted(fit.posterior)
         error = fit.posterior.mean - self._next.mean

@@ -21,6 +21,9 @@ from bayeslin.inference.skew_correction import SkewCorrection
 from bayeslin.latent.hyper.integrated import Hyperparameters, NodeFit, Nodes
 from bayeslin.latent.hyper.mixture import MixturePosterior, representative_points
 
+UNSETTLED = "The fit at the likeliest sds did not settle"
+REMEDY = "Use fewer terms with an sd, or inference='nuts'."
+
 
 class AtTheta:
     """A method's fit at one θ."""
@@ -88,9 +91,17 @@ class Nested:
         self._parts: list[Any] = [method.fit_at(t, nodes.nearest(t).state) for t in self._thetas]
         self.central = self._parts[np.argmax(self._shares)]
 
+    @property
+    def fault(self) -> str | None:
+        """Why the fit cannot be relied on, if it cannot."""
+        if not (self._nodes.have_converged and all(at.node.converged for at in self._parts)):
+            return UNSETTLED
+        if self.error > tolerances.INTERVAL:
+            return f"The integral over the sds and correlations may be off by {self.error:.1f} sds"
+        return None
+
     def fit(self, skewed: bool = False) -> Fit:
-        settled = self._nodes.have_converged and all(at.node.converged for at in self._parts)
-        converged = warn_if_unreliable(settled, self.error)
+        converged = warn_of(self.fault)
         return Fit(self.posterior(skewed), self._log_evidence, converged, len(self._nodes.fits))
 
     def posterior(self, skewed: bool = False) -> MixturePosterior:
@@ -124,16 +135,8 @@ class Nested:
         )
 
 
-def warn_if_unreliable(settled: bool, error: float = 0.0) -> bool:
-    """`error` is that of the integral over θ, in sds. Return whether the fit can be relied on."""
-    if not settled:
-        cause = "The fit at the likeliest sds did not settle"
-    elif error > tolerances.INTERVAL:
-        cause = f"The integral over the sds and correlations may be off by {error:.1f} sds"
-    else:
-        return True
-    warn(
-        f"{cause}, so this fit is unreliable. Use fewer terms with an sd, or inference='nuts'.",
-        ConvergenceWarning,
-    )
-    return False
+def warn_of(fault: str | None) -> bool:
+    """Return whether there is none."""
+    if fault:
+        warn(f"{fault}, so this fit is unreliable. {REMEDY}", ConvergenceWarning)
+    return not fault

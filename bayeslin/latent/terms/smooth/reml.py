@@ -14,7 +14,7 @@ from bayeslin.inference.base import Fit, NotApplicableError
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, newton
 from bayeslin.inference.posterior import GaussianPosterior
-from bayeslin.latent.hyper.nested import warn_if_unreliable
+from bayeslin.latent.hyper.nested import UNSETTLED, warn_of
 from bayeslin.latent.model import Regression
 from bayeslin.latent.terms.groups.mle import maximum_likelihood, penalised_likelihood
 from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates
@@ -30,7 +30,7 @@ def restricted_maximum(model: Regression, start: SmoothCoordinates) -> Fit:
     penalty, w = start.summary.penalty, start.summary.frame.centre
     theta, fit = _search(model, model.expand_penalised, penalty, start.centre, w)
     joint = _beside(fit.posterior, penalty.names, theta)
-    return replace(fit, posterior=joint, converged=warn_if_unreliable(fit.converged))
+    return replace(fit, posterior=joint, converged=warn_of(None if fit.converged else UNSETTLED))
 
 
 def maximum_with_groups(model: Any, start: SmoothCoordinates) -> Fit:
@@ -54,7 +54,9 @@ def maximum_with_groups(model: Any, start: SmoothCoordinates) -> Fit:
         warn(message, category)
     estimate = _beside(fit.posterior.estimate, penalty.names, np.exp(theta))
     joint = replace(_beside(fit.posterior, penalty.names, theta), estimate=estimate)
-    converged = fit.converged and warn_if_unreliable(is_settled and of_smooths.converged)
+    converged = fit.converged and warn_of(
+        None if is_settled and of_smooths.converged else UNSETTLED
+    )
     return replace(fit, posterior=joint, converged=converged)
 
 
