@@ -58,7 +58,7 @@ class FixedPoint(NamedTuple):
         return Fit(self.q.posterior, self.log_evidence, self.converged, self.sweeps)
 
 
-def sites_of(model: LatentGaussian) -> ScalarSites | IntervalSites | VectorSites:
+def sites_of(model: LatentGaussian) -> ScalarSites | VectorSites:
     # A row of weight w is w rows with one site between them, and one of those is refined. Under
     # one there is no whole row to take out, so the fraction that there is takes its place.
     power = np.minimum(model.weights, 1.0)

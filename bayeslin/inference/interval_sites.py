@@ -5,15 +5,14 @@ x₁ alone. The tilted distribution is that marginal times the likelihood over t
 a grid give its moments.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
 from bayeslin._util.arrays import Array, row_slices
-from bayeslin.inference.scalar_sites import TOLERANCE
-from bayeslin.inference.sites import Cumulants, LatentGaussian, Product, score_loadings
+from bayeslin.inference.scalar_sites import ScalarSites
+from bayeslin.inference.sites import Cumulants, Product, score_loadings
 from bayeslin.likelihoods.interval import MIDDLE
 
 _REACH = 6.5
@@ -30,12 +29,8 @@ def normal_grid(widest: float) -> tuple[Array, Array]:
     return z, np.exp(-(z**2) / 2) / np.exp(-(z**2) / 2).sum()
 
 
-@dataclass(frozen=True, eq=False)
-class IntervalSites:
+class IntervalSites(ScalarSites):
     """Sites are held as (rows, 2, 3): the matrix τ, and then the column ν."""
-
-    model: LatentGaussian
-    power: Array
 
     def at_mode(self) -> Array:
         mode = self.model.at_mode()
@@ -44,9 +39,6 @@ class IntervalSites:
 
     def product(self, sites: Array) -> Product:
         return self.model.product(sites[..., :-1], sites[..., -1])
-
-    def has_settled(self, q: Product, before: Product, step: float) -> bool:
-        return q.distance(before) < step * TOLERANCE
 
     def refined(self, q: Product, sites: Array) -> tuple[Array, Array]:
         """Each row's new site, and the ln of the constant that its present site lacks."""

@@ -17,7 +17,7 @@ from bayeslin.latent.centring import centred_basis
 from bayeslin.latent.hyper.evidence_scale import by_evidence
 from bayeslin.latent.limits import refuse_too_large
 from bayeslin.latent.model import Regression
-from bayeslin.latent.ordinal.groups import OrdinalGroups
+from bayeslin.latent.ordinal.groups import with_groups
 from bayeslin.latent.ordinal.model import Ordinal
 from bayeslin.latent.terms.default_priors import DefaultPrior, has_few_rows, weak_prior
 from bayeslin.latent.terms.groups.description import GroupedRegression
@@ -97,8 +97,8 @@ def _with_sds(fixed: Regression, fit: Any = None) -> Any:
     """With the formula's group terms and smooths. A `fit`'s group slopes keep their centres."""
     model: Any = fixed
     if fixed.design.columns.groups:
-        kind = OrdinalGroups if isinstance(fixed, Ordinal) else GroupedRegression
-        model = kind.of(fixed, fit and fit.term.covariance.basis)
+        grouped: Any = with_groups if isinstance(fixed, Ordinal) else GroupedRegression.of
+        model = grouped(fixed, fit and fit.term.covariance.basis)
     return Smoothed.of(model) if fixed.design.columns.smooths else model
 
 

@@ -70,7 +70,8 @@ class Interval:
         rise, half = _rise(*value, t), sign(is_low) / 2
         # How each cut's z moves with each score, and the covariance of the two z.
         moves = np.array([[0 * half - 1, half], [0 * half - 1, -half]])
-        among = np.ones((2, 2, 1)) if cov is None else _between(moves, cov)
+        cov = np.diag([1.0, 0.0])[..., None] if cov is None else cov
+        among = np.einsum("ijn,jkn,lkn->iln", moves, cov, moves)
         signs, own = np.array([[1.0], [-1.0]]), np.array([among[0, 0], among[1, 1]])
         along, second, bend = signs * slope, -signs * curvature, rise * (1 + rise)
         moved = (among * along).sum(axis=1)
@@ -105,7 +106,3 @@ def _with_gaps(value: Array, gap: Array, t: Array) -> Array:
 def _rise(near: Array, far: Array, t: Array) -> Array:
     """g′(D), or zero where there is no far cut."""
     return (t == MIDDLE) / np.expm1((near - far).clip(_TINY, 700))
-
-
-def _between(moves: Array, cov: Array) -> Array:
-    return np.einsum("ijn,jkn,lkn->iln", moves, cov, moves)

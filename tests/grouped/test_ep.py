@@ -113,6 +113,8 @@ def test_the_default_is_right_on_crossed_rare_pairs_without_sampling():
     assert fit.posterior_.mean[0] == pytest.approx(-4.5, abs=0.25 * fit.posterior_.sd[0])
     assert 0 < abs(fit.estimated_shift_).max() < 0.25
     assert np.isfinite(fit.log_evidence_)
+    with pytest.raises(ValueError, match="Row 0 has a level of 'g' that the fit lacks"):
+        bl.loo(fit, table.assign(g=g - 1), y)
     # The sd of 4,000 draws has a standard error of 1%, and the closed form leaves it 5% too wide.
     average = fit.average_probability(table).iloc[0]
     assert average["mean"] == pytest.approx(0.03183, abs=0.1 * 0.00687)

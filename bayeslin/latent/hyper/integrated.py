@@ -37,12 +37,8 @@ class Hyperparameters(Protocol):
 
     # How many cells of θ it takes for the coefficients to be all but Gaussian in each.
     cells: int
-
-    @property
-    def start(self) -> Array: ...
-
-    @property
-    def steps(self) -> Array: ...
+    start: Array
+    steps: Array
 
     def log_prior(self, theta: Array) -> Array: ...
 

@@ -34,7 +34,6 @@ from bayeslin.latent.sites import LinearScores
 from bayeslin.latent.terms.smooth.penalty import smooth_places
 from bayeslin.likelihoods.cumulative import Cumulative
 
-ONE_SLOPE = "One slope for every cut"
 # The chance, over all the columns together, of doubting a slope that does serve every cut.
 _FALSE_ALARMS = 0.05
 
@@ -202,7 +201,9 @@ class Ordinal(Regression):
                 f"is Rayleigh with scale {self.gap_scale:.4g}"
             )
         if found := sorted(self.slope_tests()):
-            words[ONE_SLOPE] = _on_slopes(found)
+            rough = ". These tests leave the group effects out, so they are rough"
+            has_groups = bool(self.design.columns.groups)
+            words["One slope for every cut"] = _on_slopes(found) + (rough if has_groups else "")
         return words
 
     def slope_tests(self) -> Iterator[tuple[float, str, Array]]:

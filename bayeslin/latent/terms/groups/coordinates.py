@@ -11,7 +11,7 @@ As J → 0 this is the non-centred form, and as J grows it is the centred one. T
 so a poor summary costs speed and never accuracy.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -22,7 +22,6 @@ from bayeslin._util.arrays import Array, row_slices
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.latent.terms.groups.covariance import GroupCovariance
 from bayeslin.latent.terms.groups.effects import by_level
-from bayeslin.latent.terms.groups.laplace import ConditionalEffects
 from bayeslin.latent.terms.groups.marginal import Peak
 from bayeslin.latent.terms.groups.model import MixedModel
 
@@ -51,9 +50,18 @@ class Coordinates:
         w, theta = np.split(peak.point, [model.width])
         root = model.covariance.root(theta)
         effects = peak.marginal(w, root).effects
-        curvatures, axes = linalg.eigh(peak.precision)
-        summaries = summaries_of(model.covariance, w, root, effects)
-        return cls(model.covariance, peak.point, axes / np.sqrt(np.abs(curvatures)), summaries)
+        summaries = []
+        each = zip(
+            model.covariance.factors, by_level(model.covariance, effects.covariance), strict=True
+        )
+        # The Gaussian likelihoods that would give each level these effects.
+        for (own, block), cov in each:
+            precision, to_b = np.linalg.inv(cov), linalg.inv(root[block, block]).T
+            slope = to_b @ precision @ effects.slope[own]
+            linear = np.matvec(to_b @ precision, effects.mean[own]) - slope @ w
+            from_data = to_b @ (precision - np.eye(len(to_b))) @ to_b.T
+            summaries.append(GroupSummary(from_data, linear, slope))
+        return cls(model.covariance, peak.point, peak.root, tuple(summaries))
 
     @classmethod
     def non_centred(cls, model: MixedModel) -> Self:
@@ -77,9 +85,15 @@ class Coordinates:
 
     def parameters(self, z: Array) -> tuple[Array, Array, Array]:
         """w, θ and u for each row of `z`."""
-        shared, own = np.split(z, [len(self.centre)], axis=1)
+        shared, noise = np.split(z, [len(self.centre)], axis=1)
         w, theta = np.split(self.centre + shared @ self.root.T, [-self.covariance.size], axis=1)
-        return w, theta, effects_from(self.covariance, self.summaries, w, theta, own)
+        u, roots = np.empty_like(noise), self.covariance.root(theta)
+        for summary, (own, block) in zip(self.summaries, self.covariance.factors, strict=True):
+            for draws in row_slices(len(z), summary.precision.size):
+                linear = summary.linear + np.tensordot(w[draws], summary.linear_slope, (1, 2))
+                root = roots[draws, None, block, block]
+                u[draws, own] = _blended(summary.precision, linear, root, noise[draws, own])
+        return w, theta, u
 
     def posterior(self, z: Array, stats: Mapping[str, Array]) -> SampledPosterior:
         """The effects follow the working coordinates."""
@@ -87,35 +101,11 @@ class Coordinates:
         return SampledPosterior(np.arange(z.shape[-1]), draws, stats)
 
 
-def summaries_of(
-    covariance: GroupCovariance, w: Array, root: Array, effects: ConditionalEffects
-) -> tuple[GroupSummary, ...]:
-    """The Gaussian likelihoods that would give each level these effects, at this w and Λ."""
-    summaries = []
-    each = zip(covariance.factors, by_level(covariance, effects.covariance), strict=True)
-    for (own, block), cov in each:
-        precision, to_b = np.linalg.inv(cov), linalg.inv(root[block, block]).T
-        slope = to_b @ precision @ effects.slope[own]
-        linear = np.matvec(to_b @ precision, effects.mean[own]) - slope @ w
-        from_data = to_b @ (precision - np.eye(len(to_b))) @ to_b.T
-        summaries.append(GroupSummary(from_data, linear, slope))
-    return tuple(summaries)
-
-
-def effects_from(
-    covariance: GroupCovariance, summaries: Sequence[GroupSummary], w: Array, theta: Array, z: Array
-) -> Array:
-    """u = P⁻¹Λᵀh + L⁻ᵀz = P⁻¹(Λᵀh + Lz), for each draw."""
-    u, roots = np.empty_like(z), covariance.root(theta)
-    for summary, (own, block) in zip(summaries, covariance.factors, strict=True):
-        for draws in row_slices(len(z), summary.precision.size):
-            root, noise = roots[draws, None, block, block], z[draws, own]
-            linear = summary.linear + np.tensordot(w[draws], summary.linear_slope, axes=(1, 2))
-            if own.shape[1] == 1:  # The same, without a call to LAPACK for each number.
-                precision = 1 + root[..., 0] ** 2 * summary.precision[..., 0]
-                u[draws, own] = (root[..., 0] * linear + np.sqrt(precision) * noise) / precision
-                continue
-            precision = np.eye(own.shape[1]) + root.mT @ summary.precision @ root
-            right = np.matvec(root.mT, linear) + np.matvec(np.linalg.cholesky(precision), noise)
-            u[draws, own] = np.linalg.solve(precision, right[..., None])[..., 0]
-    return u
+def _blended(from_data: Array, linear: Array, root: Array, z: Array) -> Array:
+    """u = P⁻¹Λᵀh + L⁻ᵀz = P⁻¹(Λᵀh + Lz)."""
+    if z.shape[-1] == 1:  # The same, without a call to LAPACK for each number.
+        precision = 1 + root[..., 0] ** 2 * from_data[..., 0]
+        return (root[..., 0] * linear + np.sqrt(precision) * z) / precision
+    precision = np.eye(z.shape[-1]) + root.mT @ from_data @ root
+    right = np.matvec(root.mT, linear) + np.matvec(np.linalg.cholesky(precision), z)
+    return np.linalg.solve(precision, right[..., None])[..., 0]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.special import betaln, gammaln
 
 from bayeslin._util.arrays import Array, name_array
 from bayeslin._util.pickling import Stored
-from bayeslin.latent.terms.groups.factors import Factor, consecutive
+from bayeslin.latent.terms.groups.factors import Factor
 
 SD_SCALE = 2.5
 LKJ_SHAPE = 2.0
@@ -72,7 +73,7 @@ class GroupCovariance(Stored):
     @cached_property
     def blocks(self) -> list[slice]:
         """Each factor's terms."""
-        return consecutive(list(self.widths))
+        return [slice(*ends) for ends in pairwise(np.cumsum([0, *self.widths]).tolist())]
 
     @cached_property
     def factors(self) -> list[tuple[Array, slice]]:
@@ -109,6 +110,11 @@ class GroupCovariance(Stored):
         diagonal = np.arange(self.term_count)
         return np.append(diagonal, self.pairs[0]), np.append(diagonal, self.pairs[1])
 
+    @property
+    def levels_by_entry(self) -> Array:
+        """How many levels inform each entry of θ."""
+        return np.repeat(self.levels, self.widths)[self.entries[0]]
+
     def filled(self, values: Array) -> Array:
         """The matrix with these free entries, for each vector along the last axis."""
         matrix = np.zeros((*values.shape[:-1], self.term_count, self.term_count))
@@ -117,15 +123,11 @@ class GroupCovariance(Stored):
 
     def root(self, theta: Array) -> Array:
         """Λ, for each θ along the last axis."""
-        partial, remaining = self._shares(theta)
-        return (partial + np.eye(self.term_count)) * remaining
-
-    def _shares(self, theta: Array) -> tuple[Array, Array]:
-        """The partial correlations, and how much of its row's sd is left for each entry of Λ."""
         z = np.tril(self.filled(theta), -1)
+        # Each partial correlation takes its share of what is left of its row's sd.
         kept = 1 / np.cosh(z)  # √(1 − tanh² z)
-        sds = np.exp(theta[..., : self.term_count, None])
-        return np.tanh(z), sds * np.cumprod(kept, axis=-1) / kept
+        left = np.exp(theta[..., : self.term_count, None]) * np.cumprod(kept, axis=-1) / kept
+        return (np.tanh(z) + np.eye(self.term_count)) * left
 
     def unconstrained(self, root: Array) -> Array:
         """θ for one Λ. An sd of zero or a perfect correlation is first moved just inside."""
@@ -142,15 +144,6 @@ class GroupCovariance(Stored):
         z = np.arctanh(partial.clip(-1 + 1e-15, 1 - 1e-15))
         return np.concatenate([np.log(remaining[..., 0]), z], axis=-1)
 
-    def pull_back(self, theta: Array, root_gradient: Array) -> Array:
-        """The chain rule, from a gradient in Λ to one in θ."""
-        partial, remaining = self._shares(theta)
-        by_entry = root_gradient * self.root(theta)
-        # A partial correlation sets its own entry, and shrinks those to the right of it.
-        to_the_right = by_entry.sum(axis=1, keepdims=True) - by_entry.cumsum(axis=1)
-        by_z = root_gradient * (1 - partial**2) * remaining - partial * to_the_right
-        return np.append(by_entry.sum(axis=1), by_z[self.pairs])
-
     def log_priors(self, theta: Array) -> Array:
         """Terms that add up to ln p(θ), one for each entry of θ along the last axis.
 
@@ -160,20 +153,12 @@ class GroupCovariance(Stored):
         log_ratio, (shapes, alpha, count) = log_sd - np.log(self.sd_scale), self._shapes
         of_sds = np.log(2 / np.pi) / 2 + log_ratio - np.exp(2 * log_ratio) / 2
         # From the shares that half-normals would have, which are Dirichlet(½), to Dirichlet(α).
-        of_sds += (alpha - 0.5) * np.log(self._variance_shares(log_sd)) + gammaln(0.5)
+        variances = np.exp(2 * log_sd.clip(-100, 100))
+        shares = variances / (variances @ (self.families[:, None] == self.families))
+        of_sds += (alpha - 0.5) * np.log(shares) + gammaln(0.5)
         of_sds += (gammaln(count * alpha) - gammaln(count / 2)) / count - gammaln(alpha)
         of_z = np.log(2) - 2 * shapes * np.logaddexp(z, -z) - betaln(shapes, shapes)
         return np.append(of_sds, of_z, axis=-1)
-
-    def prior_gradient(self, theta: Array) -> Array:
-        (log_sd, z), (shapes, alpha, count) = np.split(theta, [self.term_count]), self._shapes
-        by_sd = 1 - (np.exp(log_sd) / self.sd_scale) ** 2
-        by_sd += (2 * alpha - 1) * (1 - count * self._variance_shares(log_sd))
-        return np.append(by_sd, -2 * shapes * np.tanh(z))
-
-    def _variance_shares(self, log_sd: Array) -> Array:
-        variances = np.exp(2 * log_sd.clip(-100, 100))
-        return variances / (variances @ (self.families[:, None] == self.families))
 
     @cached_property
     def _shapes(self) -> tuple[Array, Array, Array]:
@@ -216,8 +201,7 @@ class GroupHyperparameters:
         self.covariance, self.noise_sds = covariance, noise_sds
         usual = covariance.theta_of(np.diag(np.clip(2 * noise_sds, 0.3, 1.5) ** 2))
         self.start = usual if guess is None else guess
-        levels = np.repeat(covariance.levels, covariance.widths)[covariance.entries[0]]
-        self.steps = np.clip(2 / np.sqrt(levels), 0.1, 0.5)
+        self.steps = np.clip(2 / np.sqrt(covariance.levels_by_entry), 0.1, 0.5)
 
     def log_prior(self, theta: Array) -> Array:
         return self.covariance.log_priors(theta).sum(axis=-1)

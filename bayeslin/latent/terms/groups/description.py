@@ -22,15 +22,15 @@ from bayeslin.latent.model import Regression
 from bayeslin.latent.scores import log_terms_by_run
 from bayeslin.latent.terms.groups.coordinates import Coordinates
 from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE
-from bayeslin.latent.terms.groups.ep import GroupedEP, by_ep
+from bayeslin.latent.terms.groups.ep import GroupedEP, by_ep, over_components
 from bayeslin.latent.terms.groups.exact import ExactDensity
-from bayeslin.latent.terms.groups.leave_one_out import over_components
 from bayeslin.latent.terms.groups.marginal import Peak, best_rule
 from bayeslin.latent.terms.groups.mle import maximum_likelihood
 from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.terms.groups.nested import by_laplace, posterior_peak
 from bayeslin.latent.terms.groups.term import WithGroups, factors_in, group_terms
 from bayeslin.latent.terms.priors import GaussianPrior
+from bayeslin.likelihoods.interval import PRIOR
 
 # Importance sampling keeps 4,000 draws of every group's effect.
 MAX_SAMPLED_GROUPS = 5000
@@ -48,6 +48,8 @@ class GroupedRegression(Hierarchical):
     mixed: MixedModel
 
     twin = "bayeslin.latent.terms.groups.twin"
+    in_full = property(lambda self: self.fixed)
+    names = property(lambda self: self.mixed.names)
 
     @classmethod
     def of(cls, fixed: Regression, basis: Array | None = None) -> Self:
@@ -57,7 +59,7 @@ class GroupedRegression(Hierarchical):
             raise ValueError("Group effects need a Gaussian prior on the coefficients.")
         if not prior.standardize:
             back = linalg.inv(design.to_user_units(np.eye(design.width)))
-            cov = back.T @ (prior.cov if prior.cov.ndim == 2 else np.diag(prior.cov)) @ back
+            cov = back.T @ dense_cov(prior) @ back
             prior = GaussianPrior(prior.mean @ back, (cov + cov.T) / 2, standardize=True)
         factors = [
             replace(factor, levels=name_array(group.level_names))
@@ -70,8 +72,13 @@ class GroupedRegression(Hierarchical):
         return cls(fixed, mixed)
 
     def with_prior(self, prior: GaussianPrior) -> Self:
-        """`prior` is on the standardised columns."""
-        return type(self)(self.fixed.with_prior(prior), replace(self.mixed, prior=prior))
+        """`prior` is on the standardised columns. Any gaps between cut points keep theirs."""
+        own, cov = self.design.width, dense_cov(self.mixed.prior).copy()
+        cov[:own, :own] = dense_cov(prior)
+        whole = GaussianPrior(
+            np.append(prior.mean, self.mixed.prior.mean[own:]), cov, standardize=True
+        )
+        return type(self)(self.fixed.with_prior(prior), replace(self.mixed, prior=whole))
 
     @cached_property
     def term(self) -> WithGroups:
@@ -80,15 +87,7 @@ class GroupedRegression(Hierarchical):
     @property
     def without_prior(self) -> MixedModel:
         """`mixed`, less any rows that stand for a prior."""
-        return self.mixed
-
-    @property
-    def in_full(self) -> Regression:
-        return self.fixed
-
-    @property
-    def names(self) -> Array:
-        return self.mixed.names
+        return replace(self.mixed, weights=self.mixed.weights * (self.mixed.labels != PRIOR))
 
     @property
     def size(self) -> int:
@@ -153,9 +152,10 @@ class GroupedRegression(Hierarchical):
         return self.exact.log_densities(points)
 
     def initial_proposal(self) -> InitialProposal:
-        root = Coordinates.of(self.peak).root
         doubt = None if self.peak.converged else "quadrature over the group effects did not settle"
-        return InitialProposal((GaussianPosterior(self.names, self.peak.point, root),), doubt=doubt)
+        return InitialProposal(
+            (GaussianPosterior(self.names, self.peak.point, self.peak.root),), doubt=doubt
+        )
 
     def other_proposals(self) -> Sequence[AnyProposal]:
         """EP's posterior, piece by piece along the sd. With rare events it bends like a banana."""
@@ -164,8 +164,8 @@ class GroupedRegression(Hierarchical):
         return [Mixture(parts, shares)]
 
     def scores_by_cavities(self, fit: Any) -> RowScores | None:
-        """At the fit's own sds, unless Laplace's method is known to have moved them."""
-        if not isinstance(weights := fit.weights, MixturePosterior):
+        """For two classes, at the fit's sds, unless Laplace's method has surely moved them."""
+        if not isinstance(weights := fit.weights, MixturePosterior) or len(self.mixed.phi) > 1:
             return None
         shift = fit.estimated_shift(None)
         if shift is not None and abs(shift).max() > SHIFT and not self.obstacle_to_density():
@@ -201,3 +201,7 @@ class GroupedRegression(Hierarchical):
             + f", and correlations are LKJ({LKJ_SHAPE:g})"
             * (covariance.size > covariance.term_count)
         }
+
+
+def dense_cov(prior: GaussianPrior) -> Array:
+    return prior.cov if prior.cov.ndim == 2 else np.diag(prior.cov)

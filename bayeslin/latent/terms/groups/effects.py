@@ -15,7 +15,7 @@ from bayeslin.inference.skewness import Skewness
 from bayeslin.latent.scores import MixtureScores
 from bayeslin.latent.solvers.schur import BlockInverse
 from bayeslin.latent.terms.groups.covariance import GroupCovariance
-from bayeslin.latent.terms.groups.factors import UNSEEN, Factor, effect_positions, stacked_terms
+from bayeslin.latent.terms.groups.factors import UNSEEN, Factor, effect_positions
 from bayeslin.latent.terms.groups.laplace import ConditionalEffects
 
 # The effects' precision is factored at no more values of Λ than this, and fewer if it is large.
@@ -39,8 +39,8 @@ class GroupedRows(NamedTuple):
 
     @classmethod
     def of(cls, covariance: GroupCovariance, phi: Array, factors: Sequence[Factor]) -> Self:
-        positions, terms = effect_positions(factors), stacked_terms(factors) @ covariance.basis
-        unseen = positions == UNSEEN
+        terms = np.hstack([factor.terms for factor in factors]) @ covariance.basis
+        unseen = (positions := effect_positions(factors)) == UNSEEN
         # An unseen level borrows the first level's place, where its terms count as zero.
         positions = np.where(unseen, covariance.first_places, positions)
         return cls(phi, positions, terms * ~unseen, terms * unseen)
@@ -125,9 +125,7 @@ class MixtureEffects:
 
     def _places(self, roots: Array) -> Array:
         """Λ's entries, each counting for more the more levels its factor has."""
-        covariance = self.covariance
-        levels = np.repeat(covariance.levels, covariance.widths)[covariance.entries[0]]
-        return roots[:, *covariance.entries] * np.sqrt(levels)
+        return roots[:, *self.covariance.entries] * np.sqrt(self.covariance.levels_by_entry)
 
     def _skewed(self, j: int, inverse: BlockInverse, noise: Array, pull: Array) -> Array:
         """Gaussian `noise` of covariance `inverse`, bent by each level's third derivative.

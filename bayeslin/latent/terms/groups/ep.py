@@ -1,13 +1,16 @@
 """EP over the coefficients and the effects at one θ, corrected within the groups."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import linalg
+from scipy.special import logsumexp
 
 from bayeslin._util.arrays import Array
+from bayeslin.inference.leave_one_out import RowScores, by_cavities
 from bayeslin.inference.skew_correction import SkewCorrection
 from bayeslin.latent.hyper.nested import Conditional, EPAtTheta
 from bayeslin.latent.terms.groups import clusters
@@ -97,3 +100,20 @@ class GroupedEP(EPAtTheta):
         return replace(
             effects, skewness=third / variances_of(model.covariance, effects.covariance) ** 1.5
         )
+
+
+def over_components(model: MixedModel, components: Sequence[Component]) -> RowScores | None:
+    """Leave-one-out, which divides each component's share by the row's probability under it."""
+    found: list[Any] = [
+        by_cavities(GroupScores(model, c.root, model.kinds), has_blocks=False) for c in components
+    ]
+    if None in found:
+        return None
+    held_out, in_sample, doubt = np.swapaxes(found, 0, 1)[..., model.kinds.of_rows]
+    log_shares = np.log([[c.share] for c in components])
+    without = log_shares - np.minimum(model.weights, 1.0) * held_out
+    return RowScores(
+        logsumexp(without + held_out, axis=0) - logsumexp(without, axis=0),
+        logsumexp(log_shares + in_sample, axis=0),
+        (np.exp(log_shares) * doubt).sum(axis=0),
+    )

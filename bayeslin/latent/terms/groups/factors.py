@@ -83,20 +83,10 @@ def effect_positions(factors: Sequence[Factor]) -> Array:
     return np.hstack(blocks)
 
 
-def stacked_terms(factors: Sequence[Factor]) -> Array:
-    return np.hstack([factor.terms for factor in factors], dtype=float)
-
-
 def variable_prefixes(names: Sequence[str]) -> list[str]:
     """Distinct names for the factors' variables, without the marks that PyMC and netCDF reserve."""
     plain = [re.sub("[/:]", "_", name) for name in names]
     return [name if name not in plain[:k] else f"{name}_{k}" for k, name in enumerate(plain)]
-
-
-def consecutive(lengths: Sequence[int]) -> list[slice]:
-    """Slices of these lengths, laid end to end."""
-    ends = np.cumsum(lengths)
-    return [slice(int(end - length), int(end)) for length, end in zip(lengths, ends, strict=True)]
 
 
 # The factors after the largest share one dense matrix, which is inverted at every step.
@@ -114,7 +104,9 @@ def check_two_classes(classes: int) -> None:
 
 def check_factors(factors: Sequence[Factor], weights: Array) -> None:
     for factor in factors:
-        _check_complete(factor)
+        # Only in rows that are passed as those of an earlier fit.
+        if (new := np.flatnonzero(factor.codes == UNSEEN)).size:
+            raise ValueError(f"Row {new[0]} has a level of {factor.name!r} that the fit lacks.")
     counted = [factor.take(weights > 0) for factor in factors]
     for factor in counted:
         _check_levels(factor, weights[weights > 0])
@@ -126,20 +118,6 @@ def check_factors(factors: Sequence[Factor], weights: Array) -> None:
         raise ValueError(
             f"The factors after the largest ({listing(f.name for f in smaller)}) have {count:,} "
             f"effects, and the limit is {MAX_DENSE_EFFECTS:,}. Merge rare levels, or drop a factor."
-        )
-
-
-def _check_complete(factor: Factor) -> None:
-    if (missing := np.flatnonzero(factor.codes == UNSEEN)).size:
-        raise ValueError(
-            f"The factor {factor.name!r} is missing in {len(missing):,} of the rows, first in row "
-            f"{missing[0]}. Drop those rows, or give them a level."
-        )
-    if (bad := np.argwhere(~np.isfinite(factor.terms))).size:
-        row, term = bad[0]
-        raise ValueError(
-            f"The slope {factor.term_names[term]!r} of the factor {factor.name!r} is not a finite "
-            f"number in row {row}."
         )
 
 

@@ -5,6 +5,7 @@ ln p(t | w, Λ) ≈ f(û) − ½ ln |H|.
 """
 
 from dataclasses import dataclass
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,10 @@ class Integral(NamedTuple):
     root_gradient: Array
     information: Array
     effects: ConditionalEffects
+
+    def times(self, prior: Expansion) -> Expansion:
+        """As a function of w alone."""
+        return Expansion(*map(add, (self.value, self.gradient, self.information), prior))
 
 
 class EffectMode(NamedTuple):

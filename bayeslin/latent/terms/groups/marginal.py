@@ -80,6 +80,12 @@ class Peak(NamedTuple):
     converged: bool
     steps: int
 
+    @property
+    def root(self) -> Array:
+        """Of the covariance there."""
+        curvatures, axes = linalg.eigh(self.precision)
+        return axes / np.sqrt(np.abs(curvatures))
+
 
 def best_rule(model: MixedModel) -> MarginalLikelihood:
     """By quadrature where it applies."""
@@ -133,11 +139,9 @@ def _climb(objective: Objective, marginal: MarginalLikelihood, start: Array) -> 
 
 def _rough_axes(model: MixedModel, information: Array) -> Array:
     """Steps of about one sd. A variance parameter's sd falls as the root of its factor's levels."""
-    covariance = model.covariance
-    levels = np.repeat(covariance.levels, covariance.widths)
     # The small ridge keeps a direction that the data leave flat from giving an endless step.
     lower = linalg.cholesky(information + 1e-4 * np.eye(model.width), lower=True)
-    return linalg.block_diag(linalg.inv(lower).T, np.diag(levels[covariance.entries[0]] ** -0.5))
+    return linalg.block_diag(linalg.inv(lower).T, np.diag(model.covariance.levels_by_entry**-0.5))
 
 
 def _distance(precision: Array, gradient: Array) -> float:

@@ -5,7 +5,6 @@ so an sd of zero is an ordinary point, where a log sd would have to reach −∞
 terms are first made orthonormal, which moves no maximum and tames a slope such as a year.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,12 +17,11 @@ from sklearn.exceptions import ConvergenceWarning
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import listing, warn
 from bayeslin.inference.base import Fit, NotApplicableError
-from bayeslin.inference.newton import Expansion
 from bayeslin.inference.posterior import GaussianPosterior
+from bayeslin.latent.solvers.blocked import Quadratic
 from bayeslin.latent.terms.groups.covariance import ZERO_SD, GroupCovariance
 from bayeslin.latent.terms.groups.effects import Component
-from bayeslin.latent.terms.groups.laplace import Integral
-from bayeslin.latent.terms.groups.marginal import MarginalLikelihood, best_rule, find_peak
+from bayeslin.latent.terms.groups.marginal import MarginalLikelihood, find_peak
 from bayeslin.latent.terms.groups.model import MixedModel
 
 # Past this, nearly every group's probability is within rounding of 0 or 1.
@@ -80,25 +78,25 @@ class BoundedEstimate(GaussianPosterior):
 
 
 def maximum_likelihood(
-    model: MixedModel, quadrature: bool | None = None, precisions: Array | None = None
+    model: MixedModel, quadrature: bool | None = None, penalty: Quadratic | None = None
 ) -> Fit:
-    """By default quadrature is used wherever it applies. `precisions` penalise the coefficients."""
+    """By default quadrature is used wherever it applies. A `penalty` is on the coefficients."""
     covariance, width = model.covariance, model.width
-    precisions = np.zeros(width) if precisions is None else precisions
+    penalty = penalty or Quadratic(np.zeros((width, width)), np.zeros(width), 0.0)
     start = np.append(model.start, np.eye(covariance.term_count)[covariance.entries])
     by_quadrature = model.has_scalar_effects if quadrature is None else quadrature
     _refuse_uniform_groups(model)
     basis = _orthonormal_basis(model)
-    peak = find_peak(partial(_log_likelihood, basis, precisions), model, start, by_quadrature)
+    peak = find_peak(partial(_log_likelihood, basis, penalty), model, start, by_quadrature)
     w, entries = np.split(peak.point, [width])
-    curvatures, axes = linalg.eigh(peak.precision)
+    converged = bool(peak.converged and linalg.eigvalsh(peak.precision)[0] > 0)
     unit_root = covariance.filled(np.where(np.abs(entries) < ZERO_SD, 0.0, entries))
     root = basis @ unit_root
     root *= np.where(np.diag(root) < 0, -1.0, 1.0)  # As θ would give it.
     laplace = MarginalLikelihood(model)
     at_peak = laplace(w, root)
-    _refuse_flat(model, at_peak.information + np.diag(precisions), unit_root)
-    if not peak.converged or curvatures[0] <= 0:
+    _refuse_flat(model, at_peak.information + penalty.precision, unit_root)
+    if not converged:
         warn(
             f"The search stopped after {peak.steps} steps without reaching the likelihood's "
             f"maximum, so this fit is unreliable. {_USE_A_PRIOR}",
@@ -109,7 +107,7 @@ def maximum_likelihood(
     steps = np.where(entries < 0, -1e-7, 1e-7)
     moved = covariance.spreads(basis @ covariance.filled(entries + np.diag(steps)))
     jacobian = (moved - covariance.spreads(basis @ covariance.filled(entries))).T / steps
-    error_root = linalg.block_diag(np.eye(width), jacobian) @ axes / np.sqrt(np.abs(curvatures))
+    error_root = linalg.block_diag(np.eye(width), jacobian) @ peak.root
 
     _warn_at_boundary(model, root)
     effects = replace(at_peak.effects, mean=np.concatenate(laplace.modes))
@@ -120,7 +118,7 @@ def maximum_likelihood(
         estimate=GaussianPosterior(model.names, np.append(w, covariance.spreads(root)), error_root),
         component=Component(1.0, w, error_root[:width], root, effects),
     )
-    return Fit(posterior, None, bool(peak.converged and curvatures[0] > 0), peak.steps)
+    return Fit(posterior, None, converged, peak.steps)
 
 
 def _orthonormal_basis(model: MixedModel) -> Array:
@@ -132,25 +130,14 @@ def _orthonormal_basis(model: MixedModel) -> Array:
 
 
 def _log_likelihood(
-    basis: Array, precisions: Array, marginal: MarginalLikelihood, point: Array
+    basis: Array, penalty: Quadratic, marginal: MarginalLikelihood, point: Array
 ) -> tuple[float, Array, Array]:
     covariance = marginal.model.covariance
     w, entries = np.split(point, [marginal.model.width])
     found = marginal(w, basis @ covariance.filled(entries))
-    value, gradient, information = _penalised(found, precisions, w)
+    value, gradient, information = found.times(penalty.expand(w))
     by_entry = (basis.T @ found.root_gradient)[covariance.entries]
     return value, np.append(gradient, by_entry), information
-
-
-def penalised_likelihood(model: MixedModel, root: Array) -> Callable[[Array, Array], Expansion]:
-    """At one Λ, as a function of the coefficients' precisions and of the coefficients."""
-    marginal = best_rule(model)
-    return lambda precisions, w: _penalised(marginal(w, root), precisions, w)
-
-
-def _penalised(found: Integral, precisions: Array, w: Array) -> Expansion:
-    pull, information = precisions * w, found.information + np.diag(precisions)
-    return Expansion(found.value - pull @ w / 2, found.gradient - pull, information)
 
 
 def _refuse_uniform_groups(model: MixedModel) -> None:

@@ -18,12 +18,7 @@ from bayeslin._util.arrays import Array, name_array
 from bayeslin.latent.solvers.blocked import Quadratic
 from bayeslin.latent.solvers.schur import BlockPattern
 from bayeslin.latent.terms.groups.covariance import GroupCovariance, GroupHyperparameters
-from bayeslin.latent.terms.groups.factors import (
-    Factor,
-    check_factors,
-    effect_positions,
-    stacked_terms,
-)
+from bayeslin.latent.terms.groups.factors import Factor, check_factors, effect_positions
 from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.likelihoods.base import Likelihood
 
@@ -108,7 +103,7 @@ class MixedModel:
     @cached_property
     def terms(self) -> Array:
         """zᵢ for each row, standardised."""
-        return stacked_terms(self.groupings) @ self.covariance.basis
+        return np.hstack([factor.terms for factor in self.groupings]) @ self.covariance.basis
 
     @cached_property
     def positions(self) -> Array:

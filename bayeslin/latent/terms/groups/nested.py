@@ -19,19 +19,21 @@ from bayeslin.latent.terms.groups.model import MixedModel
 
 # How near the search at each θ comes to the mode of w, in sds, before its last Newton step.
 _TOLERANCE = 0.05
+_STEP = 1e-5
 
 
 def log_posterior(marginal: MarginalLikelihood, point: Array) -> Expansion:
     """ln p(t, w, θ), its gradient, and roughly its precision in w alone."""
     model, covariance = marginal.model, marginal.model.covariance
     w, theta = np.split(point, [model.width])
-    found, prior = marginal(w, covariance.root(theta)), model.gaussian_prior.expand(w)
-    by_theta = covariance.prior_gradient(theta) + covariance.pull_back(theta, found.root_gradient)
-    return Expansion(
-        found.value + prior.value + covariance.log_priors(theta).sum(),
-        np.append(found.gradient + prior.gradient, by_theta),
-        found.information + prior.precision,
-    )
+    found = marginal(w, covariance.root(theta))
+    value, gradient, precision = found.times(model.gaussian_prior.expand(w))
+    # Λ and the prior cost next to nothing, so the chain rule to θ is by differences.
+    near = theta + np.multiply.outer([_STEP, -_STEP], np.eye(len(theta)))
+    heights = np.tensordot(covariance.root(near), found.root_gradient)
+    ahead, behind = heights + covariance.log_priors(near).sum(axis=-1)
+    gradient = np.append(gradient, (ahead - behind) / (2 * _STEP))
+    return Expansion(value + covariance.log_priors(theta).sum(), gradient, precision)
 
 
 def posterior_peak(model: MixedModel, quadrature: bool) -> Peak:
@@ -64,9 +66,9 @@ class GroupedLaplace(AtTheta):
         to_mean = linalg.cholesky(exact) @ linalg.solve(exact, third, assume_a="pos") / 2
 
         def expand(w: Array) -> Expansion:
-            found, prior = self._marginal(w, self._root), model.gaussian_prior.expand(w)
-            lower = linalg.cholesky(found.information + prior.precision, lower=True)
-            value, gradient = found.value + prior.value, found.gradient + prior.gradient
+            prior = model.gaussian_prior.expand(w)
+            value, gradient, rough = self._marginal(w, self._root).times(prior)
+            lower = linalg.cholesky(rough, lower=True)
             return Expansion(value, gradient, lower @ ratio @ lower.T)
 
         mode = newton(expand, peak.point[:own] if start is None else start, _TOLERANCE)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,9 @@ from bayeslin.inference.newton import Expansion, newton
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.hyper.nested import UNSETTLED, warn_of
 from bayeslin.latent.model import Regression
-from bayeslin.latent.terms.groups.mle import maximum_likelihood, penalised_likelihood
+from bayeslin.latent.solvers.blocked import Quadratic
+from bayeslin.latent.terms.groups.marginal import best_rule
+from bayeslin.latent.terms.groups.mle import maximum_likelihood
 from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates
 from bayeslin.latent.terms.smooth.penalty import Penalty
 
@@ -28,9 +30,9 @@ _SETTLED, _MOST_TURNS = 1e-3, 20
 
 def restricted_maximum(model: Regression, start: SmoothCoordinates) -> Fit:
     penalty, w = start.summary.penalty, start.summary.frame.centre
-    theta, fit = _search(model, model.expand_penalised, penalty, start.centre, w)
-    joint = _beside(fit.posterior, penalty.names, theta)
-    return replace(fit, posterior=joint, converged=warn_of(None if fit.converged else UNSETTLED))
+    theta, fit = _search(model, model.expand_likelihood, penalty, start.centre, w)
+    converged = warn_of(None if fit.converged else UNSETTLED)
+    return replace(fit, posterior=_beside(fit.posterior, penalty.names, theta), converged=converged)
 
 
 def maximum_with_groups(model: Any, start: SmoothCoordinates) -> Fit:
@@ -40,12 +42,16 @@ def maximum_with_groups(model: Any, start: SmoothCoordinates) -> Fit:
     """
     penalty, theta, mixed = start.summary.penalty, start.centre, model.without_prior
     w, of_groups = np.split(start.summary.frame.centre, [mixed.width])
-    root = mixed.covariance.root(of_groups)
+    root, marginal = mixed.covariance.root(of_groups), best_rule(mixed)
+
+    def likelihood(w: Array) -> Expansion:
+        found = marginal(w, root)
+        return Expansion(found.value, found.gradient, found.information)
+
     for _ in range(_MOST_TURNS):
-        expand = penalised_likelihood(mixed, root)
-        theta, of_smooths = _search(model.fixed, expand, penalty, theta, w)
+        theta, of_smooths = _search(model.fixed, likelihood, penalty, theta, w)
         with holding_warnings() as held:
-            fit: Any = maximum_likelihood(mixed, precisions=_precisions(penalty, theta, len(w)))
+            fit: Any = maximum_likelihood(mixed, penalty=_quadratic(penalty, theta, len(w)))
         at = fit.posterior.component
         is_settled, w, root = abs(at.root - root).max() < _SETTLED, at.w_mean, at.root
         if is_settled:
@@ -61,18 +67,15 @@ def maximum_with_groups(model: Any, start: SmoothCoordinates) -> Fit:
 
 
 def _search(
-    model: Regression,
-    expand: Callable[[Array, Array], Expansion],
-    penalty: Penalty,
-    start: Array,
-    w: Array,
+    model: Regression, likelihood: Callable, penalty: Penalty, start: Array, w: Array
 ) -> tuple[Array, Fit]:
-    """The log sds, and the fit of the weights there. `expand` takes their precisions and them."""
+    """The log sds, and the fit of the weights there."""
     q, converged = GaussianPosterior(model.names, w, np.eye(len(w))), True
 
     def loss(theta: Array) -> float:
         nonlocal q, converged
-        mode = newton(partial(expand, _precisions(penalty, theta, len(w))), q.centre, 1e-7)
+        own = _quadratic(penalty, theta, len(w))
+        mode = newton(lambda w: Expansion(*map(add, likelihood(w), own.expand(w))), q.centre, 1e-7)
         (q, log_evidence), converged = gaussian_at(mode, model.names), mode.converged
         is_flat = q.sd[: model.design.width] > _FLAT / 100
         is_flat[penalty.places] = False
@@ -82,7 +85,7 @@ def _search(
                 "columns are collinear, or they separate the classes. A prior gives a finite "
                 "answer: use inference='auto'."
             )
-        return theta[penalty.owners].sum() - log_evidence
+        return -log_evidence
 
     options, bounds = {"eps": 1e-4, "gtol": 1e-3}, [_BOUNDS] * penalty.size
     found = optimize.minimize(loss, start, method="L-BFGS-B", bounds=bounds, options=options)
@@ -90,8 +93,9 @@ def _search(
     return found.x, Fit(q, None, converged, found.nit)
 
 
-def _precisions(penalty: Penalty, theta: Array, size: int) -> Array:
-    return _FLAT**-2 + np.bincount(penalty.places, np.exp(-2 * theta)[penalty.owners], size)
+def _quadratic(penalty: Penalty, theta: Array, size: int) -> Quadratic:
+    roots = 1 / _FLAT + np.bincount(penalty.places, np.exp(-theta)[penalty.owners], size)
+    return Quadratic.of(np.zeros(size), np.diag(roots))
 
 
 def _beside(q: Any, names: Array, values: Array) -> Any:
