@@ -25,7 +25,6 @@ from bayeslin.cli import predictions
 from bayeslin.cli.second_core import on_two_cores
 from bayeslin.cli.sources import Source, load_source, source_name, warn_of_new_groups
 from bayeslin.data.columns import grouping_items
-from bayeslin.storage.archive import refuse_to_replace_other_file
 from bayeslin.tables.labelled import TableReader
 
 
@@ -68,6 +67,8 @@ def report(arguments: Namespace) -> None:
 
 def fit(arguments: Namespace) -> None:
     if arguments.save is not None:
+        from bayeslin.storage.archive import refuse_to_replace_other_file
+
         _check_output(arguments.save, arguments.source)
         refuse_to_replace_other_file(arguments.save)
     source = _source(arguments)

@@ -23,12 +23,14 @@ class Compiled:
     def __init__(self, model: Any) -> None:
         import pytensor
         from pymc.pytensorf import compile, rewrite_pregrad
-        from pytensor.compile import SharedVariable, deep_copy_op
+        from pytensor.compile import Mode, SharedVariable, deep_copy_op
         from pytensor.graph import ancestors, graph_replace
 
         # Or PyTensor would start a C++ compiler, only to fold constants.
         with model, internals.pytensor_flags(cxx=""):
-            (z,), self.size = model.value_vars, int(*model.eval_rv_shapes()["z"])
+            # PyTensor's usual linker would import setuptools.
+            shape = model["z"].shape.eval(mode=Mode("py", "fast_compile"))
+            (z,), self.size = model.value_vars, int(*shape)
             log_density = rewrite_pregrad(model.logp())
             # A copy is contiguous, as nutpie requires.
             outputs = [log_density, deep_copy_op(pytensor.grad(log_density, z))]

@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
 from bayeslin.inference.agreement.verdicts import Judgement
-from bayeslin.report.figures.layout import keys, looks, panels, top_legend
+from bayeslin.report.figures.layout import keys, looks, name_panel, panels, top_legend
 from bayeslin.report.style import FAINT, styled
 
 _TITLES = {
@@ -43,7 +43,7 @@ def error_against_time(findings: Findings) -> Figure:
             ax.vlines(seconds[record], judgement.low, judgement.high, color=style[record].color)
         ax.plot(seconds[reference], 0, **style[reference].outlines, **marks)
         ax.axhspan(0, judgement.tolerance, color=FAINT, zorder=0)
-        ax.set_title(title, size=15)
+        name_panel(ax, title)
         ax.locator_params(axis="y", nbins=4)
         top = 1.1 * ax.get_ylim()[1]
         if top > 25 * judgement.tolerance > 0:

@@ -22,7 +22,7 @@ from bayeslin.formulas.smooths import Level
 from bayeslin.inference.effects.curves import Axis
 from bayeslin.inference.effects.draws import Draws
 from bayeslin.inference.predictor import Predictor
-from bayeslin.report.figures.layout import looks, panels, tag, top_legend
+from bayeslin.report.figures.layout import looks, name_panel, panels, tag, top_legend
 from bayeslin.report.plane import in_order
 from bayeslin.report.style import Look, class_look, literal, literals, styled, wrapped
 
@@ -104,7 +104,7 @@ def risk_curves(
         r: Draws.of(r.predictor, r.is_point, count=few if r.is_point else _DRAWS) for r in records
     }
     for ax, (axis, rows, title) in zip(axes, shown, strict=True):
-        ax.set_title(literal(title, 24), size=15)
+        name_panel(ax, literal(title, 24))
         bands = {record: axis.band(own, X[rows], weights[rows]) for record, own in draws.items()}
         k = np.ptp(bands[findings.reference][0], axis=1).argmax()
         for place, (record, band) in enumerate(bands.items()):

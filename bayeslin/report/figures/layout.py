@@ -76,6 +76,11 @@ def panels(
     return figure, axes
 
 
+def name_panel(ax: Axes, title: str) -> None:
+    # Unless told the height, Matplotlib measures every tick again to find it.
+    ax.set_title(title, size=15, y=1)
+
+
 def top_legend(figure: Figure, handles: Sequence[Artist]) -> None:
     """A legend above the panels, in as many columns as fit."""
     longest = max(len(str(handle.get_label())) for handle in handles)

@@ -22,6 +22,7 @@ from bayeslin.report.figures.layout import (
     compared_label,
     keys,
     looks,
+    name_panel,
     panels,
     parameter_label,
     tag,
@@ -111,7 +112,7 @@ def gaps(findings: Findings) -> Figure:
         ax.plot(own.shift, own.sd_ratio, **style[record].outlines, ms=9)
         ax.add_patch(Rectangle((-across, 1 - up), 2 * across, 2 * up, color=FAINT, zorder=0))
         ax.axhline(1, color=MUTED, linewidth=1, zorder=0.5)
-        ax.set_title(tag(findings, record))
+        name_panel(ax, tag(findings, record))
         if place % columns:
             ax.tick_params(labelleft=False)
         else:

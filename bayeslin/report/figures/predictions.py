@@ -12,7 +12,15 @@ from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.scores import scores
 from bayeslin.inference.agreement.gaps import PredictionGaps
 from bayeslin.report import wording as say
-from bayeslin.report.figures.layout import blank, looks, panel_title, panels, tag, top_legend
+from bayeslin.report.figures.layout import (
+    blank,
+    looks,
+    name_panel,
+    panel_title,
+    panels,
+    tag,
+    top_legend,
+)
 from bayeslin.report.style import FAINT, INK, MUTED, literals, styled
 from bayeslin.report.tables import worst_cells
 
@@ -56,7 +64,7 @@ def against_reference(findings: Findings, pairs: list[tuple[str, str]] | None = 
         ax.axhline(0, color=INK, linewidth=1)
         look, size = looks(findings)[record].points, 8 if len(dots) < 200 else 5.5
         ax.plot(truth[dots], gap[dots], **look, markersize=size, alpha=0.75, markeredgewidth=0)
-        ax.set_title(panel_title(findings, record, predictive, len(pairs) == 3), size=15)
+        name_panel(ax, panel_title(findings, record, predictive, len(pairs) == 3))
         if is_rare and truth.max() < 0.5:
             ax.locator_params(axis="x", nbins=3)
         else:
@@ -112,13 +120,13 @@ def error_steps(findings: Findings, method: str) -> Figure:
     walk.plot(places[-1], 0, **looks(findings)[findings.reference].points, markersize=11)
     walk.use_sticky_edges = False
     walk.set_ylabel(f"gap from the {findings.sampling.adjective} probability")
-    walk.set_title(f"{tag(findings, record)}: the worst rows, step by step", size=15)
+    name_panel(walk, f"{tag(findings, record)}: the worst rows, step by step")
     walk.tick_params(labelbottom=True)
 
     moves = [abs(values[i + 1] - values[i]).max() for i in places[:-1]]
     bars = sizes.bar(places[:-1] + 0.5, moves, 0.9, color=look.tint(0.6))
     sizes.bar_label(bars, list(map(fmt.probability, moves)), padding=3)
-    sizes.set_title("The most that any row moves in each step", size=15)
+    name_panel(sizes, "The most that any row moves in each step")
     sizes.set(yticks=[], ylim=(0, 1.35 * max(*moves, 1e-9)), xlim=(-0.3, places[-1] + 0.3))
     sizes.set_xticks(places, stages)
     sizes.spines["left"].set_visible(False)
