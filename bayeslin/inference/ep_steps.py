@@ -21,7 +21,8 @@ from bayeslin.inference.sites import LatentGaussian, TakesSites, score_loadings
 from bayeslin.inference.skew_correction import SkewCorrection
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
-from bayeslin.inference.vector_sites import BOUNDARIES
+from bayeslin.inference.vector_sites import BOUNDARIES, SKEWED_BOUNDARIES
+from bayeslin.likelihoods.softmax import Softmax
 
 # The shares of skew EP's change that are left as error. `benchmarks/default_accuracy.py` holds the
 # estimates against long runs of NUTS.
@@ -126,7 +127,8 @@ class EPSteps:
         return by_worst(self._in_tolerances(gaps), most=1.0)
 
     def _in_tolerances(self, gaps: Figures) -> dict[str, float]:
-        unaimed = max(self._ep.q.mean[0].size - BOUNDARIES, 0)
+        aims = SKEWED_BOUNDARIES if isinstance(self._model.likelihood, Softmax) else BOUNDARIES
+        unaimed = max(self._ep.q.mean[0].size - aims, 0)
         of_points = _PER_BOUNDARY * unaimed * (self._correction.inflation - 1)
         return self._corrected_figures.in_tolerances(gaps, self.class_shares, of_points)
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax
+from scipy.special import log_softmax, ndtri_exp, softmax
 
 from bayeslin._util.arrays import Array, Seed, generator, row_slices
 from bayeslin.inference.posterior import GaussianPosterior, Posterior
@@ -104,20 +104,21 @@ class SkewScores:
                 cuts.log_proba(likelihood.link).reshape(*self.mean.shape, 2)
             )
         assert isinstance(likelihood, Softmax)
-        # The skew acts on the leader's contest with each rival, as it would on two classes.
+        # Each class meets a mix of the others, as it would a second class. The contest's mean is
+        # that at which the κ formula gives the class its probability without the skew.
         found = likelihood.log_integral(self.mean, self.cov)
-        rows, leader = np.arange(len(found)), found.argmax(axis=1)
-        leads = likelihood.boundaries(leader)
-        mean, variance = np.matvec(leads, self.mean).ravel(), np.vecdot(leads @ self.cov, leads)
+        own = np.eye(likelihood.classes)
+        leads = (own - softmax(np.where(own, -np.inf, found[:, None]), 2)) @ likelihood.contrasts
+        variance = np.vecdot(leads @ self.cov, leads).ravel().clip(min=0)
+        mean = ndtri_exp(found.ravel().clip(max=-1e-300)) * np.sqrt(variance + 8 / np.pi)
         loadings = (leads @ self.loadings).reshape(len(mean), -1)
-        sd = np.sqrt(variance.clip(min=0)).ravel()
-        skewed = skew_normals(self.skewness.of_scores, mean, loadings, sd)
+        skewed = skew_normals(self.skewness.of_scores, mean, loadings, np.sqrt(variance))
         plain = replace(skewed, skewness=np.zeros(len(mean)))
         change = skewed.log_proba(Logistic()) - plain.log_proba(Logistic())
-        kept, lost = change.reshape(*variance.shape, 2).transpose(2, 0, 1)
-        found[rows, leader] += kept.sum(axis=1)
-        found[rows[:, None], likelihood.rivals(leader)] += lost
-        return log_softmax(found, axis=1)
+        found += change[:, 1].reshape(found.shape)
+        # A mix stands least well for the leader's many rivals, so the leader makes up the total.
+        p = np.exp(found)
+        return log_softmax(found - p * (np.log(p.sum(axis=1)) / np.vecdot(p, p))[:, None], axis=1)
 
     def proba_quantiles(self, likelihood: Likelihood, levels: Array) -> Array:
         """Of p(Cₖ | a), shaped (levels, rows, classes)."""

@@ -7,11 +7,13 @@ only the difference carries their error. It shrinks as EP settles.
 
 Most rows say little, and all of it about a tail: where some other class overtakes their own. Plain
 points would never get there, so each of the nearest such boundaries has points spread towards it.
+The first axes of x span those. Along the others, the points' own scatter would swamp what little a
+far class says, so the moments come from slopes instead, by Stein's identity.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, field
+from functools import cache
 from operator import add
 from typing import NamedTuple
 
@@ -21,14 +23,16 @@ from scipy.special import ndtri
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.threads import fold_blocks
 from bayeslin.inference.sites import Cumulants, LatentGaussian, Product
+from bayeslin.likelihoods.softmax import Softmax
 from bayeslin.likelihoods.softmax_integral import cholesky_root, normal_points
 
-# So many of a row's boundaries get so many points each.
-BOUNDARIES, POINTS = 3, 256
+# So many of a row's boundaries get points of their own: in the sweeps, and once for the skew.
+BOUNDARIES, SKEWED_BOUNDARIES = 3, 6
+# Each gets so many on average, while there are no more rows than this, and within these limits.
+POINTS, _ROWS, _LIMITS = 128, 512, (32, 2048)
 # In sds: the points' least spread across a boundary, and the furthest boundary that they aim for.
 _SPREAD, _FURTHEST = 1.5, 6.0
-# A row's third cumulants are kept as so many cubes of directions, each found in so many steps.
-_MOST_DIRECTIONS, _POWER_STEPS = 4, 6
+_POWER_STEPS = 6
 
 
 class _Tilted(NamedTuple):
@@ -39,24 +43,26 @@ class _Tilted(NamedTuple):
 
     root: Array
     dual: Array
-    # Points x, as (rows, scores, points), and each one's share of the tilted less its share of q.
-    x: Array
-    excess: Array
     # ln of the average of likelihood over site, under q.
     log_mass: Array
+    mean: Array
+    cov: Array
+    # Points along the first axes, as (rows, axes, points), and each one's share of the tilted
+    # distribution less its share of q.
+    near: Array
+    excess: Array
 
-    def moments(self) -> tuple[Array, Array]:
-        weighted = self.x * self.excess[:, None]
-        mean = weighted.sum(axis=-1)
-        return mean, np.eye(mean.shape[1]) + weighted @ self.x.mT - mean[:, :, None] * mean[:, None]
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class VectorSites:
     """Sites are held as (rows, scores, scores + 1): the matrix τ, and then the column ν."""
 
     model: LatentGaussian
     power: Array
+    aims: int = BOUNDARIES
+    # So that the sweeps settle, boundaries keep their first order, and no row's points grow fewer.
+    _boundaries: Array = field(init=False)
+    _counts: Array | None = None
 
     def at_mode(self) -> Array:
         mode = self.model.at_mode()
@@ -74,14 +80,11 @@ class VectorSites:
 
     def refined(self, q: Product, sites: Array) -> tuple[Array, Array]:
         """Each row's new site, and the ln of the constant that its present site lacks."""
-
-        def moments(tilted: _Tilted) -> tuple[Array, ...]:
-            return tilted.root, tilted.dual, tilted.log_mass, *tilted.moments()
-
-        root, dual, log_mass, mean, cov = self._of_tilted(moments, q, sites)
+        root, dual, log_mass, mean, cov = self._of_tilted(lambda tilted: tilted[:5], q, sites)
         identity = np.eye(mean.shape[1])
         # Far from q the points say little, so no variance is more than halved at once.
-        lowest = np.linalg.eigvalsh(cov)[:, :1, None]
+        is_far, lowest = np.linalg.matrix_norm(cov - identity) > 0.5, np.ones((len(cov), 1, 1))
+        lowest[is_far] = np.linalg.eigvalsh(cov[is_far])[:, :1, None]
         precision = np.linalg.inv(identity + (cov - identity) / np.maximum(2 - 2 * lowest, 1))
         # Step 3: the site that gives the cavity those moments (10.207).
         tau, power = sites[..., :-1], self.power[:, None, None]
@@ -92,107 +95,139 @@ class VectorSites:
         return sites + np.dstack([change, pull + np.matvec(change, q.mean)]), log_mass / self.power
 
     def cumulants(self, q: Product, sites: Array) -> Cumulants:
-        def cubes(tilted: _Tilted) -> tuple[Array, ...]:
-            directions, sizes = zip(*_cubes(tilted.x, tilted.excess), strict=True)
-            return (tilted.dual @ np.dstack(directions)).mT, np.column_stack(sizes)
+        def tensor(tilted: _Tilted) -> tuple[Array, Array]:
+            x, identity = tilted.near, np.eye(tilted.near.shape[1])
+            # Hermite's x³ − 3x takes out what is left of the mean.
+            cubed = (x[:, None] * (x * tilted.excess[:, None])[:, :, None]) @ x.mT[:, None]
+            mean = np.matvec(x, tilted.excess)[:, :, None, None] * identity
+            cubed -= mean + mean.swapaxes(1, 2) + mean.swapaxes(1, 3)
+            return tilted.dual[:, :, : len(identity)], cubed
 
-        mixes, third = self._of_tilted(cubes, q, sites)
+        wider = VectorSites(self.model, self.power, SKEWED_BOUNDARIES)
+        dual, cubed = wider._of_tilted(tensor, q, sites)
+        directions, third = _cubes(cubed)
+        mixes = directions @ dual.mT
         rows = np.repeat(np.arange(len(third)), third.shape[1])
         return Cumulants(rows, mixes.reshape(len(rows), -1), third.ravel())
 
-    @cached_property
-    def _boundaries(self) -> Array:
-        """Each row's nearest, in Laplace's sds. They are chosen once, so that the sweeps settle."""
-        q = self.product(self.at_mode())
-        every = self.model.likelihood.boundaries(self.model.labels)
-        sds = np.sqrt(1 + np.vecdot(every @ q.variance, every))
-        nearest = np.argsort(-np.matvec(every, q.mean) / sds, kind="stable")[:, :BOUNDARIES]
-        return np.take_along_axis(every, nearest[:, :, None], axis=1)
+    def _aim(self, q: Product, sites: Array) -> Array:
+        """Sort each row's boundaries, nearest first, and share out the points by leverage."""
+        if self._counts is None:
+            every = self.model.likelihood.boundaries(self.model.labels)
+            lead, v = np.matvec(every, q.mean), np.vecdot(every @ q.variance, every) + 1e-300
+            # A boundary skews as much as there is mass beyond it, if q is wide enough to feel an edge.
+            nearness = 3 * np.log(v / (v + 8)) - lead.clip(max=0) ** 2 / (1 + v)
+            nearest = np.argsort(-nearness, kind="stable")
+            self._boundaries = np.take_along_axis(every, nearest[:, :, None], axis=1)
+        leverage = self.power * np.einsum("nmk,nmk->n", sites[..., :-1], q.variance) + 1e-12
+        copies = self.model.weights / self.power
+        wanted = POINTS * min(copies.sum(), _ROWS) * leverage / (copies @ leverage)
+        counts = 2 ** np.log2(wanted.clip(*_LIMITS)).round().astype(int)
+        self._counts = counts if self._counts is None else np.maximum(counts, self._counts)
+        return self._counts
 
     def _of_tilted(
         self, summary: Callable[[_Tilted], tuple[Array, ...]], q: Product, sites: Array
     ) -> list[Array]:
         """Each part of `summary`, for all the rows."""
-        runs = list(row_slices(len(sites), POINTS * self._boundaries[0].size))
-        found = fold_blocks(lambda rows: [summary(self._tilted(q, sites, rows))], runs, add)
-        return [np.concatenate(parts) for parts in zip(*found, strict=True)]
+        counts, width = self._aim(q, sites), self._boundaries[0, : self.aims].size
+        runs = [
+            (alike[run], count)
+            for count in np.unique(counts).tolist()
+            for alike in [np.flatnonzero(counts == count)]
+            for run in row_slices(len(alike), count * width)
+        ]
+        found = fold_blocks(lambda run: [summary(self._tilted(q, sites, *run))], runs, add)
+        order = np.concatenate([rows for rows, _ in runs]).argsort()
+        return [np.concatenate(parts)[order] for parts in zip(*found, strict=True)]
 
-    def _tilted(self, q: Product, sites: Array, rows: slice) -> _Tilted:
+    def _tilted(self, q: Product, sites: Array, rows: Array, count: int) -> _Tilted:
         """Steps 1 and 2: take each site out of q, and put its likelihood in (10.205, 10.206)."""
         mean, variance, power = q.mean[rows], q.variance[rows], self.power[rows]
         tau, nu, boundaries = sites[rows, :, :-1], sites[rows, :, -1], self._boundaries[rows]
         likelihood, labels = self.model.likelihood, self.model.labels[rows]
-        root, dual = _roots(variance, likelihood.rests_on(labels))
-        x, shares = _points(boundaries @ root, np.matvec(boundaries, mean))
-        slope, bend = nu - np.matvec(tau, mean), root.mT @ tau @ root
-        log_site = np.vecmat(np.vecmat(slope, root), x) - np.einsum("nms,nms->ns", bend / 2 @ x, x)
-        log_p = likelihood.log_likelihood(root @ x + mean[:, :, None], labels)
+        is_softmax, aims = isinstance(likelihood, Softmax), self.aims
+        root, dual = _roots(variance, boundaries if is_softmax else likelihood.rests_on(labels))
+        leads, heights = boundaries @ root, np.matvec(boundaries, mean)
+        x, shares = _points(leads[:, :aims], heights[:, :aims], count)
+        slope, bend = np.vecmat(nu - np.matvec(tau, mean), root), root.mT @ tau @ root
+        log_site = np.vecmat(slope, x) - np.einsum("nms,nms->ns", bend / 2 @ x, x)
+        if is_softmax:
+            log_p, rivals = likelihood.from_leads(leads @ x + heights[:, :, None])
+        else:
+            log_p = likelihood.log_likelihood(root @ x + mean[:, :, None], labels)
         log_ratio = power[:, None] * (log_p - log_site)
         top = log_ratio.max(axis=1)
         tilted = shares * np.exp(log_ratio - top[:, None])
         total = tilted.sum(axis=1)
-        log_mass = top + np.log(total) - power * np.vecdot(nu + slope, mean) / 2
-        return _Tilted(root, dual, x, tilted / total[:, None] - shares, log_mass)
+        log_mass = top + np.log(total) + power * np.vecdot(np.matvec(tau, mean) / 2 - nu, mean)
+        tilted /= total[:, None]
+
+        centre, cov = np.zeros(slope.shape), np.zeros(bend.shape)
+        if x.shape[1] > aims:
+            # With r for the log ratio, E[x] = E[∇r] and cov(x) = I + cov(x, ∇r). Of each pair of
+            # axes, the later takes the slope, since only further rivals move along it.
+            middle, scale = np.matvec(x, tilted), power[:, None, None]
+            weighted = (x - middle[:, :, None]) * tilted[:, None]
+            centre = np.matvec(bend, middle) - slope - np.vecmat(np.matvec(rivals, tilted), leads)
+            cov = scale * (weighted @ x.mT @ bend - weighted @ rivals.mT @ leads)
+            centre, cov = power[:, None] * centre, np.where(np.tri(len(cov.T)), cov.mT, cov)
+        near, excess = x[:, :aims], tilted - shares
+        centre[:, :aims] = shift = np.matvec(near, excess)
+        moved = (near * excess[:, None]) @ near.mT - shift[:, :, None] * shift[:, None]
+        cov[:, :aims, :aims] = moved
+        return _Tilted(root, dual, log_mass, centre, cov + np.eye(x.shape[1]), near, excess)
 
 
-def _roots(variance: Array, mixes: Array | None) -> tuple[Array, Array]:
-    """`root` and `dual`, for an x that spans these mixes of each row's scores, or else them all."""
-    if mixes is None:
-        root = cholesky_root(variance)
-        return root, np.linalg.inv(root).mT
+def _roots(variance: Array, mixes: Array) -> tuple[Array, Array]:
+    """`root` and `dual`, for an x whose first axes span the first of these mixes of the scores."""
     # A mix of zeros has an x that moves nothing.
     unused = np.eye(mixes.shape[1]) * ~mixes.any(axis=2, keepdims=True)
     dual = np.linalg.solve(cholesky_root(mixes @ variance @ mixes.mT + unused), mixes).mT
     return variance @ dual, dual
 
 
-def _points(slopes: Array, heights: Array) -> tuple[Array, Array]:
+def _points(slopes: Array, heights: Array, count: int) -> tuple[Array, Array]:
     """Points x and their shares of N(0, I), for boundaries where `heights` + `slopes` @ x is 0."""
+    aims = slopes.shape[1]
+    slopes, (across, rest) = slopes[:, :, :aims], _unit_points(*slopes.shape[1:], count)
     steepness = np.linalg.norm(slopes, axis=2, keepdims=True)
     normals = slopes / steepness
     # A soft boundary is felt sooner: where the Gaussian falls as fast as the rival's odds rise.
     distance = np.clip(-heights[:, :, None] / steepness, 0, np.minimum(steepness, _FURTHEST))
     centre, spread = distance / 2, np.hypot(_SPREAD, distance / 2)
-    across, rest = _unit_points(*slopes.shape[1:])
-    moves = centre + spread * across - np.vecmat(normals, rest.swapaxes(0, 1))
-    x = normals.mT[..., None] * moves[:, None]
-    x += rest
+    moves = centre + spread * across - np.vecmat(normals, rest[:aims].swapaxes(0, 1))
+    x = np.tile(rest, (len(slopes), 1, 1, 1))
+    x[:, :aims] += normals.mT[..., None] * moves[:, None]
     x = x.reshape(*x.shape[:2], -1)
     # Each point may have come from any boundary's set.
-    along = normals @ x
+    along = normals @ x[:, :aims]
     ratios = np.exp(np.minimum(along**2 - ((along - centre) / spread) ** 2, 600) / 2)
     shares = 1 / np.vecmat(1 / spread[:, :, 0], ratios)
     return x, shares / shares.sum(axis=1, keepdims=True)
 
 
 @cache
-def _unit_points(boundaries: int, dimensions: int) -> tuple[Array, Array]:
+def _unit_points(boundaries: int, dimensions: int, count: int) -> tuple[Array, Array]:
     """For each boundary, normal values at even quantiles, each with a normal vector of its own."""
-    half = normal_points(dimensions + 1, POINTS * 2 ** (boundaries - 1).bit_length())
-    half = half.reshape(dimensions + 1, -1, POINTS // 2)[:, :boundaries]
+    half = normal_points(dimensions + 1, count * 2 ** (boundaries - 1).bit_length())
+    half = half.reshape(dimensions + 1, -1, count // 2)[:, :boundaries]
     both = np.dstack([half, -half])
-    return ndtri((both[0].argsort().argsort() + 0.5) / POINTS), both[1:]
+    return ndtri((both[0].argsort().argsort() + 0.5) / count), both[1:]
 
 
-def _cubes(x: Array, shares: Array) -> list[tuple[Array, Array]]:
-    """Directions d and sizes c for each row, such that E[x ⊗ x ⊗ x] is about Σ c d ⊗ d ⊗ d.
+def _cubes(tensor: Array) -> tuple[Array, Array]:
+    """Directions d and sizes c for each row, such that its `tensor` is about Σ c d ⊗ d ⊗ d.
 
     The power method finds the most skewed direction, which is then taken out.
     """
-    found: list[tuple[Array, Array]] = []
-    # What is left of the mean is taken out, as in Hermite's x³ − 3x.
-    mean = np.matvec(x, shares)
-    trace = np.matvec(x, shares * np.einsum("nms,nms->ns", x, x)) - (x.shape[1] + 2) * mean
-
-    def twice(direction: Array) -> Array:
-        whole = np.matvec(x, shares * np.vecmat(direction, x) ** 2)
-        whole -= mean + 2 * direction * np.vecdot(direction, mean)[:, None]
-        return whole - sum(d * (c * np.vecdot(d, direction) ** 2)[:, None] for d, c in found)
-
-    for _ in range(min(x.shape[1] + 1, _MOST_DIRECTIONS)):
-        towards = trace - sum(d * c[:, None] for d, c in found)
+    directions, sizes = [], []
+    for _ in range(tensor.shape[1] + 1):
+        towards = np.einsum("nijj->ni", tensor)
         for _ in range(_POWER_STEPS):
-            direction = towards / np.maximum(np.linalg.norm(towards, axis=1, keepdims=True), 1e-150)
-            towards = twice(direction)
-        found.append((direction, np.vecdot(towards, direction)))
-    return found
+            d = towards / np.linalg.norm(towards, axis=1, keepdims=True).clip(min=1e-150)
+            towards = np.matvec(np.matvec(tensor, d[:, None]), d)
+        directions.append(d)
+        sizes.append(np.vecdot(towards, d))
+        tensor = tensor - np.einsum("ni,nj,nk->nijk", sizes[-1][:, None] * d, d, d)
+    return np.stack(directions, axis=1), np.column_stack(sizes)

@@ -60,10 +60,6 @@ class Likelihood(Stored, ABC):
     def third_order(self, scores: Array, labels: Array, cov: Array) -> Array:
         """Σⱼₖ (∂³ ln p(t | a) / ∂aᵢ∂aⱼ∂aₖ) covⱼₖ for each row and score i."""
 
-    def rests_on(self, labels: Array) -> Array | None:
-        """The few mixes of its scores that a row rests on, as (rows, mixes, M), or None for all."""
-        return None
-
     @abstractmethod
     def log_proba(self, scores: Array) -> Array:
         """ln p(Cₖ | a), with classes in place of scores on the second axis."""

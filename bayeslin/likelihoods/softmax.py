@@ -48,13 +48,18 @@ class Softmax(Likelihood):
         own = by_class[np.arange(len(labels)), labels]
         return own - np.log(np.exp(by_class, out=by_class).sum(axis=1))
 
-    def rivals(self, labels: Array) -> Array:
-        """Each row's other classes: (rows, K − 1)."""
-        return (labels[:, None] + np.arange(1, self.classes)) % self.classes
-
     def boundaries(self, labels: Array) -> Array:
         """Each other class's lead over a row's own, as slopes in the scores: (rows, K − 1, M)."""
-        return self.contrasts[self.rivals(labels)] - self.contrasts[labels, None]
+        rivals = (labels[:, None] + np.arange(1, self.classes)) % self.classes
+        return self.contrasts[rivals] - self.contrasts[labels, None]
+
+    @staticmethod
+    def from_leads(leads: Array) -> tuple[Array, Array]:
+        """ln p of a row's own class, and p of the others, from their leads on the second axis."""
+        top = leads.max(axis=1, initial=0.0)
+        odds = np.exp(leads - top[:, None])
+        total = odds.sum(axis=1) + np.exp(-top)
+        return -top - np.log(total), odds / total[:, None]
 
     def total_and_slopes(self, scores: Array, labels: Array, weights: Array) -> tuple[float, Array]:
         log_p, basis = self.log_proba(scores), self.contrasts.T
