@@ -17,7 +17,7 @@ from bayeslin.likelihoods.binary import BinaryLikelihood
 from bayeslin.likelihoods.interval import Interval
 
 MAX_SWEEPS = 1000
-_MOST_DAMPING, _LEAST_DAMPING = 0.02, 1.0
+_SMALLEST_STEP = 0.02
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def propagate(
 ) -> FixedPoint:
     """Refine the sites until q stops moving. They begin at the model's `start`, or Laplace's."""
     rows, sites = sites_of(model), getattr(model, "start", None) if sites is None else sites
-    step = 0.7 if sites is None else _LEAST_DAMPING
+    step = 0.7 if sites is None else rows.largest_step
     sites = rows.at_mode() if sites is None else sites
     q = rows.product(sites)
     refined, log_constants = rows.refined(q, sites)
@@ -84,7 +84,8 @@ def propagate(
         refined, log_constants = rows.refined(q, sites)
         sweeps, converged = sweeps + 1, rows.has_settled(q, before, step * tolerance / TOLERANCE)
         move = (q.mean - before.mean) / q.sd / step
-        step, last_move = _next_step(step, move, last_move, model.weights), move
+        step = min(_next_step(step, move, last_move, model.weights), rows.largest_step)
+        last_move = move
     log_evidence = q.log_normaliser + model.weights @ log_constants  # (10.208)
     return FixedPoint(q, sites, float(log_evidence), converged, sweeps)
 
@@ -96,4 +97,4 @@ def _next_step(step: float, move: Array, last_move: Array, weights: Array) -> fl
     the one before, and less when it carries on the same way.
     """
     turned_back = np.sum(weights @ (move * last_move)) < 0
-    return float(np.clip(step * (0.7 if turned_back else 1.1), _MOST_DAMPING, _LEAST_DAMPING))
+    return max(step * (0.7 if turned_back else 1.1), _SMALLEST_STEP)

@@ -50,6 +50,7 @@ class ScalarSites:
 
     model: LatentGaussian
     power: Array
+    largest_step = 1.0
 
     def at_mode(self) -> Array:
         mode = self.model.at_mode()

@@ -63,6 +63,8 @@ class VectorSites:
     # So that the sweeps settle, boundaries keep their first order, and no row's points grow fewer.
     _boundaries: Array = field(init=False)
     _counts: Array | None = None
+    # Whole steps would leave the variances swinging to and fro.
+    largest_step = 0.85
 
     def at_mode(self) -> Array:
         mode = self.model.at_mode()
@@ -75,8 +77,8 @@ class VectorSites:
     def has_settled(self, q: Product, before: Product, step: float) -> bool:
         """The points' error grows with the model, and it is no use to settle closer than that."""
         move = np.linalg.solve(q.posterior.root, q.posterior.centre - before.posterior.centre)
-        enough = min(0.0007 * np.sqrt(len(move)), 0.02)
-        return np.sqrt(np.mean(move**2)) < step * enough and q.distance(before) < step * 20 * enough
+        enough = min(0.0015 * np.sqrt(len(move)), 0.04)
+        return np.sqrt(np.mean(move**2)) < step * enough and q.distance(before) < step * 10 * enough
 
     def refined(self, q: Product, sites: Array) -> tuple[Array, Array]:
         """Each row's new site, and the ln of the constant that its present site lacks."""
@@ -114,7 +116,7 @@ class VectorSites:
         """Sort each row's boundaries, nearest first, and share out the points by leverage."""
         if self._counts is None:
             every = self.model.likelihood.boundaries(self.model.labels)
-            lead, v = np.matvec(every, q.mean), np.vecdot(every @ q.variance, every) + 1e-300
+            lead, v = np.matvec(every, q.mean), np.vecdot(every @ q.variance, every) + 1e-100
             # A boundary skews as much as there is mass beyond it, if q is wide enough to feel an edge.
             nearness = 3 * np.log(v / (v + 8)) - lead.clip(max=0) ** 2 / (1 + v)
             nearest = np.argsort(-nearness, kind="stable")
@@ -181,6 +183,7 @@ class VectorSites:
 
 def _roots(variance: Array, mixes: Array) -> tuple[Array, Array]:
     """`root` and `dual`, for an x whose first axes span the first of these mixes of the scores."""
+    variance = variance + 1e-20 * np.eye(variance.shape[1])
     # A mix of zeros has an x that moves nothing.
     unused = np.eye(mixes.shape[1]) * ~mixes.any(axis=2, keepdims=True)
     dual = np.linalg.solve(cholesky_root(mixes @ variance @ mixes.mT + unused), mixes).mT
