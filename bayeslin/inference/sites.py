@@ -111,12 +111,20 @@ def _score_moments(phi: Array, q: GaussianPosterior) -> tuple[Array, Array]:
     return phi @ q.centre.reshape(scores, width).T, variance
 
 
-def score_loadings(model: LatentGaussian, q: GaussianPosterior, rows: Array) -> Array:
-    """How these rows' scores move with the unit normal behind q: (rows, scores, coordinates)."""
+def score_loadings(
+    model: LatentGaussian, q: GaussianPosterior, rows: Array, mixes: Array | None = None
+) -> Array:
+    """How these rows' scores move with the unit normal behind q: (rows, scores, coordinates).
+
+    With `mixes`, it is one mix of each row's scores: (rows, coordinates).
+    """
     places = np.arange(len(model.labels))
     found = [phi[np.isin(places[run], rows)] for run, phi in model.blocks()]
     phi = np.vstack(found)[np.unique(rows, return_inverse=True)[1]]
-    return scores_of(phi, q.root.T)
+    if mixes is None:
+        return scores_of(phi, q.root.T)
+    slopes = np.vecmat(mixes, phi) if phi.ndim == 3 else mixes[:, :, None] * phi[:, None]
+    return slopes.reshape(len(rows), len(q.root)) @ q.root
 
 
 class TakesSites(Protocol):

@@ -47,7 +47,7 @@ class SkewCorrection(Stored):
         sizes = (copies * abs(third))[order]
         kept, new_sizes = thin(sizes, MOST_DIRECTIONS)
         stands_for, kept = new_sizes / sizes[kept], order[kept]
-        directions = np.vecmat(mixes[kept], score_loadings(model, ep.q.posterior, rows[kept]))
+        directions = score_loadings(model, ep.q.posterior, rows[kept], mixes[kept])
         return cls.of(rows[kept], directions, third[kept], copies[kept], stands_for)
 
     @classmethod
@@ -56,10 +56,12 @@ class SkewCorrection(Stored):
     ) -> Self:
         """Each direction is that of so many `copies` of a row, and `stands_for` others too."""
         sizes = third * copies * stands_for
+        # With few to each coordinate, two that stood for many would add a variance by chance alone.
+        stands_for = stands_for.clip(max=max(MOST_DIRECTIONS / directions.shape[1], 2))
         # A row pairs with its copies, and not with itself.
         pairs = np.where(rows[:, None] == rows, (1 - 1 / copies) / stands_for, 1.0)
         pairs *= (directions @ directions.T) ** 2
-        weighted = sizes[:, None] * directions
+        weighted = (third * copies * stands_for)[:, None] * directions
         added, axes = np.linalg.eigh(weighted.T @ pairs @ weighted / 2)
         return cls(SkewnessByRow(directions, sizes), np.maximum(1 + added, 0.25), axes)
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.special import log_softmax, logsumexp, softmax
+from scipy.stats import qmc
 from sklearn.base import clone
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
@@ -28,6 +29,21 @@ def test_with_one_row_ep_has_the_true_moments_and_evidence(sd, weight):
     assert abs((fit.posterior_.mean - mean) / true_sd).max() < 0.02
     assert fit.posterior_.sd == pytest.approx(true_sd, rel=0.02)
     assert fit.log_evidence_ == pytest.approx(logsumexp(heights) - 2 * np.log(3), abs=0.02)
+
+
+@pytest.mark.parametrize("sd", [0.3, 3.0])
+def test_so_it_has_with_more_rivals_than_get_points_of_their_own(sd):
+    model = bl.LogisticRegression(
+        inference="ep", prior=bl.GaussianPrior(0, sd**2), fit_intercept=False
+    )
+    fit = model.fit(np.eye(7)[:, :1], np.arange(7))
+    w = sd * qmc.MultivariateNormalQMC(np.zeros(7), rng=0).random(2**17)
+    masses, w = softmax(log_softmax(w, axis=1)[:, 0]), w - w.mean(axis=1, keepdims=True)
+    true_sd = np.sqrt(masses @ (w - masses @ w) ** 2)
+    assert abs((fit.posterior_.mean - masses @ w) / true_sd).max() < 0.03
+    assert fit.posterior_.sd == pytest.approx(true_sd, rel=0.03)
+    # Under a prior that treats the classes alike, each label has a chance of one in seven.
+    assert fit.log_evidence_ == pytest.approx(-7 * np.log(7), abs=0.03)
 
 
 def test_on_plenty_of_rows_it_is_maximum_likelihood():
