@@ -117,7 +117,7 @@ class VectorSites:
         if self._counts is None:
             every = self.model.likelihood.boundaries(self.model.labels)
             lead, v = np.matvec(every, q.mean), np.vecdot(every @ q.variance, every) + 1e-100
-            # A boundary skews as much as there is mass beyond it, if q is wide enough to feel an edge.
+            # A boundary skews by the mass beyond it, if q is wide enough to feel it as an edge.
             nearness = 3 * np.log(v / (v + 8)) - lead.clip(max=0) ** 2 / (1 + v)
             nearest = np.argsort(-nearness, kind="stable")
             self._boundaries = np.take_along_axis(every, nearest[:, :, None], axis=1)
