@@ -16,8 +16,8 @@ from bayeslin.inference.sites import Cumulants, Product, score_loadings
 from bayeslin.likelihoods.interval import MIDDLE
 
 _REACH = 6.5
-# A gap this many sds from zero has a smooth likelihood, and four Gauss–Hermite nodes follow it.
-_CLEAR_OF_ZERO = 5.0
+# Four Gauss–Hermite nodes serve a gap whose sd is under this share of itself, and of five logits.
+_NARROW = 0.2
 # The powers of x₀ and x₁ whose averages are kept.
 _POWERS = np.array([[1, 0, 2, 1, 1, 0, 3, 2, 1, 0, 4], [0, 1, 0, 1, 1, 2, 0, 1, 2, 3, 0]])
 
@@ -88,7 +88,8 @@ class IntervalSites(ScalarSites):
 
         # In whole quarters, so that few grids are made.
         widest = np.ceil(4 * root[:, 0, 0].max() * likelihood.logits_per_unit) / 4
-        kinds = (labels >= MIDDLE) * (1 + (q.mean[:, 1] < _CLEAR_OF_ZERO * root[:, 1, 1]))
+        narrow = _NARROW * np.minimum(q.mean[:, 1], 5 / likelihood.logits_per_unit)
+        kinds = (labels >= MIDDLE) * (1 + (root[:, 1, 1] > narrow))
         for kind in np.unique(kinds):
             (along, across, shares, powers), every = (
                 _grid(widest, kind),
@@ -112,7 +113,7 @@ class IntervalSites(ScalarSites):
 def _grid(widest: float, kind: int) -> tuple[Array, Array, Array, Array]:
     """The nodes of x₀ and of x₁, and each pair's share and `_POWERS`.
 
-    The three kinds are for a row with no gap, with one clear of zero, and with one near it.
+    The three kinds are for a row with no gap, with a narrow one, and with a wide one.
     """
     along, shares = normal_grid(widest)
     across, others = normal_grid(2.5) if kind == 2 else hermegauss(4 if kind else 1)

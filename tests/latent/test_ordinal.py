@@ -465,6 +465,15 @@ def test_ep_with_groups_matches_quadrature_under_a_lopsided_link(weights):
     assert_allclose(fit.predict_proba(X[:9]), fit.predict_draws(X[:9]).mean("draw"), atol=0.01)
 
 
+@pytest.mark.parametrize("link", LINKS)
+def test_groups_where_an_empty_top_level_leaves_the_last_gap_wide(link):
+    fit, X, y = grouped(link=link, inference="skew_ep", order=range(5))
+    exact = clone(fit).set_params(inference="quadrature").fit(X, y).posterior_
+    assert (abs(fit.fit(X, y).posterior_.mean - exact.mean) < 0.15 * exact.sd)[
+        [0, 1, 2, 4, 5]
+    ].all()
+
+
 @pytest.mark.slow
 def test_weighted_draws_reach_the_tail_of_an_sd_that_may_be_zero():
     """A short trial misses that tail, and so can favour the proposal that lacks it."""
@@ -538,5 +547,5 @@ def test_nuts_samples_the_density_with_groups():
             mixed.scores(w), mixed.effect_design(mixed.terms * np.exp(theta)) @ u
         )
         prior = mixed.gaussian_prior.log_densities(w) + mixed.covariance.log_priors(theta).sum()
-        gaps.append(density({"z": z}) - rows[0].sum() - prior + u @ u / 2)
+        gaps.append(density({"z": z}) - rows[0].sum() - prior + u @ u / 2 - np.log(w[2:]).sum())
     assert np.ptp(gaps) < 1e-8

@@ -6,8 +6,8 @@ have nearly one score, so their Fₙ do not average apart. Every group then errs
 biases the sd however many groups there are.
 
 Within a level of the largest factor, the scores under q are taken to share one unit normal z, and
-to be independent given it. The level's mean of ΠFₙ is then an integral over z. An ordinal
-row's gap is known far better than its group's effect, and is held at its mean.
+to be independent given it. The level's mean of ΠFₙ is then an integral over z. It is taken
+with any gaps between cut points at their means.
 """
 
 from typing import Any, NamedTuple
@@ -104,12 +104,8 @@ def _shared_loadings(scores: GroupScores, q: JointProduct) -> Array:
     codes, by_level = model.groupings[0].codes, model.membership
     b = model.weights * q.tau[0, 0] * v
     # u + Σ b a is a row of the precision times the unknowns, so its covariance with a score is v.
-    with_u = q.spread[:, 0] + np.vecdot(q.by_w[0] @ q.posterior.cov, q.slope[model.positions[:, 0]])
-    with_sum = v - with_u
-    if len(q.by_w) > 1:
-        # But for the sites' pull on the gaps, which is in that row too.
-        on_gaps = by_level @ ((model.weights * q.tau[0, 1] * v)[:, None] * q.by_w[1])
-        with_sum -= np.vecdot(q.by_w[0] @ q.posterior.cov, on_gaps[codes])
+    u_by_w = q.slope[model.positions[:, 0]] @ q.posterior.root[:, : q.first_by_w.shape[1]]
+    with_sum = v - q.spread[:, 0] - np.vecdot(q.first_by_w, u_by_w)
     variance = np.maximum(by_level @ (b * with_sum), 1e-150)
     loadings = with_sum / np.sqrt(variance)[codes]
     # Take out each copy of a row paired with itself.
@@ -129,7 +125,7 @@ def remaining_pairs(
     distributions have the `cumulants` c. Each row stands for `probes` rows as the first of a pair.
     """
     rows, codes = np.flatnonzero(probes), scores.model.groupings[0].codes
-    through_w, design = q.by_w[0] @ q.posterior.root / q.first_sd[:, None], scores.design
+    through_w, design = q.first_by_w / q.first_sd[:, None], scores.design
     design = sparse.diags_array(1 / q.first_sd) @ design
     r = design @ q.inverse.solve(design[rows].T.toarray()) + through_w @ through_w[rows].T
     r[rows, np.arange(len(rows))] = 0

@@ -36,12 +36,17 @@ class GroupSummary(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """(w, θ) is `centre + root @ z` in the first entries of z. The others give the effects."""
+    """(w, θ) is `centre + root @ z` in the first entries of z. The others give the effects.
+
+    A value x there of one of the `gaps` between cut points stands for c exp(x/c − 1), where c is
+    its centre. That is the same nearby, and never negative.
+    """
 
     covariance: GroupCovariance
     centre: Array
     root: Array
     summaries: tuple[GroupSummary, ...]
+    gaps: slice
 
     @classmethod
     def of(cls, peak: Peak) -> Self:
@@ -61,7 +66,7 @@ class Coordinates:
             linear = np.matvec(to_b @ precision, effects.mean[own]) - slope @ w
             from_data = to_b @ (precision - np.eye(len(to_b))) @ to_b.T
             summaries.append(GroupSummary(from_data, linear, slope))
-        return cls(model.covariance, peak.point, peak.root, tuple(summaries))
+        return cls(model.covariance, peak.point, peak.root, tuple(summaries), model.gaps)
 
     @classmethod
     def non_centred(cls, model: MixedModel) -> Self:
@@ -71,7 +76,9 @@ class Coordinates:
             for n, q in (own.shape for own, _ in model.covariance.factors)
         )
         start = np.pad(model.start, (0, model.covariance.size))
-        return cls(model.covariance, start, np.eye(len(start)), summaries)
+        scales = np.ones(len(start))
+        scales[model.gaps] = start[model.gaps]
+        return cls(model.covariance, start, np.diag(scales), summaries, model.gaps)
 
     def centred(self) -> list[bool]:
         """For each factor, whether its typical group learns more from its rows than its prior."""
@@ -87,6 +94,9 @@ class Coordinates:
         """w, θ and u for each row of `z`."""
         shared, noise = np.split(z, [len(self.centre)], axis=1)
         w, theta = np.split(self.centre + shared @ self.root.T, [-self.covariance.size], axis=1)
+        w[:, self.gaps] = self.centre[self.gaps] * np.exp(
+            w[:, self.gaps] / self.centre[self.gaps] - 1
+        )
         u, roots = np.empty_like(noise), self.covariance.root(theta)
         for summary, (own, block) in zip(self.summaries, self.covariance.factors, strict=True):
             for draws in row_slices(len(z), summary.precision.size):

@@ -87,6 +87,11 @@ class MixedModel:
         return self.phi.shape[-1]
 
     @cached_property
+    def gaps(self) -> slice:
+        """The last of them are any gaps between cut points."""
+        return slice(self.width - int(self.phi[1:].any(axis=(0, 1)).sum()), self.width)
+
+    @cached_property
     def names(self) -> Array:
         """Of w and then θ."""
         return name_array([*(f"w{j}" for j in range(self.width)), *self.covariance.names])

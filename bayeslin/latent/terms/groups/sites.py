@@ -19,9 +19,10 @@ from bayeslin.latent.terms.groups.model import Kinds, MixedModel, summed, times
 class JointProduct(Product):
     """`posterior` is over w. Given w, u has the covariance `inverse`, and a mean with `slope`.
 
-    A row's scores then move with w by `by_w`, about their `means`. The first has the sd `first_sd`,
-    and the covariance `spread` with its own effects. `tau` and `nu` are the sites. These are for
-    every row, and have scores before rows. EP's own `mean` and `variance` are for each kind of row.
+    A row's scores then move with w by `by_w`, about their `means`. Given any gaps, the first has
+    the sd `first_sd`, the loadings `first_by_w` on the unit normal behind w, and the covariance
+    `spread` with its own effects. `tau` and `nu` are the sites. These are for every row, and have
+    scores before rows. EP's own `mean` and `variance` are for each kind of row.
     """
 
     u: Array
@@ -31,6 +32,7 @@ class JointProduct(Product):
     spread: Array
     means: Array
     first_sd: Array
+    first_by_w: Array
     tau: Array
     nu: Array
 
@@ -108,6 +110,8 @@ class GroupScores:
         mean, variance = by_w @ w, np.einsum("jni,kni->jkn", through_w, through_w)
         mean[0] += offset + moved[:, 0]
         variance[0, 0] += own
+        # The root is triangular and the gaps come last, so only its last columns move them.
+        given_gaps = through_w[0, :, : model.gaps.start]
         return JointProduct(
             GaussianPosterior(model.names[: model.width], w, root),
             log_normaliser=constant + value + (pulls[:, 0] @ solved[:, 0] - inverse.log_det) / 2,
@@ -119,7 +123,8 @@ class GroupScores:
             by_w=by_w,
             spread=spread,
             means=mean,
-            first_sd=np.sqrt(np.maximum(variance[0, 0], 1e-300)),
+            first_sd=np.sqrt(own + np.vecdot(given_gaps, given_gaps) + 1e-300),
+            first_by_w=given_gaps,
             tau=sites[0],
             nu=sites[1],
         )

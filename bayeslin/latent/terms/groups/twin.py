@@ -117,7 +117,7 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
     """The same posterior, up to a constant, over the z of `coordinates`."""
     is_ordinal = isinstance(mixed.likelihood, Interval)
     link = LINKS[type(mixed.likelihood.link if is_ordinal else mixed.likelihood)]
-    covariance, prior = mixed.covariance, mixed.prior
+    covariance, prior, gaps = mixed.covariance, mixed.prior, mixed.gaps
     assert isinstance(link, BinaryLink)
     lower = linalg.cholesky(prior.cov if prior.cov.ndim == 2 else np.diag(prior.cov), lower=True)
     data = {
@@ -151,7 +151,11 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
             shared = held["centre"] + held["root"] @ z[:at]
             w, log_sds = shared[: mixed.width], shared[mixed.width :][: covariance.term_count]
             fisher = shared[mixed.width + covariance.term_count :]
-            total = -((held["prior_whitening"] @ (w - held["prior_mean"])) ** 2).sum() / 2
+            total: Any = 0.0
+            if gaps.stop > gaps.start:
+                logs = w[gaps] / held["centre"][gaps] - 1
+                w, total = w[gaps].set(held["centre"][gaps] * pt.exp(logs)), logs.sum()
+            total -= ((held["prior_whitening"] @ (w - held["prior_mean"])) ** 2).sum() / 2
             total += (log_sds - (pt.exp(log_sds) / covariance.sd_scale) ** 2 / 2).sum()
             offsets = held["offset"]
             for k, (levels, width) in enumerate(shapes):
@@ -175,7 +179,7 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
             pm.Potential("log_posterior", total)
         return sampled
 
-    key = ("grouped", type(link), is_ordinal, mixed.width, shapes, *covariance.families)
+    key = ("grouped", type(link), is_ordinal, gaps.start, gaps.stop, shapes, *covariance.families)
     return Target(key, build, data)
 
 
