@@ -1,34 +1,78 @@
-"""How far `partial_fit` leaves a regression from one fit to all the rows.
+"""How far `partial_fit` ever leaves a default regression from one fit to the rows so far.
 
-The prior is N(0, 2.5²) on every weight, so that freezing "auto" plays no part. Each figure is the
-worst over the weights, or over the rows, and the median over five data sets.
+A stream's figure is its worst coefficient at its worst time, in posterior sds, up to any refusal.
 """
 
+import argparse
+import warnings
+
 import numpy as np
-from harness import logistic_data, record
+from harness import record
 
 import bayeslin as bl
 
-ROWS, COLUMNS = 10_000, 10
-PRIOR = bl.GaussianPrior(0, 2.5**2)
+# What the stream is like, its columns, its rows, and the rows of a batch.
+STREAMS = [
+    ("ordinary", 3, 40, 1),
+    ("ordinary", 3, 300, 25),
+    ("ordinary", 10, 300, 25),
+    ("ordinary", 10, 2000, 200),
+    ("constant at first", 3, 300, 25),
+    ("three classes", 3, 150, 25),
+    ("rare", 3, 100, 1),
+    ("rare", 3, 500, 25),
+    ("rare", 3, 2000, 200),
+    ("rare", 10, 300, 25),
+    ("rare", 10, 2000, 200),
+    ("rare, skewed columns", 3, 300, 25),
+    ("rare, skewed columns", 10, 300, 25),
+    ("sorted by a column", 3, 300, 25),
+    ("sorted by label", 3, 300, 25),
+    ("drifting", 3, 500, 50),
+]
 
 
-def errors(seed, size):
-    X, y = logistic_data(ROWS, COLUMNS, seed)
-    whole, pieces = bl.LogisticRegression(prior=PRIOR).fit(X, y), bl.LogisticRegression(prior=PRIOR)
-    for start in range(0, ROWS, size):
-        pieces.partial_fit(X[start : start + size], y[start : start + size], classes=[0, 1])
-    found, expected = pieces.posterior_, whole.posterior_
-    return (
-        np.abs((found.mean - expected.mean) / expected.sd).max(),
-        np.abs(found.sd / expected.sd - 1).max(),
-        np.abs(pieces.predict_proba(X) - whole.predict_proba(X)).max(),
-        abs(pieces.log_evidence_ - whole.log_evidence_),
-    )
+def stream(kind, columns, rows, seed):
+    rng = np.random.default_rng(seed + 100)
+    X = rng.standard_normal((rows, columns))
+    X = np.expm1(0.7 * X) if "skewed" in kind else X
+    X[: rows // 5 * ("constant" in kind), 1] = 0
+    slope = 1 + np.linspace(-2, 2, rows) * (kind == "drifting")
+    scores = slope * X[:, 0] + X[:, 1] / 2 - 4 * ("rare" in kind)
+    y = (scores + rng.logistic(size=rows) > 0).astype(int)
+    if kind == "three classes":
+        y = (np.column_stack([scores, 0 * scores, X[:, 2]]) + rng.gumbel(size=(rows, 3))).argmax(1)
+    key = {"sorted by a column": X[:, 0], "sorted by label": y}.get(kind, np.arange(rows))
+    order = key.argsort(kind="stable")
+    return X[order], y[order]
+
+
+def worst_shift(X, y, size):
+    """And whether the stream was refused."""
+    model, classes, worst = bl.LogisticRegression(), np.unique(y), 0.0
+    for end in range(size, len(y) + 1, size):
+        try:
+            model.partial_fit(X[end - size : end], y[end - size : end], classes)
+        except ValueError:
+            return worst, True
+        has_all = len(set(y[:end])) == len(classes) and X[:end].std(axis=0).all()
+        if has_all and end % 5 == 0:
+            whole = bl.LogisticRegression(prior="weak", inference="ep").fit(X[:end], y[:end])
+            gaps = (model.posterior_.mean - whole.posterior_.mean) / whole.posterior_.sd
+            worst = max(worst, abs(gaps).max())
+    return worst, False
 
 
 if __name__ == "__main__":
-    for size in 5000, 1000, 100:
-        shift, sd, gap, evidence = np.median([errors(s, size) for s in range(0, 10, 2)], 0)
-        detail = f"sd off by {sd:.1%}, probability by {gap:.2g}, ln evidence by {evidence:.2g}"
-        record(f"partial_fit, batches of {size:,}: shift in sds", shift, detail=detail)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=20)
+    seeds = range(parser.parse_args().seeds)
+    warnings.simplefilter("ignore")
+    for kind, columns, rows, size in STREAMS:
+        tables = (stream(kind, columns, rows, seed) for seed in seeds)
+        shifts, refused = np.transpose([worst_shift(X, y, size) for X, y in tables if y.any()])
+        detail = (
+            f"median {np.median(shifts):.1f}; of {len(shifts)}, {(shifts > 1).sum()} over an sd"
+        )
+        work = f"partial_fit, {kind}, {columns} columns, batches of {size}: worst shift in sds"
+        record(work, shifts.max(), at_most=1, detail=f"{detail} and {refused.sum():.0f} refused")

@@ -119,7 +119,7 @@ class ProbabilisticClassifier(Classifier):
     ) -> Self:
         """Learn from one more batch of rows: the posterior so far is their prior.
 
-        The first batch, or an earlier `fit`, fixes the columns, the classes and an "auto" prior.
+        The first batch, or an earlier `fit`, fixes the columns, the classes and the prior's kind.
 
         Parameters
         ----------

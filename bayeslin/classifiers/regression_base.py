@@ -176,7 +176,13 @@ class RegressionClassifier(LatentClassifier):
         warn_of_left_out(so_far.design.left_out)
         model = (so_far.likelihood, self._fitted_prior, so_far.design, batch.classes, batch.rows)
         earlier = so_far.term.gaussian_in_full(so_far.weights.as_gaussian())
-        return ContinuedRegression(*model, earlier=earlier).with_first_spreads()
+        past = (
+            earlier,
+            self._fitted_data.class_totals.sum(),
+            self._method.at_mode,
+            self._past_batches,
+        )
+        return ContinuedRegression(*model, *past).restandardised()
 
     def _batch_method(self, method: Method, description: Any) -> Method:
         if not method.is_choice:
@@ -198,7 +204,7 @@ class RegressionClassifier(LatentClassifier):
 
     def _keep_batch(self, method: Method, batch: Any, fit: Fit) -> None:
         totals, q = self._fitted_data.class_totals, fit.posterior.as_gaussian()
-        past = batch.with_batch(self._past_batches, q, method.at_mode, totals.sum())
+        past = batch.with_batch(q, method.at_mode)
         super()._keep(method, batch, fit)
         self._whitened_offset, self._past_batches = None, past
         # The earlier rows are gone, and with them their likelihood at the new weights.

@@ -153,7 +153,7 @@ def _design(training: Training, intercept: bool, setting: Any, uses_prior: bool)
         keep = are_products(columns.coding)
     design = Design.learn(columns, training.rows, intercept, keep)
     if training.more_to_come and design.kept.size < len(feature_names(columns)):
-        # A column is scaled by the first batch in which it varies, unless it is in a product.
+        # A column is scaled once it varies, unless it is in a product.
         if columns.formula and are_products(columns.coding).any():
             levels = columns.coding.level_names
             warn_of_no_spread([name for name in design.left_out if name not in levels])

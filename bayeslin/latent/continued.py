@@ -1,7 +1,7 @@
 """Regression on a further batch of rows: the last posterior is the next prior (§3.3.1).
 
 Each earlier batch lives on as a Gaussian, fitted where the posterior then lay. It is right only
-near there, so the fit keeps track of how far it has since moved.
+near there. So stand-ins follow how it would change, and the fit counts how far it has moved.
 """
 
 from dataclasses import dataclass, replace
@@ -12,18 +12,29 @@ import numpy as np
 
 from bayeslin._util.arrays import Array, is_rounding
 from bayeslin._util.pickling import Stored
+from bayeslin.data.design import Design, moments, value_ranges
+from bayeslin.inference.laplace import gaussian_at
+from bayeslin.inference.newton import Expansion, Mode
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.model import Regression
+from bayeslin.latent.sites import LinearScores
 from bayeslin.latent.solvers.blocked import Quadratic
 from bayeslin.latent.solvers.dense import DenseSolver
+from bayeslin.latent.stand_ins import StandIns
+from bayeslin.latent.terms.default_priors import DefaultPrior
+from bayeslin.latent.terms.priors import GaussianPrior
 
 # From a drift to the worst error that it leaves, as measured on sorted and shuffled streams.
 _ERROR_PER_DRIFT = 0.25
+# The share of the stand-ins' change that counts as drift, measured likewise.
+_LEFT_BY_STAND_INS = 0.1
+# The columns are standardised anew once a mean is so many sds off, or an sd off by this in its log.
+_STALE_MEAN, _STALE_SD = 0.5, 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class PastBatches(Stored):
-    """Enough to sum (w − m)ᵀΛ(w − m) over the batches, for any w.
+    """Each column's `mean` and `variance`, and enough to sum (w − m)ᵀΛ(w − m) over the batches.
 
     Λ is the precision that a batch added, and m the mean after it. `pull` is ΣΛm, and `level` is
     Σ mᵀΛm less what the batch's moments allowed for.
@@ -31,13 +42,26 @@ class PastBatches(Stored):
 
     pull: Array
     level: float
+    mean: Array
+    variance: Array
+
+    def plus(self, added: Array, q: GaussianPosterior, at_mode: bool) -> Self:
+        allowed = 0.0 if at_mode else np.vdot(added @ q.root, q.root)
+        level = self.level + q.centre @ added @ q.centre - allowed
+        return replace(self, pull=self.pull + added @ q.centre, level=float(level))
 
 
 @dataclass(frozen=True, eq=False)
 class ContinuedRegression(Regression):
-    """`earlier` stands in for `prior` and for all earlier rows. It ties the classes together."""
+    """`earlier` replaces `prior` and `count` earlier rows. It ties the classes together."""
 
     earlier: GaussianPosterior
+    count: float
+    was_at_mode: bool
+    # None after a single batch.
+    batches: PastBatches | None
+    # What a change of the prior has added to the earlier rows' ln evidence.
+    log_gain: float = 0.0
 
     @property
     def may_be_multimodal(self) -> bool:
@@ -51,65 +75,132 @@ class ContinuedRegression(Regression):
 
     @cached_property
     def gaussian_prior(self) -> Quadratic:
-        return Quadratic.of(self.earlier.centre, np.linalg.inv(self.earlier.root))
+        plain = Quadratic.of(self.earlier.centre, np.linalg.inv(self.earlier.root))
+        return replace(plain, at_mean=plain.at_mean + self.log_gain)
 
     def log_prior(self, points: Array) -> Array:
         return self.gaussian_prior.log_densities(points)
 
+    def latent_gaussian(self, every_row: bool = True) -> LinearScores:
+        return self._refreshed[0]
+
     @cached_property
-    def _first_precision(self) -> Array:
-        """That of `prior`, before any rows."""
+    def _refreshed(self) -> tuple[LinearScores, Array]:
+        design, batch = self.design, super().latent_gaussian(every_row=False)
+        # The earlier rows' precision is their ΦᵀΦ, with each weighted by its curvature.
+        cov = np.einsum("ijik->jk", self._learned.reshape((self.score_count, design.width) * 2))
+        mean = design.to_user_units(np.eye(design.width))
+        mean = mean @ np.append(np.ones(int(design.intercept)), self._past.mean)
+        total = max(cov[0, 0] if design.intercept else np.diag(cov).mean(), 1e-12)
+        cov = cov / total - design.intercept * np.outer(cov[0], cov[0]) / total**2
+        offset = 0.0 if self.rows.offset is None else self.rows.offset.mean()
+        rows = StandIns.of(self.likelihood, mean, cov, offset, self.count, self.earlier)
+        return rows.refresh(batch, self.earlier)
+
+    @cached_property
+    def _first(self) -> Expansion:
+        """`prior`, before any rows, about zero."""
         first = DenseSolver(self.likelihood, self.prior, self.design, self.classes, self.rows)
-        return first.expand_prior(np.zeros(self.size)).precision
+        return first.expand_prior(np.zeros(self.size))
 
-    def with_first_spreads(self) -> Self:
-        """Scale the columns that have been constant until these rows, so that their prior fits.
+    @property
+    def _learned(self) -> Array:
+        return self.gaussian_prior.precision - self._first.precision
 
-        No row has informed their weights, so nothing learned is lost.
-        """
-        design, first, before = self.design, self._first_precision, self.gaussian_prior.precision
-        is_new = np.isclose(np.diag(before), np.diag(first), rtol=1e-9, atol=0)
-        is_new &= np.count_nonzero(first, axis=1) == 1
-        places = np.flatnonzero(is_new[int(design.intercept) : design.width] & (design.scale == 1))
-        if not (len(places) and self.prior and self.prior.standardize):
+    @cached_property
+    def _past(self) -> PastBatches:
+        if self.batches:
+            return self.batches
+        design, own = self.design, slice(int(self.design.intercept), self.design.width)
+        varies = (np.diag(self._learned) > 1e-9 * np.diag(self._first.precision))[own]
+        variance = design.scale**2 * (varies | (design.scale != 1))
+        nothing = PastBatches(np.zeros(self.size), 0.0, design.centre, variance)
+        return nothing.plus(self._learned, self.earlier, self.was_at_mode)
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        """Of the columns, over the earlier rows and these. With no intercept, about zero."""
+        past, share = self._past, 1 / (1 + self.count / self.rows.weights.sum())
+        mean, sd = (each[self.design.kept] for each in moments(self.design.columns, self.rows))
+        both = past.mean + self.design.intercept * share * (mean - past.mean)
+        before, now = past.variance + (past.mean - both) ** 2, sd**2 + (mean - both) ** 2
+        return both, before + share * (now - before)
+
+    def restandardised(self) -> Self:
+        """With the prior on the columns' means and sds so far, if the design's have gone stale."""
+        design, prior, (mean, variance) = self.design, self.prior, self._moments
+        if not (prior and prior.standardize):
             return self
-        blocks = (design.matrix(block.X) for block in self.rows.blocks())
-        away = np.vstack([phi[:, places + design.intercept] for phi in blocks])
-        furthest = away[abs(away).argmax(axis=0), range(len(places))]
-        # As in the default prior, a column of two values is scaled by their difference.
-        has_two = ((away == 0) | (away == furthest)).all(axis=0)
-        spread = np.sqrt(np.average(away**2, axis=0, weights=self.rows.weights))
-        spread = np.where(has_two, abs(furthest), spread)
-        scale = design.scale.copy()
-        scale[places] = np.where(is_rounding(spread, design.centre[places]), 1.0, spread)
-        return replace(self, design=replace(design, scale=scale))
+        own, sd = slice(int(design.intercept), design.width), np.sqrt(variance)
+        # The earlier rows' share can be told from the prior's only if that is a plain Gaussian.
+        is_plain = design.intercept and type(design) is Design and isinstance(prior, GaussianPrior)
+        is_plain = is_plain and not getattr(prior, "named", ())
+        is_new = is_rounding(np.sqrt(self._past.variance), self._past.mean)
+        is_free = (np.count_nonzero(self._first.precision, axis=1) == 1)[own] & (is_new | is_plain)
+        is_free &= ~is_rounding(sd, mean)
+        unit, wanted = design.scale, sd
+        if isinstance(prior, DefaultPrior):
+            is_free &= prior.scaled[own]
+            unit = unit * prior.scale * np.sqrt(np.diag(self._first.precision)[own])
+            wanted = self._default_units(unit, is_new)
+        factor, centre = np.where(is_free, wanted / unit, 1.0), mean if is_plain else design.centre
+        is_stale = abs(centre - design.centre) > _STALE_MEAN * design.scale
+        if not (is_stale | (abs(np.log(factor)) > _STALE_SD)).any():
+            return self
+        return self._on(replace(design, centre=centre, scale=design.scale * factor))
 
-    def with_batch(
-        self, past: PastBatches | None, q: GaussianPosterior, at_mode: bool, rows: float
-    ) -> PastBatches:
-        """`past`, of so many `rows`, and this batch. Refuses a fit `q` that is over one sd off.
+    def _default_units(self, unit: Array, is_new: Array) -> Array:
+        """A column's sd or, if it still has only two values, their difference."""
+        mean, variance = self._moments
+        ends = value_ranges(self.design.columns, self.rows)[:, self.design.kept]
+        # Two values that lie d and e from their mean have the variance de.
+        away = abs(ends - mean).clip(min=1e-150)
+        gaps = away + variance / away if self.design.intercept else away.max(axis=0, keepdims=True)
+        gap = np.where(is_new, gaps[0], unit)
+        return np.where(np.isclose(gaps, gap, atol=0).all(axis=0), gap, np.sqrt(variance))
+
+    def _on(self, design: Design) -> Self:
+        """What the earlier rows said, times the prior on another design's columns."""
+        to_old = self.design.from_user_units(design.to_user_units(np.eye(design.width)))
+        to_old, zero, first = (
+            np.kron(np.eye(self.score_count), to_old),
+            self._past.pull * 0,
+            self._first,
+        )
+        value, gradient, _ = self.gaussian_prior.expand(zero)
+        gradient = to_old @ (gradient - first.gradient) + first.gradient
+        product = Expansion(value, gradient, to_old @ self._learned @ to_old.T + first.precision)
+        q, log_gain = gaussian_at(Mode(zero, product, True, 0), self.names)
+        whitened = gradient @ q.root
+        return replace(
+            self,
+            design=design,
+            earlier=replace(q, centre=q.root @ whitened),
+            batches=replace(self._past, pull=to_old @ self._past.pull),
+            log_gain=log_gain + whitened @ whitened / 2,
+        )
+
+    def with_batch(self, q: GaussianPosterior, at_mode: bool) -> PastBatches:
+        """The past and this batch. Refuses a fit `q` that is over one sd off.
 
         A row's Gaussian errs in its slope by about its curvature times the square of how far its
         score has moved. Matching moments allows for the moves that shuffled rows bring.
         """
-
-        def plus(past: PastBatches, added: Array, fit: GaussianPosterior) -> PastBatches:
-            allowed = 0.0 if at_mode else np.vdot(added @ fit.root, fit.root)
-            level = past.level + fit.centre @ added @ fit.centre - allowed
-            return PastBatches(past.pull + added @ fit.centre, float(level))
-
-        before, inverse = self.gaussian_prior.precision, np.linalg.inv(q.root)
-        now, origin = inverse.T @ inverse, np.zeros(self.size)
-        prior, nothing = self._first_precision, PastBatches(origin, 0.0)
-        past = plus(past or plus(nothing, before - prior, self.earlier), now - before, q)
-        unmoved = plus(nothing, now - prior, q)
+        inverse = np.linalg.inv(q.root)
+        now = inverse.T @ inverse
+        added, nothing = now - self.gaussian_prior.precision, np.zeros(self.size)
+        past = self._past.plus(added, q, at_mode)
+        past = PastBatches(past.pull, past.level, *self._moments)
+        unmoved = replace(past, pull=nothing, level=0.0).plus(self._learned + added, q, at_mode)
         squares = past.level - unmoved.level - 2 * (past.pull - unmoved.pull) @ q.centre
-        error = _ERROR_PER_DRIFT * squares / np.sqrt(np.diag(now).mean())
         if at_mode:
             # A mode far out in a tail leaves its rows less curvature than they would now have.
-            each = np.trace(now - before) / self.rows.weights.sum()
-            error *= np.sqrt(max(each * rows / max(np.trace(before - prior), 1e-12), 4) / 4)
-        if error > 1:
+            each = np.trace(added) / self.rows.weights.sum()
+            squares *= np.sqrt(max(each * self.count / max(np.trace(self._learned), 1e-12), 4) / 4)
+        else:
+            move = q.centre - self.earlier.centre
+            squares += _LEFT_BY_STAND_INS * move @ self._refreshed[1] @ move
+        if (error := _ERROR_PER_DRIFT * squares / np.sqrt(np.diag(now).mean())) > 1:
             raise ValueError(
                 f"This batch would leave the fit an estimated {error:.1f} sds from one fit to all "
                 "the rows, so it is refused, and the fit is as it was. The weights have moved too "

@@ -137,7 +137,7 @@ def for_twin(
     """`model`, such that the fit's `beta` means the same in its twin; or else with a warning."""
     ours, theirs = model.design, fit.design
     if in_batches and ours.columns.names == theirs.columns.names:
-        # The first batch fixed the standardisation, and with it an "auto" prior.
+        # Earlier batches fixed the standardisation, and with it an "auto" prior.
         return replace(model, design=theirs, prior=prior)
     if prior.standardize and np.array_equal(ours.names, theirs.names):
         gaps = np.maximum(abs(ours.centre - theirs.centre), abs(ours.scale - theirs.scale))

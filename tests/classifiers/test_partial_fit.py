@@ -75,16 +75,40 @@ def test_shuffled_batches_are_taken_and_end_near_one_fit(size, classes):
         assert shift(found, whole) < 0.5
 
 
-@pytest.mark.slow
-def test_rare_events_in_small_batches_end_within_an_sd_of_one_fit():
-    shifts = []
-    for seed in range(5):
-        rng = np.random.default_rng(seed)
-        X = rng.standard_normal((2000, 3))
-        y = X[:, 0] + rng.logistic(size=2000) > 4
-        found = in_batches(bl.LogisticRegression(), X, y, 25)
-        shifts.append(shift(found, bl.LogisticRegression().fit(X, y)))
+@pytest.mark.parametrize(
+    ("model", "size", "rows", "cut", "seed"),
+    [
+        (bl.LogisticRegression, 25, 600, 4, 0),
+        (bl.LogisticRegression, 25, 1000, 6, 2),
+        (bl.LogisticRegression, 1, 75, 3, 0),
+        (bl.LogisticRegression, 1, 25, 0, 0),
+        (bl.ProbitRegression, 25, 600, 4, 4),
+        (bl.CloglogRegression, 25, 300, 4, 0),
+    ],
+)
+def test_small_batches_stay_within_an_sd_of_one_fit_all_the_way(model, size, rows, cut, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rows, 3))
+    y, X = X[:, 0] + rng.logistic(size=rows) > cut, X * [1, 1e-3, 50] + [0, 0, 2000]
+    found, shifts = model(), []
+    for end in range(size, rows + 1, size):
+        found.partial_fit(X[end - size : end], y[end - size : end], [False, True])
+        if end % (5 * size) == 0 and 0 < y[:end].sum() < end:
+            shifts.append(shift(found, model(inference="ep").fit(X[:end], y[:end])))
     assert max(shifts) < 1
+
+
+def test_the_prior_follows_the_columns_and_the_evidence_follows_the_prior():
+    X, _ = sample(400)
+    X[:, 2] = X[:, 2] > 1
+    X[:200, 0] /= 10
+    y = X[:, 0] + np.random.default_rng(1).logistic(size=400) > 0
+    found, whole = in_batches(bl.LogisticRegression(), X, y, 200), bl.LogisticRegression().fit(X, y)
+    ours, theirs = (
+        fit._predictor.design.scale / fit._fitted_prior.sds[1:] for fit in (found, whole)
+    )
+    np.testing.assert_allclose(ours, theirs)
+    assert found.log_evidence_ == pytest.approx(whole.log_evidence_, abs=0.3)
 
 
 @pytest.mark.parametrize("inference", ["auto", "laplace"])
