@@ -56,6 +56,7 @@ class EffectMode(NamedTuple):
     value: float
     loadings: Array
     design: sparse.csr_array
+    transposed: sparse.csc_array
     scores: Array
     slope: Array
     curvature: Array
@@ -71,12 +72,10 @@ def effect_mode(model: MixedModel, w: Array, root: Array, start: Array) -> Effec
 
     def expand(u: Array) -> Expansion:
         nonlocal last
-        moves = design @ u
-        values, slope, curvature = model.row_terms(fixed, moves)
-        scores = np.vstack([fixed[0] + moves, fixed[1:]])
+        values, slope, curvature = model.row_terms(fixed, design @ u)
         value = values.sum() - u @ u / 2
         inverse = model.pattern.invert(loadings, curvature[0, 0])
-        last = EffectMode(u, value, loadings, design, scores, slope, curvature, inverse)
+        last = EffectMode(u, value, loadings, design, transposed, fixed, slope, curvature, inverse)
         return Expansion(value, transposed @ slope[0] - u, inverse)
 
     if not (mode := newton(expand, start)).converged:
@@ -84,6 +83,7 @@ def effect_mode(model: MixedModel, w: Array, root: Array, start: Array) -> Effec
             f"The group effects did not settle in {mode.steps} Newton steps. Look for an offset or "
             "a weight of extreme size."
         )
+    fixed[0] += design @ last.u
     return last
 
 
@@ -96,8 +96,10 @@ def laplace_integral(model: MixedModel, mode: EffectMode) -> Integral:
     pull = model.third_derivative(mode.scores) * variance / 2
     # It also feels û move. One solve accounts for that in every parameter, and its result is
     # the first-order distance from the mode of u to its mean.
-    leftover = design.T @ mode.slope[0] - mode.u  # Zero but for rounding, which counts magnify.
-    shift = inverse.solve(design.T @ pull[0] + leftover)
+    leftover = (
+        mode.transposed @ mode.slope[0] - mode.u
+    )  # Zero but for rounding, which counts magnify.
+    shift = inverse.solve(mode.transposed @ pull[0] + leftover)
     by_score = mode.slope + pull - curvature[0] * (design @ shift)
     by_loading = (
         by_score[0, :, None] * mode.u[model.positions]
@@ -107,7 +109,7 @@ def laplace_integral(model: MixedModel, mode: EffectMode) -> Integral:
 
     # The effects absorb part of any change in w, which leaves less information than ΦᵀRΦ.
     weighted = times(curvature, model.phi)
-    shared = design.T @ weighted[0]
+    shared = mode.transposed @ weighted[0]
     slope = -inverse.solve(shared)
     zeros = np.zeros_like(shift)
     return Integral(

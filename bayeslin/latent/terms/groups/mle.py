@@ -141,11 +141,13 @@ def _log_likelihood(
 
 
 def _refuse_uniform_groups(model: MixedModel) -> None:
+    # Middle levels of a scale share a label, and differ in which gap is theirs.
+    kept = model.weights > 0
+    outcomes = (model.labels + model.phi[1:].sum(axis=0) @ np.arange(model.width))[kept]
     for factor in model.groupings:
-        # Middle levels of a scale share a label, and differ in their gaps.
-        rows = np.column_stack([factor.codes, model.labels, *model.phi[1:]])[model.weights > 0]
-        outcomes = len(np.unique(rows, axis=0))
-        if "intercept" in factor.term_names and outcomes == len(np.unique(rows[:, 0])):
+        codes, one_of_each = factor.codes[kept], np.zeros(len(factor.levels))
+        one_of_each[codes] = outcomes
+        if "intercept" in factor.term_names and np.allclose(outcomes, one_of_each[codes]):
             raise NotApplicableError(
                 f"Every level of the factor {factor.name!r} has only one outcome, so the "
                 f"likelihood keeps rising with its sd, and has no maximum. {_USE_A_PRIOR}"

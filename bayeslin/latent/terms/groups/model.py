@@ -7,7 +7,7 @@ an sd is zero. An ordinal row has a second score, its level's gap, which no effe
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -170,9 +170,9 @@ class MixedModel:
 
         The effects add `moves` to the first score. After the rows may come an axis of nodes.
         """
-        weights, labels = (
-            v.reshape(-1, *[1] * (moves.ndim - 1)) for v in (self.weights, self.labels)
-        )
+        weights, labels = self.weights, self.labels
+        if moves.ndim == 2:
+            weights, labels = weights[:, None], labels[:, None]
         value, slope, curvature = self.likelihood.terms(scores[0] + moves, *scores[1:], labels)
         slope = slope.reshape(len(scores), *value.shape)
         return weights * value, weights * slope, weights * curvature.reshape(-1, *slope.shape)
@@ -240,7 +240,7 @@ def _numbered(arrays: Iterable[Array]) -> Array:
 
 def times(matrices: Array, phi: Array) -> Array:
     """Each row's matrix, (scores, scores, rows), times its Φ."""
-    return np.einsum("jkn,knp->jnp", matrices, phi)
+    return reduce(np.add, (matrices[:, k, :, None] * own for k, own in enumerate(phi)))
 
 
 def summed(left: Array, phi: Array) -> Array:
