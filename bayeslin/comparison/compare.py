@@ -152,7 +152,7 @@ def compare(
         sampling = NutsSampling(None, runs, reference is not None, diagnose(chains), setup_seconds)
         truth = recorder.record(REFERENCE, state, seconds, gradients)
         result = recorder.result(Comparison, fits, truth, sampling)
-        settings = None if reference else sampling.next_run(answer_is_open(result))
+        settings = sampling.next_run(answer_is_open(result))
     if not warn_if_untrusted(chains) or result.missed_a_mode:
         return result
     evidence = true_log_evidence(experiment.description, state.predictor.working_draws, seed)

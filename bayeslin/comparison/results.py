@@ -92,7 +92,7 @@ class Result(Findings):
         return _report(f"figures.{module}")
 
     def plot_forest(self) -> "Figure":
-        """ArviZ's forest plot of each fit, in the reference's sds. A wide model shows its worst."""
+        """A forest plot of each fit, in the reference's sds. A wide model shows its worst."""
         return self._figures("parameters").forest(self)
 
     def plot_parameter_gaps(self) -> "Figure":

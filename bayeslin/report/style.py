@@ -204,9 +204,11 @@ def wrapped(label: str, width: int) -> str:
     """A `literal` in lines of `width` letters. A Chinese or Japanese character counts as two."""
     wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in label)
     letters = width * len(label) // max(len(label) + wide, 1)
-    # A line must not end between a dollar and its escape.
-    lines = textwrap.fill(label.replace(r"\$", "$"), max(letters, 1))
-    return lines.replace("$", r"\$")
+    # A line may end at an underscore, but not between a dollar and its escape.
+    text = re.sub(r"\s", " ", label).replace(r"\$", "$")
+    text = text.replace("_", "_\v") if len(text) > letters else text
+    lines = textwrap.fill(text, max(letters, 1), replace_whitespace=False)
+    return lines.replace("\v", "").replace("$", r"\$")
 
 
 def _cut_middle(text: str, most: int) -> str:

@@ -84,3 +84,8 @@ def test_fonts_that_the_machine_lacks_are_not_mentioned(caplog):
     ax.set_title("plain", size=13.37)
     figure.canvas.draw()
     assert caplog.records == []
+
+
+def test_a_long_name_wraps_at_its_underscores():
+    assert style.wrapped("household_income_in_dollars", 24) == "household_income_in_\ndollars"
+    assert style.wrapped("a_b_c", 5) == "a_b_c"

@@ -165,6 +165,9 @@ def marginals(
         ax.set(xlabel=parameter_label(findings, place, 24 if len(places) > 1 else 48), yticks=[])
         ax.spines["left"].set_visible(False)
         ax.locator_params(axis="x", nbins=4)
+        # A long name goes below any power of ten that the ticks share.
+        (ticks := ax.xaxis.get_major_formatter()).format_ticks(ax.get_xticks().tolist())
+        ax.xaxis.labelpad += 16 if ticks.get_offset() else 0
     truth = Patch(color="#c8c8c8", label=tag(findings, findings.reference))
     middle = Line2D([], [], color=INK, linewidth=1.5, label=f"its {say.centre(findings)}")
     top_legend(figure, [truth, middle, *keys(findings, lambda look: look.line, records)])
