@@ -162,11 +162,8 @@ class ContinuedRegression(Regression):
     def _on(self, design: Design) -> Self:
         """What the earlier rows said, times the prior on another design's columns."""
         to_old = self.design.from_user_units(design.to_user_units(np.eye(design.width)))
-        to_old, zero, first = (
-            np.kron(np.eye(self.score_count), to_old),
-            self._past.pull * 0,
-            self._first,
-        )
+        to_old = np.kron(np.eye(self.score_count), to_old)
+        zero, first = np.zeros(self.size), self._first
         value, gradient, _ = self.gaussian_prior.expand(zero)
         gradient = to_old @ (gradient - first.gradient) + first.gradient
         product = Expansion(value, gradient, to_old @ self._learned @ to_old.T + first.precision)
