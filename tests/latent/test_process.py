@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import gaussian_process
 from sklearn.base import clone
+from sklearn.datasets import make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import kernels as k
 from sklearn.metrics import log_loss
@@ -99,7 +100,7 @@ def test_the_evidences_gradient_matches_finite_differences(
     evidence_of, link, inducing, monkeypatch
 ):
     monkeypatch.setattr(evidence, "LARGE_BLOCK_CELLS", 300)
-    monkeypatch.setattr(evidence.quick_ep, "__defaults__", (1e-6,))
+    monkeypatch.setattr(evidence, "ROUGH", 1e-6)
     monkeypatch.setattr(evidence, "_MOST_FEATURES", 0 if link == "probit" else 1)
     kernel, weights = 4.0 * k.RBF([1.0, 2.0]) + k.WhiteKernel(0.1), 1.0 + np.arange(60) % 2
     if not inducing:
@@ -161,8 +162,9 @@ def test_copies_of_rows_cost_little_on_new_rows(seed, columns, slope, inducing):
 
 def test_weights_and_repeats_choose_one_kernel():
     counts, model = 1 + np.arange(60) % 4, fixed(None, optimize=True)
-    weighted = clone(model).fit(X, Y, counts)
-    repeated = model.fit(X.repeat(counts, axis=0), Y.repeat(counts))
+    noisy = Y ^ (np.arange(60) % 12 == 0)
+    weighted = clone(model).fit(X, noisy, counts)
+    repeated = model.fit(X.repeat(counts, axis=0), noisy.repeat(counts))
     np.testing.assert_allclose(repeated.kernel_.theta, weighted.kernel_.theta, atol=1e-6)
 
 
@@ -182,6 +184,13 @@ def test_copies_still_tell_of_a_few_cells(y):
     with pytest.warns(ConvergenceWarning, match="correlated with no other"):
         fit = fixed(None, optimize=True, inference="ep").fit(cells, y, np.full(4, 30))
     np.testing.assert_allclose(fit.predict_proba(cells)[:, 1], y, atol=0.1)
+
+
+def test_eps_search_follows_a_flat_ridge_to_its_end():
+    with pytest.warns(ConvergenceWarning, match="bound of the kernel: k1__k1__constant_value"):
+        bl.GaussianProcessClassifier(inference="ep").fit(
+            *make_moons(150, noise=0.05, random_state=0)
+        )
 
 
 def test_a_bound_or_a_search_cut_short_is_reported(monkeypatch):

@@ -22,6 +22,7 @@ from bayeslin._util.progress import advance
 from bayeslin.inference.ep import FixedPoint, propagate
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, newton
+from bayeslin.inference.scalar_sites import TOLERANCE
 from bayeslin.inference.sites import Product
 from bayeslin.latent.process import GaussianProcess
 from bayeslin.latent.terms.kernel.basis import not_a_covariance
@@ -31,7 +32,7 @@ from bayeslin.likelihoods.binary import BinaryLikelihood
 _STEP = 1e-4
 _MAX_FACTORS, _STEPS_PER_FACTOR, _TOLERANCE = 100, 6, 1e-6
 # In sds of the scores. The evidence is stationary in the sites, so it errs by the square of this.
-_SEARCH_TOLERANCE = 3e-3
+ROUGH = 5e-3
 # With more features than this for each row, a sweep of EP is quicker on the scores themselves.
 _MOST_FEATURES = 0.4
 
@@ -43,14 +44,16 @@ class Evidence(NamedTuple):
     state: Array
 
 
-# Each takes the model, the kernel to put in it, any inducing points, and an earlier `state`.
+# Each takes the model, the kernel to put in it, any inducing points, and the `last` evaluation.
 
 
 def ep_evidence(
-    model: GaussianProcess, kernel: Kernel, inducing: Array | None, sites: Array | None
+    model: GaussianProcess, kernel: Kernel, inducing: Array | None, last: Evidence | None
 ) -> Evidence:
     model = model.with_kernel(kernel, inducing)
-    ep = quick_ep(model, sites)
+    # A steep slope needs few digits, and a flat one more.
+    steepness = min(np.linalg.norm(last.gradient) / 10, 1) if last else 1
+    ep = quick_ep(model, last.state if last else None, max(steepness * ROUGH, TOLERANCE))
     tau, nu = model.rows.weights * ep.sites
     alpha, u = nu - tau * ep.q.mean, np.zeros(len(tau))
     if isinstance(ep.q, _ScoreProduct):
@@ -61,9 +64,7 @@ def ep_evidence(
     return Evidence(ep.log_evidence, gradient, ep.sites)
 
 
-def quick_ep(
-    model: GaussianProcess, sites: Array | None, tolerance: float = _SEARCH_TOLERANCE
-) -> FixedPoint:
+def quick_ep(model: GaussianProcess, sites: Array | None, tolerance: float) -> FixedPoint:
     """EP's sites and the scores' moments, in whichever coordinates are the quicker."""
     on_scores = model.basis.rows is not None and model.size > _MOST_FEATURES * len(model.rows)
     gaussian: Any = _OnScores.of(model) if on_scores else model.latent_gaussian()
@@ -75,10 +76,10 @@ def quick_ep(
 
 
 def laplace_evidence(
-    model: GaussianProcess, kernel: Kernel, inducing: Array | None, scores: Array | None
+    model: GaussianProcess, kernel: Kernel, inducing: Array | None, last: Evidence | None
 ) -> Evidence:
     if inducing is None:
-        return _laplace_on_scores(model, kernel, scores)
+        return _laplace_on_scores(model, kernel, last.state if last else None)
     model = model.with_kernel(kernel, inducing)
     mode = model.quick_mode()
     q, value = gaussian_at(mode, model.names)

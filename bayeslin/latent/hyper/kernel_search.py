@@ -15,7 +15,13 @@ from sklearn.gaussian_process.kernels import Kernel
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import warn
 from bayeslin.inference.scalar_sites import TOLERANCE, cavities
-from bayeslin.latent.hyper.kernel_evidence import Evidence, ep_evidence, laplace_evidence, quick_ep
+from bayeslin.latent.hyper.kernel_evidence import (
+    ROUGH,
+    Evidence,
+    ep_evidence,
+    laplace_evidence,
+    quick_ep,
+)
 from bayeslin.latent.process import GaussianProcess
 from bayeslin.latent.terms.kernel.basis import some_distinct_rows, without_constant
 
@@ -71,15 +77,14 @@ class _Search(NamedTuple):
         return best
 
     def climb(self, model: GaussianProcess, kernel: Kernel) -> _Maximum:
-        state: Array | None = None
+        last: Evidence | None = None
 
         @lru_cache(maxsize=2)
         def evidence(*theta: float) -> Evidence:
-            nonlocal state
+            nonlocal last
             moved = kernel.clone_with_theta(np.array(theta))
-            found = self.evidence_of(model, moved, self.inducing, state)
-            state = found.state
-            return found
+            last = self.evidence_of(model, moved, self.inducing, last)
+            return last
 
         # The first step of L-BFGS-B is the gradient itself, which could leap to a bound and stay.
         start = np.clip(kernel.theta, *kernel.bounds.T)
@@ -118,7 +123,7 @@ class _Search(NamedTuple):
 
 def _held_out(model: GaussianProcess) -> float:
     """Σ ln p(a distinct input's label | the rows at all other inputs), by EP's cavities."""
-    ep, rows, kinds = quick_ep(model, None), model.rows, model.kinds
+    ep, rows, kinds = quick_ep(model, None, ROUGH), model.rows, model.kinds
     at_input = np.array([np.bincount(kinds, rows.weights * part)[kinds] for part in ep.sites])
     mean, variance, _ = cavities(ep.q.mean, ep.q.variance, at_input)
     shares = rows.weights / np.bincount(kinds, rows.weights)[kinds].clip(min=1)
