@@ -44,7 +44,8 @@ class Interval:
         # Logs throughout take three times as long, so they are kept for what would underflow.
         if (tiny := p < _TINY).any():
             *ends, side, kind = (v[tiny] for v in np.broadcast_arrays(near, far, is_low, t))
-            value[tiny] = _in_logs(*self.link.log_p(np.array(ends), side), kind)
+            high, low = self.link.log_p(np.array(ends), side)
+            value[tiny] = _in_logs(high, low, kind)
         return _with_gaps(value, gap, t)
 
     def terms(self, a: Array, gap: Array, t: Array) -> tuple[Array, Array, Array]:
@@ -67,7 +68,7 @@ class Interval:
         """The gradient of Σⱼₖ covⱼₖ ∂ⱼ∂ₖ ln p. By default, that of the second derivative in a."""
         near, far, is_low = self._cuts(a, gap, t)
         value, slope, curvature = self.link.terms(z := np.array([near, far]), is_low)
-        rise, half = _rise(*value, t), sign(is_low) / 2
+        rise, half = _rise(value[0], value[1], t), sign(is_low) / 2
         # How each cut's z moves with each score, and the covariance of the two z.
         moves = np.array([[0 * half - 1, half], [0 * half - 1, -half]])
         cov = np.diag([1.0, 0.0])[..., None] if cov is None else cov

@@ -163,6 +163,14 @@ def test_a_sum_over_pairs_has_the_spread_that_exact_draws_of_the_effects_give(co
     assert found.mean() == pytest.approx(truth.mean(), abs=0.1 * truth.std())
 
 
+@pytest.mark.parametrize("shape", ["slopes", "sparse"])
+def test_effects_can_be_drawn_at_sds_far_from_any_that_were_fitted(shape):
+    model, rng = simulated(shape, rows=72), np.random.default_rng(0)
+    fit, size = fit_of(model, "skew_ep").posterior, model.covariance.size
+    w, theta = np.tile(fit.mean[:2], (50, 1)), 2 * rng.normal(size=(50, size))
+    assert np.isfinite(MixtureEffects(model.covariance, fit.components).draw(w, theta, rng)).all()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("intercept", "sd"), [(-3.5, 2.0), (-0.5, 3.0)])
 def test_check_settles_pairs(intercept, sd):

@@ -97,10 +97,8 @@ class MixtureEffects:
             return _mean(first, w) + spread * first.effects.covariance.sample(len(w), rng)
         roots, u = covariance.root(theta), np.empty((len(w), len(first.effects.mean)))
         affordable = _FACTORING_WORK // (1 + len(first.effects.covariance.rest) ** 3)
-        places, bases = (
-            self._places(roots),
-            self._places(np.array([c.root for c in self.components])),
-        )
+        places = self._places(roots)
+        bases = self._places(np.array([c.root for c in self.components]))
         seeds = _spread_out(places, np.clip(affordable, _FEWEST_FACTORINGS, _MOST_FACTORINGS))
         nearest = seeds[vq(places, places[seeds])[0]]
         for k in np.unique(nearest):
@@ -115,11 +113,10 @@ class MixtureEffects:
             pull = v + covariance.scaled(gain[None], v) - base.effects.mean
             v += self._skewed(j, inverse, inverse.sample(len(v), rng), pull)
             # At a draw's own Λ, effects that the data fix keep their b, and the others their u.
-            told = [1 / self._variances[j][own].mean(axis=0) - 1 for own, _ in covariance.factors]
-            told = np.concatenate(told).clip(min=0)[:, None]
-            between = roots[k] + told / (told + 1 + np.diag(gain)[:, None]) * (
-                roots[alike] - roots[k]
-            )
+            ratios = [1 / self._variances[j][own].mean(axis=0) - 1 for own, _ in covariance.factors]
+            told = np.concatenate(ratios).clip(min=0)[:, None]
+            share = told / (told + 1 + np.diag(gain)[:, None])
+            between = roots[k] + share * (roots[alike] - roots[k])
             u[alike] = covariance.scaled(np.linalg.solve(between, base.root), v)
         return u
 

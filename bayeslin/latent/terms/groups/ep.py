@@ -86,13 +86,16 @@ class GroupedEP(EPAtTheta):
         q, model = self.q, self.scores.model
         u = q.u + q.slope @ (self.node.mean - q.posterior.centre)
         u += q.inverse.solve(self.scores.design.T @ self.clusters.pulls[0])
-        wider = q.inverse.first * self.clusters.variances[:, None, None]
-        zeros = np.zeros_like(u)
-        effects = ConditionalEffects(u, q.slope, replace(q.inverse, first=wider), zeros, zeros)
+        # A level's z has the variance that its own integral gives, if its rows curve so much more.
+        shared, by_level = self.clusters.shared, model.membership
+        curvature = model.weights * q.tau[0, 0]
+        more = (1 / self.clusters.variances - 1) / (by_level @ (curvature * shared**2) + 1e-6)
+        curvature = curvature * (1 + more.clip(min=-1))[model.groupings[0].codes]
+        inverse, zeros = model.pattern.invert(self.scores.loadings, curvature), np.zeros_like(u)
+        effects = ConditionalEffects(u, q.slope, inverse, zeros, zeros)
         cubes = self.cumulants[0][:, None] * (q.spread / q.first_sd[:, None]) ** 3
         third = np.bincount(model.positions.ravel(), cubes.ravel(), len(u))
         # A level's own integral knows the skew of its z better than the sum over its rows does.
-        shared, by_level = self.clusters.shared, model.membership
         missed = self.clusters.thirds - by_level @ (self.cumulants[0] * (shared / q.first_sd) ** 3)
         own = q.spread[:, : model.groupings[0].width]
         with_z = by_level @ (shared[:, None] * own) / (by_level @ shared**2 + 1e-12)[:, None]
