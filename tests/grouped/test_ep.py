@@ -163,12 +163,13 @@ def test_a_sum_over_pairs_has_the_spread_that_exact_draws_of_the_effects_give(co
     assert found.mean() == pytest.approx(truth.mean(), abs=0.1 * truth.std())
 
 
-@pytest.mark.parametrize("shape", ["slopes", "sparse"])
+@pytest.mark.parametrize("shape", ["three terms", "sparse"])
 def test_effects_can_be_drawn_at_sds_far_from_any_that_were_fitted(shape):
     model, rng = simulated(shape, rows=72), np.random.default_rng(0)
     fit, size = fit_of(model, "skew_ep").posterior, model.covariance.size
-    w, theta = np.tile(fit.mean[:2], (50, 1)), 2 * rng.normal(size=(50, size))
-    assert np.isfinite(MixtureEffects(model.covariance, fit.components).draw(w, theta, rng)).all()
+    w, theta = np.tile(fit.mean[:2], (50, 1)), rng.normal(size=(50, size))
+    theta[::2, 1] = np.linspace(-20, 0, 25)
+    assert abs(MixtureEffects(model.covariance, fit.components).draw(w, theta, rng)).max() < 10
 
 
 @pytest.mark.slow

@@ -100,12 +100,13 @@ class MixtureEffects:
         places = self._places(roots)
         bases = self._places(np.array([c.root for c in self.components]))
         seeds = _spread_out(places, np.clip(affordable, _FEWEST_FACTORINGS, _MOST_FACTORINGS))
-        nearest = seeds[vq(places, places[seeds])[0]]
-        for k in np.unique(nearest):
-            alike = np.flatnonzero(nearest == k)
-            j = int(np.argmin(np.linalg.norm(bases - places[k], axis=1)))
-            base = self.components[j]
-            to_u, v = np.linalg.solve(roots[k], base.root), _mean(base, w[alike])
+        cells = vq(places, places[seeds])[0]
+        for alike in (np.flatnonzero(cells == k) for k in np.unique(cells)):
+            j = int(np.argmin(np.linalg.norm(bases - places[alike].mean(axis=0), axis=1)))
+            base, middle = self.components[j], roots[alike].mean(axis=0)
+            # Next to Λ₀ a far smaller sd is as good as zero, and would only lose digits.
+            np.fill_diagonal(middle, np.maximum(np.diag(middle), np.diag(base.root) / 30))
+            to_u, v = np.linalg.solve(middle, base.root), _mean(base, w[alike])
             gain = to_u.T @ to_u - np.eye(len(to_u))
             blocks = [(len(own), gain[block, block]) for own, block in covariance.factors]
             inverse = base.effects.covariance.plus(blocks)
@@ -116,7 +117,7 @@ class MixtureEffects:
             ratios = [1 / self._variances[j][own].mean(axis=0) - 1 for own, _ in covariance.factors]
             told = np.concatenate(ratios).clip(min=0)[:, None]
             share = told / (told + 1 + np.diag(gain)[:, None])
-            between = roots[k] + share * (roots[alike] - roots[k])
+            between = middle + share * (roots[alike] - middle)
             u[alike] = covariance.scaled(np.linalg.solve(between, base.root), v)
         return u
 
@@ -138,9 +139,13 @@ class MixtureEffects:
         third = skewness * now / before**1.5
         widening = (third * moved).clip(-1, 1)
         # Cornish and Fisher's z + γ(z² − 1)/6.
-        noise = (noise + third / 6 * (noise**2 - now)) / np.sqrt(1 + third**2 * now / 18)
+        bent = (noise + third / 6 * (noise**2 - now)) / np.sqrt(1 + third**2 * now / 18)
         mean = widening**2 / np.where(third, third, 1) + third * (now - before)
-        return mean / 2 + noise * np.exp(widening / 2)
+        pulls = (mean / 2 + bent * np.exp(widening / 2) - noise) / now
+        # A level's other effects follow, so that a direction with no variance gains none.
+        each = zip(self.covariance.factors, by_level(self.covariance, inverse), strict=True)
+        moves = [np.matvec(cov, pulls[:, own]).reshape(len(noise), -1) for (own, _), cov in each]
+        return noise + np.hstack(moves)
 
     @cached_property
     def _variances(self) -> list[Array]:
