@@ -17,6 +17,7 @@ STREAMS = [
     ("ordinary", 3, 300, 25),
     ("ordinary", 10, 300, 25),
     ("ordinary", 10, 2000, 200),
+    ("ordinary", 25, 200, 25),
     ("constant at first", 3, 300, 25),
     ("three classes", 3, 150, 25),
     ("rare", 3, 100, 1),

@@ -26,6 +26,9 @@ from bayeslin.latent.terms.priors import GaussianPrior
 
 # From a drift to the worst error that it leaves, as measured on sorted and shuffled streams.
 _ERROR_PER_DRIFT = 0.25
+# Matching moments allows for the moves that shuffled rows bring, but only on average. With many
+# weights some always stray, so this share of the allowance is granted.
+_ALLOWED = 0.5
 # The share of the stand-ins' change that counts as drift, measured likewise.
 _LEFT_BY_STAND_INS = 0.1
 # The columns are standardised anew once a mean is so many sds off, or an sd off by this in its log.
@@ -46,7 +49,7 @@ class PastBatches(Stored):
     variance: Array
 
     def plus(self, added: Array, q: GaussianPosterior, at_mode: bool) -> Self:
-        allowed = 0.0 if at_mode else np.vdot(added @ q.root, q.root)
+        allowed = 0.0 if at_mode else _ALLOWED * np.vdot(added @ q.root, q.root)
         level = self.level + q.centre @ added @ q.centre - allowed
         return replace(self, pull=self.pull + added @ q.centre, level=float(level))
 
@@ -181,7 +184,7 @@ class ContinuedRegression(Regression):
         """The past and this batch. Refuses a fit `q` that is over one sd off.
 
         A row's Gaussian errs in its slope by about its curvature times the square of how far its
-        score has moved. Matching moments allows for the moves that shuffled rows bring.
+        score has moved.
         """
         inverse = np.linalg.inv(q.root)
         now = inverse.T @ inverse

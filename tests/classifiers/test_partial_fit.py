@@ -1,3 +1,4 @@
+import contextlib
 import pickle
 
 import numpy as np
@@ -96,6 +97,18 @@ def test_small_batches_stay_within_an_sd_of_one_fit_all_the_way(model, size, row
         if end % (5 * size) == 0 and 0 < y[:end].sum() < end:
             shifts.append(shift(found, model(inference="ep").fit(X[:end], y[:end])))
     assert max(shifts) < 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_batches_too_small_for_their_columns_are_refused_before_they_are_an_sd_off(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((200, 25))
+    y, found, taken = X[:, 0] + rng.logistic(size=200) > 0, bl.LogisticRegression(prior="weak"), 0
+    with contextlib.suppress(ValueError):
+        for end in range(25, 201, 25):
+            taken = found.partial_fit(X[end - 25 : end], y[end - 25 : end]) and end
+    assert 0 < taken < 200
+    assert shift(found, clone(found).set_params(inference="ep").fit(X[:taken], y[:taken])) < 1
 
 
 def test_the_prior_follows_the_columns_and_the_evidence_follows_the_prior():
