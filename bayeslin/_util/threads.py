@@ -25,8 +25,8 @@ _borrowed = ContextVar("borrowed", default=0)
 
 
 def fold_blocks(
-    work: Callable[[slice], Any],
-    blocks: Sequence[slice],
+    work: Callable[[Any], Any],
+    blocks: Sequence[Any],
     merge: Callable[[Any, Any], Any],
     threaded: bool = True,
 ) -> Any:
