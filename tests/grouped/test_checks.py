@@ -1,8 +1,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import bayeslin as bl
 from tests.grouped.cases import factor, model_of
 
 ROWS = np.arange(12)
@@ -14,9 +16,8 @@ WARD = factor("ward", ROWS // 3)
     [
         ([factor("ward", 0 * ROWS)], "'ward' has only one level"),
         ([factor("ward", ROWS)], "'ward' has a level for every row"),
-        ([replace(WARD, codes=np.where(ROWS == 7, -1, WARD.codes))], "'ward' is missing.*row 7"),
+        ([replace(WARD, codes=np.where(ROWS == 7, -1, WARD.codes))], "Row 7.*'ward'"),
         ([factor("ward", ROWS // 3, beds=ROWS // 6)], "'beds' never varies.*'ward'"),
-        ([factor("ward", ROWS // 3, age=np.where(ROWS == 2, np.nan, ROWS))], "'age'.*'ward'.*2"),
         ([factor("ward", ROWS // 3, a=ROWS, b=ROWS + 1)], "'ward' are collinear"),
         ([WARD, factor("unit", -(ROWS // 3))], "'ward' and 'unit' group the rows in the same way"),
     ],
@@ -24,6 +25,14 @@ WARD = factor("ward", ROWS // 3)
 def test_a_bad_factor_is_named(factors, message):
     with pytest.raises(ValueError, match=message):
         model_of([], ROWS % 2, factors)
+
+
+@pytest.mark.parametrize("column", ["age", "ward"])
+def test_a_missing_slope_or_level_is_named(column):
+    table = pd.DataFrame({"age": 1.0 * ROWS, "ward": 1.0 * (ROWS // 3)})
+    table.loc[2, column] = np.nan
+    with pytest.raises(ValueError, match=f"'{column}'.*row 2"):
+        bl.LogisticRegression(formula="~ (1 + age | ward)").fit(table, ROWS % 2)
 
 
 def test_rows_without_weight_make_no_level():

@@ -95,7 +95,8 @@ def test_the_tree_has_the_twins_variables_and_the_fits_effects():
 
 @cache
 def small_groups_compared():
-    methods, reference = ["laplace", "quadrature", "mle"], bl.NUTS(chains=2, progress=False)
+    methods = ["laplace", "quadrature", "mle"]
+    reference = bl.NUTS(draws=2000, chains=2, progress=False)
     model, (X, y) = WORKED["classifier"](), WORKED["data"]()
     return bl.compare(model, X, y, methods=methods, reference=reference, random_state=0)
 
