@@ -1,14 +1,15 @@
 """Labelled, weighted rows, walked in blocks so that X is never copied whole."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from math import prod
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 
-from bayeslin._util.arrays import BLOCK_CELLS, Array
+from bayeslin._util.arrays import BLOCK_CELLS, LARGE_BLOCK_CELLS, Array
 from bayeslin._util.threads import fold_blocks
 from bayeslin.data.matrices import NEEDS_DENSE, as_floats, blocks_of
 
@@ -63,6 +64,11 @@ class Rows:
         """Whether X is dense and on this machine."""
         return not self.is_sparse
 
+    @property
+    def may_be_whole(self) -> bool:
+        """Whether X is an array, or small enough to be made one."""
+        return self.is_array or (self.is_sparse and prod(self.X.shape) <= LARGE_BLOCK_CELLS)
+
     def take(self, index: slice | Array) -> "Rows":
         """These rows, in float64. Never write to them: they may be the user's own memory."""
         offset = None if self.offset is None else self.offset[index]
@@ -74,9 +80,10 @@ class Rows:
 
     def whole(self) -> "Rows":
         """Every row, as one dense array."""
-        if not self.is_array:
+        if not self.may_be_whole:
             raise ValueError(NEEDS_DENSE)
-        return self.take(slice(None))
+        every = self.take(slice(None))
+        return replace(every, X=cast(Any, every.X).toarray()) if self.is_sparse else every
 
     def blocks(self) -> Iterator["Rows"]:
         return map(self.take, blocks_of(self.X, made=self.coded_width))

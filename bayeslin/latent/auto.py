@@ -43,7 +43,7 @@ def ladder(model: Regression) -> Ladder:
         if _sweep_flops(model) > _MOST_SWEEP_FLOPS:
             return Ladder(steps, "EP is slow with so many weights. Ask for it: inference='ep'.")
     steps += EPSteps(model, shares).steps()
-    if not model.rows.is_array:
+    if not model.rows.may_be_whole:
         return Ladder(steps, "Sampling needs X dense and in memory. Pass it so.")
     return Ladder(steps + sampling_steps(model, partial(_probe, model, shares)))
 

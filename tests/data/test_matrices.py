@@ -190,8 +190,9 @@ def test_what_cannot_stay_sparse_says_so(model):
         model.fit(sparse.csr_array(X), y)
 
 
-def test_compare_and_the_twin_refuse_sparse_rows():
+def test_compare_and_the_twin_refuse_sparse_rows_too_many_to_make_dense(monkeypatch):
     X, y = sample()
+    monkeypatch.setattr("bayeslin.data.rows.LARGE_BLOCK_CELLS", X.size - 1)
     model = bl.LogisticRegression(inference="laplace")
     for call in (model.to_pymc, lambda *data: bl.compare(model, *data)):
         with pytest.raises(ValueError, match=r"sparse.*toarray"):

@@ -135,9 +135,10 @@ def test_with_no_seed_a_sampled_choice_is_the_same_each_time():
     assert not one.estimated_shift_.any()
 
 
-def test_a_sparse_wide_table_is_sampled_as_the_dense_one_is(monkeypatch):
+@pytest.mark.parametrize("columns", [30, 2])
+def test_a_small_sparse_table_is_sampled_as_the_dense_one_is(columns, monkeypatch):
     monkeypatch.setattr(EPSteps, "steps", lambda _: [])
-    X, y = np.random.default_rng(0).normal(size=(4, 30)), [0, 1, 0, 1]
+    X, y = np.random.default_rng(0).normal(size=(4, columns)), [0, 1, 0, 1]
     dense, thin = (clone(AUTO).fit(rows, y) for rows in (X, sparse.csr_array(X)))
     assert thin.inference_ == "importance"
     np.testing.assert_allclose(thin.predict_proba(X), dense.predict_proba(X), atol=1e-6)
