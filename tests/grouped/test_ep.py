@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import bayeslin as bl
 from bayeslin.comparison.experiment import Experiment
+from bayeslin.inference import assessments
 from bayeslin.latent.hyper import integrated
 from bayeslin.latent.terms.groups import clusters
 from bayeslin.latent.terms.groups.effects import MixtureEffects
@@ -119,6 +120,17 @@ def test_the_default_is_right_on_crossed_rare_pairs_without_sampling():
     average = fit.average_probability(table).iloc[0]
     assert average["mean"] == pytest.approx(0.03183, abs=0.1 * 0.00687)
     assert average["sd"] == pytest.approx(0.00687, rel=0.08)
+
+
+def test_the_default_counts_the_skew_between_coefficients_and_effects(monkeypatch):
+    monkeypatch.setattr(assessments, "_BUDGET", 0)
+    rng = np.random.default_rng(2)
+    X = pd.DataFrame(rng.normal(size=(60, 20))).add_prefix("x").assign(g=np.arange(60) % 8)
+    score = X.to_numpy()[:, :20] @ rng.normal(size=20) * 3 / 20**0.5 + rng.normal(size=8)[X.g]
+    with pytest.warns(ConvergenceWarning, match=r"in a probability is 1[1-4]\d% of the tolerance"):
+        fit = bl.LogisticRegression(formula="~ . + (1 | g)").fit(X, rng.logistic(size=60) > -score)
+    # Samplers give 0.082, so the error is 135% of the tolerance.
+    assert fit.predict_proba(X)[5, 1] - 0.082 == pytest.approx(1.35 * 0.02, abs=0.005)
 
 
 def test_a_fit_holds_no_rows_and_many_rows_are_never_given_to_nuts():

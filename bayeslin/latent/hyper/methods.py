@@ -148,4 +148,5 @@ class _SkewEPStep:
         shares = at.correction.inflation, at.left_of_probabilities
         gaps = left_by_skew(own.gaps(plain), own.gaps(following), *shares)
         errors = own.in_tolerances(gaps, totals / totals.sum(), run.error + at.error)
+        errors["a probability"] += at.unkept_skew(totals / totals.sum())
         return by_worst(errors, most=1.0)

@@ -62,6 +62,10 @@ class EPAtTheta(AtTheta):
         """What any correction but the skew's leaves in the end of a coefficient's interval."""
         return 0.0
 
+    def unkept_skew(self, class_shares: Array) -> float:
+        """How far a probability would move, in tolerances, by skew that no posterior keeps."""
+        return 0.0
+
 
 class Conditional(NamedTuple):
     """A method, ready for any θ. `fit_at` takes θ, and the `state` of a fit nearby if there is one.

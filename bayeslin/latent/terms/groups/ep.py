@@ -12,15 +12,20 @@ from scipy.special import logsumexp
 from bayeslin._util.arrays import Array
 from bayeslin.inference.leave_one_out import RowScores, by_cavities
 from bayeslin.inference.skew_correction import SkewCorrection
+from bayeslin.inference.skew_normal import SkewNormal
+from bayeslin.inference.tolerances import probability_limits
 from bayeslin.latent.hyper.nested import Conditional, EPAtTheta
 from bayeslin.latent.terms.groups import clusters
 from bayeslin.latent.terms.groups.effects import Component, variances_of
 from bayeslin.latent.terms.groups.laplace import ConditionalEffects
 from bayeslin.latent.terms.groups.model import Kinds, MixedModel, summed
 from bayeslin.latent.terms.groups.sites import GroupScores, JointProduct
+from bayeslin.likelihoods.binary import BinaryLikelihood
 
 # The share of the correction within groups, to the coefficients, that is left as error.
 _LEFT_OF_SHIFT = 0.1
+# A row's own skew is about half of what is lost in its probability, against long runs of NUTS.
+_LOST_PER_OWN_SKEW = 2.0
 
 
 def by_ep(model: MixedModel) -> Conditional:
@@ -70,6 +75,21 @@ class GroupedEP(EPAtTheta):
     def error(self) -> float:
         moved = np.linalg.norm(self._shift) + 2 * abs(linalg.svdvals(self._stretch) - 1).max()
         return float(_LEFT_OF_SHIFT * moved)
+
+    def unkept_skew(self, class_shares: Array) -> float:
+        """A row's label skews the sum of two parts of its score, w's and its effects'.
+
+        Each part keeps the cube of its share of the variance, and the cross terms are lost.
+        """
+        q, likelihood = self.q, self.scores.likelihood
+        if not isinstance(likelihood, BinaryLikelihood):
+            return 0.0
+        share = np.vecdot(q.first_by_w, q.first_by_w) / q.first_sd**2
+        scores = SkewNormal(q.means[0], q.first_sd, 3 * share * (1 - share) * self.cumulants[0])
+        plain = replace(scores, skewness=0 * share)
+        with_it, without = (np.exp(each.log_proba(likelihood)) for each in (scores, plain))
+        gaps = abs(with_it - without) / probability_limits(without, class_shares)
+        return _LOST_PER_OWN_SKEW * float(gaps.max())
 
     def least_certain(self, count: int) -> Array:
         """The rows whose probabilities are most open to error: by skew, and by spread."""
