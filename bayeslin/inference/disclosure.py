@@ -34,6 +34,11 @@ class MarginalSkewness(SkewnessByRow):
     def of_scores(self, rho: Array) -> Array:
         return self.along(rho) + rho @ self.in_span * (np.vecdot(rho, rho) > _WHOLE)
 
+    def by_own_label(self, rho: Array) -> Array:
+        skews = rho @ self.in_span * (np.vecdot(rho, rho) > _WHOLE)
+        part = skews[:, :, None, None] * np.eye(rho.shape[1])
+        return (part + part.swapaxes(1, 2) + part.swapaxes(1, 3)) / 3
+
 
 def kept_skewness(
     skewed: SkewPosterior, model: Any, sites: LatentGaussian, ep: FixedPoint

@@ -46,6 +46,8 @@ class JointScores:
     variances: Array
     points: Array
     report: Callable[[Array], Array]
+    # From rows and their scores, to scores with any skew that the weights do not carry.
+    bend: Callable[[Array, Array], Array] | None = None
 
     def __len__(self) -> int:
         return len(self.points)
@@ -65,7 +67,8 @@ class JointScores:
             Z = sparse.csr_array(Z)
         scores = Z @ self.weights.reshape(len(self.weights), -1)
         noise = (V @ self.variances).clip(min=0)[:, None] if V.any() else None
-        return scores.reshape(len(X), -1, len(self)), noise
+        scores = scores.reshape(len(X), -1, len(self))
+        return self.bend(X, scores) if self.bend else scores, noise
 
     def proba(self, scores: Array, noise: Array | None) -> Array:
         """Of the second of two classes, or else of each, averaged over the noise."""

@@ -135,14 +135,24 @@ class SkewScores:
 
     def _points(self) -> Iterator[Array]:
         """Sobol points of each row's scores, bent as in `Skewness.bend`."""
-        identity = np.eye(self.mean.shape[1])
-        half = normal_points(len(identity), _POINTS)
+        half = normal_points(self.mean.shape[1], _POINTS)
         z = np.hstack([half, -half])
-        squares = (z[:, None] * z - identity[:, :, None]).reshape(identity.size, -1)
         for run in row_slices(len(self.mean), z.size):
-            mean, cov = self.mean[run, :, None], self.cov[run]
-            root = cholesky_root(cov)
-            tensor = self.skewness.among(np.linalg.solve(root, self.loadings[run]))
-            tensor = tensor.reshape(*cov.shape[:2], -1)
-            shrink = matrix_power(identity + tensor @ tensor.mT / 18, -0.5)
-            yield mean + root @ shrink @ (z + tensor @ squares / 6)
+            root = cholesky_root(self.cov[run])
+            rho = np.linalg.solve(root, self.loadings[run])
+            tensor = self.skewness.among(rho) + self.skewness.by_own_label(rho)
+            yield self.mean[run, :, None] + root @ _bent(z, tensor)
+
+    def with_own_labels(self, drawn: Array) -> Array:
+        """Scores under draws of the weights, as (rows, M, draws), with the skew that those lack."""
+        root, mean = cholesky_root(self.cov), self.mean[..., None]
+        tensor = self.skewness.by_own_label(np.linalg.solve(root, self.loadings))
+        return mean + root @ _bent(np.linalg.inv(root) @ (drawn - mean), tensor)
+
+
+def _bent(z: Array, tensor: Array) -> Array:
+    """Unit normal points, as (..., M, points), given each row's (M, M, M) third cumulants."""
+    identity, tensor = np.eye(z.shape[-2]), tensor.reshape(*tensor.shape[:2], -1)
+    squares = z[..., None, :] * z[..., None, :, :] - identity[:, :, None]
+    squares = squares.reshape(*z.shape[:-2], identity.size, -1)
+    return matrix_power(identity + tensor @ tensor.mT / 18, -0.5) @ (z + tensor @ squares / 6)

@@ -41,6 +41,10 @@ class Skewness(Stored, ABC):
         """`along`, for variables that are rows' scores."""
         return self.along(rho)
 
+    def by_own_label(self, rho: Array) -> Array:
+        """What `among` lacks, where the M variables are one row's scores."""
+        return np.zeros((len(rho), *3 * rho.shape[1:2]))
+
     def bend(self, z: Array) -> Array:
         """Give unit normal draws these third cumulants, and keep their mean and covariance.
 

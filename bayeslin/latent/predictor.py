@@ -13,6 +13,7 @@ from bayeslin._util.threads import each_block
 from bayeslin.data.design import Design
 from bayeslin.data.matrices import blocks_of
 from bayeslin.data.rows import Rows
+from bayeslin.inference.disclosure import MarginalSkewness
 from bayeslin.inference.effects.draws import DRAWS
 from bayeslin.inference.joint import JointScores, Request
 from bayeslin.inference.posterior import (
@@ -24,6 +25,7 @@ from bayeslin.inference.posterior import (
 )
 from bayeslin.inference.predictor import Average, ModelExhibit, Predictor
 from bayeslin.inference.proposals import effective_draws
+from bayeslin.inference.skew_posterior import SkewPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.scores import Scoring, scores_at, scores_under
 from bayeslin.latent.terms.base import Term
@@ -194,8 +196,14 @@ class LatentPredictor(Predictor):
         return [(term, run.points) for term, run in runs]
 
     def joint_scores(self, request: Request) -> Iterator[JointScores]:
+        skewness = self.weights.skewness if isinstance(self.weights, SkewPosterior) else None
+        is_cut = isinstance(skewness, MarginalSkewness) and skewness.in_span.any()
         for term, run in self.term.draws_in_full(request._replace(source=self.weights)):
-            yield term.joint(self.likelihood, run, partial(self._report, term))
+            joint = term.joint(self.likelihood, run, partial(self._report, term))
+            yield replace(joint, bend=self._with_own_labels) if is_cut else joint
+
+    def _with_own_labels(self, X: Array, drawn: Array) -> Array:
+        return scores_under(self.weights, self.term).of(self.term.block(X)).with_own_labels(drawn)
 
     def sample_log_proba(self, X: Array, n: int, random_state: Seed) -> Array:
         """A draw gives all the rows' remainders one standard score."""

@@ -83,3 +83,33 @@ def test_a_wide_fit_is_as_close_as_it_says_on_its_own_rows_and_on_new_ones():
     assert fit.predict_proba(X) == pytest.approx(truth.predict_proba(X), abs=0.015)
     gaps = np.subtract(fit.posterior_.interval(), truth.posterior_.interval())
     assert (abs(gaps) < 0.15 * truth.posterior_.sd).all()
+
+
+def test_a_wide_fits_draws_have_the_skew_of_its_own_rows(monkeypatch):
+    monkeypatch.setattr(assessments, "_BUDGET", 0)
+    X, y = table(20, 300)
+    fit, plain, truth = (
+        bl.LogisticRegression(inference=method, random_state=0).fit(X, y)
+        for method in ("auto", "ep", "importance")
+    )
+    assert fit.inference_ == "skew_ep"
+    assert fit.predict_draws(X).mean("draw").values == pytest.approx(
+        truth.predict_proba(X), abs=0.02
+    )
+    own, gaussian, right = (
+        each.average_probability(X)["sd"].item() for each in (fit, plain, truth)
+    )
+    assert abs(own - right) < abs(gaussian - right) / 2
+
+
+@pytest.mark.filterwarnings("ignore:inference='auto'")
+def test_a_wide_softmax_fits_intervals_are_those_of_its_draws(monkeypatch):
+    monkeypatch.setattr(assessments, "_BUDGET", 0)
+    X, y = table(18, 60, 3)
+    fit = bl.LogisticRegression().fit(X, y)
+    lower, draws = fit.predict_interval(X)[0], fit.predict_draws(X).values
+    gaussian = bl.LogisticRegression(inference="ep").fit(X, y).predict_interval(X)[0]
+    own = np.arange(len(y)), y
+    # A row's own label cuts off the low end of its own class's probability.
+    assert (lower - gaussian)[own].mean() > 0.1
+    assert (draws < lower).mean(axis=0) == pytest.approx(0.025, abs=0.015)

@@ -1,7 +1,7 @@
 """Weighted averages over rows under each draw, in bounded memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -191,7 +191,7 @@ class Settings:
         The rows' scores are shared between the nearest steps of another grid. None if either grid
         would be too long, or the scores have noise.
         """
-        shifts = run(np.vstack(list(self.scenarios(strata.rows[:1]))))[0][:, 0]
+        shifts = replace(run, bend=None)(np.vstack(list(self.scenarios(strata.rows[:1]))))[0][:, 0]
         middle = shifts.mean(axis=0)
         moves, at, beyond = _on_grid(shifts - middle, step)
         if len(moves) > _MOST_STEPS:
