@@ -3,7 +3,6 @@
 pyproject.toml bounds their versions above for this file's sake. Check it before raising a bound.
 """
 
-import inspect
 import itertools
 import secrets
 import threading
@@ -28,23 +27,6 @@ def pytensor_flags(**flags: str) -> Iterator[None]:
 
     with _flags_lock, pytensor.config.change_flags(**flags):
         yield
-
-
-def import_nutpie() -> Any:
-    """It imports ArviZ 0.23, whose one ufunc is left to be compiled when it is first used."""
-    import numba
-
-    def vectorize(*signatures: Any, **options: Any) -> Any:
-        here: Any = inspect.currentframe()
-        is_arviz = here.f_back.f_globals.get("__name__") == "arviz.stats.ecdf_utils"
-        return eager(*(() if is_arviz else signatures), **options)
-
-    with _flags_lock:
-        eager, numba.vectorize = numba.vectorize, vectorize
-        try:
-            return import_module("nutpie")
-        finally:
-            numba.vectorize = eager
 
 
 def machine_code_of(function: Any) -> Callable[..., tuple[Array, Array]]:

@@ -16,7 +16,7 @@ from bayeslin._util.interrupts import insistent_interrupts, unswallowed_interrup
 from bayeslin._util.threads import threads_of_blas
 from bayeslin.inference.base import Gradients
 from bayeslin.inference.compiled import compile_once
-from bayeslin.inference.library_internals import import_nutpie, pytensor_flags
+from bayeslin.inference.library_internals import pytensor_flags
 from bayeslin.inference.model import Target
 
 if TYPE_CHECKING:
@@ -57,7 +57,9 @@ def compiled_density(target: Target, settings: "NUTS") -> Callable[[Array], tupl
 def _nutpie(make_target: Callable[[], Target], settings: "NUTS", seed: int, starts: Starts) -> Run:
     start = time.perf_counter()
     with _compiling():
-        nutpie, target = import_nutpie(), make_target()
+        import nutpie
+
+        target = make_target()
         compiled = compile_once(target, partial(_announce, settings))
     setup_seconds = time.perf_counter() - start
     count = settings.chains * settings.draws

@@ -8,14 +8,9 @@ from scipy.special import log_softmax, logsumexp, ndtri
 
 from bayeslin._util.arrays import Array, row_slices
 
-# The error of N points goes as sd / √N, for the total sd of a row's scores. So many points for each
-# unit of variance hold it under 1e-3.
-_POINTS_PER_VARIANCE = 512
-# Up to this sd the softmax is nearly a cubic, which the fewest points integrate exactly.
-_NARROW_SD, _FEWEST_POINTS = 0.7, 2**6
-# Past this sd the probabilities are steps, and past the next their error stops growing.
-_WIDE_SD, _WIDEST_SD = 4.0, 11.0
-# Past this many classes, the widest Gaussians need twice the points.
+# Up to each total sd of a row's scores, this many points hold the integral's error under 1e-3.
+_POINTS_BY_SD = ((0.7, 2**6), (1.5, 2**10), (4.0, 2**13), (12.0, 2**15), (np.inf, 2**16))
+_WIDE_SD, _POINTS_PER_VARIANCE = 4.0, 512
 _FEW_CLASSES = 6
 # The points of one row hold at most this many numbers, which thins them past 65 classes.
 _MOST_CELLS = 2**23
@@ -48,9 +43,14 @@ def log_expected_softmax(
 
 def _point_counts(sd: Array, classes: int) -> Array:
     """In powers of two, at which Sobol points are balanced."""
-    most = _POINTS_PER_VARIANCE * _WIDEST_SD**2 * (1 + (classes > _FEW_CLASSES))
-    wanted = np.where(sd <= _NARROW_SD, _FEWEST_POINTS, _POINTS_PER_VARIANCE * sd**2)
-    return 2 ** np.ceil(np.log2(np.fmin(wanted, most)))
+    limits, counts = zip(*_POINTS_BY_SD, strict=True)
+    found = np.take(counts, np.searchsorted(limits, sd))
+    if classes <= _FEW_CLASSES:
+        return found
+    # With many classes, points are dear. A narrow Gaussian gets just enough for an error that goes
+    # as sd / √N, and a wide one needs twice as many.
+    enough = 2 ** np.ceil(np.log2(np.fmax(_POINTS_PER_VARIANCE * sd**2, counts[0])))
+    return np.where(sd <= _WIDE_SD, np.minimum(found, enough), 2 * found)
 
 
 def _total_sd(cov: Array) -> Array:

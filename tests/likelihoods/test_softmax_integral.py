@@ -1,6 +1,6 @@
 """The softmax integral's quick sums, and the labels that `predict` finds without it."""
 
-from unittest.mock import Mock
+from threading import Event
 
 import numpy as np
 import pytest
@@ -8,7 +8,6 @@ from scipy.special import log_softmax, logsumexp, softmax
 
 import bayeslin as bl
 from bayeslin._util import progress
-from bayeslin.classifiers import probabilistic
 from bayeslin.likelihoods import softmax_integral
 from bayeslin.likelihoods.softmax import Softmax
 from bayeslin.likelihoods.softmax_integral import leader_is_certain, normal_points, principal_roots
@@ -79,13 +78,14 @@ def test_predict_integrates_few_rows_and_agrees_with_the_probabilities(monkeypat
 def test_only_a_long_prediction_shows_progress(model, question, capsys, monkeypatch):
     X, y = bl.datasets.load("iris")
     ask = getattr(model.fit(X, y), question)
-    # A few rows never start the timer.
-    many = X.iloc[np.zeros(probabilistic._FEW_ROWS + 1, int)]
-    ask(many)
+    ask(X[:5])
     assert capsys.readouterr() == ("", "")
-    # The quiet spell runs out once, and then the work is over.
-    monkeypatch.setattr(progress, "Event", lambda: Mock(wait=Mock(side_effect=[False, True])))
-    ask(many)
+    spoke, speak, read = Event(), progress._Progress.speak_if_due, type(model)._read
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0.001)
+    monkeypatch.setattr(progress._Progress, "speak_if_due", lambda own: (speak(own), spoke.set()))
+    # The work lasts until the quiet spell has run out.
+    monkeypatch.setattr(type(model), "_read", lambda *rows: spoke.wait(60) and read(*rows))
+    ask(X[:5])
     out, err = capsys.readouterr()
     assert not out
     assert err.startswith(f"{type(model).__name__}: predicting for ")

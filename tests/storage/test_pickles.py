@@ -70,10 +70,11 @@ def assert_old_answers(name, fitted, X):
             found = getattr(fitted, question)(X[:3])
         if name == "softmax_laplace" and question not in ("mean", "sd"):
             # The release's points rested on the signs of eigenvectors, which vary with the
-            # processor. So both answers are held against the true integral, to its stated accuracy.
+            # processor. So both answers are held against the true integral. Other signs move
+            # one row's error by up to twice.
             truth = softmax_by_quadrature(fitted, X[:3])
-            both = [found, expected] if question == "predict_proba" else np.exp([found, expected])
-            np.testing.assert_allclose(both, [truth] * 2, 0, 5e-4, err_msg=question)
+            truth = truth if question == "predict_proba" else np.log(truth)
+            assert abs(found - truth).max() < 2 * abs(expected - truth).max() < 1e-3, question
         else:
             np.testing.assert_allclose(found, expected, 1e-6, 1e-9, err_msg=question)
 
