@@ -1,5 +1,6 @@
 """What can be had from the third cumulants that a saved fit holds, on tables made here."""
 
+import io
 import pickle
 
 import numpy as np
@@ -113,3 +114,32 @@ def test_a_wide_softmax_fits_intervals_are_those_of_its_draws(monkeypatch):
     # A row's own label cuts off the low end of its own class's probability.
     assert (lower - gaussian)[own].mean() > 0.1
     assert (draws < lower).mean(axis=0) == pytest.approx(0.025, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("model", "holds_rows"),
+    [
+        (bl.LogisticRegression(), False),
+        (bl.LogisticRegression(inference="importance"), False),
+        (bl.ProbitRegression(), False),
+        (bl.CloglogRegression(), False),
+        (bl.OrdinalRegression(), False),
+        (bl.GaussianClassifier(), False),
+        (bl.NaiveBayes(), False),
+        (bl.FisherDiscriminant(), False),
+        (bl.LeastSquaresClassifier(), False),
+        (bl.OneVsRest(bl.LogisticRegression()), False),
+        (bl.GaussianProcessClassifier(), True),
+    ],
+    ids=str,
+)
+def test_only_a_gaussian_process_stores_an_entry_for_each_row(model, holds_rows):
+    X, y = table(53, 2)
+    lengths = set()
+
+    class Measuring(pickle.Pickler):
+        def persistent_id(self, stored):
+            lengths.update(stored.shape if isinstance(stored, np.ndarray) else ())
+
+    Measuring(io.BytesIO()).dump(model.fit(X, y))
+    assert (len(X) in lengths) == holds_rows

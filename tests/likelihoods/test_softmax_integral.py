@@ -1,5 +1,6 @@
 """The softmax integral's quick sums, and the labels that `predict` finds without it."""
 
+from contextlib import contextmanager
 from threading import Event
 
 import numpy as np
@@ -80,11 +81,17 @@ def test_only_a_long_prediction_shows_progress(model, question, capsys, monkeypa
     ask = getattr(model.fit(X, y), question)
     ask(X[:5])
     assert capsys.readouterr() == ("", "")
-    spoke, speak, read = Event(), progress._Progress.speak_if_due, type(model)._read
-    monkeypatch.setattr(progress, "QUIET_SECONDS", 0.001)
+    spoke, speak, predicting = Event(), progress._Progress.speak_if_due, model._predicting
+
+    @contextmanager
+    def outlasting_the_quiet_spell(_, rows):
+        with predicting(rows):
+            yield
+            assert spoke.wait(10)
+
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0.0)
     monkeypatch.setattr(progress._Progress, "speak_if_due", lambda own: (speak(own), spoke.set()))
-    # The work lasts until the quiet spell has run out.
-    monkeypatch.setattr(type(model), "_read", lambda *rows: spoke.wait(60) and read(*rows))
+    monkeypatch.setattr(type(model), "_predicting", outlasting_the_quiet_spell)
     ask(X[:5])
     out, err = capsys.readouterr()
     assert not out
