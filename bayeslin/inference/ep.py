@@ -14,7 +14,7 @@ from bayeslin.inference.scalar_sites import TOLERANCE, ScalarSites
 from bayeslin.inference.sites import LatentGaussian, Product, TakesSites, refuse_obstacle
 from bayeslin.inference.vector_sites import VectorSites
 from bayeslin.likelihoods.binary import BinaryLikelihood
-from bayeslin.likelihoods.interval import Interval
+from bayeslin.likelihoods.softmax import Softmax
 
 MAX_SWEEPS = 1000
 _SMALLEST_STEP = 0.02
@@ -62,10 +62,10 @@ def sites_of(model: LatentGaussian) -> ScalarSites | VectorSites:
     # A row of weight w is w rows with one site between them, and one of those is refined. Under
     # one there is no whole row to take out, so the fraction that there is takes its place.
     power = np.minimum(model.weights, 1.0)
-    if isinstance(model.likelihood, Interval):
-        return IntervalSites(model, power)
+    if isinstance(model.likelihood, Softmax):
+        return VectorSites(model, power)
     has_one_score = isinstance(model.likelihood, BinaryLikelihood)
-    return ScalarSites(model, power) if has_one_score else VectorSites(model, power)
+    return ScalarSites(model, power) if has_one_score else IntervalSites(model, power)
 
 
 def propagate(

@@ -21,14 +21,13 @@ from bayeslin.inference.sites import LatentGaussian, TakesSites, score_loadings
 from bayeslin.inference.skew_correction import SkewCorrection
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
-from bayeslin.inference.vector_sites import BOUNDARIES, SKEWED_BOUNDARIES
+from bayeslin.inference.vector_sites import SKEWED_BOUNDARIES
 from bayeslin.likelihoods.softmax import Softmax
 
 # The shares of skew EP's change that are left as error. `benchmarks/default_accuracy.py` holds the
 # estimates against long runs of NUTS.
 _LEFT_OF_PARAMETERS, LEFT_OF_PROBABILITIES = 0.15, 1 / 3
 # In sds, and per unit of added variance: what a boundary with no points of its own costs an end.
-# Each further cut of an ordinal model costs as much, since the gaps' errors add up along the scale.
 _PER_BOUNDARY = 0.035
 # Probabilities are probed on about so many scores.
 _PROBED_SCORES = 400
@@ -127,8 +126,8 @@ class EPSteps:
         return by_worst(self._in_tolerances(gaps), most=1.0)
 
     def _in_tolerances(self, gaps: Figures) -> dict[str, float]:
-        aims = SKEWED_BOUNDARIES if isinstance(self._model.likelihood, Softmax) else BOUNDARIES
-        unaimed = max(self._ep.q.mean[0].size - aims, 0)
+        rivals = self._ep.q.mean[0].size if isinstance(self._model.likelihood, Softmax) else 0
+        unaimed = max(rivals - SKEWED_BOUNDARIES, 0)
         of_points = _PER_BOUNDARY * unaimed * (self._correction.inflation - 1)
         return self._corrected_figures.in_tolerances(gaps, self.class_shares, of_points)
 

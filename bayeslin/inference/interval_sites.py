@@ -1,11 +1,11 @@
-"""EP's three steps (§10.7) for ordinal rows, each with a score a and a gap δ.
+"""EP's three steps (§10.7) for ordinal rows, whose likelihood rests on a score a and a gap δ.
 
 Each row is handled in coordinates x in which q's marginal of the pair is N(0, I), and δ rests on
 x₁ alone. The tilted distribution is that marginal times the likelihood over the site, and sums over
 a grid give its moments.
 """
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
@@ -13,11 +13,12 @@ from numpy.polynomial.hermite_e import hermegauss
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin.inference.scalar_sites import ScalarSites
 from bayeslin.inference.sites import Cumulants, Product, score_loadings
-from bayeslin.likelihoods.interval import MIDDLE
+from bayeslin.likelihoods.interval import MIDDLE, Interval
 
 _REACH = 6.5
 # Four Gauss–Hermite nodes serve a gap whose sd is under this share of itself, and of five logits.
 _NARROW = 0.2
+_LEAST_GAP = 0.02  # In its sds.
 # The powers of x₀ and x₁ whose averages are kept.
 _POWERS = np.array([[1, 0, 2, 1, 1, 0, 3, 2, 1, 0, 4], [0, 1, 0, 1, 1, 2, 0, 1, 2, 3, 0]])
 
@@ -30,26 +31,38 @@ def normal_grid(widest: float) -> tuple[Array, Array]:
 
 
 class IntervalSites(ScalarSites):
-    """Sites are held as (rows, 2, 3): the matrix τ, and then the column ν."""
+    """Sites are held as (rows, scores, scores + 1): the matrix τ, and then the column ν."""
+
+    @cached_property
+    def _intervals(self) -> tuple[Array, Array]:
+        return self.model.likelihood.intervals(self.model.labels)
+
+    @cached_property
+    def _was_wide(self) -> Array:
+        """So that the sweeps settle, a gap that has had the finer grid keeps it."""
+        return np.zeros(len(self.power), bool)
 
     def at_mode(self) -> Array:
-        mode = self.model.at_mode()
-        _, slope, curvature = self.model.likelihood.terms(*mode.T, self.model.labels)
-        return np.dstack([curvature.T, slope.T + np.matvec(curvature.T, mode)])
+        mode, (mixes, labels) = self.model.at_mode(), self._intervals
+        _, slope, bend = Interval(self.model.likelihood.link).terms(
+            *np.matvec(mixes, mode).T, labels
+        )
+        tau = mixes.mT @ bend.T @ mixes
+        return np.dstack([tau, np.vecmat(slope.T, mixes) + np.matvec(tau, mode)])
 
     def product(self, sites: Array) -> Product:
         return self.model.product(sites[..., :-1], sites[..., -1])
 
     def refined(self, q: Product, sites: Array) -> tuple[Array, Array]:
         """Each row's new site, and the ln of the constant that its present site lacks."""
-        root, log_mass, excess = self._tilted(q, sites)
-        mean, dual = excess[:, :2], _inverse(root).mT
+        to_x, log_mass, excess = self._tilted(q, sites)
+        mean = excess[:, :2]
         change = excess[:, 2:6].reshape(-1, 2, 2) - mean[:, :, None] * mean[:, None]
         # Far from q the grid says little, so no variance is more than halved at once.
         change /= np.maximum(2 * np.linalg.norm(change, axis=(1, 2), keepdims=True), 1)
         # Step 3: the site that gives the cavity those moments (10.207).
-        pulled = dual @ _inverse(np.eye(2) + change) / self.power[:, None, None]
-        tau = -pulled @ change @ dual.mT
+        pulled = to_x.mT @ _inverse(np.eye(2) + change) / self.power[:, None, None]
+        tau = -pulled @ change @ to_x
         nu = np.matvec(pulled, mean) + np.matvec(tau, q.mean)
         return sites + np.dstack([tau, nu]), log_mass / self.power
 
@@ -59,44 +72,55 @@ class IntervalSites(ScalarSites):
 
     def cumulants(self, q: Product, sites: Array) -> Cumulants:
         """Four cubes make any cubic in two variables. They are spread evenly among the weights."""
-        root, _, excess = self._tilted(q, sites)
-        rows, to_x = np.arange(len(root)), _inverse(root)
+        to_x, _, excess = self._tilted(q, sites)
+        rows = np.arange(len(to_x))
         lengths = np.linalg.norm(to_x @ score_loadings(self.model, q.posterior, rows), axis=2)
         lengths = np.maximum(lengths, 1e-9)
         aaa, aag, agg, ggg = (excess[:, 6:10] * (lengths[:, None] ** _POWERS.T[6:10]).prod(2)).T
         directions = np.array([[1, 0], [0, 1], [1, 1] / np.sqrt(2), [1, -1] / np.sqrt(2)])
         third = [aaa - agg, ggg - aag, np.sqrt(2) * (agg + aag), np.sqrt(2) * (agg - aag)]
         mixes = directions @ (to_x / lengths[:, :, None])
-        return Cumulants(rows.repeat(4), mixes.reshape(-1, 2), np.column_stack(third).ravel())
+        return Cumulants(
+            rows.repeat(4), mixes.reshape(4 * len(rows), -1), np.column_stack(third).ravel()
+        )
 
     def _tilted(self, q: Product, sites: Array) -> tuple[Array, Array, Array]:
         """Steps 1 and 2: take each site out of q, and put its likelihood in (10.205, 10.206).
 
-        The scores are their mean plus `root` @ x. With that come the ln of the average of
+        The first result takes the scores, less their mean, to x. With that come the ln of the average of
         likelihood over site, and how far the average of each of `_POWERS` exceeds q's.
         """
-        likelihood, labels, tau = self.model.likelihood, self.model.labels, sites[..., :-1]
-        # A score that no weight moves is given a trace of variance.
-        root = np.zeros_like(tau)
-        root[:, :, 1] = q.variance[:, 1] / np.sqrt(q.variance[:, 1, 1:] + 1e-30)
-        root[:, 0, 0] = np.sqrt(q.variance[:, 0, 0] - root[:, 0, 1] ** 2 + 1e-12)
+        likelihood, (mixes, labels) = Interval(self.model.likelihood.link), self._intervals
+        mean, variance = np.matvec(mixes, q.mean), mixes @ q.variance @ mixes.mT
+        # The pair is `mean` + `root` @ x. A score that no weight moves has a trace of variance.
+        root = np.zeros_like(variance)
+        root[:, :, 1] = variance[:, 1] / np.sqrt(variance[:, 1, 1:] + 1e-30)
+        root[:, 0, 0] = np.sqrt(variance[:, 0, 0] - root[:, 0, 1] ** 2 + 1e-12)
         root[:, 1, 1] += 1e-12
-        slope = sites[..., -1] - np.matvec(tau, q.mean)
-        log_site = np.hstack([np.vecmat(slope, root), -(root.mT @ tau @ root).reshape(-1, 4) / 2])
+        to_x, tau = _inverse(root) @ mixes, sites[..., :-1]
+        slope, moves = sites[..., -1] - np.matvec(tau, q.mean), q.variance @ to_x.mT
+        log_site = np.hstack(
+            [np.vecmat(slope, moves), (moves.mT @ tau @ moves).reshape(-1, 4) / -2]
+        )
         log_mass = -self.power * np.vecdot(sites[..., -1] + slope, q.mean) / 2
         excess = np.empty((len(root), _POWERS.shape[1]))
 
         # In whole quarters, so that few grids are made.
         widest = np.ceil(4 * root[:, 0, 0].max() * likelihood.logits_per_unit) / 4
-        narrow = _NARROW * np.minimum(q.mean[:, 1], 5 / likelihood.logits_per_unit)
-        kinds = (labels >= MIDDLE) * (1 + (root[:, 1, 1] > narrow))
+        narrow = _NARROW * np.minimum(mean[:, 1], 5 / likelihood.logits_per_unit)
+        self._was_wide[root[:, 1, 1] > narrow] = True
+        kinds = (labels >= MIDDLE) * (1 + self._was_wide)
+        # The prior's row forbids a closed gap. If a row of tiny weight did too, it would count in
+        # full, and q would jump whenever a node crossed zero.
+        least = np.where(labels == MIDDLE, _LEAST_GAP * root[:, 1, 1], -np.inf)
         for kind in np.unique(kinds):
             (along, across, shares, powers), every = (
                 _grid(widest, kind),
                 np.flatnonzero(kinds == kind),
             )
             for rows in (every[run] for run in row_slices(len(every), len(shares))):
-                a, gap = q.mean[rows].T[..., None] + root[rows, :, 1].T[..., None] * across
+                a, gap = mean[rows].T[..., None] + root[rows, :, 1].T[..., None] * across
+                gap = np.maximum(gap, least[rows, None])
                 a = a[..., None] + root[rows, :1, :1] * along
                 log_p = likelihood.log_p(a, gap[..., None], labels[rows, None, None])
                 heights = log_p.reshape(len(rows), -1) - log_site[rows] @ powers[:6]
@@ -106,7 +130,7 @@ class IntervalSites(ScalarSites):
                 total = tilted.sum(axis=1)
                 log_mass[rows] += top + np.log(total)
                 excess[rows] = tilted @ powers.T / total[:, None] - powers @ shares
-        return root, log_mass, excess
+        return to_x, log_mass, excess
 
 
 @lru_cache(64)

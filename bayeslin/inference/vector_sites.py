@@ -1,4 +1,4 @@
-"""EP's three steps (§10.7) for rows with several scores, as softmax's and ordinal rows are.
+"""EP's three steps (§10.7) for softmax's rows, which have several scores.
 
 Each row is handled in coordinates x in which q's marginal of its scores is N(0, I). The tilted
 distribution is that marginal times the likelihood over the site, and importance sampling (§11.1.4)
@@ -23,7 +23,6 @@ from scipy.special import ndtri
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.threads import fold_blocks
 from bayeslin.inference.sites import Cumulants, LatentGaussian, Product
-from bayeslin.likelihoods.softmax import Softmax
 from bayeslin.likelihoods.softmax_integral import cholesky_root, normal_points
 
 # So many of a row's boundaries get points of their own: in the sweeps, and once for the skew.
@@ -147,17 +146,12 @@ class VectorSites:
         """Steps 1 and 2: take each site out of q, and put its likelihood in (10.205, 10.206)."""
         mean, variance, power = q.mean[rows], q.variance[rows], self.power[rows]
         tau, nu, boundaries = sites[rows, :, :-1], sites[rows, :, -1], self._boundaries[rows]
-        likelihood, labels = self.model.likelihood, self.model.labels[rows]
-        is_softmax, aims = isinstance(likelihood, Softmax), self.aims
-        root, dual = _roots(variance, boundaries if is_softmax else likelihood.rests_on(labels))
+        (root, dual), aims = _roots(variance, boundaries), self.aims
         leads, heights = boundaries @ root, np.matvec(boundaries, mean)
         x, shares = _points(leads[:, :aims], heights[:, :aims], count)
         slope, bend = np.vecmat(nu - np.matvec(tau, mean), root), root.mT @ tau @ root
         log_site = np.vecmat(slope, x) - np.einsum("nms,nms->ns", bend / 2 @ x, x)
-        if is_softmax:
-            log_p, rivals = likelihood.from_leads(leads @ x + heights[:, :, None])
-        else:
-            log_p = likelihood.log_likelihood(root @ x + mean[:, :, None], labels)
+        log_p, rivals = self.model.likelihood.from_leads(leads @ x + heights[:, :, None])
         log_ratio = power[:, None] * (log_p - log_site)
         top = log_ratio.max(axis=1)
         tilted = shares * np.exp(log_ratio - top[:, None])
@@ -184,9 +178,7 @@ class VectorSites:
 def _roots(variance: Array, mixes: Array) -> tuple[Array, Array]:
     """`root` and `dual`, for an x whose first axes span the first of these mixes of the scores."""
     variance = variance + 1e-20 * np.eye(variance.shape[1])
-    # A mix of zeros has an x that moves nothing.
-    unused = np.eye(mixes.shape[1]) * ~mixes.any(axis=2, keepdims=True)
-    dual = np.linalg.solve(cholesky_root(mixes @ variance @ mixes.mT + unused), mixes).mT
+    dual = np.linalg.solve(cholesky_root(mixes @ variance @ mixes.mT), mixes).mT
     return variance @ dual, dual
 
 

@@ -83,23 +83,10 @@ class Cumulative(Likelihood):
         return np.vecmat(Interval(self.link).third_derivative(a, gap, kinds, cov).T, mixes)
 
     def boundaries(self, labels: Array) -> Array:
-        """The lead of the levels above and below a row's, as slopes in the scores: (rows, 2, M).
-
-        A prior's row has one boundary, where its gap closes.
-        """
+        """The lead of the levels above and below a row's, as slopes in the scores: (rows, 2, M)."""
         rank, last = self._ranks[labels, None], len(self.ranks) - 1
         cuts = (rank - [0, 1]).clip(0, last - 1)
-        leads = np.where(cuts < rank, -1.0, 1.0)[:, :, None] * np.eye(last)[cuts]
-        return np.where(labels[:, None, None] < 0, leads.sum(axis=1, keepdims=True), leads)
-
-    def rests_on(self, labels: Array) -> Array:
-        """The cuts above and below a row's level. At an end of the scale one is all zeros.
-
-        So is one for a prior's row, which rests on their difference alone.
-        """
-        rank = self._ranks[labels, None, None]
-        cuts = 1.0 * (rank - [[0], [1]] == np.arange(len(self.ranks) - 1))
-        return np.where(labels[:, None, None] < 0, np.diff(cuts, axis=1) * [[1], [0]], cuts)
+        return np.where(cuts < rank, -1.0, 1.0)[:, :, None] * np.eye(last)[cuts]
 
     def log_proba(self, scores: Array) -> Array:
         z = _rising(-scores)

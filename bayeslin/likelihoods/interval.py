@@ -35,6 +35,10 @@ class Interval:
     def logits_per_unit(self) -> float:
         return self.link.logits_per_unit
 
+    def intervals(self, labels: Array) -> tuple[Array, Array]:
+        """As `Cumulative.intervals`, for scores that are a and δ already."""
+        return np.eye(2), labels
+
     def log_p(self, a: Array, gap: Array, t: Array) -> Array:
         near, far, is_low = self._cuts(a, gap, t)
         p = self.link.p(near, is_low)
