@@ -27,6 +27,7 @@ from bayeslin.inference.density import visited_modes
 from bayeslin.inference.model import Description
 from bayeslin.inference.modes import ModeMixture
 from bayeslin.inference.posterior import Posterior
+from bayeslin.inference.tolerances import shares_of
 
 # The heading in `statements` for rows of weight zero.
 LEFT_OUT = "Left out"
@@ -87,8 +88,7 @@ class EstimatorSubject(Subject):
     def rows(self) -> ComparedRows:
         sample, noun = self.compared, "test row" if self.test else "training row"
         codes = self.training.codes(self.classes)
-        totals = np.bincount(codes, self.training.weights, len(self.classes))
-        shares = totals / totals.sum()
+        shares = shares_of(np.bincount(codes, self.training.weights, len(self.classes)))
         numbers = row_numbers(self.estimator, sample)
         return ComparedRows(noun, numbers, sample.weights, sample.y, self.classes, shares)
 

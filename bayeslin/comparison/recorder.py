@@ -28,6 +28,7 @@ from bayeslin.inference.agreement.verdicts import Tolerances, critical_value, in
 from bayeslin.inference.base import Gradients
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import Posterior, SampledPosterior
+from bayeslin.inference.tolerances import shares_of
 
 _PACKAGES = ("bayeslin", "numpy", "scipy", "pymc", "nutpie", "arviz-stats", "arviz-plots")
 # A chain's draws are not independent, and noise widens the measured gap as well as its margin.
@@ -120,7 +121,7 @@ class Recorder:
         value, error, _ = rehearsal.average_over_draws(self.rows)
         training, classes = self.experiment.training, self.experiment.classes
         totals = np.bincount(training.codes(classes), training.weights, len(classes))
-        limits = self.tolerances.on_probabilities(value, totals / totals.sum())
+        limits = self.tolerances.on_probabilities(value, shares_of(totals))
         noise = in_tolerances(critical_value(error.size) * error, limits).max()
         runs = np.clip(np.ceil((_ALLOWANCE * noise) ** 2), 1, MAX_DRAWS // usual.draws)
         return replace(usual, draws=int(runs) * usual.draws)

@@ -28,7 +28,8 @@ from bayeslin.likelihoods.softmax import Softmax
 # estimates against long runs of NUTS.
 _LEFT_OF_PARAMETERS, LEFT_OF_PROBABILITIES = 0.15, 1 / 3
 # In sds, and per unit of added variance: what a boundary with no points of its own costs an end.
-_PER_BOUNDARY = 0.035
+# A level with no rows costs as much, since only the prior shapes its gap.
+PER_BOUNDARY = 0.035
 # Probabilities are probed on about so many scores.
 _PROBED_SCORES = 400
 
@@ -48,11 +49,11 @@ class Figures(NamedTuple):
         return Figures(*(abs(a - b) for a, b in zip(self, other, strict=True)))
 
     def in_tolerances(
-        self, gaps: "Figures", class_shares: Array, of_ends: float
+        self, gaps: "Figures", class_totals: Array, of_ends: float
     ) -> dict[str, float]:
         """The largest of each kind of gap. An interval's end may be off by `of_ends` sds more."""
         sd = np.maximum(self.sd, 1e-150)
-        limits = tolerances.probability_limits(self.proba, class_shares)
+        limits = tolerances.probability_limits(self.proba, tolerances.shares_of(class_totals))
         return {
             "an interval's end": (np.max(gaps.ends / sd) + of_ends) / tolerances.INTERVAL,
             "an sd": np.max(gaps.sd / sd) / tolerances.SD_RATIO,
@@ -77,7 +78,7 @@ class EPSteps:
     """The two steps share one run of EP."""
 
     description: TakesSites
-    class_shares: Array
+    class_totals: Array
 
     def steps(self) -> list[LadderStep]:
         return [
@@ -127,9 +128,9 @@ class EPSteps:
 
     def _in_tolerances(self, gaps: Figures) -> dict[str, float]:
         rivals = self._ep.q.mean[0].size if isinstance(self._model.likelihood, Softmax) else 0
-        unaimed = max(rivals - SKEWED_BOUNDARIES, 0)
-        of_points = _PER_BOUNDARY * unaimed * (self._correction.inflation - 1)
-        return self._corrected_figures.in_tolerances(gaps, self.class_shares, of_points)
+        unaimed = max(rivals - SKEWED_BOUNDARIES, 0) + np.sum(self.class_totals == 0)
+        of_points = PER_BOUNDARY * unaimed * (self._correction.inflation - 1)
+        return self._corrected_figures.in_tolerances(gaps, self.class_totals, of_points)
 
     @cached_property
     def _plain_figures(self) -> Figures:
@@ -157,7 +158,7 @@ class EPSteps:
         mean = q.mean.reshape(len(q.mean), -1)
         cov = q.variance.reshape(*mean.shape, -1)
         at_mean = likelihood.proba(mean)
-        limits = tolerances.probability_limits(at_mean, self.class_shares)
+        limits = tolerances.probability_limits(at_mean, tolerances.shares_of(self.class_totals))
         doubt = np.zeros(len(mean))
         for j in range(mean.shape[1]):
             # One score moves by two sds, and the others follow.

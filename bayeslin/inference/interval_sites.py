@@ -87,7 +87,7 @@ class IntervalSites(ScalarSites):
     def _tilted(self, q: Product, sites: Array) -> tuple[Array, Array, Array]:
         """Steps 1 and 2: take each site out of q, and put its likelihood in (10.205, 10.206).
 
-        The first result takes the scores, less their mean, to x. With that come the ln of the average of
+        `to_x` takes the scores, less their mean, to x. With that come the ln of the average of
         likelihood over site, and how far the average of each of `_POWERS` exceeds q's.
         """
         likelihood, (mixes, labels) = Interval(self.model.likelihood.link), self._intervals

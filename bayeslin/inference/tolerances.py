@@ -15,6 +15,11 @@ RARE_CLASS_SHARE = 0.2
 FLIPPED = 0.01
 
 
+def shares_of(totals: Array) -> Array:
+    """Each class's share of the weight. One with no rows counts as a row, so that no limit is 0."""
+    return np.where(totals > 0, totals, min(1.0, totals[totals > 0].min())) / totals.sum()
+
+
 def probability_limits(proba: Array, class_shares: Array, most: float = PROBABILITY) -> Array:
     """The tolerance of each probability, (rows, classes). It is tighter for a rare class."""
     return np.minimum(most, RARE_CLASS_SHARE * np.maximum(proba, class_shares))

@@ -36,13 +36,13 @@ _PROBED_ROWS, _PROBING_DRAWS = 64, 200
 
 def ladder(model: Regression) -> Ladder:
     totals = model.rows.class_totals(len(model.classes))
-    shares, steps = totals / totals.sum(), []
+    shares, steps = tolerances.shares_of(totals), []
     if model.tries_laplace:
         laplace = _LaplaceStep(model, shares)
         steps.append(LadderStep(Laplace(), laplace.assess, laplace.fit))
         if _sweep_flops(model) > _MOST_SWEEP_FLOPS:
             return Ladder(steps, "EP is slow with so many weights. Ask for it: inference='ep'.")
-    steps += EPSteps(model, shares).steps()
+    steps += EPSteps(model, totals).steps()
     if not model.rows.may_be_whole:
         return Ladder(steps, "Sampling needs X dense and in memory. Pass it so.")
     return Ladder(steps + sampling_steps(model, partial(_probe, model, shares)))

@@ -105,6 +105,16 @@ def test_tables_have_the_levels_in_order():
     assert effects["Low"] < 0 < effects["High"]
 
 
+def test_a_contrast_follows_from_rs_estimates():
+    """Much influence against little, in a tower with little contact."""
+    found = housing(inference="mle").contrast(
+        HOUSING[:1], {"Infl": "High"}, {"Infl": "Low"}, weights=1
+    )
+    below = stats.logistic.cdf(np.array([-0.49614, 0.69071]) - [[1.28882], [0]])
+    these, those = np.diff(below, prepend=0, append=1)
+    assert_allclose(found["mean"], these - those, atol=1e-4)
+
+
 @pytest.mark.slow
 def test_plots_and_reports_have_the_levels_in_order(tmp_path):
     X, y = simulated(200, (-1.0, 1.0))
@@ -189,22 +199,29 @@ def test_reversing_the_scale_changes_only_signs():
 
 
 @pytest.mark.parametrize(
-    ("inference", "cuts"), [("ep", [-1, 1]), ("auto", [0, 0]), ("importance", [0, 0])]
+    ("inference", "cuts", "weight"),
+    [
+        ("ep", [-1, 1], 1),
+        ("auto", [0, 0], 1),
+        ("importance", [0, 0], 1),
+        ("skew_ep", [-1, 1], 0.02),
+    ],
 )
-def test_the_posterior_against_a_grid(inference, cuts):
+def test_the_posterior_against_a_grid(inference, cuts, weight):
     """With cuts of 0 and 0 the middle level has no rows."""
     X, y = simulated(40, cuts)
     fit = bl.OrdinalRegression(order=range(3), formula="~ x + offset(t)", inference=inference)
     fit.set_params(random_state=0)
-    posterior, x = fit.fit(X, y).posterior_, (X["x"] - X["x"].mean()) / X["x"].std(ddof=0)
-    widest = np.ptp(cuts) * 2 + 1.5
-    axes = np.linspace(-2, 2, 25), (np.arange(50) + 0.5) * widest / 50, np.linspace(-1, 4, 25)
+    posterior = fit.fit(X, y, sample_weight=np.full(40, weight)).posterior_
+    x, around = (X["x"] - X["x"].mean()) / X["x"].std(ddof=0), np.linspace(-1, 1, 25) / weight**0.5
+    widest = (np.ptp(cuts) * 2 + 1.5) / weight**0.4
+    axes = 2 * around, (np.arange(50) + 0.5) * widest / 50, 1.5 + 2.5 * around
     middle, gap, slope = (values.reshape(-1, 1) for values in np.meshgrid(*axes))
     scores = slope * x.to_numpy() + X["t"].to_numpy() - middle
     below = stats.logistic.cdf(np.dstack([-gap / 2 - scores, gap / 2 - scores]))
     proba = np.diff(below, prepend=0, append=1)
     prior = stats.norm.logpdf(middle, 0, 5) + stats.norm.logpdf(slope, 0, 2.5)
-    heights = np.log(proba[:, np.arange(40), y]).sum(axis=1)
+    heights = weight * np.log(proba[:, np.arange(40), y].clip(min=1e-300)).sum(axis=1)
     heights += (prior + stats.rayleigh.logpdf(gap, 0, 5))[:, 0]
     shares, unit = softmax(heights), slope / X["x"].std(ddof=0)
     centre = middle + unit * X["x"].mean()
@@ -231,10 +248,12 @@ def test_levels_with_no_rows_stay_finite_and_in_order(inference):
         assert_allclose(np.exp(log_proba).sum(axis=1), 1)
 
 
-def test_the_default_passes_over_skew_ep_where_many_levels_are_rare():
-    """It would put an interval's end nearly twice the tolerance off."""
-    X, y = simulated(40, np.linspace(-3, 3, 39), seed=1)
-    steps = described(bl.OrdinalRegression(order=range(40)), X[["x"]], y).ladder().steps
+def test_the_default_passes_over_skew_ep_where_many_levels_are_empty():
+    """A long run of NUTS puts an interval's end 1.3 tolerances from its own."""
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(25, 1))
+    y = np.searchsorted(np.linspace(-8, 8, 29), X[:, 0] + rng.logistic(size=25))
+    steps = described(bl.OrdinalRegression(order=range(30), link="cloglog"), X, y).ladder().steps
     (skew_ep,) = (step for step in steps if step.method.name == "skew_ep")
     holds, reason = skew_ep.assess(skew_ep.fit())
     assert not holds

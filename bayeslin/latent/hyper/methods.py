@@ -12,12 +12,13 @@ from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.density import Density
 from bayeslin.inference.disclosure import kept_skewness
 from bayeslin.inference.ep import ExpectationPropagation
-from bayeslin.inference.ep_steps import Figures, by_worst, left_by_skew
+from bayeslin.inference.ep_steps import PER_BOUNDARY, Figures, by_worst, left_by_skew
 from bayeslin.inference.laplace import Laplace
 from bayeslin.inference.leave_one_out import LeavesRowsOut
 from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import Posterior, SampledPosterior
 from bayeslin.inference.skew_ep import SkewEP
+from bayeslin.inference.tolerances import shares_of
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.hyper.nested import REMEDY, Conditional, Nested
 from bayeslin.latent.model import Regression
@@ -147,6 +148,7 @@ class _SkewEPStep:
         following = figures(self._next)
         shares = at.correction.inflation, at.left_of_probabilities
         gaps = left_by_skew(own.gaps(plain), own.gaps(following), *shares)
-        errors = own.in_tolerances(gaps, totals / totals.sum(), run.error + at.error)
-        errors["a probability"] += at.unkept_skew(totals / totals.sum())
+        of_empty = PER_BOUNDARY * (totals == 0).sum() * (at.correction.inflation - 1)
+        errors = own.in_tolerances(gaps, totals, of_empty + run.error + at.error)
+        errors["a probability"] += at.unkept_skew(shares_of(totals))
         return by_worst(errors, most=1.0)
