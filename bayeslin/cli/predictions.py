@@ -34,8 +34,10 @@ def prediction_table(
         fit = fit_state(classifier)
         values = fit.read(final_input(classifier, X))
         found["lower"], found["upper"] = fit.predictor.interval(values, 0.95)
+    classes = classifier.classes_.tolist()
+    order = getattr(final_step(classifier), "order_", classifier.classes_).tolist()
     for kind, columns in found.items():
-        table |= zip((f"{kind}({label})" for label in classifier.classes_), columns.T, strict=True)
+        table |= {f"{kind}({label})": columns[:, classes.index(label)] for label in order}
     if taken := [name for name in kept if name in ("row", *table)]:
         raise ValueError(f"--keep cannot copy {listing(taken)}: the output has such a column.")
     return pd.DataFrame({"row": X.index, **kept.reset_index(drop=True), **table})

@@ -73,9 +73,11 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     names = [model.design.columns.names[place] for place in shown]
     some = f" These are {len(names)} of {len(places):,} columns, the strongest first."
     axes = [Axis.along(model.design, X, name, steps=20) for name in names]
+    if model.design.columns.smooths:  # A curve is then what the verdicts are about.
+        records = [findings.reference, *findings.records.values()]
     yield picture(
         curves.risk_curves(findings, records, X, weights, axes),
-        f"The average probability along {fmt.joined(map(fmt.quoted, names))}, by those fits.",
+        f"The average probability along {fmt.joined(map(fmt.quoted, names))}.",
         "Risk curves. Every row is given the value on the horizontal axis and keeps its other "
         f"columns, and the probabilities are averaged. The band is {findings.reference.phrase}'s "
         "95% interval, and thin lines are the ends of each fit's."

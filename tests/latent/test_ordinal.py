@@ -1,5 +1,6 @@
 """Ordinal regression, against R, finite differences, quadrature and its twin."""
 
+import io
 import pickle
 from itertools import product
 
@@ -371,6 +372,10 @@ def test_saving_and_the_command(tmp_path, capsys):
     assert main(["fit", str(table), *options.split(), "--save", str(saved)]) == 0
     assert "Low|Medium" in capsys.readouterr().out
     expected = housing(inference="skew_ep").predict_proba(HOUSING)
+    assert main(["predict", str(saved), str(table)]) == 0
+    printed = pd.read_csv(io.StringIO(capsys.readouterr().out)).iloc[:, 2:]
+    assert printed.columns.tolist() == ["p(Low)", "p(Medium)", "p(High)"]
+    assert_allclose(printed.sort_index(axis=1), expected, atol=1e-3)
     for fit in (bl.load(saved), pickle.loads(pickle.dumps(bl.load(saved)))):
         assert_allclose(fit.predict_proba(HOUSING.iloc[:, :3].astype(str)), expected, atol=1e-3)
 

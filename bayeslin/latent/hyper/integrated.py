@@ -49,7 +49,7 @@ class Hyperparameters(Protocol):
         """Any cheap guess at ln p(t | θ), up to a constant. The spline takes only what is left."""
 
     def entries(self, theta: Array) -> Array:
-        """The free entries of a root of the covariance that θ stands for."""
+        """Coordinates in which a few points can stand for θ: of groups, a root's entries."""
 
     def from_entries(self, entries: Array) -> Array:
         """The way back, for one root."""

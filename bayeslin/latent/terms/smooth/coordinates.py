@@ -125,7 +125,8 @@ class SmoothHyperparameters:
         return np.logaddexp(2 * theta, self._log_noise) / 2
 
     def entries(self, theta: Array) -> Array:
-        return np.exp(theta)
+        """Root sds. An sd and its log are each too skewed for a pair of points to stand for."""
+        return np.exp(theta / 2)
 
     def from_entries(self, entries: Array) -> Array:
-        return np.log(abs(entries))
+        return 2 * np.log(abs(entries))
