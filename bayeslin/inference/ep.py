@@ -10,8 +10,8 @@ from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import warn
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.interval_sites import IntervalSites
-from bayeslin.inference.scalar_sites import TOLERANCE, ScalarSites
-from bayeslin.inference.sites import LatentGaussian, Product, TakesSites, refuse_obstacle
+from bayeslin.inference.scalar_sites import ScalarSites
+from bayeslin.inference.sites import TOLERANCE, LatentGaussian, Product, TakesSites, refuse_obstacle
 from bayeslin.inference.vector_sites import VectorSites
 from bayeslin.likelihoods.binary import BinaryLikelihood
 from bayeslin.likelihoods.softmax import Softmax
@@ -58,7 +58,7 @@ class FixedPoint(NamedTuple):
         return Fit(self.q.posterior, self.log_evidence, self.converged, self.sweeps)
 
 
-def sites_of(model: LatentGaussian) -> ScalarSites | VectorSites:
+def sites_of(model: LatentGaussian) -> ScalarSites | IntervalSites | VectorSites:
     # A row of weight w is w rows with one site between them, and one of those is refined. Under
     # one there is no whole row to take out, so the fraction that there is takes its place.
     power = np.minimum(model.weights, 1.0)

@@ -82,7 +82,7 @@ class EPSteps:
 
     def steps(self) -> list[LadderStep]:
         return [
-            LadderStep(ExpectationPropagation(), self._assess_ep, self._fit_ep),
+            LadderStep(ExpectationPropagation(), self._assess_ep, lambda: self._ep.as_fit()),
             LadderStep(SkewEP(), self._assess_skew_ep, self._fit_skew_ep),
         ]
 
@@ -101,9 +101,6 @@ class EPSteps:
     @cached_property
     def _corrected(self) -> SkewPosterior:
         return self._correction.applied_to(self._ep.q.posterior)
-
-    def _fit_ep(self) -> Fit:
-        return self._ep.as_fit()
 
     def _fit_skew_ep(self) -> Fit:
         posterior = self._corrected

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
 from bayeslin._util.arrays import Array, row_slices
-from bayeslin.inference.scalar_sites import ScalarSites
-from bayeslin.inference.sites import Cumulants, Product, score_loadings
+from bayeslin.inference.sites import Cumulants, Product, Sites, score_loadings
 from bayeslin.likelihoods.interval import MIDDLE, Interval
 
 _REACH = 6.5
@@ -30,9 +29,7 @@ def normal_grid(widest: float) -> tuple[Array, Array]:
     return z, np.exp(-(z**2) / 2) / np.exp(-(z**2) / 2).sum()
 
 
-class IntervalSites(ScalarSites):
-    """Sites are held as (rows, scores, scores + 1): the matrix τ, and then the column ν."""
-
+class IntervalSites(Sites):
     @cached_property
     def _intervals(self) -> tuple[Array, Array]:
         return self.model.likelihood.intervals(self.model.labels)
@@ -41,17 +38,6 @@ class IntervalSites(ScalarSites):
     def _was_wide(self) -> Array:
         """So that the sweeps settle, a gap that has had the finer grid keeps it."""
         return np.zeros(len(self.power), bool)
-
-    def at_mode(self) -> Array:
-        mode, (mixes, labels) = self.model.at_mode(), self._intervals
-        _, slope, bend = Interval(self.model.likelihood.link).terms(
-            *np.matvec(mixes, mode).T, labels
-        )
-        tau = mixes.mT @ bend.T @ mixes
-        return np.dstack([tau, np.vecmat(slope.T, mixes) + np.matvec(tau, mode)])
-
-    def product(self, sites: Array) -> Product:
-        return self.model.product(sites[..., :-1], sites[..., -1])
 
     def refined(self, q: Product, sites: Array) -> tuple[Array, Array]:
         """Each row's new site, and the ln of the constant that its present site lacks."""
@@ -79,10 +65,8 @@ class IntervalSites(ScalarSites):
         aaa, aag, agg, ggg = (excess[:, 6:10] * (lengths[:, None] ** _POWERS.T[6:10]).prod(2)).T
         directions = np.array([[1, 0], [0, 1], [1, 1] / np.sqrt(2), [1, -1] / np.sqrt(2)])
         third = [aaa - agg, ggg - aag, np.sqrt(2) * (agg + aag), np.sqrt(2) * (agg - aag)]
-        mixes = directions @ (to_x / lengths[:, :, None])
-        return Cumulants(
-            rows.repeat(4), mixes.reshape(4 * len(rows), -1), np.column_stack(third).ravel()
-        )
+        mixes = (directions @ (to_x / lengths[:, :, None])).reshape(4 * len(rows), -1)
+        return Cumulants(rows.repeat(4), mixes, np.column_stack(third).ravel())
 
     def _tilted(self, q: Product, sites: Array) -> tuple[Array, Array, Array]:
         """Steps 1 and 2: take each site out of q, and put its likelihood in (10.205, 10.206).
@@ -99,9 +83,8 @@ class IntervalSites(ScalarSites):
         root[:, 1, 1] += 1e-12
         to_x, tau = _inverse(root) @ mixes, sites[..., :-1]
         slope, moves = sites[..., -1] - np.matvec(tau, q.mean), q.variance @ to_x.mT
-        log_site = np.hstack(
-            [np.vecmat(slope, moves), (moves.mT @ tau @ moves).reshape(-1, 4) / -2]
-        )
+        bend = moves.mT @ tau @ moves
+        log_site = np.hstack([np.vecmat(slope, moves), -bend.reshape(-1, 4) / 2])
         log_mass = -self.power * np.vecdot(sites[..., -1] + slope, q.mean) / 2
         excess = np.empty((len(root), _POWERS.shape[1]))
 
@@ -114,10 +97,8 @@ class IntervalSites(ScalarSites):
         # full, and q would jump whenever a node crossed zero.
         least = np.where(labels == MIDDLE, _LEAST_GAP * root[:, 1, 1], -np.inf)
         for kind in np.unique(kinds):
-            (along, across, shares, powers), every = (
-                _grid(widest, kind),
-                np.flatnonzero(kinds == kind),
-            )
+            along, across, shares, powers = _grid(widest, kind)
+            every = np.flatnonzero(kinds == kind)
             for rows in (every[run] for run in row_slices(len(every), len(shares))):
                 a, gap = mean[rows].T[..., None] + root[rows, :, 1].T[..., None] * across
                 gap = np.maximum(gap, least[rows, None])

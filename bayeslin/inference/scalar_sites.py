@@ -1,17 +1,13 @@
 """EP's three steps (§10.7) for rows with one score each."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.sites import Cumulants, LatentGaussian, Product
+from bayeslin.inference.sites import Cumulants, Product, Sites
 from bayeslin.likelihoods.binary import BinaryLikelihood
 from bayeslin.likelihoods.tilted import tilted_terms
-
-# On what an undamped sweep would move any score, in its sds.
-TOLERANCE = 1e-6
 
 
 class Cavities(NamedTuple):
@@ -44,13 +40,8 @@ def refined_sites(
     return refined / power, (log_z - cavity.log_site_mass) / power
 
 
-@dataclass(frozen=True, eq=False)
-class ScalarSites:
-    """Sites are held as τ and ν, shaped (2, rows)."""
-
-    model: LatentGaussian
-    power: Array
-    largest_step = 1.0
+class ScalarSites(Sites):
+    """With one score, they are held as τ and ν, shaped (2, rows)."""
 
     def at_mode(self) -> Array:
         mode = self.model.at_mode()
@@ -59,9 +50,6 @@ class ScalarSites:
 
     def product(self, sites: Array) -> Product:
         return self.model.product(*sites)
-
-    def has_settled(self, q: Product, before: Product, step: float) -> bool:
-        return q.distance(before) < step * TOLERANCE
 
     def refined(self, q: Product, sites: Array) -> tuple[Array, Array]:
         cavity = cavities(q.mean, q.variance, self.power * sites)

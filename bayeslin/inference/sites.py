@@ -19,6 +19,9 @@ from bayeslin.inference.newton import Expansion, Mode
 from bayeslin.inference.posterior import GaussianPosterior, Posterior
 from bayeslin.inference.predictor import Predictor
 
+# On what an undamped sweep of EP would move any score, in its sds.
+TOLERANCE = 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Product:
@@ -74,6 +77,26 @@ class LatentGaussian(Protocol):
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         """Runs of rows, each with its Φ, as `scores_of` takes it."""
+
+
+@dataclass(eq=False)
+class Sites:
+    """EP's, held as (rows, scores, scores + 1): the matrix τ, and then the column ν."""
+
+    model: LatentGaussian
+    power: Array
+    largest_step = 1.0
+
+    def at_mode(self) -> Array:
+        mode = self.model.at_mode()
+        _, slope, curvature = self.model.likelihood.expand(mode, self.model.labels)
+        return np.dstack([curvature, slope + np.matvec(curvature, mode)])
+
+    def product(self, sites: Array) -> Product:
+        return self.model.product(sites[..., :-1], sites[..., -1])
+
+    def has_settled(self, q: Product, before: Product, step: float) -> bool:
+        return q.distance(before) < step * TOLERANCE
 
 
 def linear_product(

@@ -22,7 +22,7 @@ from scipy.special import ndtri
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.threads import fold_blocks
-from bayeslin.inference.sites import Cumulants, LatentGaussian, Product
+from bayeslin.inference.sites import Cumulants, Product, Sites
 from bayeslin.likelihoods.softmax_integral import cholesky_root, normal_points
 
 # So many of a row's boundaries get points of their own: in the sweeps, and once for the skew.
@@ -53,25 +53,13 @@ class _Tilted(NamedTuple):
 
 
 @dataclass(eq=False)
-class VectorSites:
-    """Sites are held as (rows, scores, scores + 1): the matrix τ, and then the column ν."""
-
-    model: LatentGaussian
-    power: Array
+class VectorSites(Sites):
     aims: int = BOUNDARIES
     # So that the sweeps settle, boundaries keep their first order, and no row's points grow fewer.
     _boundaries: Array = field(init=False)
     _counts: Array | None = None
     # Whole steps would leave the variances swinging to and fro.
     largest_step = 0.85
-
-    def at_mode(self) -> Array:
-        mode = self.model.at_mode()
-        _, slope, curvature = self.model.likelihood.expand(mode, self.model.labels)
-        return np.dstack([curvature, slope + np.matvec(curvature, mode)])
-
-    def product(self, sites: Array) -> Product:
-        return self.model.product(sites[..., :-1], sites[..., -1])
 
     def has_settled(self, q: Product, before: Product, step: float) -> bool:
         """The points' error grows with the model, and it is no use to settle closer than that."""
@@ -144,9 +132,12 @@ class VectorSites:
 
     def _tilted(self, q: Product, sites: Array, rows: Array, count: int) -> _Tilted:
         """Steps 1 and 2: take each site out of q, and put its likelihood in (10.205, 10.206)."""
-        mean, variance, power = q.mean[rows], q.variance[rows], self.power[rows]
+        mean, power = q.mean[rows], self.power[rows]
+        variance = q.variance[rows] + 1e-20 * np.eye(mean.shape[1])
         tau, nu, boundaries = sites[rows, :, :-1], sites[rows, :, -1], self._boundaries[rows]
-        (root, dual), aims = _roots(variance, boundaries), self.aims
+        # The first axes of x span the first boundaries.
+        dual = np.linalg.solve(cholesky_root(boundaries @ variance @ boundaries.mT), boundaries).mT
+        root, aims = variance @ dual, self.aims
         leads, heights = boundaries @ root, np.matvec(boundaries, mean)
         x, shares = _points(leads[:, :aims], heights[:, :aims], count)
         slope, bend = np.vecmat(nu - np.matvec(tau, mean), root), root.mT @ tau @ root
@@ -173,13 +164,6 @@ class VectorSites:
         moved = (near * excess[:, None]) @ near.mT - shift[:, :, None] * shift[:, None]
         cov[:, :aims, :aims] = moved
         return _Tilted(root, dual, log_mass, centre, cov + np.eye(x.shape[1]), near, excess)
-
-
-def _roots(variance: Array, mixes: Array) -> tuple[Array, Array]:
-    """`root` and `dual`, for an x whose first axes span the first of these mixes of the scores."""
-    variance = variance + 1e-20 * np.eye(variance.shape[1])
-    dual = np.linalg.solve(cholesky_root(mixes @ variance @ mixes.mT), mixes).mT
-    return variance @ dual, dual
 
 
 def _points(slopes: Array, heights: Array, count: int) -> tuple[Array, Array]:

@@ -68,6 +68,10 @@ class Interval:
         curvature[1, 1] += of_prior**2
         return _with_gaps(_in_logs(high, low, t), gap, t), slope, curvature
 
+    def expand(self, scores: Array, t: Array) -> list[Array]:
+        """The same with rows first, as a `Likelihood` has them."""
+        return [part.T for part in self.terms(scores[:, 0], scores[:, 1], t)]
+
     def third_derivative(self, a: Array, gap: Array, t: Array, cov: Array | None = None) -> Array:
         """The gradient of Σⱼₖ covⱼₖ ∂ⱼ∂ₖ ln p. By default, that of the second derivative in a."""
         near, far, is_low = self._cuts(a, gap, t)

@@ -22,8 +22,7 @@ from bayeslin._util.progress import advance
 from bayeslin.inference.ep import FixedPoint, propagate
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, newton
-from bayeslin.inference.scalar_sites import TOLERANCE
-from bayeslin.inference.sites import Product
+from bayeslin.inference.sites import TOLERANCE, Product
 from bayeslin.latent.process import GaussianProcess
 from bayeslin.latent.terms.kernel.basis import not_a_covariance
 from bayeslin.likelihoods.binary import BinaryLikelihood

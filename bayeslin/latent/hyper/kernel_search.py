@@ -14,7 +14,8 @@ from sklearn.gaussian_process.kernels import Kernel
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import warn
-from bayeslin.inference.scalar_sites import TOLERANCE, cavities
+from bayeslin.inference.scalar_sites import cavities
+from bayeslin.inference.sites import TOLERANCE
 from bayeslin.latent.hyper.kernel_evidence import (
     ROUGH,
     Evidence,

@@ -108,12 +108,8 @@ class SmoothHyperparameters:
 
     def __init__(self, own: SmoothCoordinates) -> None:
         self._summary, penalty = own.summary, own.summary.penalty
-        self.start, self.steps, self.log_prior = (
-            own.centre,
-            own.sds.clip(max=0.7),
-            penalty.log_prior,
-        )
-        self.cells = 10**penalty.size
+        self.start, self.steps = own.centre, own.sds.clip(max=0.7)
+        self.log_prior, self.cells = penalty.log_prior, 10**penalty.size
         best = [own.summary.information[penalty.owners == j].max() for j in range(penalty.size)]
         self._log_noise = -np.log(np.maximum(best, 0.1))
 
