@@ -30,8 +30,8 @@ MAX_STEPS = 200
 # In ln evidence for each unit of a parameter's logarithm: where the search stops, and where a
 # search that was stopped some other way has fallen short.
 _FLAT, _STEEP = 1e-3, 0.05
-# In ln evidence.
-_CLEARLY_HIGHER = 1.0
+# In ln evidence: over another maximum, and more than the search itself finds in noise.
+_CLEARLY_HIGHER, _TELLING = 1.0, 4.0
 _SHARES_OF_DISTANCE = 1, 1 / 4, 1 / 16
 # Distances are measured from a few rows to many.
 _FEW_ROWS, _MANY_ROWS = 50, 5000
@@ -68,16 +68,39 @@ class _Search(NamedTuple):
 
     def highest(self, model: GaussianProcess) -> _Maximum:
         best = self.climb(model, model.basis.kernel)
+        gain = best.evidence.value - _at_the_base_rate(model)
+        if gain > _TELLING and not _are_unrelated(best.kernel, self.rows):
+            return best
         # Far from the right length scale the evidence is flat, and a search finds nothing there.
-        shows_nothing = best.evidence.value <= _at_the_base_rate(model) + _CLEARLY_HIGHER
-        if shows_nothing or _are_unrelated(best.kernel, self.rows):
-            for start in _at_the_rows_distances(model.basis.kernel, self.rows):
-                maximum = self.climb(model, start)
-                if maximum.evidence.value > best.evidence.value + _CLEARLY_HIGHER:
-                    best = maximum
+        starts = list(_at_the_rows_distances(model.basis.kernel, self.rows))
+        for start in starts:
+            maximum = self.climb(model, start)
+            if maximum.evidence.value > best.evidence.value + _CLEARLY_HIGHER:
+                best = maximum
+        # Tall spikes drown the constant term, and so spare the evidence what that costs. It can
+        # then prefer them to a weak trend, so they must also beat a smooth kernel on held-out rows.
+        if starts and (best.kernel.theta < starts[1].theta)[_is_length(best.kernel)].any():
+            smooth = self.climb(model, starts[0], shortest=starts[1])
+            lead = self.held_out(model, best.kernel) - self.held_out(model, smooth.kernel)
+            return best if lead > _TELLING else smooth
         return best
 
-    def climb(self, model: GaussianProcess, kernel: Kernel) -> _Maximum:
+    def held_out(self, model: GaussianProcess, kernel: Kernel) -> float:
+        """Σ ln p(a distinct input's label | the rows at all other inputs), by EP's cavities."""
+        model = model.with_kernel(kernel, self.inducing)
+        ep, rows, kinds = quick_ep(model, None, ROUGH), model.rows, model.kinds
+        at_input = np.array([np.bincount(kinds, rows.weights * part)[kinds] for part in ep.sites])
+        mean, variance, _ = cavities(ep.q.mean, ep.q.variance, at_input)
+        shares = rows.weights / np.bincount(kinds, rows.weights)[kinds].clip(min=1)
+        return float(shares @ model.likelihood.log_expected(mean, variance, rows.labels))
+
+    def climb(
+        self, model: GaussianProcess, kernel: Kernel, shortest: Kernel | None = None
+    ) -> _Maximum:
+        """No length scale falls below that of `shortest`."""
+        bounds = kernel.bounds
+        if shortest is not None:
+            bounds[:, 0] = np.where(_is_length(kernel), shortest.theta, bounds[:, 0])
         last: Evidence | None = None
 
         @lru_cache(maxsize=2)
@@ -88,7 +111,7 @@ class _Search(NamedTuple):
             return last
 
         # The first step of L-BFGS-B is the gradient itself, which could leap to a bound and stay.
-        start = np.clip(kernel.theta, *kernel.bounds.T)
+        start = np.clip(kernel.theta, *bounds.T)
         unit = max(float(np.linalg.norm(evidence(*start).gradient)), 1.0)
         # More rows make a sharper peak, to which a given slope is nearer.
         flat = np.clip(_FLAT * len(self.rows) / _FEW_ROWS, _FLAT, _STEEP)
@@ -97,38 +120,30 @@ class _Search(NamedTuple):
             start,
             jac=True,
             method="L-BFGS-B",
-            bounds=kernel.bounds,
+            bounds=bounds,
             options={"maxiter": MAX_STEPS, "gtol": flat / unit, "ftol": 1e-9},
         ).x
         end, found = kernel.clone_with_theta(theta), evidence(*theta)
-        return _Maximum(end, found, abs(found.gradient[~_at_bounds(end)]).max(initial=0) > _STEEP)
+        is_free = abs(bounds.T - theta).min(axis=0) > 1e-6
+        return _Maximum(end, found, abs(found.gradient[is_free]).max(initial=0) > _STEEP)
 
     def among_copies(self, model: GaussianProcess, once: GaussianProcess) -> _Maximum:
         """The evidence rewards foretelling a row from its own copies, so held-out inputs decide."""
         single = self.highest(once)
         # Copies make a fit too sure, so the amplitudes shrink for as long as that helps.
         kernel, score = single.kernel, -np.inf
-        while (found := _held_out(model.with_kernel(kernel, self.inducing))) > score + _STEEP:
+        while (found := self.held_out(model, kernel)) > score + _STEEP:
             single, score = single._replace(kernel=kernel), found
             kernel = _moved(kernel, "constant_value", -1.0)
         if model.has_both_labels.any():
             # Here copies are trials in their own right, and the evidence of them all is sound.
             whole = self.highest(model)
-            to_beat = _held_out(model.with_kernel(whole.kernel, self.inducing)) + _CLEARLY_HIGHER
+            to_beat = self.held_out(model, whole.kernel) + _CLEARLY_HIGHER
             return single if score > to_beat else whole
         if score > _at_the_base_rate(once):
             return single
         # No input tells of another, as in a few cells. So each keeps its own label, and no more.
         return self.climb(model, _moved(model.basis.kernel, "length_scale", -np.inf))
-
-
-def _held_out(model: GaussianProcess) -> float:
-    """Σ ln p(a distinct input's label | the rows at all other inputs), by EP's cavities."""
-    ep, rows, kinds = quick_ep(model, None, ROUGH), model.rows, model.kinds
-    at_input = np.array([np.bincount(kinds, rows.weights * part)[kinds] for part in ep.sites])
-    mean, variance, _ = cavities(ep.q.mean, ep.q.variance, at_input)
-    shares = rows.weights / np.bincount(kinds, rows.weights)[kinds].clip(min=1)
-    return float(shares @ model.likelihood.log_expected(mean, variance, rows.labels))
 
 
 def _at_the_base_rate(model: GaussianProcess) -> float:
@@ -154,8 +169,7 @@ def _are_unrelated(kernel: Kernel, rows: Array) -> bool:
 
 def _at_the_rows_distances(kernel: Kernel, rows: Array) -> Iterator[Kernel]:
     """The kernel with its length scales at shares of the median distance between rows."""
-    is_length = np.array(["length_scale" in name for name in _parameter_names(kernel)])
-    if is_length.any() and len(rows) > 2:
+    if (is_length := _is_length(kernel)).any() and len(rows) > 2:
         distance = np.median(cdist(rows[:_FEW_ROWS], rows))
         for share in _SHARES_OF_DISTANCE:
             move = np.log(share * distance) - kernel.theta[is_length].mean()
@@ -163,7 +177,8 @@ def _at_the_rows_distances(kernel: Kernel, rows: Array) -> Iterator[Kernel]:
 
 
 def _warn_of_doubts(maximum: _Maximum, rows: Array) -> None:
-    kernel, at_bound = maximum.kernel, _at_bounds(maximum.kernel)
+    kernel = maximum.kernel
+    at_bound = abs(kernel.bounds.T - kernel.theta).min(axis=0) < 1e-6
     if _are_unrelated(kernel, rows):
         warn(
             f"The search ended at {kernel}, under which most rows are correlated with no other. "
@@ -189,8 +204,8 @@ def _warn_of_doubts(maximum: _Maximum, rows: Array) -> None:
         )
 
 
-def _at_bounds(kernel: Kernel) -> Array:
-    return abs(kernel.bounds.T - kernel.theta).min(axis=0) < 1e-6
+def _is_length(kernel: Kernel) -> Array:
+    return np.array(["length_scale" in name for name in _parameter_names(kernel)])
 
 
 def _parameter_names(kernel: Kernel) -> list[str]:
