@@ -401,3 +401,14 @@ def test_another_kernel_fits_but_is_refused_by_name(tmp_path):
 @parametrize_with_checks([bl.GaussianProcessClassifier(inference="laplace", optimize=False)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:The evidence is highest at a bound")
+@pytest.mark.parametrize("seed", range(8))
+def test_a_weak_trend_in_few_rows_does_not_lose_to_spikes(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((1050, 2))
+    y = 0.7 * X[:, 0] + rng.logistic(size=1050) > 0
+    fit = bl.GaussianProcessClassifier(inference="ep").fit(X[:50], y[:50])
+    # The trend is a straight line, and neighbouring rows are about 0.3 apart.
+    assert fit.kernel_.k1.k2.length_scale > 0.3
