@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from bayeslin.comparison.findings import Findings
 from bayeslin.inference.agreement.verdicts import Judgement, Verdict
 
-# Each new process spends this long on loading a sampler. Any more was compiling, which is cached.
-_LOADING_SECONDS = 1.0
-
 
 @dataclass(frozen=True)
 class Candidate:
@@ -60,11 +57,9 @@ def candidates(findings: Findings) -> list[Candidate]:
 
 
 def is_slow(findings: Findings, label: str) -> bool:
-    """Whether a fit took longer than it takes to load the reference's sampler and run it."""
-    if (cost := findings.sampling.cost(findings.reference.seconds)) is None:
-        return False
-    loading = min(cost.setup_seconds, _LOADING_SECONDS)
-    return (findings.records[label].seconds or 0) > loading + cost.seconds
+    """Whether a fit took longer than a run of the reference's sampler."""
+    cost = findings.sampling.cost(findings.reference.seconds)
+    return cost is not None and (findings.records[label].seconds or 0) > cost.seconds
 
 
 def recommend(findings: Findings, any_predictive: bool = True) -> Candidate | None:

@@ -59,8 +59,6 @@ def _use(findings: Findings, found: Candidate, command: Command | None) -> Note:
     text += f" agrees with {findings.reference.phrase} on every question"
     if record.seconds is not None and (cost := sampling.cost(findings.reference.seconds)):
         text += f", and took {fmt.seconds(record.seconds)} where {sampling.sampler} took {cost}"
-        if record.seconds > cost.seconds:
-            text += f", after {fmt.seconds(cost.setup_seconds)} of loading and compiling"
     text += (
         ". As a point estimate, it is not judged on its uncertainty." if record.is_point else "."
     )

@@ -51,17 +51,9 @@ def test_nothing_slower_than_the_reference_is_advised(result):
     assert note.text.startswith("Skew EP agrees on every question, but took 23 seconds.")
 
 
-@pytest.mark.parametrize(
-    ("setup", "seconds", "head"),
-    [(0.0, 0.3, "Use NUTS"), (1.5, 0.3, "Use skew EP"), (15.0, 1.3, "Use NUTS")],
-)
-def test_a_close_race_counts_the_loading_of_nuts_but_not_its_compiling(
-    result, setup, seconds, head
-):
-    race = changed(result, {"seconds": 0.18}, skew_ep={"seconds": seconds})
-    note = Answer.of(replace(race, sampling=replace(race.sampling, setup_seconds=setup))).advice[0]
-    assert note.head == head
-    assert ("after 1.5 seconds of loading" in note.text) == (head == "Use skew EP")
+def test_a_fit_that_is_only_a_little_slower_is_not_advised_either(result):
+    slow = changed(result, {"seconds": 0.18}, skew_ep={"seconds": 0.3})
+    assert Answer.of(slow).advice[0].head == "Use NUTS"
 
 
 def test_the_command_is_told_where_a_cautions_settings_go(result):
