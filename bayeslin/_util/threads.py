@@ -41,7 +41,7 @@ def fold_blocks(
 
 
 def _in_order(
-    pool: ThreadPoolExecutor, work: Callable[[slice], Any], blocks: Sequence[slice], ahead: int
+    pool: ThreadPoolExecutor, work: Callable[[Any], Any], blocks: Sequence[Any], ahead: int
 ) -> Iterator[Any]:
     """`pool.map` would keep every later result while one block, or the merging, is slow."""
     # The context carries NumPy's error settings into the threads, which borrow no more.

@@ -32,12 +32,14 @@ class MarginalSkewness(SkewnessByRow):
     in_span: Array
 
     def of_scores(self, rho: Array) -> Array:
-        return self.along(rho) + rho @ self.in_span * (np.vecdot(rho, rho) > _WHOLE)
+        return self.along(rho) + self._of_training_rows(rho)
 
     def by_own_label(self, rho: Array) -> Array:
-        skews = rho @ self.in_span * (np.vecdot(rho, rho) > _WHOLE)
-        part = skews[:, :, None, None] * np.eye(rho.shape[1])
+        part = self._of_training_rows(rho)[:, :, None, None] * np.eye(rho.shape[1])
         return (part + part.swapaxes(1, 2) + part.swapaxes(1, 3)) / 3
+
+    def _of_training_rows(self, rho: Array) -> Array:
+        return rho @ self.in_span * (np.vecdot(rho, rho) > _WHOLE)
 
 
 def kept_skewness(

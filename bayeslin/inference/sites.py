@@ -107,15 +107,18 @@ def linear_product(
     for rows, phi in model.blocks():
         gradient = gradient + on_weights(phi, nu[rows])
         precision = precision + precision_on_weights(phi, tau[rows])
-    # The product is a Gaussian, so its expansion about zero is exact. Complete the square.
-    about_zero = Mode(np.zeros(len(names)), Expansion(value, gradient, precision), True, 0)
-    q, log_normaliser = gaussian_at(about_zero, names)
-    whitened = gradient @ q.root
-    q = replace(q, centre=q.root @ whitened)
+    q, log_normaliser = complete_square(Expansion(value, gradient, precision), names)
     mean, variance = np.empty(nu.shape), np.empty(tau.shape)
     for rows, phi in model.blocks():
         mean[rows], variance[rows] = _score_moments(phi, q)
-    return Product(q, log_normaliser + whitened @ whitened / 2, mean, variance)
+    return Product(q, log_normaliser, mean, variance)
+
+
+def complete_square(about_zero: Expansion, names: Array) -> tuple[GaussianPosterior, float]:
+    """The Gaussian whose unnormalised log density is this quadratic, and ln of its normaliser."""
+    q, log_normaliser = gaussian_at(Mode(np.zeros(len(names)), about_zero, True, 0), names)
+    whitened = about_zero.gradient @ q.root
+    return replace(q, centre=q.root @ whitened), log_normaliser + whitened @ whitened / 2
 
 
 def _score_moments(phi: Array, q: GaussianPosterior) -> tuple[Array, Array]:

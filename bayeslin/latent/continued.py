@@ -13,9 +13,9 @@ import numpy as np
 from bayeslin._util.arrays import Array, is_rounding
 from bayeslin._util.pickling import Stored
 from bayeslin.data.design import Design, moments, value_ranges
-from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.newton import Expansion, Mode
+from bayeslin.inference.newton import Expansion
 from bayeslin.inference.posterior import GaussianPosterior
+from bayeslin.inference.sites import complete_square
 from bayeslin.latent.model import Regression
 from bayeslin.latent.sites import LinearScores
 from bayeslin.latent.solvers.blocked import Quadratic
@@ -170,15 +170,9 @@ class ContinuedRegression(Regression):
         value, gradient, _ = self.gaussian_prior.expand(zero)
         gradient = to_old @ (gradient - first.gradient) + first.gradient
         product = Expansion(value, gradient, to_old @ self._learned @ to_old.T + first.precision)
-        q, log_gain = gaussian_at(Mode(zero, product, True, 0), self.names)
-        whitened = gradient @ q.root
-        return replace(
-            self,
-            design=design,
-            earlier=replace(q, centre=q.root @ whitened),
-            batches=replace(self._past, pull=to_old @ self._past.pull),
-            log_gain=log_gain + whitened @ whitened / 2,
-        )
+        earlier, log_gain = complete_square(product, self.names)
+        batches = replace(self._past, pull=to_old @ self._past.pull)
+        return replace(self, design=design, earlier=earlier, batches=batches, log_gain=log_gain)
 
     def with_batch(self, q: GaussianPosterior, at_mode: bool) -> PastBatches:
         """The past and this batch. Refuses a fit `q` that is over one sd off.

@@ -21,6 +21,7 @@ from bayeslin.inference.skewness import matrix_power
 from bayeslin.latent.sites import LinearScores
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.binary import BinaryLikelihood
+from bayeslin.likelihoods.logistic import kappa
 
 _ROWS, _MAX_ROUNDS = 256, 40
 # In posterior sds.
@@ -69,10 +70,10 @@ class StandIns:
             nu -= tau * self.offset
         else:
             # Softmax's integrals are dear, so its scores are shrunk by κ (4.154) instead.
-            kappa = (1 + np.pi * variance[:, None] / 8) ** -0.5
-            _, slope, curvature = likelihood.expand(kappa * mean, self.labels)
-            tau = kappa[:, None] ** 2 * curvature
-            nu = kappa * slope + np.matvec(tau, mean)
+            shrink = kappa(variance[:, None])
+            _, slope, curvature = likelihood.expand(shrink * mean, self.labels)
+            tau = shrink[:, None] ** 2 * curvature
+            nu = shrink * slope + np.matvec(tau, mean)
         nu, tau = self.weight * nu, self.weight * tau
         return on_weights(self.phi, nu), precision_on_weights(self.phi, tau)
 
