@@ -1,6 +1,7 @@
 """`help()` describes every public name, every argument and every fitted attribute."""
 
 import inspect
+import pydoc
 import re
 
 import pytest
@@ -46,6 +47,13 @@ def test_a_public_name_has_a_summary_and_an_example(name):
 def test_every_argument_is_described_and_no_other(name):
     arguments = {a for a in inspect.signature(PUBLIC[name]).parameters if not a.startswith("_")}
     assert described(PUBLIC[name], "Parameters") == arguments
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_help_shows_shared_entries_in_full(name):
+    text = pydoc.render_doc(PUBLIC[name], renderer=pydoc.plaintext)
+    assert "X : array-like" in text
+    assert " : as in " not in text
 
 
 @pytest.fixture(scope="module")

@@ -72,7 +72,7 @@ class Reader:
             refuse_misaligned(self.X, **{f"{name}[{key!r}]": value})
             table[column.name] = np.asarray(value) if np.ndim(value) else value
             given = table[column.name].dropna().unique().tolist()
-            levels = (False, True) if column.kind == "boolean" else column.levels
+            levels = list(column.by_code.values())
             if levels and (unknown := [v for v in given if v not in levels]):
                 raise ValueError(
                     f"{name} sets {key!r} to {listing(unknown)}, which is no level that the fit "
@@ -94,11 +94,8 @@ def weights_for(fitted: Any, X: TableLike, weights: Weights) -> Array:
         return trials_of(fitted, X, rows)
     given = _column(X, weights, "weights") if isinstance(weights, str) else weights
     refuse_misaligned(X, weights=given)
-    try:
-        with labelling_rows(row_labels(X)):
-            found = read_weights(given, rows, may_vanish=True)
-    except ValueError as error:
-        raise ValueError(str(error).replace("sample_weight", "weights")) from None
+    with labelling_rows(row_labels(X)):
+        found = read_weights(given, rows, may_vanish=True, name="weights")
     if not found.any():
         raise ValueError("Every one of weights is zero, so there is nothing to average.")
     return found

@@ -1,6 +1,6 @@
 """What all classifiers share: reading X and y, and choosing the class with the top score."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, name_array
+from bayeslin._util.docstrings import SharesDocstrings
 from bayeslin._util.files import PathLike
 from bayeslin._util.messages import warn
 from bayeslin._util.pickling import Stored
@@ -27,17 +28,29 @@ from bayeslin.data.training import (
 )
 
 
-class Classifier(Stored, ClassifierMixin, BaseEstimator):
+class _SetByFit:
+    """Stands in for an attribute until `fit` sets it. Reading it raises `NotFittedError`."""
+
+    def __get__(self, estimator: BaseEstimator | None, kind: type) -> NoReturn:
+        if estimator is not None:
+            check_is_fitted(estimator)
+        raise AttributeError(f"Only a fitted {kind.__name__} has this attribute.")
+
+
+SET_BY_FIT: Any = _SetByFit()
+
+
+class Classifier(Stored, SharesDocstrings, ClassifierMixin, BaseEstimator):
     """The base class of every classifier.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The labels, sorted. Of two, the second is the one whose score or probability is modelled.
+        The labels, sorted.
     n_features_in_ : int
-        The number of columns seen in `fit`.
+        The number of columns seen in `fit`, with a category counted once.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if X had any.
+        Their names. Only after fitting a table with named columns.
     """
 
     _accepts: ClassVar[Accepts] = Accepts()
@@ -45,38 +58,23 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
     _models_one_class: ClassVar[bool] = False
     _takes_order: ClassVar[bool] = False
     _is_binary: ClassVar[bool] = False
+    # Whether `fit` keeps a sparse X sparse, and whether it needs only sums that Dask can take.
+    # Where that depends on the settings, a subclass makes these properties.
+    _fits_sparse: Any = False
+    _fits_dask: Any = False
 
-    @property
-    def _fits_sparse(self) -> bool:
-        """Whether `fit`, under these settings, keeps a sparse X sparse."""
-        return False
-
-    @property
-    def _fits_dask(self) -> bool:
-        """Whether `fit`, under these settings, needs only sums that Dask can take."""
-        return False
+    _columns: Columns = SET_BY_FIT
 
     @property
     def _predicts_sparse(self) -> bool:
         return self._fits_sparse
 
     def decision_function(self, X: TableLike) -> Array:
-        """Score each row.
-
-        Parameters
-        ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The rows. Columns are matched by name if both this and the training table have names.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-            For two classes, one score, which is positive for `classes_[1]`. Else one per class.
-        """
+        """A score for each class or, of two, one score that is positive for the second."""
         raise NotImplementedError
 
     def predict(self, X: TableLike) -> Array:
-        """Predict the class with the highest score for each row.
+        """Predict each row's class: the likeliest or, with no probabilities, the best scored.
 
         Parameters
         ----------
@@ -91,9 +89,9 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
         Examples
         --------
         >>> import bayeslin as bl
-        >>> X, y = bl.datasets.load("iris")
-        >>> bl.LeastSquaresClassifier().fit(X, y).predict(X[:2]).tolist()
-        ['setosa', 'setosa']
+        >>> X, y = bl.datasets.load("challenger")
+        >>> bl.LogisticRegression().fit(X, y).predict(X[:2]).tolist()
+        ['damaged', 'damaged']
         """
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
@@ -174,7 +172,7 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
     def _learn_columns(
         self, X: TableLike, sample_weight: ArrayLike | None, in_batches: bool = False
     ) -> Columns:
-        return Columns.learn(X, self._accepts, type(self).__name__, self._fits_sparse, in_batches)
+        return Columns.learn(X, self._accepts, type(self).__name__, in_batches)
 
     def _check_classes(self, training: Training) -> None:
         if self._is_binary and (count := len(training.classes)) > 2:
@@ -190,7 +188,6 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
         self.classes_ = training.classes
 
     def _read(self, X: TableLike) -> Array:
-        check_is_fitted(self)
         return self._columns.read(X, self._predicts_sparse)
 
     def __bayeslin_columns__(self) -> Columns:
@@ -199,13 +196,11 @@ class Classifier(Stored, ClassifierMixin, BaseEstimator):
     @property
     def n_features_in_(self) -> int:
         """The number of columns seen in `fit`, with a category counted once."""
-        check_is_fitted(self)
         return len(self._columns)
 
     @property
     def feature_names_in_(self) -> Array:
         """The names of the columns seen in `fit`, if X was a pandas, polars or Arrow table."""
-        check_is_fitted(self)
         if not self._columns.named:
             raise AttributeError(
                 "feature_names_in_ exists only after fitting a table with column names."

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, name_array
+from bayeslin._util.docstrings import SharesDocstrings
 from bayeslin._util.messages import listing
 from bayeslin._util.pickling import Stored
 from bayeslin.data.columns import Accepts, Columns, TableLike
@@ -23,7 +24,7 @@ from bayeslin.data.training import read_weights
 _TIE = 1e-5
 
 
-class _Basis(Stored, TransformerMixin, BaseEstimator):
+class _Basis(Stored, SharesDocstrings, TransformerMixin, BaseEstimator):
     """What the bases share: placing `centres_` and `widths_`, and checking the user's own."""
 
     centres: int | ArrayLike
@@ -237,14 +238,7 @@ class SigmoidBasis(_Basis):
 
     Attributes
     ----------
-    centres_ : ndarray of shape (n_centres, n_features)
-        The centres μ, in the columns' own units.
-    widths_ : ndarray of shape (n_centres, n_features)
-        The widths s, in the same units. By default a constant column's are infinite.
-    n_features_in_ : int
-        The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if X had any.
+    centres_, widths_, n_features_in_, feature_names_in_ : as in GaussianBasis
 
     See Also
     --------

@@ -6,11 +6,10 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
-from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
 from bayeslin._util.pickling import Stored
-from bayeslin.classifiers.base import Classifier
+from bayeslin.classifiers.base import SET_BY_FIT, Classifier
 from bayeslin.data.design import Design
 from bayeslin.data.training import Training
 from bayeslin.generative.families.sufficient_statistics import membership
@@ -38,35 +37,31 @@ class Discriminant(Classifier):
 
     # What `compare` suggests instead, since it needs a likelihood.
     __bayeslin_nearest__: ClassVar[str]
-    _scores: LinearMap
+    _scores: LinearMap = SET_BY_FIT
 
     def decision_function(self, X: ArrayLike) -> Array:
         """The linear scores of each row. They are not probabilities.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows. A DataFrame's columns are matched by name.
+        X : as in predict
 
         Returns
         -------
         ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
             A score per class or, for two classes, one score that is positive for the second.
         """
-        values = self._read(X)
-        scores = self._scores(values)
+        scores = self._scores(self._read(X))
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     @property
     def coef_(self) -> Array:
         """The scores' weights in X's units: a row per class, or one row for two classes."""
-        check_is_fitted(self)
         return self._scores.design.boundary(self._scores.weights)[0]
 
     @property
     def intercept_(self) -> Array:
         """The scores' constant terms: one per class, or one for two classes."""
-        check_is_fitted(self)
         return self._scores.design.boundary(self._scores.weights)[1]
 
 

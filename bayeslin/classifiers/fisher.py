@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array
+from bayeslin.classifiers.base import SET_BY_FIT
 from bayeslin.classifiers.discriminant import LinearMap, Scatter, ScatterDiscriminant
 
 # A distance along a direction is rounding error below this share of the total sd.
@@ -30,8 +30,7 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Scat
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
+    classes_ : as in Classifier
     directions_ : ndarray of shape (n_components, n_features)
         The directions in X's units, best first, each pointing away from the first class.
     eigenvalues_ : ndarray of shape (n_components,)
@@ -42,10 +41,7 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Scat
         The weights of the scores, in X's units.
     intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
         The constant terms of the scores.
-    n_features_in_ : int
-        The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features,)
-        Their names, if X was a DataFrame.
+    n_features_in_, feature_names_in_ : as in Classifier
 
     Examples
     --------
@@ -59,6 +55,7 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Scat
     """
 
     __bayeslin_nearest__ = "GaussianClassifier"
+    _projection: LinearMap = SET_BY_FIT
 
     def __init__(self, *, n_components: int | None = None) -> None:
         self.n_components = n_components
@@ -91,21 +88,18 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Scat
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows. A DataFrame's columns are matched by name.
+        X : as in predict
 
         Returns
         -------
         ndarray of shape (n_samples, n_components)
             On the training rows, each column has mean 0, and variance 1 within classes.
         """
-        values = self._read(X)
-        return self._projection(values)
+        return self._projection(self._read(X))
 
     @property
     def directions_(self) -> Array:
         """The directions in X's units, of shape (n_components, n_features)."""
-        check_is_fitted(self)
         return self._projection.design.boundary(self._projection.weights)[0]
 
     @property

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import chosen
@@ -31,40 +30,20 @@ class GaussianClassifier(GenerativeClassifier):
         The prior on the means and covariances. "auto" is weak, and scaled to the columns.
     inference : {"exact", "mle", "laplace", "nuts"} or NUTS, default="exact"
         How the posterior is found. "exact" is the conjugate update.
-    predictive : {"auto", "plugin", "integral"}, default="auto"
-        Predict at the posterior mean ("plugin"), or average over the posterior ("integral").
-        "auto" is "plugin" under "mle" and "integral" otherwise.
-    class_prior : dict, default=None
-        A probability for each label, used in prediction in place of the learnt ones.
-    random_state : int or numpy.random.Generator, default=None
-        The seed of NUTS.
+    predictive, class_prior, random_state : as in GenerativeClassifier
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
+    classes_ : as in Classifier
     means_ : ndarray of shape (n_classes, n_features)
         The class means.
     covariances_ : ndarray of shape (n_classes, n_features, n_features)
         The class covariances, as full matrices under every `covariance`.
     coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
         The weights of the scores, in X's units. Only for a shared covariance.
-    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
-        The constant terms of the scores.
-    posterior_ : Posterior
-        The posterior of the unconstrained parameters: `names`, `mean`, `sd`, `cov`, `sample`.
-    inference_ : str
-        The method that made the fit.
-    log_evidence_ : float
-        ln p(X, y). Absent under "mle" and "nuts".
-    converged_ : bool
-        Whether Newton's method converged, or NUTS's chains passed their diagnostics.
-    n_iter_ : int
-        The number of iterations; 1 for a closed form.
-    n_features_in_ : int
-        The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features,)
-        Their names, if X was a DataFrame.
+    intercept_, posterior_, inference_, log_evidence_ : as in GenerativeClassifier
+    converged_, n_iter_ : as in GenerativeClassifier
+    n_features_in_, feature_names_in_ : as in Classifier
 
     Examples
     --------
@@ -112,7 +91,6 @@ class GaussianClassifier(GenerativeClassifier):
     @property
     def means_(self) -> Array:
         """The class means μₖ at the posterior mean, of shape (n_classes, n_features)."""
-        check_is_fitted(self)
         means = np.tile(self._predictor.blank_row, (len(self.classes_), 1))
         for part, values in self._predictor.parameters():
             means[part.classes, part.columns.ravel()] = values["mean"]

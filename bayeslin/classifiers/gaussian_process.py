@@ -7,7 +7,6 @@ from typing import Any, cast
 import numpy as np
 from sklearn.base import clone
 from sklearn.gaussian_process.kernels import RBF, CompoundKernel, ConstantKernel, Kernel
-from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.formatting import Note
@@ -89,10 +88,7 @@ class GaussianProcessClassifier(LatentClassifier):
         Whether the inference converged, or its draws passed their diagnostics.
     n_iter_ : int
         The number of steps, sweeps or draws that the inference took.
-    n_features_in_ : int
-        The number of columns seen in `fit`, before categories are coded.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names. Only after fitting a table with named columns.
+    n_features_in_, feature_names_in_ : as in Classifier
 
     See Also
     --------
@@ -141,21 +137,18 @@ class GaussianProcessClassifier(LatentClassifier):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, with the fit's columns.
+        X : as in predict
 
         Returns
         -------
         mean, sd : ndarray of shape (n_samples,)
             Far from the training rows, they return to the intercept's, with the prior's spread.
         """
-        values = self._read(X)
-        return self._predictor.latent(values)
+        return self._predictor.latent(self._read(X))
 
     @property
     def kernel_(self) -> Kernel:
         """The kernel of the fit, on the standardised columns if `standardize` is set."""
-        check_is_fitted(self)
         return self._predictor.term.basis.kernel
 
     def _describe(self, training: Training) -> GaussianProcess:

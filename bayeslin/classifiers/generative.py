@@ -7,7 +7,6 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.messages import check_count, listing
@@ -23,7 +22,33 @@ from bayeslin.inference.tree import Contents
 
 
 class GenerativeClassifier(ProbabilisticClassifier):
-    """A classifier that can also evaluate and sample its joint density."""
+    """A classifier that can also evaluate and sample its joint density.
+
+    Parameters
+    ----------
+    predictive : {"auto", "plugin", "integral"}, default="auto"
+        Predict at the posterior mean ("plugin"), or average over the posterior ("integral").
+        "auto" is "plugin" under "mle" and "integral" otherwise.
+    class_prior : dict, default=None
+        A probability for each label, used in prediction in place of the learnt ones.
+    random_state : int or numpy.random.Generator, default=None
+        The seed of NUTS.
+
+    Attributes
+    ----------
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
+        The constant terms of the scores.
+    posterior_ : Posterior
+        The posterior of the unconstrained parameters: `names`, `mean`, `sd`, `cov`, `sample`.
+    inference_ : str
+        The method that made the fit.
+    log_evidence_ : float
+        ln p(X, y). Absent under "mle" and "nuts".
+    converged_ : bool
+        Whether Newton's method converged, or NUTS's chains passed their diagnostics.
+    n_iter_ : int
+        The number of iterations; 1 for a closed form.
+    """
 
     class_prior: Mapping[Any, float] | None
     _predictor: GenerativePredictor
@@ -33,8 +58,7 @@ class GenerativeClassifier(ProbabilisticClassifier):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows. A DataFrame's columns are matched by name.
+        X : as in predict
         predictive : {"auto", "plugin", "integral"}, default=None
             Overrides the constructor's `predictive`.
 
@@ -79,7 +103,6 @@ class GenerativeClassifier(ProbabilisticClassifier):
         >>> X.shape, y.shape
         ((5, 4), (5,))
         """
-        check_is_fitted(self)
         check_count("n", n, 0)
         X, labels = self._predictor.sample(n, self._chosen_predictive(), generator(random_state))
         items, y = self._columns.items, self.classes_[labels]

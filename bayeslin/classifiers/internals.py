@@ -5,7 +5,7 @@ nothing reads its private attributes and its public surface does not grow.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
 
@@ -67,13 +67,6 @@ class FitState(NamedTuple):
     unequal_weights: bool = False
 
 
-@runtime_checkable
-class HasLikelihood(Protocol):
-    def __bayeslin_model__(self) -> Specification: ...
-
-    def __bayeslin_fit__(self) -> FitState: ...
-
-
 def specification(estimator: BaseEstimator) -> Specification:
     """Of a probabilistic classifier, or a pipeline that ends in one."""
     return _with_likelihood(estimator).__bayeslin_model__()
@@ -95,9 +88,9 @@ def input_columns(fitted: BaseEstimator) -> Columns:
     return steps_of(fitted)[0][1].__bayeslin_columns__()
 
 
-def _with_likelihood(estimator: BaseEstimator) -> HasLikelihood:
+def _with_likelihood(estimator: BaseEstimator) -> Any:
     classifier = final_step(estimator)
-    if isinstance(classifier, HasLikelihood):
+    if hasattr(classifier, "__bayeslin_fit__"):
         return classifier
     name = type(classifier).__name__
     if nearest := getattr(classifier, "__bayeslin_nearest__", None):

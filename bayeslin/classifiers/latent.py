@@ -158,23 +158,13 @@ class LatentClassifier(ProbabilisticClassifier):
 
         Parameters
         ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The rows to average over.
+        X : as in average_probability
         these, those : dict
             From columns to the value that every row is given, or to a value for each row. An
             empty dict leaves the rows as they are.
         scale : {"difference", "ratio", "odds_ratio"}, default="difference"
             How the average under `these` is held against that under `those`.
-        by : str or list of str, default=None
-            Columns of X. Each of their combinations gets its own average.
-        weights : array-like, str or float, default=None
-            What each row counts for, or the column that says so. By default 1, or its trials if X
-            holds a formula's counts. A fit that was made with unequal weights must be told.
-        groups : {"known", "new"}, default="known"
-            Whether each row has its own group's effect, as in `predict_proba`, or the average
-            over the population of groups.
-        prob : float, default=0.95
-            The posterior probability that each interval holds.
+        by, weights, groups, prob : as in average_probability
 
         Returns
         -------
@@ -220,18 +210,7 @@ class LatentClassifier(ProbabilisticClassifier):
 
         Parameters
         ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The rows to average over.
-        prob : float, default=0.95
-            The posterior probability that each interval holds.
-        by : str or list of str, default=None
-            Columns of X. Each of their combinations gets its own average.
-        weights : array-like, str or float, default=None
-            What each row counts for, or the column that says so. By default 1, or its trials if X
-            holds a formula's counts. A fit that was made with unequal weights must be told.
-        groups : {"known", "new"}, default="known"
-            Whether each row has its own group's effect, as in `predict_proba`, or the average
-            over the population of groups.
+        X, prob, by, weights, groups : as in average_probability
 
         Returns
         -------

@@ -11,16 +11,12 @@ class LeastSquaresClassifier(ScatterDiscriminant):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
+    classes_ : as in Classifier
     coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
         The weights of the scores, in X's units.
     intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
         The constant terms of the scores.
-    n_features_in_ : int
-        The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features,)
-        Their names, if X was a DataFrame.
+    n_features_in_, feature_names_in_ : as in Classifier
 
     Examples
     --------

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import has_fit_parameter
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing
@@ -58,8 +58,7 @@ class _Committee(MetaEstimatorMixin, Classifier):
 
         Parameters
         ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The rows. Columns are matched by name if both this and the training table have names.
+        X : as in predict
 
         Returns
         -------
@@ -75,8 +74,7 @@ class _Committee(MetaEstimatorMixin, Classifier):
 
         Parameters
         ----------
-        X : array-like or table of shape (n_samples, n_features)
-            The rows. Columns are matched by name if both this and the training table have names.
+        X : as in predict
 
         Returns
         -------
@@ -152,12 +150,11 @@ class _Committee(MetaEstimatorMixin, Classifier):
 
     def _table(self, X: TableLike) -> CheckedTable:
         """X with the training columns in their order, and its cells left for the members."""
-        check_is_fitted(self)
+        columns = self._columns
         self._require_dense(X)
         table = as_given(X)
-        if self._columns.named and isinstance(table, pd.DataFrame):
-            return self._columns.by_name(table)
-        return table
+        is_named = columns.named and isinstance(table, pd.DataFrame)
+        return columns.by_name(table) if is_named else table
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -184,12 +181,7 @@ class OneVsRest(_Committee):
     ----------
     estimators_ : list of classifiers
         The fits, in the order of `classes_`, less the reference.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_features_in_ : int
-        The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if X had any.
+    classes_, n_features_in_, feature_names_in_ : as in Classifier
 
     Examples
     --------
@@ -231,19 +223,13 @@ class OneVsOne(_Committee):
 
     Parameters
     ----------
-    estimator : classifier
-        Any classifier with `decision_function` or `predict_proba`. It is cloned for each fit.
+    estimator : as in OneVsRest
 
     Attributes
     ----------
     estimators_ : list of classifiers
         The fits, for the pairs of `classes_` in the order (0, 1), (0, 2), …, (1, 2), ….
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_features_in_ : int
-        The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if X had any.
+    classes_, n_features_in_, feature_names_in_ : as in Classifier
 
     Examples
     --------

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin.classifiers.generative import GenerativeClassifier
@@ -47,38 +46,18 @@ class NaiveBayes(GenerativeClassifier):
         Given to every family that takes its kind of prior and has none of its own.
     inference : {"auto", "exact", "mle", "laplace", "nuts"} or NUTS, default="auto"
         How the posterior is found. "auto" is exact for conjugate families, Laplace for the rest.
-    predictive : {"auto", "plugin", "integral"}, default="auto"
-        Predict at the posterior mean ("plugin"), or average over the posterior ("integral").
-        "auto" is "plugin" under "mle" and "integral" otherwise.
-    class_prior : dict, default=None
-        A probability for each label, used in prediction in place of the learnt ones.
-    random_state : int or numpy.random.Generator, default=None
-        The seed of NUTS.
+    predictive, class_prior, random_state : as in GenerativeClassifier
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
+    classes_ : as in Classifier
     parameters_ : DataFrame
         The families' parameters under their usual names, with a row per class.
     coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
         The weights of the scores, in X's units. Only if u(x) = x in every column.
-    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
-        The constant terms of the scores.
-    posterior_ : Posterior
-        The posterior of the unconstrained parameters: `names`, `mean`, `sd`, `cov`, `sample`.
-    inference_ : str
-        The method that made the fit.
-    log_evidence_ : float
-        ln p(X, y). Absent under "mle" and "nuts".
-    converged_ : bool
-        Whether Newton's method converged, or NUTS's chains passed their diagnostics.
-    n_iter_ : int
-        The number of iterations; 1 for a closed form.
-    n_features_in_ : int
-        The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features,)
-        Their names, if X was a DataFrame.
+    intercept_, posterior_, inference_, log_evidence_ : as in GenerativeClassifier
+    converged_, n_iter_ : as in GenerativeClassifier
+    n_features_in_, feature_names_in_ : as in Classifier
 
     Examples
     --------
@@ -134,7 +113,6 @@ class NaiveBayes(GenerativeClassifier):
     @property
     def parameters_(self) -> pd.DataFrame:
         """The families' parameters at the posterior mean: a DataFrame with a row per class."""
-        check_is_fitted(self)
         table: dict[str, Array] = {}
         for part, values in self._predictor.parameters():
             for feature, names in enumerate(part.column_names):
@@ -149,8 +127,7 @@ class NaiveBayes(GenerativeClassifier):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows. A DataFrame's columns are matched by name.
+        X : as in predict
 
         Returns
         -------
@@ -166,9 +143,7 @@ class NaiveBayes(GenerativeClassifier):
            ln x[x0]  x[x0]
         0       0.0    1.0
         """
-        check_is_fitted(self)
-        values, classes = self._columns.read(X), self.classes_
-        predictor = self._predictor
+        predictor, values, classes = self._predictor, self._columns.read(X), self.classes_
         u, natural, names = [values[:, :0]], [np.empty((len(classes), 0))], []
         log_g = np.zeros((len(values), len(classes)))
         for part, mean in zip(predictor.parts[1:], predictor.means[1:], strict=True):

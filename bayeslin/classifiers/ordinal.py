@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.captioned import captioned
@@ -68,10 +67,7 @@ class OrdinalRegression(RegressionClassifier):
         As for `LogisticRegression`.
     group_effects_, edf_
         As for `LogisticRegression`.
-    n_features_in_ : int
-        The number of columns seen in `fit`, before categories are coded.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names. Only after fitting a table with named columns.
+    n_features_in_, feature_names_in_ : as in Classifier
 
     See Also
     --------
@@ -137,8 +133,8 @@ class OrdinalRegression(RegressionClassifier):
     @property
     def order_(self) -> Array:
         """The levels, from lowest to highest."""
-        check_is_fitted(self)
-        return self.classes_[np.argsort(self._predictor.likelihood.ranks)]
+        ranks = self._predictor.likelihood.ranks
+        return self.classes_[np.argsort(ranks)]
 
     def summary(self) -> pd.DataFrame:
         table, order = super().summary(), " < ".join(map(str, self.order_))

@@ -1,7 +1,6 @@
 """Labels from a formula's left side: a column, one label against the rest, or counts."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from scipy.special import chdtrc
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import labelling_rows, listing, row_at, warn
 from bayeslin._util.spellings import FILE_ROW
+from bayeslin.classifiers.internals import input_columns
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.data.columns import (
     Accepts,
@@ -22,20 +22,17 @@ from bayeslin.data.columns import (
 )
 from bayeslin.data.sample import Sample
 from bayeslin.data.training import read_labels, read_weights, refuse_misaligned
-from bayeslin.formulas import calls
-from bayeslin.formulas.calls import means_level
+from bayeslin.formulas.calls import means_level, refuse_unknown_functions
 from bayeslin.formulas.learning import Learner
 from bayeslin.formulas.parsing import sides
 from bayeslin.formulas.syntax import MistakeError, Node, pointing_into, refuse_absent
-from bayeslin.formulas.uses import has_group_terms
 
 # Counts are plainly overdispersed at this many times the binomial variance, if chance is ruled out.
 _PLAIN_DISPERSION = 2.0
 _FALSE_ALARMS = 1e-3
 
 
-@dataclass(frozen=True, eq=False)
-class Counts:
+class Counts(NamedTuple):
     successes: Array
     failures: Array
 
@@ -54,7 +51,7 @@ def read_response(formula: str, X: TableLike, training: bool = True) -> pd.Serie
                 left.start,
             )
         for part in left.parts:
-            calls.refuse_unknown_functions(part)
+            refuse_unknown_functions(part)
         table = named_table(X)
         refuse_absent(left, table.columns)
         if left.kind == "name":
@@ -71,7 +68,7 @@ def _against_rest(left: Node, table: pd.DataFrame, training: bool) -> pd.Series:
             f"{row_at(gaps[0])}. Drop those rows."
         )
     labels = cells.drop_duplicates().tolist()
-    chosen = [label for label in labels if calls.means_level(left.text, label)]
+    chosen = [label for label in labels if means_level(left.text, label)]
     if training and not chosen:
         problem = f"Column {cells.name!r} has no label {left.text!r}. It has {listing(labels)}."
         raise MistakeError(problem, left.start)
@@ -124,7 +121,7 @@ def with_labels(
     response = _response(estimator, X, training)
     if not isinstance(response, Counts):
         return X, response, sample_weight
-    won, lost = response.successes, response.failures
+    won, lost = response
     both = np.flatnonzero((won > 0) & (lost > 0))
     rows = np.append(np.arange(len(won)), both)
     labels = np.append(won > 0, np.zeros(len(both))).astype(np.intp)
@@ -224,48 +221,41 @@ def has_counts(estimator: Any) -> bool:
 
 
 def _left_side(estimator: Any) -> Node | None:
-    formula = _formula(estimator)
+    # `get_params` inspects the signature, which is a tenth of a small fit.
+    formula = getattr(final_step(estimator), "formula", None)
     return None if formula is None else sides(formula)[0]
 
 
-def _formula(estimator: Any) -> str | None:
-    # `get_params` inspects the signature, which is a tenth of a small fit.
-    return getattr(final_step(estimator), "formula", None)
-
-
 def _response(estimator: Any, X: Any, training: bool) -> Any:
-    """Labels, `Counts` or None."""
-    formula = _formula(estimator)
-    return None if formula is None else read_response(formula, X, training)
+    """Labels or `Counts`, for an estimator whose formula has a left side."""
+    return read_response(final_step(estimator).formula, X, training)
 
 
 def check_dispersion(fitted: Any, X: Any, sample_weight: Any = None) -> None:
     """Warn if the formula's left side is counts, and they are overdispersed about this fit."""
-    if not has_group_terms(_formula(fitted)) and (counts := _counts(fitted, X)):
-        used = np.flatnonzero(read_weights(sample_weight, len(counts.successes)))
-        won, lost = counts.successes[used], counts.failures[used]
-        warn_if_overdispersed(fitted, take_rows(as_given(X), used[won + lost > 0]), won, lost)
+    if counts := _counts(fitted, X):
+        is_used = read_weights(sample_weight, len(counts.successes)) > 0
+        _warn_if_overdispersed(fitted, as_given(X), *(is_used * side for side in counts))
 
 
 def check_weighted_dispersion(fitted: Any, X: pd.DataFrame, y: Any, counts: Array) -> None:
     """The same for a table with a row for each outcome of each setting, and its count."""
-    if (y is None and has_counts(fitted)) or has_group_terms(_formula(fitted)):
+    used = X[list(fitted.feature_names_in_)]
+    if (y is None and has_counts(fitted)) or len(fitted.classes_) > 2 or used.columns.empty:
         return
     labels = np.asarray(with_labels(fitted, X, y)[1])
-    used = X[list(fitted.feature_names_in_)]
-    if len(fitted.classes_) > 2 or used.columns.empty:
-        return
     setting = used.groupby(list(used), dropna=False, observed=True).ngroup().to_numpy()
     won, lost = (np.bincount(setting, counts * (labels == k)) for k in fitted.classes_[::-1])
-    firsts = np.unique(setting, return_index=True)[1]
-    warn_if_overdispersed(fitted, X.iloc[firsts[won + lost > 0]], won, lost)
+    _warn_if_overdispersed(fitted, X.iloc[np.unique(setting, return_index=True)[1]], won, lost)
 
 
-def warn_if_overdispersed(fitted: Any, X: Any, successes: Array, failures: Array) -> None:
-    """Pearson's χ² test. X has a row for each count of one trial or more."""
-    trials = successes + failures
-    successes, trials = successes[trials > 0], trials[trials > 0]
-    p = fitted.predict_proba(X, predictive="plugin")[:, 1]
+def _warn_if_overdispersed(fitted: Any, X: Any, successes: Array, failures: Array) -> None:
+    """Pearson's χ² test. Group effects allow for the extra variance already."""
+    if input_columns(final_step(fitted)).groups:
+        return
+    rows = np.flatnonzero(successes + failures)
+    successes, trials = successes[rows], (successes + failures)[rows]
+    p = fitted.predict_proba(take_rows(X, rows), predictive="plugin")[:, 1]
     variance = trials * p * (1 - p)
     # χ² does not hold for single trials, or where hardly one of an outcome is expected.
     usable = (trials > 1) & (variance >= 0.5)

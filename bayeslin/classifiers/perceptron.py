@@ -53,10 +53,7 @@ class Perceptron(Discriminant):
         The number of epochs that made an update.
     converged_ : bool
         Whether every training row is classified correctly.
-    n_features_in_ : int
-        The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features,)
-        Their names, if X was a DataFrame.
+    n_features_in_, feature_names_in_ : as in Classifier
 
     Examples
     --------

@@ -11,24 +11,29 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import labelling_rows, listing
 from bayeslin._util.progress import reporting
 from bayeslin._util.threads import threads_for
-from bayeslin.classifiers.base import Classifier
+from bayeslin.classifiers.base import SET_BY_FIT, Classifier
 from bayeslin.classifiers.internals import FitState, PriorScales, Specification
 from bayeslin.classifiers.outcomes import with_labels
-from bayeslin.data.batches import read_batch
 from bayeslin.data.columns import TableLike, as_given, row_labels
 from bayeslin.data.design import feature_names
 from bayeslin.data.matrices import is_dask
-from bayeslin.data.training import Training, check_order, refuse_no_labels
+from bayeslin.data.training import (
+    Training,
+    batch_classes,
+    check_order,
+    read_batch,
+    refuse_no_labels,
+)
 from bayeslin.inference.base import Fit, Method, choose_method
 from bayeslin.inference.chains import chain_table, warn_if_untrusted
 from bayeslin.inference.model import Description, twin_of
 from bayeslin.inference.posterior import Posterior, SampledPosterior, check_prob
+from bayeslin.inference.predictor import Predictor
 from bayeslin.inference.tree import Contents, refuse_too_many_rows
 
 
@@ -39,11 +44,16 @@ class ProbabilisticClassifier(Classifier):
     """
 
     _methods: ClassVar[tuple[type[Method], ...]]
+    # Whether, under its settings, the posterior can serve as a prior.
+    _learns_in_batches: Any = False
 
     inference: Any
     prior: Any
     predictive: str
     random_state: Seed
+    _method: Method = SET_BY_FIT
+    _predictor: Predictor = SET_BY_FIT
+    _log_evidence: float | None = SET_BY_FIT
 
     @property
     def _offered(self) -> tuple[type[Method], ...]:
@@ -129,8 +139,7 @@ class ProbabilisticClassifier(Classifier):
             Their labels.
         classes : array-like of shape (n_classes,), default=None
             Every class, if the first batch may lack one.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of w counts as w identical rows.
+        sample_weight : as in fit
 
         Returns
         -------
@@ -145,8 +154,9 @@ class ProbabilisticClassifier(Classifier):
         >>> fit.partial_fit(X[1::2], y[1::2]).means_.round().ravel().tolist()
         [72.0, 64.0]
         """
-        method = self._chosen_method()
-        fitted = (self._columns, self.classes_) if hasattr(self, "classes_") else None
+        method, fitted = self._chosen_method(), hasattr(self, "classes_")
+        if is_dask(X):
+            raise ValueError("partial_fit takes a batch in memory. Pass a Dask collection to fit.")
         if fitted and (
             self._log_evidence is None if method.is_choice else self._method.name != method.name
         ):
@@ -155,10 +165,11 @@ class ProbabilisticClassifier(Classifier):
                 f"continue it by {method.name!r}. Call fit, or start from a clone."
             )
         with reporting(f"{type(self).__name__}: fitting"):
-            rows = with_labels(self, X, y, sample_weight, training=False)
-            learn = partial(self._learn_columns, in_batches=True)
-            batch = read_batch(*rows, classes, fitted, learn, self._fits_sparse)
-            check_order(rows[1], batch.classes, self._models_one_class)
+            X, labels, weights = with_labels(self, X, y, sample_weight, training=False)
+            columns = self._columns if fitted else self._learn_columns(X, weights, in_batches=True)
+            classes = batch_classes(classes, self.classes_ if fitted else None)
+            batch = read_batch(X, labels, weights, columns, classes, self._fits_sparse)
+            check_order(labels, batch.classes, self._models_one_class)
             description = self._continued(batch) if fitted else self._describe(batch)
             method = self._batch_method(method, description)
             fit = method.fit(description, self.random_state)
@@ -167,14 +178,9 @@ class ProbabilisticClassifier(Classifier):
             total = self.log_evidence_ + cast(float, fit.log_evidence)
             fit = replace(fit, log_evidence=total, converged=fit.converged and self.converged_)
         (self._keep_batch if fitted else self._keep)(method, description, fit)
-        self._note_weights(y, sample_weight, continued=bool(fitted))
+        self._note_weights(y, sample_weight, continued=fitted)
         self._remember(batch)
         return self
-
-    @property
-    def _learns_in_batches(self) -> bool:
-        """Whether, under these settings, the posterior can serve as a prior."""
-        return False
 
     def _batch_method(self, method: Method, description: Any) -> Method:
         """What fits a batch under this method."""
@@ -207,26 +213,6 @@ class ProbabilisticClassifier(Classifier):
         self.n_iter_ = fit.iterations
 
     def predict(self, X: TableLike) -> Array:
-        """The label of the likeliest class for each row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows to classify, with the fit's columns.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Labels from `classes_`.
-
-        Examples
-        --------
-        >>> import bayeslin as bl
-        >>> X, y = bl.datasets.load("challenger")
-        >>> fit = bl.LogisticRegression().fit(X, y)
-        >>> fit.predict(X[:2]).tolist()
-        ['damaged', 'damaged']
-        """
         predictive, fit, classes = self._chosen_predictive(), self._predictor, self.classes_
         return self._answers(X, lambda rows: classes[fit.likeliest(rows, predictive)], classes)
 
@@ -250,39 +236,12 @@ class ProbabilisticClassifier(Classifier):
         with self._predicting(X):
             return answer(values)
 
-    def predict_log_proba(self, X: TableLike, predictive: str | None = None) -> Array:
-        """The log probability of each class, ln p(Cₖ | x).
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows to classify, with the fit's columns.
-        predictive : {"auto", "plugin", "probit", "integral"}, default=None
-            How the posterior becomes a probability. None takes the constructor's.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            A column for each of `classes_`.
-
-        Examples
-        --------
-        >>> import bayeslin as bl
-        >>> X, y = bl.datasets.load("challenger")
-        >>> fit = bl.LogisticRegression().fit(X, y)
-        >>> fit.predict_log_proba(X[:1]).round(2).tolist()
-        [[-2.27, -0.11]]
-        """
-        predictive = self._chosen_predictive(predictive)
-        return self._answers(X, partial(self._predictor.log_proba, predictive=predictive))
-
     def predict_proba(self, X: TableLike, predictive: str | None = None) -> Array:
         """The probability of each class, p(Cₖ | x).
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows to classify, with the fit's columns.
+        X : as in predict
         predictive : {"auto", "plugin", "probit", "integral"}, default=None
             How the posterior becomes a probability. None takes the constructor's.
 
@@ -302,13 +261,35 @@ class ProbabilisticClassifier(Classifier):
         log_proba = self.predict_log_proba(X, predictive)
         return np.exp(log_proba, out=None if is_dask(X) else log_proba)
 
+    def predict_log_proba(self, X: TableLike, predictive: str | None = None) -> Array:
+        """The log probability of each class, ln p(Cₖ | x).
+
+        Parameters
+        ----------
+        X, predictive : as in predict_proba
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`.
+
+        Examples
+        --------
+        >>> import bayeslin as bl
+        >>> X, y = bl.datasets.load("challenger")
+        >>> fit = bl.LogisticRegression().fit(X, y)
+        >>> fit.predict_log_proba(X[:1]).round(2).tolist()
+        [[-2.27, -0.11]]
+        """
+        predictive = self._chosen_predictive(predictive)
+        return self._answers(X, partial(self._predictor.log_proba, predictive=predictive))
+
     def decision_function(self, X: TableLike) -> Array:
         """The log odds of the second class or, past two classes, the log probabilities.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows to classify, with the fit's columns.
+        X : as in predict
 
         Returns
         -------
@@ -331,8 +312,7 @@ class ProbabilisticClassifier(Classifier):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows to classify, with the fit's columns.
+        X : as in predict
         prob : float, default=0.95
             The posterior probability that each interval holds.
 
@@ -351,13 +331,11 @@ class ProbabilisticClassifier(Classifier):
         ([[0.0, 0.51]], [[0.49, 1.0]])
         """
         check_prob(prob)
-        check_is_fitted(self)
         fit, like = self._predictor, np.empty((0, 2, len(self.classes_)))
         ends = self._answers(X, lambda rows: np.stack(fit.interval(rows, prob), 1), like)
         return ends[:, 0], ends[:, 1]
 
     def _chosen_predictive(self, predictive: str | None = None) -> str:
-        check_is_fitted(self)
         chosen = self.predictive if predictive is None else predictive
         _check_predictive(chosen, self._predictor.allowed_predictives, self._method)
         if chosen == "auto":
@@ -382,7 +360,6 @@ class ProbabilisticClassifier(Classifier):
         >>> fit.posterior_.names.tolist(), fit.posterior_.sd.round(1).tolist()
         (['intercept', 'temperature'], [7.4, 0.1])
         """
-        check_is_fitted(self)
         return self._predictor.posterior
 
     @property
@@ -401,7 +378,6 @@ class ProbabilisticClassifier(Classifier):
         >>> bl.LogisticRegression().fit(X, y).inference_
         'skew_ep'
         """
-        check_is_fitted(self)
         return self._method.name
 
     @property
@@ -444,9 +420,7 @@ class ProbabilisticClassifier(Classifier):
         return self._boundary()[1]
 
     def _boundary(self) -> tuple[Array, Array]:
-        check_is_fitted(self)
-        boundary = self._predictor.boundary()
-        if boundary is None:
+        if (boundary := self._predictor.boundary()) is None:
             raise AttributeError("This boundary is not linear in x: it has no coef_ or intercept_.")
         return boundary
 
@@ -468,7 +442,6 @@ class ProbabilisticClassifier(Classifier):
         >>> round(fit.log_evidence_, 1)
         -13.9
         """
-        check_is_fitted(self)
         if self._log_evidence is None:
             raise AttributeError(
                 f"inference={self._method.name!r} gives no evidence. "
@@ -553,14 +526,14 @@ class ProbabilisticClassifier(Classifier):
         >>> sorted(tree["posterior"].data_vars), tree["log_likelihood"]["y"].shape
         (['beta', 'w'], (4, 1000, 23))
         """
-        check_is_fitted(self)
+        method = self._method
         if X is not None:
             X, y, sample_weight = with_labels(self, X, y, sample_weight)
             refuse_no_labels(y, "to_arviz")
             refuse_too_many_rows(as_given(X).shape[0], self.posterior_)
         elif y is not None or sample_weight is not None:
             raise ValueError("to_arviz takes y and sample_weight only together with X.")
-        return self._tree(X, y, sample_weight).to_tree(self._method)
+        return self._tree(X, y, sample_weight).to_tree(method)
 
     def _tree(
         self, X: TableLike | None, y: ArrayLike | None, sample_weight: ArrayLike | None
@@ -575,12 +548,7 @@ class ProbabilisticClassifier(Classifier):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The training rows.
-        y : array-like of shape (n_samples,)
-            Their labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of w counts as w identical rows.
+        X, y, sample_weight : as in fit
 
         Returns
         -------
@@ -609,7 +577,6 @@ class ProbabilisticClassifier(Classifier):
         return Specification(self._offered, self._read_training, self._describe, self._prior_scales)
 
     def __bayeslin_fit__(self) -> FitState:
-        check_is_fitted(self)
         return FitState(
             method=self._method,
             predictor=self._predictor,

@@ -8,22 +8,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.captioned import captioned
 from bayeslin._util.messages import check_flag, listing, warn
+from bayeslin.classifiers.base import SET_BY_FIT
 from bayeslin.classifiers.internals import FitState, PriorScales
 from bayeslin.classifiers.latent import LatentClassifier
 from bayeslin.classifiers.outcomes import check_dispersion, refuse_reversed_scorers, table_rows
-from bayeslin.data.batches import warn_of_left_out
 from bayeslin.data.columns import Accepts, Columns, TableLike
 from bayeslin.data.recipe import Recipe
 from bayeslin.data.rows import Rows
-from bayeslin.data.training import Training
-from bayeslin.formulas.uses import has_group_terms, has_smooths
+from bayeslin.data.training import Training, warn_of_left_out
+from bayeslin.formulas.uses import terms_with_sds
 from bayeslin.inference.auto import Auto
-from bayeslin.inference.base import Fit, Method, choose_method
+from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.effects.odds import has_odds_ratios, odds_ratios
 from bayeslin.inference.ep import ExpectationPropagation
 from bayeslin.inference.importance import Importance
@@ -60,7 +59,8 @@ class RegressionClassifier(LatentClassifier):
 
     _methods = methods_with()
     _predictor: Any
-    _fitted_data: FittedData
+    _fitted_data: FittedData = SET_BY_FIT
+    _prior_scale: float | None = SET_BY_FIT
     _past_batches: PastBatches | None
 
     def __init__(
@@ -121,8 +121,7 @@ class RegressionClassifier(LatentClassifier):
         self._check_classes(training)
         formula = training.columns.formula
         intercept = bool(self.fit_intercept) and (formula is None or formula.intercept)
-        method = choose_method(self.inference, self._offered, self._model_name)
-        likelihood = self._likelihood(training)
+        method, likelihood = self._chosen_method(), self._likelihood(training)
         return assembly.assemble(training, likelihood, self.prior, intercept, method.uses_prior)
 
     @property
@@ -136,26 +135,20 @@ class RegressionClassifier(LatentClassifier):
         if str(self.missing) not in ("error", "indicator"):
             raise ValueError(f"missing must be 'error' or 'indicator', not {self.missing!r}.")
         settings = self.formula, self._accepts, type(self).__name__, MAX_WEIGHTS
-        recipe = Recipe(*settings, bool(self.fit_intercept), self._fits_sparse, in_batches)
+        recipe = Recipe(*settings, bool(self.fit_intercept), in_batches)
         return recipe.learn(*table_rows(self, X, sample_weight))
 
     @property
     def _offered(self) -> tuple[type[Method], ...]:
-        if not self._has_sds:
+        if not terms_with_sds(self.formula):
             return self._methods
         # The posterior's mode lies where an sd is zero.
         return tuple(m for m in methods_with(Quadrature) if m is not MaximumPosterior)
 
     @property
-    def _has_sds(self) -> bool:
-        return has_smooths(self.formula) or has_group_terms(self.formula)
-
-    @property
     def _model_name(self) -> str:
-        name = type(self).__name__
-        if has_smooths(self.formula):
-            return f"{name} with smooths"
-        return f"{name} with group effects" if has_group_terms(self.formula) else name
+        terms = terms_with_sds(self.formula)
+        return f"{type(self).__name__} with {terms}" if terms else type(self).__name__
 
     @property
     def _fits_sparse(self) -> bool:
@@ -169,19 +162,16 @@ class RegressionClassifier(LatentClassifier):
     @property
     def _learns_in_batches(self) -> bool:
         chooses_scale = isinstance(self.prior, str) and self.prior == "evidence"
-        return self._infers_by("auto", "ep", "laplace") and not (chooses_scale or self._has_sds)
+        is_gaussian = self._infers_by("auto", "ep", "laplace") and not terms_with_sds(self.formula)
+        return is_gaussian and not chooses_scale
 
     def _continued(self, batch: Training) -> ContinuedRegression:
         so_far = self._predictor
         warn_of_left_out(so_far.design.left_out)
         model = (so_far.likelihood, self._fitted_prior, so_far.design, batch.classes, batch.rows)
         earlier = so_far.term.gaussian_in_full(so_far.weights.as_gaussian())
-        past = (
-            earlier,
-            self._fitted_data.class_totals.sum(),
-            self._method.at_mode,
-            self._past_batches,
-        )
+        rows_so_far = self._fitted_data.class_totals.sum()
+        past = earlier, rows_so_far, self._method.at_mode, self._past_batches
         return ContinuedRegression(*model, *past).restandardised()
 
     def _batch_method(self, method: Method, description: Any) -> Method:
@@ -194,7 +184,7 @@ class RegressionClassifier(LatentClassifier):
 
     def _keep(self, method: Method, description: Any, fit: Fit) -> None:
         fitted_data, offset = FittedData.of(description, method, fit), fit.offset
-        if offset is None and isinstance(method, Laplace) and not self._has_sds:
+        if offset is None and isinstance(method, Laplace) and not terms_with_sds(self.formula):
             q = fit.posterior.as_gaussian()
             offset = whitened_offset(description, q, representative_sample(description, q))
         super()._keep(method, description, fit)
@@ -274,8 +264,7 @@ class RegressionClassifier(LatentClassifier):
 
         Parameters
         ----------
-        prob : float, default=0.95
-            The posterior probability that each interval holds.
+        prob : as in effects
         per : dict, default=None
             Other numbers of units, by coefficient: `{"age": 10}` gives the ratio for ten years.
 
@@ -295,7 +284,6 @@ class RegressionClassifier(LatentClassifier):
         [0.78, 0.61, 0.93, 0.0]
         """
         check_prob(prob)
-        check_is_fitted(self)
         model = self._predictor
         if not has_odds_ratios(model):
             raise ValueError(
@@ -315,7 +303,6 @@ class RegressionClassifier(LatentClassifier):
     @property
     def estimated_shift_(self) -> Array:
         """For each of `posterior_.names`, about (the fit's mean − the posterior's mean) / sd."""
-        check_is_fitted(self)
         if (shift := self._predictor.estimated_shift(self._whitened_offset)) is not None:
             return shift
         if self._in_batches:
@@ -334,7 +321,6 @@ class RegressionClassifier(LatentClassifier):
     @property
     def group_effects_(self) -> pd.DataFrame:
         """Each group's effects, by (factor, level, term), as `mean`, `sd`, `lower`, `upper`."""
-        check_is_fitted(self)
         if not self._columns.groups:
             raise AttributeError("group_effects_ needs a formula with a term such as (1 | g).")
         return self._predictor.term.effect_table(self._predictor.in_full)
@@ -342,7 +328,6 @@ class RegressionClassifier(LatentClassifier):
     @property
     def edf_(self) -> pd.Series:
         """Each smooth's effective degrees of freedom, from 1 for a straight line up to k − 1."""
-        check_is_fitted(self)
         if (smooths := self._predictor.smooths) is None:
             raise AttributeError("edf_ needs a formula with a term such as s(x).")
         return pd.Series(smooths.edf, pd.Index(smooths.labels, name="smooth"), name="edf")
@@ -350,7 +335,6 @@ class RegressionClassifier(LatentClassifier):
     @property
     def prior_scale_(self) -> float:
         """The prior sd per sd of a column: 2.5 logits if "weak", or what the evidence chose."""
-        check_is_fitted(self)
         if self._prior_scale is None:
             raise AttributeError(
                 "prior_scale_ exists only after a fit with prior='auto', 'weak' or 'evidence'."
@@ -363,7 +347,6 @@ class RegressionClassifier(LatentClassifier):
 
         −½ of it is the book's rough estimate of the ln evidence (4.139).
         """
-        check_is_fitted(self)
         if self._in_batches:
             raise AttributeError("bic_ needs all the rows at once, so partial_fit gives none.")
         fit, totals = self._predictor, self._fitted_data.class_totals

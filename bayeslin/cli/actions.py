@@ -17,9 +17,10 @@ from bayeslin._util.files import check_destination, write_text
 from bayeslin._util.formatting import printable
 from bayeslin._util.messages import labelling_rows, listing
 from bayeslin._util.threads import threads_for
-from bayeslin.classifiers.internals import HasLikelihood, fit_state, input_columns
+from bayeslin.classifiers.internals import fit_state, input_columns
 from bayeslin.classifiers.outcomes import check_weighted_dispersion, with_labels
 from bayeslin.classifiers.pipelines import final_step
+from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
 from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.cli import predictions
 from bayeslin.cli.second_core import on_two_cores
@@ -202,7 +203,11 @@ def _fit_summary(fitted: BaseEstimator, source: Source) -> str:
     right = np.average(fitted.predict(X) == np.asarray(y), weights=weights)
     rows = f"{np.shape(source.X)[0]:,} rows"
     rows += "" if weights is None else f", counted as {np.sum(weights):,.10g}"
-    method = f" by {fit_state(fitted).method.name}" if isinstance(classifier, HasLikelihood) else ""
+    method = (
+        f" by {fit_state(fitted).method.name}"
+        if isinstance(classifier, ProbabilisticClassifier)
+        else ""
+    )
     lines = [
         f"{type(classifier).__name__}{method} on {source.name}: {rows}.",
         f"Classes: {listing(getattr(classifier, 'order_', fitted.classes_), 40)}.",
@@ -216,7 +221,7 @@ def _fit_summary(fitted: BaseEstimator, source: Source) -> str:
         table = classifier.summary()
         lines += ["", table.to_string(float_format="{:.4g}".format)]
         lines += [*table.attrs.get("caption", "").splitlines(), ""]
-    if isinstance(classifier, HasLikelihood):
+    if isinstance(classifier, ProbabilisticClassifier):
         state = fit_state(fitted)
         lines += map(str, filter(None, [state.choice, state.predictor.posterior.health()]))
     if hasattr(classifier, "log_evidence_"):

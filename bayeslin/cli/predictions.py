@@ -14,8 +14,9 @@ from sklearn.base import BaseEstimator
 
 from bayeslin._util.files import atomic_path, check_destination
 from bayeslin._util.messages import listing
-from bayeslin.classifiers.internals import HasLikelihood, fit_state
+from bayeslin.classifiers.internals import fit_state
 from bayeslin.classifiers.pipelines import final_input, final_step
+from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
 
 _FORMULA = re.compile(r"(?![-+]([\d.,]*\d[.,]?([eE][-+]?\d+)?)?\Z)[-+=@\t\r]")
 _SHEET = "predictions"
@@ -29,7 +30,7 @@ def prediction_table(
     found = {"p": classifier.predict_proba(X)} if hasattr(classifier, "predict_proba") else {}
     if intervals:
         final = final_step(classifier)
-        if not isinstance(final, HasLikelihood):
+        if not isinstance(final, ProbabilisticClassifier):
             raise ValueError(f"--intervals needs a posterior, and {type(final).__name__} has none.")
         fit = fit_state(classifier)
         values = fit.read(final_input(classifier, X))

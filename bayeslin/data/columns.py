@@ -227,15 +227,8 @@ class Columns(Stored):
         return len(self.items)
 
     @classmethod
-    def learn(
-        cls,
-        X: TableLike,
-        accepts: Accepts,
-        owner: str,
-        allow_sparse: bool = False,
-        in_batches: bool = False,
-    ) -> Self:
-        table: Any = as_given(X, allow_sparse)
+    def learn(cls, X: TableLike, accepts: Accepts, owner: str, in_batches: bool = False) -> Self:
+        table: Any = as_given(X, allow_sparse=True)
         named = isinstance(table, pd.DataFrame)
         if named or table.dtype == object:
             frame = table if named else named_table(table)

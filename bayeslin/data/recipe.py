@@ -31,12 +31,11 @@ class Recipe:
     owner: str
     max_weights: int
     intercept: bool = True
-    allow_sparse: bool = False
     in_batches: bool = False
 
     def learn(self, X: TableLike, sample_weight: ArrayLike | None = None) -> Columns:
         if self.formula is None:
-            columns = Columns.learn(X, self.accepts, self.owner, self.allow_sparse, self.in_batches)
+            columns = Columns.learn(X, self.accepts, self.owner, self.in_batches)
             if not self.accepts.missing:
                 return columns
             each = ExpandedTerms(True, [(Node("name", name),) for name in columns.names])

@@ -1,7 +1,7 @@
-"""Checking what users pass to `fit`."""
+"""Checking what users pass to `fit` and `partial_fit`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,13 +49,11 @@ def read_training(
     sample_weight: ArrayLike | None,
     learn: Callable[[Any, Any], Columns],
     allow_sparse: bool,
-    columns: Columns | None = None,
     classes: Array | None = None,
 ) -> Training:
-    """`learn` makes the columns from a table and its weights, unless `columns` are given."""
-    learning = columns is None
+    """`learn` makes the columns from a table and its weights."""
     with labelling_rows(row_labels(X)):
-        columns = learn(X, sample_weight) if columns is None else columns
+        columns = learn(X, sample_weight)
         values: Any = columns.read(X, allow_sparse)
         labels = read_labels(y, values.shape[0])
         weights = read_weights(sample_weight, len(labels))
@@ -65,7 +63,7 @@ def read_training(
         # A row of weight zero is dropped, so it brings neither a class nor a category.
         positions = np.flatnonzero(weights)
         labels, weights = labels[positions], weights[positions]
-        if learning and not columns.are_features:
+        if not columns.are_features:
             kept = take_rows(as_given(X), positions)
             columns = learn(kept, weights)
             values = columns.read(kept)
@@ -79,6 +77,41 @@ def read_training(
     width = 1 if columns.are_features else sum(columns.coding.widths)
     rows = Rows(values, codes, weights, columns.offsets(values), width)
     return Training(columns, classes, rows, positions)
+
+
+def read_batch(
+    X: TableLike, y: Any, sample_weight: Any, columns: Columns, classes: Array | None, sparse: bool
+) -> Training:
+    """Only a first batch, which has made the `columns`, may leave its classes to be learnt."""
+    refuse_no_labels(y, columns.owner)
+    if classes is None and len(pd.unique(np.asarray(y).ravel())) == 1:
+        raise ValueError("This first batch has only one class. Name them all in classes=.")
+    batch = read_training(X, y, sample_weight, lambda *_: columns, sparse, classes)
+    spare = columns.spare_levels(batch.rows.X)
+    if spare is not None and spare.any():
+        raise ValueError(
+            f"Row {batch.positions[spare.argmax()]} has a category unseen in training, which has "
+            "no weight to learn. Start with partial_fit, which gives every declared level one."
+        )
+    return replace(batch, more_to_come=True)
+
+
+def batch_classes(given: Any, fitted: Array | None) -> Array | None:
+    """The classes to read a batch against, or None to learn them from it."""
+    if given is None:
+        return fitted
+    try:
+        labels = list(given) if isinstance(given, set | frozenset | range | tuple) else given
+        classes = sorted_classes(read_labels(labels, len(labels)))[0]
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"classes must list two or more labels of one type, none missing, not {given!r}."
+        ) from None
+    if fitted is not None and not np.array_equal(classes, fitted):
+        raise ValueError(
+            f"classes={listing(classes)} is not the same as the fit's: {listing(fitted)}."
+        )
+    return classes if fitted is None else fitted
 
 
 def refuse_no_labels(y: object, owner: str) -> None:
@@ -119,22 +152,23 @@ def read_labels(y: Any, count: int) -> Array:
     return pd.Series(labels).infer_objects().to_numpy() if labels.dtype == object else labels
 
 
-def read_weights(sample_weight: ArrayLike | None, count: int, may_vanish: bool = False) -> Array:
-    if sample_weight is None:
+def read_weights(
+    given: ArrayLike | None, count: int, may_vanish: bool = False, name: str = "sample_weight"
+) -> Array:
+    if given is None:
         return np.ones(count)
-    refuse_masked(sample_weight=sample_weight)
+    refuse_masked(**{name: given})
     try:
-        weights = np.asarray(from_arrow(sample_weight), dtype=float)
+        weights = np.asarray(from_arrow(given), dtype=float)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"sample_weight must be numbers: {error}") from None
+        raise ValueError(f"{name} must be numbers: {error}") from None
     if weights.ndim == 0:
         weights = np.full(count, weights)
     if weights.shape != (count,):
-        raise ValueError(f"X has {count} rows but sample_weight has shape {weights.shape}.")
+        raise ValueError(f"X has {count} rows but {name} has shape {weights.shape}.")
     if (bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))).size:
         raise ValueError(
-            "sample_weight must be finite and not negative, "
-            f"but {row_at(bad[0])} is {weights[bad[0]]}."
+            f"{name} must be finite and not negative, but {row_at(bad[0])} is {weights[bad[0]]}."
         )
     if not (may_vanish or weights.any()):
         raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
@@ -259,3 +293,16 @@ def check_identifier_columns(training: Training, X: TableLike) -> None:
     if not (is_named or all(dtype == "category" for dtype in named_table(X).dtypes[names])):
         raise ValueError(f"{found} or, to use them, convert them with .astype('category').")
     warn(f"{found}.")
+
+
+def warn_of_no_spread(names: list[str]) -> None:
+    if names:
+        warn(
+            "Columns that are constant in the first batch have no spread to scale their prior, so "
+            f"it is in their own units: {listing(names)}. A larger first batch avoids this."
+        )
+
+
+def warn_of_left_out(names: list[str]) -> None:
+    if names:
+        warn(f"These columns were left out of the fit so far, and stay out: {listing(names)}.")

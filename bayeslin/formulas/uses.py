@@ -13,16 +13,14 @@ from bayeslin.formulas.terms import ExpandedTerms, expand
 Grouped = dict[tuple[Any, ...], ExpandedTerms]
 
 
-def has_group_terms(formula: object) -> bool:
-    """Whether an estimator's `formula`, which has not been checked yet, has a term like (1 | g)."""
-    return isinstance(formula, str) and "|" in formula and sides(formula)[1].holds("|")
-
-
-def has_smooths(formula: object) -> bool:
-    """Likewise for a term like s(x)."""
+def terms_with_sds(formula: object) -> str:
+    """Of an estimator's `formula`, which is not checked yet: "smooths", "group effects" or ""."""
     if not (isinstance(formula, str) and "(" in formula):
-        return False
-    return any(call.calls("s") for call in sides(formula)[1].every("call"))
+        return ""
+    right = sides(formula)[1]
+    if any(call.calls("s") for call in right.every("call")):
+        return "smooths"
+    return "group effects" if right.holds("|") else ""
 
 
 def grouping_columns(formula: str) -> list[str]:

@@ -8,9 +8,8 @@ import numpy as np
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array, name_array
 from bayeslin._util.messages import listing, warn
-from bayeslin.data.batches import warn_of_left_out, warn_of_no_spread
 from bayeslin.data.rows import Rows
-from bayeslin.data.training import Training
+from bayeslin.data.training import Training, warn_of_left_out, warn_of_no_spread
 from bayeslin.generative.factors import ClassProbabilities
 from bayeslin.generative.families.conjugate import DirichletDistribution
 from bayeslin.generative.families.distributions import refuse_large_matrices, rows_of

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from bayeslin._util.arrays import Array
-from bayeslin.data.batches import warn_of_no_spread
 from bayeslin.data.design import Design, feature_names
 from bayeslin.data.rows import Rows
-from bayeslin.data.training import Training
+from bayeslin.data.training import Training, warn_of_no_spread
 from bayeslin.formulas.monomials import are_products
 from bayeslin.latent import tree
 from bayeslin.latent.centring import centred_basis
