@@ -8,7 +8,6 @@ import numpy as np
 
 from bayeslin._util.arrays import Array, Seed, name_array
 from bayeslin._util.messages import listing
-from bayeslin.generative.batched_newton import find_modes
 from bayeslin.generative.families.distributions import (
     ClosedFormMLE,
     DensityKernel,
@@ -22,7 +21,11 @@ from bayeslin.generative.model import GenerativeModel, GroupPosterior, Submodel
 from bayeslin.generative.posterior import FactoredPosterior
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.laplace import approximate
-from bayeslin.inference.newton import find_mode
+from bayeslin.inference.newton import Expansion, find_mode, newton
+
+# Groups that so many steps together do not settle go on alone. So do those with more parameters,
+# whose time is spent in linear algebra.
+MOST_STEPS, _MOST_PARAMETERS = 30, 30
 
 
 class SubmodelFit(NamedTuple):
@@ -107,14 +110,20 @@ def _approximate_each(submodel: Submodel, kernel: DensityKernel, constant: Array
     groups, size = submodel.part.shape
     what, remedy = "The Laplace approximation's covariance", "Use 'exact', or fewer columns."
     refuse_large_matrices(groups, size, what, remedy, NotApplicableError)
-    modes, arrived, steps = find_modes(kernel)
+    modes, arrived, steps = kernel.start().copy(), np.zeros(groups, bool), 0
     roots, log_z, converged = np.empty((groups, size, size)), np.empty(groups), True
-    if arrived.any():
+    if size <= _MOST_PARAMETERS:
+        with np.errstate(all="ignore"):
+            mode = newton(
+                lambda points: Expansion(kernel.value(points), *kernel.derivatives(points)),
+                modes,
+                most_steps=MOST_STEPS,
+            )
+        modes, arrived, steps = mode.point, np.array(mode.converged), mode.steps + 1
         # `gaussian_at`, for many groups at once.
-        settled, mode = kernel.take(np.flatnonzero(arrived)), modes[arrived]
-        roots[arrived] = root = covariance_roots(settled.derivatives(mode)[1])
+        roots[arrived] = root = covariance_roots(mode.expansion.precision[arrived])
         volume = np.log(np.sqrt(2 * np.pi) * np.einsum("gii->gi", root)).sum(axis=1)
-        log_z[arrived] = constant[arrived] + settled.value(mode) + volume
+        log_z[arrived] = (constant + mode.expansion.value)[arrived] + volume
     for group in np.flatnonzero(~arrived):
         factor = GroupPosterior(
             kernel.take(np.array([group])), constant[group], name_array([""] * size)

@@ -13,6 +13,7 @@ from scipy.special import expit, logit, logsumexp, ndtr, ndtri
 from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin.data.products import score_covariance
 from bayeslin.data.rows import Rows
+from bayeslin.inference.newton import bracketed_root
 from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
 from bayeslin.inference.predictor import Average
 from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
@@ -22,7 +23,6 @@ from bayeslin.likelihoods.base import Likelihood, average_with_error
 
 # An average of probabilities below this has lost digits to underflow, and is redone in logs.
 UNDERFLOW = 1e-290
-_MOST_STEPS = 60
 
 
 class Scores(Protocol):
@@ -111,18 +111,15 @@ class MixtureScores(NamedTuple):
         sds = np.sqrt(variances).clip(min=1e-100)
         # The mixture's quantile lies among those of its components, which guards Newton's method.
         own = means + ndtri(level) * sds
-        low, high, a = own.min(axis=1), own.max(axis=1), np.vecdot(shares, own)
-        for _ in range(_MOST_STEPS):
+
+        def step_at(a: Array) -> Array:
             z = (a[:, None] - means) / sds
-            excess = np.vecdot(shares, ndtr(z)) - level
-            moving = (abs(excess) > 1e-12) & (high - low > 1e-12 * abs(a))
-            if not moving.any():
-                break
+            lack = level - np.vecdot(shares, ndtr(z))
             density = np.vecdot(shares / sds, np.exp(-(z**2) / 2)) / np.sqrt(2 * np.pi)
-            low, high = np.where(excess < 0, a, low), np.where(excess > 0, a, high)
-            step = -excess / np.maximum(density, 1e-300)
-            a = a + moving * np.where(abs(step) < (high - low) / 2, step, (low + high) / 2 - a)
-        return a
+            step = lack / np.maximum(density, 1e-300)
+            return step * ((abs(lack) > 1e-12) & (abs(step) > 1e-12 * abs(a)))
+
+        return bracketed_root(step_at, np.vecdot(shares, own), own.min(axis=1), own.max(axis=1))
 
     def log_terms(self, likelihood: Likelihood) -> Array:
         """ln p(Cₖ) given each component, as (rows, classes, components)."""

@@ -3,7 +3,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayeslin as bl
-from bayeslin.generative.batched_newton import find_modes
 from bayeslin.generative.methods import SubmodelLaplace
 from bayeslin.inference.laplace import approximate
 from tests.generative.families.cases import describe, mixed
@@ -13,7 +12,7 @@ from tests.generative.families.cases import describe, mixed
 @pytest.mark.parametrize("most_steps", [30, 1])
 def test_all_groups_at_once_is_laplace_factor_by_factor(most_steps, monkeypatch):
     """After a single step, most groups are left to the plain method."""
-    monkeypatch.setattr("bayeslin.generative.batched_newton.MOST_STEPS", most_steps)
+    monkeypatch.setattr("bayeslin.generative.methods.MOST_STEPS", most_steps)
     X, y, family = mixed((20, 6, 2))
     description = describe(bl.NaiveBayes(family=family), X, y)
     plain = [approximate(factor) for factor in description.factors()]
@@ -24,7 +23,7 @@ def test_all_groups_at_once_is_laplace_factor_by_factor(most_steps, monkeypatch)
     assert fit.log_evidence == pytest.approx(sum(each.log_evidence for each in plain))
 
 
-def test_the_fast_path_settles_ordinary_data():
+def test_the_fast_path_settles_ordinary_data(monkeypatch):
+    monkeypatch.delattr("bayeslin.generative.methods.find_mode")
     X, y, family = mixed()
-    for submodel in describe(bl.NaiveBayes(family=family), X, y).submodels:
-        assert find_modes(submodel.joint)[1].all()
+    assert SubmodelLaplace().fit(describe(bl.NaiveBayes(family=family), X, y), None).converged

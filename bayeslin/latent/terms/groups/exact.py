@@ -9,11 +9,13 @@ from scipy.special import logsumexp, softmax
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.progress import advance
+from bayeslin.inference.newton import bracketed_root
 from bayeslin.latent.predictor import BATCHES
 from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.terms.groups.quadrature import hermite_rule
 
-_MOST_STEPS = 60
+# In sds: how near the nodes are centred on each mode.
+_TOLERANCE = 0.03
 # Fewer nodes serve the density where they move its log by less than this.
 _FEWER_NODES, _CLOSE = (5, 9, 15), 0.003
 # The effects are drawn on a grid of this spacing and reach, in Laplace sds.
@@ -110,18 +112,14 @@ class ExactDensity:
         return u, totals.reshape(u.shape) - u**2 / 2 + np.log(sd)[..., None], rows
 
     def _modes(self, fixed: Array, v: Array) -> tuple[Array, Array]:
-        """û and s, roughly: Newton's method in every group at once, with bisection as its guard."""
+        """û and s, roughly, for each group at each point."""
         model, codes = self._model, self._model.groupings[0].codes
-        u = np.zeros((model.effect_count, v.shape[1]))
-        low, high = u - 40, u + 40
-        for _ in range(_MOST_STEPS):
+        precision = np.ones((model.effect_count, v.shape[1]))
+
+        def step_at(u: Array) -> Array:
             _, slope, curvature = model.row_terms(fixed, v * u[codes])
             gradient = model.membership @ (v * slope[0]) - u
-            precision = model.membership @ (v * v * curvature[0, 0]) + 1
-            if (gradient**2 < 1e-3 * precision).all():
-                break
-            low, high = np.where(gradient > 0, u, low), np.where(gradient < 0, u, high)
-            newton = u + gradient / precision
-            inside = (low <= newton) & (newton <= high) & (abs(newton - u) < (high - low) / 1.5)
-            u = np.where(inside, newton, (low + high) / 2)
-        return u, precision**-0.5
+            precision[:] = model.membership @ (v * v * curvature[0, 0]) + 1
+            return gradient / precision * (gradient**2 > _TOLERANCE**2 * precision).any()
+
+        return bracketed_root(step_at, 0 * precision, -40, 40), precision**-0.5
