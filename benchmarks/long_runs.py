@@ -131,6 +131,6 @@ def applies(method, estimator, X, y):
 def true_gaps(result, method):
     """For each question, its largest gap as a multiple of the tolerance."""
     return {
-        question: max(judgement.excess for judgement in result.judgements(question, method))
+        question: max(judgement.excess for judgement in result.trial(method).judgements(question))
         for question in result.questions(method)
     }

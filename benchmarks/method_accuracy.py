@@ -8,8 +8,8 @@ SKEW_EP_CASES = ("wdbc", "Challenger", "Pima", "birthwt", "mtcars")
 
 def skew_ep_gaps(result):
     """The worst probability, and the worst end of a 95% interval in sds."""
-    (end,) = result.judgements("intervals", "skew_ep")
-    return result.prediction_gaps("skew_ep").gap.max(), end.gap
+    (end,) = result.trial("skew_ep").judgements("intervals")
+    return result.trial("skew_ep").rows.gap.max(), end.gap
 
 
 def main(options):

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from bayeslin.report import document, effects
 from bayeslin.report.embedding import Picture
 
-_DRAWING = "chains costs curves exhibits parameters predictions replications surfaces"
+_DRAWING = "chains costs curves parameters predictions replications surfaces"
 
 
 def skip_rendering(monkeypatch):

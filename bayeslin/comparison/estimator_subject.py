@@ -45,7 +45,7 @@ class EstimatorSubject(Subject):
     test: Sample | None
     statements: Mapping[str, str]
 
-    @property
+    @cached_property
     def name(self) -> str:
         return type(final_step(self.estimator)).__name__
 
@@ -54,19 +54,10 @@ class EstimatorSubject(Subject):
         return isinstance(self.estimator, Pipeline)
 
     @property
-    def weights_argument(self) -> str:
-        """The name under which `estimator.fit` takes the classifier's weights."""
-        path, step = [], self.estimator
-        while isinstance(step, Pipeline):
-            name, step = step.steps[-1]
-            path.append(name)
-        return "__".join([*path, "sample_weight"])
-
-    @property
     def fitted(self) -> Any:
         return next(iter(self.fits.values()))
 
-    @property
+    @cached_property
     def chosen(self) -> str | None:
         if final_step(self.estimator).inference != Auto.name:
             return None
@@ -76,10 +67,6 @@ class EstimatorSubject(Subject):
         return fit_state(self.fits[label]).choice is not None
 
     @property
-    def classes(self) -> Array:
-        return self.fitted.classes_
-
-    @property
     def compared(self) -> Sample:
         """The rows on which probabilities and decisions are compared."""
         return self.test or self.training
@@ -87,12 +74,11 @@ class EstimatorSubject(Subject):
     @cached_property
     def rows(self) -> ComparedRows:
         sample, noun = self.compared, "test row" if self.test else "training row"
-        codes = self.training.codes(self.classes)
-        shares = shares_of(np.bincount(codes, self.training.weights, len(self.classes)))
+        shares = class_shares(self.training, classes := self.fitted.classes_)
         numbers = row_numbers(self.estimator, sample)
-        return ComparedRows(noun, numbers, sample.weights, sample.y, self.classes, shares)
+        return ComparedRows(noun, numbers, sample.weights, sample.y, classes, shares)
 
-    @property
+    @cached_property
     def setting(self) -> str:
         weights = self.training.weights
         rows = fmt.counted(weights.sum(), "row")
@@ -101,7 +87,7 @@ class EstimatorSubject(Subject):
         if COUNTS in self.statements:
             rows = fmt.counted(weights.sum(), "trial")
         columns = fmt.counted(self.fitted.n_features_in_, "column")
-        return f"{self.name} on {rows}, {columns} and {len(self.classes)} classes"
+        return f"{self.name} on {rows}, {columns} and {len(self.fitted.classes_)} classes"
 
     def read(self, X: TableLike) -> Array:
         """The user's rows as the fits' predictors take them."""
@@ -109,7 +95,7 @@ class EstimatorSubject(Subject):
 
     def training_rows(self) -> Rows:
         sample = self.training
-        return Rows(self.read(sample.X), sample.codes(self.classes), sample.weights)
+        return Rows(self.read(sample.X), sample.codes(self.fitted.classes_), sample.weights)
 
     @property
     def model(self) -> Description | None:
@@ -129,7 +115,7 @@ class EstimatorSubject(Subject):
         offered, model = specification(self.estimator).methods, self.model
         return [m for m in offered if m.merit and model and m.obstacle(model) is None]
 
-    @property
+    @cached_property
     def note_on_parameters(self) -> str | None:
         note = "These parameters belong to the features that the pipeline makes from the columns."
         return note if self.is_pipeline else None
@@ -170,7 +156,10 @@ class EstimatorSubject(Subject):
             if methods := self._methods_argument(records):
                 options = {"methods": writer.write(methods)} | options
         else:
-            weights = f", {self.weights_argument}=sample_weight" if self._is_weighted else ""
+            path, step = "", self.estimator
+            while isinstance(step, Pipeline):
+                path, step = f"{path}{step.steps[-1][0]}__", step.steps[-1][1]
+            weights = f", {path}sample_weight=sample_weight" if self._is_weighted else ""
             lines.append(f"estimator.fit({', '.join(data)}{weights})")
         return Call(lines, ["estimator", *data], options, needed)
 
@@ -193,3 +182,7 @@ class EstimatorSubject(Subject):
         # Gaps are the only sign of left-out rows in a saved comparison that lacks the statement.
         has_gaps = training.positions[-1] >= len(training.positions)
         return bool((training.weights != 1).any() or has_gaps or LEFT_OUT in self.statements)
+
+
+def class_shares(sample: Sample, classes: Array) -> Array:
+    return shares_of(np.bincount(sample.codes(classes), sample.weights, len(classes)))

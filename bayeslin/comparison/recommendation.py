@@ -1,39 +1,9 @@
 """Which method to use: one that agrees with the reference on every question."""
 
-from dataclasses import dataclass
-
-from bayeslin.comparison.findings import Findings
-from bayeslin.inference.agreement.verdicts import Judgement, Verdict
+from bayeslin.comparison.findings import Findings, Trial
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """A fit with one of its predictives, and its verdict on each question that applies to it."""
-
-    label: str
-    predictive: str
-    verdicts: dict[str, Verdict]
-    # The question and the gap that stand most in the way of agreement.
-    worst: tuple[str, Judgement]
-
-    @property
-    def agrees(self) -> bool:
-        return all(verdict == "agrees" for verdict in self.verdicts.values())
-
-    @property
-    def may_agree(self) -> bool:
-        return "differs" not in self.verdicts.values()
-
-
-def candidate(findings: Findings, label: str, predictive: str) -> Candidate:
-    questions = findings.questions(label)
-    gaps = [(q, j) for q in questions for j in findings.judgements(q, label, predictive)]
-    verdicts = {question: findings.judge(question, label, predictive) for question in questions}
-    worst = max(gaps, key=lambda gap: (gap[1].verdict != "agrees", gap[1].excess))
-    return Candidate(label, predictive, verdicts, worst)
-
-
-def candidates(findings: Findings) -> list[Candidate]:
+def candidates(findings: Findings) -> list[Trial]:
     """The fits that could be recommended, in order of preference.
 
     The user's own comes first, and then the cheapest, each with its own predictive before any
@@ -41,34 +11,28 @@ def candidates(findings: Findings) -> list[Candidate]:
     Nor does the plug-in replace an average: on separated training rows both are near 0 or 1, so it
     agrees there however wrong it is on new rows.
     """
-
-    def preference(pair: tuple[str, str]) -> tuple[bool, float, bool]:
-        label, predictive = pair
-        record = findings.records[label]
-        return label != findings.own, record.seconds or 0.0, predictive != record.predictive
-
-    return [
-        candidate(findings, label, predictive)
-        for label, predictive in sorted(findings.pairs, key=preference)
-        if (record := findings.records[label]).sound
-        and (label == findings.lead or not record.is_point)
-        and (predictive != "plugin" or record.predictive == "plugin")
+    found = [
+        one
+        for fit in findings.trials
+        if fit.record.sound and (fit.label == findings.lead or not fit.record.is_point)
+        for one in sorted(fit.variants, key=lambda one: one.predictive != fit.predictive)
+        if one.predictive != "plugin" or fit.predictive == "plugin"
     ]
+    return sorted(found, key=lambda one: (one.label != findings.own, one.record.seconds or 0.0))
 
 
-def is_slow(findings: Findings, label: str) -> bool:
+def is_slow(trial: Trial) -> bool:
     """Whether a fit took longer than a run of the reference's sampler."""
-    cost = findings.sampling.cost(findings.reference.seconds)
-    return cost is not None and (findings.records[label].seconds or 0) > cost.seconds
+    return (cost := trial.findings.cost) is not None and (trial.record.seconds or 0) > cost.seconds
 
 
-def recommend(findings: Findings, any_predictive: bool = True) -> Candidate | None:
+def recommend(findings: Findings, any_predictive: bool = True) -> Trial | None:
     """The first candidate that agrees or, if none does, the closest. None of them is slow."""
-    found = [one for one in candidates(findings) if not is_slow(findings, one.label)]
-    if not any_predictive:
-        found = [one for one in found if one.predictive == findings.records[one.label].predictive]
-    closest = min(found, key=lambda one: (not one.may_agree, one.worst[1].excess), default=None)
-    return next((one for one in found if one.agrees), closest)
+    found = [one for one in candidates(findings) if not is_slow(one)]
+    found = [one for one in found if any_predictive or one.predictive == one.record.predictive]
+    if agreeing := next((one for one in found if one.agrees), None):
+        return agreeing
+    return min(found, key=lambda one: (not one.may_agree, one.worst[1].excess), default=None)
 
 
 def answer_is_open(findings: Findings) -> bool:
@@ -79,9 +43,7 @@ def answer_is_open(findings: Findings) -> bool:
     """
     if not findings.records:
         return not findings.trusted
-    lead = findings.records[findings.lead]
-    shown = [candidate(findings, findings.lead, predictive) for predictive in lead.featured]
-    shown.append(candidate(findings, findings.own, findings.records[findings.own].predictive))
+    shown = *findings.trial().featured, findings.trial(findings.own)
     if any("inconclusive" in one.verdicts.values() for one in shown):
         return True
     found = candidates(findings)

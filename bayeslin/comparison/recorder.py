@@ -14,7 +14,7 @@ from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin.classifiers.internals import FitState
 from bayeslin.classifiers.outcomes import holds_labels, with_labels
 from bayeslin.classifiers.pipelines import transformed
-from bayeslin.comparison.estimator_subject import EstimatorSubject
+from bayeslin.comparison.estimator_subject import EstimatorSubject, class_shares
 from bayeslin.comparison.experiment import Experiment
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.quantities import Quantities, check_quantities, evaluate, evaluate_effects
@@ -28,7 +28,6 @@ from bayeslin.inference.agreement.verdicts import Tolerances, critical_value, in
 from bayeslin.inference.base import Gradients
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import Posterior, SampledPosterior
-from bayeslin.inference.tolerances import shares_of
 
 _PACKAGES = ("bayeslin", "numpy", "scipy", "pymc", "nutpie", "arviz-stats", "arviz-plots")
 # A chain's draws are not independent, and noise widens the measured gap as well as its margin.
@@ -119,9 +118,8 @@ class Recorder:
         if (rehearsal := fit.predictor.as_sampled(usual.chains * usual.draws, self.seed)) is None:
             return usual
         value, error, _ = rehearsal.average_over_draws(self.rows)
-        training, classes = self.experiment.training, self.experiment.classes
-        totals = np.bincount(training.codes(classes), training.weights, len(classes))
-        limits = self.tolerances.on_probabilities(value, shares_of(totals))
+        shares = class_shares(self.experiment.training, self.experiment.classes)
+        limits = self.tolerances.on_probabilities(value, shares)
         noise = in_tolerances(critical_value(error.size) * error, limits).max()
         runs = np.clip(np.ceil((_ALLOWANCE * noise) ** 2), 1, MAX_DRAWS // usual.draws)
         return replace(usual, draws=int(runs) * usual.draws)

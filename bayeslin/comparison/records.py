@@ -76,6 +76,11 @@ class Record(Stored):
         return self.method.is_point
 
     @property
+    def has_failed_draws(self) -> bool:
+        """A closed form is judged where it stopped, but such draws do not say what they found."""
+        return self.method.is_sampler and not self.sound
+
+    @property
     def faults(self) -> list[str]:
         """Why a sampler's draws are not `sound`."""
         posterior = self.posterior

@@ -14,7 +14,7 @@ import pandas as pd
 
 from bayeslin._util.files import PathLike, check_destination, write_text
 from bayeslin._util.formatting import printable
-from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.findings import Findings, Trial
 from bayeslin.comparison.references import GivenSampling, ImportanceSampling, NutsSampling
 from bayeslin.inference.agreement.verdicts import Verdict
 from bayeslin.inference.chains import Diagnostics
@@ -42,22 +42,22 @@ class Result(Findings):
     @cached_property
     def coefficients(self) -> pd.DataFrame:
         """A row per parameter of each fit. `shift` is in the reference's sds."""
-        return self._by_method(self.coefficient_table)
+        return self._by_method(Trial.coefficient_table)
 
     @cached_property
     def quantities(self) -> pd.DataFrame:
         """A row per quantity of each fit. It is empty if no quantities were given."""
-        return self._by_method(self.quantity_table)
+        return self._by_method(Trial.quantity_table)
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """A row per predictive of each fit. `flipped` is the share of rows that change class."""
-        return self._by_method(self.prediction_table)
+        return self._by_method(Trial.prediction_table)
 
-    def _by_method(self, table: Callable[[str], pd.DataFrame]) -> pd.DataFrame:
+    def _by_method(self, table: Callable[[Trial], pd.DataFrame]) -> pd.DataFrame:
         if not self.records:
             return pd.DataFrame(index=pd.Index([], name="method"))
-        return pd.concat({label: table(label) for label in self.records}, names=["method"])
+        return pd.concat({trial.label: table(trial) for trial in self.trials}, names=["method"])
 
     def to_html(
         self,
@@ -86,7 +86,7 @@ class Result(Findings):
 
     def _figures(self, module: str) -> Any:
         """A module of figures that draw the fits, or a ValueError if there is no fit to draw."""
-        self.label(None)
+        self.trial()
         if self.subject.lacks:
             raise ValueError(f"There is nothing to draw: {self.subject.lacks}.")
         return _report(f"figures.{module}")
@@ -108,7 +108,7 @@ class Result(Findings):
 
         `method` is a fit's label. The default is the first.
         """
-        return self._figures("parameters").pair(self, self.label(method))
+        return self._figures("parameters").pair(self.trial(method))
 
     def plot_predictions(self) -> "Figure":
         """Each predictive's gap from the reference, row by row."""
@@ -119,7 +119,7 @@ class Result(Findings):
 
         `method` is a fit's label. The default is the first.
         """
-        return self._figures("predictions").error_steps(self, self.label(method))
+        return self._figures("predictions").error_steps(self.trial(method))
 
     def plot_contours(self) -> "Figure":
         """Probability contours over two features, or curves over one, before any pipeline."""
@@ -164,7 +164,7 @@ class Comparison(Result):
     ['ep', 'nuts']
     """
 
-    function, refits = "compare", True
+    refits = True
 
     def verdict(
         self, question: str, method: str | None = None, predictive: str | None = None
@@ -186,10 +186,7 @@ class Comparison(Result):
         {"agrees", "differs", "inconclusive"}
             The last where NUTS cannot be trusted, or its Monte Carlo error spans the tolerance.
         """
-        label = self.lead if method is None else method
-        if label not in self.subject.unanswered:
-            label = self.label(label)
-        return self.judge(question, label, predictive)
+        return self.judge(question, method, predictive)
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -245,14 +242,14 @@ class Check(Result):
         Those of the fit.
     """
 
-    function, refits = "check", False
+    refits = False
 
     def verdict(self, question: str, predictive: str | None = None) -> Verdict:
         """Whether the fit agrees with the true posterior, as in `Comparison.verdict`."""
-        return self.judge(question, self.lead, predictive)
+        return self.judge(question, None, predictive)
 
-    def _by_method(self, table: Callable[[str], pd.DataFrame]) -> pd.DataFrame:
-        return table(self.lead)
+    def _by_method(self, table: Callable[[Trial], pd.DataFrame]) -> pd.DataFrame:
+        return table(self.trial())
 
     @property
     def _weights(self) -> ImportanceSampling:

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from types import MappingProxyType
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
@@ -47,21 +48,22 @@ class Subject(Stored, ABC):
     fits: Mapping[str, Any]
     # The model in words.
     statements: Mapping[str, str]
+    name: str
+    # The model and its data, as the start of a sentence.
+    setting: str
+    rows: ComparedRows | None
+    # Lines that a remedy's call to `compare` needs before it.
+    preamble: str = ""
+    # The model in its own notation, if it has one.
+    listing: str = ""
+    # By label, why each method that has no record found no posterior.
+    unanswered: Mapping[str, Note] = MappingProxyType({})
+    # If the user's own inference is "auto", the label of the fit that it made.
+    chosen: str | None = None
+    note_on_parameters: str | None = None
+    why_no_quantities: ClassVar[str] = "no quantities were given"
     # Why there are only gaps to show, if that is so.
     lacks: ClassVar[str] = ""
-
-    @property
-    @abstractmethod
-    def name(self) -> str: ...
-
-    @property
-    @abstractmethod
-    def setting(self) -> str:
-        """The model and its data, as the start of a sentence."""
-
-    @property
-    @abstractmethod
-    def rows(self) -> ComparedRows | None: ...
 
     @abstractmethod
     def selecting(self, method: Method, predictive: str = "auto") -> str:
@@ -69,29 +71,6 @@ class Subject(Stored, ABC):
 
     @abstractmethod
     def call(self, writer: Writer, records: Mapping[str, Record], refits: bool) -> Call: ...
-
-    @property
-    def preamble(self) -> str:
-        """Lines that a remedy's call to `compare` needs before it."""
-        return ""
-
-    @property
-    def listing(self) -> str:
-        """The model in its own notation, if it has one."""
-        return ""
-
-    @property
-    def unanswered(self) -> Mapping[str, Note]:
-        """By label, why each method that has no record found no posterior."""
-        return {}
-
-    @property
-    def chosen(self) -> str | None:
-        """If the user's own inference is "auto", the label of the fit that it made."""
-        return None
-
-    def why_no_quantities(self) -> str:
-        return "no quantities were given"
 
     def own_scale(self, record: Record) -> Posterior | None:
         """Those of a fit's parameters that are judged on another scale, on their own."""
@@ -105,24 +84,33 @@ class Subject(Stored, ABC):
         """The methods for this model that often agree where Laplace does not, the best first."""
         return []
 
-    # Its own words, for a report.
-
-    @property
-    def note_on_parameters(self) -> str | None:
-        return None
-
     def cautions(self, label: str) -> list[Note]:
         """What is amiss with a fit's model, whatever its verdicts."""
         return []
 
-    def notes_on_fit(self, record: Record, reference: Record) -> list[Note]:
-        """Causes of a difference that only this kind of subject can measure."""
+    def notes_on_fit(self, record: Record) -> list[Note]:
+        """What only this kind of subject can measure: why a fit differs, or the reference fails."""
         return []
 
     def notes_on_data(self, reference: Record, misshapen: bool) -> list[Note]:
         """What leaves the posterior wide or, if `misshapen`, not Gaussian."""
         return []
 
-    def notes_on_sampling(self, reference: Record) -> list[Note]:
-        """What in the model may have made the reference fail its checks."""
-        return []
+
+@dataclass(frozen=True, eq=False)
+class GapsOnly(Subject):
+    """That of a `check` from a pickle of format 1, which kept its gaps and nothing else."""
+
+    statements: Mapping[str, str]
+    rows: ComparedRows
+
+    name = setting = "A regression"
+    lacks = (
+        "this result was pickled without its fit, rows or draws, so call bayeslin.check on the "
+        "fit again"
+    )
+
+    def selecting(self, *_: object, **__: object) -> NoReturn:
+        raise ValueError(f"There is no code to give: {self.lacks}.")
+
+    call = selecting

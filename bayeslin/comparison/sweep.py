@@ -19,7 +19,7 @@ from bayeslin.classifiers.internals import PriorScales, specification
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.comparison.compare import compare
 from bayeslin.comparison.experiment import Experiment
-from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.findings import Trial
 from bayeslin.comparison.methods import REFERENCE, Methods, labelled_methods
 from bayeslin.comparison.quantities import Quantities
 from bayeslin.comparison.recorder import read_seed
@@ -142,8 +142,8 @@ def sweep(
         # The choice can change from step to step, so it goes by the name "auto".
         follows_choice = methods is None and result.subject.chosen
         for name in [result.lead, Auto.name] if follows_choice else result.records:
-            rows[name, value] = _row(result, result.label(name))
-            estimates[name, value] = _estimates(result.records[result.label(name)])
+            rows[name, value] = _row(trial := result.trial(name))
+            estimates[name, value] = _estimates(trial.record)
         estimates[REFERENCE, value] = _estimates(result.reference)
     labels = list(dict.fromkeys(name for name, _ in rows))
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", over])
@@ -158,23 +158,16 @@ def _estimates(record: Record) -> pd.DataFrame:
     return pd.DataFrame(columns, record.posterior.names)
 
 
-def _row(result: Findings, method: str) -> dict[str, object]:
-    questions = result.questions(method)
-    found = {
-        ("quantity_" if question == "quantities" else "") + judgement.measure: judgement
-        for question in questions
-        for judgement in result.judgements(question, method)
-    }
-    return {
-        **{name: judgement.gap for name, judgement in found.items()},
-        **{question: result.judge(question, method) for question in questions},
-        "trusted": result.trusted,
-        **{
-            f"{name}_{end}": getattr(j, end) for name, j in found.items() for end in ("low", "high")
-        },
-        # It follows a rare class, and so can vary from row to row.
-        "probability_tolerance": found["probability"].tolerance,
-    }
+def _row(trial: Trial) -> dict[str, object]:
+    found = dict(trial.measures)
+    if "quantities" in trial.questions:
+        found |= {f"quantity_{gap.measure}": gap for gap in trial.judgements("quantities")}
+    row: dict[str, object] = {name: gap.gap for name, gap in found.items()}
+    row |= {**trial.verdicts, "trusted": trial.findings.trusted}
+    for name, gap in found.items():
+        row |= {f"{name}_low": gap.low, f"{name}_high": gap.high}
+    # It follows a rare class, and so can vary from row to row.
+    return row | {"probability_tolerance": found["probability"].tolerance}
 
 
 def _read_values(values: Any) -> Array | None:

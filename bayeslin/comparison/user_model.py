@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -71,35 +72,31 @@ class ModelSubject(Subject):
     rows: ComparedRows | None = None
     note_on_parameters: str | None = None
 
-    @property
+    why_no_quantities = "they are a model's deterministics, and none was compared"
+
+    @cached_property
     def name(self) -> str:
         return f"{self.library} model"
 
-    @property
+    @cached_property
     def setting(self) -> str:
         free = next(iter(self.fits.values()))
         return f"A {self.name} of {fmt.counted(len(free), 'free variable')}"
 
-    @property
+    @cached_property
     def unanswered(self) -> Mapping[str, Note]:
         return {label: Note(*words) for label, words in self.failures.items()}
-
-    def why_no_quantities(self) -> str:
-        return "they are a model's deterministics, and none was compared"
 
     def own_scale(self, record: Record) -> Posterior | None:
         return self.own_scales.get(record.label)
 
-    def notes_on_fit(self, record: Record, reference: Record) -> list[Note]:
+    def notes_on_fit(self, record: Record) -> list[Note]:
         return [Note(*words) for words in self.causes[record.label]]
-
-    def notes_on_sampling(self, reference: Record) -> list[Note]:
-        return self.notes_on_fit(reference, reference)
 
     def visited_modes(self, reference: Record) -> ModeMixture | None:
         return self.modes
 
-    @property
+    @cached_property
     def preamble(self) -> str:
         return f"import bayeslin as bl\n{self.setup}"
 

@@ -11,9 +11,10 @@ import numpy as np
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
-from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.findings import Findings, Trial
 from bayeslin.inference.agreement.gaps import IntervalGaps, ParameterGaps
-from bayeslin.inference.agreement.verdicts import RARE_CLASS_SHARE, ROW_QUESTIONS, Verdict
+from bayeslin.inference.agreement.verdicts import ROW_QUESTIONS, Verdict
+from bayeslin.inference.tolerances import RARE_CLASS_SHARE
 from bayeslin.report import wording as say
 from bayeslin.report.advice import advice
 from bayeslin.report.caveats import caveats, why_inconclusive
@@ -58,21 +59,21 @@ class Answer:
 
     @classmethod
     def of(cls, findings: Findings, command: Command | None = None) -> Self:
-        lead, trust = findings.lead, findings.sampling.summary()
         notes = caveats(findings, command), advice(findings, command)
         if not findings.records:
-            reason = findings.subject.unanswered[lead].head
-            return cls(f"{reason}, so nothing was compared.", *notes, trust)
+            reason = findings.subject.unanswered[findings.lead].head
+            return cls(f"{reason}, so nothing was compared.", *notes, _trust(findings))
+        lead = findings.trial()
         return cls(
             headline(findings),
             *notes,
-            trust + _evidence(findings),
-            verdicts={q: _findings(findings, q) for q in findings.questions(lead)},
-            causes=explain(findings, lead),
+            _trust(findings),
+            verdicts={question: _findings(lead, question) for question in lead.questions},
+            causes=explain(lead),
             table=(table := verdict_table(findings)),
             doubt=why_inconclusive(findings, table),
             event=say.event(findings),
-            glossary=_glossary(findings),
+            glossary=_glossary(lead),
         )
 
     @property
@@ -128,42 +129,31 @@ class Answer:
 
 def headline(findings: Findings) -> str:
     """The first fit's verdicts, in one plain sentence."""
-    lead, record = findings.lead, findings.records[findings.lead]
-    predictive, sampler = record.featured[0], fmt.capital(findings.sampling.sampler)
-    who = say.name_with(record, predictive)
-    verdicts = {q: findings.judge(q, lead, predictive) for q in findings.questions(lead)}
+    fit, sampler = findings.trial(), fmt.capital(findings.sampling.sampler)
+    record, first = fit.record, fit.featured[0]
+    who, verdicts = say.name_with(first), first.verdicts
     if not findings.trusted and (wrong := [q for q in verdicts if verdicts[q] == "differs"]):
-        name = fmt.quoted(findings.refuted_by_modes(wrong[0], lead))
+        name = fmt.quoted(fit.refuted_by_modes(wrong[0]))
         return (
             f"{fmt.capital(record.phrase)} differs from the posterior on {fmt.joined(wrong)}, "
             f"since {name} has several modes."
         )
-    if findings.missed_a_mode:
-        return f"{sampler} missed a second mode, so this run cannot say whether {who} is right."
     if not findings.trusted:
-        return f"{sampler} failed its checks, so this run cannot say whether {who} is right."
+        fault = "missed a second mode" if findings.missed_a_mode else "failed its checks"
+        return f"{sampler} {fault}, so this run cannot say whether {who} is right."
     if not record.sound:
         if set(verdicts.values()) == {"inconclusive"}:
             return f"{fmt.capital(record.phrase)} did not converge, so nothing can be concluded."
         who += ", which did not converge,"
     sentence = f"{fmt.capital(who)} {_clauses(findings, verdicts)}"
-    if other := {q: v for q in verdicts if (v := findings.judge(q, lead)) != verdicts[q]}:
-        own = say.in_full(record, record.predictive)
-        sentence += f"; with the {own} it {_clauses(findings, other)}"
-    return f"{sentence}.{_on_default(findings)}"
-
-
-def _on_default(findings: Findings) -> str:
-    """What inference="auto" does about the first fit."""
-    if (chosen := findings.subject.chosen) is None or not findings.refits:
-        return ""
-    method = findings.records[chosen].method
-    if chosen == findings.lead:
-        return f" The default fit uses {method.phrase} here."
-    verdicts = {q: findings.judge(q, chosen) for q in findings.questions(chosen)}
-    agrees = set(verdicts.values()) == {"agrees"}
-    outcome = "agrees on every question" if agrees else _clauses(findings, verdicts)
-    return f" The default fit uses {method.phrase} instead, which {outcome}."
+    if other := {q: verdict for q, verdict in fit.verdicts.items() if verdict != verdicts[q]}:
+        sentence += f"; with the {say.in_full(fit)} it {_clauses(findings, other)}"
+    if findings.subject.chosen is None or not findings.refits:
+        return f"{sentence}."
+    default = findings.trial(findings.own)
+    outcome = "agrees on every question" if default.agrees else _clauses(findings, default.verdicts)
+    where = "here" if default.label == fit.label else f"instead, which {outcome}"
+    return f"{sentence}. The default fit uses {default.record.method.phrase} {where}."
 
 
 def _clauses(findings: Findings, verdicts: Mapping[str, Verdict]) -> str:
@@ -177,22 +167,17 @@ def _clauses(findings: Findings, verdicts: Mapping[str, Verdict]) -> str:
     return ", ".join([*first, f"and {last}"]) if first else last
 
 
-def _findings(findings: Findings, question: str) -> list[Finding]:
-    lead, featured = findings.lead, findings.records[findings.lead].featured
-    if findings.judge(question, lead) == "differs" and not findings.trusted:
-        name = fmt.quoted(findings.refuted_by_modes(question, lead))
-        return [Finding("", "differs", f"The modes' masses put {name} past the tolerance.")]
+def _findings(fit: Trial, question: str) -> list[Finding]:
+    verdict = fit.verdict(question)
+    if verdict == "differs" and (name := fit.refuted_by_modes(question)):
+        text = f"The modes' masses put {fmt.quoted(name)} past the tolerance."
+        return [Finding("", verdict, text)]
     if question not in ROW_QUESTIONS:
-        return [Finding("", findings.judge(question, lead), _on_parameters(findings, question))]
+        return [Finding("", verdict, _on_parameters(fit, question))]
     describe = _on_probabilities if question == "probabilities" else _on_decisions
     found = [
-        Finding(
-            say.in_full(findings.records[lead], p)
-            + (" (your estimator's)" if p != featured[0] else ""),
-            findings.judge(question, lead, p),
-            describe(findings, p),
-        )
-        for p in featured
+        Finding(say.in_full(one) + whose, one.verdict(question), describe(one))
+        for one, whose in zip(fit.featured, ["", " (your estimator's)"], strict=False)
     ]
     # Two predictives often make the very same decisions, and then that is said once.
     if question == "decisions" and len(found) == 2 and found[0][1:] == found[1][1:]:
@@ -200,14 +185,13 @@ def _findings(findings: Findings, question: str) -> list[Finding]:
     return found
 
 
-def _on_parameters(findings: Findings, question: str) -> str:
+def _on_parameters(fit: Trial, question: str) -> str:
+    findings, names = fit.findings, fit.findings.names
     if question == "coefficients":
-        robust = np.full(len(findings.names), findings.robust)
-        return _on_moments(findings, findings.parameter_gaps(findings.lead), findings.names, robust)
+        return _on_moments(findings, fit.parameters, names, np.full(len(names), findings.robust))
     if question == "intervals":
-        return _on_ends(findings, findings.interval_gaps(findings.lead), findings.names)
-    moments, intervals = findings.quantity_gaps[findings.lead]
-    names = findings.quantity_table(findings.lead).index.to_numpy()
+        return _on_ends(findings, fit.intervals, names)
+    (moments, intervals), names = fit.quantities, fit.quantity_table().index.to_numpy()
     text = _on_moments(findings, moments, names, findings.robust_quantities)
     return f"{text} {_on_ends(findings, intervals, names)}" if intervals else text
 
@@ -244,9 +228,8 @@ def _on_ends(findings: Findings, gaps: IntervalGaps, names: Array) -> str:
     )
 
 
-def _on_probabilities(findings: Findings, predictive: str) -> str:
-    gaps = findings.prediction_gaps(findings.lead, predictive)
-    (judgement,) = gaps.on_probabilities(findings.tolerances)
+def _on_probabilities(fit: Trial) -> str:
+    findings, gaps, judgement = fit.findings, fit.rows, fit.measures["probability"]
     found = judgement.shown
     past = gaps.weights[gaps.excess(findings.tolerances).max(axis=1) > 1].sum()
     is_narrowed = bool(found.tolerance < findings.tolerances.probability)
@@ -259,9 +242,8 @@ def _on_probabilities(findings: Findings, predictive: str) -> str:
     )
 
 
-def _on_decisions(findings: Findings, predictive: str) -> str:
-    gaps = findings.prediction_gaps(findings.lead, predictive)
-    (found,) = gaps.on_decisions(findings.tolerances)
+def _on_decisions(fit: Trial) -> str:
+    findings, gaps, found = fit.findings, fit.rows, fit.measures["flipped"]
     flips = gaps.weights[gaps.flips].sum()
     error = f" ± {gaps.flipped_error:.2%}" if gaps.flipped_error >= 5e-5 else ""
     opening = "The" if gaps.threshold == 0.5 else f"At a threshold of {gaps.threshold:g}, the"
@@ -270,23 +252,22 @@ def _on_decisions(findings: Findings, predictive: str) -> str:
         f"{say.rows(findings)}: {gaps.share(gaps.flips):.2%}{error} (tolerance {say.limit(found)})."
     )
     if tied := gaps.weights[gaps.flips & gaps.ties(findings.tolerances)].sum():
-        text += (
-            f" Without {fmt.counted(tied, 'tie')}, which {findings.reference.phrase} itself cannot "
-            f"place, that is {found.gap:.2%}."
-        )
+        ties = f"{fmt.counted(tied, 'tie')}, which {fit.truth} itself cannot place"
+        text += f" Without {ties}, that is {found.gap:.2%}."
     return text
 
 
-def _evidence(findings: Findings) -> str:
-    own, truth = findings.records[findings.lead].log_evidence, findings.sampling.log_evidence
+def _trust(findings: Findings) -> str:
+    summary, truth = findings.sampling.summary(), findings.sampling.log_evidence
     if truth is None:
-        return ""
+        return summary
+    own = findings.trial().record.log_evidence
     fit = "" if own is None else f", and the fit gives {own:.2f}"
-    return f" The true ln evidence is {fmt.with_error(*truth)}{fit}."
+    return f"{summary} The true ln evidence is {fmt.with_error(*truth)}{fit}."
 
 
-def _glossary(findings: Findings) -> str:
-    record = findings.records[findings.lead]
+def _glossary(fit: Trial) -> str:
+    findings, record = fit.findings, fit.record
     meanings = [say.meaning(findings, p) for p in record.featured if p in record.probabilities]
     units = "An sd is a posterior standard deviation, and ± is one Monte Carlo standard error."
     rare = (

@@ -6,7 +6,7 @@ from typing import Any
 from bayeslin._util import formatting as fmt
 from bayeslin._util.formatting import Note
 from bayeslin._util.source import Writer
-from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.findings import Findings, Trial
 from bayeslin.comparison.records import Record
 from bayeslin.inference.agreement.estimates import MIN_EFFECTIVE_DRAWS
 from bayeslin.inference.agreement.verdicts import CONFIDENCE, ROW_QUESTIONS, Judgement
@@ -23,81 +23,63 @@ def caveats(findings: Findings, command: Command | None = None) -> list[Note]:
     cautions = findings.subject.cautions(findings.lead)
     route = " The command takes this setting from classifier() in a Python file." if command else ""
     return [
-        *_untrusted(findings),
-        *_several_modes(findings),
+        *_on_reference(findings),
         *findings.subject.unanswered.values(),
-        *_unsound(findings),
+        *(_unsound(record) for record in findings.records.values() if not record.sound),
         *unsettled(findings, True, command),
         *(note._replace(text=note.text + route) for note in cautions),
-        *_robust(findings),
-        *_shaky(findings),
+        *_on_figures(findings),
     ]
 
 
-def _untrusted(findings: Findings) -> Iterator[Note]:
+def _on_reference(findings: Findings) -> Iterator[Note]:
     if faults := findings.sampling.faults:
         yield Note(
             f"{fmt.capital(findings.sampling.sampler)} cannot be trusted",
             f"{fmt.capital('; '.join(faults))}. So its draws settle no verdict, whatever the "
             "gaps, and the figures may mislead.",
         )
-
-
-def _several_modes(findings: Findings) -> Iterator[Note]:
-    if (found := findings.second_mode) is None:
-        return
-    after = found.remedy
-    if found.missed:
-        after = (
+    if found := findings.second_mode:
+        missed = (
             f"But {findings.sampling.sampler} does not visit the modes in proportion: one chain "
             f"has {found.visited:.0%} of its draws there. So no fit can be shown to agree."
         )
-    yield Note("Several modes", f"{found}. {after}")
+        yield Note("Several modes", f"{found}. {missed if found.missed else found.remedy}")
 
 
-def _unsound(findings: Findings) -> Iterator[Note]:
-    for record in findings.records.values():
-        who = fmt.capital(record.phrase)
-        if record.sound:
-            continue
-        if record.method.is_sampler:
-            why = fmt.capital("; ".join(record.faults))
-            yield Note(f"{who} cannot be trusted", f"{why}. So its verdicts are inconclusive.")
-        else:
-            yield Note(
-                f"{who} did not converge",
-                f"It stopped after {fmt.counted(record.iterations, 'step')}. Its figures describe "
-                "where it stopped, and it is not recommended. A narrower prior usually helps.",
-            )
+def _unsound(record: Record) -> Note:
+    who = fmt.capital(record.phrase)
+    if record.method.is_sampler:
+        why = fmt.capital("; ".join(record.faults))
+        return Note(f"{who} cannot be trusted", f"{why}. So its verdicts are inconclusive.")
+    return Note(
+        f"{who} did not converge",
+        f"It stopped after {fmt.counted(record.iterations, 'step')}. Its figures describe "
+        "where it stopped, and it is not recommended. A narrower prior usually helps.",
+    )
 
 
-def _open_verdicts(findings: Findings) -> Iterator[tuple[str, str, str, Judgement]]:
-    """The label, question, predictive and gap of each verdict that sampling error leaves open."""
-    for label, record in findings.records.items():
-        if not findings.trusted or (record.method.is_sampler and not record.sound):
-            continue
-        for question in findings.questions(label):
-            predictives = record.predictives if question in ROW_QUESTIONS else record.featured[:1]
-            for predictive in predictives:
-                if findings.judge(question, label, predictive) == "inconclusive":
-                    judgements = findings.judgements(question, label, predictive)
-                    gap = next(j for j in judgements if j.verdict == "inconclusive")
-                    yield label, question, predictive, gap
+def _open_verdicts(findings: Findings) -> Iterator[tuple[Trial, str, Judgement]]:
+    """The fit, question and gap of each verdict that sampling error leaves open."""
+    for fit in findings.trials if findings.trusted else ():
+        for question in () if fit.record.has_failed_draws else fit.questions:
+            for one in fit.variants if question in ROW_QUESTIONS else [fit]:
+                if one.verdict(question) == "inconclusive":
+                    gaps = one.judgements(question)
+                    yield one, question, next(j for j in gaps if j.verdict == "inconclusive")
 
 
 def unsettled(findings: Findings, in_headline: bool, command: Command | None = None) -> list[Note]:
     """One note on the open verdicts: those that the answer leads with, or all the rest."""
-    found: dict[tuple[str, str], Judgement] = {}
-    for label, question, predictive, gap in _open_verdicts(findings):
-        record = findings.records[label]
-        if in_headline == (label == findings.lead and predictive in record.featured):
-            found.setdefault((question, label), gap)
+    found: dict[tuple[str, Record], Judgement] = {}
+    for fit, question, gap in _open_verdicts(findings):
+        if in_headline == (fit.label == findings.lead and fit.predictive in fit.record.featured):
+            found.setdefault((question, fit.record), gap)
     if not found:
         return []
     questions = fmt.joined([*dict.fromkeys(question for question, _ in found)])
-    fits = fmt.joined([*dict.fromkeys(findings.records[label].phrase for _, label in found)])
-    (_, label), easiest = min(found.items(), key=lambda item: _draws_needed(item[1]))
-    record = findings.records[label]
+    fits = fmt.joined([*dict.fromkeys(record.phrase for _, record in found)])
+    (_, record), easiest = min(found.items(), key=lambda item: _draws_needed(item[1]))
     low, high = (say.amount(findings, easiest, end) for end in (easiest.low, easiest.high))
     whose = "the" if len(found) == 1 else f"{record.phrase}'s"
     text = (
@@ -116,7 +98,7 @@ def why_inconclusive(findings: Findings, verdicts: ReportTable) -> str:
         return ""
     if not findings.trusted:
         return f"Inconclusive: {findings.sampling.sampler} cannot be trusted on this run."
-    failed = [r for r in findings.records.values() if r.method.is_sampler and not r.sound]
+    failed = [r for r in findings.records.values() if r.has_failed_draws]
     reasons = [f"{record.phrase} failed its own checks" for record in failed]
     if any(_open_verdicts(findings)):
         close = "the gap is within Monte Carlo error of its tolerance"
@@ -161,20 +143,16 @@ def _draw_count(record: Record) -> int:
     return len(drawn.points if isinstance(drawn, WeightedPosterior) else drawn.pooled)
 
 
-def _robust(findings: Findings) -> Iterator[Note]:
+def _on_figures(findings: Findings) -> Iterator[Note]:
     if findings.robust:
         yield Note(
             "Medians stand in for means",
             "This posterior's tails may be too heavy for it to have a variance. So parameters are "
             "compared by their medians, and every “sd” here is half the central 68% interval.",
         )
-
-
-def _shaky(findings: Findings) -> Iterator[Note]:
-    if findings.subject.rows is None or not findings.records:
+    if not (findings.subject.rows and findings.records and findings.trusted):
         return
-    gaps = findings.prediction_gaps(findings.lead)
-    if gaps.reference.shaky.any() and findings.trusted:
+    if (gaps := findings.trial().rows).reference.shaky.any():
         yield Note(
             "Some rows rest on few draws",
             f"On {fmt.count(gaps.weights[gaps.reference.shaky].sum())} of the "

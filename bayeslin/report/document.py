@@ -1,8 +1,7 @@
 """The report: its sections in order, and the words that go with each figure and table."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from operator import call
@@ -13,10 +12,11 @@ import numpy as np
 from bayeslin._util import formatting as fmt
 from bayeslin._util.formatting import Note
 from bayeslin.comparison.causes import Causes
-from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.findings import Findings, Trial
 from bayeslin.comparison.recommendation import recommend
 from bayeslin.comparison.scores import scores
 from bayeslin.inference.posterior import SampledPosterior
+from bayeslin.inference.predictor import ModelExhibit
 from bayeslin.report import tables
 from bayeslin.report import wording as say
 from bayeslin.report.answer import Answer
@@ -25,24 +25,18 @@ from bayeslin.report.command import Command
 from bayeslin.report.effects import effect_blocks, predictive_check
 from bayeslin.report.embedding import Picture, picture
 from bayeslin.report.explanations import explain
-from bayeslin.report.figures import chains, costs, exhibits, parameters, predictions, surfaces
+from bayeslin.report.figures import chains, costs, parameters, predictions, surfaces
 from bayeslin.report.pages import render
 from bayeslin.report.source import reproducing_code
 from bayeslin.report.tables import ReportTable
 
 # A string is a paragraph.
 Block = str | Picture | ReportTable | Note | None
+# A section's anchor, its name among the links, and its title.
+Heading = tuple[str, str, str]
 
 # The opening paragraph on the data goes under the title, if it is no longer than this.
 _LONGEST_SUMMARY = 250
-
-
-@dataclass(frozen=True)
-class ReportSection:
-    key: str
-    link: str
-    title: str
-    blocks: list[Block]
 
 
 def report_page(
@@ -57,63 +51,62 @@ def report_page(
 ) -> str:
     """`gallery` is the address of an index that lists this page. `run` does a list of jobs."""
     answer = answer or Answer.of(findings, command)
-    jobs = [partial(_section, *parts) for parts in _outline(findings, answer)]
-    *sections, gap = run([*jobs, partial(_gap, findings, answer.causes)])
+    outline = dict(_outline(findings, answer))
+    *contents, gap = run([partial(list, b) for b in (*outline.values(), _gap(findings, answer))])
     paragraphs = [part for part in re.split(r"\n\s*\n", about or "") if part.strip()]
     summary = paragraphs.pop(0) if paragraphs and len(paragraphs[0]) <= _LONGEST_SUMMARY else ""
     lacks = findings.subject.lacks
     return render(
         "report.html",
         title=title or findings.subject.name,
-        method=findings.records[findings.lead].phrase if findings.records else "an approximation",
+        method=findings.trial().record.phrase if findings.records else "an approximation",
         setting=_setting(findings),
         summary=summary,
         about=paragraphs,
         gallery=gallery,
         answer=answer,
-        gap=gap,
+        gap=gap[0] if gap else None,
         unsettled=unsettled(findings, False, command),
         statements=_statements(findings),
-        sections=[section for section in sections if any(section.blocks)],
+        sections=[
+            (*own, blocks) for own, blocks in zip(outline, contents, strict=True) if any(blocks)
+        ],
         record={} if lacks else _record(findings),
         model=findings.subject.listing,
         code=data_code if lacks else reproducing_code(findings, data_code),
     )
 
 
-def _outline(findings: Findings, answer: Answer) -> Iterator[tuple[str, str, str, Iterable[Block]]]:
-    """Each section's key, link, title and blocks. No picture is drawn until those are read."""
+def _outline(findings: Findings, answer: Answer) -> Iterator[tuple[Heading, Iterable[Block]]]:
+    """Each section's heading and blocks. No picture is drawn until those are read."""
     sampler = findings.sampling.sampler
     trust = chain[Block]([answer.trust, tables.diagnostics_table(findings)], _chains(findings))
-    yield "reference", fmt.capital(sampler), f"Can {sampler} be trusted?", trust
+    yield ("reference", fmt.capital(sampler), f"Can {sampler} be trusted?"), trust
     if not findings.records:
         return
+    lead = findings.trial().featured[0]
     if findings.subject.lacks:
-        kept = tables.coefficient_table, tables.every_coefficient_table, tables.prediction_table
-        yield "gaps", "Gaps", "The gaps", [table(findings) for table in kept]
+        kept = *tables.coefficient_tables(lead), tables.prediction_table(findings)
+        yield ("gaps", "Gaps", "The gaps"), kept
         return
-    title = own.title if (own := findings.reference.predictor.exhibit()) else ""
-    yield "coefficients", "Coefficients", "Coefficients", _coefficients(findings)
-    yield "exhibit", title, title, _exhibit(findings)
-    yield "quantities", "Quantities", "Your quantities", [tables.quantity_table(findings)]
-    yield "effects", "Effects", "Effects", effect_blocks(findings)
-    yield "predictions", "Predictions", "Predictions", _predictions(findings)
-    yield "fit", "Model check", "Does the model fit?", predictive_check(findings)
-    yield "test", "Test data", "How well does it predict?", _held_out(findings)
-    yield "others", "Other methods", "The other methods", [*_others(findings)]
-    yield "cost", "Cost", "Cost", _cost(findings)
-    yield "evidence", "Evidence", "Evidence", [tables.evidence_table(findings)]
+    yield ("coefficients", "Coefficients", "Coefficients"), _coefficients(findings, lead)
+    if own := findings.reference.predictor.exhibit():
+        yield ("exhibit", own.title, own.title), _exhibit(findings, own)
+    yield ("quantities", "Quantities", "Your quantities"), [tables.quantity_table(lead)]
+    yield ("effects", "Effects", "Effects"), effect_blocks(findings)
+    if findings.subject.rows:
+        yield ("predictions", "Predictions", "Predictions"), _predictions(findings, lead)
+    if findings.has_features:
+        yield ("fit", "Model check", "Does the model fit?"), predictive_check(findings)
+    yield ("test", "Test data", "How well does it predict?"), _held_out(findings)
+    yield ("others", "Other methods", "The other methods"), [*_others(findings)]
+    yield ("cost", "Cost", "Cost"), _cost(findings)
+    yield ("evidence", "Evidence", "Evidence"), [tables.evidence_table(findings)]
 
 
-def _section(key: str, link: str, title: str, blocks: Iterable[Block]) -> ReportSection:
-    return ReportSection(key, link, title, [*blocks])
-
-
-def _exhibit(findings: Findings) -> Iterator[Block]:
+def _exhibit(findings: Findings, truth: ModelExhibit) -> Iterator[Block]:
     """What a model itself asks to be shown."""
-    if not (truth := findings.reference.predictor.exhibit()):
-        return
-    who, most = findings.reference.phrase, exhibits.MOST_PANELS
+    who, most = findings.reference.phrase, parameters.MOST_PANELS
     yield picture(
         parameters.marginals(findings, truth.parameters[:most]),
         f"Each method's density of these parameters, over {who}'s draws.",
@@ -123,10 +116,10 @@ def _exhibit(findings: Findings) -> Iterator[Block]:
     )
     fits = {r: own for r in findings.records.values() if (own := r.predictor.exhibit())}
     is_cut = len(truth.estimates) > most // 2 or any(
-        len(one.mean) > exhibits.MOST_MARKERS for one in truth.estimates
+        len(one.mean) > parameters.MOST_MARKERS for one in truth.estimates
     )
     yield picture(
-        exhibits.estimates(findings, truth, fits),
+        parameters.estimates(findings, truth, fits),
         f"Scatter plots of each method's means and sds against {who}'s.",
         f"{truth.on_estimates} A fit that agrees with {who} lies on the grey line."
         + (" Only some are shown." if is_cut else ""),
@@ -144,30 +137,27 @@ def _setting(findings: Findings) -> str:
     )
 
 
-def _gap(findings: Findings, causes: Sequence[Note]) -> Picture | None:
+def _gap(findings: Findings, answer: Answer) -> Iterator[Picture]:
     """What the first cause speaks of, under the first fit and the fit to use instead."""
     if not findings.records or findings.subject.lacks:
-        return None
-    lead, truth, best = findings.lead, findings.reference.phrase, recommend(findings)
-    pairs = {lead: findings.records[lead].featured[0]}
-    if best is not None and best.agrees:
-        pairs.setdefault(best.label, best.predictive)
-    place = causes[0].parameter if causes else None
-    on_parameters = [q for q in findings.questions(lead) if q in ("coefficients", "intervals")]
-    on_rows = all(findings.judge(q, lead) != "differs" for q in on_parameters)
-    if causes and place is None and on_rows and findings.subject.rows is not None:
-        return picture(
-            predictions.against_reference(findings, [*pairs.items()]),
+        return
+    lead, truth, best = findings.trial().featured[0], findings.reference.phrase, recommend(findings)
+    shown = [lead, best] if best and best.agrees and best.label != lead.label else [lead]
+    place = answer.causes[0].parameter if answer.causes else None
+    on_rows = "differs" not in map(lead.verdicts.get, ("coefficients", "intervals"))
+    if answer.causes and place is None and on_rows and findings.subject.rows:
+        yield picture(
+            predictions.against_reference(findings, shown),
             f"Scatter plot of each row's gap from {truth}, against its probability.",
             f"Each dot is a row's gap from {truth}. A fit agrees if all stay in the grey band.",
         )
-    order = findings.parameter_gaps(lead).worst_first(findings.tolerances)
-    worst = order[0] if place is None else place
-    return picture(
-        parameters.marginals(findings, np.array([worst]), [*pairs]),
+        return
+    worst = lead.parameters.worst_first(findings.tolerances)[0] if place is None else place
+    yield picture(
+        parameters.marginals(findings, np.array([worst]), shown),
         f"Histogram of {truth}'s draws of {say.parameter(findings, worst)}, under the fit.",
-        f"The parameter on which {findings.records[lead].phrase} is worst. A fit that agrees "
-        "follows the grey histogram.",
+        f"The parameter on which {lead.record.phrase} is worst. A fit that agrees follows the grey "
+        "histogram.",
     )
 
 
@@ -195,20 +185,16 @@ def _chains(findings: Findings) -> Iterator[Block]:
     )
 
 
-def _coefficients(findings: Findings) -> Iterator[Block]:
-    lead, centre = findings.lead, say.centre(findings)
-    truth, true, sds = findings.reference.phrase, findings.sampling.adjective, say.sds(findings)
+def _coefficients(findings: Findings, lead: Trial) -> Iterator[Block]:
+    centre, truth, true = say.centre(findings), lead.truth, findings.sampling.adjective
     yield findings.reference.predictor.note_on_parameters
     yield findings.subject.note_on_parameters
-    for label, record in findings.records.items():
-        farthest = abs(findings.parameter_gaps(label).shift).max()
-        if record.is_point and farthest > parameters.FARTHEST:
+    for fit in findings.trials:
+        if fit.record.is_point and (far := abs(fit.parameters.shift).max()) > parameters.FARTHEST:
             yield (
-                f"{fmt.capital(record.phrase)} is off by up to {farthest:,.0f} {sds}. So that the "
-                f"rest can be seen, these plots draw it at most {parameters.FARTHEST} sds off."
+                f"{fmt.capital(fit.record.phrase)} is off by up to {far:,.0f} {true} sds. So that "
+                f"the rest can be seen, these plots draw it at most {parameters.FARTHEST} sds off."
             )
-    order = findings.parameter_gaps(lead).worst_first(findings.tolerances)
-    worst = say.parameter(findings, order[0])
     yield picture(
         parameters.forest(findings),
         f"Forest plot of each method's intervals beside {truth}'s, parameter by parameter.",
@@ -236,32 +222,27 @@ def _coefficients(findings: Findings) -> Iterator[Block]:
         + _on_points(findings, "A point estimate is an upright line.")
         + tables.shown_parameters(findings, parameters.MARGINALS)[1],
     )
-    if len(order) > 1:
+    if len(order := lead.parameters.worst_first(findings.tolerances)) > 1:
+        who, both = lead.record.phrase, (say.parameter(findings, place) for place in order[:2])
         ellipses = (
             " The ellipses hold 50% and 95% of a Gaussian with the fit's centre and covariance. If "
             "that matched the posterior, they would hold those shares of the dots, evenly spread."
         )
         yield picture(
-            parameters.pair(findings, lead),
-            f"Draws of {worst} and {say.parameter(findings, order[1])}, with "
-            f"{findings.records[lead].phrase} on top.",
-            f"The two parameters on which {findings.records[lead].phrase} is worst, together. "
-            f"Each dot is a {true} draw, and the two large markers should coincide."
-            + ("" if findings.records[lead].is_point else ellipses),
+            parameters.pair(lead),
+            f"Draws of {fmt.joined(both)}, with {who} on top.",
+            f"The two parameters on which {who} is worst, together. Each dot is a {true} draw, and "
+            f"the two large markers should coincide.{'' if lead.record.is_point else ellipses}",
         )
-    yield tables.coefficient_table(findings)
-    yield tables.every_coefficient_table(findings)
+    yield from tables.coefficient_tables(lead)
 
 
-def _predictions(findings: Findings) -> Iterator[Block]:
-    if findings.subject.rows is None:
-        return
-    lead, truth = findings.lead, findings.reference.phrase
-    used = {predictive for _, predictive in findings.pairs}
-    meanings = [say.meaning(findings, key) for key in say.PREDICTIVES if key in used]
+def _predictions(findings: Findings, lead: Trial) -> Iterator[Block]:
+    truth, used = lead.truth, {p for r in findings.records.values() for p in r.probabilities}
+    meanings = [say.meaning(findings, key) for key in say.MEANINGS if key in used]
     yield f"A predictive turns a posterior into a probability. {' '.join(meanings)}"
     yield tables.prediction_table(findings)
-    count, classes = findings.prediction_gaps(findings.lead).reference.value.shape
+    count, classes = lead.rows.reference.value.shape
     dot, dots = ("row", count) if classes == 2 else ("row and class", count * classes)
     thinned = f" Shown are {predictions.MOST_DOTS:,} dots at random, and the worst."
     yield picture(
@@ -272,25 +253,23 @@ def _predictions(findings: Findings) -> Iterator[Block]:
         f"sure than {truth}. The opposite slope is overconfidence."
         + (thinned if dots > predictions.MOST_DOTS else ""),
     )
-    if len(findings.records[lead].probabilities) > 1:
-        yield _steps(findings, lead)
-        yield tables.repair_table(Causes(findings, lead))
-    yield from _surfaces(findings)
-    yield tables.worst_rows_table(findings)
-    record = findings.records[lead]
-    unchanged = f"No row changes class under {say.name_with(record, record.featured[0])}."
-    yield tables.flipped_table(findings) or unchanged
+    if len(lead.record.probabilities) > 1:
+        yield from _steps(Causes(lead))
+    if findings.has_features:
+        yield from _surfaces(findings)
+    yield tables.worst_rows_table(lead)
+    yield tables.flipped_table(lead)
 
 
-def _steps(findings: Findings, method: str) -> Picture:
-    causes, middle, truth = Causes(findings, method), "", findings.reference.phrase
+def _steps(causes: Causes) -> Iterator[Block]:
+    findings, middle, truth = causes.findings, "", causes.truth
     if causes.formula_gap is not None:
         middle = (
             f"The second is the {say.formula(findings)}'s own error, here at most "
             f"{fmt.probability(causes.formula_gap)}. "
         )
-    return picture(
-        predictions.error_steps(findings, method),
+    yield picture(
+        predictions.error_steps(causes),
         f"Line plot of the worst rows' gaps at each step from the plug-in to {truth}, above bars "
         "for the size of each step.",
         "Where the error arises. Each line follows one row from the cheapest prediction to "
@@ -299,11 +278,10 @@ def _steps(findings: Findings, method: str) -> Picture:
         f"for the true one, so it is the error of {causes.record.phrase} itself: up to "
         f"{fmt.probability(causes.gap('integral'))}, with the reference's own noise.",
     )
+    yield tables.repair_table(causes)
 
 
 def _surfaces(findings: Findings) -> Iterator[Block]:
-    if not findings.has_features:
-        return
     # A formula's table also holds the outcome. The risk curves then stand in.
     if findings.features.training.X.shape[1] > min(2, findings.features.fitted.n_features_in_):
         return
@@ -343,9 +321,9 @@ def _held_out(findings: Findings) -> Iterator[Block]:
 def _others(findings: Findings) -> Iterator[Block]:
     """Each cause once, with the figures of the first fit that has it."""
     by_cause: dict[str, dict[str, str]] = {}
-    for label, record in list(findings.records.items())[1:]:
-        for head, text, *_ in explain(findings, label, briefly=True):
-            by_cause.setdefault(f"{head[0].lower()}{head[1:]}", {})[record.title] = text
+    for fit in findings.trials[1:]:
+        for head, text, *_ in explain(fit, briefly=True):
+            by_cause.setdefault(f"{head[0].lower()}{head[1:]}", {})[fit.record.title] = text
     for head, texts in by_cause.items():
         yield Note(f"{fmt.capital(fmt.joined([*texts]))}: {head}", next(iter(texts.values())))
 

@@ -172,8 +172,6 @@ def _by_method(noun: str, caption: str, tables: dict[Record, pd.DataFrame]) -> R
 
 
 def predictive_check(findings: Findings) -> Iterator[Picture]:
-    if not findings.has_features:
-        return
     event, forecast = "is of that class", "likeliest class's probability"
     if len(classes := findings.rows.classes) == 2:
         event, forecast = f"is {fmt.quoted(classes[1])}", "forecast"

@@ -4,32 +4,34 @@ from collections.abc import Iterator
 
 from bayeslin._util import formatting as fmt
 from bayeslin._util.formatting import Note
-from bayeslin.comparison.causes import Causes
-from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.causes import EXPLAINED, Causes
+from bayeslin.comparison.findings import Trial
 from bayeslin.report import wording as say
 
+# The share of a shift that a parameter's own skew must make, for its picture to show the cause.
+_VISIBLE = 1 / 3
 
-def explain(findings: Findings, label: str, briefly: bool = False) -> list[Note]:
+
+def explain(trial: Trial, briefly: bool = False) -> list[Note]:
     """Why a fit differs. `briefly` keeps to what is wrong with the fit itself."""
-    record, causes = findings.records[label], Causes(findings, label)
-    asked = findings.questions(label)
-    verdicts = (findings.judge(q, label, p) for q in asked for p in record.featured)
+    findings, record, causes = trial.findings, trial.record, Causes(trial)
     # Without a trusted reference only the modes' masses show a difference, and caveats give those.
-    if findings.subject.lacks or "differs" not in verdicts or not findings.trusted:
+    if findings.subject.lacks or all(t.may_agree for t in trial.featured) or not findings.trusted:
         return []
     if not record.sound:
         text = f"{fmt.capital(record.phrase)} stopped short, so its gaps may be due to that."
         return [Note("No convergence", text)]
-    if record.method.is_exact and findings.judge("coefficients", label) == "differs":
+    if record.method.is_exact and trial.verdict("coefficients") == "differs":
         text = "An exact posterior has no error of its own. Repeat the run with another seed."
         return [Note(f"Probably {findings.sampling.sampler}'s error", text)]
     notes = [*_modes(causes), *_centre(causes), *_spread(causes), *_plugin(causes)]
     if not (causes.skew or causes.differs("shift") or causes.differs("sd_ratio")):
         notes += _tails(causes)
-    notes += findings.subject.notes_on_fit(record, findings.reference)
+    notes += findings.subject.notes_on_fit(record)
     if not (briefly and notes):
         notes += _shape(causes)
-    misshapen = causes.skew or causes.not_gaussian or causes.differs("interval")
+    not_gaussian = causes.repairs is not None and causes.repairs.still_differs
+    misshapen = causes.skew or not_gaussian or causes.differs("interval")
     if not briefly and (misshapen or record.is_point):
         notes += findings.subject.notes_on_data(findings.reference, misshapen)
     if not briefly or causes.formula_to_blame:
@@ -41,11 +43,11 @@ def explain(findings: Findings, label: str, briefly: bool = False) -> list[Note]
 
 
 def _modes(causes: Causes) -> Iterator[Note]:
-    if causes.several_modes and (found := causes.findings.second_mode):
+    if causes.is_at_mode and (found := causes.findings.second_mode):
         yield Note(
             "One mode of several",
             f"{fmt.capital(causes.record.phrase)} sees only the mode that it climbed, and "
-            f"{found.visited:.0%} of {causes.findings.reference.phrase}'s draws lie about another.",
+            f"{found.visited:.0%} of {causes.truth}'s draws lie about another.",
             # The first parameter stands in for one that is not among those judged.
             parameter=int((causes.findings.names == found.name).argmax()),
         )
@@ -58,9 +60,9 @@ def _centre(causes: Causes) -> Iterator[Note]:
     who, centre = fmt.capital(record.phrase), say.centre(findings)
     which = say.parameter(findings, found.parameter)
     side = "below" if found.shift > 0 else "above"
-    draws = f"{found.beyond:.0%} of {findings.reference.phrase}'s draws"
+    draws = f"{found.beyond:.0%} of {causes.truth}'s draws"
     effect = _effect(causes, "mean")
-    if causes.skew and not found.shows_skew:
+    if causes.skew and found.own_share <= _VISIBLE:
         note = Note(
             "A mode away from the mean",
             f"{who} is centred on the mode of all the parameters together, and {draws} of "
@@ -88,28 +90,26 @@ def _centre(causes: Causes) -> Iterator[Note]:
 def _spread(causes: Causes) -> Iterator[Note]:
     if not (causes.differs("sd_ratio") or causes.is_mended_by("covariance")):
         return
-    table, reference = causes.findings.coefficient_table(causes.label), causes.findings.reference
-    low, high = table["sd_ratio"].min(), table["sd_ratio"].max()
-    who = fmt.capital(causes.record.phrase)
-    sds = f"{who} has sds from {low:.2f} to {high:.2f} times {reference.phrase}'s."
+    ratios, who = causes.parameters.sd_ratio, fmt.capital(causes.record.phrase)
+    low, high = ratios.min(), ratios.max()
+    sds = f"{who} has sds from {low:.2f} to {high:.2f} times {causes.truth}'s."
     if causes.differs("sd_ratio") and 1 - low > high - 1:
         head = "Too narrow"
         sds += (
             " It is surer than the data allow: one of its 95% intervals holds only "
-            f"{table['coverage'].min():.0%} of {reference.phrase}'s draws."
+            f"{causes.coefficient_table()['coverage'].min():.0%} of {causes.truth}'s draws."
         )
     else:
         head = "Too wide" if causes.differs("sd_ratio") else "The wrong covariance"
-    worst = int(abs(table["sd_ratio"] - 1).argmax())
-    yield Note(head, sds + _effect(causes, "covariance"), parameter=worst)
+    yield Note(head, sds + _effect(causes, "covariance"), parameter=int(abs(ratios - 1).argmax()))
 
 
 def _tails(causes: Causes) -> Iterator[Note]:
     """For a fit whose centres and spreads are not shown to be wrong."""
     if not causes.differs("interval"):
         return
-    findings, gaps = causes.findings, causes.findings.interval_gaps(causes.label)
-    j = gaps.judgements(findings.tolerances)[0].shown.worst
+    findings, gaps = causes.findings, causes.intervals
+    j = causes.measures["interval"].shown.worst
     own, true = (
         abs(ends.value[:, j] - marginals.centre[j]) / gaps.scale.spread[j]
         for ends, marginals in ((gaps.own, causes.record.marginals), (gaps.reference, gaps.scale))
@@ -126,42 +126,40 @@ def _tails(causes: Causes) -> Iterator[Note]:
 def _shape(causes: Causes) -> Iterator[Note]:
     if (found := causes.repairs) is None:
         return
-    if causes.not_gaussian:
+    if found.still_differs:
+        mean, _, both = found.left.values()
         cancel = (
-            f" The mean alone does better ({fmt.probability(found.with_mean)}) only because two "
+            f" The mean alone does better ({fmt.probability(mean)}) only because two "
             "errors partly cancel: the fit's own covariance, and the Gaussian's shape."
         )
+        cancel = cancel if mean <= EXPLAINED * both else ""
         yield Note(
             "Not a Gaussian",
             "The right mean and covariance would not mend this. The Gaussian with "
-            f"{causes.findings.reference.phrase}'s own leaves a probability off by "
-            f"{fmt.probability(found.with_both)}{say.among(causes.findings, found.rows)}, also "
-            f"past the tolerance.{cancel if causes.spread_hides_shape else ''}",
+            f"{causes.truth}'s own leaves a probability off by {fmt.probability(both)}"
+            f"{say.among(causes)}, also past the tolerance.{cancel}",
         )
-    elif not (causes.is_mended_by("mean") or causes.is_mended_by("covariance")) and (
-        effect := _effect(causes, "both")
-    ):
-        yield Note("Centre and spread together", f"Neither alone explains the gap.{effect}")
+    elif [*filter(causes.is_mended_by, found.left)] == [together := "mean and covariance"]:
+        text = f"Neither alone explains the gap.{_effect(causes, together)}"
+        yield Note("Centre and spread together", text)
 
 
 def _effect(causes: Causes, part: str) -> str:
     """What that part of the reference does for the probabilities, if it mends them."""
     if not ((found := causes.repairs) and causes.is_mended_by(part)):
         return ""
-    before, after = map(fmt.probability, (found.as_fitted, getattr(found, f"with_{part}")))
-    part = part.replace("both", "mean and covariance")
+    before, after = map(fmt.probability, (found.as_fitted, found.left[part]))
     return (
-        f" Give the same Gaussian {causes.findings.reference.phrase}'s {part}, and its largest "
-        f"probability gap falls from {before} to {after}{say.among(causes.findings, found.rows)}."
+        f" Give the same Gaussian {causes.truth}'s {part}, and its largest "
+        f"probability gap falls from {before} to {after}{say.among(causes)}."
     )
 
 
 def _plugin(causes: Causes) -> Iterator[Note]:
     if not (causes.record.predictive == "plugin" and causes.differs("probability", "plugin")):
         return
-    mean = f"{causes.findings.reference.phrase}'s own mean"
-    left = fmt.probability(causes.plugin_gap_at_mean)
-    if causes.needs_averaging:
+    mean, left = f"{causes.truth}'s own mean", fmt.probability(causes.plugin_gaps_at_mean.max())
+    if (causes.plugin_gaps_at_mean > causes.rows.limits(causes.findings.tolerances)).any():
         yield Note(
             "No averaging",
             "The plug-in predicts from one value of the parameters, as if that were certain. "
@@ -179,8 +177,7 @@ def _formula(causes: Causes) -> Iterator[Note]:
     if causes.formula_gap is None or not causes.differs("probability", "probit"):
         return
     formula, own = say.formula(causes.findings), fmt.probability(causes.formula_gap)
-    total, integral = causes.gap("probit"), causes.gap("integral")
-    truth = causes.findings.reference.phrase
+    total, integral, truth = causes.gap("probit"), causes.gap("integral"), causes.truth
     if causes.formula_to_blame:
         yield Note(
             f"The {formula} itself",
@@ -189,48 +186,38 @@ def _formula(causes: Causes) -> Iterator[Note]:
             f"{fmt.probability(total)}.",
         )
         return
-    strays = (
-        "is exact for a Gaussian"
-        if causes.formula_gap < 1e-6
-        else f"strays at most {own} from the integral that it stands for"
-    )
+    strays = f"strays at most {own} from the integral that it stands for"
+    strays = "is exact for a Gaussian" if causes.formula_gap < 1e-6 else strays
     text = f"It {strays}, and that integral is itself {fmt.probability(integral)} from {truth}."
-    plugin = causes.gap("plugin")
-    if plugin < 0.8 * min(integral, causes.plugin_gap_at_mean) and causes.skew:
+    plugin, at_mean = causes.gap("plugin"), causes.plugin_gaps_at_mean.max()
+    if plugin < 0.8 * min(integral, at_mean) and causes.skew:
         text += (
             f" The plain plug-in comes closer ({fmt.probability(plugin)}) only because two errors "
             f"partly cancel: it is centred off the mean, and it ignores the spread. At {truth}'s "
-            f"own mean it would be off by {fmt.probability(causes.plugin_gap_at_mean)}."
+            f"own mean it would be off by {fmt.probability(at_mean)}."
         )
     slight = causes.formula_gap < total / 4
     yield Note(f"Not {'' if slight else 'mainly '}the {formula}", text)
 
 
 def _decisions(causes: Causes) -> Iterator[Note]:
-    findings = causes.findings
-    for predictive in causes.record.featured if causes.record.probabilities else ():
-        if findings.judge("decisions", causes.label, predictive) == "differs":
-            gaps = findings.prediction_gaps(causes.label, predictive)
-            truth, widest = gaps.reference.value[gaps.flips], gaps.gap[gaps.flips].max()
-            if gaps.threshold == 0.5:
-                is_close, sureness = truth.max() < 0.6, f"its own choice at most {truth.max():.2f}"
-            else:
-                distance = abs(truth[:, 1] - gaps.threshold).max()
-                is_close = distance < min(gaps.threshold, 1 - gaps.threshold) / 5
-                sureness = f"probabilities within {fmt.probability(distance)} of the threshold"
-            yield Note(
-                "Close calls" if is_close else "Changed decisions",
-                f"On the rows that change class, {findings.reference.phrase} gives {sureness}, "
-                f"and the probabilities differ by up to {fmt.probability(widest)}.",
-            )
-            return
+    for gaps in [t.rows for t in causes.featured if t.verdicts.get("decisions") == "differs"][:1]:
+        truth, widest = gaps.reference.value[gaps.flips], gaps.gap[gaps.flips].max()
+        if gaps.threshold == 0.5:
+            is_close, sureness = truth.max() < 0.6, f"its own choice at most {truth.max():.2f}"
+        else:
+            distance = abs(truth[:, 1] - gaps.threshold).max()
+            is_close = distance < min(gaps.threshold, 1 - gaps.threshold) / 5
+            sureness = f"probabilities within {fmt.probability(distance)} of the threshold"
+        yield Note(
+            "Close calls" if is_close else "Changed decisions",
+            f"On the rows that change class, {causes.truth} gives {sureness}, "
+            f"and the probabilities differ by up to {fmt.probability(widest)}.",
+        )
 
 
 def _quantities(causes: Causes) -> Iterator[Note]:
-    findings, label = causes.findings, causes.label
-    if "quantities" in findings.questions(label) and (
-        findings.judge("quantities", label) == "differs" != findings.judge("coefficients", label)
-    ):
+    if causes.verdicts.get("quantities") == "differs" != causes.verdicts["coefficients"]:
         yield Note(
             "Errors that a quantity magnifies",
             "No single parameter is shown to be off. But a quantity also depends on how parameters "

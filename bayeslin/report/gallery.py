@@ -16,7 +16,7 @@ def gallery_page(reports: Iterable[tuple[str, str, Findings]]) -> str:
         verdicts = ReportTable(
             f"Each method, as fitted, against {findings.reference.phrase}.",
             ["method", *findings.questions()],
-            [[r.title, *verdicts_of(findings, label)] for label, r in findings.records.items()],
+            [[fit.record.title, *verdicts_of(fit)] for fit in findings.trials],
         )
         doubt = why_inconclusive(findings, verdicts)
         exhibits.append((page, title.rstrip("."), lesson.strip(), verdicts, doubt))

@@ -5,12 +5,13 @@ from bayeslin.comparison.findings import Findings
 from bayeslin.inference.nuts import NUTS
 
 
-def comparing_line(findings: Findings, reference: NUTS | None) -> str:
+def comparing_code(findings: Findings, reference: NUTS | None) -> str:
     """A comparison of the same methods on the same data, against another reference."""
     writer = Writer()
     call = findings.subject.call(writer, findings.records, refits=True)
     options = call.options | _options(findings, writer, reference)
-    return f"bl.compare({', '.join([*call.arguments, *(f'{k}={v}' for k, v in options.items())])})"
+    arguments = [*call.arguments, *(f"{name}={value}" for name, value in options.items())]
+    return f"{findings.subject.preamble}bl.compare({', '.join(arguments)})"
 
 
 def reproducing_code(findings: Findings, data_code: str | None) -> str:
@@ -19,7 +20,8 @@ def reproducing_code(findings: Findings, data_code: str | None) -> str:
     options = call.options | _options(findings, writer, findings.sampling.as_given())
     undefined = [name for name in call.needed if name not in (data_code or "")] + writer.missing
     arguments = "".join(f"    {name}={value},\n" for name, value in options.items())
-    result = f"result = bl.{findings.function}(\n    {', '.join(call.arguments)},\n{arguments})"
+    function = "compare" if findings.refits else "check"
+    result = f"result = bl.{function}(\n    {', '.join(call.arguments)},\n{arguments})"
     blocks = [
         "\n".join([*writer.import_lines(), "import bayeslin as bl"]),
         (data_code or "").strip(),

@@ -1,5 +1,6 @@
 """The tables of a report, with every cell already in words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -9,10 +10,9 @@ import pandas as pd
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin.comparison.causes import Causes
-from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.findings import Findings, Trial
 from bayeslin.comparison.records import Record
 from bayeslin.comparison.scores import Score
-from bayeslin.inference.agreement.estimates import Probabilities
 from bayeslin.report import wording as say
 
 MOST_PARAMETERS = 12
@@ -45,31 +45,23 @@ class ReportTable:
         return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
-def verdicts_of(findings: Findings, label: str, predictive: str | None = None) -> list[str]:
-    """A cell for each of `findings.questions()`."""
-    asked = findings.questions(label)
-    return [
-        findings.judge(question, label, predictive) if question in asked else "n/a"
-        for question in findings.questions()
-    ]
+def verdicts_of(trial: Trial) -> list[str]:
+    """A cell for each question that any fit is asked."""
+    return [trial.verdicts.get(question, "n/a") for question in trial.findings.questions()]
+
+
+def _names(record: Record, predictive: str) -> list[str]:
+    return [record.title, say.short(record, predictive)] if record.probabilities else [record.title]
 
 
 def verdict_table(findings: Findings) -> ReportTable:
-    has_rows = findings.subject.rows is not None
-    rows = [
-        [
-            record.title,
-            *([say.short(record, predictive)] if has_rows else []),
-            *verdicts_of(findings, label, predictive),
-            "" if record.seconds is None else fmt.seconds(record.seconds, "s"),
-        ]
-        for label, record in findings.records.items()
-        for predictive in record.featured
-    ]
-    columns = ["method", *(["predictive"] if has_rows else []), *findings.questions(), "time"]
-    return ReportTable(
-        f"Every method against {findings.reference.phrase}.", columns, rows, labels=1 + has_rows
-    )
+    rows = []
+    for fit in findings.trials:
+        time = "" if fit.record.seconds is None else fmt.seconds(fit.record.seconds, "s")
+        rows += [[*_names(fit.record, t.predictive), *verdicts_of(t), time] for t in fit.featured]
+    labels = ["method", "predictive"] if findings.subject.rows else ["method"]
+    caption = f"Every method against {findings.reference.phrase}."
+    return ReportTable(caption, [*labels, *findings.questions(), "time"], rows, len(labels))
 
 
 def diagnostics_table(findings: Findings) -> ReportTable:
@@ -78,53 +70,48 @@ def diagnostics_table(findings: Findings) -> ReportTable:
     return ReportTable(findings.sampling.diagnostics_caption, columns, rows)
 
 
-def shown_parameters(findings: Findings, most: int, label: str | None = None) -> tuple[Array, str]:
+def shown_parameters(findings: Findings, most: int, fit: Trial | None = None) -> tuple[Array, str]:
     """The places of the parameters to show, and a sentence if those are only a fit's worst.
 
     The default is the first fit whose coefficients differ, since its worst tell the most.
     """
-    differing = (m for m in findings.records if findings.judge("coefficients", m) == "differs")
-    label = label or next(differing, findings.lead)
-    order = findings.parameter_gaps(label).worst_first(findings.tolerances)
+    differing = (one for one in findings.trials if one.verdict("coefficients") == "differs")
+    fit = fit or next(differing, findings.trial())
+    order = fit.parameters.worst_first(findings.tolerances)
     if len(order) <= most:
         return np.sort(order), ""
-    which, who = f"{most} of {len(order):,} parameters", findings.records[label].phrase
+    which, who = f"{most} of {len(order):,} parameters", fit.record.phrase
     return order[:most], f" Shown are the {which} on which {who} is worst."
 
 
-def coefficient_table(findings: Findings) -> ReportTable:
-    places, note = shown_parameters(findings, MOST_PARAMETERS, findings.lead)
-    table = findings.coefficient_table(findings.lead).iloc[places]
-    return _gap_table(findings, table, say.centre(findings), note)
+def coefficient_tables(fit: Trial) -> list[ReportTable]:
+    """Of the worst parameters and, folded away, of all if there are more."""
+    places, note = shown_parameters(fit.findings, MOST_PARAMETERS, fit)
+    table, centre = fit.coefficient_table(), say.centre(fit.findings)
+    found = [_gap_table(fit, table.iloc[places], centre, note)]
+    whole = f"All {len(table):,} parameters"
+    return [*found, replace(_gap_table(fit, table, centre, ""), folded=whole)] if note else found
 
 
-def every_coefficient_table(findings: Findings) -> ReportTable | None:
-    if len(table := findings.coefficient_table(findings.lead)) <= MOST_PARAMETERS:
-        return None
-    whole = _gap_table(findings, table, say.centre(findings), "")
-    return replace(whole, folded=f"All {len(table):,} parameters")
-
-
-def quantity_table(findings: Findings) -> ReportTable | None:
-    if (table := findings.quantity_table(findings.lead)).empty:
+def quantity_table(fit: Trial) -> ReportTable | None:
+    if (table := fit.quantity_table()).empty:
         return None
     note = ""
     if len(table) > MOST_QUANTITIES:
         note = f" Shown are the {MOST_QUANTITIES} worst of {len(table):,}."
-        moments, _ = findings.quantity_gaps[findings.lead]
-        table = table.iloc[moments.worst_first(findings.tolerances)[:MOST_QUANTITIES]]
+        table = table.iloc[fit.quantities[0].worst_first(fit.findings.tolerances)[:MOST_QUANTITIES]]
     if table["by_median"].any():
         heavy = fmt.joined(map(fmt.quoted, table.index[table["by_median"]]))
         note += f" For heavy tails, medians and half 68% intervals stand in for these of {heavy}."
-    return _gap_table(findings, table, "mean", note)
+    return _gap_table(fit, table, "mean", note)
 
 
-def _gap_table(findings: Findings, table: pd.DataFrame, centre: str, note: str) -> ReportTable:
-    record, true = findings.records[findings.lead], findings.sampling.adjective
+def _gap_table(fit: Trial, table: pd.DataFrame, centre: str, note: str) -> ReportTable:
+    record, true = fit.record, fit.findings.sampling.adjective
     columns = [str(table.index.name), f"{true} {centre}", f"{true} sd", record.title, "shift"]
-    caption = f"The shift is in {say.sds(findings)}, and ± is one Monte Carlo standard error."
+    caption = f"The shift is in {true} sds, and ± is one Monte Carlo standard error."
     columns += [] if record.is_point else ["sd ratio"]
-    if "intervals" in findings.questions(findings.lead):
+    if "intervals" in fit.questions:
         columns += ["lower end", "upper end"]
         caption += " The last two columns are the shifts of the 95% interval's ends."
     rows = [
@@ -146,16 +133,15 @@ def _gap_table(findings: Findings, table: pd.DataFrame, centre: str, note: str) 
 def prediction_table(findings: Findings) -> ReportTable:
     rows = [
         [
-            record.title,
-            say.short(record, predictive),
+            *_names(fit.record, predictive),
             fmt.with_error(row.max_gap, row.gap_mcse, 3),
             fmt.probability(row.mean_gap),
-            findings.judge("probabilities", label, predictive),
+            fit.using(predictive).verdict("probabilities"),
             f"{row.flipped:.2%}",
-            findings.judge("decisions", label, predictive),
+            fit.using(predictive).verdict("decisions"),
         ]
-        for label, record in findings.records.items()
-        for predictive, row in findings.prediction_table(label).iterrows()
+        for fit in findings.trials
+        for predictive, row in fit.prediction_table().iterrows()
     ]
     columns = ["largest gap", "mean gap", "probabilities", "flipped", "decisions"]
     caption = f"Each predictive against {findings.reference.phrase}, on the {say.rows(findings)}."
@@ -165,23 +151,21 @@ def prediction_table(findings: Findings) -> ReportTable:
 def repair_table(causes: Causes) -> ReportTable | None:
     if not causes.findings.trusted or (found := causes.repairs) is None:
         return None
-    own, reference = causes.record.title, causes.findings.reference
-    gaps = found.as_fitted, found.with_covariance, found.with_mean, found.with_both
-    sources = product([own, reference.title], repeat=2)
-    rows = [[*pair, fmt.probability(gap)] for pair, gap in zip(sources, gaps, strict=True)]
-    return ReportTable(
+    mean, covariance, both = found.left.values()
+    gaps = map(fmt.probability, (found.as_fitted, covariance, mean, both))
+    sources = product([causes.record.title, causes.findings.reference.title], repeat=2)
+    caption = (
         "The last step, taken apart. Each line integrates over a Gaussian that borrows one part "
-        f"from {reference.phrase}, or both. The part that shrinks the gap most is the one that "
-        f"was wrong{say.among(causes.findings, found.rows)}.",
-        ["mean from", "covariance from", "largest gap"],
-        rows,
-        labels=2,
+        f"from {causes.truth}, or both. The part that shrinks the gap most is the one that "
+        f"was wrong{say.among(causes)}."
     )
+    rows = [[*pair, gap] for pair, gap in zip(sources, gaps, strict=True)]
+    return ReportTable(caption, ["mean from", "covariance from", "largest gap"], rows, labels=2)
 
 
-def worst_cells(findings: Findings, label: str, most: int) -> tuple[Array, Array]:
+def worst_cells(fit: Trial, most: int) -> tuple[Array, Array]:
     """The rows on which the leading predictive is worst, and the class that shows it for each."""
-    gaps = findings.prediction_gaps(label, findings.records[label].featured[0])
+    findings, gaps = fit.findings, fit.featured[0].rows
     excess = gaps.excess(findings.tolerances)
     rows = np.argsort(-excess.max(axis=1), kind="stable")[: 2 * most]
     # A row of counts is fitted as two, its successes and its failures, and is listed once.
@@ -190,67 +174,59 @@ def worst_cells(findings: Findings, label: str, most: int) -> tuple[Array, Array
     return rows, np.ones_like(rows) if excess.shape[1] == 2 else excess[rows].argmax(axis=1)
 
 
-def worst_rows_table(findings: Findings) -> ReportTable:
-    record, reference = findings.records[findings.lead], findings.reference
-    gaps = findings.prediction_gaps(findings.lead, record.featured[0])
+def worst_rows_table(fit: Trial) -> ReportTable:
+    findings, record, gaps = fit.findings, fit.record, fit.rows
     places = 5 if say.narrows_tolerance(findings) else 3
     rows = [
         [
-            _row_name(findings, row),
+            _row_name(fit, row),
             str(findings.rows.classes[k]),
             *(fmt.fixed(found.value[row, k], places) for found in record.probabilities.values()),
             fmt.with_error(gaps.reference.value[row, k], gaps.reference.error[row, k], places),
             fmt.probability(gaps.by_class[row, k]),
         ]
-        for row, k in zip(*worst_cells(findings, findings.lead, MOST_ROWS), strict=True)
+        for row, k in zip(*worst_cells(fit, MOST_ROWS), strict=True)
     ]
     predictives = [say.short(record, predictive) for predictive in record.probabilities]
-    return ReportTable(
-        f"The rows on which {say.name_with(record, record.featured[0])} is furthest from "
-        f"{reference.phrase}. A row goes by its number in the file, or else its position from 0.",
-        ["row", "probability of", *predictives, reference.title, "gap"],
-        rows,
-        labels=2,
+    caption = (
+        f"The rows on which {say.name_with(fit)} is furthest from {fit.truth}. A row goes by its "
+        "number in the file, or else its position from 0."
     )
+    columns = ["row", "probability of", *predictives, findings.reference.title, "gap"]
+    return ReportTable(caption, columns, rows, labels=2)
 
 
-def flipped_table(findings: Findings) -> ReportTable | None:
-    record, reference = findings.records[findings.lead], findings.reference
-    gaps = findings.prediction_gaps(findings.lead, record.featured[0])
-    flipped = np.flatnonzero(gaps.flips)
-    if not flipped.size:
-        return None
-    labels = findings.rows.labels
+def flipped_table(fit: Trial) -> ReportTable | str:
+    gaps, known, who = fit.rows, fit.findings.rows, say.name_with(fit)
+    if not (flipped := np.flatnonzero(gaps.flips)).size:
+        return f"No row changes class under {who}."
 
-    def choices(estimate: Probabilities, rows: Array) -> list[str]:
-        chosen = zip(rows, gaps.decisions(estimate)[rows], strict=True)
-        return [f"{findings.rows.classes[k]} ({estimate.value[row, k]:.3f})" for row, k in chosen]
+    def cells(row: int) -> Iterator[str]:
+        yield _row_name(fit, row)
+        for estimate in gaps.own, gaps.reference:
+            k = gaps.decisions(estimate)[row]
+            yield f"{known.classes[k]} ({estimate.value[row, k]:.3f})"
+        yield "unknown" if known.labels is None else str(known.labels[row])
 
     shown = flipped[np.argsort(-gaps.gap[flipped], kind="stable")][:MOST_ROWS]
-    chosen = zip(shown, choices(gaps.own, shown), choices(gaps.reference, shown), strict=True)
-    rows = [
-        [_row_name(findings, row), own, true, "unknown" if labels is None else str(labels[row])]
-        for row, own, true in chosen
-    ]
-    who = say.name_with(record, record.featured[0])
-    caption = f"The rows that {who} and {reference.phrase} classify differently."
+    caption = f"The rows that {who} and {fit.truth} classify differently."
     if len(flipped) > MOST_ROWS:
         caption += f" Shown are the {MOST_ROWS} of {len(flipped):,} with the largest gaps."
-    columns = ["row", f"{record.title} chooses", f"{reference.title} chooses", "true class"]
-    return ReportTable(caption, columns, rows, labels=4)
+    choices = (f"{record.title} chooses" for record in (fit.record, fit.findings.reference))
+    return ReportTable(caption, ["row", *choices, "true class"], [[*cells(r)] for r in shown], 4)
 
 
-def _row_name(findings: Findings, row: int) -> str:
-    shaky = findings.prediction_gaps(findings.lead).reference.shaky[row]
-    return f"{findings.rows.names[row]}{' (few draws)' if shaky else ''}"
+def _row_name(fit: Trial, row: int) -> str:
+    return (
+        f"{fit.findings.rows.names[row]}{' (few draws)' if fit.rows.reference.shaky[row] else ''}"
+    )
 
 
 def score_table(findings: Findings, scores: dict[tuple[Record, str], Score]) -> ReportTable:
     reference = findings.reference
     rows = [
         [
-            record.title,
-            say.short(record, predictive),
+            *_names(record, predictive),
             fmt.fixed(score.log_score, 4),
             "" if record is reference else fmt.with_error(score.lead, score.lead_error, 4, "+"),
             f"{score.accuracy:.1%}",
@@ -261,21 +237,19 @@ def score_table(findings: Findings, scores: dict[tuple[Record, str], Score]) -> 
         for (record, predictive), score in scores.items()
     ]
     columns = ["log score", "lead", "accuracy", "AUC", "Brier", "calibration error"]
-    return ReportTable(
+    caption = (
         "The log score is the mean of ln p(true class): nearer 0 is better. A lead over "
         f"{reference.phrase} of under two standard errors (±) may be luck in the choice of test "
         "rows. AUC is the chance that a row of a class gets more of its probability than a row "
         "outside it. The Brier score is the probabilities' mean squared error. "
-        "The calibration error is the mean distance from the diagonal in the plot below.",
-        ["method", "predictive", *columns],
-        rows,
-        labels=2,
+        "The calibration error is the mean distance from the diagonal in the plot below."
     )
+    return ReportTable(caption, ["method", "predictive", *columns], rows, labels=2)
 
 
 def cost_table(findings: Findings) -> ReportTable | None:
     reference = findings.reference
-    if reference.seconds is None or not (cost := findings.sampling.cost(reference.seconds)):
+    if reference.seconds is None or not (cost := findings.cost):
         return None
     times = [(r.title, r.seconds) for r in findings.records.values() if r.seconds is not None]
     rows = [
@@ -283,14 +257,13 @@ def cost_table(findings: Findings) -> ReportTable | None:
         for title, own in (*times, (reference.title, cost.seconds))
     ]
     scaled = f", scaled from the {fmt.seconds(reference.seconds)} of its longer last run"
-    return ReportTable(
+    caption = (
         f"The time of one fit, measured once. {reference.title}'s is {cost}"
         f"{scaled if cost.is_scaled else ''}. Loading PyMC and compiling took another "
         f"{fmt.seconds(cost.setup_seconds)}, which is paid once per process. Times of a few "
-        "milliseconds are mostly noise.",
-        ["method", "time", f"speed against {reference.title}"],
-        rows,
+        "milliseconds are mostly noise."
     )
+    return ReportTable(caption, ["method", "time", f"speed against {reference.title}"], rows)
 
 
 def evidence_table(findings: Findings) -> ReportTable | None:

@@ -1,13 +1,13 @@
 """The words in which a report speaks of fits, the reference and gaps."""
 
 from bayeslin._util import formatting as fmt
+from bayeslin.comparison.causes import Causes
 from bayeslin.comparison.estimator_subject import COUNTS
-from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.findings import Findings, Trial
 from bayeslin.comparison.records import Record
 from bayeslin.inference.agreement.verdicts import Judgement
 
-PREDICTIVES = ("plugin", "probit", "integral")
-_MEANINGS = {
+MEANINGS = {
     "plugin": "The plug-in predicts from the centre of the posterior alone.",
     "probit": 'The {formula}, predictive="probit", averages over a Gaussian in closed form.',
     "integral": "The integral predictive averages over the fit's posterior with no short cut.",
@@ -28,15 +28,14 @@ def short(record: Record, predictive: str) -> str:
     return names.get(predictive, predictive)
 
 
-def in_full(record: Record, predictive: str) -> str:
-    name = short(record, predictive)
-    return name if predictive == "probit" else f"{name} predictive"
+def in_full(trial: Trial) -> str:
+    name = short(trial.record, trial.predictive)
+    return name if trial.predictive == "probit" else f"{name} predictive"
 
 
-def name_with(record: Record, predictive: str) -> str:
-    if not record.probabilities:
-        return record.phrase
-    return f"{record.phrase} with the {in_full(record, predictive)}"
+def name_with(trial: Trial) -> str:
+    who = trial.record.phrase
+    return f"{who} with the {in_full(trial)}" if trial.record.probabilities else who
 
 
 def sds(findings: Findings) -> str:
@@ -77,7 +76,7 @@ def formula(findings: Findings) -> str:
 
 
 def meaning(findings: Findings, predictive: str) -> str:
-    return _MEANINGS[predictive].format(formula=formula(findings))
+    return MEANINGS[predictive].format(formula=formula(findings))
 
 
 def rows(findings: Findings) -> str:
@@ -90,11 +89,11 @@ def rows(findings: Findings) -> str:
     return fmt.counted(findings.rows.weights.sum(), noun)
 
 
-def among(findings: Findings, examined: int) -> str:
-    """A note on a figure that was measured on only some of the rows."""
-    if examined == len(findings.rows.weights):
+def among(causes: Causes) -> str:
+    """A note on repairs that were measured on only some of the rows."""
+    if not causes.repairs or causes.repairs.rows == len(causes.rows.weights):
         return ""
-    return f" (measured on {examined:,} of the rows, the worst among them)"
+    return f" (measured on {causes.repairs.rows:,} of the rows, the worst among them)"
 
 
 def parameter(findings: Findings, place: int | None) -> str:
@@ -116,5 +115,5 @@ def narrows_tolerance(findings: Findings) -> bool:
     """Whether a rare class makes any probability's tolerance less than the usual one."""
     if findings.subject.rows is None:
         return False
-    limits = findings.prediction_gaps(findings.lead).limits(findings.tolerances)
+    limits = findings.trial().rows.limits(findings.tolerances)
     return bool(limits.min() < findings.tolerances.probability)

@@ -72,7 +72,7 @@ def class_of(tag: str) -> type:
 
 def stored_classes() -> Iterator[type]:
     """Each module is imported only once the classes known so far run out. Some classes repeat."""
-    for home in *import_module("bayeslin")._HOMES.values(), "comparison.gaps_only":
+    for home in import_module("bayeslin")._HOMES.values():
         import_module(f"bayeslin.{home}")
         yield from filter(tag_of, _subclasses(Stored))
 

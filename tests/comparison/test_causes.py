@@ -30,7 +30,7 @@ def truth():
 
 def test_the_share_of_draws_beyond_the_mode_matches_quadrature(separated, truth):
     w, mass = truth
-    causes = Causes(separated, "laplace")
+    causes = Causes(separated.trial("laplace"))
     assert causes.skew
     assert causes.asymmetry.shift < 0
     # Four standard errors of a share of 16,000 draws.
@@ -39,7 +39,7 @@ def test_the_share_of_draws_beyond_the_mode_matches_quadrature(separated, truth)
 
 def test_repairs_match_quadrature(separated, truth):
     w, mass = truth
-    own, found = separated.fits["laplace"].posterior_, Causes(separated, "laplace").repairs
+    own, found = separated.fits["laplace"].posterior_, Causes(separated.trial("laplace")).repairs
     mean = mass @ w
     sd = np.sqrt(mass @ (w - mean) ** 2)
 
@@ -53,28 +53,30 @@ def test_repairs_match_quadrature(separated, truth):
         gap(own.mean, sd),
         gap(mean, sd),
     ]
-    measured = [found.as_fitted, found.with_mean, found.with_covariance, found.with_both]
+    measured = [found.as_fitted, *found.left.values()]
     assert measured == pytest.approx(expected, abs=0.003)
 
 
 def test_the_price_of_a_plugin_matches_quadrature(separated, truth):
     w, mass = truth
     expected = abs(expit(LINE[:, 0] * (mass @ w)) - expit(LINE * w) @ mass).max()
-    assert Causes(separated, "map").plugin_gap_at_mean == pytest.approx(expected, abs=0.002)
+    assert Causes(separated.trial("map")).plugin_gaps_at_mean.max() == pytest.approx(
+        expected, abs=0.002
+    )
 
 
 def test_skew_is_not_laid_on_a_fit_that_is_not_at_the_mode(separated):
-    assert Causes(separated, "variational").differs("sd_ratio")
-    assert not Causes(separated, "variational").skew
+    assert Causes(separated.trial("variational")).differs("sd_ratio")
+    assert not Causes(separated.trial("variational")).skew
 
 
 def test_skew_is_not_laid_on_a_fit_that_did_not_converge(separated):
-    assert not Causes(changed(separated, laplace={"sound": False}), "laplace").skew
+    assert not Causes(changed(separated, laplace={"sound": False}).trial("laplace")).skew
 
 
 @pytest.mark.slow
 def test_the_formula_is_blamed_only_when_the_integral_would_do(separated):
-    assert not Causes(separated, "laplace").formula_to_blame
+    assert not Causes(separated.trial("laplace")).formula_to_blame
     # A strong prior makes the posterior Gaussian, and far rows make σₐ large.
     model = bl.LogisticRegression(
         prior=bl.GaussianPrior(1.0, 1.0), fit_intercept=False, inference="laplace"
@@ -87,7 +89,7 @@ def test_the_formula_is_blamed_only_when_the_integral_would_do(separated):
         tolerances={"probability": 0.003},
         reference=bl.NUTS(draws=50_000),
     )
-    causes = Causes(result, "laplace")
+    causes = Causes(result.trial("laplace"))
     assert causes.formula_to_blame
     assert not causes.skew
     assert "The κ formula itself" in repr(result)

@@ -72,6 +72,6 @@ def test_only_verdicts_that_the_answer_rests_on_call_for_more_draws(result):
 
 def test_parameters_are_ranked_by_the_tolerance_that_they_break_most(result):
     table = result.coefficients.loc["variational"]
-    gaps = result.parameter_gaps("variational")
+    gaps = result.trial("variational").parameters
     assert gaps.worst_first(Tolerances(shift=100))[0] == np.argmax(abs(table["sd_ratio"] - 1))
     assert gaps.worst_first(Tolerances(sd_ratio=100))[0] == np.argmax(abs(table["shift"]))

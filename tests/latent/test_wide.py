@@ -266,7 +266,7 @@ def test_a_report_names_separation_and_the_cost_of_a_gaussian():
         for weights in (density, stats.norm.pdf(score, mean, sd))
     )
     error = stats.norm.pdf(mean / sd) / np.sqrt(result.ess)
-    with_both = Causes(result, "laplace").repairs.with_both
+    with_both = Causes(result.trial("laplace")).repairs.left["mean and covariance"]
     assert with_both == pytest.approx(true - gaussian, abs=4 * error)
     assert "two errors partly cancel: the fit's own covariance" in text
 

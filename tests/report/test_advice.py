@@ -119,9 +119,9 @@ def test_the_first_picture_is_of_the_parameter_that_the_cause_names(result):
     # Under these tolerances the worst parameter is the one with the worst sd.
     strict = replace(result, tolerances=Tolerances(sd_ratio=1e-3))
     with mock.patch.object(document, "picture"), mock.patch.object(document, "parameters") as drawn:
-        document._gap(strict, Answer.of(strict).causes)
+        list(document._gap(strict, Answer.of(strict)))
     (shown,) = drawn.marginals.call_args.args[1]
-    assert shown == Causes(strict, "laplace").asymmetry.parameter
+    assert shown == Causes(strict.trial()).asymmetry.parameter
     assert f"“{strict.names[shown]}”" in Answer.of(strict).causes[0].text
 
 

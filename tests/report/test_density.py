@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayeslin.report.figures.density import LEVELS, density_from
+from bayeslin.report.figures.parameters import LEVELS, density_from
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_a_report_and_predict_give_a_row_the_number_of_its_line(trial, compared,
     command = f"predict {saved} {path} --drop-missing --keep id --out {out}".split()
     assert main(command) == 0
     predicted, lines = pd.read_csv(out, index_col="row"), path.read_text().splitlines()
-    table = worst_rows_table(compared)
+    table = worst_rows_table(compared.trial().featured[0])
     for row in table.rows:
         found = predicted.loc[int(row[0])]
         assert f",{found['id']}," in lines[int(row[0]) - 1]
@@ -108,7 +108,7 @@ def test_an_inconclusive_verdict_in_any_table_has_its_reason(compared, words_of,
         for record in result.records.values()
         if question in questions and record.phrase in fits
     }
-    for label, predictive in result.pairs:
+    for label, predictive in result.predictions.index:
         for question in result.questions(label):
             if result.verdict(question, label, predictive) == "inconclusive":
                 assert (question, result.records[label].phrase) in explained
@@ -145,5 +145,6 @@ def test_a_page_never_names_a_row_by_its_index_label(formula, words_of):
     y = None if "cbind" in formula else table["died"]
     result = compare(bl.LogisticRegression(formula=formula), table, y, methods=["laplace"])
     assert "Ann Example" not in words_of(result)
-    assert sorted(row[0] for row in worst_rows_table(result).rows) == list("012345")
+    table = worst_rows_table(result.trial().featured[0])
+    assert sorted(row[0] for row in table.rows) == list("012345")
     assert list(effects.effect_blocks(result))

@@ -5,19 +5,13 @@ be taken from a noisy series without moving that one's mean, and the nearer the 
 Gaussian, the more of the noise goes with it. This needs a density with no jump or edge.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy import linalg
 from scipy.special import erfcx, ndtr, ndtri
 
 from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
-from bayeslin.inference.agreement.estimates import (
-    INTERVAL_LEVELS,
-    Probabilities,
-    Quantiles,
-    noisiest_rows,
-)
+from bayeslin.inference.agreement import estimates
+from bayeslin.inference.agreement.estimates import INTERVAL_LEVELS, Probabilities, Quantiles
 from bayeslin.inference.base import Gradients
 from bayeslin.inference.chains import mean_error
 from bayeslin.inference.posterior import SampledPosterior
@@ -69,7 +63,7 @@ def sharper_probabilities(
     value, error = plain.value.copy(), plain.error.copy()
     shape, slopes = gradients.slopes.shape[:2], np.concatenate(gradients.slopes)
     fits = [(own, other, linalg.pinv(slopes[other])) for own, other in _folds(len(slopes))]
-    for rows, effects in noisiest_rows(predictor, X, plain.error, (shape[0], shape[1])):
+    for rows, effects in estimates.noisiest_rows(predictor, X, plain.error, (shape[0], shape[1])):
         series = effects.reshape(-1, len(slopes))
         corrected = series.copy()
         for own, other, inverse in fits:
@@ -102,7 +96,7 @@ def _linear_stand_ins(values: Array, gradients: Gradients) -> tuple[Array, Array
     return x, slope
 
 
-def _folds(count: int) -> Iterator[tuple[slice, slice]]:
+def _folds(count: int) -> list[tuple[slice, slice]]:
     """Each half of the draws is corrected by a fit to the other, which cannot follow its noise."""
     first, second = slice(count // 2), slice(count // 2, None)
-    yield from ((first, second), (second, first))
+    return [(first, second), (second, first)]

@@ -22,7 +22,6 @@ ROW_QUESTIONS = ("probabilities", "decisions")
 # The gaps that verdicts rest on, which are also the keys of `tolerances`.
 MEASURES = ("shift", "sd_ratio", "interval", "probability", "flipped")
 CONFIDENCE = 0.99
-RARE_CLASS_SHARE = defaults.RARE_CLASS_SHARE
 
 
 @dataclass(frozen=True)
@@ -65,6 +64,11 @@ class Tolerances(Stored):
         if not self.follows_rare_class:
             changed.append("probability")
         return {key: getattr(self, key) for key in changed}
+
+    @property
+    def on_figures(self) -> list[float]:
+        """Those of a parameter's centre, its spread and the two ends of its interval."""
+        return [self.shift, self.sd_ratio, self.interval, self.interval]
 
     def on_probabilities(self, reference: Array, class_shares: Array) -> Array:
         """The tolerance of each of the reference's probabilities, (rows, classes)."""
@@ -139,14 +143,8 @@ def judge_largest(
     worst = np.unravel_index(np.argmax(excess), gaps.shape)
     scale = np.divide(limits[worst], limits, out=np.ones(gaps.shape), where=limits > 0)
     low = np.where(shaky, 0.0, np.maximum(gaps - margins, 0.0))
-    largest = Judgement(
-        measure,
-        float(gaps[worst]),
-        float((scale * low).max()),
-        float((scale * (gaps + margins)).max()),
-        float(limits[worst]),
-        int(worst[0]),
-    )
+    bounds = float((scale * low).max()), float((scale * (gaps + margins)).max())
+    largest = Judgement(measure, float(gaps[worst]), *bounds, float(limits[worst]), int(worst[0]))
     proven = low > limits
     if proven[worst] or not proven.any():
         return largest

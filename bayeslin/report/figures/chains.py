@@ -11,7 +11,7 @@ from bayeslin.comparison.findings import Findings
 from bayeslin.inference.chains import effective_size, for_each_parameter
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.report.figures.arviz_axes import draw_energy, draw_traces
-from bayeslin.report.figures.layout import blank, compared_label, top_legend
+from bayeslin.report.figures.layout import blank, compared_label, with_legend
 from bayeslin.report.style import INK, styled
 
 TRACED = 3
@@ -54,8 +54,7 @@ def trace(findings: Findings) -> Figure:
     ticks = [t for t in MaxNLocator(5, steps=[1, 2, 5]).tick_values(0, length) if 0 <= t <= length]
     axes[-1].set_xticks(np.divide(ticks, step), [f"{tick:,.0f}" for tick in ticks])
     axes[-1].set_xlabel("draw" if step == 1 else f"draw (one in {step} is shown)")
-    top_legend(figure, handles + marks if diverged.size else handles)
-    return figure
+    return with_legend(figure, handles + marks if diverged.size else handles)
 
 
 @styled()
@@ -72,5 +71,4 @@ def energy(findings: Findings) -> Figure:
     densities.set(title="", xlabel="energy, less its mean")
     draws = Line2D([], [], color=INK, label="energy of the draws")
     changes = Line2D([], [], color=_CHANGE_COLOR, linestyle="--", label="its change in one step")
-    top_legend(figure, [draws, changes])
-    return figure
+    return with_legend(figure, [draws, changes])

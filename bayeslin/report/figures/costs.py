@@ -8,9 +8,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from bayeslin.comparison.findings import Findings
-from bayeslin.comparison.records import Record
-from bayeslin.inference.agreement.verdicts import Judgement
-from bayeslin.report.figures.layout import keys, looks, name_panel, panels, top_legend
+from bayeslin.report.figures.layout import keys, looks, name_panel, panels, with_legend
 from bayeslin.report.style import FAINT, styled
 
 _TITLES = {
@@ -24,26 +22,21 @@ _TITLES = {
 
 @styled()
 def error_against_time(findings: Findings) -> Figure:
-    judged: dict[str, dict[Record, Judgement]] = {title: {} for title in _TITLES.values()}
-    for label, record in findings.records.items():
-        for question in set(findings.questions(label)) - {"quantities"}:
-            for judgement in findings.judgements(question, label):
-                judged[_TITLES[judgement.measure]][record] = judgement
-    judged = {title: found for title, found in judged.items() if found}
-    figure, axes = panels(len(judged), 2.2, extra=1.2, sharex=True)
-    reference = findings.reference
+    trials = findings.trials
+    measures = [measure for measure in _TITLES if any(measure in fit.measures for fit in trials)]
+    figure, axes = panels(len(measures), 2.2, extra=1.2, sharex=True)
+    reference, cost, style = findings.reference, findings.cost, looks(findings)
     seconds = {record: max(record.seconds or 0.0, 1e-5) for record in findings.records.values()}
-    cost = findings.sampling.cost(reference.seconds)
     seconds[reference] = max(cost.seconds if cost else 0.0, 1e-5)
-    style = looks(findings)
     marks: dict[str, Any] = {"markersize": 11, "clip_on": False, "zorder": 3}
-    for ax, (title, found) in zip(axes, judged.items(), strict=True):
+    for ax, measure in zip(axes, measures, strict=True):
+        found = {fit.record: fit.measures[measure] for fit in trials if measure in fit.measures}
         for record, judgement in found.items():
             ax.plot(seconds[record], judgement.gap, **style[record].outlines, **marks)
             ax.vlines(seconds[record], judgement.low, judgement.high, color=style[record].color)
         ax.plot(seconds[reference], 0, **style[reference].outlines, **marks)
         ax.axhspan(0, judgement.tolerance, color=FAINT, zorder=0)
-        name_panel(ax, title)
+        name_panel(ax, _TITLES[measure])
         ax.locator_params(axis="y", nbins=4)
         top = 1.1 * ax.get_ylim()[1]
         if top > 25 * judgement.tolerance > 0:
@@ -59,5 +52,4 @@ def error_against_time(findings: Findings) -> Figure:
     axes[0].xaxis.set_minor_locator(NullLocator())
     figure.supxlabel("seconds to fit (log scale)")
     handles = keys(findings, lambda look: look.outlines | {"ms": 10})
-    top_legend(figure, [*handles, Patch(color=FAINT, label="tolerance")])
-    return figure
+    return with_legend(figure, [*handles, Patch(color=FAINT, label="tolerance")])

@@ -22,7 +22,7 @@ from bayeslin.formulas.smooths import Level
 from bayeslin.inference.effects.curves import Axis
 from bayeslin.inference.effects.draws import Draws
 from bayeslin.inference.predictor import Predictor
-from bayeslin.report.figures.layout import looks, name_panel, panels, tag, top_legend
+from bayeslin.report.figures.layout import looks, name_panel, panels, tag, with_legend
 from bayeslin.report.plane import in_order
 from bayeslin.report.style import Look, class_look, literal, literals, styled, wrapped
 
@@ -111,8 +111,7 @@ def risk_curves(
             draw_band(ax, axis, band[:, k], style[record], place == 0, (place, len(bands)))
         frame(ax, axis, wrapped(names[axis.place], 20))
         ax.set_ylabel(f"p({literals(modelled(model.classes), 16)[k]})")
-    top_legend(figure, [key(style[record], tag(findings, record)) for record in records])
-    return figure
+    return with_legend(figure, [key(style[record], tag(findings, record)) for record in records])
 
 
 def draw_effect_curves(

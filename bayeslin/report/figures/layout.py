@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.findings import Findings, Trial
 from bayeslin.comparison.records import Record
 from bayeslin.report import wording as say
 from bayeslin.report.style import METHODS, Look, literals, method_looks, new_figure, wrapped
@@ -38,11 +38,10 @@ def keys(
     return [Line2D([], [], **look(style[r]), label=tag(findings, r)) for r in records or style]
 
 
-def panel_title(
-    findings: Findings, record: Record, predictive: str, is_narrow: bool = False
-) -> str:
-    space = " " if len(tag(findings, record)) <= 7 and not is_narrow else "\n"
-    return f"{tag(findings, record)},{space}{say.short(record, predictive)}"
+def panel_title(fit: Trial, is_narrow: bool = False) -> str:
+    name = tag(fit.findings, fit.record)
+    space = " " if len(name) <= 7 and not is_narrow else "\n"
+    return f"{name},{space}{say.short(fit.record, fit.predictive)}"
 
 
 def parameter_label(findings: Findings, place: int, width: int = 20, lines: int = 3) -> str:
@@ -81,14 +80,11 @@ def name_panel(ax: Axes, title: str) -> None:
     ax.set_title(title, size=15, y=1)
 
 
-def top_legend(figure: Figure, handles: Sequence[Artist]) -> None:
-    """A legend above the panels, in as many columns as fit."""
+def with_legend(figure: Figure, handles: Sequence[Artist]) -> Figure:
+    """The figure, with a legend above its panels, in as many columns as fit."""
     longest = max(len(str(handle.get_label())) for handle in handles)
     most = max(1, 60 // (longest + 6))
-    figure.legend(
-        handles=handles,
-        loc="outside upper center",
-        ncols=ceil(len(handles) / ceil(len(handles) / most)),
-        columnspacing=1.2,
-        handletextpad=0.5,
-    )
+    columns = ceil(len(handles) / ceil(len(handles) / most))
+    spacing = {"columnspacing": 1.2, "handletextpad": 0.5}
+    figure.legend(handles=handles, loc="outside upper center", ncols=columns, **spacing)
+    return figure

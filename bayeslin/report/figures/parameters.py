@@ -10,13 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
+from scipy.special import ndtr
 
 from bayeslin._util.arrays import Array
-from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.findings import Findings, Trial
 from bayeslin.comparison.records import Record
 from bayeslin.inference.posterior import DrawnPosterior, GaussianPosterior, Posterior
+from bayeslin.inference.predictor import ModelExhibit
 from bayeslin.report import wording as say
-from bayeslin.report.figures.density import LEVELS, density_from
 from bayeslin.report.figures.layout import (
     blank,
     compared_label,
@@ -26,9 +27,9 @@ from bayeslin.report.figures.layout import (
     panels,
     parameter_label,
     tag,
-    top_legend,
+    with_legend,
 )
-from bayeslin.report.style import FAINT, INK, MUTED, Look, styled
+from bayeslin.report.style import FAINT, INK, MUTED, Look, literal, styled
 from bayeslin.report.tables import MOST_PARAMETERS, shown_parameters
 
 MARGINALS = 4
@@ -37,6 +38,12 @@ ELLIPSES = (0.5, 0.95)
 FARTHEST = 6
 _MOST_BARS = 40
 _MOST_DOTS = 2000
+# Of a model's own exhibit.
+MOST_PANELS, MOST_MARKERS = 8, 600
+LEVELS = ndtr(np.linspace(-3.2, 3.2, 77))
+# Quantiles of draws are rough, so each height is averaged over this many levels on each side:
+# half an sd in all, which lowers a Gaussian's peak by 1%.
+_REACH = 3
 
 
 def forest_size(findings: Findings) -> int:
@@ -88,14 +95,13 @@ def forest(findings: Findings) -> Figure:
     ax.set(ylim=(0.5 - len(places), 0.5), xlabel=f"{say.sds(findings)} from the {centre}")
     ax.tick_params(axis="y", length=0)
     hollow = {"markerfacecolor": "white", "markeredgewidth": 1.8, "linestyle": "-"}
-    top_legend(figure, keys(findings, lambda look: look.points | hollow))
-    return figure
+    return with_legend(figure, keys(findings, lambda look: look.points | hollow))
 
 
 @styled()
 def gaps(findings: Findings) -> Figure:
     """A panel for each fit, since fits that agree would cover each other in one."""
-    spreads = [label for label, record in findings.records.items() if not record.is_point]
+    spreads = [record for record in findings.records.values() if not record.is_point]
     points = [record for record in findings.records.values() if record.is_point]
     across, up = findings.tolerances.shift, findings.tolerances.sd_ratio
     columns = 1 + (len(spreads) > 1)
@@ -105,8 +111,8 @@ def gaps(findings: Findings) -> Figure:
     figure = blank(1.5 + sum(heights))
     grid = figure.add_gridspec(len(heights), columns, height_ratios=heights)
     style, first = looks(findings), None
-    for place, label in enumerate(spreads):
-        record, own = findings.records[label], findings.parameter_gaps(label)
+    for place, record in enumerate(spreads):
+        own = findings.trial(record.label).parameters
         ax = figure.add_subplot(grid[place], sharex=first, sharey=first)
         first = first or ax
         ax.plot(own.shift, own.sd_ratio, **style[record].outlines, ms=9)
@@ -129,18 +135,17 @@ def gaps(findings: Findings) -> Figure:
         ax.axvline(0, color=MUTED, linewidth=1, zorder=0.5)
         ax.use_sticky_edges = False
     figure.supxlabel(f"shift, in {say.sds(findings)}")
-    top_legend(figure, [Patch(color=FAINT, label="tolerance")])
-    return figure
+    return with_legend(figure, [Patch(color=FAINT, label="tolerance")])
 
 
 @styled()
 def marginals(
-    findings: Findings, places: Array | None = None, labels: list[str] | None = None
+    findings: Findings, places: Array | None = None, fits: list[Trial] | None = None
 ) -> Figure:
     """By default, of the worst parameters under every fit."""
     places = shown_parameters(findings, MARGINALS)[0] if places is None else places
     figure, axes = panels(len(places), 2.7)
-    records = [findings.records[label] for label in labels or findings.records]
+    records = [fit.record for fit in fits or findings.trials]
     every_quantile = cache(lambda posterior: posterior.quantile(LEVELS))
     for ax, place in zip(axes, places, strict=True):
         span, bulk = _draw_histogram(ax, findings, place), []
@@ -170,8 +175,14 @@ def marginals(
         ax.xaxis.labelpad += 16 if ticks.get_offset() else 0
     truth = Patch(color="#c8c8c8", label=tag(findings, findings.reference))
     middle = Line2D([], [], color=INK, linewidth=1.5, label=f"its {say.centre(findings)}")
-    top_legend(figure, [truth, middle, *keys(findings, lambda look: look.line, records)])
-    return figure
+    return with_legend(figure, [truth, middle, *keys(findings, lambda look: look.line, records)])
+
+
+def density_from(quantiles: Array) -> tuple[Array, Array]:
+    """Points and the density there, given one parameter's quantiles at `LEVELS`."""
+    width, mass = (values[2 * _REACH :] - values[: -2 * _REACH] for values in (quantiles, LEVELS))
+    # Repeated draws leave no width, and so no height to draw.
+    return quantiles[_REACH:-_REACH][width > 0], mass[width > 0] / width[width > 0]
 
 
 def _draw_histogram(ax: Axes, findings: Findings, place: int) -> Array | None:
@@ -191,14 +202,15 @@ def _draw_histogram(ax: Axes, findings: Findings, place: int) -> Array | None:
 def _on_own_scale(findings: Findings, record: Record, place: int) -> tuple[Posterior, int]:
     """The posterior that shows a parameter as the user wrote it, and its place there."""
     shown = findings.subject.own_scale(record)
-    if shown and place in (places := list(findings.places_of(shown))):
+    if shown and place in (places := [*np.flatnonzero(np.isin(findings.names, shown.names))]):
         return shown, places.index(place)
     return record.posterior, place
 
 
 @styled()
-def pair(findings: Findings, method: str) -> Figure:
-    places = findings.parameter_gaps(method).worst_first(findings.tolerances)[:2]
+def pair(fit: Trial) -> Figure:
+    findings, own, true = fit.findings, fit.record, fit.findings.sampling.adjective
+    places = fit.parameters.worst_first(findings.tolerances)[:2]
     if len(places) < 2:
         raise ValueError("This model has one parameter, so it has no pair. Use plot_marginals.")
     figure = blank(5.8)
@@ -210,7 +222,6 @@ def pair(findings: Findings, method: str) -> Figure:
         dots = dots[((low <= dots) & (dots <= high)).all(axis=1)]
     size = 5 if len(dots) > 500 else 10
     ax.plot(*dots.T, ".", color=MUTED, markersize=size, alpha=0.45, markeredgewidth=0)
-    true, own = findings.sampling.adjective, findings.records[method]
     handles: list[Artist] = [Line2D([], [], color=MUTED, marker=".", ls="", label=f"{true} draws")]
     rim: dict[str, Any] = {"markeredgecolor": "white", "mew": 1.5, "zorder": 4}
     # The reference's marker is the larger, so that it shows under a fit that matches it.
@@ -225,8 +236,7 @@ def pair(findings: Findings, method: str) -> Figure:
     ax.set_xlabel(compared_label(findings, places[0], 44))
     ax.set_ylabel(compared_label(findings, places[1], 36))
     ax.locator_params(nbins=6)
-    top_legend(figure, handles)
-    return figure
+    return with_legend(figure, handles)
 
 
 def _draw_ellipses(ax: Axes, record: Record, places: Array, look: Look) -> None:
@@ -243,3 +253,21 @@ def _draw_ellipses(ax: Axes, record: Record, places: Array, look: Look) -> None:
         radius = np.sqrt(-2 * np.log1p(-mass))
         outline = own.centre[places] + radius * own.spread[places] * unit
         ax.plot(*outline.T, **look.line, linewidth=2.8)
+
+
+@styled()
+def estimates(findings: Findings, truth: ModelExhibit, fits: dict[Record, ModelExhibit]) -> Figure:
+    """A row for each set of estimates: each method's means, and its sds, against the true ones."""
+    shown, true = truth.estimates[: MOST_PANELS // 2], findings.sampling.adjective
+    figure, axes = panels(2 * len(shown), 3.0)
+    for k, reference in enumerate(shown):
+        some = slice(None, None, -(-len(reference.mean) // MOST_MARKERS))
+        for ax, what, part in zip(axes[2 * k :], ("mean", "sd"), (1, 2), strict=False):
+            x = np.asarray(reference[part])[some]
+            for record, own in fits.items():
+                y = np.asarray(own.estimates[k][part])[some]
+                ax.plot(x, y, **looks(findings)[record].points, markersize=4.5, alpha=0.7)
+            ax.axline((x.mean(), x.mean()), slope=1, color=MUTED, linewidth=1, zorder=0.5)
+            ax.set(xlabel=f"{true} {what}", ylabel=f"each fit's {what}")
+            ax.set_title(literal(reference.label, 30))
+    return with_legend(figure, keys(findings, lambda look: look.points, fits))

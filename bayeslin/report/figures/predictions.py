@@ -8,9 +8,8 @@ from matplotlib.patches import Patch
 
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
-from bayeslin.comparison.findings import Findings
+from bayeslin.comparison.findings import Findings, Trial
 from bayeslin.comparison.scores import scores
-from bayeslin.inference.agreement.gaps import PredictionGaps
 from bayeslin.report import wording as say
 from bayeslin.report.figures.layout import (
     blank,
@@ -19,7 +18,7 @@ from bayeslin.report.figures.layout import (
     panel_title,
     panels,
     tag,
-    top_legend,
+    with_legend,
 )
 from bayeslin.report.style import FAINT, INK, MUTED, literals, styled
 from bayeslin.report.tables import worst_cells
@@ -28,12 +27,10 @@ MOST_DOTS = 3000
 STEPPED_ROWS = 3
 
 
-def shown_pairs(findings: Findings) -> list[tuple[str, str]]:
-    """Every predictive of the first method, and each other method's own."""
-    lead, *others = findings.records
-    return [(lead, predictive) for predictive in findings.records[lead].probabilities] + [
-        (method, findings.records[method].predictive) for method in others
-    ]
+def shown_fits(findings: Findings) -> list[Trial]:
+    """The first method with every predictive, and each other method with its own."""
+    lead, *others = findings.trials
+    return [*lead.variants, *others]
 
 
 def forecast_name(findings: Findings) -> str:
@@ -44,13 +41,13 @@ def forecast_name(findings: Findings) -> str:
 
 
 @styled()
-def against_reference(findings: Findings, pairs: list[tuple[str, str]] | None = None) -> Figure:
-    """A panel for each label and predictive in `pairs`."""
-    pairs, is_rare = pairs or shown_pairs(findings), say.narrows_tolerance(findings)
+def against_reference(findings: Findings, fits: list[Trial] | None = None) -> Figure:
+    """A panel for each of `fits`."""
+    fits, is_rare = fits or shown_fits(findings), say.narrows_tolerance(findings)
     limit, forecast = findings.tolerances.probability, forecast_name(findings)
-    figure, axes = panels(len(pairs), 2.5, extra=1.3, across=3, sharex=True, sharey=True)
-    for ax, (method, predictive) in zip(axes, pairs, strict=True):
-        record, gaps = findings.records[method], findings.prediction_gaps(method, predictive)
+    figure, axes = panels(len(fits), 2.5, extra=1.3, across=3, sharex=True, sharey=True)
+    for ax, fit in zip(axes, fits, strict=True):
+        record, gaps = fit.record, fit.rows
         # Of two classes, the second tells all.
         kept = slice(1 if gaps.own.value.shape[1] == 2 else 0, None)
         truth = gaps.reference.value[:, kept].ravel()
@@ -58,13 +55,13 @@ def against_reference(findings: Findings, pairs: list[tuple[str, str]] | None = 
         band = limit
         if is_rare:
             # Each probability has a tolerance of its own, so gaps are drawn as multiples of it.
-            gap, band = gap / _cell_limits(findings, gaps)[:, kept].ravel(), 1.0
+            gap, band = gap / _cell_limits(fit)[:, kept].ravel(), 1.0
         dots = _thinned(gap)
         ax.axhspan(-band, band, color=FAINT, zorder=0)
         ax.axhline(0, color=INK, linewidth=1)
         look, size = looks(findings)[record].points, 8 if len(dots) < 200 else 5.5
         ax.plot(truth[dots], gap[dots], **look, markersize=size, alpha=0.75, markeredgewidth=0)
-        name_panel(ax, panel_title(findings, record, predictive, len(pairs) == 3))
+        name_panel(ax, panel_title(fit, len(fits) == 3))
         if is_rare and truth.max() < 0.5:
             ax.locator_params(axis="x", nbins=3)
         else:
@@ -73,15 +70,14 @@ def against_reference(findings: Findings, pairs: list[tuple[str, str]] | None = 
     axes[0].use_sticky_edges = False
     figure.supxlabel(f"{findings.sampling.adjective} {forecast}")
     figure.supylabel("gap, in tolerances" if is_rare else f"fit − {findings.reference.title}")
-    top_legend(
+    return with_legend(
         figure, [Patch(color=FAINT, label="tolerance" + ("" if is_rare else f", ± {limit:g}"))]
     )
-    return figure
 
 
-def _cell_limits(findings: Findings, gaps: PredictionGaps) -> Array:
+def _cell_limits(fit: Trial) -> Array:
     """Each probability's tolerance. Two classes share their gap, so the lesser holds for both."""
-    limits = gaps.limits(findings.tolerances)
+    limits = fit.rows.limits(fit.findings.tolerances)
     return np.minimum(limits, limits[:, ::-1]) if limits.shape[1] == 2 else limits
 
 
@@ -94,27 +90,25 @@ def _thinned(gap: Array) -> Array:
 
 
 @styled()
-def error_steps(findings: Findings, method: str) -> Figure:
-    record, gaps = findings.records[method], findings.prediction_gaps(method)
-    own = record.probabilities
-    if len(own) < 2:
+def error_steps(fit: Trial) -> Figure:
+    findings, record, truth = fit.findings, fit.record, fit.rows.reference
+    if len(own := record.probabilities) < 2:
         raise ValueError(
-            f"Method {method!r} has one predictive, and so no steps. Use plot_predictions."
+            f"Method {fit.label!r} has one predictive, and so no steps. Use plot_predictions."
         )
-    values = [found.value for found in own.values()]
-    values.append(gaps.reference.value)
+    values = [found.value for found in (*own.values(), truth)]
     stages = [*(say.short(record, predictive) for predictive in own), findings.reference.title]
     look = looks(findings)[record]
 
     figure = blank(6.8)
     walk, sizes = figure.subplots(2, height_ratios=[5, 2], sharex=True)
     places = np.arange(len(stages))
-    cells = worst_cells(findings, method, STEPPED_ROWS)
+    cells = worst_cells(fit, STEPPED_ROWS)
     for row, k in zip(*cells, strict=True):
         path = np.array([value[row, k] - values[-1][row, k] for value in values])
         walk.plot(places, path, color=look.color, linewidth=2)
         walk.plot(places[:-1], path[:-1], **look.points, markersize=9)
-    limit = _cell_limits(findings, gaps)[cells].min()
+    limit = _cell_limits(fit)[cells].min()
     walk.axhspan(-limit, limit, color=FAINT, zorder=0)
     walk.axhline(0, color=INK, linewidth=1)
     walk.plot(places[-1], 0, **looks(findings)[findings.reference].points, markersize=11)
@@ -142,9 +136,12 @@ def calibration(findings: Findings) -> Figure:
     ax.plot([0, 1], [0, 1], color=FAINT, linewidth=5, zorder=0)
     handles: list[Artist] = []
     for record, look in looks(findings).items():
-        predictive, is_reference = record.featured[0], record is findings.reference
-        bins = found[record, predictive].calibration
-        label = tag(findings, record) if is_reference else panel_title(findings, record, predictive)
+        fit, is_reference = (
+            Trial(findings, record, record.featured[0]),
+            record is findings.reference,
+        )
+        bins = found[record, fit.predictive].calibration
+        label = tag(findings, record) if is_reference else panel_title(fit)
         handles += ax.plot(
             bins.forecast, bins.observed, **look.line, marker=look.marker, label=label
         )
@@ -154,8 +151,9 @@ def calibration(findings: Findings) -> Figure:
     of_which = "" if len(findings.rows.classes) == 2 else " of the likeliest class"
     ax.set_xlabel(f"forecast {forecast_name(findings)}{of_which}")
     ax.set_ylabel("how often it came true")
-    top_legend(figure, [*handles, Line2D([], [], color=FAINT, linewidth=5, label="perfect")])
-    return figure
+    return with_legend(
+        figure, [*handles, Line2D([], [], color=FAINT, linewidth=5, label="perfect")]
+    )
 
 
 def _wilson_interval(share: Array, count: Array, z: float = 1.96) -> tuple[Array, Array]:

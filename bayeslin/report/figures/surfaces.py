@@ -10,8 +10,8 @@ from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
-from bayeslin.report.figures.layout import keys, looks, panel_title, panels, top_legend
-from bayeslin.report.figures.predictions import forecast_name, shown_pairs
+from bayeslin.report.figures.layout import keys, looks, panel_title, panels, with_legend
+from bayeslin.report.figures.predictions import forecast_name, shown_fits
 from bayeslin.report.plane import Grid, draw_level, in_order, mark_rows
 from bayeslin.report.style import Look, class_look, literals, styled
 
@@ -28,29 +28,27 @@ def feature_grid(findings: Findings) -> Grid:
 
 @styled()
 def contours(findings: Findings) -> Figure:
-    grid, pairs = feature_grid(findings), shown_pairs(findings)
-    lead = findings.lead
-    if {"probit", "integral"} <= findings.records[lead].probabilities.keys():
+    grid, fits = feature_grid(findings), shown_fits(findings)
+    if {"probit", "integral"} <= fits[0].record.probabilities.keys():
         # These two look alike, and the first is much the cheaper.
-        pairs.remove((lead, "integral"))
+        fits = [fit for fit in fits if (fit.label, fit.predictive) != (findings.lead, "integral")]
     classes, style = findings.rows.classes[in_order(findings.features.fitted)], looks(findings)
     truth = _proba(findings, grid, findings.reference, "integral")
 
-    figure, axes = panels(len(pairs), 2.9, extra=1.3, sharex=True, sharey=True)
+    figure, axes = panels(len(fits), 2.9, extra=1.3, sharex=True, sharey=True)
     draw = _draw_curves if grid.is_line else _draw_contours
-    for ax, (method, predictive) in zip(axes, pairs, strict=True):
+    for ax, fit in zip(axes, fits, strict=True):
         marks = mark_rows(ax, grid, findings.features.training.y, classes)
         for mark in marks:
             # A crowd of markers must not hide the lines.
             mark.set(zorder=0.5, ms=6 if len(grid.rows) < 200 else 4.5, mew=0)
             mark.set_alpha(0.85 if len(grid.rows) < 500 else 0.3)
         # The reference is drawn wider, so that it shows under a fit that matches it.
-        record = findings.records[method]
         draw(ax, grid, truth, style[findings.reference], 3.6)
-        draw(ax, grid, _proba(findings, grid, record, predictive), style[record], 2.2)
+        draw(ax, grid, _proba(findings, grid, fit.record, fit.predictive), style[fit.record], 2.2)
         grid.frame(ax)
         ax.set(xlabel="", ylabel="")
-        ax.set_title(panel_title(findings, record, predictive), size=15)
+        ax.set_title(panel_title(fit), size=15)
         ax.locator_params(nbins=5)
     names = literals(grid.columns.names, 40)
     figure.supxlabel(names[0])
@@ -61,8 +59,7 @@ def contours(findings: Findings) -> Figure:
             Line2D([], [], **class_look(k).points, label=mark.get_label())
             for k, mark in enumerate(marks)
         ]
-    top_legend(figure, lines)
-    return figure
+    return with_legend(figure, lines)
 
 
 def reading(findings: Findings, grid: Grid) -> str:
