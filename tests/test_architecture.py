@@ -37,8 +37,8 @@ REACHES_UP = {
 # Numba has no public way to keep two processes' cached functions apart, or to call one from C.
 READS_PRIVATE = {
     "inference": {
-        "inference/library_internals.py: FunctionIdentity._unique_ids",
-        "inference/library_internals.py: z._getvalue",
+        "inference/compiled.py: FunctionIdentity._unique_ids",
+        "inference/compiled.py: z._getvalue",
     }
 }
 # A model and the steps that fit it name each other's types.

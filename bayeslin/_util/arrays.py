@@ -25,6 +25,10 @@ def row_slices(rows: int, width: int, cells: int = BLOCK_CELLS) -> Iterator[slic
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
+def diagonal_matrices(diagonals: Array) -> Array:
+    return np.where(np.eye(diagonals.shape[-1], dtype=bool), diagonals[..., None], 0.0)
+
+
 def is_rounding(spread: Array, centre: Array) -> Array:
     """Whether values vary in their last bits alone, which is no information."""
     return spread <= 4 * np.finfo(float).eps * np.abs(centre)

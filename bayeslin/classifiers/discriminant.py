@@ -12,7 +12,6 @@ from bayeslin._util.pickling import Stored
 from bayeslin.classifiers.base import SET_BY_FIT, Classifier
 from bayeslin.data.design import Design
 from bayeslin.data.training import Training
-from bayeslin.generative.families.sufficient_statistics import membership
 
 # A direction whose sd is below this share of the largest comes from collinear columns.
 _RANK_TOLERANCE = 1e-10
@@ -95,7 +94,7 @@ class Scatter:
         counts = np.bincount(rows.labels, rows.weights)
         means = np.zeros((len(counts), width))
         for block in map(rows.take, blocks):
-            means += membership(block, len(counts)) @ design.matrix(block.X)[:, 1:]
+            means += block.membership(len(counts)) @ design.matrix(block.X)[:, 1:]
         means /= counts[:, None]
 
         within: Array = np.empty((0, width))

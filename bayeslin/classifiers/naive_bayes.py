@@ -91,7 +91,7 @@ class NaiveBayes(GenerativeClassifier):
 
     @property
     def _learns_in_batches(self) -> bool:
-        conjugate = all(kind is None or kind.is_conjugate() for kind in named_kinds(self.family))
+        conjugate = all(kind is None or kind.is_conjugate for kind in named_kinds(self.family))
         return conjugate and self._infers_by("auto", "exact")
 
     @property

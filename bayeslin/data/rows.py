@@ -99,6 +99,11 @@ class Rows:
         """The weight of each class."""
         return np.bincount(self.labels, self.weights, classes)
 
+    def membership(self, classes: int) -> sparse.csc_array:
+        """The weighted 1-of-K codes, as (classes, rows). Sparse, since classes may be many."""
+        starts = np.arange(len(self) + 1)
+        return sparse.csc_array((self.weights, self.labels, starts), (classes, len(self)))
+
     def total(
         self,
         sums: Callable[["Rows"], tuple[Any, ...]],

@@ -11,7 +11,6 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
 from bayeslin.generative.families.conjugate import DirichletDistribution, log_shares
 from bayeslin.generative.families.distributions import GaussianDistribution, sobol_normals
-from bayeslin.inference.base import NotApplicableError
 
 MOST_DRAWS = 4096
 # Fewer draws are taken of a model so large that they would pass this many numbers.
@@ -23,6 +22,10 @@ class BlockScorer(NamedTuple):
 
     score: Callable[[Array], Array]
     width: int
+
+    def averaged(self) -> "BlockScorer":
+        """For log densities with a last axis of draws, the log of their average."""
+        return BlockScorer(lambda X: log_average(self.score(X)), self.width)
 
 
 def draw_count(parameters: int) -> int:
@@ -86,8 +89,7 @@ class JointFactor(Stored, ABC):
     def gaussian_scorer(self, posterior: GaussianDistribution) -> BlockScorer:
         """The same for a Gaussian over θ, by quasi-Monte Carlo."""
         size = posterior.root.shape[-1]
-        score, width = self.scorer(posterior.at(sobol_normals(draw_count(size), size)))
-        return BlockScorer(lambda X: log_average(score(X)), width)
+        return self.scorer(posterior.at(sobol_normals(draw_count(size), size))).averaged()
 
     @abstractmethod
     def boundary(self, theta: Array, width: int) -> tuple[Array, Array] | None:
@@ -96,14 +98,9 @@ class JointFactor(Stored, ABC):
     def fill(self, X: Array, labels: Array, theta: Array, rng: np.random.Generator) -> None:
         """Draw this factor's columns of X, for each row's class and each row's own θ."""
 
-    def check_maximum(self, likelihood: Any) -> None:
-        """Refuse a likelihood that has no maximum, and warn of one that rules a class out."""
-
-
-def refuse_mle(cause: str) -> None:
-    raise NotApplicableError(
-        f"{cause}. Use the default inference, whose prior keeps the fit finite."
-    )
+    def why_no_maximum(self, likelihood: Any) -> str | None:
+        """In words, what leaves this factor's likelihood without a maximum, if anything does."""
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,23 +139,6 @@ class ClassProbabilities(JointFactor):
 
     def boundary(self, theta: Array, width: int) -> tuple[Array, Array]:
         return np.zeros((len(self.labels), width)), self.logs(theta)
-
-
-def summed(parts: Sequence[JointFactor], scorers: Sequence[BlockScorer]) -> BlockScorer:
-    """ln p(x, Cₖ), from a scorer for each factor. The first is that of p(Cₖ)."""
-
-    def score(X: Array) -> Array:
-        a = scorers[0].score(X).copy()
-        for part, scorer in zip(parts[1:], scorers[1:], strict=True):
-            a[:, part.classes] += scorer.score(X)
-        return a
-
-    return BlockScorer(score, max(scorer.width for scorer in scorers))
-
-
-def scorer_at(parts: Sequence[JointFactor], thetas: Sequence[Array]) -> BlockScorer:
-    """ln p(x, Cₖ | θ), as (rows, classes, draws)."""
-    return summed(parts, [part.scorer(t) for part, t in zip(parts, thetas, strict=True)])
 
 
 def _for_every_row(logs: Array) -> BlockScorer:

@@ -6,14 +6,10 @@ import numpy as np
 from scipy import linalg
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array
-from bayeslin.generative.factors import BlockScorer, JointFactor, refuse_mle
-from bayeslin.generative.families.partial_correlations import to_cholesky
+from bayeslin.generative.factors import BlockScorer, JointFactor
+from bayeslin.generative.families.partial_correlations import split, to_cholesky
 from bayeslin.generative.families.sufficient_statistics import ScatterMatrices
-from bayeslin.generative.families.wishart import (
-    GaussianLikelihood,
-    NormalWishartDistribution,
-    split,
-)
+from bayeslin.generative.families.wishart import GaussianLikelihood, NormalWishartDistribution
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,18 +124,15 @@ class GaussianFactor(JointFactor):
             z = means[np.arange(len(rows)), labels[rows] - self.classes.start] + noise[..., 0]
             X[np.ix_(rows, self.columns)] = self.centre + self.scale * z
 
-    def check_maximum(self, likelihood: GaussianLikelihood) -> None:
+    def why_no_maximum(self, likelihood: GaussianLikelihood) -> str | None:
         if (j := likelihood.dependent_column()) is None:
-            return
-        where = "each class" if self.alone is None else f"class {self.labels[self.alone]!r}"
-        rows, needed = likelihood.kappa.sum(), len(self.columns) + len(likelihood.kappa)
-        if rows < needed:
-            whose = "X" if self.alone is None else f"Class {self.labels[self.alone]!r}"
-            cause = (
-                f"{whose} has {rows:g} of the {needed} rows that {len(self.columns)} columns need"
-            )
-        elif likelihood.scale[j, j] == 0:
-            cause = f"Column {self.column_names[j]!r} is constant within {where}"
-        else:
-            cause = f"Column {self.column_names[j]!r} follows from earlier columns within {where}"
-        refuse_mle(f"{cause}, so the covariance is singular and the likelihood has no maximum")
+            return None
+        label, d = repr(self.labels[self.classes][0]), len(self.columns)
+        where, whose = (f"class {label}", f"Class {label}")
+        if self.alone is None:
+            where, whose = "each class", "X"
+        fault = "is constant" if likelihood.scale[j, j] == 0 else "follows from earlier columns"
+        cause = f"Column {self.column_names[j]!r} {fault} within {where}"
+        if (rows := likelihood.kappa.sum()) < (needed := d + len(likelihood.kappa)):
+            cause = f"{whose} has {rows:g} of the {needed} rows that {d} columns need"
+        return f"{cause}, so the covariance is singular and the likelihood has no maximum"

@@ -6,18 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeslin._util.arrays import Array, Seed, name_array
-from bayeslin._util.messages import listing
-from bayeslin.generative.families.distributions import (
-    ClosedFormMLE,
-    DensityKernel,
-    Distribution,
-    LaplaceGaussian,
-    TransformedGaussian,
-    covariance_roots,
-    refuse_large_matrices,
-)
+from bayeslin._util.arrays import Array, Seed
+from bayeslin._util.messages import listing, warn
+from bayeslin.generative.families import distributions
+from bayeslin.generative.families.distributions import DensityKernel, Distribution
+from bayeslin.generative.families.wishart import NormalWishartKernel
 from bayeslin.generative.model import GenerativeModel, GroupPosterior, Submodel
+from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
 from bayeslin.generative.posterior import FactoredPosterior
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.laplace import approximate
@@ -58,13 +53,13 @@ class Exact(SubmodelMethod):
 
     def fit_submodel(self, submodel: Any) -> SubmodelFit:
         part, posterior = submodel.part, submodel.joint
-        if not isinstance(posterior, Distribution):
+        if not posterior.is_conjugate:
             raise NotApplicableError(
                 f"The {part.family.name} family of {listing(part.column_names.flat)} has no exact "
                 "posterior. Choose inference from 'auto', 'mle', 'laplace', 'nuts'."
             )
         # The evidence is ∏ h(x) times the posterior's normaliser over the prior's.
-        log_evidence = submodel.constant + submodel.joint.log_normaliser()
+        log_evidence = submodel.constant + posterior.log_normaliser()
         return SubmodelFit(posterior, float(log_evidence.sum()))
 
 
@@ -75,7 +70,7 @@ class ExactWherePossible(SubmodelMethod):
     is_choice = at_mode = True
 
     def fit_submodel(self, submodel: Submodel) -> SubmodelFit:
-        method = Exact() if isinstance(submodel.joint, Distribution) else SubmodelLaplace()
+        method = Exact() if submodel.joint.is_conjugate else SubmodelLaplace()
         return method.fit_submodel(submodel)
 
 
@@ -98,18 +93,28 @@ class SubmodelMLE(SubmodelMethod):
     uses_prior = False
     is_point = True
 
-    def fit_submodel(self, submodel: Submodel) -> SubmodelFit:
-        submodel.part.check_maximum(submodel.likelihood)
-        if submodel.likelihood.starts_at_mode:
-            return SubmodelFit(ClosedFormMLE(submodel.likelihood), np.nan)
-        return _approximate_each(submodel, submodel.likelihood, submodel.log_h)
+    def fit_submodel(self, submodel: Any) -> SubmodelFit:
+        part, likelihood = submodel.part, submodel.likelihood
+        if cause := part.why_no_maximum(likelihood):
+            raise NotApplicableError(
+                f"{cause}. Use the default inference, whose prior keeps the fit finite."
+            )
+        if isinstance(part, NaiveBayesFactor) and likelihood.on_edge().any():
+            warn(
+                f"{part.first_of(likelihood.on_edge())} never takes some of its values, so maximum "
+                "likelihood rules the class out for any row that has one. The default inference "
+                "does not."
+            )
+        if likelihood.is_conjugate:
+            return SubmodelFit(distributions.ClosedFormMLE(likelihood), np.nan)
+        return _approximate_each(submodel, likelihood, submodel.log_h)
 
 
 def _approximate_each(submodel: Submodel, kernel: DensityKernel, constant: Array) -> SubmodelFit:
     """The Laplace approximation (§4.4) of every group in a kernel."""
     groups, size = submodel.part.shape
     what, remedy = "The Laplace approximation's covariance", "Use 'exact', or fewer columns."
-    refuse_large_matrices(groups, size, what, remedy, NotApplicableError)
+    distributions.refuse_large_matrices(groups, size, what, remedy, NotApplicableError)
     modes, arrived, steps = kernel.start().copy(), np.zeros(groups, bool), 0
     roots, log_z, converged = np.empty((groups, size, size)), np.empty(groups), True
     if size <= _MOST_PARAMETERS:
@@ -121,17 +126,16 @@ def _approximate_each(submodel: Submodel, kernel: DensityKernel, constant: Array
             )
         modes, arrived, steps = mode.point, np.array(mode.converged), mode.steps + 1
         # `gaussian_at`, for many groups at once.
-        roots[arrived] = root = covariance_roots(mode.expansion.precision[arrived])
+        roots[arrived] = root = distributions.covariance_roots(mode.expansion.precision[arrived])
         volume = np.log(np.sqrt(2 * np.pi) * np.einsum("gii->gi", root)).sum(axis=1)
         log_z[arrived] = (constant + mode.expansion.value)[arrived] + volume
     for group in np.flatnonzero(~arrived):
-        factor = GroupPosterior(
-            kernel.take(np.array([group])), constant[group], name_array([""] * size)
-        )
+        factor = GroupPosterior(kernel.take(np.array([group])), constant[group], np.arange(size))
         fit = approximate(factor, find_mode(factor, modes[group]))
         modes[group], roots[group] = fit.posterior.mean, fit.posterior.root  # type: ignore[attr-defined]
         log_z[group], converged = fit.log_evidence, converged and fit.converged
         steps = max(steps, fit.iterations)
-    gaussian = LaplaceGaussian(modes, roots)
-    law = gaussian if kernel.is_reported_as_is else TransformedGaussian(gaussian, kernel)
+    law: Any = distributions.LaplaceGaussian(modes, roots)
+    if isinstance(kernel, NormalWishartKernel):
+        law = distributions.TransformedGaussian(law, kernel)
     return SubmodelFit(law, float(log_z.sum()), converged, max(steps, 1))

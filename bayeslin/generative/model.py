@@ -10,12 +10,8 @@ import numpy as np
 from bayeslin._util.arrays import Array, name_array
 from bayeslin.data.rows import Rows
 from bayeslin.generative.factors import JointFactor
-from bayeslin.generative.families.distributions import (
-    ClosedFormMLE,
-    DensityKernel,
-    Distribution,
-    Prior,
-)
+from bayeslin.generative.families.distributions import ClosedFormMLE, DensityKernel, Distribution
+from bayeslin.generative.families.gamma_beta import NonconjugatePosterior
 from bayeslin.generative.posterior import FactoredPosterior, flattened, split_by_part
 from bayeslin.generative.predictive import GenerativePredictor
 from bayeslin.inference.density import Density
@@ -49,19 +45,20 @@ class Submodel:
     """The likelihood and prior of one factor of p(x, Cₖ). `log_h` is each group's Σ ln h(x)."""
 
     part: JointFactor
+    prior: Any
     likelihood: DensityKernel
-    prior: Prior
     log_h: Array
 
     @classmethod
-    def of(cls, part: JointFactor, sums: Any, prior: Prior) -> Self:
-        likelihood, log_h = part.likelihood(sums)
-        return cls(part, likelihood, prior, log_h)
+    def of(cls, part: JointFactor, sums: Any, prior: DensityKernel) -> Self:
+        return cls(part, prior, *part.likelihood(sums))
 
     @cached_property
     def joint(self) -> DensityKernel:
         """With `constant`, this is p(data, θ). A conjugate prior makes it a `Distribution`."""
-        return self.prior.times(self.likelihood)
+        if self.likelihood.is_conjugate:
+            return self.prior.times(self.likelihood)
+        return NonconjugatePosterior(self.likelihood, self.prior)
 
     @cached_property
     def constant(self) -> Array:

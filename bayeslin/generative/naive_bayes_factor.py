@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import product
 from typing import Any
 
@@ -13,15 +12,9 @@ from scipy.special import roots_hermitenorm
 from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
 from bayeslin._util.messages import listing, row_at, warn
 from bayeslin.data.matrices import NEEDS_DENSE, as_floats, blocks_of
-from bayeslin.generative.factors import (
-    BlockScorer,
-    JointFactor,
-    draw_count,
-    log_average,
-    refuse_mle,
-)
+from bayeslin.generative.factors import BlockScorer, JointFactor, draw_count, log_average
 from bayeslin.generative.families.distributions import GaussianDistribution, sobol_normals
-from bayeslin.generative.families.exponential_family import REALS, Family, labelled
+from bayeslin.generative.families.exponential_family import REALS, Family
 from bayeslin.generative.families.sufficient_statistics import sparse_log_h
 
 
@@ -206,26 +199,20 @@ class NaiveBayesFactor(JointFactor):
         return len(self.labels) * len(self.columns), len(each)
 
     def components(self, feature: int) -> list[str]:
-        """A block's columns, or a categorical feature's levels. Other features have none."""
-        if self.level_names is not None:
-            name = self.column_names[feature, 0]
-            return [f"{name} = {level}" for level in self.level_names[feature]]
-        return list(self.column_names[feature]) if self.family.is_vector else []
+        """A feature's columns or, if it is categorical, its levels."""
+        columns = list(self.column_names[feature])
+        if self.level_names is None:
+            return columns
+        return [f"{columns[0]} = {level}" for level in self.level_names[feature]]
 
     def names(self) -> list[str]:
-        each = [
-            (kind, component or self.column_names[feature, 0])
-            for feature in range(len(self.columns))
-            for kind, component in self.family.coordinate_names(self.components(feature))
-        ]
+        features = map(self.components, range(len(self.columns)))
+        each = [pair for own in features for pair in self.family.coordinate_names(own)]
         return [f"{kind}[{label}, {of}]" for label, (kind, of) in product(self.labels, each)]
 
     def statistic_names(self) -> list[str]:
-        return [
-            f"{kind}[{component or self.column_names[feature, 0]}]"
-            for feature in range(len(self.columns))
-            for kind, component in labelled(self.family.statistics, self.components(feature))
-        ]
+        features, kinds = map(self.components, range(len(self.columns))), self.family.statistics
+        return [f"{kind}[{of}]" for own in features for kind, of in product(kinds, own)]
 
     def parameters(self, theta: Array) -> dict[str, Array]:
         return self.family.parameters(self.by_class(theta))
@@ -248,20 +235,15 @@ class NaiveBayesFactor(JointFactor):
             x = self.levels[np.arange(len(self.levels)), x]
         X[:, self.columns.ravel()] = x.reshape(len(X), -1)
 
-    def check_maximum(self, likelihood: Any) -> None:
-        if likelihood.unbounded().any():
-            refuse_mle(
-                f"{self._first_of(likelihood.unbounded())} is constant, or has too few rows, so "
-                f"the {self.family.name} family's likelihood has no maximum"
-            )
-        if likelihood.on_edge().any():
-            warn(
-                f"{self._first_of(likelihood.on_edge())} never takes some of its values, so "
-                "maximum likelihood rules the class out for any row that has one. The default "
-                "inference does not."
-            )
+    def why_no_maximum(self, likelihood: Any) -> str | None:
+        if not (unbounded := likelihood.unbounded()).any():
+            return None
+        return (
+            f"{self.first_of(unbounded)} is constant, or has too few rows, so the "
+            f"{self.family.name} family's likelihood has no maximum"
+        )
 
-    def _first_of(self, groups: Array) -> str:
+    def first_of(self, groups: Array) -> str:
         """In words, the column and class of the first group in a mask."""
         k, feature = divmod(int(groups.argmax()), len(self.columns))
         return f"{_columns(self.column_names[feature])} in class {self.labels[k]!r}"
@@ -279,6 +261,5 @@ def _quadrature(groups: int, dimensions: int, rows: float) -> tuple[Array, Array
         return sobol_normals(count, dimensions), np.full(count, 1 / count)
     order = (64, 32, 14)[dimensions - 1] // (1 if rows < 30 else 2 if rows < 300 else 4)
     points, masses = roots_hermitenorm(max(order, 6))
-    nodes = np.array(list(product(points, repeat=dimensions)))
-    masses = reduce(np.multiply.outer, [masses / masses.sum()] * dimensions).ravel()
-    return nodes, masses
+    grid = np.array(list(product(range(len(points)), repeat=dimensions)))
+    return points[grid], (masses / masses.sum())[grid].prod(axis=1)

@@ -13,10 +13,6 @@ from bayeslin.generative.families.distributions import Distribution, refuse_larg
 from bayeslin.inference.posterior import Posterior
 
 
-def parameter_names(parts: Sequence[JointFactor]) -> Array:
-    return name_array(name for part in parts for name in part.names())
-
-
 def user_units(parts: Sequence[JointFactor]) -> tuple[Array, Array]:
     """The offsets and factors that take θ to the user's units."""
     offsets, factors = zip(*(part.units() for part in parts), strict=True)
@@ -33,14 +29,11 @@ class FactoredPosterior(Posterior):
 
     @cached_property
     def names(self) -> Array:
-        return parameter_names(self.parts)
+        return name_array(name for part in self.parts for name in part.names())
 
     @cached_property
-    def _units(self) -> tuple[Array, Array]:
-        offset, factor = user_units(self.parts)
-        if self._standardised:
-            return np.zeros_like(offset), np.ones_like(factor)
-        return offset, factor
+    def _units(self) -> tuple[Array | float, Array | float]:
+        return (0.0, 1.0) if self._standardised else user_units(self.parts)
 
     def _in_units(self, stacks: Iterable[Array]) -> Array:
         offset, factor = self._units
@@ -56,10 +49,10 @@ class FactoredPosterior(Posterior):
 
     @property
     def cov(self) -> Array:
-        factor = self._units[1]
-        refuse_large_matrices(1, len(factor), "The posterior's cov", "Use its sd, or sample it.")
+        size, factor = sum(part.size for part in self.parts), self._units[1]
+        refuse_large_matrices(1, size, "The posterior's cov", "Use its sd, or sample it.")
         blocks = (block for law in self.laws for block in law.cov)
-        return linalg.block_diag(*blocks) * factor * factor[:, None]
+        return linalg.block_diag(*blocks) * np.outer(factor, factor)
 
     def quantile(self, levels: ArrayLike) -> Array:
         return self._in_units(law.quantile(np.atleast_1d(levels)) for law in self.laws)

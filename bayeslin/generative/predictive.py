@@ -1,6 +1,6 @@
 """Prediction from a generative model (§4.2): p(Cₖ | x) is the softmax of aₖ = ln p(x, Cₖ)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
@@ -12,25 +12,28 @@ from bayeslin._util.arrays import BLOCK_CELLS, Array, Seed, generator, row_slice
 from bayeslin._util.formatting import Note
 from bayeslin._util.progress import counted
 from bayeslin.data.matrices import blocks_of
-from bayeslin.generative.factors import (
-    BlockScorer,
-    ClassProbabilities,
-    JointFactor,
-    draw_count,
-    log_average,
-    scorer_at,
-    summed,
-)
+from bayeslin.generative.factors import BlockScorer, ClassProbabilities, JointFactor, draw_count
 from bayeslin.generative.families.distributions import Distribution, GaussianDistribution
-from bayeslin.generative.posterior import (
-    FactoredPosterior,
-    flattened,
-    parameter_names,
-    split_by_part,
-    user_units,
-)
+from bayeslin.generative.posterior import FactoredPosterior, flattened, split_by_part, user_units
 from bayeslin.inference.posterior import Posterior, SampledPosterior, central_levels
 from bayeslin.inference.predictor import Predictor
+
+
+def summed(parts: Sequence[JointFactor], scorers: Sequence[BlockScorer]) -> BlockScorer:
+    """ln p(x, Cₖ), from a scorer for each factor. The first is that of p(Cₖ)."""
+
+    def score(X: Array) -> Array:
+        a = scorers[0].score(X).copy()
+        for part, scorer in zip(parts[1:], scorers[1:], strict=True):
+            a[:, part.classes] += scorer.score(X)
+        return a
+
+    return BlockScorer(score, max(scorer.width for scorer in scorers))
+
+
+def scorer_at(parts: Sequence[JointFactor], thetas: Sequence[Array]) -> BlockScorer:
+    """ln p(x, Cₖ | θ), as (rows, classes, draws)."""
+    return summed(parts, [part.scorer(t) for part, t in zip(parts, thetas, strict=True)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,7 @@ class GenerativePredictor(Predictor):
     def posterior(self) -> Posterior:
         if isinstance(self.found, SampledPosterior):
             offset, factor = user_units(self.parts)
-            return self.found.mapped(lambda w: offset + factor * w, parameter_names(self.parts))
+            return self.found.mapped(lambda w: offset + factor * w, self.found.names)
         return FactoredPosterior(self.parts, self.found, standardised=False)
 
     @property
@@ -71,17 +74,21 @@ class GenerativePredictor(Predictor):
     def has_variance(self) -> bool:
         return not self.heavy_tailed
 
+    @property
+    def is_exact(self) -> bool:
+        return isinstance(self.found, tuple) and not any(
+            isinstance(law, GaussianDistribution) for law in self.found
+        )
+
     def thinned(self, most: int) -> "GenerativePredictor":
-        if not isinstance(self.found, SampledPosterior):
-            return self
-        return replace(self, found=self.found.thinned(most))
+        found = self.found
+        return replace(self, found=found.thinned(most)) if isinstance(found, Posterior) else self
 
     def as_sampled(self, n: int, random_state: Seed) -> "GenerativePredictor | None":
-        laws = self.found
-        if not isinstance(laws, tuple) or any(isinstance(q, GaussianDistribution) for q in laws):
+        if not self.is_exact:
             return None
         draws = flattened(self._draws(n, generator(random_state)))
-        return replace(self, found=SampledPosterior(parameter_names(self.parts), draws[None]))
+        return replace(self, found=SampledPosterior(self.posterior.names, draws[None]))
 
     @property
     def note_on_parameters(self) -> str:
@@ -120,10 +127,6 @@ class GenerativePredictor(Predictor):
             return split_by_part(self.parts, self.found.sample(n, rng))
         return [law.sample(n, rng) for law in self.found]
 
-    @property
-    def _size(self) -> int:
-        return sum(part.size for part in self.parts)
-
     # The scores aₖ.
 
     @cached_property
@@ -139,8 +142,7 @@ class GenerativePredictor(Predictor):
     def _integral(self) -> BlockScorer:
         """p(x, Cₖ | θ) averaged over θ. Only after that is it normalised over the classes."""
         if isinstance(self.found, SampledPosterior):
-            score, width = self._chains
-            return BlockScorer(lambda X: log_average(score(X)), width)
+            return self._chains.averaged()
         scorers = [
             part.gaussian_scorer(law)
             if isinstance(law, GaussianDistribution)
@@ -188,7 +190,8 @@ class GenerativePredictor(Predictor):
         if isinstance(self.found, SampledPosterior):
             scorer = self._chains
         else:
-            scorer = scorer_at(self.parts, self._draws(draw_count(self._size), generator(0)))
+            count = draw_count(sum(part.size for part in self.parts))
+            scorer = scorer_at(self.parts, self._draws(count, generator(0)))
         ends = np.empty((2, X.shape[0], len(self.shares.labels)))
         for rows, a in self._blocks(scorer, X):
             ends[:, rows] = np.quantile(softmax(a, axis=1), central_levels(prob), axis=2)
@@ -207,7 +210,7 @@ class GenerativePredictor(Predictor):
     def sample(self, n: int, predictive: str, rng: np.random.Generator) -> tuple[Array, Array]:
         """Rows and their classes, drawn from the joint density of that predictive."""
         X, labels = np.tile(self.blank_row, (n, 1)), np.empty(n, dtype=int)
-        for rows in row_slices(n, self._size, 8 * BLOCK_CELLS):
+        for rows in row_slices(n, sum(part.size for part in self.parts), 8 * BLOCK_CELLS):
             count = rows.stop - rows.start
             if predictive == "plugin":
                 thetas = [np.broadcast_to(mean, (count, *mean.shape)) for mean in self.means]

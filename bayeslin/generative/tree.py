@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import cast
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -10,58 +10,51 @@ from scipy.special import gammaln, softmax
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array, Seed, row_slices
 from bayeslin._util.messages import warn
-from bayeslin.generative.factors import ClassProbabilities, JointFactor, scorer_at
+from bayeslin.generative.factors import ClassProbabilities
 from bayeslin.generative.families import catalogue
 from bayeslin.generative.families.conjugate import DirichletDistribution, log_shares
-from bayeslin.generative.families.distributions import GaussianDistribution
 from bayeslin.generative.families.priors import WIDTH, NormalInverseWishart, wishart_scale
-from bayeslin.generative.families.wishart import NormalWishartDistribution
 from bayeslin.generative.gaussian_factor import GaussianFactor
 from bayeslin.generative.methods import ExactWherePossible
-from bayeslin.generative.model import GenerativeModel, Submodel
+from bayeslin.generative.model import GenerativeModel
 from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
 from bayeslin.generative.posterior import FactoredPosterior, flattened, split_by_part, user_units
-from bayeslin.generative.predictive import GenerativePredictor
+from bayeslin.generative.predictive import GenerativePredictor, scorer_at
 from bayeslin.inference.base import Method
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.inference.tree import Contents, TreeVariable, draw_labels, draws_of
 
 
-def affixes(parts: Sequence[JointFactor]) -> Iterator[str]:
-    """What tells each part's variables apart in the twin: a family's name, or a class's number."""
+def affixes(parts: Sequence[Any]) -> Iterator[str]:
+    """What tells the parts after p(Cₖ) apart in the twin: a family's name, or a class's number."""
     seen: Counter[str] = Counter()
-    for part in parts:
+    for part in parts[1:]:
         if isinstance(part, NaiveBayesFactor):
             seen[name := part.family.name] += 1
             yield name + (str(seen[name]) if seen[name] > 1 else "")
-        elif isinstance(part, GaussianFactor) and part.alone is not None:
-            yield f"_{part.alone}"
         else:
-            yield ""
+            yield "" if part.alone is None else f"_{part.alone}"
 
 
-def bartlett_root(parts: Sequence[JointFactor], prior: object, width: int) -> Array | None:
+def bartlett_root(fit: GenerativePredictor, prior: object) -> Array | None:
     """The R for which the twin's `diagonal` and `below` make up chol(Σ)⁻¹R, if there is a Σ.
 
     It is the root of the prior's scale. A fit does not keep by how much an "auto" prior was
-    narrowed, so there it is the root of the scale before that. `width` counts X's columns.
+    narrowed, so there it is the root of the scale before that.
     """
-    if not isinstance(part := parts[-1], GaussianFactor):
+    if not isinstance(part := fit.parts[-1], GaussianFactor):
         return None
     if not isinstance(prior, NormalInverseWishart):
         return np.diag(part.scale / np.sqrt(WIDTH))
-    scale = wishart_scale(prior, width)
+    scale = wishart_scale(prior, len(fit.blank_row))
     scale = np.diag(scale) if scale.ndim == 1 else scale
     return np.linalg.cholesky(scale[np.ix_(part.columns, part.columns)])
 
 
 def root_for(model: GenerativeModel, fit: GenerativePredictor, prior: object) -> Array | None:
     """The `bartlett_root` under which `model`'s twin reads the fit's tree, if it can."""
-    ours, theirs = model.parts[-1], fit.parts[-1]
-    if not (isinstance(ours, GaussianFactor) and isinstance(theirs, GaussianFactor)):
-        return None
-    same = np.array_equal(ours.column_names, theirs.column_names)
-    return bartlett_root(fit.parts, prior, len(model.blank_row)) if same else None
+    ours, theirs = (getattr(own.parts[-1], "column_names", ()) for own in (model, fit))
+    return bartlett_root(fit, prior) if np.array_equal(ours, theirs) else None
 
 
 def contents(
@@ -71,14 +64,12 @@ def contents(
     data: tuple[GenerativeModel, Array | range] | None = None,
 ) -> Contents:
     """`prior` is the estimator's. `data` is the model on the training rows, and their positions."""
-    if isinstance(fit.found, SampledPosterior):
-        draws, tree, rng = draws_of(fit.found, random_state)
-    else:
-        posterior = FactoredPosterior(fit.parts, fit.found, standardised=True)
-        is_exact = not any(isinstance(law, GaussianDistribution) for law in fit.found)
-        draws, tree, rng = draws_of(posterior, random_state, is_exact)
-    offset, factor = user_units(fit.parts)
-    variables = {"theta": TreeVariable(("parameter",), offset + factor * draws)}
+    working: Any = fit.found
+    if not isinstance(working, SampledPosterior):
+        working = FactoredPosterior(fit.parts, working, standardised=True)
+    draws, tree, rng = draws_of(working, random_state, fit.is_exact)
+    (offset, factor), variables = user_units(fit.parts), tree.groups["posterior"]
+    variables["theta"] = TreeVariable(("parameter",), offset + factor * draws)
     if fit.on_edge:
         warn(
             "This maximum-likelihood fit has a probability or a rate of zero, so it has no "
@@ -88,31 +79,18 @@ def contents(
         draws = np.broadcast_to(flattened(fit.means), draws.shape)
     # PyMC ignores the draws of a variable whose coordinates are not the twin's.
     tree.coords |= {"parameter": list(fit.posterior.names), "class": list(fit.parts[0].labels)}
-    thetas = split_by_part(fit.parts, draws)
+    thetas, root = split_by_part(fit.parts, draws), bartlett_root(fit, prior)
     variables["shares"] = TreeVariable(("class",), np.exp(log_shares(thetas[0][:, 0])))
-    root = bartlett_root(fit.parts, prior, len(fit.blank_row))
-    for part, theta, affix in zip(fit.parts, thetas, affixes(fit.parts), strict=True):
-        if isinstance(part, GaussianFactor):
-            tree.coords["column"] = part.column_names.tolist()
-            variables |= _gaussians(part, theta, affix, cast(Array, root))
-        elif isinstance(part, NaiveBayesFactor):
-            is_direction = isinstance(part.family, catalogue.VonMisesFisher)
-            usual = {"natural": part.by_class(theta)} if is_direction else part.parameters(theta)
-            dims = "class", f"{affix}_column", f"{affix}_component"
-            tree.coords[dims[1]] = [", ".join(names) for names in part.column_names]
-            for name, values in usual.items():
-                variables[f"{affix}_{name}"] = TreeVariable(dims[: values.ndim - 1], values)
-                if values.ndim == 4:
-                    tree.coords[dims[2]] = np.arange(values.shape[-1])
-    tree.groups["posterior"] = variables
+    for part, theta, affix in zip(fit.parts[1:], thetas[1:], affixes(fit.parts), strict=True):
+        if isinstance(part, NaiveBayesFactor):
+            _add_features(tree, part, theta, affix)
+        else:
+            _add_gaussians(tree, part, theta, affix, root)
     if data is not None:
-        model, positions = data
-        # A fit in batches was standardised by its first one, and `model` by all the rows.
-        new_offset, new_factor = user_units(model.parts)
-        thetas = split_by_part(model.parts, (offset - new_offset + factor * draws) / new_factor)
-        terms, predicted = _by_row(model, thetas, rng)
-        tree.add_rows(positions, model.rows.labels, model.rows.weights, {"joint": terms}, predicted)
-        tree.groups["log_prior"] = _log_priors(model, thetas, root)
+        # A fit in batches was standardised by its first one, and this model by all the rows.
+        new_offset, new_factor = user_units(data[0].parts)
+        draws = (offset - new_offset + factor * draws) / new_factor
+        _add_densities(tree, *data, split_by_part(data[0].parts, draws), root, rng)
     return tree
 
 
@@ -132,72 +110,67 @@ def refuse_other_rows(fit: GenerativePredictor, model: GenerativeModel, method: 
     )
 
 
-def _bartlett(part: GaussianFactor, theta: Array, root: Array) -> tuple[Array, Array, Array]:
-    """The standardised means and root of Σ, and the triangle chol(Σ)⁻¹R."""
-    means, lower = part.unpack(theta)
-    return means, lower, np.linalg.solve(lower, (root / part.scale[:, None])[None])
+def _add_features(tree: Contents, part: NaiveBayesFactor, theta: Array, affix: str) -> None:
+    is_direction = isinstance(part.family, catalogue.VonMisesFisher)
+    usual = {"natural": part.by_class(theta)} if is_direction else part.parameters(theta)
+    dims = "class", f"{affix}_column", f"{affix}_component"
+    tree.coords[dims[1]] = [", ".join(names) for names in part.column_names]
+    for name, values in usual.items():
+        tree.groups["posterior"][f"{affix}_{name}"] = TreeVariable(dims[: values.ndim - 1], values)
 
 
-def _gaussians(
-    part: GaussianFactor, theta: Array, suffix: str, root: Array
-) -> dict[str, TreeVariable]:
-    means, _, triangle = _bartlett(part, theta, root)
-    means = part.centre + part.scale * means
-    dims = ("class", "column") if part.alone is None else ("column",)
-    variables = {
-        f"diagonal{suffix}": TreeVariable(("column",), np.einsum("sii->si", triangle) ** 2),
-        f"mean{suffix}": TreeVariable(dims, means if part.alone is None else means[:, 0]),
-    }
-    if len(root) > 1:
-        i, j = np.tril_indices(len(root), -1)
-        variables[f"below{suffix}"] = TreeVariable(("pair",), triangle[:, i, j])
-    return variables
+def _add_gaussians(tree: Contents, part: Any, theta: Array, suffix: str, root: Any) -> None:
+    (means, lower), variables = part.unpack(theta), tree.groups["posterior"]
+    squares, below = _bartlett(lower, root / part.scale[:, None])
+    means = part.centre + part.scale * (means if part.alone is None else means[:, 0])
+    tree.coords["column"] = part.column_names.tolist()
+    variables[f"diagonal{suffix}"] = TreeVariable(("column",), squares)
+    variables[f"mean{suffix}"] = TreeVariable(("class", "column")[3 - means.ndim :], means)
+    if below.size:
+        variables[f"below{suffix}"] = TreeVariable(("pair",), below)
 
 
-def _by_row(
-    model: GenerativeModel, thetas: Sequence[Array], rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """ln p(x, t | θ) and a new label from p(Cₖ | x, θ), each as (draws, rows).
+def _bartlett(lower: Array, root: Array) -> tuple[Array, Array]:
+    """Of each triangle chol(Σ)⁻¹R, the squares of its diagonal and the entries below that."""
+    triangle = np.linalg.solve(lower, root[None])
+    return np.einsum("sii->si", triangle) ** 2, triangle[:, *np.tril_indices(len(root), -1)]
 
-    The class shares are those learnt from these rows, whatever `class_prior` says of others.
-    """
-    shares, *parts = model.parts
+
+def _add_densities(
+    tree: Contents,
+    model: GenerativeModel,
+    positions: Array | range,
+    thetas: Sequence[Array],
+    root: Any,
+    rng: np.random.Generator,
+) -> None:
+    """Each row's ln p(x, t | θ) and new label, and the prior density of the twin's variables."""
+    (shares, *parts), every = model.parts, model.rows
+    # The class shares are those learnt from these rows, whatever `class_prior` says of others.
     score, width = scorer_at([ClassProbabilities(shares.labels), *parts], thetas)
-    terms = np.empty((len(thetas[0]), len(model.rows)))
+    terms = np.empty((len(thetas[0]), len(every)))
     predicted = np.empty(terms.shape, dtype=np.int32)
-    for rows in row_slices(len(model.rows), width, 16 * BLOCK_CELLS):
-        block = model.rows.take(rows)
-        joint = score(block.X)
-        terms[:, rows] = joint[np.arange(len(block)), block.labels].T
+    for rows in row_slices(len(every), width, 16 * BLOCK_CELLS):
+        joint = score(every.take(rows).X)
+        terms[:, rows] = joint[np.arange(len(joint)), every.labels[rows]].T
         predicted[:, rows] = draw_labels(softmax(joint, axis=1), rng)
-    return terms, predicted
+    tree.add_rows(positions, every.labels, every.weights, {"joint": terms}, predicted)
+
+    log_prior = {"shares": np.full(len(terms), gammaln(len(shares.labels)))}
+    given_class = zip(model.submodels[1:], thetas[1:], affixes(model.parts), strict=True)
+    for own, theta, affix in given_class:
+        if isinstance(own.part, NaiveBayesFactor):
+            log_prior[affix] = _feature_prior(own.part.family, own.prior, theta)
+        else:
+            log_prior[f"gaussian{affix}"] = _gaussian_prior(own.part, own.prior, theta, root)
+    tree.groups["log_prior"] = {name: TreeVariable((), v) for name, v in log_prior.items()}
 
 
-def _log_priors(
-    model: GenerativeModel, thetas: Sequence[Array], root: Array | None
-) -> dict[str, TreeVariable]:
-    """Each part's prior density, over the twin's variables."""
-    flat = np.full(len(thetas[0]), gammaln(len(model.parts[0].labels)))
-    variables = {"shares": TreeVariable((), flat)}
-    for submodel, theta, affix in zip(model.submodels, thetas, affixes(model.parts), strict=True):
-        if isinstance(submodel.part, GaussianFactor):
-            law = cast(NormalWishartDistribution, submodel.prior)
-            density = _gaussian_prior(submodel.part, law, theta, cast(Array, root))
-            variables[f"gaussian{affix}"] = TreeVariable((), density)
-        elif isinstance(submodel.part, NaiveBayesFactor):
-            variables[affix] = TreeVariable((), _feature_prior(submodel, submodel.part, theta))
-    return variables
-
-
-def _gaussian_prior(
-    part: GaussianFactor, prior: NormalWishartDistribution, theta: Array, root: Array
-) -> Array:
-    means, lower, triangle = _bartlett(part, theta, root)
-    d, stretch = len(root), np.diag(root) / part.scale / np.diag(prior.lower)
-    i, j = np.tril_indices(d, -1)
-    squares, df = np.einsum("sii->si", triangle) ** 2, prior.df - d + 1 + np.arange(d)
-    total = stats.chi2.logpdf(squares, df, scale=stretch**2).sum(axis=1)
-    total += stats.norm.logpdf(triangle[:, i, j], scale=stretch[j]).sum(axis=1)
+def _gaussian_prior(part: Any, prior: Any, theta: Array, root: Array) -> Array:
+    (means, lower), root, d = part.unpack(theta), root / part.scale[:, None], len(root)
+    (squares, below), stretch = _bartlett(lower, root), np.diag(root) / np.diag(prior.lower)
+    total = stats.chi2.logpdf(squares, prior.df - np.arange(d)[::-1], scale=stretch**2).sum(axis=1)
+    total += stats.norm.logpdf(below, scale=stretch[np.tril_indices(d, -1)[1]]).sum(axis=1)
     # Each mean is N(centre, Σ/κ), in X's units.
     white = np.linalg.solve(lower, (means - prior.centre).mT) * np.sqrt(prior.kappa)
     log_det = np.log(np.einsum("sii->si", lower) * part.scale).sum(axis=1)
@@ -205,17 +178,14 @@ def _gaussian_prior(
     return total + d / 2 * np.log(prior.kappa).sum()
 
 
-def _feature_prior(submodel: Submodel, part: NaiveBayesFactor, theta: Array) -> Array:
+def _feature_prior(family: Any, prior: Any, theta: Array) -> Array:
     """The density of θ, less the Jacobian that takes it to the usual parameters."""
-    of_theta = np.array([submodel.prior.value(draw).sum() for draw in theta])
-    if isinstance(part.family, catalogue.Normal):
-        scale = np.resize(part.family.units()[1][:, 0], theta.shape[1])
+    if isinstance(family, catalogue.Normal):
+        scale = np.resize(family.units()[1][:, 0], theta.shape[1])
         log_jacobian = np.log(2 * scale**3) + 2 * theta[..., 1]
-    elif isinstance(submodel.prior, DirichletDistribution):
+    elif isinstance(prior, DirichletDistribution):
         log_jacobian = log_shares(theta)
-    elif isinstance(part.family, catalogue.VonMisesFisher):
-        log_jacobian = np.zeros(len(theta))
     else:
-        log_jacobian = theta
-    log_prior = of_theta - submodel.prior.log_normaliser().sum()
-    return log_prior - log_jacobian.reshape(len(theta), -1).sum(axis=1)
+        log_jacobian = 0 * theta if isinstance(family, catalogue.VonMisesFisher) else theta
+    of_theta = np.array([prior.value(draw).sum() for draw in theta]) - prior.log_normaliser().sum()
+    return of_theta - log_jacobian.reshape(len(theta), -1).sum(axis=1)

@@ -15,7 +15,6 @@ from bayeslin.generative.families import catalogue
 from bayeslin.generative.families.binomial import BetaConjugateFamily
 from bayeslin.generative.families.multinomial import DirichletConjugateFamily
 from bayeslin.generative.families.von_mises import VonMises, VonMisesFisher
-from bayeslin.generative.gaussian_factor import GaussianFactor
 from bayeslin.generative.model import GenerativeModel
 from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
 from bayeslin.generative.nuts_target import log_sphere_constant, target
@@ -78,11 +77,11 @@ def model(description: GenerativeModel, root: Array | None = None) -> pm.Model:
     with pm.Model(coords={"class": labels}, model=None) as twin:
         p = pm.Dirichlet("shares", np.ones(len(labels)), dims="class")
         _observe("y", pm.Categorical, {"p": p}, rows.labels, rows.weights)
-        for submodel, affix in zip(description.submodels, affixes(description.parts), strict=True):
-            if isinstance(submodel.part, NaiveBayesFactor):
-                _features(affix, submodel.part, submodel.prior, rows)
-            elif isinstance(submodel.part, GaussianFactor):
-                _gaussians(affix, submodel.part, submodel.prior, rows, root)
+        for own, affix in zip(description.submodels[1:], affixes(description.parts), strict=True):
+            if isinstance(own.part, NaiveBayesFactor):
+                _features(affix, own.part, own.prior, rows)
+            else:
+                _gaussians(affix, own.part, own.prior, rows, root)
     return twin
 
 
@@ -92,9 +91,7 @@ def _observe(name: str, kind: Any, parameters: dict[str, Any], x: Array, weights
         weigh(name, weights, pm.logp(kind.dist(**parameters), x))
 
 
-def _gaussians(
-    suffix: str, part: GaussianFactor, prior: Any, rows: Rows, root: Array | None
-) -> None:
+def _gaussians(suffix: str, part: Any, prior: Any, rows: Rows, root: Array | None) -> None:
     d, twin = len(part.columns), pm.modelcontext(None)
     twin.add_coord("column", part.column_names.tolist())
     own_root = part.scale[:, None] * np.linalg.cholesky(prior.scale)

@@ -68,4 +68,4 @@ def _draw_factor(
     # A factor takes one point at a time, so they share a smaller number of draws.
     z, log_q = proposal.sample(int(np.clip(6000 / factors, 400, 3000)), rng)
     points = proposal.points(z)
-    return WeightedDraws(points, one_at_a_time(factor, points), log_q)
+    return WeightedDraws(points, one_at_a_time(factor, points) - log_q)

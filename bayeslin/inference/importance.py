@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, cast
+from typing import cast
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -39,31 +39,17 @@ _WORTH_ADAPTING = 0.05
 
 @dataclass(frozen=True, eq=False)
 class WeightedDraws:
-    """Draws from a proposal q, each with the unnormalised target's ln p and its own ln q."""
+    """Draws from a proposal q, each with its ln(p/q) for the unnormalised target p."""
 
     points: Array
-    log_p: Array
-    log_q: Array
+    log_ratios: Array
 
     def __len__(self) -> int:
         return len(self.points)
 
-    def joined(self, other: Self) -> Self:
-        pairs = ((self.points, other.points), (self.log_p, other.log_p), (self.log_q, other.log_q))
-        return type(self)(*map(np.concatenate, pairs))
-
-    @cached_property
-    def log_ratios(self) -> Array:
-        return self.log_p - self.log_q
-
     @cached_property
     def _smoothed(self) -> tuple[Array, float]:
         return pareto_smoothed(self.log_ratios)
-
-    @cached_property
-    def weights(self) -> Array:
-        """Smoothed, and summing to one."""
-        return np.exp(self._smoothed[0])
 
     @property
     def pareto_k(self) -> float:
@@ -71,7 +57,7 @@ class WeightedDraws:
 
     @property
     def ess(self) -> float:
-        return effective_draws(self.weights)
+        return effective_draws(np.exp(self._smoothed[0]))
 
     def pareto_k_range(self, rng: np.random.Generator) -> tuple[float, float]:
         """Where k̂ would fall under nine seeds in ten, from its sd over bootstrap resamples."""
@@ -83,7 +69,7 @@ class WeightedDraws:
         return self.pareto_k - margin, self.pareto_k + margin
 
     def posterior(self, names: Array) -> WeightedPosterior:
-        return WeightedPosterior(names, self.points, self.weights)
+        return WeightedPosterior(names, self.points, np.exp(self._smoothed[0]))
 
     def log_evidence(self) -> tuple[float, float]:
         """ln of the mean ratio p/q (11.21), and its standard error."""
@@ -100,7 +86,7 @@ def draw(
     model: Description, proposal: AnyProposal, count: int, rng: np.random.Generator
 ) -> WeightedDraws:
     points, log_q = proposal.sample(count, rng)
-    return WeightedDraws(points, model.log_densities(points), log_q)
+    return WeightedDraws(points, model.log_densities(points) - log_q)
 
 
 def best_proposal(model: Description, usual: AnyProposal, rng: np.random.Generator) -> AnyProposal:
@@ -198,7 +184,9 @@ def ever_more_draws(
     draws = draw(model, proposal, affordable_draws(model, 1e7, 2000, 8000), rng)
     while not doubts and 1.5 * len(draws) <= most:
         yield draws, doubts, False
-        draws = draws.joined(draw(model, proposal, min(3 * len(draws), most - len(draws)), rng))
+        more = draw(model, proposal, min(3 * len(draws), most - len(draws)), rng)
+        ratios = np.concatenate([draws.log_ratios, more.log_ratios])
+        draws = WeightedDraws(np.vstack([draws.points, more.points]), ratios)
     yield draws, doubts, True
 
 

@@ -15,8 +15,7 @@ from bayeslin._util.formatting import counted
 from bayeslin._util.interrupts import insistent_interrupts, unswallowed_interrupts
 from bayeslin._util.threads import threads_of_blas
 from bayeslin.inference.base import Gradients
-from bayeslin.inference.compiled import compile_once
-from bayeslin.inference.library_internals import pytensor_flags
+from bayeslin.inference.compiled import compile_once, pytensor_flags
 from bayeslin.inference.model import Target
 
 if TYPE_CHECKING:
@@ -62,47 +61,47 @@ def _nutpie(make_target: Callable[[], Target], settings: "NUTS", seed: int, star
         target = make_target()
         compiled = compile_once(target, partial(_announce, settings))
     setup_seconds = time.perf_counter() - start
-    count = settings.chains * settings.draws
+    count, size = settings.chains * settings.draws, compiled.size
     kept = min(count // _DRAWS_PER_GRADIENT, _MOST_GRADIENTS)
-    keeps_gradients = kept > 0 and count * compiled.size <= _MOST_GRADIENT_CELLS
+    keeps_gradients = kept > 0 and count * size <= _MOST_GRADIENT_CELLS
 
-    def launch(chains: int, seed: int, start: Callable[[int], Array], has_bar: bool = True) -> Any:
-        return nutpie.sample(
-            compiled.for_nutpie(target.data, start),
-            draws=settings.draws,
-            tune=settings.tuning_steps,
-            chains=chains,
-            target_accept=settings.target_accept,
-            seed=seed,
-            store_gradient=keeps_gradients,
-            # Labelled arrays take seconds to import and to fill.
-            return_raw_trace=True,
-            progress_bar=settings.progress and has_bar,
-            # Left to block, nutpie answers Ctrl-C by returning half-finished chains.
-            blocking=False,
-        )
-
-    def from_point(chain: int, points: Array) -> Any:
-        own_seed = int(np.random.default_rng([seed, chain]).integers(2**31))
-        return launch(1, own_seed, lambda _: points[chain].copy(), has_bar=chain == 0)
-
+    # Each sampler's number of chains, its seed, and how it finds a chain's first point.
+    jobs: list[tuple[int, int, Callable]] = [(settings.chains, seed, partial(_scattered, size))]
+    if starts is not None:
+        # nutpie does not say which chain it wants a start for, so each gets its own sampler.
+        jobs = [
+            (1, int(np.random.default_rng([seed, chain]).integers(2**31)), lambda _, z=z: z.copy())
+            for chain, z in enumerate(starts)
+        ]
     _announce(settings, f"sampling {counted(settings.chains, 'chain')} of {settings.draws:,} draws")
     # The chains already fill the cores.
     with threads_of_blas():
-        if starts is None:
-            traces = _wait([launch(settings.chains, seed, partial(_scattered, compiled.size))])
-        else:
-            # nutpie does not say which chain it wants a start for, so each gets its own sampler.
-            traces = _wait([from_point(chain, starts) for chain in range(settings.chains)])
-    points, statistics = zip(*traces, strict=True)
+        samplers = [
+            nutpie.sample(
+                compiled.for_nutpie(target.data, first_point),
+                draws=settings.draws,
+                tune=settings.tuning_steps,
+                chains=chains,
+                target_accept=settings.target_accept,
+                seed=own_seed,
+                store_gradient=keeps_gradients,
+                # Labelled arrays take seconds to import and to fill.
+                return_raw_trace=True,
+                progress_bar=settings.progress and job == 0,
+                # Left to block, nutpie answers Ctrl-C by returning half-finished chains.
+                blocking=False,
+            )
+            for job, (chains, own_seed, first_point) in enumerate(jobs)
+        ]
+        points, statistics = _wait(samplers)
     read = partial(_from_arrow, statistics, settings.draws)
     z = _from_arrow(points, settings.draws, "z")
     gradients = Gradients(z[..., :kept], read("gradient")[..., :kept]) if keeps_gradients else None
     return Run(z, {name: read(own) for name, own in _STATISTICS.items()}, setup_seconds, gradients)
 
 
-def _wait(samplers: Sequence[Any]) -> list[tuple[Any, Any]]:
-    """Each chain's table of points and table of statistics, from nutpie's running samplers."""
+def _wait(samplers: Sequence[Any]) -> list[list[Any]]:
+    """The chains' tables of points, and those of statistics, from nutpie's running samplers."""
     tables = []
     try:
         for sampler in samplers:
@@ -111,7 +110,7 @@ def _wait(samplers: Sequence[Any]) -> list[tuple[Any, Any]]:
         for sampler in samplers[len(tables) :]:
             sampler.cancel()
         raise
-    return [pair for points, statistics in tables for pair in zip(points, statistics, strict=True)]
+    return [[table for own in kind for table in own] for kind in zip(*tables, strict=True)]
 
 
 def _from_arrow(tables: Sequence[Any], draws: int, name: str) -> Array:

@@ -21,7 +21,6 @@ INDEPENDENT_DRAWS, _CHAINS = 4000, 4
 # Rows times draws: the log likelihood then takes 800 MB.
 MAX_CELLS = 10**8
 
-_ARE_POSTERIOR = "These draws are from {source}."
 _ARE_APPROXIMATE = (
     "These draws are from {source} (inference={name!r}), not from the "
     "posterior. ArviZ's loo, compare and psense take them for the posterior's, and so inherit the "
@@ -39,16 +38,14 @@ class TreeVariable(NamedTuple):
 
 @dataclass
 class Contents:
-    """A tree before it is labelled. `stats` is the sampler's, each as (chain, draw)."""
+    """A tree before it is labelled: by group, its variables. "observed_data" has no draws."""
 
     is_posterior: bool
-    chains: int
-    stats: Mapping[str, Array]
+    chains: int = _CHAINS
     source: str = "the posterior"
     health: Health | None = None
-    groups: dict[str, dict[str, TreeVariable]] = field(default_factory=dict)
+    groups: dict[str, dict[str, TreeVariable]] = field(default_factory=lambda: {"posterior": {}})
     coords: dict[str, ArrayLike] = field(default_factory=dict)
-    observed: dict[str, Array] = field(default_factory=dict)
 
     def add_rows(
         self,
@@ -65,45 +62,34 @@ class Contents:
                 "as one row: its loo leaves out the whole weight, and its plots ignore weights. "
                 "Use bl.loo for a regression, or fit to repeated rows."
             )
-        for terms in log_likelihood.values():
-            terms *= weights
-        self.coords["row"], self.observed["y"] = positions, labels
+        self.coords["row"] = positions
         self.groups["log_likelihood"] = {
-            name: TreeVariable(("row",), terms) for name, terms in log_likelihood.items()
+            name: TreeVariable(("row",), np.multiply(terms, weights, out=terms))
+            for name, terms in log_likelihood.items()
         }
         self.groups["posterior_predictive"] = {"y": TreeVariable(("row",), predicted)}
+        self.groups["observed_data"] = {"y": TreeVariable(("row",), labels)}
 
     def to_tree(self, method: Method) -> "DataTree":
         from arviz_base import dict_to_dataset
         from xarray import DataTree
 
-        def dataset(arrays: Mapping[str, TreeVariable], *leading: str) -> object:
-            return dict_to_dataset(
-                {name: variable.values for name, variable in arrays.items()},
-                dims={name: list(variable.dims) for name, variable in arrays.items()},
+        def by_chain(values: Array) -> Array:
+            return values.reshape(self.chains, len(values) // self.chains, *values.shape[1:])
+
+        datasets = {}
+        for group, variables in self.groups.items():
+            is_drawn = group != "observed_data"
+            datasets[group] = dict_to_dataset(
+                {name: by_chain(x) if is_drawn else x for name, (_, x) in variables.items()},
+                dims={name: list(dims) for name, (dims, _) in variables.items()},
                 coords=self.coords,
-                sample_dims=list(leading),
+                sample_dims=["chain", "draw"] if is_drawn else [],
             )
-
-        def by_chain(variable: TreeVariable) -> TreeVariable:
-            shape = (self.chains, len(variable.values) // self.chains, *variable.values.shape[1:])
-            return TreeVariable(variable.dims, variable.values.reshape(shape))
-
-        groups = {
-            group: {name: by_chain(variable) for name, variable in variables.items()}
-            for group, variables in self.groups.items()
-        }
-        if self.stats:
-            groups["sample_stats"] = {name: TreeVariable((), v) for name, v in self.stats.items()}
-        datasets = {group: dataset(found, "chain", "draw") for group, found in groups.items()}
-        if self.observed:
-            observed = {name: TreeVariable(("row",), v) for name, v in self.observed.items()}
-            datasets["observed_data"] = dataset(observed)
         tree = DataTree.from_dict(datasets)
-        wording = _ARE_POSTERIOR if self.is_posterior else _ARE_APPROXIMATE
+        wording = "These draws are from {source}." if self.is_posterior else _ARE_APPROXIMATE
         note = wording.format(source=self.source, name=method.name)
-        if self.health:
-            note += f" {self.health}"
+        note += f" {self.health}" if self.health else ""
         for node in (tree, tree["posterior"]):
             # netCDF has no booleans.
             node.attrs.update(inference=method.name, approximate=1 - self.is_posterior, note=note)
@@ -115,21 +101,21 @@ def draws_of(
 ) -> tuple[Array, Contents, np.random.Generator]:
     """Pooled draws, an empty tree for them, and the generator for whatever else is drawn."""
     if isinstance(posterior, SampledPosterior):
+        tree = Contents(True, len(posterior.draws))
+        if stats := {name: TreeVariable((), x.ravel()) for name, x in posterior.stats.items()}:
+            tree.groups["sample_stats"] = stats
         # The same chains always give the same tree.
-        return posterior.pooled, Contents(True, len(posterior.draws), posterior.stats), generator(0)
+        return posterior.pooled, tree, generator(0)
     rng = generator(random_state)
     if isinstance(posterior, WeightedPosterior) and (health := posterior.health()):
         # A draw's repeats stay side by side, so that ArviZ's ESS sees them.
-        return posterior.pooled, Contents(True, _CHAINS, {}, posterior.source, health), rng
-    tree = (
-        Contents(True, _CHAINS, {}) if is_exact else Contents(False, _CHAINS, {}, posterior.source)
-    )
+        return posterior.pooled, Contents(True, source=posterior.source, health=health), rng
+    tree = Contents(True) if is_exact else Contents(False, source=posterior.source)
     return posterior.sample(INDEPENDENT_DRAWS, rng), tree, rng
 
 
 def refuse_too_many_rows(rows: int, posterior: Posterior) -> None:
-    sampled = isinstance(posterior, SampledPosterior)
-    draws = len(posterior.pooled) if sampled else INDEPENDENT_DRAWS  # type: ignore[attr-defined]
+    draws = len(posterior.pooled) if isinstance(posterior, SampledPosterior) else INDEPENDENT_DRAWS
     if rows * draws > MAX_CELLS:
         raise ValueError(
             f"to_arviz(X, y) holds every row under every draw, and takes {MAX_CELLS // draws:,} "

@@ -18,7 +18,7 @@ from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.tensor import TensorConstant, TensorVariable
 
 from bayeslin._util.arrays import Array, name_array
-from bayeslin.inference.library_internals import pytensor_flags
+from bayeslin.inference.compiled import pytensor_flags
 
 # A block of draws times the largest array of data has at most this many numbers.
 _BLOCK_CELLS, _MOST_IN_BLOCK = 2**21, 500

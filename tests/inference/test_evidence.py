@@ -54,7 +54,7 @@ def test_the_proposals_density_is_that_of_its_draws():
     z, log_q = proposal.sample(50_000, np.random.default_rng(0))
     points = proposal.points(z)
     log_p = stats.multivariate_normal([0, 0], 3).logpdf(points)
-    value, error = WeightedDraws(points, log_p, log_q).log_evidence()
+    value, error = WeightedDraws(points, log_p - log_q).log_evidence()
     assert value == pytest.approx(0, abs=4 * error)
 
 
@@ -65,7 +65,7 @@ def test_k_and_its_range_are_those_of_a_pareto_tail(shape):
     samples = shape * rng.standard_exponential((60, 8000))
     shapes = [pareto_smoothed(sample)[1] for sample in samples]
     assert np.mean(shapes) == pytest.approx(shape, abs=4 * np.std(shapes) / np.sqrt(60) + 0.01)
-    ranges = [WeightedDraws(s, s, 0 * s).pareto_k_range(rng) for s in samples[:10]]
+    ranges = [WeightedDraws(s, s).pareto_k_range(rng) for s in samples[:10]]
     assert np.diff(ranges).mean() == pytest.approx(2 * 1.645 * np.std(shapes), rel=0.35)
 
 

@@ -12,16 +12,8 @@ import numpy as np
 from scipy.special import expit, gammaln, log_expit
 
 from bayeslin._util.arrays import Array
-from bayeslin.generative.families.conjugate import DirichletDistribution
-from bayeslin.generative.families.exponential_family import (
-    COUNTS,
-    Domain,
-    Family,
-    LogPredictive,
-    by_group,
-    is_count,
-    log_rising,
-)
+from bayeslin.generative.families.conjugate import DirichletDistribution, log_rising
+from bayeslin.generative.families.exponential_family import COUNTS, Domain, Family, LogPredictive
 from bayeslin.generative.families.priors import BetaPrior, setting
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics
 
@@ -59,7 +51,7 @@ class BetaConjugateFamily(Family[SufficientStatistics, DirichletDistribution]):
     def prior_for(self, sums: SufficientStatistics) -> DirichletDistribution:
         prior = BetaPrior(1, 1) if self.has_default_prior else self.prior
         counts = np.concatenate([setting(prior, "b"), setting(prior, "a")])
-        return DirichletDistribution(by_group(counts, sums))
+        return DirichletDistribution(sums.by_group(counts))
 
     def log_predictive(self, posterior: DirichletDistribution, classes: int) -> LogPredictive:
         b, a = posterior.counts.T.reshape(2, classes, -1)
@@ -133,13 +125,13 @@ class Binomial(BetaConjugateFamily):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not is_count(setting(self, "trials")).all():
+        if not COUNTS.contains(setting(self, "trials")).all():
             raise ValueError(f"Binomial's trials must be a whole number, not {self.trials!r}.")
 
     @property
     def support(self) -> Domain:
         words = f"whole numbers from 0 to {self.trials}"
-        return Domain(words, lambda x: is_count(x) & (x <= self.trials))
+        return Domain(words, lambda x: COUNTS.contains(x) & (x <= self.trials))
 
     def log_h(self, x: Array) -> Array:
         return gammaln(self.trials + 1.0) - gammaln(x + 1) - gammaln(self.trials - x + 1)
@@ -170,7 +162,7 @@ class Geometric(BetaConjugateFamily):
     """
 
     name = "geometric"
-    support = Domain("whole numbers from 1 up", lambda x: is_count(x - 1))
+    support = Domain("whole numbers from 1 up", lambda x: COUNTS.contains(x - 1))
 
     def outcomes(self, count: Amount, total: Amount) -> tuple[Amount, Amount]:
         return total - count, count

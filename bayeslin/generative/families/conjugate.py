@@ -4,20 +4,15 @@ Each serves three times: as a prior, as a likelihood, and as the posterior that 
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
+from scipy.sparse import coo_array
 from scipy.special import digamma, gammaln
 
-from bayeslin._util.arrays import Array
-from bayeslin.generative.families.distributions import (
-    DensityKernel,
-    Distribution,
-    Prior,
-    diagonal_matrices,
-    two_by_two,
-)
+from bayeslin._util.arrays import Array, diagonal_matrices
+from bayeslin.generative.families.distributions import Distribution, Prior
 
 # Replaces a count of zero in a maximum-likelihood estimate, to keep its logarithm finite.
 NEARLY_ZERO = 1e-300
@@ -39,6 +34,19 @@ def log_gamma_draws(shape: Array, n: int, rng: np.random.Generator) -> Array:
     """ln of Gam(shape, 1) draws, by a route on which a small shape does not underflow."""
     size = (n, *np.shape(shape))
     return np.log(rng.gamma(shape + 1, size=size)) - rng.exponential(size=size) / shape
+
+
+def log_rising(bases: Array, steps: Any) -> Array:
+    """Log rising factorials Σⱼ ln Γ(baseₖⱼ + stepᵢⱼ)/Γ(baseₖⱼ), as (rows i, classes k)."""
+    taken = coo_array(steps)
+    terms = (gammaln(base[taken.col] + taken.data) - gammaln(base[taken.col]) for base in bases)
+    return np.column_stack([np.bincount(taken.row, each, steps.shape[0]) for each in terms])
+
+
+def _log_beta_quantile(a: Array, b: Array, levels: Array) -> Array:
+    # Where x would underflow, the mass below it is xᵃ / (a B(a, b)).
+    far = (np.log(levels * a) + special.betaln(a, b)) / a
+    return np.where(far < -100, far, np.log(special.betaincinv(a, b, levels).clip(NEARLY_ZERO)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +103,7 @@ class DirichletDistribution(Prior, Distribution):
     def quantile(self, levels: Array) -> Array:
         # μₗ/(μₗ + μ₀) is a beta variable. Its complement is found apart, to keep its digits.
         own, first, levels = self.counts[:, 1:], self.counts[:, :1], levels[:, None, None]
-        share = special.betaincinv(own, first, levels)
-        return np.log(share) - np.log(special.betainccinv(first, own, levels))
+        return _log_beta_quantile(own, first, levels) - _log_beta_quantile(first, own, 1 - levels)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         logs = log_gamma_draws(self.counts, n, rng)
@@ -129,10 +136,8 @@ class GammaDistribution(Prior, Distribution):
     def log_normaliser(self) -> Array:
         return (gammaln(self.shape) - self.shape * np.log(self.rate)).sum(axis=1)
 
-    def times(self, likelihood: DensityKernel) -> DensityKernel:
-        if isinstance(likelihood, GammaDistribution):
-            return GammaDistribution(self.shape + likelihood.shape, self.rate + likelihood.rate)
-        return super().times(likelihood)
+    def times(self, likelihood: Self) -> Self:
+        return type(self)(self.shape + likelihood.shape, self.rate + likelihood.rate)
 
     @property
     def mean(self) -> Array:
@@ -143,7 +148,7 @@ class GammaDistribution(Prior, Distribution):
         return np.sqrt(trigamma(self.shape))
 
     def quantile(self, levels: Array) -> Array:
-        return np.log(special.gammaincinv(self.shape, levels[:, None, None]) / self.rate)
+        return stats.loggamma.ppf(levels[:, None, None], self.shape) - np.log(self.rate)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         return log_gamma_draws(self.shape, n, rng) - np.log(self.rate)
@@ -168,7 +173,8 @@ class NormalGammaDistribution(Prior, Distribution):
         weighted_gap = self.kappa * gap * precision
         squares = self.scale * precision + weighted_gap * gap
         gradient = np.column_stack([-weighted_gap, squares - self.df - 1])
-        return gradient, two_by_two(self.kappa * precision, -2 * weighted_gap, 2 * squares)
+        cross = -2 * weighted_gap
+        return gradient, np.array([[self.kappa * precision, cross], [cross, 2 * squares]]).T
 
     def start(self) -> Array:
         return np.column_stack([self.centre, np.log(self.scale / (self.df + 1)) / 2])
@@ -202,8 +208,8 @@ class NormalGammaDistribution(Prior, Distribution):
     def quantile(self, levels: Array) -> Array:
         t = special.stdtrit(self.df, levels[:, None])
         mean = self.centre + t * np.sqrt(self.scale / (self.kappa * self.df))
-        variance = self.scale / 2 / special.gammainccinv(self.df / 2, levels[:, None])
-        return np.stack([mean, np.log(variance) / 2], axis=-1)
+        log_variance = np.log(self.scale / 2) - stats.loggamma.isf(levels[:, None], self.df / 2)
+        return np.stack([mean, log_variance / 2], axis=-1)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         log_sd = (np.log(self.scale / 2) - log_gamma_draws(self.df / 2, n, rng)) / 2

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import Array, diagonal_matrices
 from bayeslin._util.pickling import Stored
 
 Record = TypeVar("Record", bound=Any)
@@ -36,18 +36,8 @@ def rows_of(record: Record, rows: Array) -> Record:
     return replace(record, **{k: v[rows] for k, v in values.items() if isinstance(v, np.ndarray)})
 
 
-def diagonal_matrices(diagonals: Array) -> Array:
-    return np.where(np.eye(diagonals.shape[-1], dtype=bool), diagonals[..., None], 0.0)
-
-
-def two_by_two(first: Array, cross: Array, second: Array) -> Array:
-    return np.stack([first, cross, cross, second], axis=-1).reshape(-1, 2, 2)
-
-
 def sobol_normals(count: int, dimensions: int) -> Array:
     """Quasi-random (Sobol) standard normal points, the same at every call."""
-    if dimensions > qmc.Sobol.MAXDIM:
-        return np.random.default_rng(0).standard_normal((count, dimensions))
     sobol = qmc.Sobol(dimensions, rng=0)
     return ndtri(sobol.random(count) + 0.5 ** (sobol.bits + 1))
 
@@ -61,10 +51,8 @@ def covariance_roots(precision: Array) -> Array:
 class DensityKernel(Stored, ABC):
     """A likelihood, prior or posterior up to a constant factor. Arrays have a row per group."""
 
-    # False if `reported` changes coordinates.
-    is_reported_as_is: ClassVar[bool] = True
-    # False if `start` is only near the mode.
-    starts_at_mode: ClassVar[bool] = True
+    # Whether it has the form of a conjugate prior, and so a mode in closed form.
+    is_conjugate: ClassVar[bool] = True
 
     @abstractmethod
     def value(self, theta: Array) -> Array:
@@ -105,35 +93,6 @@ class Prior(DensityKernel):
     @abstractmethod
     def log_normaliser(self) -> Array:
         """ln ∫ f(θ) dθ of each group."""
-
-    def times(self, likelihood: Any) -> DensityKernel:
-        """The posterior's kernel, which is a `Distribution` too if this prior is conjugate."""
-        return NonconjugatePosterior(likelihood, self)
-
-
-@dataclass(frozen=True, eq=False)
-class NonconjugatePosterior(DensityKernel):
-    """A posterior with no conjugate form: the likelihood times the prior."""
-
-    starts_at_mode = False
-
-    likelihood: DensityKernel
-    prior: DensityKernel
-
-    def value(self, theta: Array) -> Array:
-        return self.likelihood.value(theta) + self.prior.value(theta)
-
-    def derivatives(self, theta: Array) -> tuple[Array, Array]:
-        data, prior = self.likelihood.derivatives(theta), self.prior.derivatives(theta)
-        return data[0] + prior[0], data[1] + prior[1]
-
-    def start(self) -> Array:
-        from_data, from_prior = self.likelihood.start(), self.prior.start()
-        better = self.value(from_data) > self.value(from_prior)
-        return np.where(better[:, None], from_data, from_prior)
-
-    def take(self, groups: Array) -> Self:
-        return type(self)(self.likelihood.take(groups), self.prior.take(groups))
 
 
 class Distribution(Stored, ABC):

@@ -8,22 +8,17 @@ Its parameters θ are unconstrained, and lie along the last axis.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, dataclass, field, fields
+from itertools import product
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.special import gammaln
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
 from bayeslin.data.rows import Rows
 from bayeslin.generative.families.distributions import DensityKernel, Prior
 from bayeslin.generative.families.priors import setting
-from bayeslin.generative.families.sufficient_statistics import (
-    Moments,
-    SufficientStatistics,
-    membership,
-)
+from bayeslin.generative.families.sufficient_statistics import Moments, SufficientStatistics
 
 Statistics = TypeVar("Statistics", SufficientStatistics, Moments)
 PriorKernel = TypeVar("PriorKernel", bound=Prior)
@@ -40,13 +35,9 @@ class Domain(NamedTuple):
     filler: float = 1.0
 
 
-def is_count(x: Array) -> Array:
-    return (x >= 0) & (x == np.floor(x))
-
-
 REALS = Domain("real numbers", np.isfinite)
 POSITIVE = Domain("positive numbers", lambda x: x > 0)
-COUNTS = Domain("whole numbers from 0 up", is_count, filler=0.0)
+COUNTS = Domain("whole numbers from 0 up", lambda x: (x >= 0) & (x == np.floor(x)), filler=0.0)
 
 
 @dataclass(frozen=True)
@@ -63,6 +54,8 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
     coordinates: ClassVar[tuple[str, ...]]
     statistics: ClassVar[tuple[str, ...]] = ("x",)
     is_vector: ClassVar[bool] = False
+    # Whether the posterior and the predictive have closed forms.
+    is_conjugate: ClassVar[bool] = True
     # Whether u(x) = x and a zero adds nothing to ln h(x), so that X may be sparse.
     takes_sparse: ClassVar[bool] = False
     # Whether `log_h` is −∞ outside the support, which spares a fit one pass over X.
@@ -83,11 +76,6 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
     def fixed_parameters(cls) -> list[str]:
         """The positive numbers that users must give, such as a binomial's `trials`."""
         return [each.name for each in fields(cls) if each.default is MISSING]
-
-    @classmethod
-    def is_conjugate(cls) -> bool:
-        """Whether the posterior and the predictive have closed forms."""
-        return cls.log_predictive is not Family.log_predictive
 
     @property
     def has_default_prior(self) -> bool:
@@ -135,7 +123,7 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
 
     def summarise(self, x: Array, present: Array | None, rows: Rows, classes: int) -> Statistics:
         """The sufficient statistics of some rows. `present` is None where nothing is missing."""
-        weights = membership(rows, classes)
+        weights = rows.membership(classes)
         u, log_h = self.u(x), self.log_h(x)
         if present is None:
             count = np.outer(rows.class_totals(classes), np.ones(x.shape[1]))
@@ -170,28 +158,10 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
 
     # Names and units.
 
-    def coordinate_names(self, levels: Sequence[str]) -> list[tuple[str, str]]:
-        """For each component of θ, what it is and which level it belongs to, if any."""
-        return labelled(self.coordinates, levels)
+    def coordinate_names(self, components: Sequence[str]) -> list[tuple[str, str]]:
+        """For each coordinate of θ, what it is and which column or level it belongs to."""
+        return list(product(self.coordinates, components))
 
     def units(self) -> tuple[Array | float, Array | float]:
         """The offset and the factor that take θ to the user's units."""
         return 0.0, 1.0
-
-
-def by_group(settings: Array, sums: SufficientStatistics | Moments) -> Array:
-    """A prior's settings, as (parameters) or (features, parameters), repeated for each group."""
-    size = settings.shape[-1]
-    return np.broadcast_to(settings, (*sums.count.shape, size)).reshape(-1, size).copy()
-
-
-def labelled(names: Sequence[str], levels: Sequence[str]) -> list[tuple[str, str]]:
-    """Each name paired with each level, or with "" if there are no levels."""
-    return [(name, level) for name in names for level in levels or [""]]
-
-
-def log_rising(bases: Array, steps: Any) -> Array:
-    """Log rising factorials Σⱼ ln Γ(baseₖⱼ + stepᵢⱼ)/Γ(baseₖⱼ), as (rows i, classes k)."""
-    taken = coo_array(steps)
-    terms = (gammaln(base[taken.col] + taken.data) - gammaln(base[taken.col]) for base in bases)
-    return np.column_stack([np.bincount(taken.row, each, steps.shape[0]) for each in terms])

@@ -6,19 +6,14 @@ of positive parameters, each under a gamma prior.
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import digamma, gammaln, logsumexp, softmax
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import Array, diagonal_matrices
 from bayeslin.generative.families.conjugate import log_gamma_draws, trigamma
-from bayeslin.generative.families.distributions import (
-    DensityKernel,
-    Prior,
-    diagonal_matrices,
-    two_by_two,
-)
+from bayeslin.generative.families.distributions import DensityKernel, Prior
 from bayeslin.generative.families.exponential_family import POSITIVE, Domain, Family
 from bayeslin.generative.families.poisson_exponential import gamma_prior
 from bayeslin.generative.families.priors import WIDTH, GammaPrior, widened
@@ -40,6 +35,7 @@ class NonconjugateFamily(Family[SufficientStatistics, Prior]):
 
     prior_type: ClassVar[type] = GammaPrior
     support = POSITIVE
+    is_conjugate = False
 
     @abstractmethod
     def dispersion(self, average: Array) -> Array:
@@ -88,7 +84,7 @@ class NonconjugateFamily(Family[SufficientStatistics, Prior]):
 class NonconjugateLikelihood(DensityKernel):
     """The likelihood g(λ)ᴺ exp(λᵀ Σ u(x)) (2.227) of a family with no conjugate prior."""
 
-    starts_at_mode = False
+    is_conjugate = False
 
     family: NonconjugateFamily
     count: Array
@@ -108,6 +104,31 @@ class NonconjugateLikelihood(DensityKernel):
 
     def unbounded(self) -> Array:
         return (self.count == 0) | (self.family.dispersion(self.average) < NO_DISPERSION)
+
+
+@dataclass(frozen=True, eq=False)
+class NonconjugatePosterior(DensityKernel):
+    """A posterior with no conjugate form: the likelihood times the prior."""
+
+    is_conjugate = False
+
+    likelihood: DensityKernel
+    prior: DensityKernel
+
+    def value(self, theta: Array) -> Array:
+        return self.likelihood.value(theta) + self.prior.value(theta)
+
+    def derivatives(self, theta: Array) -> tuple[Array, Array]:
+        data, prior = self.likelihood.derivatives(theta), self.prior.derivatives(theta)
+        return data[0] + prior[0], data[1] + prior[1]
+
+    def start(self) -> Array:
+        from_data, from_prior = self.likelihood.start(), self.prior.start()
+        better = self.value(from_data) > self.value(from_prior)
+        return np.where(better[:, None], from_data, from_prior)
+
+    def take(self, groups: Array) -> Self:
+        return type(self)(self.likelihood.take(groups), self.prior.take(groups))
 
 
 class Gamma(NonconjugateFamily):
@@ -158,8 +179,8 @@ class Gamma(NonconjugateFamily):
         by_mean = shape * (relative - 1)
         by_shape = shape * (log_shape - digamma(shape) + average[:, 0] - log_mean) - by_mean
         curvature = shape * (shape * trigamma(shape) - 1) - by_shape
-        gradient = np.column_stack([by_shape, by_mean])
-        return gradient, two_by_two(curvature, -by_mean, shape * relative)
+        precision = np.array([[curvature, -by_mean], [-by_mean, shape * relative]])
+        return np.column_stack([by_shape, by_mean]), precision.T
 
 
 class ChiSquared(NonconjugateFamily):
@@ -262,7 +283,7 @@ class InverseGaussian(NonconjugateFamily):
         above, below = (-self.natural(theta) * average).T
         misfit = above + below - np.exp(theta[:, 0])
         gradient = 0.5 + np.column_stack([-misfit, above - below])
-        return gradient, two_by_two(misfit, below - above, above + below)
+        return gradient, np.array([[misfit, below - above], [below - above, above + below]]).T
 
 
 class Dirichlet(NonconjugateFamily):

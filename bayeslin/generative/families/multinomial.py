@@ -9,16 +9,8 @@ from scipy.special import gammaln
 
 from bayeslin._util.arrays import Array
 from bayeslin.data.rows import Rows
-from bayeslin.generative.families.conjugate import DirichletDistribution, log_shares
-from bayeslin.generative.families.exponential_family import (
-    COUNTS,
-    Family,
-    LogPredictive,
-    by_group,
-    is_count,
-    labelled,
-    log_rising,
-)
+from bayeslin.generative.families.conjugate import DirichletDistribution, log_rising, log_shares
+from bayeslin.generative.families.exponential_family import COUNTS, Family, LogPredictive
 from bayeslin.generative.families.priors import DirichletPrior, setting
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics
 
@@ -44,10 +36,10 @@ class DirichletConjugateFamily(Family[SufficientStatistics, DirichletDistributio
     def prior_for(self, sums: SufficientStatistics) -> DirichletDistribution:
         prior = DirichletPrior(1) if self.has_default_prior else self.prior
         counts = setting(prior, "concentration", sums.totals.shape[-1])
-        return DirichletDistribution(by_group(counts, sums))
+        return DirichletDistribution(sums.by_group(counts))
 
-    def coordinate_names(self, levels: Sequence[str]) -> list[tuple[str, str]]:
-        return labelled(self.coordinates, [f"{level} vs {levels[0]}" for level in levels[1:]])
+    def coordinate_names(self, components: Sequence[str]) -> list[tuple[str, str]]:
+        return super().coordinate_names([f"{own} vs {components[0]}" for own in components[1:]])
 
 
 @dataclass(frozen=True)
@@ -127,7 +119,7 @@ class Multinomial(DirichletConjugateFamily):
         # The multinomial coefficient (2.35). Most counts are 0 or 1, whose factorial is 1.
         places, totals = np.flatnonzero((x != 0) & (x != 1)), x @ np.ones(x.shape[-1])
         counts = x.ravel()[places]
-        log_factorials = np.where(is_count(counts), gammaln(counts + 1), np.inf)
+        log_factorials = np.where(COUNTS.contains(counts), gammaln(counts + 1), np.inf)
         below = np.bincount(places // x.shape[-1], log_factorials, totals.size)
         return gammaln(totals + 1) - below.reshape(totals.shape)
 

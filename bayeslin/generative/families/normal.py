@@ -18,7 +18,7 @@ from bayeslin.generative.families.priors import (
     variance_share,
     wishart_scale,
 )
-from bayeslin.generative.families.sufficient_statistics import Moments, membership
+from bayeslin.generative.families.sufficient_statistics import Moments
 
 
 @dataclass(frozen=True)
@@ -162,4 +162,4 @@ class LogNormal(Normal):
     def summarise(self, x: Array, present: Array | None, rows: Rows, classes: int) -> Moments:
         logs = np.log(x)  # A missing value is filled with 1, so it adds nothing.
         moments = Moments.of(logs, present, rows, classes)
-        return replace(moments, log_h=-membership(rows, classes) @ logs)
+        return replace(moments, log_h=-rows.membership(classes) @ logs)

@@ -11,6 +11,13 @@ from scipy.special import softmax
 from bayeslin._util.arrays import Array, row_slices
 
 
+def split(theta: Array, size: int) -> tuple[Array, Array, Array]:
+    """θ as the means (…, classes, size), a number for each column, and one for each pair."""
+    start = theta.shape[-1] - size * (size + 1) // 2
+    means, log_sd, z = np.split(theta, [start, start + size], axis=-1)
+    return means.reshape(*theta.shape[:-1], -1, size), log_sd, z
+
+
 def log_sech(z: Array) -> Array:
     """ln √(1 − r²) for r = tanh z."""
     return np.log(2) - np.logaddexp(z, -z)

@@ -9,15 +9,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from bayeslin._util.arrays import Array
-from bayeslin.generative.families.conjugate import GammaDistribution
-from bayeslin.generative.families.exponential_family import (
-    COUNTS,
-    Domain,
-    Family,
-    LogPredictive,
-    by_group,
-    log_rising,
-)
+from bayeslin.generative.families.conjugate import GammaDistribution, log_rising
+from bayeslin.generative.families.exponential_family import COUNTS, Domain, Family, LogPredictive
 from bayeslin.generative.families.priors import WIDTH, GammaPrior, setting, widened
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics, ratio
 
@@ -28,7 +21,7 @@ def gamma_prior(family: Family, means: Array, sums: SufficientStatistics) -> Gam
         shape, rate = np.ones(means.shape), 1 / means
     else:
         shape, rate = (setting(family.prior, name, means.shape[1]) for name in ("shape", "rate"))
-    return GammaDistribution(by_group(shape, sums), by_group(rate, sums))
+    return GammaDistribution(sums.by_group(shape), sums.by_group(rate))
 
 
 class Poisson(Family[SufficientStatistics, GammaDistribution]):

@@ -4,17 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csr_array
 from scipy.special import gammaln
 
 from bayeslin._util.arrays import Array, is_rounding
 from bayeslin.data.rows import Rows
-
-
-def membership(rows: Rows, classes: int) -> csc_array:
-    """The weighted 1-of-K codes, as (classes, rows). Sparse, since classes may be many."""
-    starts = np.arange(len(rows) + 1)
-    return csc_array((rows.weights, rows.labels, starts), (classes, len(rows)))
 
 
 def ratio(top: Array, bottom: Array) -> Array:
@@ -36,6 +30,11 @@ class SufficientStatistics:
     def overall(self) -> Array:
         """The mean of u(x) over all classes, as (features, statistics)."""
         return self.totals.sum(axis=0) / self.count.sum(axis=0)[:, None]
+
+    def by_group(self, settings: Array) -> Array:
+        """A prior's settings, as (parameters) or (features, parameters), for each group."""
+        size = settings.shape[-1]
+        return np.broadcast_to(settings, (*self.count.shape, size)).reshape(-1, size).copy()
 
     def only(self, features: Array) -> Self:
         return type(self)(*(array[:, features] for array in vars(self).values()))
@@ -153,7 +152,7 @@ def sparse_log_h(x: csr_array, block: int) -> csr_array:
 
 
 def summarise_sparse(x: csr_array, block: int, rows: Rows, classes: int) -> SufficientStatistics:
-    weights = membership(rows, classes).tocsr()
+    weights = rows.membership(classes).tocsr()
     totals = (weights @ x).toarray().reshape(classes, -1, block)
     count = np.outer(rows.class_totals(classes), np.ones(totals.shape[1]))
     return SufficientStatistics(count, (weights @ sparse_log_h(x, block)).toarray(), totals)

@@ -11,9 +11,9 @@ import numpy as np
 from scipy import stats
 from scipy.special import gammaln, ive, logsumexp, xlogy
 
-from bayeslin._util.arrays import Array
-from bayeslin.generative.families.distributions import Prior, diagonal_matrices
-from bayeslin.generative.families.exponential_family import REALS, Domain, by_group
+from bayeslin._util.arrays import Array, diagonal_matrices
+from bayeslin.generative.families.distributions import Prior
+from bayeslin.generative.families.exponential_family import REALS, Domain
 from bayeslin.generative.families.gamma_beta import SLACK, NonconjugateFamily
 from bayeslin.generative.families.priors import WIDTH, NormalPrior, setting
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics
@@ -116,7 +116,7 @@ class VonMisesFisher(NonconjugateFamily):
         else:
             mean = setting(self.prior, "mean", size, positive=False)
             sd = setting(self.prior, "sd", size)
-        return IndependentNormals(by_group(mean, sums), by_group(sd, sums))
+        return IndependentNormals(sums.by_group(mean), sums.by_group(sd))
 
     def derivatives(self, theta: Array, average: Array) -> tuple[Array, Array]:
         order, kappa = theta.shape[1] / 2 - 1, np.linalg.norm(theta, axis=1)

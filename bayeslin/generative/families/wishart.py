@@ -16,35 +16,17 @@ from scipy.spatial.distance import cdist
 from scipy.special import gammaln, multigammaln
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
+from bayeslin.generative.families import partial_correlations
 from bayeslin.generative.families.conjugate import NormalGammaDistribution
-from bayeslin.generative.families.distributions import (
-    DensityKernel,
-    Distribution,
-    Prior,
-    diagonal_matrices,
-)
-from bayeslin.generative.families.partial_correlations import (
-    fisher_moments,
-    fisher_quantiles,
-    from_cholesky,
-)
+from bayeslin.generative.families.distributions import DensityKernel, Distribution, Prior
 
 # The exact posterior's marginals are known, but not its correlations: they come from draws.
 CORRELATION_DRAWS = 20_000
 
 
-def split(theta: Array, size: int) -> tuple[Array, Array, Array]:
-    """θ as the means (…, classes, size), a number for each column, and one for each pair."""
-    start = theta.shape[-1] - size * (size + 1) // 2
-    means, log_sd, z = np.split(theta, [start, start + size], axis=-1)
-    return means.reshape(*theta.shape[:-1], -1, size), log_sd, z
-
-
 @dataclass(frozen=True, eq=False)
 class NormalWishartKernel(DensityKernel):
     """ln f = Σᵢ cᵢ ln Tᵢᵢ − ½ tr(TBTᵀ), with B = scale + Σₖ κₖ (μₖ − centreₖ)(μₖ − centreₖ)ᵀ."""
-
-    is_reported_as_is = False
 
     centre: Array
     kappa: Array
@@ -71,8 +53,8 @@ class NormalWishartKernel(DensityKernel):
         return np.concatenate([self.centre.ravel(), np.log(np.diag(T)), below])[None]
 
     def _unpack(self, theta: Array) -> tuple[Array, Array]:
-        means, log_diagonal, below = split(theta[..., 0, :], self.size)
-        T = diagonal_matrices(np.exp(log_diagonal))
+        means, log_diagonal, below = partial_correlations.split(theta[..., 0, :], self.size)
+        T = np.exp(log_diagonal)[..., None] * np.eye(self.size)
         T[..., *np.tril_indices(self.size, -1)] = below
         return means, T
 
@@ -81,7 +63,9 @@ class NormalWishartKernel(DensityKernel):
         shown = flat.copy()
         for some in row_slices(len(flat), self.size**2):
             lower = np.tril(np.linalg.inv(self._unpack(flat[some])[1]))
-            shown[some, 0, self.centre.size :] = np.hstack(from_cholesky(lower))
+            shown[some, 0, self.centre.size :] = np.hstack(
+                partial_correlations.from_cholesky(lower)
+            )
         return shown.reshape(theta.shape)
 
     def _terms(self, theta: Array) -> tuple[Array, Array, Array]:
@@ -175,11 +159,11 @@ class NormalWishartDistribution(NormalWishartKernel, Prior, Distribution):
     def _pairs(self) -> tuple[Array, Array]:
         """Given j earlier columns, a pair's Σ is inverse-Wishart with df − d + j + 2."""
         earlier = np.tril_indices(self.size, -1)[1]
-        return from_cholesky(self.lower)[1], self.df - self.size + earlier + 2
+        return partial_correlations.from_cholesky(self.lower)[1], self.df - self.size + earlier + 2
 
     @cached_property
     def _fisher_moments(self) -> tuple[Array, Array]:
-        return fisher_moments(*self._pairs())
+        return partial_correlations.fisher_moments(*self._pairs())
 
     def _joined(self, columns: Array, pairs: Array) -> Array:
         joined = np.concatenate([columns[..., 0], columns[..., : self.size, 1], pairs], axis=-1)
@@ -194,7 +178,7 @@ class NormalWishartDistribution(NormalWishartKernel, Prior, Distribution):
         return self._joined(self._columns().sd, self._fisher_moments[1])
 
     def quantile(self, levels: Array) -> Array:
-        pairs = fisher_quantiles(*self._pairs(), levels)
+        pairs = partial_correlations.fisher_quantiles(*self._pairs(), levels)
         return self._joined(self._columns().quantile(levels), pairs)
 
     @property
@@ -219,7 +203,7 @@ class NormalWishartDistribution(NormalWishartKernel, Prior, Distribution):
         lower = np.tril(self.lower @ np.linalg.inv(bartlett))
         noise = rng.standard_normal((n, *self.centre.shape)) / np.sqrt(self.kappa)[:, None]
         means = (self.centre + noise @ lower.mT).reshape(n, self.centre.size)
-        return np.hstack([means, *from_cholesky(lower)])[:, None]
+        return np.hstack([means, *partial_correlations.from_cholesky(lower)])[:, None]
 
     @property
     def heavy_tailed(self) -> bool:

@@ -11,8 +11,8 @@ from scipy.special import logsumexp, softmax
 
 import bayeslin as bl
 from bayeslin import families
-from bayeslin.generative.factors import scorer_at
 from bayeslin.generative.families.von_mises import log_bessel
+from bayeslin.generative.predictive import scorer_at
 from tests.generative.families.cases import CASES, describe, differences, name
 
 every_family = pytest.mark.parametrize("case", CASES, ids=name)

@@ -4,13 +4,13 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 import bayeslin as bl
-from bayeslin.generative.factors import scorer_at
 from bayeslin.generative.families.partial_correlations import (
     fisher_moments,
     fisher_quantiles,
     from_cholesky,
     to_cholesky,
 )
+from bayeslin.generative.predictive import scorer_at
 from tests.generative.families.cases import describe, differences
 
 RNG = np.random.default_rng(0)
