@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,40 +11,24 @@ from bayeslin._util.messages import listing, warn
 from bayeslin.data.rows import Rows
 from bayeslin.data.training import Training, warn_of_left_out, warn_of_no_spread
 from bayeslin.generative.factors import ClassProbabilities
+from bayeslin.generative.families import priors
 from bayeslin.generative.families.conjugate import DirichletDistribution
 from bayeslin.generative.families.distributions import refuse_large_matrices, rows_of
 from bayeslin.generative.families.normal import Normal
-from bayeslin.generative.families.priors import (
-    DEFAULT_KAPPA,
-    WIDTH,
-    NormalInverseWishart,
-    default_kappa,
-    setting,
-    variance_share,
-    wishart_scale,
-)
-from bayeslin.generative.families.sufficient_statistics import (
-    Moments,
-    ScatterMatrices,
-    SufficientStatistics,
-    summarise_sparse,
-)
+from bayeslin.generative.families.priors import WIDTH, NormalInverseWishart, setting
+from bayeslin.generative.families.sufficient_statistics import Moments, ScatterMatrices
 from bayeslin.generative.families.wishart import NormalWishartDistribution
 from bayeslin.generative.gaussian_factor import GaussianFactor
 from bayeslin.generative.model import GenerativeModel, Submodel
 from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
 from bayeslin.generative.predictive import GenerativePredictor
 
-Sums = SufficientStatistics | Moments
-
-Total = TypeVar("Total")
-
 
 def describe(
     training: Training, shares: ClassProbabilities, groups: Sequence[NaiveBayesFactor]
 ) -> GenerativeModel:
     """The model for these groups of features, less the columns that are constant or empty."""
-    submodels, likelihoods, priors = [], [], []
+    submodels, likelihoods, beliefs = [], [], []
     for features in groups:
         sums = summarise(features, training)
         if not (kept := _informative(features, sums, training.more_to_come)).any():
@@ -55,9 +39,9 @@ def describe(
         columns, default = listing(part.column_names.ravel()), family.prior_type.__name__
         likelihoods.append(f"{family.name} for {columns}")
         prior = f"the default {default}" if given.has_default_prior else repr(given.prior)
-        priors.append(f"{prior} for {columns}")
+        beliefs.append(f"{prior} for {columns}")
     likelihood = f"The features are independent within each class: {'; '.join(likelihoods)}."
-    prior = f"In each class, {'; '.join(priors)}."
+    prior = f"In each class, {'; '.join(beliefs)}"
     return joint_model(training, shares, submodels, likelihood, prior)
 
 
@@ -76,25 +60,22 @@ def _informative(features: NaiveBayesFactor, sums: Any, more_to_come: bool) -> A
     return varies
 
 
-def summarise(features: NaiveBayesFactor, training: Training) -> Sums:
+def summarise(features: NaiveBayesFactor, training: Training) -> Any:
     """The features' sufficient statistics, once their values have been checked."""
     rows, family, classes = training.rows, features.family, len(training.classes)
     warnings = set()
 
-    def of_sparse(block: Rows) -> Sums:
-        return summarise_sparse(features.cells(block.X), features.columns.shape[1], block, classes)
-
-    def of_unchecked(block: Rows) -> Sums:
+    def as_stored(block: Rows) -> Any:
         return family.summarise(features.cells(block.X), None, block, classes)
 
-    def of_dense(block: Rows) -> Sums:
+    def with_gaps(block: Rows) -> Any:
         x, present = features.read(block.X)
         warnings.add(family.warning(x))
         return family.summarise(x, present, block, classes)
 
     if family.log_h_marks_support and not rows.is_sparse:
         # A missing value shows in ln h too, so clean data take one pass.
-        sums = total_by_blocks(rows, of_unchecked, 16 * classes)
+        sums = total_by_blocks(rows, as_stored, 16 * classes)
         if np.isfinite(sums.log_h).all():
             return sums
     is_batch_of_flags = features.are_flags and training.more_to_come
@@ -107,14 +88,12 @@ def summarise(features: NaiveBayesFactor, training: Training) -> Sums:
     if rows.is_array or rows.is_sparse:
         features.check(rows.X, training.positions)
     if rows.is_sparse:
-        sums = total_by_blocks(rows, of_sparse, 1, classes * rows.X.shape[1])
+        sums = total_by_blocks(rows, features.summarise_sparse, 1, classes * rows.X.shape[1])
     else:
-        sums = total_by_blocks(rows, of_dense, 16 * classes)
+        sums = total_by_blocks(rows, with_gaps, 16 * classes)
     for warning in warnings - {None}:
         warn(f"The {family.name} family of {listing(features.column_names.flat)} {warning}")
-    refuse_overflow(
-        np.isfinite(np.dstack([*vars(sums).values()])).all((0, 2)), features.column_names
-    )
+    refuse_overflow(np.dstack([*vars(sums).values()]), features.column_names)
     return sums
 
 
@@ -148,7 +127,7 @@ def describe_gaussians(
     submodels = [Submodel.of(part, sums, law) for part in parts if kept.any()]
     whose = "one covariance for all classes" if shared else "a covariance of its own"
     likelihood = f"Each class is Gaussian, with its own mean and {whose}."
-    return joint_model(training, shares, submodels, likelihood, f"{words}.")
+    return joint_model(training, shares, submodels, likelihood, words)
 
 
 def scatter_of(training: Training, shared: bool) -> ScatterMatrices:
@@ -163,7 +142,7 @@ def scatter_of(training: Training, shared: bool) -> ScatterMatrices:
         least=min(4 * len(names), 2048) * classes,
     )
     with np.errstate(over="ignore", invalid="ignore"):
-        refuse_overflow(np.isfinite(sums.overall()[1]), names)
+        refuse_overflow(sums.overall()[1][None, :, None], names)
     return sums
 
 
@@ -171,8 +150,8 @@ def _default(
     part: GaussianFactor, sums: ScatterMatrices, means: int
 ) -> tuple[NormalWishartDistribution, str]:
     """The prior on Σ and so many `means`, in standardised units, and the same in words."""
-    d, share = len(part.columns), variance_share(sums)
-    kappa = default_kappa(sums, part.scale, share).min(initial=DEFAULT_KAPPA)
+    d, share = len(part.columns), priors.variance_share(sums)
+    kappa = priors.default_kappa(sums, part.scale, share).min(initial=priors.DEFAULT_KAPPA)
     words = (
         f"Normal-inverse-Wishart, centred on the columns' means with kappa = {kappa:.3g}, "
         f"df = {d + 2} and scale = their variances / {WIDTH:g}"
@@ -189,10 +168,9 @@ def _given(
 ) -> tuple[NormalWishartDistribution, str]:
     """The same for the user's prior, over the kept columns."""
     mean = setting(prior, "mean", len(kept), positive=False)[kept]
-    scale, df = wishart_scale(prior, len(kept)), float(setting(prior, "df")[0])
+    scale, df = priors.scale_matrix(prior, len(kept), part.columns), float(setting(prior, "df")[0])
     if df <= len(kept) - 1:
         raise ValueError(f"The prior's df must be above {len(kept) - 1} for {len(kept)} columns.")
-    scale = np.diag(scale[kept]) if scale.ndim == 1 else scale[np.ix_(kept, kept)]
     law = NormalWishartDistribution(
         centre=np.tile((mean - part.centre) / part.scale, (means, 1)),
         kappa=setting(prior, "kappa").repeat(means),
@@ -232,7 +210,7 @@ def joint_model(
     rows, classes = training.rows, len(shares.labels)
     flat = DirichletDistribution(np.ones((1, classes)))
     submodels = Submodel.of(shares, rows.class_totals(classes), flat), *given_class
-    prior += " The class shares have a flat Dirichlet prior."
+    prior += ". The class shares have a flat Dirichlet prior."
     if shares.fixed is not None:
         prior += f" For prediction they are fixed at {listing(shares.fixed.round(4))}."
     blank_row = _leave_out(training, ~used_columns([s.part for s in given_class], training))
@@ -261,18 +239,16 @@ def _leave_out(training: Training, unused: Array) -> Array:
     return blank_row
 
 
-def total_by_blocks(
-    rows: Rows, summarise: Callable[[Rows], Total], least: int, cells: int = 0
-) -> Total:
+def total_by_blocks(rows: Rows, of_block: Callable[[Rows], Any], least: int, cells: int = 0) -> Any:
     """Add up the statistics of blocks of at least so many rows, and about so many numbers."""
-    cells = max(cells, BLOCK_CELLS)
     with np.errstate(over="ignore", invalid="ignore"):
-        return rows.total(lambda block: (summarise(block),), cells, least=least)[0]
+        return rows.total(lambda block: (of_block(block),), max(cells, BLOCK_CELLS), least=least)[0]
 
 
-def refuse_overflow(finite: Array, names: Array) -> None:
-    if not finite.all():
+def refuse_overflow(sums: Array, names: Array) -> None:
+    """`sums` are (classes, features, statistics)."""
+    if (broken := names[~np.isfinite(sums).all(axis=(0, 2))]).size:
         raise ValueError(
-            f"The values in {listing(names[~finite].ravel())} are so extreme that their sums "
-            "overflow. Change their units."
+            f"The values in {listing(broken.flat)} are so extreme that their sums overflow. "
+            "Change their units."
         )

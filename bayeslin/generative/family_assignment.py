@@ -21,11 +21,7 @@ from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
 # The keys of a dict are columns, by name or position, or tuples of them.
 FamilyChoice = str | Family | Mapping[Any, str | Family]
 
-_BY_KIND: dict[str, Family] = {
-    "number": Normal(),
-    "boolean": Bernoulli(),
-    "category": Categorical(),
-}
+_BY_KIND = {"number": Normal(), "boolean": Bernoulli(), "category": Categorical()}
 
 
 class _Feature(NamedTuple):
@@ -47,19 +43,15 @@ def assign(
             # A family's own prior may hold a number for each of its columns.
             groups.setdefault((own if own.has_default_prior else entry, size), []).append(feature)
     families = _with_prior([group[0].family for group in groups.values()], prior)
-    names = name_array(training.columns.names)
-    assigned = []
+    names, assigned = name_array(training.columns.names), []
     for own, group in zip(families, groups.values(), strict=True):
         places = np.array([feature.columns for feature in group])
         levels = None if group[0].levels is None else np.array([f.levels for f in group])
-        features = NaiveBayesFactor(labels, own, places, names[places], levels)
+        shown = None
         if isinstance(own, Categorical) and levels is not None:
-            shown = [
-                _level_names(items[j], row) for j, row in zip(places[:, 0], levels, strict=True)
-            ]
             own = replace(own, _levels=levels.shape[1])
-            features = replace(features, family=own, level_names=np.array(shown, object))
-        assigned.append(features)
+            shown = np.array([_level_names(items[f.columns[0]], f.levels) for f in group])
+        assigned.append(NaiveBayesFactor(labels, own, places, names[places], levels, shown))
     return assigned
 
 
@@ -96,14 +88,13 @@ def _place(key: object, places: Mapping[str, int]) -> int:
 def _family(chosen: object) -> Family | None:
     if isinstance(chosen, Family):
         return chosen
-    if isinstance(chosen, str) and chosen == "auto":
+    if str(chosen) == "auto":
         return None
-    if not (isinstance(chosen, str) and chosen in BY_NAME):
+    if (kind := BY_NAME.get(str(chosen))) is None:
         raise ValueError(
             f"There is no family {chosen!r}. Choose 'auto', an object from bayeslin.families, "
             f"or one of {listing(BY_NAME, most=len(BY_NAME))}."
         )
-    kind = BY_NAME[chosen]
     if needed := kind.fixed_parameters():
         raise ValueError(
             f"The {chosen} family has a fixed parameter. "
@@ -173,7 +164,5 @@ def _with_prior(families: list[Family], prior: object) -> list[Family]:
     return [replace(f, prior=prior) if it else f for f, it in zip(families, takes, strict=True)]
 
 
-def _level_names(column: Column, values: Array) -> list[str]:
-    if column.levels:
-        return [str(column.levels[int(value)]) for value in values]
-    return [f"{value:.15g}" for value in values]
+def _level_names(column: Column, values: Any) -> Array:
+    return name_array(str(column.levels[int(v)]) if column.levels else f"{v:.15g}" for v in values)

@@ -12,10 +12,11 @@ from scipy.special import roots_hermitenorm
 from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
 from bayeslin._util.messages import listing, row_at, warn
 from bayeslin.data.matrices import NEEDS_DENSE, as_floats, blocks_of
+from bayeslin.data.rows import Rows
 from bayeslin.generative.factors import BlockScorer, JointFactor, draw_count, log_average
 from bayeslin.generative.families.distributions import GaussianDistribution, sobol_normals
 from bayeslin.generative.families.exponential_family import REALS, Family
-from bayeslin.generative.families.sufficient_statistics import sparse_log_h
+from bayeslin.generative.families.sufficient_statistics import SufficientStatistics, sparse_log_h
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +125,13 @@ class NaiveBayesFactor(JointFactor):
         absent = np.isnan(x).any(axis=-1, keepdims=True) if self.family.is_vector else np.isnan(x)
         filler = self.family.support.filler if self.levels is None else 0.0
         return np.where(absent, filler, x), np.where(absent, 0.0, 1.0).reshape(x.shape[:2])
+
+    def summarise_sparse(self, rows: Rows) -> SufficientStatistics:
+        x, classes, (features, block) = self.cells(rows.X), len(self.labels), self.columns.shape
+        weights = rows.membership(classes).tocsr()
+        count = np.outer(rows.class_totals(classes), np.ones(features))
+        totals = (weights @ x).toarray().reshape(classes, features, block)
+        return SufficientStatistics(count, (weights @ sparse_log_h(x, block)).toarray(), totals)
 
     def _observed(self, X: Array) -> tuple[Array, Array, Array]:
         """x, its presence mask, which is one row of ones if nothing is missing, and Σ ln h(x)."""

@@ -109,8 +109,8 @@ def _gamma_priors(theta: Pick, prior: Any) -> TensorVariable:
 
 
 def _rate(theta: Pick, data: Any, prior: Any) -> TensorVariable:
-    events, exposure = data.shape.ravel(), data.rate.ravel()
-    return (events * theta() - exposure * pt.exp(theta())).sum() + _gamma_priors(theta, prior)
+    # The likelihood r^events exp(−r exposure) has the prior's own form.
+    return _gamma_priors(theta, data) + _gamma_priors(theta, prior)
 
 
 def _normal(theta: Pick, data: Any, prior: Any) -> TensorVariable:

@@ -13,7 +13,7 @@ from bayeslin._util.messages import warn
 from bayeslin.generative.factors import ClassProbabilities
 from bayeslin.generative.families import catalogue
 from bayeslin.generative.families.conjugate import DirichletDistribution, log_shares
-from bayeslin.generative.families.priors import WIDTH, NormalInverseWishart, wishart_scale
+from bayeslin.generative.families.priors import WIDTH, NormalInverseWishart, scale_matrix
 from bayeslin.generative.gaussian_factor import GaussianFactor
 from bayeslin.generative.methods import ExactWherePossible
 from bayeslin.generative.model import GenerativeModel
@@ -46,9 +46,7 @@ def bartlett_root(fit: GenerativePredictor, prior: object) -> Array | None:
         return None
     if not isinstance(prior, NormalInverseWishart):
         return np.diag(part.scale / np.sqrt(WIDTH))
-    scale = wishart_scale(prior, len(fit.blank_row))
-    scale = np.diag(scale) if scale.ndim == 1 else scale
-    return np.linalg.cholesky(scale[np.ix_(part.columns, part.columns)])
+    return np.linalg.cholesky(scale_matrix(prior, len(fit.blank_row), part.columns))
 
 
 def root_for(model: GenerativeModel, fit: GenerativePredictor, prior: object) -> Array | None:

@@ -8,16 +8,10 @@ from scipy.special import poch
 
 from bayeslin._util.arrays import Array
 from bayeslin.data.rows import Rows
+from bayeslin.generative.families import priors
 from bayeslin.generative.families.conjugate import NormalGammaDistribution
 from bayeslin.generative.families.exponential_family import POSITIVE, Family, LogPredictive
-from bayeslin.generative.families.priors import (
-    WIDTH,
-    NormalInverseWishart,
-    default_kappa,
-    setting,
-    variance_share,
-    wishart_scale,
-)
+from bayeslin.generative.families.priors import WIDTH, NormalInverseWishart, setting
 from bayeslin.generative.families.sufficient_statistics import Moments
 
 
@@ -87,7 +81,7 @@ class Normal(Family[Moments, NormalGammaDistribution]):
         prior = self.prior
         if not self.has_default_prior:
             mean = setting(prior, "mean", len(centre), positive=False)
-            scales = wishart_scale(prior, len(centre))
+            scales = priors.wishart_scale(prior, len(centre))
             scales = scales if scales.ndim == 1 else np.diag(scales)
             prior = replace(prior, mean=mean[kept], scale=scales[kept])
         return replace(self, prior=prior, _centre=centre[kept], _scale=scale[kept])
@@ -102,8 +96,8 @@ class Normal(Family[Moments, NormalGammaDistribution]):
 
     def prior_for(self, sums: Moments) -> NormalGammaDistribution:
         if self.has_default_prior:
-            share = variance_share(sums)
-            kappa = default_kappa(sums, np.asarray(self._scale), share)
+            share = priors.variance_share(sums)
+            kappa = priors.default_kappa(sums, np.asarray(self._scale), share)
             centre, df, scale = np.zeros(1), np.full(1, 3.0), share / WIDTH
         else:
             kappa, df = setting(self.prior, "kappa"), setting(self.prior, "df")

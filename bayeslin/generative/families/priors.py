@@ -206,3 +206,9 @@ def wishart_scale(prior: NormalInverseWishart, size: int) -> Array:
     if not is_covariance(scale):
         raise ValueError("The prior's scale is not a symmetric, positive definite matrix.")
     return (scale + scale.T) / 2
+
+
+def scale_matrix(prior: NormalInverseWishart, size: int, columns: Array) -> Array:
+    """The same as a matrix, over these of the `size` columns."""
+    scale = wishart_scale(prior, size)
+    return np.diag(scale[columns]) if scale.ndim == 1 else scale[np.ix_(columns, columns)]

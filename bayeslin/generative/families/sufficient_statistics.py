@@ -151,13 +151,6 @@ def sparse_log_h(x: csr_array, block: int) -> csr_array:
     return _log_factorials(x @ by_feature) - _log_factorials(x) @ by_feature
 
 
-def summarise_sparse(x: csr_array, block: int, rows: Rows, classes: int) -> SufficientStatistics:
-    weights = rows.membership(classes).tocsr()
-    totals = (weights @ x).toarray().reshape(classes, -1, block)
-    count = np.outer(rows.class_totals(classes), np.ones(totals.shape[1]))
-    return SufficientStatistics(count, (weights @ sparse_log_h(x, block)).toarray(), totals)
-
-
 def _log_factorials(x: csr_array) -> csr_array:
     # Most counts are 1, and gammaln is slow.
     logs, others = np.zeros(x.nnz), np.flatnonzero(x.data > 1)

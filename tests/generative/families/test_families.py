@@ -284,3 +284,18 @@ def test_bessel_where_scipys_underflows():
 def test_bad_settings(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    ("family", "prior", "X", "offset"),
+    [
+        ("poisson", families.GammaPrior(1e-3, 1e-3), [0, 0, 2, 3], -np.log(2.001)),
+        ("bernoulli", families.BetaPrior(1e-3, 1), [0, 0, 1, 1], -1.5),
+    ],
+)
+def test_an_interval_under_a_vague_prior_does_not_underflow(family, prior, X, offset):
+    """Near zero, a gamma or a beta variable of small shape a has about xᵃ of its mass below x."""
+    fit = bl.NaiveBayes(family=family, prior=prior).fit(np.c_[X], [0, 0, 1, 1])
+    euler = np.euler_gamma if family == "poisson" else 0
+    lower = fit.posterior_.interval()[0][1]
+    assert lower == pytest.approx(1000 * np.log(0.025) - euler + offset, abs=0.01)
