@@ -38,6 +38,12 @@ class Expansion(NamedTuple):
         """Of the product of two densities."""
         return Expansion(*map(add, self, other))
 
+    def moved(self, step: Array) -> "Expansion":
+        """The same quadratic, about a point that is `step` further on."""
+        pull = np.dot(self.precision, step)
+        value = self.value + (self.gradient - pull / 2) @ step
+        return Expansion(value, self.gradient - pull, self.precision)
+
 
 class Objective(Protocol):
     """An unnormalised log density ln f, with all that Newton's method needs of it."""

@@ -1,4 +1,4 @@
-"""From a regression's settings and rows to its model. Only this file lists the kinds of term."""
+"""From a regression's settings and rows to its model."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,24 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import Array, name_array
 from bayeslin.data.design import Design, feature_names
 from bayeslin.data.rows import Rows
 from bayeslin.data.training import Training, warn_of_no_spread
 from bayeslin.formulas.monomials import are_products
 from bayeslin.latent import tree
 from bayeslin.latent.centring import centred_basis
+from bayeslin.latent.hierarchical import Hierarchical
 from bayeslin.latent.hyper.evidence_scale import by_evidence
 from bayeslin.latent.limits import refuse_too_large
 from bayeslin.latent.model import Regression
-from bayeslin.latent.ordinal.groups import with_groups
+from bayeslin.latent.ordinal.groups import with_gaps
 from bayeslin.latent.ordinal.model import Ordinal
 from bayeslin.latent.terms.default_priors import DefaultPrior, has_few_rows, weak_prior
-from bayeslin.latent.terms.groups.description import GroupedRegression
 from bayeslin.latent.terms.groups.factors import check_two_classes
+from bayeslin.latent.terms.groups.model import MixedModel
+from bayeslin.latent.terms.groups.term import factors_in, group_terms
 from bayeslin.latent.terms.priors import StudentTPrior, WeightPrior
-from bayeslin.latent.terms.smooth.model import Smoothed
-from bayeslin.latent.terms.smooth.penalty import check_smooths, with_smooths
+from bayeslin.latent.terms.smooth.penalty import Penalty, check_smooths, with_smooths
 from bayeslin.latent.terms.span.term import SpanTerm
 from bayeslin.latent.wide import WideRegression
 from bayeslin.likelihoods.base import Likelihood
@@ -94,11 +95,30 @@ def _fixed_part(
 
 def _with_sds(fixed: Regression, fit: Any = None) -> Any:
     """With the formula's group terms and smooths. A `fit`'s group slopes keep their centres."""
-    model: Any = fixed
-    if fixed.design.columns.groups:
-        grouped: Any = with_groups if isinstance(fixed, Ordinal) else GroupedRegression.of
-        model = grouped(fixed, fit and fit.term.covariance.basis)
-    return Smoothed.of(model) if fixed.design.columns.smooths else model
+    design, mixed, penalty = fixed.design, None, None
+    if design.columns.smooths:
+        penalty = Penalty.of(design, fixed.likelihood.logits_per_unit)
+        fixed = replace(fixed, prior=penalty.prior_at(fixed.prior, np.zeros(penalty.size)))
+    if design.columns.groups:
+        mixed = (
+            with_gaps(_mixed(fixed.binary), fixed) if isinstance(fixed, Ordinal) else _mixed(fixed)
+        )
+        if fit:
+            covariance = replace(mixed.covariance, basis=fit.term.covariance.basis)
+            mixed = replace(mixed, covariance=covariance)
+    return Hierarchical(fixed, mixed, penalty) if mixed or penalty else fixed
+
+
+def _mixed(fixed: Regression) -> MixedModel:
+    design, rows = fixed.design, fixed.rows.whole()
+    if not (prior := fixed.gaussian_prior):
+        raise ValueError("Group effects need a Gaussian prior on the coefficients.")
+    factors = [
+        replace(factor, levels=name_array(group.level_names))
+        for factor, group in zip(factors_in(design, rows.X), group_terms(design), strict=True)
+    ]
+    data = design.matrix(rows.X), rows.labels, factors, rows.weights
+    return MixedModel.of(fixed.likelihood, prior, *data, design.columns.offsets(rows.X))
 
 
 def _check_prior(setting: object, training: Training) -> None:

@@ -45,11 +45,7 @@ def focused(model: DenseSolver, every_row: bool = False, mode: Mode | None = Non
     own = few.expand_likelihood(mode.point)
     value, precision = mode.expansion.value - own.value, mode.expansion.precision - own.precision
     gradient = mode.expansion.gradient - own.gradient + standardiser.on_design(tilt).ravel()
-    pulled = precision @ mode.point
-    about_zero = Expansion(
-        value - (gradient + pulled / 2) @ mode.point, gradient + pulled, precision
-    )
-    return LinearScores(few, about_zero, mode.point)
+    return LinearScores(few, Expansion(value, gradient, precision).moved(-mode.point), mode.point)
 
 
 def _pick(

@@ -5,7 +5,7 @@ the features of another term, whose weights are standard normal.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -64,9 +64,6 @@ class Regression(BlockedSolver, Description, LeavesRowsOut):
     def given_rows(self) -> Rows:
         """The training rows, as `term` takes them."""
         return self.rows
-
-    def with_prior(self, prior: GaussianPrior) -> Self:
-        return replace(self, prior=prior)
 
     def factors(self) -> Sequence[Density]:
         return [self]

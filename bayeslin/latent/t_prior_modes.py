@@ -16,7 +16,7 @@ import numpy as np
 from bayeslin._util.arrays import Array
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.modes import ModeMixture, Modes, find_modes
-from bayeslin.inference.newton import Mode, find_mode, newton
+from bayeslin.inference.newton import Expansion, Mode, find_mode, newton
 from bayeslin.latent.terms.priors import StudentTPrior
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ _REMEDY = (
 def modes_of(model: Regression, first: Mode, starts: Iterable[Array]) -> Modes:
     """The modes, given the one that Newton's method reached from its start."""
     # The likelihood's side of the posterior: the same rows under a wide Gaussian prior.
-    wide = partial(model.expand_penalised, np.full(model.size, _BROAD_SD**-2))
-    broad = newton(wide, first.point, tolerance=1e-3)
+    wide = Expansion(0.0, np.zeros(model.size), np.eye(model.size) / _BROAD_SD**2)
+    broad = newton(lambda w: model.expand_likelihood(w).plus(wide.moved(w)), first.point, 1e-3)
     modes = find_modes(
         lambda start, _: replace(find_mode(model, start), left_saddle=False),
         [broad.point, *starts],

@@ -14,12 +14,12 @@ import bayeslin as bl
 from bayeslin.comparison.experiment import Experiment
 from bayeslin.inference import assessments
 from bayeslin.latent.hyper import integrated
+from bayeslin.latent.solvers.blocked import Quadratic
 from bayeslin.latent.terms.groups import clusters
 from bayeslin.latent.terms.groups.effects import MixtureEffects
 from bayeslin.latent.terms.groups.ep import GroupedEP
 from bayeslin.latent.terms.groups.exact import ExactDensity
 from bayeslin.latent.terms.groups.sites import GroupScores
-from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.likelihoods.cloglog import Cloglog
 from bayeslin.likelihoods.probit import Probit
 from tests.grouped.cases import factor, fit_of, model_of, simulated
@@ -36,7 +36,7 @@ def pairs(count, intercept, sd):
 def test_the_product_is_that_of_the_dense_design(shape):
     model, rng = simulated(shape), np.random.default_rng(0)
     root = model.covariance.root(rng.normal(size=model.covariance.size) / 2)
-    scores = GroupScores(model, root, model.kinds)
+    scores = GroupScores(model, root)
     tau, nu = rng.random(len(model.labels)), rng.normal(size=len(model.labels))
     q = scores.product(tau, nu)
 
@@ -61,8 +61,9 @@ def test_working_each_kind_of_row_once_changes_nothing():
     table = pairs(60, 0.0, 2.0)
     model = model_of([table.x > 0], table.y, [factor("g", table.g), factor("h", table.g % 2)])
     assert len(model.kinds.firsts) < 40
-    every = model.kinds._replace(of_rows=np.arange(120), firsts=np.arange(120))
-    quick, plain = (GroupedEP(np.zeros(2), None, model, kinds) for kinds in (model.kinds, every))
+    apart = replace(model)
+    vars(apart)["kinds"] = model.kinds._replace(of_rows=np.arange(120), firsts=np.arange(120))
+    quick, plain = (GroupedEP(own, np.zeros(2), None) for own in (model, apart))
     for found, expected in zip(quick.node[:3], plain.node[:3], strict=True):
         assert found == pytest.approx(expected)
     assert quick.correction.variances == pytest.approx(plain.correction.variances)
@@ -75,8 +76,8 @@ def test_the_evidence_of_nested_pairs_is_that_of_nested_quadrature():
     y = rng.logistic(size=600) < score
     model = model_of([], y, [factor("village", rows // 10), factor("family", rows // 2)])
     # The prior holds the intercept at zero.
-    model = replace(model, prior=GaussianPrior(np.zeros(1), np.full(1, 1e-10)))
-    fit = GroupedEP(np.log([3.0, 1.0]), None, model, model.kinds)
+    model = replace(model, prior=Quadratic.of(np.zeros(1), np.full((1, 1), 1e5)))
+    fit = GroupedEP(model, np.log([3.0, 1.0]), None)
 
     z, shares = np.polynomial.hermite_e.hermegauss(81)
     p, shares = expit(z[:, None] + 3 * z), shares / shares.sum()

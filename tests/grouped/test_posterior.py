@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 from functools import cache
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import expit, log_expit, logsumexp, softmax
 
-from bayeslin.latent.hyper.integrated import NodeFit, Nodes
+from bayeslin.latent.hyper.integrated import Hyperparameters, NodeFit, Nodes
 from bayeslin.latent.hyper.mixture import representative_points, weighted_quantile
 from bayeslin.latent.terms.groups.effects import (
     Component,
@@ -117,12 +116,12 @@ def test_integrates_skewed_and_correlated_densities(size, error):
         # The prior has half of the density, and the spline has to find the rest.
         return NodeFit(log_density(theta) / 2, theta[:1], np.eye(1), True, None)
 
-    hyper = SimpleNamespace(
+    hyper = Hyperparameters(
         start=np.zeros(size),
         steps=np.full(size, 0.3),
         log_prior=lambda theta: log_density(theta) / 2,
         features=lambda theta: theta,
-        rough_log_evidence=lambda theta: 0 * theta[..., 0],
+        rough_log_density=lambda theta: log_density(theta) / 2,
         cells=1,
     )
     found, log_integral, _ = Nodes(fit_at, hyper).integrate(np.arange(size + 1))

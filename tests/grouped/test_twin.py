@@ -3,11 +3,12 @@ import pytest
 from scipy import optimize, stats
 
 from bayeslin.data.rows import Rows
+from bayeslin.latent.hierarchical import Hierarchical
 from bayeslin.latent.model import Regression, plain_design
 from bayeslin.latent.terms.groups import twin
 from bayeslin.latent.terms.groups.coordinates import Coordinates
-from bayeslin.latent.terms.groups.description import GroupedRegression
 from bayeslin.latent.terms.groups.nested import posterior_peak
+from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
 from tests.grouped.cases import ohio, simulated
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.slow
 def log_joint(model, w, theta, u):
     design = model.effect_design(model.terms @ model.covariance.root(theta))
     data = model.row_terms(model.scores(w), design @ u)[0].sum()
-    prior = model.gaussian_prior.log_densities(w) + model.covariance.log_priors(theta).sum()
+    prior = model.prior.log_densities(w) + model.covariance.log_priors(theta).sum()
     return data + prior + stats.norm.logpdf(u).sum()
 
 
@@ -53,8 +54,10 @@ def test_the_textbook_model_has_the_same_density(shape, link, centred, flat_log_
         log_jacobian += len(logits) * np.log(2)
         log_jacobian += is_centred * len(own) * np.log(np.diag(root)[block]).sum()
     rows = Rows(model.phi[0], model.labels, model.weights, model.offset)
-    fixed = Regression(link, model.prior, plain_design(2), np.arange(2), rows)
-    density, _ = flat_log_density(twin.model(GroupedRegression(fixed, model), centred=centred))
+    fixed = Regression(
+        link, GaussianPrior(np.zeros(2), np.full(2, 2.5**2)), plain_design(2), np.arange(2), rows
+    )
+    density, _ = flat_log_density(twin.model(Hierarchical(fixed, model), centred=centred))
     assert density(np.concatenate(flat)) + log_jacobian == pytest.approx(
         log_joint(model, w, theta, u)
     )

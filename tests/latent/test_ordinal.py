@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -324,7 +325,7 @@ def test_the_test_of_one_slope_takes_a_smooths_line():
     X, y = simulated(1000)
     y[(X["x"] > 3) & (y == 2)] = 3
     smooth, line = (described(bl.OrdinalRegression(formula=f), X, y) for f in ("~ s(x)", "~ x"))
-    unbent = smooth.at(np.array([-10.0]))
+    unbent = replace(smooth.fixed, prior=smooth.penalty.prior_at(smooth.fixed.prior, [-10.0]))
     [(_, name, curved)], [(_, _, straight)] = unbent.slope_tests(), line.slope_tests()
     assert name == "the line in s(x), per sd"
     assert_allclose(curved, straight * X["x"].std(ddof=0), atol=1e-3)
@@ -570,6 +571,6 @@ def test_nuts_samples_the_density_with_groups():
         rows = mixed.row_terms(
             mixed.scores(w), mixed.effect_design(mixed.terms * np.exp(theta)) @ u
         )
-        prior = mixed.gaussian_prior.log_densities(w) + mixed.covariance.log_priors(theta).sum()
+        prior = mixed.prior.log_densities(w) + mixed.covariance.log_priors(theta).sum()
         gaps.append(density({"z": z}) - rows[0].sum() - prior + u @ u / 2 - np.log(w[2:]).sum())
     assert np.ptp(gaps) < 1e-8

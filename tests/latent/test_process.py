@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import bayeslin as bl
 from bayeslin.inference.agreement.verdicts import MEASURES
 from bayeslin.latent.hyper import kernel_evidence as evidence
-from bayeslin.latent.hyper import kernel_search as search
+from bayeslin.latent.hyper import maximised
 from bayeslin.latent.terms.kernel.basis import inducing_points
 
 RNG = np.random.default_rng(0)
@@ -199,7 +199,7 @@ def test_a_bound_or_a_search_cut_short_is_reported(monkeypatch):
         model.fit(X, Y)
     with pytest.warns(ConvergenceWarning, match="correlated with no other"):
         clone(model).set_params(kernel=1.0 * k.RBF(1, "fixed")).fit(1000 * X, Y)
-    monkeypatch.setattr(search, "MAX_STEPS", 1)
+    monkeypatch.setattr(maximised, "MAX_STEPS", 1)
     with pytest.warns(ConvergenceWarning, match="still rising"):
         model.set_params(kernel=None).fit(X, Y)
 

@@ -406,6 +406,6 @@ def test_nuts_samples_the_numpy_density():
     target = twin_of(model).target(model, coordinates)
     density = target.build(target.data).compile_logp(mode="FAST_COMPILE")
     z = np.random.default_rng(0).normal(size=(4, model.size))
-    points, log_jacobian = coordinates.points(z)
+    points, log_jacobian = coordinates.posterior(z, {}).draws, coordinates.in_frame(z)[2]
     gaps = model.log_densities(points) + log_jacobian - [density({"z": row}) for row in z]
     assert np.ptp(gaps) < 1e-7

@@ -5,11 +5,10 @@ stands in for ln p(t | θ), and importance sampling integrates that, at no cost 
 adds fits where there is mass and no fit is near, until they no longer move the answer.
 """
 
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import combinations
-from math import prod
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, stats
@@ -19,6 +18,7 @@ from scipy.special import logit, logsumexp, softmax
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.newton import Expansion, newton
+from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.weighted_posterior import systematic
 from bayeslin.latent.hyper.mixture import MixturePosterior, weighted_quantile
 
@@ -32,55 +32,40 @@ _LEVELS = np.array([0.025, 0.5, 0.975])
 _DEPTH = 20.0
 
 
-class Hyperparameters(Protocol):
-    """`start` is a value of θ, and `steps` a guess at its sds. The rest take θ on the last axis."""
+class Hyperparameters(NamedTuple):
+    """θ as the integral sees it. The functions take it on the last axis."""
 
-    # How many cells of θ it takes for the coefficients to be all but Gaussian in each.
-    cells: int
+    # A value of θ, and a guess at its sds.
     start: Array
     steps: Array
+    # How many cells of θ it takes for the coefficients to be all but Gaussian in each.
+    cells: int
+    log_prior: Callable[[Array], Array]
+    # Any cheap guess at ln p(t, θ), up to a constant. The spline takes only what is left.
+    rough_log_density: Callable[[Array], Array]
+    # As many coordinates as θ has, in which the log evidence is nearer to a quadratic.
+    features: Callable[[Array], Array]
+    # Coordinates in which a few points can stand for θ, and the way back from one such point.
+    entries: Callable[[Array], Array] = np.asarray
+    from_entries: Callable[[Array], Array] = np.asarray
 
-    def log_prior(self, theta: Array) -> Array: ...
+    def beside(self, other: "Hyperparameters") -> "Hyperparameters":
+        """Two independent sets, end to end."""
+        cut, end_to_end = len(self.start), partial(np.append, axis=-1)
 
-    def features(self, theta: Array) -> Array:
-        """As many coordinates as θ has, in which the log evidence is nearer to a quadratic."""
+        def joined(join: Callable, first: Callable, second: Callable) -> Callable[[Array], Array]:
+            return lambda theta: join(first(theta[..., :cut]), second(theta[..., cut:]))
 
-    def rough_log_evidence(self, theta: Array) -> Array:
-        """Any cheap guess at ln p(t | θ), up to a constant. The spline takes only what is left."""
-
-    def entries(self, theta: Array) -> Array:
-        """Coordinates in which a few points can stand for θ: of groups, a root's entries."""
-
-    def from_entries(self, entries: Array) -> Array:
-        """The way back, for one root."""
-
-
-class JointHyperparameters:
-    """Independent sets of hyperparameters, end to end."""
-
-    def __init__(self, *parts: Hyperparameters) -> None:
-        self._parts, self._ends = parts, np.cumsum([len(part.start) for part in parts])[:-1]
-        self.start = np.concatenate([part.start for part in parts])
-        self.steps = np.concatenate([part.steps for part in parts])
-        self.cells = prod(part.cells for part in parts)
-
-    def _split(self, theta: Array) -> Iterator[tuple[Hyperparameters, Array]]:
-        return zip(self._parts, np.split(theta, self._ends, axis=-1), strict=True)
-
-    def log_prior(self, theta: Array) -> Array:
-        return np.sum([part.log_prior(own) for part, own in self._split(theta)], axis=0)
-
-    def rough_log_evidence(self, theta: Array) -> Array:
-        return np.sum([part.rough_log_evidence(own) for part, own in self._split(theta)], axis=0)
-
-    def features(self, theta: Array) -> Array:
-        return np.concatenate([part.features(own) for part, own in self._split(theta)], axis=-1)
-
-    def entries(self, theta: Array) -> Array:
-        return np.concatenate([part.entries(own) for part, own in self._split(theta)], axis=-1)
-
-    def from_entries(self, entries: Array) -> Array:
-        return np.concatenate([part.from_entries(own) for part, own in self._split(entries)])
+        return Hyperparameters(
+            np.append(self.start, other.start),
+            np.append(self.steps, other.steps),
+            self.cells * other.cells,
+            joined(np.add, self.log_prior, other.log_prior),
+            joined(np.add, self.rough_log_density, other.rough_log_density),
+            joined(end_to_end, self.features, other.features),
+            joined(end_to_end, self.entries, other.entries),
+            joined(end_to_end, self.from_entries, other.from_entries),
+        )
 
 
 class NodeFit(NamedTuple):
@@ -92,6 +77,10 @@ class NodeFit(NamedTuple):
     converged: bool
     # Where a fit at a nearby θ starts.
     state: Array
+
+    @property
+    def gaussian(self) -> GaussianPosterior:
+        return GaussianPosterior(np.arange(len(self.mean)), self.mean, self.root)
 
 
 class _ShortSteps(NamedTuple):
@@ -137,7 +126,7 @@ class Nodes:
             for _ in range(1 if round_ else 3):
                 points, log_proposal = _proposal(centre, root)
                 features = hyper.features(points)
-                known = hyper.log_prior(points) + hyper.rough_log_evidence(points)
+                known = hyper.rough_log_density(points)
                 heights = spline(features) + known
                 before = softmax(heights - log_proposal)
                 centre, root = _moments(points, before, centre, root)
@@ -164,8 +153,7 @@ class Nodes:
         self.fits.append(self._fit_at(theta, self.nearest(theta).state if self.fits else None))
         value = self.fits[-1].log_evidence + float(self._hyper.log_prior(theta))
         self._thetas.append(theta)
-        rough = float(self._hyper.rough_log_evidence(theta))
-        self._leftovers.append(self.fits[-1].log_evidence - rough)
+        self._leftovers.append(value - float(self._hyper.rough_log_density(theta)))
         self._features = np.vstack([self._features, self._hyper.features(theta)])
         self._log_densities = np.append(self._log_densities, value)
         return value
@@ -193,8 +181,7 @@ class Nodes:
             return Expansion(value, gradient, _ShortSteps(root))
 
         mode = newton(expand, self._hyper.start, 2.0, _MOST_STEPS, height)
-        _, gradient, precision = mode.expansion
-        return mode.point + mode.converged * precision.solve(gradient), precision.root
+        return mode.point + mode.converged * mode.step, mode.expansion.precision.root
 
     def _fill(self, points: Array, places: Array, heights: Array, known: Array) -> None:
         """Fit far from other fits, where there is mass. The fourth root reaches into the tails."""

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import xlogy
 from sklearn.exceptions import ConvergenceWarning
@@ -23,10 +21,10 @@ from bayeslin.latent.hyper.kernel_evidence import (
     laplace_evidence,
     quick_ep,
 )
+from bayeslin.latent.hyper.maximised import maximise
 from bayeslin.latent.process import GaussianProcess
 from bayeslin.latent.terms.kernel.basis import some_distinct_rows, without_constant
 
-MAX_STEPS = 200
 # In ln evidence for each unit of a parameter's logarithm: where the search stops, and where a
 # search that was stopped some other way has fallen short.
 _FLAT, _STEEP = 1e-3, 0.05
@@ -103,29 +101,17 @@ class _Search(NamedTuple):
             bounds[:, 0] = np.where(_is_length(kernel), shortest.theta, bounds[:, 0])
         last: Evidence | None = None
 
-        @lru_cache(maxsize=2)
-        def evidence(*theta: float) -> Evidence:
+        def evidence(theta: Array) -> Evidence:
             nonlocal last
-            moved = kernel.clone_with_theta(np.array(theta))
-            last = self.evidence_of(model, moved, self.inducing, last)
+            last = self.evidence_of(model, kernel.clone_with_theta(theta), self.inducing, last)
             return last
 
-        # The first step of L-BFGS-B is the gradient itself, which could leap to a bound and stay.
-        start = np.clip(kernel.theta, *bounds.T)
-        unit = max(float(np.linalg.norm(evidence(*start).gradient)), 1.0)
         # More rows make a sharper peak, to which a given slope is nearer.
         flat = np.clip(_FLAT * len(self.rows) / _FEW_ROWS, _FLAT, _STEEP)
-        theta = minimize(
-            lambda theta: (-evidence(*theta).value / unit, -evidence(*theta).gradient / unit),
-            start,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=bounds,
-            options={"maxiter": MAX_STEPS, "gtol": flat / unit, "ftol": 1e-9},
-        ).x
-        end, found = kernel.clone_with_theta(theta), evidence(*theta)
+        theta, found, _ = maximise(evidence, kernel.theta, flat, bounds)
         is_free = abs(bounds.T - theta).min(axis=0) > 1e-6
-        return _Maximum(end, found, abs(found.gradient[is_free]).max(initial=0) > _STEEP)
+        is_rising = abs(found.gradient[is_free]).max(initial=0) > _STEEP
+        return _Maximum(kernel.clone_with_theta(theta), found, is_rising)
 
     def among_copies(self, model: GaussianProcess, once: GaussianProcess) -> _Maximum:
         """The evidence rewards foretelling a row from its own copies, so held-out inputs decide."""

@@ -1,144 +1,58 @@
-"""A regression whose prior rests on unknown sds θ, and how each method fits it."""
+"""What only a model with sds has: quadrature, and its own judgement of skew EP."""
 
-from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bayeslin._util.arrays import Array, Seed
-from bayeslin.inference.assessments import sampling_steps
-from bayeslin.inference.auto import Assessment, Ladder, LadderStep
+from bayeslin._util.arrays import Seed
+from bayeslin.inference.auto import Assessment
 from bayeslin.inference.base import Fit, Method, NotApplicableError
-from bayeslin.inference.density import Density
-from bayeslin.inference.disclosure import kept_skewness
-from bayeslin.inference.ep import ExpectationPropagation
+from bayeslin.inference.disclosure import MarginalSkewness, kept_skewness
 from bayeslin.inference.ep_steps import PER_BOUNDARY, Figures, by_worst, left_by_skew
-from bayeslin.inference.laplace import Laplace
-from bayeslin.inference.leave_one_out import LeavesRowsOut
-from bayeslin.inference.model import Description
-from bayeslin.inference.posterior import Posterior, SampledPosterior
-from bayeslin.inference.skew_ep import SkewEP
+from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.tolerances import shares_of
-from bayeslin.inference.weighted_posterior import WeightedPosterior
-from bayeslin.latent.hyper.nested import REMEDY, Conditional, Nested
-from bayeslin.latent.model import Regression
-from bayeslin.latent.point_estimates import MaximumLikelihood, refuse_empty_classes
-from bayeslin.latent.predictor import LatentPredictor
-
-
-class Hierarchical(Description, LeavesRowsOut):
-    """Working coordinates are the weights of `in_full`, and then θ."""
-
-    design = property(lambda self: self.in_full.design)
-    likelihood = property(lambda self: self.in_full.likelihood)
-    classes = property(lambda self: self.in_full.classes)
-    rows = given_rows = property(lambda self: self.in_full.rows)
-    term: Any
-
-    @property
-    @abstractmethod
-    def in_full(self) -> Regression:
-        """The regression without any group terms, and with every smooth's sd at 1."""
-
-    @abstractmethod
-    def by_ep(self) -> Conditional: ...
-
-    @abstractmethod
-    def by_laplace(self, quadrature: bool) -> Conditional:
-        """For the coefficients. Any group effects are integrated out alike, or by quadrature."""
-
-    @abstractmethod
-    def maximum(self) -> Fit:
-        """At the θ that maximises the marginal likelihood: lme4's estimates, or mgcv's REML."""
-
-    @abstractmethod
-    def least_certain(self, ep: Any) -> Array:
-        """The rows of X whose probabilities are most open to error, by EP at one θ."""
-
-    def obstacle_to_sites(self) -> None:
-        """There is none, given θ."""
-
-    def fit_by(self, method: Method, random_state: Seed) -> Fit:
-        """A closed form fits the model at one θ, and is called at as many as θ needs."""
-        if isinstance(method, MaximumLikelihood):
-            refuse_empty_classes(self.in_full)
-            return self.maximum()
-        if isinstance(method, Laplace):
-            return Nested(self.by_laplace(quadrature=False), self.names).fit()
-        if isinstance(method, ExpectationPropagation | SkewEP):
-            return Nested(self.by_ep(), self.names).fit(skewed=isinstance(method, SkewEP))
-        return super().fit_by(method, random_state)
-
-    def with_effects(self, posterior: WeightedPosterior) -> SampledPosterior | None:
-        """Draws of equal weight, each followed by a draw of any group effects."""
-        return None
-
-    def predictor(self, posterior: Any) -> LatentPredictor:
-        drawn = None
-        if isinstance(posterior, WeightedPosterior):
-            # A stray's log sd can overflow its exponential.
-            posterior = posterior.without_strays()
-            drawn = self.with_effects(posterior)
-        elif isinstance(posterior, SampledPosterior):
-            drawn = posterior if len(posterior.names) > self.size else None
-            posterior = posterior.mapped(lambda points: points[..., : self.size].copy(), self.names)
-        return LatentPredictor(self.term, self.likelihood, self.classes, posterior, drawn=drawn)
-
-    def factors(self) -> Sequence[Density]:
-        """None that Newton's method should climb: the joint density's mode lies down a funnel."""
-        return []
-
-    def ladder(self) -> Ladder:
-        """Skew EP costs less than Laplace's method here, and is the closer, so it comes first."""
-        step, rows = _SkewEPStep(self), len(self.rows)
-        # Importance sampling takes each row at many nodes, and NUTS needs a gradient too.
-        costs = (25 * rows, 3 * rows) if self.design.columns.groups else None
-        return Ladder(
-            [LadderStep(SkewEP(), step.assess, step.fit), *sampling_steps(self, costs=costs)],
-            "Use a narrower prior, fewer terms with an sd, or a long run of inference='nuts'.",
-        )
+from bayeslin.latent.hyper.nested import REMEDY
 
 
 @dataclass(frozen=True)
-class Quadrature(Method[Hierarchical]):
+class Quadrature(Method):
     """Laplace's method for the coefficients, with the effects by Gauss–Hermite quadrature."""
 
     name = "quadrature"
     merit = "Quadrature follows the true shape of each group's effect, however few its rows."
 
     @classmethod
-    def obstacle(cls, description: Hierarchical) -> str | None:
+    def obstacle(cls, description: Any) -> str | None:
         widths = [len(group.term_names) for group in description.design.columns.groups]
         return None if widths == [1] else "group effects of one factor with one term"
 
-    def fit(self, description: Hierarchical, random_state: Seed) -> Fit:
+    def fit(self, description: Any, random_state: Seed) -> Fit:
         if obstacle := self.obstacle(description):
             raise NotApplicableError(
                 f"inference='quadrature' needs {obstacle}. Use inference='auto'."
             )
-        return Nested(description.by_laplace(quadrature=True), description.names).fit()
+        return description.by_laplace(quadrature=True).fit()
 
 
 @dataclass(eq=False)
-class _SkewEPStep:
-    model: Hierarchical
+class SkewEPStep:
+    model: Any
 
     def fit(self) -> Fit:
-        self._run = Nested(self.model.by_ep(), self.model.names)
-        if fault := self._run.fault:
+        self._run = run = self.model.by_ep()
+        if fault := run.fault:
             # A sampler takes over where one is affordable. If not, this is what the user is told.
             raise NotApplicableError(f"{fault}, and sampling would take minutes. {REMEDY}")
-        fit: Any = self._run.fit(skewed=True)
-        self._next = self._run.reweighted(fit.posterior)
-        error = fit.posterior.mean - self._next.mean
-        at = self._run.central
-        skewed = at.correction.applied_to(at.ep.q.posterior)
-        kept = kept_skewness(skewed, self.model.in_full, at.scores, at.ep)
-        return replace(fit, posterior=replace(fit.posterior, skewness=kept, error=error))
+        at = run.central
+        kept = kept_skewness(at.corrected, self.model.in_full, at.scores, at.ep)
+        # Unless it has lost some of the skew, what is kept is the summed tensor itself.
+        is_whole = not isinstance(kept, MarginalSkewness)
+        whole = replace(at.corrected, skewness=kept) if is_whole else at.corrected.without_rows()
+        self._next = run.reweighted(posterior := run.posterior(whole))
+        return run.as_fit(replace(posterior, skewness=kept, error=posterior.mean - self._next.mean))
 
     def assess(self, fit: Fit) -> Assessment:
         model, run, at = self.model, self._run, self._run.central
-        X, totals = model.least_certain(at), model.rows.class_totals(len(model.classes))
+        X, totals = at.least_certain(model.rows.X), model.rows.class_totals(len(model.classes))
 
         def figures(posterior: Posterior) -> Figures:
             found = model.predictor(posterior)

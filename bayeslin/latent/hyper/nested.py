@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -14,66 +13,23 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.messages import warn
 from bayeslin.inference import tolerances
 from bayeslin.inference.base import Fit
-from bayeslin.inference.ep import propagate
-from bayeslin.inference.ep_steps import LEFT_OF_PROBABILITIES
-from bayeslin.inference.sites import LatentGaussian
-from bayeslin.inference.skew_correction import SkewCorrection
-from bayeslin.latent.hyper.integrated import Hyperparameters, NodeFit, Nodes
+from bayeslin.inference.skew_posterior import SkewPosterior
+from bayeslin.latent.hyper.conditional import AtTheta
+from bayeslin.latent.hyper.integrated import Nodes
 from bayeslin.latent.hyper.mixture import MixturePosterior, representative_points
 
 UNSETTLED = "The fit at the likeliest sds did not settle"
 REMEDY = "Use fewer terms with an sd, or inference='nuts'."
 
 
-class AtTheta:
-    """A method's fit at one θ."""
-
-    def __init__(self, node: NodeFit) -> None:
-        self.node = node
-
-    def component(self, share: float, skewed: bool) -> Any:
-        """The group effects given this θ, in a model that has them."""
-        return None
-
-
-class EPAtTheta(AtTheta):
-    """EP, and what "auto" asks in order to judge it."""
-
-    # The share of what the skew changes in a probability that is left as error.
-    left_of_probabilities = LEFT_OF_PROBABILITIES
-
-    def __init__(self, scores: LatentGaussian, sites: Array | None, tolerance: float) -> None:
-        self.scores, self.ep = scores, propagate(scores, sites, tolerance)
-        q = self.ep.q.posterior
-        self.node = NodeFit(
-            self.ep.log_evidence, q.centre, q.root, self.ep.converged, self.ep.sites
-        )
-
-    @cached_property
-    def correction(self) -> SkewCorrection:
-        return SkewCorrection.at(self.scores, self.ep)
-
-    def next_term(self, central: Self) -> float:
-        """Of the log evidence, where the terms that EP leaves out would move θ."""
-        return 0.0
-
-    @property
-    def error(self) -> float:
-        """What any correction but the skew's leaves in the end of a coefficient's interval."""
-        return 0.0
-
-    def unkept_skew(self, class_shares: Array) -> float:
-        """How far a probability would move, in tolerances, by skew that no posterior keeps."""
-        return 0.0
-
-
 class Conditional(NamedTuple):
-    """A method, ready for any θ. `fit_at` takes θ, and the `state` of a fit nearby if there is one.
+    """A method, ready for any θ. `fit_at` takes θ, and the `state` of any fit nearby.
 
-    `error` estimates how far the method leaves the posterior's mean, where it can tell.
+    `hyper` is the `Hyperparameters`, if there are any. `error` estimates how far the method leaves
+    the posterior's mean, where it can tell.
     """
 
-    hyper: Hyperparameters
+    hyper: Any
     fit_at: Callable[..., AtTheta]
     has_effects: bool = False
     error: Array | None = None
@@ -105,23 +61,24 @@ class Nested:
         return None
 
     def fit(self, skewed: bool = False) -> Fit:
-        converged = warn_of(self.fault)
-        return Fit(self.posterior(skewed), self._log_evidence, converged, len(self._nodes.fits))
+        skew = self.central.corrected.without_rows() if skewed else None
+        return self.as_fit(self.posterior(skew))
 
-    def posterior(self, skewed: bool = False) -> MixturePosterior:
-        """EP's skew changes little with θ, in the coordinates that each θ's root whitens."""
+    def as_fit(self, posterior: MixturePosterior) -> Fit:
+        return Fit(posterior, self._log_evidence, warn_of(self.fault), len(self._nodes.fits))
+
+    def posterior(self, skew: SkewPosterior | None = None) -> MixturePosterior:
+        """The `central` fit's skew changes little with θ, in the coordinates of each θ's root."""
         parts = zip(self._parts, self._shares.tolist(), strict=True)
-        components = tuple(filter(None, (at.component(share, skewed) for at, share in parts)))
+        components = tuple(filter(None, (at.component(share, bool(skew)) for at, share in parts)))
         found = replace(self._mixture, components=components, error=self._method.error)
-        if not skewed:
+        if not skew:
             return found
-        q = self.central.ep.q.posterior
-        corrected = self.central.correction.applied_to(q).without_rows()
-        stretch = linalg.solve_triangular(q.root, corrected.gaussian.root)
+        stretch = linalg.solve_triangular(self.central.ep.q.posterior.root, skew.gaussian.root)
         return replace(
             found,
             roots=found.roots @ stretch,
-            skewness=corrected.skewness,
+            skewness=skew.skewness,
             components=tuple(replace(c, w_root=c.w_root @ stretch) for c in components),
         )
 

@@ -99,18 +99,7 @@ class DenseSolver(Density):
         return len(self.rows) * self.score_count * (1 + self.design.width / 200)
 
     def expand(self, point: Array) -> Expansion:
-        data, prior = self.expand_likelihood(point), self.expand_prior(point)
-        return Expansion(
-            data.value + prior.value,
-            data.gradient + prior.gradient,
-            data.precision + prior.precision,
-        )
-
-    def expand_penalised(self, precisions: Array, point: Array) -> Expansion:
-        """The likelihood times exp(−½ Σ λw²), in the prior's place, for these precisions λ."""
-        value, gradient, precision = self.expand_likelihood(point)
-        pull = precisions * point
-        return Expansion(value - pull @ point / 2, gradient - pull, precision + np.diag(precisions))
+        return self.expand_likelihood(point).plus(self.expand_prior(point))
 
     def log_likelihood(self, points: Array) -> Array:
         """ln p(t | w) at one point, or at each row of `points`."""

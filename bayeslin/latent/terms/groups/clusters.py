@@ -44,7 +44,7 @@ class Clusters(NamedTuple):
 
 
 def clusters(scores: GroupScores, q: JointProduct) -> Clusters:
-    model, means, (_, of_rows, firsts) = scores.model, q.means, scores.kinds
+    model, means, (_, of_rows, firsts) = scores.model, q.means, scores.model.kinds
     shared, count = _shared_loadings(scores, q), len(means)
     own = np.sqrt(np.maximum(q.first_sd**2 - shared**2, 0))
     z, prior = normal_grid(abs(shared).max() * model.likelihood.logits_per_unit)
@@ -151,4 +151,4 @@ def row_cumulants(scores: GroupScores, q: JointProduct, sites: Array) -> Array:
     """The standardised third and fourth cumulants of each row, summed over its copies."""
     rows: Any = sites_of(scores)
     each = rows.third_and_fourth(q, sites) / rows.power
-    return each[:, scores.kinds.of_rows] * scores.model.weights
+    return each[:, scores.model.kinds.of_rows] * scores.model.weights

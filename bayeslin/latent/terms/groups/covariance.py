@@ -12,6 +12,7 @@ from scipy.special import betaln, gammaln
 
 from bayeslin._util.arrays import Array, name_array
 from bayeslin._util.pickling import Stored
+from bayeslin.latent.hyper.integrated import Hyperparameters
 from bayeslin.latent.terms.groups.factors import Factor
 
 SD_SCALE = 2.5
@@ -144,6 +145,9 @@ class GroupCovariance(Stored):
         z = np.arctanh(partial.clip(-1 + 1e-15, 1 - 1e-15))
         return np.concatenate([np.log(remaining[..., 0]), z], axis=-1)
 
+    def log_prior(self, theta: Array) -> Array:
+        return self.log_priors(theta).sum(axis=-1)
+
     def log_priors(self, theta: Array) -> Array:
         """Terms that add up to ln p(θ), one for each entry of θ along the last axis.
 
@@ -191,36 +195,27 @@ class GroupCovariance(Stored):
     def compared_scales(self) -> list[str]:
         return ["log "] * self.term_count + ["Fisher's z of "] * len(self.pairs[0])
 
+    def hyperparameters(self, noise_sds: Array, guess: Array | None) -> Hyperparameters:
+        """`noise_sds` are the standard errors of a level's effects."""
 
-class GroupHyperparameters:
-    """θ as the search over it sees it. `noise_sds` are the standard errors of a level's effects."""
+        def features(theta: Array) -> Array:
+            """θ of Σ plus the noise, which is what the levels' estimates show.
 
-    cells = 4
+            So the long tail in which a log sd no longer matters shrinks to a point.
+            """
+            if self.size == self.term_count:
+                return np.logaddexp(2 * theta, 2 * np.log(noise_sds)) / 2
+            root = self.root(theta.clip(max=8))
+            return self.theta_of(root @ root.mT + np.diag(noise_sds**2))
 
-    def __init__(self, covariance: GroupCovariance, noise_sds: Array, guess: Array | None) -> None:
-        self.covariance, self.noise_sds = covariance, noise_sds
-        usual = covariance.theta_of(np.diag(np.clip(2 * noise_sds, 0.3, 1.5) ** 2))
-        self.start = usual if guess is None else guess
-        self.steps = np.clip(2 / np.sqrt(covariance.levels_by_entry), 0.1, 0.5)
-
-    def log_prior(self, theta: Array) -> Array:
-        return self.covariance.log_priors(theta).sum(axis=-1)
-
-    def entries(self, theta: Array) -> Array:
-        return self.covariance.root(theta)[..., *self.covariance.entries]
-
-    def from_entries(self, entries: Array) -> Array:
-        return self.covariance.unconstrained(self.covariance.filled(entries))
-
-    def rough_log_evidence(self, theta: Array) -> Array:
-        return np.zeros(theta.shape[:-1])
-
-    def features(self, theta: Array) -> Array:
-        """θ of Σ plus the noise, which is what the levels' estimates show.
-
-        So the long tail in which a log sd no longer matters shrinks to a point.
-        """
-        if self.covariance.size == self.covariance.term_count:
-            return np.logaddexp(2 * theta, 2 * np.log(self.noise_sds)) / 2
-        root = self.covariance.root(theta.clip(max=8))
-        return self.covariance.theta_of(root @ root.mT + np.diag(self.noise_sds**2))
+        usual = self.theta_of(np.diag(np.clip(2 * noise_sds, 0.3, 1.5) ** 2))
+        return Hyperparameters(
+            start=usual if guess is None else guess,
+            steps=np.clip(2 / np.sqrt(self.levels_by_entry), 0.1, 0.5),
+            cells=4,
+            log_prior=self.log_prior,
+            rough_log_density=self.log_prior,
+            features=features,
+            entries=lambda theta: self.root(theta)[..., *self.entries],
+            from_entries=lambda entries: self.unconstrained(self.filled(entries)),
+        )

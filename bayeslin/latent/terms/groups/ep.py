@@ -11,14 +11,16 @@ from scipy.special import logsumexp
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.leave_one_out import RowScores, by_cavities
+from bayeslin.inference.newton import Expansion
 from bayeslin.inference.skew_correction import SkewCorrection
 from bayeslin.inference.skew_normal import SkewNormal
 from bayeslin.inference.tolerances import probability_limits
-from bayeslin.latent.hyper.nested import Conditional, EPAtTheta
+from bayeslin.latent.hyper.conditional import NO_CHANGE, EPAtTheta
+from bayeslin.latent.hyper.nested import Conditional
 from bayeslin.latent.terms.groups import clusters
 from bayeslin.latent.terms.groups.effects import Component, variances_of
 from bayeslin.latent.terms.groups.laplace import ConditionalEffects
-from bayeslin.latent.terms.groups.model import Kinds, MixedModel, summed
+from bayeslin.latent.terms.groups.model import MixedModel, summed
 from bayeslin.latent.terms.groups.sites import GroupScores, JointProduct
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
@@ -26,11 +28,11 @@ from bayeslin.likelihoods.binary import BinaryLikelihood
 _LEFT_OF_SHIFT = 0.1
 # A row's own skew is about half of what is lost in its probability, against long runs of NUTS.
 _LOST_PER_OWN_SKEW = 2.0
+_PROBED_ROWS = 32
 
 
 def by_ep(model: MixedModel) -> Conditional:
-    fit_at = partial(GroupedEP, model=model, kinds=model.kinds)
-    return Conditional(model.hyperparameters(), fit_at, has_effects=True)
+    return Conditional(model.hyperparameters(), partial(GroupedEP, model), has_effects=True)
 
 
 class GroupedEP(EPAtTheta):
@@ -38,10 +40,12 @@ class GroupedEP(EPAtTheta):
     # A small group's effect is far from Gaussian.
     left_of_probabilities = 0.8
 
-    def __init__(self, theta: Array, sites: Array | None, model: MixedModel, kinds: Kinds) -> None:
+    def __init__(
+        self, model: MixedModel, theta: Array, sites: Array | None, change: Expansion = NO_CHANGE
+    ) -> None:
         # An error that every score shares is √rows times as large in a coefficient's sds.
         tolerance = min(0.01, 0.5 / np.sqrt(len(model.labels)))
-        super().__init__(GroupScores(model, model.covariance.root(theta), kinds), sites, tolerance)
+        super().__init__(GroupScores(model, model.covariance.root(theta), change), sites, tolerance)
         self.q = q = cast(JointProduct, self.ep.q)
         self.clusters = found = clusters.clusters(self.scores, q)
         # A triangular root of the corrected covariance of the unit normal behind w.
@@ -91,10 +95,11 @@ class GroupedEP(EPAtTheta):
         gaps = abs(with_it - without) / probability_limits(without, class_shares)
         return _LOST_PER_OWN_SKEW * float(gaps.max())
 
-    def least_certain(self, count: int) -> Array:
-        """The rows whose probabilities are most open to error: by skew, and by spread."""
+    def least_certain(self, X: Array) -> Array:
+        """By skew, and by spread. A row that stands for a prior comes after those of X."""
         doubts = abs(self.cumulants[0]) * self.q.first_sd, self.q.first_sd
-        return np.unique(np.argsort(doubts, kind="stable")[:, -count // 2 :])
+        rows = np.unique(np.argsort(doubts, kind="stable")[:, -_PROBED_ROWS:])
+        return X[rows.clip(max=len(X) - 1)]
 
     def component(self, share: float, skewed: bool) -> Component:
         effects = self._effects if skewed else replace(self._effects, skewness=0 * self.q.u)
@@ -128,7 +133,7 @@ class GroupedEP(EPAtTheta):
 def over_components(model: MixedModel, components: Sequence[Component]) -> RowScores | None:
     """Leave-one-out, which divides each component's share by the row's probability under it."""
     found: list[Any] = [
-        by_cavities(GroupScores(model, c.root, model.kinds), has_blocks=False) for c in components
+        by_cavities(GroupScores(model, c.root), has_blocks=False) for c in components
     ]
     if None in found:
         return None

@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import Array, generator, row_slices
 from bayeslin._util.progress import advance
 from bayeslin.inference.newton import bracketed_root
+from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.latent.predictor import BATCHES
 from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.terms.groups.quadrature import hermite_rule
@@ -57,8 +58,8 @@ class ExactDensity:
             _, log_terms, _ = self._on_nodes(points[run], self._x)
             total[run] = repeats @ logsumexp(log_terms + self._log_weights, axis=-1)
         w, log_sd = points[:, :-1], np.minimum(points[:, -1:], 10 * _LARGEST_LOG_SD)
-        total += model.covariance.log_priors(log_sd)[:, 0]
-        return total + model.gaussian_prior.log_densities(w)
+        total += model.covariance.log_prior(log_sd)
+        return total + model.prior.log_densities(w)
 
     def log_likelihood_by_row(self, points: Array, count: int) -> Iterator[Array]:
         """ln p(tᵢ | the rest of its group, w, θ) of the first `count` rows, run by run.
@@ -92,6 +93,11 @@ class ExactDensity:
             u[:, run] = nodes[self._kinds[:, None], np.arange(len(x)), chosen]
         return u.T
 
+    def with_effects(self, points: Array) -> SampledPosterior:
+        """Resampled draws are as one chain, in which repeats are adjacent."""
+        draws = np.hstack([points, self.draw_effects(points, generator(0))])
+        return SampledPosterior(np.arange(draws.shape[1]), draws[None])
+
     def _runs(self, points: Array, least_cost: int = 1) -> Iterator[slice]:
         for run in row_slices(len(points), max(self.cost, least_cost)):
             advance(run.start, len(points))
@@ -101,8 +107,8 @@ class ExactDensity:
     def _on_nodes(self, points: Array, x: Array) -> tuple[Array, Array, Array]:
         """u = û + s x and ln(s p(t | u) e^(−u²/2)) by (group, point, node), and the rows' terms."""
         model, codes = self._model, self._model.groupings[0].codes
-        fixed = model.scores(points[:, :-1])
-        v = model.terms * np.exp(np.minimum(points[:, -1], _LARGEST_LOG_SD))
+        fixed = model.scores(points[:, : model.width])
+        v = model.terms * np.exp(np.minimum(points[:, model.width], _LARGEST_LOG_SD))
         mode, sd = self._modes(fixed, v)
         u = mode[..., None] + sd[..., None] * x
         own, *others = fixed[..., None]

@@ -5,7 +5,6 @@ ln p(t | w, Λ) ≈ f(û) − ½ ln |H|.
 """
 
 from dataclasses import dataclass
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -44,9 +43,9 @@ class Integral(NamedTuple):
     information: Array
     effects: ConditionalEffects
 
-    def times(self, prior: Expansion) -> Expansion:
-        """As a function of w alone."""
-        return Expansion(*map(add, (self.value, self.gradient, self.information), prior))
+    @property
+    def in_weights(self) -> Expansion:
+        return Expansion(self.value, self.gradient, self.information)
 
 
 class EffectMode(NamedTuple):
@@ -96,10 +95,8 @@ def laplace_integral(model: MixedModel, mode: EffectMode) -> Integral:
     pull = model.third_derivative(mode.scores) * variance / 2
     # It also feels û move. One solve accounts for that in every parameter, and its result is
     # the first-order distance from the mode of u to its mean.
-    leftover = (
-        mode.transposed @ mode.slope[0] - mode.u
-    )  # Zero but for rounding, which counts magnify.
-    shift = inverse.solve(mode.transposed @ pull[0] + leftover)
+    # The gradient at û is zero but for rounding, which counts magnify.
+    shift = inverse.solve(mode.transposed @ (pull[0] + mode.slope[0]) - mode.u)
     by_score = mode.slope + pull - curvature[0] * (design @ shift)
     by_loading = (
         by_score[0, :, None] * mode.u[model.positions]

@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg
 from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin._util.messages import warn
+from bayeslin.inference.newton import Expansion
+from bayeslin.latent.hyper.maximised import maximise
 from bayeslin.latent.solvers.schur import BlockInverse
 from bayeslin.latent.terms.groups.laplace import (
     ConditionalEffects,
@@ -47,6 +49,9 @@ class MarginalLikelihood:
         value, gradient, root_gradient, information = (np.sum(s, axis=0) for s in sums)
         return Integral(value, gradient, root_gradient, information, _joined(effects))
 
+    def expand(self, w: Array, root: Array) -> Expansion:
+        return self(w, root).in_weights
+
 
 def _joined(parts: Sequence[ConditionalEffects]) -> ConditionalEffects:
     return ConditionalEffects(
@@ -73,7 +78,6 @@ class Peak(NamedTuple):
 
     marginal: MarginalLikelihood
     point: Array
-    value: float
     precision: Array
     axes: Array
     differences: Array
@@ -82,9 +86,9 @@ class Peak(NamedTuple):
 
     @property
     def root(self) -> Array:
-        """Of the covariance there."""
+        """Of the covariance there: the symmetric one, which no eigenvector's sign changes."""
         curvatures, axes = linalg.eigh(self.precision)
-        return axes / np.sqrt(np.abs(curvatures))
+        return axes / np.sqrt(np.abs(curvatures)) @ axes.T
 
 
 def best_rule(model: MixedModel) -> MarginalLikelihood:
@@ -115,16 +119,12 @@ def _climb(objective: Objective, marginal: MarginalLikelihood, start: Array) -> 
     """BFGS in roughly whitened coordinates, then the Hessian from differences of the gradient."""
     axes = _rough_axes(marginal.model, objective(marginal, start)[2])
 
-    def downhill(z: Array) -> tuple[float, Array]:
-        value, gradient, _ = objective(marginal, start + axes @ z)
-        return -value, -gradient @ axes
+    def height(z: Array) -> tuple[float, Array, Array, Array]:
+        value, gradient, information = objective(marginal, start + axes @ z)
+        return value, gradient @ axes, gradient, information
 
-    options = {"gtol": 1e-5, "ftol": 1e-15, "maxiter": 300, "maxcor": 30}
-    found = optimize.minimize(
-        downhill, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options
-    )
-    point = start + axes @ found.x
-    value, gradient, information = objective(marginal, point)
+    z, (_, _, gradient, information), steps = maximise(height, np.zeros(len(start)), 1e-5)
+    point = start + axes @ z
     axes = _rough_axes(marginal.model, information)
     ahead, behind = (
         np.array([objective(marginal, point + step * axis)[1] for axis in axes.T])
@@ -134,7 +134,7 @@ def _climb(objective: Objective, marginal: MarginalLikelihood, start: Array) -> 
     precision = (precision + precision.T) / 2
     differences = (ahead + behind - 2 * gradient) / _DIFFERENCE**2
     converged = _distance(precision, gradient) < _TOLERANCE
-    return Peak(marginal, point, value, precision, axes, differences, converged, found.nit)
+    return Peak(marginal, point, precision, axes, differences, converged, steps)
 
 
 def _rough_axes(model: MixedModel, information: Array) -> Array:

@@ -135,7 +135,7 @@ def _log_likelihood(
     covariance = marginal.model.covariance
     w, entries = np.split(point, [marginal.model.width])
     found = marginal(w, basis @ covariance.filled(entries))
-    value, gradient, information = found.times(penalty.expand(w))
+    value, gradient, information = found.in_weights.plus(penalty.expand(w))
     by_entry = (basis.T @ found.root_gradient)[covariance.entries]
     return value, np.append(gradient, by_entry), information
 

@@ -15,12 +15,13 @@ import pandas as pd
 from scipy import sparse
 
 from bayeslin._util.arrays import Array, name_array
+from bayeslin.latent.hyper.integrated import Hyperparameters
 from bayeslin.latent.solvers.blocked import Quadratic
 from bayeslin.latent.solvers.schur import BlockPattern
-from bayeslin.latent.terms.groups.covariance import GroupCovariance, GroupHyperparameters
+from bayeslin.latent.terms.groups.covariance import GroupCovariance
 from bayeslin.latent.terms.groups.factors import Factor, check_factors, effect_positions
-from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.likelihoods.base import Likelihood
+from bayeslin.likelihoods.interval import PRIOR
 
 
 class Kinds(NamedTuple):
@@ -43,7 +44,7 @@ class MixedModel:
     """
 
     likelihood: Any
-    prior: GaussianPrior
+    prior: Quadratic
     covariance: GroupCovariance
     phi: Array
     labels: Array
@@ -57,7 +58,7 @@ class MixedModel:
     def of(
         cls,
         likelihood: Likelihood,
-        prior: GaussianPrior,
+        prior: Quadratic,
         phi: Array,
         labels: Array,
         factors: Sequence[Factor],
@@ -71,7 +72,7 @@ class MixedModel:
         groupings = tuple(sorted(factors, key=lambda factor: -factor.size))
         return cls(
             likelihood,
-            prior.restricted(width, np.arange(width)),
+            prior,
             GroupCovariance.of(groupings, weights, likelihood.logits_per_unit),
             phi[None],
             labels,
@@ -95,6 +96,11 @@ class MixedModel:
     def names(self) -> Array:
         """Of w and then θ."""
         return name_array([*(f"w{j}" for j in range(self.width)), *self.covariance.names])
+
+    @property
+    def without_prior(self) -> Self:
+        """Less any rows that stand for a prior."""
+        return replace(self, weights=self.weights * (self.labels != PRIOR))
 
     @property
     def effect_count(self) -> int:
@@ -140,7 +146,7 @@ class MixedModel:
         rows = pd.factorize(levels[codes] * len(rows) + rows)[0]
         return Kinds(levels, rows, np.unique(rows, return_index=True)[1])
 
-    def hyperparameters(self, guess: Array | None = None) -> GroupHyperparameters:
+    def hyperparameters(self, guess: Array | None = None) -> Hyperparameters:
         """With, for each term, roughly the standard error of a well-measured level's effect."""
         totals = np.bincount(self.labels, self.weights, 2) + 1
         # What a row says of its score: p(1 − p) for two classes (Whitehead, 1993).
@@ -151,7 +157,7 @@ class MixedModel:
         ]
         information = np.array([n @ n / n.sum() for n in rows]) * per_row
         noise_sds = np.minimum(information**-0.5, 2.0) / self.likelihood.logits_per_unit
-        return GroupHyperparameters(self.covariance, noise_sds, guess)
+        return self.covariance.hyperparameters(noise_sds, guess)
 
     def effect_design(self, loadings: Array) -> sparse.csr_array:
         """V, such that Vu is the effects' share of the scores, from each row's `terms @ Λ`."""
@@ -197,10 +203,6 @@ class MixedModel:
         spread -= np.vecdot(spread, shares)[:, :, None]
         scaled = (spread * np.sqrt(shares)).reshape(len(spread), -1)
         return mean, summed(phi, times(curvature, phi)) - scaled @ scaled.T, spread
-
-    @cached_property
-    def gaussian_prior(self) -> Quadratic:
-        return Quadratic.of(*self.prior.whitening())
 
     def on(self, rows: Array, factor: Factor) -> Self:
         """This model on some rows, which `factor` alone groups."""

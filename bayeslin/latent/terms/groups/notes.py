@@ -9,7 +9,7 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
 from bayeslin.data.rows import Rows
 from bayeslin.inference.predictor import Estimates, ModelExhibit, note_on_size
-from bayeslin.latent.terms.groups.covariance import GroupCovariance
+from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE, GroupCovariance
 from bayeslin.latent.terms.groups.factors import Factor
 
 # Laplace's method needs about this many binary rows for each of a group's effects.
@@ -52,6 +52,20 @@ def on_groups(factors: Sequence[Factor], rows: Rows, size: int) -> Iterator[Note
                 "which leans on its prior and gives the coefficients long tails.",
             )
     yield from note_on_size(rows, size)
+
+
+def statement(factors: Sequence[Factor], covariance: GroupCovariance) -> str:
+    each = "; ".join(
+        f"{', '.join(factor.term_names)} by {factor.name} ({len(factor.levels):,} levels)"
+        for factor in factors
+    )
+    is_centred = np.triu(covariance.basis, 1).any()
+    return (
+        f"Gaussian with mean zero, added to the score: {each}. Each sd is half-normal with scale "
+        f"{covariance.sd_scale:.4g}, a slope's per sd of its column"
+        + (" and an intercept's at the slopes' means" if is_centred else "")
+        + (f", and correlations are LKJ({LKJ_SHAPE:g})" if covariance.pairs[0].size else "")
+    )
 
 
 def exhibit(first: int, covariance: GroupCovariance, moments: Array) -> ModelExhibit:

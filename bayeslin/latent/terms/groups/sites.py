@@ -9,10 +9,12 @@ import numpy as np
 from scipy import linalg, sparse
 
 from bayeslin._util.arrays import Array
+from bayeslin.inference.newton import Expansion
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.sites import Product
+from bayeslin.latent.hyper.conditional import NO_CHANGE
 from bayeslin.latent.solvers.schur import BlockInverse
-from bayeslin.latent.terms.groups.model import Kinds, MixedModel, summed, times
+from bayeslin.latent.terms.groups.model import MixedModel, summed, times
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ class GroupScores:
 
     model: MixedModel
     root: Array
-    kinds: Kinds
+    change: Expansion = NO_CHANGE
     by_w: Any = None
 
     @property
@@ -57,11 +59,11 @@ class GroupScores:
 
     @property
     def labels(self) -> Array:
-        return self.model.labels[self.kinds.firsts]
+        return self.model.labels[self.model.kinds.firsts]
 
     @cached_property
     def weights(self) -> Array:
-        return np.bincount(self.kinds.of_rows, self.model.weights)
+        return np.bincount(self.model.kinds.of_rows, self.model.weights)
 
     @cached_property
     def loadings(self) -> Array:
@@ -84,13 +86,8 @@ class GroupScores:
 
     def product(self, tau: Array, nu: Array) -> JointProduct:
         """The effects are integrated out first, and then w."""
-        model, design, offset, count = (
-            self.model,
-            self.design,
-            self.model.offset,
-            len(self.model.phi),
-        )
-        _, every, firsts = self.kinds
+        model, design, offset = self.model, self.design, self.model.offset
+        (_, every, firsts), count = model.kinds, len(model.phi)
         sites = tau[every].T.reshape(count, count, -1), nu[every].T.reshape(count, -1)
         bends, slopes = (model.weights * own for own in sites)
         constant = offset @ (slopes[0] - bends[0, 0] * offset / 2)
@@ -101,7 +98,7 @@ class GroupScores:
         moved, by_w = design @ solved, model.phi.copy()
         by_w[0] += moved[:, 1:]
 
-        value, gradient, precision = model.gaussian_prior.expand(np.zeros(model.width))
+        value, gradient, precision = model.prior.expand(np.zeros(model.width)).plus(self.change)
         root = np.linalg.inv(linalg.cholesky(precision + summed(weighted, by_w)))
         whitened = (gradient + summed(slopes, by_w)) @ root
         w, through_w = root @ whitened, by_w @ root
@@ -131,5 +128,5 @@ class GroupScores:
 
     def _by_kind(self, values: Array) -> Array:
         """As EP takes them: rows first, and no axis for a single score."""
-        values = values.swapaxes(0, 1)[self.kinds.firsts]
+        values = values.swapaxes(0, 1)[self.model.kinds.firsts]
         return values[:, 0] if len(self.model.phi) == 1 else values

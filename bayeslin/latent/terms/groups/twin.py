@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from scipy import linalg, stats
+from scipy import stats
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.model import Target, twin_of
+from bayeslin.latent.hierarchical import Hierarchical
 from bayeslin.latent.terms.groups.coordinates import Coordinates
 from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE, GroupCovariance
-from bayeslin.latent.terms.groups.description import GroupedRegression
 from bayeslin.latent.terms.groups.factors import Factor, variable_prefixes
 from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.twin import Extras
@@ -27,7 +27,7 @@ Matrix = list[list[Any]]
 
 
 def model(
-    description: GroupedRegression,
+    description: Hierarchical,
     extras: Extras | None = None,
     centred: Sequence[bool] | None = None,
 ) -> pm.Model:
@@ -109,7 +109,7 @@ def _root(sds: Any, partials: Any, width: int) -> Matrix:
     return rows
 
 
-def target(description: GroupedRegression, coordinates: Coordinates) -> Target:
+def target(description: Hierarchical, coordinates: Coordinates) -> Target:
     return blended_target(description.mixed, coordinates)
 
 
@@ -119,12 +119,11 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
     link = LINKS[type(mixed.likelihood.link if is_ordinal else mixed.likelihood)]
     covariance, prior, gaps = mixed.covariance, mixed.prior, mixed.gaps
     assert isinstance(link, BinaryLink)
-    lower = linalg.cholesky(prior.cov if prior.cov.ndim == 2 else np.diag(prior.cov), lower=True)
     data = {
         "centre": coordinates.centre,
         "root": coordinates.root,
-        "prior_mean": prior.mean,
-        "prior_whitening": linalg.inv(lower),
+        "prior_offset": prior.offset,
+        "prior_whitening": prior.matrix,
         "phi": mixed.phi.mT,
         "offset": mixed.offset,
         "labels": mixed.labels.astype(np.int64),
@@ -155,7 +154,7 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
             if gaps.stop > gaps.start:
                 logs = w[gaps] / held["centre"][gaps] - 1
                 w, total = w[gaps].set(held["centre"][gaps] * pt.exp(logs)), logs.sum()
-            total -= ((held["prior_whitening"] @ (w - held["prior_mean"])) ** 2).sum() / 2
+            total -= ((held["prior_whitening"] @ w - held["prior_offset"]) ** 2).sum() / 2
             total += (log_sds - (pt.exp(log_sds) / covariance.sd_scale) ** 2 / 2).sum()
             offsets = held["offset"]
             for k, (levels, width) in enumerate(shapes):

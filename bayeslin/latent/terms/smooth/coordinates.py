@@ -5,16 +5,30 @@ exp(hb − ½Jb²), under which b given the sd has the variance s² = 1 / (J + 1
 A sampler moves in z, where b = s²h + sz. That is exact, so a poor summary costs only speed.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
+from scipy.interpolate import make_interp_spline
+from scipy.special import ndtr, softmax
 
 from bayeslin._util.arrays import Array
+from bayeslin.inference.importance import ProposalInCoordinates
 from bayeslin.inference.posterior import SampledPosterior
+from bayeslin.latent.hyper.integrated import Hyperparameters
+from bayeslin.latent.hyper.mixture import MixturePosterior
 from bayeslin.latent.terms.smooth.penalty import Penalty
+
+# The log sds at which a summary is read, and how little their means must move to have settled.
+_GRID, _SETTLED, _MOST_SUMMARIES = np.linspace(-12, 12, 481), 0.25, 8
+# The normal scores at which a proposal's quantiles are set.
+_SCORES = np.linspace(-3, 3, 9)
+# Its sds then reach this much further, since the ends of their intervals are the slowest to settle.
+_REACH = 1.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +62,11 @@ class Summary:
         """s², for each θ along the last axis."""
         return 1 / (self.information + np.exp(-2 * theta)[..., self.penalty.owners])
 
-    def edf(self, theta: Array) -> Array:
+    def with_edf(self, posterior: Any) -> Penalty:
         """One for the line, and for each bend the share of its precision that the data give."""
-        return 1 + self._totals(self.information * self.variances(theta))
+        points = getattr(posterior, "points", getattr(posterior, "pooled", posterior.mean[None]))
+        each = 1 + self._totals(self.information * self.variances(points[:, -self.penalty.size :]))
+        return replace(self.penalty, edf=np.average(each, 0, getattr(posterior, "weights", None)))
 
     def log_evidences(self, theta: Array) -> Array:
         """ln p(t | θ) for each smooth, up to a constant, were the summary exact."""
@@ -69,6 +85,23 @@ class SmoothCoordinates:
     summary: Summary
     centre: Array
     sds: Array
+
+    @classmethod
+    def of(cls, penalty: Penalty, frame_at: Callable[[Array, Any], Any]) -> Self:
+        """Summarise the data at one θ, move to the mean of θ under that summary, and repeat.
+
+        `frame_at` is given θ and the last frame.
+        """
+        theta, grid, frame = np.zeros(penalty.size), _GRID[:, None], None
+        for _ in range(_MOST_SUMMARIES):
+            summary = Summary.of(penalty, theta, frame := frame_at(theta, frame))
+            heights = summary.log_evidences(grid + 0 * theta).T + penalty.log_prior(grid)
+            shares = softmax(heights, axis=1)
+            theta = shares @ _GRID
+            sds = np.sqrt(shares @ _GRID**2 - theta**2)
+            if (abs(theta - summary.theta) < _SETTLED * sds).all():
+                break
+        return cls(summary, theta, sds)
 
     def non_centred(self) -> Self:
         zeros = 0 * self.summary.linear
@@ -96,33 +129,43 @@ class SmoothCoordinates:
         draws = np.concatenate([shared, theta, effects], axis=-1)
         return SampledPosterior(np.arange(z.shape[-1]), draws, stats)
 
-    def points(self, z: Array) -> tuple[Array, Array]:
-        """Working coordinates for each row of z, and the ln of the Jacobian."""
-        (inner, theta, log_jacobian), frame = self.in_frame(z), self.summary.frame
-        fixed = np.linalg.slogdet(frame.root @ self.summary.matrix)[1] + np.log(self.sds).sum()
-        return np.hstack([frame.centre + inner @ frame.root.T, theta]), log_jacobian + fixed
+    def hyperparameters(self) -> Hyperparameters:
+        summary, penalty = self.summary, self.summary.penalty
+        best = [summary.information[penalty.owners == j].max() for j in range(penalty.size)]
+        return Hyperparameters(
+            start=self.centre,
+            steps=self.sds.clip(max=0.7),
+            cells=10**penalty.size,
+            log_prior=penalty.log_prior,
+            rough_log_density=lambda at: summary.log_evidences(at).sum(-1) + penalty.log_prior(at),
+            # An sd well below the best-measured bend's standard error no longer matters.
+            features=lambda theta: np.logaddexp(2 * theta, -np.log(np.maximum(best, 0.1))) / 2,
+            # Root sds. An sd and its log are each too skewed for a pair of points to stand for.
+            entries=lambda theta: np.exp(theta / 2),
+            from_entries=lambda entries: 2 * np.log(abs(entries)),
+        )
 
+    def proposal(self, model: Any, near: MixturePosterior) -> ProposalInCoordinates:
+        """A small sd's log has a long left tail, so each is given its quantiles under `near`."""
+        frame, first, found = self.summary.frame, len(near.slope), near.quantile(ndtr(_SCORES))
+        by_score = [make_interp_spline(_SCORES, quantiles, k=1) for quantiles in found.T]
+        constant = np.linalg.slogdet(frame.root @ self.summary.matrix)[1]
 
-class SmoothHyperparameters:
-    """θ as the search over it sees it."""
+        def points(z: Array, reach: float = 1.0) -> tuple[Array, Array]:
+            z, slopes = z.copy(), []
+            # The bends follow their smooth's sd, so it moves first.
+            for j, centre, sd in zip(count(len(frame.centre)), self.centre, self.sds):
+                slopes.append(by_score[j](reach * z[:, j], nu=1) * reach)
+                z[:, j] = (by_score[j](reach * z[:, j]) - centre) / sd
+            inner, theta, log_jacobian = self.in_frame(z)
+            moved = np.hstack([frame.centre + inner @ frame.root.T, theta])
+            for j in range(first, len(frame.centre)):
+                scale = reach / np.linalg.norm(frame.root[j])
+                scores = scale * (moved[:, j] - frame.centre[j])
+                slopes.append(by_score[j](scores, nu=1) * scale)
+                moved[:, j] = by_score[j](scores)
+            return moved, constant + log_jacobian + np.log(slopes).sum(axis=0)
 
-    def __init__(self, own: SmoothCoordinates) -> None:
-        self._summary, penalty = own.summary, own.summary.penalty
-        self.start, self.steps = own.centre, own.sds.clip(max=0.7)
-        self.log_prior, self.cells = penalty.log_prior, 10**penalty.size
-        best = [own.summary.information[penalty.owners == j].max() for j in range(penalty.size)]
-        self._log_noise = -np.log(np.maximum(best, 0.1))
-
-    def rough_log_evidence(self, theta: Array) -> Array:
-        return self._summary.log_evidences(theta).sum(axis=-1)
-
-    def features(self, theta: Array) -> Array:
-        """An sd well below the best-measured bend's standard error no longer matters."""
-        return np.logaddexp(2 * theta, self._log_noise) / 2
-
-    def entries(self, theta: Array) -> Array:
-        """Root sds. An sd and its log are each too skewed for a pair of points to stand for."""
-        return np.exp(theta / 2)
-
-    def from_entries(self, entries: Array) -> Array:
-        return 2 * np.log(abs(entries))
+        proposal = ProposalInCoordinates(model, points)
+        proposal.points = partial(points, reach=_REACH)
+        return proposal

@@ -12,6 +12,7 @@ from bayeslin._util.messages import listing
 from bayeslin._util.pickling import Stored
 from bayeslin.data.design import Design
 from bayeslin.data.training import Training
+from bayeslin.inference.newton import Expansion
 from bayeslin.latent.centring import CentredBasis
 from bayeslin.latent.terms.default_priors import DefaultPrior
 
@@ -98,12 +99,29 @@ class Penalty(Stored):
         sds[self.places] = np.exp(theta)[self.owners]
         return replace(prior, sds=sds)
 
+    def change(self, theta: Array, size: int) -> Expansion:
+        """The prior on so many weights at θ, over that with every sd at 1, about zero."""
+        log_sds = theta[self.owners]
+        precisions = np.bincount(self.places, np.expm1(-2 * log_sds), size)
+        return Expansion(-log_sds.sum(), np.zeros(size), np.diag(precisions))
+
+    def log_change(self, weights: Array, theta: Array) -> Array:
+        """The ln of the same ratio, for each row of `weights` and of θ."""
+        log_sds = theta[:, self.owners]
+        return -(weights[:, self.places] ** 2 * np.expm1(-2 * log_sds) / 2 + log_sds).sum(axis=1)
+
     def log_prior(self, theta: Array) -> Array:
         """ln p(θ), with the Jacobian of the log, for each θ along the last axis."""
         log_ratio = theta - np.log(self.sd_scale * np.sqrt(3))
         return (np.log(4 / np.pi) + log_ratio - 2 * np.logaddexp(0, 2 * log_ratio)).sum(axis=-1)
 
-    def log_bend_prior(self, weights: Array, theta: Array) -> Array:
-        """ln p(bends | θ), up to a constant."""
-        log_sds = theta[..., self.owners]
-        return -((weights[..., self.places] * np.exp(-log_sds)) ** 2 / 2 + log_sds).sum(axis=-1)
+    def statement(self, design: Design) -> str:
+        each = "; ".join(
+            f"{smooth.label} with {len(smooth.knots)} knots, and 0 at {smooth.baseline:.4g}"
+            for smooth, _ in design.columns.smooths
+        )
+        return (
+            f"Natural cubic splines, penalised by ∫f″²: {each}. A parameter such as s(x)[2] is the "
+            "curve's height at x = 2. Its sd is how far the prior lets it stray from a straight "
+            f"line, and is half Student t₃ with scale {self.sd_scale:.4g}"
+        )

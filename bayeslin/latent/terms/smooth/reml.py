@@ -2,54 +2,52 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from operator import add
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import optimize
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import holding_warnings, listing, warn
+from bayeslin.data.design import Design
 from bayeslin.inference.base import Fit, NotApplicableError
-from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.newton import Expansion, newton
-from bayeslin.inference.posterior import GaussianPosterior
+from bayeslin.latent.hyper.conditional import laplace_at
+from bayeslin.latent.hyper.integrated import NodeFit
+from bayeslin.latent.hyper.maximised import maximise
 from bayeslin.latent.hyper.nested import UNSETTLED, warn_of
 from bayeslin.latent.model import Regression
 from bayeslin.latent.solvers.blocked import Quadratic
 from bayeslin.latent.terms.groups.marginal import best_rule
 from bayeslin.latent.terms.groups.mle import maximum_likelihood
+from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates
 from bayeslin.latent.terms.smooth.penalty import Penalty
 
 # The unpenalised weights have this sd, and each log sd is kept within these bounds.
 _FLAT, _BOUNDS = 1e4, (-9.0, 9.0)
+_STEP = 1e-4
 # The turns end when one moves no group's sd by this much.
 _SETTLED, _MOST_TURNS = 1e-3, 20
 
 
 def restricted_maximum(model: Regression, start: SmoothCoordinates) -> Fit:
     penalty, w = start.summary.penalty, start.summary.frame.centre
-    theta, fit = _search(model, model.expand_likelihood, penalty, start.centre, w)
+    theta, fit = _search(model.design, model.expand_likelihood, penalty, start.centre, w)
     converged = warn_of(None if fit.converged else UNSETTLED)
     return replace(fit, posterior=_beside(fit.posterior, penalty.names, theta), converged=converged)
 
 
-def maximum_with_groups(model: Any, start: SmoothCoordinates) -> Fit:
+def maximum_with_groups(design: Design, mixed: MixedModel, start: SmoothCoordinates) -> Fit:
     """The groups' sds are found as they are with no smooth, and the smooths' as with no groups.
 
     Each search takes the other's last answer, until they agree.
     """
-    penalty, theta, mixed = start.summary.penalty, start.centre, model.without_prior
+    penalty, theta = start.summary.penalty, start.centre
     w, of_groups = np.split(start.summary.frame.centre, [mixed.width])
     root, marginal = mixed.covariance.root(of_groups), best_rule(mixed)
-
-    def likelihood(w: Array) -> Expansion:
-        found = marginal(w, root)
-        return Expansion(found.value, found.gradient, found.information)
-
     for _ in range(_MOST_TURNS):
-        theta, of_smooths = _search(model.fixed, likelihood, penalty, theta, w)
+        likelihood = partial(marginal.expand, root=root)
+        theta, of_smooths = _search(design, likelihood, penalty, theta, w)
         with holding_warnings() as held:
             fit: Any = maximum_likelihood(mixed, penalty=_quadratic(penalty, theta, len(w)))
         at = fit.posterior.component
@@ -60,37 +58,36 @@ def maximum_with_groups(model: Any, start: SmoothCoordinates) -> Fit:
         warn(message, category)
     estimate = _beside(fit.posterior.estimate, penalty.names, np.exp(theta))
     joint = replace(_beside(fit.posterior, penalty.names, theta), estimate=estimate)
-    converged = fit.converged and warn_of(
-        None if is_settled and of_smooths.converged else UNSETTLED
-    )
-    return replace(fit, posterior=joint, converged=converged)
+    fault = None if is_settled and of_smooths.converged else UNSETTLED
+    return replace(fit, posterior=joint, converged=fit.converged and warn_of(fault))
 
 
 def _search(
-    model: Regression, likelihood: Callable, penalty: Penalty, start: Array, w: Array
+    design: Design, likelihood: Callable, penalty: Penalty, start: Array, w: Array
 ) -> tuple[Array, Fit]:
     """The log sds, and the fit of the weights there."""
-    q, converged = GaussianPosterior(model.names, w, np.eye(len(w))), True
 
-    def loss(theta: Array) -> float:
-        nonlocal q, converged
+    def fit_at(theta: Array) -> NodeFit:
+        nonlocal w
         own = _quadratic(penalty, theta, len(w))
-        mode = newton(lambda w: Expansion(*map(add, likelihood(w), own.expand(w))), q.centre, 1e-7)
-        (q, log_evidence), converged = gaussian_at(mode, model.names), mode.converged
-        is_flat = q.sd[: model.design.width] > _FLAT / 100
+        fit = laplace_at(lambda point: likelihood(point).plus(own.expand(point)), w, 1e-7)
+        w, is_flat = fit.mean, fit.gaussian.sd[: design.width] > _FLAT / 100
         is_flat[penalty.places] = False
         if is_flat.any():
             raise NotApplicableError(
-                f"The likelihood has no single maximum in {listing(model.design.names[is_flat])}: "
+                f"The likelihood has no single maximum in {listing(design.names[is_flat])}: "
                 "columns are collinear, or they separate the classes. A prior gives a finite "
                 "answer: use inference='auto'."
             )
-        return -log_evidence
+        return fit
 
-    options, bounds = {"eps": 1e-4, "gtol": 1e-3}, [_BOUNDS] * penalty.size
-    found = optimize.minimize(loss, start, method="L-BFGS-B", bounds=bounds, options=options)
-    loss(found.x)
-    return found.x, Fit(q, None, converged, found.nit)
+    def height(theta: Array) -> tuple[float, Array, NodeFit]:
+        fit = fit_at(theta)
+        ahead = np.array([fit_at(near).log_evidence for near in theta + _STEP * np.eye(len(theta))])
+        return fit.log_evidence, (ahead - fit.log_evidence) / _STEP, fit
+
+    theta, (*_, fit), steps = maximise(height, start, 1e-3, np.tile(_BOUNDS, (len(start), 1)))
+    return theta, Fit(fit.gaussian, None, fit.converged, steps)
 
 
 def _quadratic(penalty: Penalty, theta: Array, size: int) -> Quadratic:

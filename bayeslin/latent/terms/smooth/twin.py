@@ -10,12 +10,12 @@ from pytensor.graph.replace import graph_replace
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.model import Target, twin_of
+from bayeslin.latent.hierarchical import Hierarchical
 from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates
-from bayeslin.latent.terms.smooth.model import Smoothed
 from bayeslin.latent.twin import Extras
 
 
-def model(description: Smoothed) -> pm.Model:
+def model(description: Hierarchical) -> pm.Model:
     """In "beta" the bends are standard normal, and "smooth_sd" scales them."""
     penalty = description.penalty
 
@@ -24,14 +24,14 @@ def model(description: Smoothed) -> pm.Model:
         sd = pm.HalfStudentT("smooth_sd", nu=3, sigma=penalty.sd_scale, dims="smooth")
         return beta[penalty.places].set(beta[penalty.places] * sd[penalty.owners])
 
-    base_twin: Any = twin_of(description.base)
-    return base_twin.model(description.base, Extras(on_beta=scaled))
+    base_twin: Any = twin_of(description.without_smooths)
+    return base_twin.model(description.without_smooths, Extras(on_beta=scaled))
 
 
-def target(description: Smoothed, coordinates: SmoothCoordinates) -> Target:
-    """The base's target at one θ, in other coordinates, and with the bends' prior exchanged."""
+def target(description: Hierarchical, coordinates: SmoothCoordinates) -> Target:
+    """The target with every sd at 1, in other coordinates, and with the bends' prior exchanged."""
     summary, penalty = coordinates.summary, description.penalty
-    base, frame = description.at(summary.theta), summary.frame
+    base, frame = description.without_smooths, summary.frame
     inner = twin_of(base).target(base, frame if hasattr(frame, "posterior") else [frame])
     own = {
         "information": summary.information,
@@ -39,7 +39,6 @@ def target(description: Smoothed, coordinates: SmoothCoordinates) -> Target:
         "origin": summary.origin,
         "matrix": summary.matrix,
         "owners": np.eye(penalty.size)[penalty.owners],
-        "precision": np.exp(-2 * summary.theta)[penalty.owners],
         "centre": coordinates.centre,
         "sds": coordinates.sds,
     }
@@ -59,7 +58,7 @@ def target(description: Smoothed, coordinates: SmoothCoordinates) -> Target:
             moved = pt.concatenate([moved, z[shared : -penalty.size]])
             total: Any = graph_replace(given["log_posterior"], {given["z"]: moved})
             total = graph_replace(total, {given[k]: held[k] for k in inner.data}, strict=False)
-            total += ((at["precision"] - precision) * b**2 + pt.log(precision * variance)).sum() / 2
+            total += ((1 - precision) * b**2 + pt.log(precision * variance)).sum() / 2
             total += (log_sd - 2 * pt.log1p(pt.exp(2 * log_sd) / (3 * penalty.sd_scale**2))).sum()
             pm.Potential("log_posterior", total)
         return sampled

@@ -1,0 +1,86 @@
+"""A method's fit at one value of the hyperparameters θ: all that a search or an integral calls."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self, cast
+
+import numpy as np
+
+from bayeslin._util.arrays import Array
+from bayeslin.inference.ep import propagate
+from bayeslin.inference.ep_steps import LEFT_OF_PROBABILITIES
+from bayeslin.inference.laplace import gaussian_at
+from bayeslin.inference.newton import Expansion, newton
+from bayeslin.inference.sites import LatentGaussian
+from bayeslin.inference.skew_correction import SkewCorrection
+from bayeslin.inference.skew_posterior import SkewPosterior
+from bayeslin.latent.hyper.integrated import NodeFit
+
+# What θ multiplies the weights' prior by is a Gaussian factor, expanded about zero. This one is 1.
+NO_CHANGE = Expansion(0.0, np.zeros(1), 0.0)
+# In sds: how near a fit comes to its mode or its fixed point.
+TOLERANCE = 1e-3
+_PROBED_ROWS = 128
+
+
+def laplace_at(
+    expand: Callable[[Array], Expansion], start: Array, tolerance: float = TOLERANCE
+) -> NodeFit:
+    """Newton's last step is taken unchecked, with the gain in ln f that it promises."""
+    mode = newton(expand, start, tolerance)
+    (q, log_evidence), step = gaussian_at(mode, np.arange(len(start))), mode.converged * mode.step
+    log_evidence += np.sum(step * mode.expansion.gradient) / 2
+    return NodeFit(log_evidence, q.centre + step, q.root, mode.converged, q.centre + step)
+
+
+class AtTheta:
+    """A method's fit at one θ."""
+
+    def __init__(self, node: NodeFit) -> None:
+        self.node = node
+
+    def component(self, share: float, skewed: bool) -> Any:
+        """The group effects given this θ, in a model that has them."""
+        return None
+
+
+class EPAtTheta(AtTheta):
+    """EP, and what "auto" asks in order to judge it."""
+
+    # The share of what the skew changes in a probability that is left as error.
+    left_of_probabilities = LEFT_OF_PROBABILITIES
+
+    def __init__(self, scores: LatentGaussian, sites: Array | None, tolerance: float) -> None:
+        self.scores, self.ep = scores, propagate(scores, sites, tolerance)
+        q = self.ep.q.posterior
+        self.node = NodeFit(
+            self.ep.log_evidence, q.centre, q.root, self.ep.converged, self.ep.sites
+        )
+
+    @cached_property
+    def correction(self) -> SkewCorrection:
+        return SkewCorrection.at(self.scores, self.ep)
+
+    @cached_property
+    def corrected(self) -> SkewPosterior:
+        return self.correction.applied_to(self.ep.q.posterior)
+
+    def next_term(self, central: Self) -> float:
+        """Of the log evidence, where the terms that EP leaves out would move θ."""
+        return 0.0
+
+    @property
+    def error(self) -> float:
+        """What any correction but the skew's leaves in the end of a coefficient's interval."""
+        return 0.0
+
+    def unkept_skew(self, class_shares: Array) -> float:
+        """How far a probability would move, in tolerances, by skew that no posterior keeps."""
+        return 0.0
+
+    def least_certain(self, X: Array) -> Array:
+        """Those of the training rows whose probabilities are most open to error."""
+        # Only the rows that have sites can be among them.
+        model = cast(Any, self.scores).model
+        low, high = model.predictor(self.ep.q.posterior).interval(X := model.rows.X, 0.95)
+        return X[np.argsort((high - low).max(axis=1), kind="stable")[-_PROBED_ROWS:]]
