@@ -30,7 +30,7 @@ from bayeslin.data.training import (
     refuse_no_labels,
 )
 from bayeslin.inference.base import Fit, Method, choose_method
-from bayeslin.inference.chains import chain_table, warn_if_untrusted
+from bayeslin.inference.chains import warn_if_untrusted
 from bayeslin.inference.model import Description, twin_of
 from bayeslin.inference.posterior import Posterior, SampledPosterior, check_prob
 from bayeslin.inference.predictor import Predictor
@@ -475,7 +475,7 @@ class ProbabilisticClassifier(Classifier):
             index=pd.Index(posterior.names, name="parameter"),
         )
         if isinstance(posterior, SampledPosterior):
-            table = table.assign(**chain_table(posterior))
+            table = table.assign(**posterior.chain_table)
         if health := posterior.health():
             table = table.assign(**health.columns)
             table.attrs["diagnostics"] = str(health)

@@ -11,7 +11,6 @@ from bayeslin._util.arrays import Array, name_array
 from bayeslin.data.rows import Rows
 from bayeslin.generative.factors import JointFactor
 from bayeslin.generative.families.distributions import ClosedFormMLE, DensityKernel, Distribution
-from bayeslin.generative.families.gamma_beta import NonconjugatePosterior
 from bayeslin.generative.posterior import FactoredPosterior, flattened, split_by_part
 from bayeslin.generative.predictive import GenerativePredictor
 from bayeslin.inference.density import Density
@@ -38,6 +37,31 @@ class GroupPosterior(Density):
     def expand(self, point: Array) -> Expansion:
         gradient, precision = self.kernel.derivatives(point[None])
         return Expansion(self.log_density(point), gradient[0], precision[0])
+
+
+@dataclass(frozen=True, eq=False)
+class NonconjugatePosterior(DensityKernel):
+    """A posterior with no conjugate form: the likelihood times the prior."""
+
+    is_conjugate = False
+
+    likelihood: DensityKernel
+    prior: DensityKernel
+
+    def value(self, theta: Array) -> Array:
+        return self.likelihood.value(theta) + self.prior.value(theta)
+
+    def derivatives(self, theta: Array) -> tuple[Array, Array]:
+        data, prior = self.likelihood.derivatives(theta), self.prior.derivatives(theta)
+        return data[0] + prior[0], data[1] + prior[1]
+
+    def start(self) -> Array:
+        from_data, from_prior = self.likelihood.start(), self.prior.start()
+        better = self.value(from_data) > self.value(from_prior)
+        return np.where(better[:, None], from_data, from_prior)
+
+    def take(self, groups: Array) -> Self:
+        return type(self)(self.likelihood.take(groups), self.prior.take(groups))
 
 
 @dataclass(frozen=True, eq=False)

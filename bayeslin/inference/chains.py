@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NotRequired, TypedDict
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import fft
@@ -25,9 +24,6 @@ MAX_R_HAT = 1.01
 MIN_ESS = 400
 # The share of transitions that may stop at the greatest tree depth without a warning.
 MAX_SATURATED = 0.01
-
-# A fit, its summary and its report all need the same table.
-_tables: WeakKeyDictionary[SampledPosterior, dict[str, Array]] = WeakKeyDictionary()
 
 
 class Diagnostics(TypedDict):
@@ -127,7 +123,8 @@ def _r_hat(chains: Array) -> Array:
     return np.sqrt(ratio + 1 - 1 / halves.shape[2])
 
 
-def _table_rows(chains: Array) -> Array:
+def table_rows(chains: Array) -> Array:
+    """Of each series: the error of its mean, its bulk ESS, its tail ESS and its R-hat."""
     if chains.shape[2] < 4:
         return np.full((4, len(chains)), np.nan)
     # Of an odd number of draws, the middle one is in neither half.
@@ -139,23 +136,8 @@ def _table_rows(chains: Array) -> Array:
     return np.array([mean_error(chains), effective_size(scores), tail, r_hat])
 
 
-def chain_table(posterior: SampledPosterior) -> dict[str, Array]:
-    if (run := posterior.underlying) is not posterior:
-        # Every parameter is made from those chains, so it takes their worst figures.
-        table, each = chain_table(run), np.ones(len(posterior.names))
-        return {
-            "mcse": posterior.moment_errors()[0],
-            **{name: each * table[name].min() for name in ("ess_bulk", "ess_tail")},
-            "r_hat": each * table["r_hat"].max(),
-        }
-    if posterior not in _tables:
-        rows = for_each_parameter(_table_rows, posterior.draws)
-        _tables[posterior] = dict(zip(("mcse", "ess_bulk", "ess_tail", "r_hat"), rows, strict=True))
-    return _tables[posterior]
-
-
 def diagnose(posterior: SampledPosterior) -> Diagnostics:
-    table = chain_table(posterior)
+    table = posterior.chain_table
     diagnostics = Diagnostics(
         r_hat=float(table["r_hat"].max()),
         ess_bulk=float(table["ess_bulk"].min()),

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.pickling import Stored
-from bayeslin.inference.chains import chain_table, for_each_parameter, quantile_error, sd_error
+from bayeslin.inference.chains import for_each_parameter, quantile_error, sd_error, table_rows
 
 
 class Health(NamedTuple):
@@ -243,8 +243,19 @@ class SampledPosterior(DrawnPosterior):
         pooled = self.pooled
         return generator(random_state).choice(pooled, n, replace=n > len(pooled))
 
+    @cached_property
+    def chain_table(self) -> dict[str, Array]:
+        """The chains' diagnostics, for each parameter."""
+        if (run := self.underlying) is self:
+            rows: Any = for_each_parameter(table_rows, self.draws)
+        else:
+            # Every parameter is made from those chains, so it takes their worst figures.
+            _, bulk, tail, r_hat = run.chain_table.values()
+            rows = np.broadcast_arrays(self.moment_errors()[0], bulk.min(), tail.min(), r_hat.max())
+        return dict(zip(("mcse", "ess_bulk", "ess_tail", "r_hat"), rows, strict=True))
+
     def moment_errors(self) -> tuple[Array, Array]:
-        return chain_table(self)["mcse"], for_each_parameter(sd_error, self.draws)
+        return self.chain_table["mcse"], for_each_parameter(sd_error, self.draws)
 
     def quantile_with_error(self, levels: Array) -> Array:
         errors = [for_each_parameter(partial(quantile_error, level=p), self.draws) for p in levels]

@@ -32,16 +32,12 @@ def is_bambi(thing: object) -> bool:
 def pymc_model_of(given: Any) -> Any:
     import pymc as pm
 
-    if is_bambi(given):
-        import bambi
-
-        if isinstance(given, bambi.Model):
+    if is_bambi(given) and hasattr(given, "backend"):
+        if not given.built:
             # Building sets attributes, and the user's model must stay as it is.
-            built = given if given.built else copy(given)
-            if not built.built:
-                with pm.Model(model=None):
-                    built.build()
-            return built.backend.model
+            with pm.Model(model=None):
+                (given := copy(given)).build()
+        return given.backend.model
     # PyMC 6's frozen models do not extend its `Model`.
     if not hasattr(given, "free_RVs"):
         raise ValueError(f"compare takes a pymc.Model or a bambi.Model, not {type(given)}.")
@@ -50,9 +46,7 @@ def pymc_model_of(given: Any) -> Any:
 
 def statements(given: Any) -> dict[str, str]:
     """What the PyMC model's own listing does not say."""
-    if not is_bambi(given):
-        return {}
-    words = {"Formula": given.formula.main}
+    words = {"Formula": given.formula.main} if is_bambi(given) else {}
     if any(_centred_components(given)):
         words["Intercept"] = "As Bambi samples it: with each common predictor at its mean"
     return words
@@ -77,12 +71,11 @@ def _name(term: Any) -> str:
 
 def scaled_effects(given: Any) -> dict[str, tuple[str, str]]:
     """By an offset's name, those of the effect and the sd. `fit` keeps only the last two."""
-    found = {}
-    for component in _components(given).values():
-        for term in component.group_specific_terms.values():
-            sd = term.hyperprior_alias.get("sigma", "sigma")
-            found[f"{_name(term)}_offset"] = _name(term), f"{_name(term)}_{sd}"
-    return found
+    terms = [
+        one for own in _components(given).values() for one in own.group_specific_terms.values()
+    ]
+    sds = {_name(term): term.hyperprior_alias.get("sigma", "sigma") for term in terms}
+    return {f"{effect}_offset": (effect, f"{effect}_{sd}") for effect, sd in sds.items()}
 
 
 def intercepts_at_means(given: Any, draws: Mapping[str, Array]) -> dict[str, Array]:

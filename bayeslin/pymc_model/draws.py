@@ -37,7 +37,7 @@ def unchained(names: Array, points: Array) -> SampledPosterior | WeightedPosteri
     scores = (points - points.mean(axis=0)) / points.std(axis=0)
     if np.mean(scores[1:] * scores[:-1], axis=0).max() <= 5 / np.sqrt(len(points)):
         return WeightedPosterior.independent(names, points)
-    return _posterior({}, names, _halves(points))
+    return _markov_chains(names, points[None], {})
 
 
 def read_draws(
@@ -48,8 +48,12 @@ def read_draws(
     `given` is a DataTree, an InferenceData, a Dataset or a dict, and `source` the user's model.
     """
     what = "reference" if label is None else f"methods[{label!r}]"
-    found = _posterior(given, model.names, _points(given, source, model, what))
-    may_be_moved = _is_from_bambi(given) and not is_bambi(source)
+    posterior, kept = given.get("posterior", given), given.get("sample_stats", {})
+    chains = _points(posterior, source, model, what)
+    stats = {name: np.asarray(kept[name]) for name in ("diverging", "energy") if name in kept}
+    names, is_list = model.names, len(chains) == 1 and not stats
+    found = unchained(names, chains[0]) if is_list else _markov_chains(names, chains, stats)
+    may_be_moved = _is_from_bambi(posterior) and not is_bambi(source)
     if (label is None or may_be_moved) and (reason := contradiction(model, found)):
         remedy = "Check that they come from this model and these data, or list them in methods."
         raise ValueError(
@@ -59,16 +63,15 @@ def read_draws(
     return found
 
 
-def _points(given: Mapping[str, Any], source: Any, model: "FlatModel", what: str) -> Array:
+def _points(posterior: Mapping[str, Any], source: Any, model: "FlatModel", what: str) -> Array:
     """As (chain, draw, coordinate)."""
-    posterior = given.get("posterior", given)
     scaled = bambi_models.scaled_effects(source)
     scaled = {v.name: scaled[v.name] for v in model.free if v.name in scaled.keys() - {*posterior}}
     names = [scaled[v.name][0] if v.name in scaled else v.name for v in model.free]
     if absent := [name for name in names if name not in posterior]:
         raise ValueError(
             f"{what} has no draws of {listing(absent)}. It needs every free variable."
-            + (f" {_FOR_BAMBI}" if _is_from_bambi(given) and not is_bambi(source) else "")
+            + (f" {_FOR_BAMBI}" if _is_from_bambi(posterior) and not is_bambi(source) else "")
         )
     arrays = {name: _chains_of(posterior[name], model.variables[name], what) for name in names}
     if len(layouts := {array.shape[:2] for array in arrays.values()}) > 1:
@@ -85,31 +88,23 @@ def _points(given: Mapping[str, Any], source: Any, model: "FlatModel", what: str
         moved_back = _unconstrained(pooled | intercepts, model, what)
         # A dict does not say who made it. The move keeps volumes, so the higher density decides.
         heights = [model.at_each(own[:FEWEST_DRAWS])[0].mean() for own in (points, moved_back)]
-        if _is_from_bambi(given) or heights[1] > heights[0]:
+        if _is_from_bambi(posterior) or heights[1] > heights[0]:
             points = moved_back
     return model.wrapped(points).reshape(chains, length, -1)
 
 
-def _posterior(
-    given: Mapping[str, Any], names: Array, chains: Array
-) -> SampledPosterior | WeightedPosterior:
-    found = given.get("sample_stats", {})
-    stats = {name: np.asarray(found[name]) for name in ("diverging", "energy") if name in found}
+def _markov_chains(names: Array, chains: Array, stats: dict[str, Array]) -> SampledPosterior:
+    stats = {"diverging": np.zeros(chains.shape[:2], bool)} | stats
     if len(chains) == 1:
-        if not stats:
-            return unchained(names, chains[0])
-        chains, stats = _halves(chains[0]), {n: _halves(own.ravel()) for n, own in stats.items()}
-    return SampledPosterior(names, chains, {"diverging": np.zeros(chains.shape[:2], bool)} | stats)
+        # R-hat needs two chains, and compares halves in any case.
+        even = chains.shape[1] // 2 * 2
+        chains = chains[0, :even].reshape(2, -1, len(names))
+        stats = {name: own.ravel()[:even].reshape(2, -1) for name, own in stats.items()}
+    return SampledPosterior(names, chains, stats)
 
 
-def _halves(chain: Array) -> Array:
-    """R-hat needs two chains, and compares halves in any case."""
-    return chain[: len(chain) // 2 * 2].reshape(2, -1, *chain.shape[1:])
-
-
-def _is_from_bambi(given: Mapping[str, Any]) -> bool:
-    attributes = getattr(given.get("posterior", given), "attrs", {})
-    return attributes.get("modeling_interface") == "bambi"
+def _is_from_bambi(posterior: Mapping[str, Any]) -> bool:
+    return getattr(posterior, "attrs", {}).get("modeling_interface") == "bambi"
 
 
 def _chains_of(values: Any, variable: "ModelVariable", what: str) -> Array:
@@ -205,8 +200,7 @@ def contradiction(model: "FlatModel", draws: DrawnPosterior) -> str | None:
     for place in np.argsort(-gaps, kind="stable")[:20]:
         if gaps[place] < _SDS:
             break
-        series = terms[None, None, :, place]
-        errors = gaps[place] * np.sqrt(effective_size(series)[0])
+        errors = gaps[place] * np.sqrt(effective_size(terms[None, None, :, place])[0])
         if errors > _ERRORS:
             what = "place" if place < model.size else "spread"
             return (

@@ -4,7 +4,7 @@ import inspect
 import time
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,34 +13,12 @@ from bayeslin._util.pickling import moved_classes
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.laplace import Laplace
 from bayeslin.inference.weighted_posterior import WeightedPosterior
+from bayeslin.pymc_model.advi import FullRankADVI, MeanFieldADVI
 
 if TYPE_CHECKING:
     from bayeslin.pymc_model.model import FlatModel
 
 PATHFINDER_DRAWS = 4000
-
-
-@dataclass(frozen=True)
-class MeanFieldADVI(Method["FlatModel"]):
-    """ADVI: the independent Gaussians with the highest lower bound (§10.1.1)."""
-
-    name = "advi"
-    title = phrase = "ADVI"
-    is_full_rank: ClassVar[bool] = False
-
-    def fit(self, description: "FlatModel", random_state: Seed) -> Fit:
-        from bayeslin.pymc_model.advi import settle
-
-        return settle(description, self, int(generator(random_state).integers(2**31)))
-
-
-@dataclass(frozen=True)
-class FullRankADVI(MeanFieldADVI):
-    """Full-rank ADVI: the Gaussian with the highest lower bound."""
-
-    name = "fullrank_advi"
-    title = phrase = "full-rank ADVI"
-    is_full_rank = True
 
 
 @dataclass(frozen=True)

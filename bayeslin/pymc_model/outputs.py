@@ -1,7 +1,7 @@
 """What is compared of a model: its parameters, its deterministics and its rows' probabilities."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -87,9 +87,8 @@ class Outputs:
         )
         self._maps = [Joined(model.point, own) if own else None for own in parts]
 
-    def values(self, posterior: Posterior, seed: int) -> Values:
-        """`posterior` is over the flat vector."""
-        assert isinstance(posterior, GaussianPosterior | SampledPosterior | WeightedPosterior)
+    def values(self, posterior: Any, seed: int) -> Values:
+        """`posterior` is a Gaussian over the flat vector, or draws of it."""
         drawn = posterior
         if isinstance(drawn, GaussianPosterior):
             count = int(np.clip(_MOST_CELLS // 2 // self._model.size, _KEPT_DRAWS, _MOST_DRAWS))
@@ -104,7 +103,8 @@ class Outputs:
         else:
             draws = self._model.own_scale(drawn.points[:_KEPT_DRAWS])
         shown, quantities, rows = (
-            _thinned(drawn, to.size).mapped(to, to.names) if to else None for to in self._maps
+            to and drawn.thinned(max(_MOST_CELLS // to.size, 1000)).mapped(to, to.names)
+            for to in self._maps
         )
         judged = posterior.mapped(self._model.judged, self._model.judged.names)
         probabilities = _averaged(self.rows, rows) if self.rows and rows else None
@@ -149,9 +149,9 @@ class Outputs:
         named = [f"{fmt.quoted(own.variable)} ({own.transform})" for own in self.transformed]
         return (
             "Constrained variables are judged on their unconstrained scale, through PyMC's "
-            f"transforms: {fmt.joined(named[:8] + ['more'] * (len(named) > 8))}. Shifts, ratios "
-            "and the plot of a pair are on that scale. Histograms, and the table's centres and "
-            "sds, are on the variable's own."
+            f"transforms: {fmt.joined(named if len(named) <= 8 else [*named[:8], 'more'])}. "
+            "Shifts, ratios and the plot of a pair are on that scale. Histograms, and the table's "
+            "centres and sds, are on the variable's own."
         )
 
 
@@ -164,14 +164,6 @@ def _named(model: FlatModel, names: str | Sequence[str], argument: str) -> list[
             f"{listing(unknown) or 'none'}. Choose from {listing(model.variables, 40)}."
         )
     return [variable for name, variable in model.variables.items() if name in names]
-
-
-def _thinned(drawn: Drawn, width: int) -> Drawn:
-    """Few enough draws that `width` values of each fit in memory."""
-    most = max(_MOST_CELLS // width, 1000)
-    if isinstance(drawn, WeightedPosterior):
-        return WeightedPosterior.independent(drawn.names, drawn.points[:most])
-    return drawn if len(drawn.pooled) <= most else drawn.thinned(most)
 
 
 def _averaged(rows: ModelVariable, draws: Drawn) -> Probabilities:
@@ -216,9 +208,8 @@ def _has_spread(draws: Drawn) -> Array:
         return np.isfinite(draws.sd) & (draws.sd > 1e-12 * np.maximum(abs(draws.mean), 1e-3))
 
 
-def _columns(posterior: Posterior, places: Array) -> Posterior:
+def _columns(posterior: Any, places: Array) -> Posterior:
     """The marginal distribution of some of the parameters."""
-    assert isinstance(posterior, GaussianPosterior | SampledPosterior | WeightedPosterior)
     if len(places) == len(posterior.names):
         return posterior
     return posterior.mapped(lambda values: values[..., places], posterior.names[places])

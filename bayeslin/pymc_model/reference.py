@@ -33,11 +33,8 @@ def sample(model: FlatModel, settings: NUTS, seed: int) -> Fit:
     starts = offsets / root if root.ndim == 1 else np.linalg.solve(root, offsets.T).T
     run = SAMPLERS[settings.sampler](partial(model.target, centre, root), settings, seed, starts)
     draws = model.wrapped(centre + times(root, run.draws))
-    return Fit(
-        SampledPosterior(model.names, draws, run.stats),
-        iterations=settings.draws,
-        setup_seconds=run.setup_seconds,
-    )
+    chains = SampledPosterior(model.names, draws, run.stats)
+    return Fit(chains, iterations=settings.draws, setup_seconds=run.setup_seconds)
 
 
 def starting_points(model: FlatModel, chains: int, rng: np.random.Generator) -> list[Array]:

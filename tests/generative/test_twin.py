@@ -9,7 +9,7 @@ from scipy.special import logit
 
 import bayeslin as bl
 from bayeslin.generative import twin as generative
-from bayeslin.inference.chains import chain_table, diagnose
+from bayeslin.inference.chains import diagnose
 from bayeslin.inference.posterior import GaussianPosterior
 from tests.generative.families.cases import CASES, describe, differences, name
 
@@ -139,7 +139,7 @@ def test_nuts_finds_the_exact_posterior(classifier, data):
     assert diagnose(nuts.posterior_)["divergences"] == 0
     assert list(nuts.posterior_.names) == list(exact.posterior_.names)
     gaps = np.abs(nuts.posterior_.mean - exact.posterior_.mean)
-    assert (gaps < 4.5 * chain_table(nuts.posterior_)["mcse"]).all()
+    assert (gaps < 4.5 * nuts.posterior_.chain_table["mcse"]).all()
     assert_allclose(nuts.posterior_.sd, exact.posterior_.sd, rtol=0.1)
 
     terms = np.exp(nuts._predictor.log_terms(X.to_numpy()[::10]))

@@ -26,7 +26,6 @@ import bayeslin as bl
 from bayeslin._util.threads import threads_of_blas
 from bayeslin.inference import compiled
 from bayeslin.inference.chains import (
-    chain_table,
     diagnose,
     effective_size,
     faults,
@@ -86,7 +85,7 @@ def test_the_diagnostics_are_arvizs(length, memory):
     def arviz(name, **options):
         return getattr(arviz_stats, name)(draws + 3, chain_axis=0, draw_axis=1, **options)
 
-    table = chain_table(posterior)
+    table = posterior.chain_table
     np.testing.assert_allclose(table["r_hat"], arviz("rhat"), rtol=1e-10)
     np.testing.assert_allclose(table["ess_bulk"], arviz("ess", method="bulk"))
     np.testing.assert_allclose(table["ess_tail"], arviz("ess", method="tail", prob=(0.05, 0.95)))

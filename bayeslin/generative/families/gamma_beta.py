@@ -6,7 +6,7 @@ of positive parameters, each under a gamma prior.
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import digamma, gammaln, logsumexp, softmax
@@ -104,31 +104,6 @@ class NonconjugateLikelihood(DensityKernel):
 
     def unbounded(self) -> Array:
         return (self.count == 0) | (self.family.dispersion(self.average) < NO_DISPERSION)
-
-
-@dataclass(frozen=True, eq=False)
-class NonconjugatePosterior(DensityKernel):
-    """A posterior with no conjugate form: the likelihood times the prior."""
-
-    is_conjugate = False
-
-    likelihood: DensityKernel
-    prior: DensityKernel
-
-    def value(self, theta: Array) -> Array:
-        return self.likelihood.value(theta) + self.prior.value(theta)
-
-    def derivatives(self, theta: Array) -> tuple[Array, Array]:
-        data, prior = self.likelihood.derivatives(theta), self.prior.derivatives(theta)
-        return data[0] + prior[0], data[1] + prior[1]
-
-    def start(self) -> Array:
-        from_data, from_prior = self.likelihood.start(), self.prior.start()
-        better = self.value(from_data) > self.value(from_prior)
-        return np.where(better[:, None], from_data, from_prior)
-
-    def take(self, groups: Array) -> Self:
-        return type(self)(self.likelihood.take(groups), self.prior.take(groups))
 
 
 class Gamma(NonconjugateFamily):
