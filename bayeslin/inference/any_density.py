@@ -89,7 +89,7 @@ class _UserDensity:
     def __init__(
         self, log_f: Function, x0: ArrayLike, grad: Function | None, hess: Function | None
     ) -> None:
-        self._log_f, self._grad, self._hess = log_f, grad, hess
+        self._log_f, self._hess = log_f, hess
         self._x0 = np.array(x0, dtype=float, ndmin=1)
         if self._x0.ndim != 1 or not self._x0.size or not np.isfinite(self._x0).all():
             raise ValueError(f"x0 must be a finite number or a vector of them, not {x0!r}.")
@@ -97,9 +97,8 @@ class _UserDensity:
             raise ValueError("log_f is not finite at x0. Start where the density is above 0.")
         self.names = name_array(f"z{j}" for j in range(len(self._x0)))
         self.doubt = " Or grad or hess may not be those of log_f." if grad or hess else ""
-        self._differences = Differences(
-            self.log_density, self.gradient if grad else None, len(self._x0)
-        )
+        checked = grad and (lambda point: _call(grad, "grad", point, point.shape))
+        self.differences = Differences(self.log_density, checked, len(self._x0))
 
     def start(self) -> Array:
         return self._x0
@@ -108,19 +107,14 @@ class _UserDensity:
         value = float(_call(self._log_f, "log_f", point, ()))
         return -np.inf if np.isnan(value) else value
 
-    def gradient(self, point: Array) -> Array:
-        if self._grad is None:
-            return self._differences.gradient(point)
-        return _call(self._grad, "grad", point, point.shape)
-
     def expand(self, point: Array) -> Expansion:
         if (value := self.log_density(point)) > 1e150:
             raise ValueError(f"The density is unbounded: log_f is {value:g} at {_shown(point)}.")
         if self._hess is None:
-            here = self._differences.expand(point)
+            here = self.differences.expand(point)
         else:
             hessian = _call(self._hess, "hess", point, point.shape * 2)
-            here = Expansion(value, self.gradient(point), -(hessian + hessian.T) / 2)
+            here = Expansion(value, self.differences.gradient(point), -(hessian + hessian.T) / 2)
         if not (np.isfinite(here.gradient).all() and np.isfinite(here.precision).all()):
             raise ValueError(
                 f"log_f has no finite derivatives at {_shown(point)}. The density may be unbounded "
@@ -172,7 +166,8 @@ def _check_peak(density: _UserDensity, mode: Mode, has_hessian: bool) -> None:
     if not has_hessian:
         return
     # The gradient must change as `hess` says too. A missing cross term shows along no single axis.
-    changes = [density.gradient(mode.point - h) - density.gradient(mode.point + h) for h in steps]
+    gradient = density.differences.gradient
+    changes = [gradient(mode.point - h) - gradient(mode.point + h) for h in steps]
     # In the Gaussian's own sds, the true curvature should be the identity.
     found = steps @ np.transpose(changes) / (4 * fall)
     if not (error := np.linalg.norm(found - np.eye(len(steps)), 2)) < 0.02:

@@ -24,25 +24,23 @@ class Differences:
     def __init__(
         self, log_f: Callable[[Array], float], grad: Callable[[Array], Array] | None, size: int
     ) -> None:
-        self.log_f = log_f
-        self.grad = grad
-        self.steps = np.eye(size)
+        self.log_f, self.grad, self.steps = log_f, grad, np.eye(size)
 
     def gradient(self, point: Array) -> Array:
+        if self.grad is not None:
+            return self.grad(point)
         self._resize_steps(point)
         slopes = self._along_steps(differentiate.jacobian, self.log_f, point).df
         return np.linalg.solve(self.steps.T, slopes)
 
     def expand(self, point: Array) -> Expansion:
-        if (grad := self.grad) is None:
-            gradient = self.gradient(point)
+        gradient, grad = self.gradient(point), self.grad
+        if grad is None:
             bends = self._along_steps(differentiate.hessian, self.log_f, point).ddf
         else:
-            gradient = grad(point)
             self._resize_steps(point)
-            bends = self._along_steps(
-                differentiate.jacobian, lambda z: grad(z) @ self.steps, point
-            ).df
+            along = self._along_steps(differentiate.jacobian, lambda z: grad(z) @ self.steps, point)
+            bends = along.df
         bends = (bends + bends.T) / 2
         inverse = np.linalg.inv(self.steps)
         if np.isfinite(bends).all():

@@ -14,7 +14,7 @@ from bayeslin.inference.importance import (
 )
 from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import SampledPosterior
-from bayeslin.inference.proposals import Mixture, Proposal
+from bayeslin.inference.proposals import AnyProposal, Proposal
 from bayeslin.inference.psis import MAX_PARETO_K
 
 # A mean ratio needs fewer draws than a verdict: these hold its error to a tenth.
@@ -54,7 +54,7 @@ def true_log_evidence(
 
 
 def _draw_whole(model: Description, proposal: Proposal, rng: np.random.Generator) -> WeightedDraws:
-    mixture = Mixture.of(proposal)
+    mixture: AnyProposal = proposal
     if any(factor.may_be_multimodal for factor in model.factors()):
         # The chains may have missed a mode, and a proposal fitted to them would miss it too.
         mixture = adapted_proposal(model, model.initial_proposal(), rng).joined(proposal, 0.5)
@@ -66,6 +66,5 @@ def _draw_factor(
     factor: Density, proposal: Proposal, factors: int, rng: np.random.Generator
 ) -> WeightedDraws:
     # A factor takes one point at a time, so they share a smaller number of draws.
-    z, log_q = proposal.sample(int(np.clip(6000 / factors, 400, 3000)), rng)
-    points = proposal.points(z)
+    points, log_q = proposal.sample(int(np.clip(6000 / factors, 400, 3000)), rng)
     return WeightedDraws(points, one_at_a_time(factor, points) - log_q)

@@ -131,7 +131,7 @@ def _with_adapted_part(
     best = 0.0
     for _ in range(_MAX_ROUNDS):
         part = mixture.parts[k]
-        z = part.sample(count, rng)[0]
+        z = part.unit_draws(count, rng)
         points = part.points(z)
         # Its target is p times its own share of q, so the ratio to its own density is p/q.
         log_ratios = model.log_densities(points) - mixture.log_density(points)

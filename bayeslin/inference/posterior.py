@@ -263,7 +263,9 @@ class SampledPosterior(DrawnPosterior):
 
     def thinned(self, most: int) -> "SampledPosterior":
         """Every so many draws of each chain, so that about `most` are left in all."""
-        return SampledPosterior(self.names, self.draws[:, :: -(-len(self.pooled) // most)])
+        kept = np.s_[:, :: -(-len(self.pooled) // most)]
+        stats = {name: values[kept] for name, values in self.stats.items()}
+        return SampledPosterior(self.names, self.draws[kept], stats)
 
     def mapped(self, function: Callable[[Array], Array], names: Array) -> Self:
         """The distribution of `function(θ)`, for a function that acts on the last axis."""

@@ -74,12 +74,15 @@ class Proposal:
         cov = np.atleast_2d(np.cov(points, rowvar=False))
         return cls(points.mean(axis=0), linalg.cholesky(cov, lower=True))
 
-    def sample(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Draws of z, and the ln density of the points that they stand for."""
-        size = len(self.centre)
+    def unit_draws(self, count: int, rng: np.random.Generator) -> Array:
+        """Draws of z."""
         degrees = rng.choice(_DEGREES, count, p=self._shares)
-        z = rng.standard_normal((count, size)) / np.sqrt(rng.chisquare(degrees) / degrees)[:, None]
-        return z, self._log_density_of(z)
+        normal = rng.standard_normal((count, len(self.centre)))
+        return normal / np.sqrt(rng.chisquare(degrees) / degrees)[:, None]
+
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        z = self.unit_draws(count, rng)
+        return self.points(z), self._log_density_of(z)
 
     def log_density(self, points: Array) -> Array:
         return self._log_density_of(np.linalg.solve(self.root, (points - self.centre).T).T)
@@ -121,22 +124,16 @@ class Mixture:
     parts: tuple[Proposal, ...]
     shares: Array
 
-    @classmethod
-    def of(cls, proposal: Proposal) -> Self:
-        return cls((proposal,), np.ones(1))
-
     def joined(self, proposal: Proposal, share: float) -> Self:
         return type(self)((*self.parts, proposal), np.append((1 - share) * self.shares, share))
 
     def sample(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Points, and their ln density."""
         if len(self.parts) == 1:
-            z, log_q = self.parts[0].sample(count, rng)
-            return self.parts[0].points(z), log_q
+            return self.parts[0].sample(count, rng)
         chosen = rng.choice(len(self.parts), count, p=self.shares)
         points = np.empty((count, len(self.parts[0].centre)))
         for k, part in enumerate(self.parts):
-            points[chosen == k] = part.points(part.sample(int(np.sum(chosen == k)), rng)[0])
+            points[chosen == k] = part.points(part.unit_draws(int(np.sum(chosen == k)), rng))
         return points, self.log_density(points)
 
     def log_density(self, points: Array) -> Array:

@@ -10,7 +10,7 @@ from scipy import linalg
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin.inference.ep import propagate
-from bayeslin.inference.proposals import AnyProposal, Mixture, Proposal
+from bayeslin.inference.proposals import AnyProposal, Proposal
 from bayeslin.latent.model import Regression, Whitened
 from bayeslin.latent.terms.base import Block
 from bayeslin.latent.terms.priors import GaussianPrior
@@ -50,7 +50,7 @@ class WideRegression(Whitened):
         if not isinstance(self.likelihood, BinaryLikelihood):
             return []
         ep = propagate(self.latent_gaussian())
-        gaussian = Mixture.of(Proposal(ep.q.posterior.centre, ep.q.posterior.root))
+        gaussian = Proposal(ep.q.posterior.centre, ep.q.posterior.root)
         if ep.converged and self.size == len(self.rows):
             return [gaussian, Copula.of(self.likelihood, self.rows, ep)]
         return [gaussian]

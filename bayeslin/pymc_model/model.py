@@ -238,8 +238,9 @@ class FlatModel:
         return graphs.Joined(self.point, [(own.judged, own.labels) for own in self.parameters])
 
     def own_scale(self, points: Array) -> dict[str, Array]:
-        """Each free variable's draws, given those of the flat vector."""
-        return dict(zip((v.name for v in self.free), self._to_own_scale(points), strict=True))
+        """Each free variable's draws, given those of the flat vector on the last axis."""
+        pairs = zip(self.free, self._to_own_scale(points.reshape(-1, self.size)), strict=True)
+        return {own.name: draws.reshape(*points.shape[:-1], *own.shape) for own, draws in pairs}
 
     def unconstrained(self, draws: Mapping[str, Array]) -> dict[str, Array]:
         """Each free variable's part of the flat vector, as (draw, coordinate)."""

@@ -97,18 +97,14 @@ class Outputs:
             )
             # A wide Gaussian overlaps itself on the circle.
             posterior = drawn if self._model.is_angle.any() else posterior
-        if isinstance(drawn, SampledPosterior):
-            pooled = self._model.own_scale(drawn.pooled).items()
-            draws = {name: x.reshape(*drawn.draws.shape[:2], *x.shape[1:]) for name, x in pooled}
-        else:
-            draws = self._model.own_scale(drawn.points[:_KEPT_DRAWS])
+        kept = drawn.draws if isinstance(drawn, SampledPosterior) else drawn.points[:_KEPT_DRAWS]
         shown, quantities, rows = (
             to and drawn.thinned(max(_MOST_CELLS // to.size, 1000)).mapped(to, to.names)
             for to in self._maps
         )
         judged = posterior.mapped(self._model.judged, self._model.judged.names)
         probabilities = _averaged(self.rows, rows) if self.rows and rows else None
-        return Values(judged, shown, quantities, probabilities, draws)
+        return Values(judged, shown, quantities, probabilities, self._model.own_scale(kept))
 
     def compared(
         self, fits: Mapping[str, Values]

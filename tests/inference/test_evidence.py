@@ -51,8 +51,7 @@ def test_draws_that_miss_the_posterior_give_none(scale):
 
 def test_the_proposals_density_is_that_of_its_draws():
     proposal = Proposal(np.array([1.0, -2.0]), np.array([[2.0, 0.5], [-1.0, 3.0]]))
-    z, log_q = proposal.sample(50_000, np.random.default_rng(0))
-    points = proposal.points(z)
+    points, log_q = proposal.sample(50_000, np.random.default_rng(0))
     log_p = stats.multivariate_normal([0, 0], 3).logpdf(points)
     value, error = WeightedDraws(points, log_p - log_q).log_evidence()
     assert value == pytest.approx(0, abs=4 * error)

@@ -62,8 +62,8 @@ class Copula:
 
     def sample(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Points z, and their ln density."""
-        unit, log_q = self.normal.sample(count, rng)
-        g, each = self.normal.points(unit), np.arange(len(self.quantiles))
+        g, log_q = self.normal.sample(count, rng)
+        each = np.arange(len(self.quantiles))
         # The first and last lines go on for ever.
         line = ((g - _KNOTS[0]) / _STEP).clip(0, len(_KNOTS) - 2).astype(int)
         slopes = np.maximum(np.diff(self.quantiles) / _STEP, 1e-300)[each, line]
