@@ -106,7 +106,7 @@ class ProbabilisticClassifier(Classifier):
             with threads_for((len(training.rows), self._weight_count(training))):
                 with labelling_rows(row_labels(X)):
                     description = self._describe(training)
-                fit = description.fit_by(method, self.random_state)
+                description, fit = self._infer(method, description, training)
                 self._keep(fit.method or method, description, fit)
         self._note_weights(y, sample_weight, continued=False)
         self._remember(training)
@@ -114,6 +114,10 @@ class ProbabilisticClassifier(Classifier):
             passes = warn_if_untrusted(cast(SampledPosterior, self.posterior_))
             self.converged_ = passes and fit.converged
         return self
+
+    def _infer(self, method: Method, model: Any, training: Training) -> tuple[Description, Fit]:
+        """The fit, after the description in whose coordinates it is."""
+        return model, model.fit_by(method, self.random_state)
 
     def _weight_count(self, training: Training) -> int:
         """Roughly, and before the model is made."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.captioned import captioned
-from bayeslin._util.messages import check_flag, listing, warn
+from bayeslin._util.messages import check_flag, holding_warnings, listing, warn
 from bayeslin.classifiers.base import SET_BY_FIT
 from bayeslin.classifiers.internals import FitState, PriorScales
 from bayeslin.classifiers.latent import LatentClassifier
@@ -100,6 +100,22 @@ class RegressionClassifier(LatentClassifier):
         if not self._choice:
             self._warn_if_shifted()
         return self
+
+    def _infer(self, method: Method, model: Any, training: Training) -> tuple[Any, Fit]:
+        if not isinstance(method, Auto):
+            return super()._infer(method, model, training)
+
+        @cache
+        def to_sample() -> Any:
+            # Rounding alone sends a sampler down another path. For a weight to give the very
+            # draws that repeats of its row give, both are put in one form.
+            if (rows := training.rows.merged()) is None:
+                return model
+            with holding_warnings():
+                return self._describe(replace(training, rows=rows))
+
+        fit = method.fit(model, self.random_state, to_sample)
+        return to_sample() if fit.method and fit.method.is_sampler else model, fit
 
     def _warn_if_shifted(self) -> None:
         offset = self._whitened_offset

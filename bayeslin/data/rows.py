@@ -85,6 +85,17 @@ class Rows:
         every = self.take(slice(None))
         return replace(every, X=cast(Any, every.X).toarray()) if self.is_sparse else every
 
+    def merged(self) -> "Rows | None":
+        """Each distinct row once, sorted, with its total weight. None if each counts just once."""
+        every = self.whole()
+        # As bytes, missing values are equal.
+        cells = np.ascontiguousarray(np.column_stack([every.labels, every.X]))
+        keys = cells.view(f"V{cells[0].nbytes}").ravel()
+        _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+        if ((weights := np.bincount(places, every.weights)) == 1).all():
+            return None
+        return replace(every.take(first), weights=weights, coded_width=self.coded_width)
+
     def blocks(self) -> Iterator["Rows"]:
         return map(self.take, blocks_of(self.X, made=self.coded_width))
 

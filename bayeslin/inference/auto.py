@@ -1,6 +1,6 @@
 """The cheapest method that holds on these data, from a ladder of steps that the model offers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -73,10 +73,25 @@ class Auto(Method):
     phrase = "the automatic choice"
     is_choice = True
 
-    def fit(self, description: HasLadder, random_state: Seed) -> Fit:
+    def fit(
+        self,
+        description: HasLadder,
+        random_state: Seed,
+        to_sample: Callable[[], HasLadder] | None = None,
+    ) -> Fit:
+        """`to_sample` gives the same posterior in another form, if the samplers are reached."""
         ladder = description.ladder()
+
+        def steps() -> Iterator[tuple[LadderStep, HasLadder]]:
+            yield from ((step, description) for step in ladder.steps if not step.method.is_sampler)
+            if any(step.method.is_sampler for step in ladder.steps):
+                model = to_sample() if to_sample else description
+                yield from (
+                    (step, model) for step in model.ladder().steps if step.method.is_sampler
+                )
+
         # The same data give the same fit, whichever step is reached.
-        attempts = _climb(ladder.steps, description, 0 if random_state is None else random_state)
+        attempts = _climb(steps(), 0 if random_state is None else random_state)
         kept = next((one for one in reversed(attempts) if one.fit.converged), attempts[-1])
         for message, category in kept.warnings:
             warn(message, category)
@@ -103,10 +118,10 @@ class Auto(Method):
         )
 
 
-def _climb(steps: list[LadderStep], description: HasLadder, seed: Seed) -> list[_Attempt]:
+def _climb(steps: Iterable[tuple[LadderStep, HasLadder]], seed: Seed) -> list[_Attempt]:
     """Try each step that applies, up to the first that holds. Their warnings are held back."""
     attempts, refusal = [], NotApplicableError("inference='auto' has no method for this model.")
-    for method, assess, own_fit in steps:
+    for (method, assess, own_fit), description in steps:
         if method.obstacle(description):
             continue
         try:

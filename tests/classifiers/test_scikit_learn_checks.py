@@ -6,7 +6,6 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayeslin as bl
-from bayeslin.inference import assessments
 
 COMMITTEES = bl.OneVsRest, bl.OneVsOne
 DEFAULTS = [
@@ -25,26 +24,19 @@ def refusals(estimator):
 @pytest.mark.filterwarnings("ignore:Constant columns", "ignore:These columns are constant")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks(DEFAULTS, expected_failed_checks=refusals)
-def test_the_defaults_pass(estimator, check, monkeypatch):
-    on_weights = "sample_weight_equivalence" in check.func.__name__
-    # Weights must match repeats to 1e-7, which two runs of NUTS cannot. A process would compile and
-    # run it for each of some 25 separable tables. So there "auto" ends at importance sampling.
-    if on_weights or isinstance(estimator, bl.GaussianProcessClassifier):
-        monkeypatch.setattr(assessments, "_NUTS_POINTS", np.inf)
-    # A committee's members sample by a proposal that only distinct rows have. See the next test.
-    if on_weights and isinstance(estimator, COMMITTEES):
-        monkeypatch.setattr(assessments, "_BUDGET", 0)
+def test_the_defaults_pass(estimator, check):
     check(estimator)
 
 
 @pytest.mark.slow
-def test_where_the_default_samples_weights_match_repeats_within_the_sampling_error():
+def test_where_the_default_samples_weights_give_the_draws_of_repeats():
+    # The distinct rows are fewer than the columns, and the repeated ones more.
     rng = np.random.default_rng(0)
-    X, y, counts = rng.random((12, 30)), np.arange(12) % 2, rng.integers(1, 4, 12)
+    X, y, counts = rng.random((12, 30)), np.arange(12) % 2, rng.integers(2, 5, 12)
+    rows = rng.permutation(np.repeat(np.arange(12), counts))
     weighted = bl.LogisticRegression(prior="weak").fit(X, y, counts)
-    repeated = bl.LogisticRegression(prior="weak").fit(X.repeat(counts, 0), y.repeat(counts))
-    assert {weighted.inference_, repeated.inference_} <= {"importance", "nuts"}
-    (one, error, _), (other, its_error, _) = (
-        fit._predictor.average_over_draws(X) for fit in (weighted, repeated)
-    )
-    assert (abs(one - other) < 4 * np.hypot(error, its_error)).all()
+    repeated = bl.LogisticRegression(prior="weak").fit(X[rows], y[rows])
+    assert repeated.inference_ in ("importance", "nuts")
+    np.testing.assert_array_equal(weighted.predict_proba(X), repeated.predict_proba(X))
+    # The fit still knows the rows as they were given.
+    assert repeated.to_arviz(X[rows], y[rows])["log_likelihood"]["y"].shape[-1] == len(rows)
