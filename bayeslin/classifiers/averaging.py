@@ -113,28 +113,20 @@ def by_stratum(
     `summary` gives the table's columns for some strata, as (4, strata, ...).
     """
     rows, names = np.flatnonzero(weights), by if isinstance(by, list | tuple | pd.Index) else [by]
-    codes, parts = np.zeros(len(weights), dtype=np.intp), []
+    codes, index = np.zeros(len(weights), dtype=np.intp), within
     if by is not None and len(names):
         keys = pd.concat([_column(X, name, "by") for name in dict.fromkeys(names)], axis=1)
-        keys = keys.iloc[rows]
-        codes[rows] = keys.groupby(list(keys), observed=True, dropna=False).ngroup()
-        parts.append(keys.iloc[np.unique(codes[rows], return_index=True)[1]])
-    if within is not None:
-        parts.append(within.to_frame())
+        strata = keys.iloc[rows].groupby(list(keys), observed=True, dropna=False)
+        codes[rows], index = strata.ngroup(), strata.size().index
+        if within is not None:
+            outer = index.repeat(len(within)), within[np.tile(range(len(within)), len(index))]
+            levels = [part.get_level_values(k) for part in outer for k in range(part.nlevels)]
+            index = pd.MultiIndex.from_arrays(levels)
     found = []
     for some in row_slices(codes.max() + 1, 1 if within is None else len(within), _MOST_OUTPUTS):
         inside = (some.start <= codes) & (codes < some.stop)
         found.append(summary(Strata.of(weights * inside, codes - some.start)).reshape(4, -1).T)
-    index = pd.Index(["all"])
-    if parts:
-        places = np.indices([len(part) for part in parts]).reshape(len(parts), -1)
-        labels = [
-            cells.iloc[at]
-            for part, at in zip(parts, places, strict=True)
-            for _, cells in part.items()
-        ]
-        index = pd.MultiIndex.from_arrays(labels) if len(labels) > 1 else pd.Index(labels[0])
-    return pd.DataFrame(np.vstack(found), index, SUMMARY)
+    return pd.DataFrame(np.vstack(found), ["all"] if index is None else index, SUMMARY)
 
 
 def _column(X: TableLike, name: Hashable, argument: str) -> pd.Series:

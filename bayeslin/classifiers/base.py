@@ -58,16 +58,13 @@ class Classifier(Stored, SharesDocstrings, ClassifierMixin, BaseEstimator):
     _models_one_class: ClassVar[bool] = False
     _takes_order: ClassVar[bool] = False
     _is_binary: ClassVar[bool] = False
+    _predicts_sparse: ClassVar[bool] = False
     # Whether `fit` keeps a sparse X sparse, and whether it needs only sums that Dask can take.
     # Where that depends on the settings, a subclass makes these properties.
     _fits_sparse: Any = False
     _fits_dask: Any = False
 
     _columns: Columns = SET_BY_FIT
-
-    @property
-    def _predicts_sparse(self) -> bool:
-        return self._fits_sparse
 
     def decision_function(self, X: TableLike) -> Array:
         """A score for each class or, of two, one score that is positive for the second."""

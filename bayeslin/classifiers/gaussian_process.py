@@ -256,7 +256,7 @@ class GaussianProcessClassifier(LatentClassifier):
                 return f"their {what} are not the fit's, row for row"
         return None
 
-    def _tree_on(self, data: tuple[GaussianProcess, Array] | None) -> Contents:
+    def _tree(self, data: tuple[GaussianProcess, Array] | None) -> Contents:
         fit = self._predictor
         refuse_too_many_rows(len(fit.term.inputs), fit.weights)
         data = data and (data[0], fit.term.positions)

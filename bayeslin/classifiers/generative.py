@@ -111,14 +111,13 @@ class GenerativeClassifier(ProbabilisticClassifier):
         frame = pd.DataFrame({c.name: _cells(c, x) for c, x in zip(items, X.T, strict=True)})
         return (frame, pd.Series(y)) if self._columns.named else (frame.to_numpy(), y)
 
-    def _tree(
-        self, X: TableLike | None, y: ArrayLike | None, sample_weight: ArrayLike | None
-    ) -> Contents:
-        data = None
-        if X is not None:
-            training = self._read_training(X, y, sample_weight)
-            data = cast(GenerativeModel, self._describe(training)), training.positions
-            tree.refuse_other_rows(self._predictor, data[0], self._method)
+    def _training_model(self, X: TableLike, y: Any, sample_weight: Any) -> tuple[Any, Any]:
+        training = self._read_training(X, y, sample_weight)
+        model = cast(GenerativeModel, self._describe(training))
+        tree.refuse_other_rows(self._predictor, model, self._method)
+        return model, training.positions
+
+    def _tree(self, data: tuple[Any, Any] | None) -> Contents:
         return tree.contents(self._predictor, self.prior, self.random_state, data)
 
     def _fitted_twin(self, description: GenerativeModel) -> Any:

@@ -24,7 +24,7 @@ from bayeslin.inference.effects.averages import Strata, mean_probabilities
 from bayeslin.inference.effects.draws import DRAWS, LOG, LOGIT, PLAIN, Draws
 from bayeslin.inference.effects.marginal import Effects, changes, effect_index
 from bayeslin.inference.posterior import check_prob
-from bayeslin.inference.tree import MAX_CELLS, Contents
+from bayeslin.inference.tree import MAX_CELLS
 from bayeslin.likelihoods.cloglog import Cloglog
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
@@ -270,15 +270,7 @@ class LatentClassifier(ProbabilisticClassifier):
         """How the rows of a `_model_on` differ from the training rows, if they do."""
         raise NotImplementedError
 
-    def _tree_on(self, data: tuple[Any, Array] | None) -> Contents:
-        """`data` is the `_model_on` the training rows, and their positions in the user's X."""
-        raise NotImplementedError
-
-    def _tree(
-        self, X: TableLike | None, y: ArrayLike | None, sample_weight: ArrayLike | None
-    ) -> Contents:
-        if X is None:
-            return self._tree_on(None)
+    def _training_model(self, X: TableLike, y: Any, sample_weight: Any) -> tuple[Any, Array]:
         if self.__bayeslin_fit__().difference is None:
             raise ValueError(
                 "to_arviz needs a fit to all the rows at once. Use fit, not partial_fit."
@@ -288,7 +280,7 @@ class LatentClassifier(ProbabilisticClassifier):
             rows = Rows(self._read(sample.X), sample.codes(self.classes_), sample.weights)
             if found := self._difference(model := self._model_on(rows)):
                 raise ValueError(f"These differ: {found}.")
-        return self._tree_on((model, sample.positions))
+        return model, sample.positions
 
     def __bayeslin_fit__(self) -> FitState:
         state, unequal = super().__bayeslin_fit__(), self._common_weight is None

@@ -175,27 +175,19 @@ class ProbabilisticClassifier(Classifier):
             batch = read_batch(X, labels, weights, columns, classes, self._fits_sparse)
             check_order(labels, batch.classes, self._models_one_class)
             description = self._continued(batch) if fitted else self._describe(batch)
-            method = self._batch_method(method, description)
-            fit = method.fit(description, self.random_state)
+            description, fit = self._infer(method, description, batch)
         if fitted:
             # p(all rows) = p(earlier rows) p(these | earlier rows).
             total = self.log_evidence_ + cast(float, fit.log_evidence)
             fit = replace(fit, log_evidence=total, converged=fit.converged and self.converged_)
-        (self._keep_batch if fitted else self._keep)(method, description, fit)
+        self._keep(fit.method or method, description, fit)
         self._note_weights(y, sample_weight, continued=fitted)
         self._remember(batch)
         return self
 
-    def _batch_method(self, method: Method, description: Any) -> Method:
-        """What fits a batch under this method."""
-        return method
-
     def _continued(self, batch: Training) -> Description:
         """The fitted model on these rows alone, with its posterior as the prior."""
         raise NotImplementedError
-
-    def _keep_batch(self, method: Method, batch: Any, fit: Fit) -> None:
-        self._keep(method, batch, fit)
 
     def _note_weights(self, y: object, sample_weight: ArrayLike | None, continued: bool) -> None:
         """For a classifier that needs to know how its rows were weighted."""
@@ -530,19 +522,22 @@ class ProbabilisticClassifier(Classifier):
         >>> sorted(tree["posterior"].data_vars), tree["log_likelihood"]["y"].shape
         (['beta', 'w'], (4, 1000, 23))
         """
-        method = self._method
+        method, data = self._method, None
         if X is not None:
             X, y, sample_weight = with_labels(self, X, y, sample_weight)
             refuse_no_labels(y, "to_arviz")
             refuse_too_many_rows(as_given(X).shape[0], self.posterior_)
+            data = self._training_model(X, y, sample_weight)
         elif y is not None or sample_weight is not None:
             raise ValueError("to_arviz takes y and sample_weight only together with X.")
-        return self._tree(X, y, sample_weight).to_tree(method)
+        return self._tree(data).to_tree(method)
 
-    def _tree(
-        self, X: TableLike | None, y: ArrayLike | None, sample_weight: ArrayLike | None
-    ) -> Contents:
-        """The contents of `to_arviz`. X is None where no data were given."""
+    def _training_model(self, X: TableLike, y: Any, sample_weight: Any) -> tuple[Any, Any]:
+        """The fitted model on its own rows, and their positions in X. Other rows are refused."""
+        raise NotImplementedError
+
+    def _tree(self, data: tuple[Any, Any] | None) -> Contents:
+        """The contents of `to_arviz`, with those that need the `_training_model` if it is given."""
         raise NotImplementedError
 
     def to_pymc(

@@ -23,7 +23,7 @@ from bayeslin.data.training import Training, warn_of_left_out
 from bayeslin.formulas.uses import terms_with_sds
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Fit, Method
-from bayeslin.inference.effects.odds import has_odds_ratios, odds_ratios
+from bayeslin.inference.effects.odds import odds_ratios
 from bayeslin.inference.ep import ExpectationPropagation
 from bayeslin.inference.importance import Importance
 from bayeslin.inference.laplace import Laplace, LaplaceShiftWarning
@@ -104,6 +104,10 @@ class RegressionClassifier(LatentClassifier):
     def _infer(self, method: Method, model: Any, training: Training) -> tuple[Any, Fit]:
         if not isinstance(method, Auto):
             return super()._infer(method, model, training)
+        if training.more_to_come:
+            # A later batch can use only the mean and covariance, which is what EP matches.
+            closed = Laplace() if model.obstacle_to_sites() else ExpectationPropagation()
+            return model, replace(closed.fit(model, self.random_state), method=closed)
 
         @cache
         def to_sample() -> Any:
@@ -190,15 +194,11 @@ class RegressionClassifier(LatentClassifier):
         past = earlier, rows_so_far, self._method.at_mode, self._past_batches
         return ContinuedRegression(*model, *past).restandardised()
 
-    def _batch_method(self, method: Method, description: Any) -> Method:
-        if not method.is_choice:
-            return method
-        # A later batch can use only the mean and covariance, which is what EP matches.
-        return Laplace() if description.obstacle_to_sites() else ExpectationPropagation()
-
     # What a fit keeps.
 
     def _keep(self, method: Method, description: Any, fit: Fit) -> None:
+        if isinstance(description, ContinuedRegression):
+            return self._keep_batch(method, description, fit)
         fitted_data, offset = FittedData.of(description, method, fit), fit.offset
         if offset is None and isinstance(method, Laplace) and not terms_with_sds(self.formula):
             q = fit.posterior.as_gaussian()
@@ -234,7 +234,7 @@ class RegressionClassifier(LatentClassifier):
             model = replace(model, likelihood=self._predictor.likelihood)
         return self._fitted_data.difference(model, self._predictor.weights.mean)
 
-    def _tree_on(self, data: tuple[Any, Array] | None) -> Contents:
+    def _tree(self, data: tuple[Any, Array] | None) -> Contents:
         variables = partial(tree.coefficients, self._fitted_prior)
         return tree.contents(self._predictor, variables, self.random_state, data)
 
@@ -301,7 +301,7 @@ class RegressionClassifier(LatentClassifier):
         """
         check_prob(prob)
         model = self._predictor
-        if not has_odds_ratios(model):
+        if not model.likelihood.in_log_odds:
             raise ValueError(
                 f"The coefficients of this {type(self).__name__} are not log odds. Use effects, "
                 "or the logistic link, as in LogisticRegression."

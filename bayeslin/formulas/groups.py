@@ -57,19 +57,17 @@ class GroupTerm(Stored):
         """`codes` for a table's rows. A level is known by its value or spelling, as 3 by "3"."""
         keys = _keys(table, self.by)
         distinct = keys.unique()
-        places = [self._places.get(key) or self._places.get(_spelled(key), 0) for key in distinct]
-        if new := [key for key, place in zip(distinct, places, strict=True) if not place]:
+        known = self._places
+        places = {key: known.get(key, known.get(_spelled(key))) for key in distinct}
+        if new := [key for key, place in places.items() if place is None]:
             _refuse_misspelt(table, self.by, new, self.levels)
-        codes = [
-            place - 1 if place else _mark(key) for key, place in zip(distinct, places, strict=True)
-        ]
+        codes = [_mark(key) if place is None else place for key, place in places.items()]
         return np.array(codes)[distinct.get_indexer(keys)]
 
     @cached_property
     def _places(self) -> dict[tuple[Any, ...], int]:
-        """Counted from 1."""
-        numbered = list(enumerate(self.levels, 1))
-        return {_spelled(level): k for k, level in numbered} | {level: k for k, level in numbered}
+        by_value = {level: k for k, level in enumerate(self.levels)}
+        return {_spelled(level): k for level, k in by_value.items()} | by_value
 
 
 def _mark(level: tuple[Any, ...]) -> int:

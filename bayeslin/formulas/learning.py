@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,22 +32,12 @@ MAX_SPLINES = 500
 DEFAULT_KNOTS, MAX_KNOTS = 10, 100
 
 
-class _Column(Protocol):
-    """What learning needs of a `data.columns.Column`."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def kind(self) -> str: ...
-    @property
-    def by_code(self) -> dict[float, Any]: ...
-
-
 @dataclass(frozen=True, eq=False)
 class Learner:
     """`X` is the training table as numbers, and a row with `counts` of 3 acts as 3 rows."""
 
-    columns: Sequence[_Column]
+    # Each is a `data.columns.Column`.
+    columns: Sequence[Any]
     X: Array
     counts: Array
     takes_missing: bool = False

@@ -5,7 +5,6 @@ patsy, formulaic and formulae all evaluate any name in reach, which a saved file
 
 import re
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from bayeslin.formulas.expressions import COMPARISONS
 from bayeslin.formulas.syntax import PRECEDENCE, MistakeError, Node, pointing_into
@@ -42,28 +41,17 @@ def sides(formula: str) -> tuple[Node | None, Node]:
             "A full stop stands for every other column, as in 'y ~ .'."
         )
     with pointing_into(formula):
-        tokens = [*map(_token, _TOKEN.finditer(formula)), _Token("end", "", len(formula))]
+        tokens = [*map(_token, _TOKEN.finditer(formula)), Node("end", start=len(formula))]
         parser = _Parser(tokens)
         has_left = not parser.take("~") and any(token.kind == "~" for token in tokens)
         return parser.side(until="~") if has_left else None, parser.side(until="end")
 
 
-class _Token(NamedTuple):
-    """`kind` is "number", "name", "text", "end", or the sign as a `Node` spells it."""
-
-    kind: str
-    text: str
-    start: int
-
-    @property
-    def unquoted(self) -> str:
-        return self.text[1:-1] if self.text[0] in "`'\"" else self.text
-
-
-def _token(found: re.Match[str]) -> _Token:
+def _token(found: re.Match[str]) -> Node:
+    """A node with no parts yet, whose text is as it was written, with any quotes."""
     kind, text, start = found.lastgroup, found.group(), found.start()
     if kind:
-        return _Token(_SYNONYMS.get(text, text) if kind == "sign" else kind, text, start)
+        return Node(_SYNONYMS.get(text, text) if kind == "sign" else kind, text, start=start)
     if text in "`'\"":
         raise MistakeError(f"This {text} is never closed.", start)
     raise MistakeError(
@@ -77,22 +65,23 @@ def _token(found: re.Match[str]) -> _Token:
 class _Parser:
     """Each method reads one thing from `tokens`, from the place `at`."""
 
-    tokens: list[_Token]
+    tokens: list[Node]
     at: int = 0
 
-    def take(self, *kinds: str) -> _Token | None:
+    def take(self, *kinds: str) -> Node | None:
         if self.tokens[self.at].kind not in kinds:
             return None
         self.at += 1
         return self.tokens[self.at - 1]
 
-    def need(self, *kinds: str) -> _Token:
-        kind, text, start = self.tokens[self.at]
+    def need(self, *kinds: str) -> Node:
         if token := self.take(*kinds):
             return token
-        if kind == "end":
-            raise MistakeError("The formula ends where a term should follow.", start)
-        raise MistakeError(f"The formula has an unexpected {text!r}.{_HINTS.get(kind, '')}", start)
+        found = self.tokens[self.at]
+        if found.kind == "end":
+            raise MistakeError("The formula ends where a term should follow.", found.start)
+        hint = _HINTS.get(found.kind, "")
+        raise MistakeError(f"The formula has an unexpected {found.text!r}.{hint}", found.start)
 
     def side(self, until: str) -> Node:
         level = [tree := self.expression(0, PRECEDENCE["sum"])]
@@ -131,7 +120,7 @@ class _Parser:
         if token.kind == "sum":
             # −x**2 is −(x**2), as in R.
             return _signed(token, self.expression(depth, PRECEDENCE["**"]))
-        tree = Node("dot" if token.text == "." else token.kind, token.unquoted, (), token.start)
+        tree = Node("dot" if token.text == "." else token.kind, _unquoted(token), (), token.start)
         if token.kind == "(":
             tree = self.expression(depth)
             self.close(token)
@@ -141,13 +130,14 @@ class _Parser:
         elif token.kind == "name" and (bracket := self.take("(")):
             tree = Node("call", token.text, self.arguments(depth, bracket), token.start)
         elif token.kind == "name" and (bracket := self.take("[")):
-            tree = Node("label", self.need("text", "number", "name").unquoted, (tree,), token.start)
+            label = _unquoted(self.need("text", "number", "name"))
+            tree = Node("label", label, (tree,), token.start)
             self.close(bracket)
         if self.take("("):
             raise MistakeError("A + or * is missing after this.", token.start)
         return tree
 
-    def arguments(self, depth: int, bracket: _Token) -> tuple[Node, ...]:
+    def arguments(self, depth: int, bracket: Node) -> tuple[Node, ...]:
         if bracket.kind == "(" and self.take(")"):
             return ()
         found: list[Node] = []
@@ -159,15 +149,19 @@ class _Parser:
         self.close(bracket)
         return tuple(found)
 
-    def close(self, bracket: _Token) -> None:
+    def close(self, bracket: Node) -> None:
         if self.take("end"):
             raise MistakeError(f"This {bracket.text!r} is never closed.", bracket.start)
         self.need(")" if bracket.kind == "(" else "]")
+
+
+def _unquoted(token: Node) -> str:
+    return token.text[1:-1] if token.text[0] in "`'\"" else token.text
 
 
 def _is_truth(node: Node) -> bool:
     return node.kind == "name" and node.text in ("TRUE", "True", "FALSE", "False")
 
 
-def _signed(sign: _Token, operand: Node) -> Node:
+def _signed(sign: Node, operand: Node) -> Node:
     return Node("minus", "", (operand,), sign.start) if sign.text == "-" else operand

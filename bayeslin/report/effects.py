@@ -18,7 +18,7 @@ from bayeslin.inference.effects.averages import Strata
 from bayeslin.inference.effects.curves import Axis, strongest_places
 from bayeslin.inference.effects.draws import SUMMARY, Draws
 from bayeslin.inference.effects.marginal import Effects, changes, effect_index
-from bayeslin.inference.effects.odds import coefficient_names, has_odds_ratios, odds_ratios
+from bayeslin.inference.effects.odds import coefficient_names, odds_ratios
 from bayeslin.report.embedding import Picture, picture
 from bayeslin.report.figures import curves, replications
 from bayeslin.report.plane import in_order
@@ -39,7 +39,7 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     records = _leading(findings)
     classes = model.classes[in_order(findings.features.fitted)]
     X, weights = curves.some_training_rows(findings, _MOST_ROWS)
-    if has_odds_ratios(model):
+    if model.likelihood.in_log_odds:
         yield from _odds_ratios(model, records, X)
     if not (places := strongest_places(model, X)):
         return

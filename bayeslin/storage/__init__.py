@@ -8,7 +8,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.files import PathLike
 from bayeslin.storage.archive import read_archive, write_archive
-from bayeslin.storage.codec import Encoder
 from bayeslin.storage.tags import tag_of
 
 __all__ = ["load", "save"]
@@ -49,8 +48,7 @@ def save(fitted: Any, path: PathLike) -> None:
             "save(fitted, path) takes a fitted classifier, a pipeline or a comparison, "
             f"not {type(fitted).__name__}."
         )
-    encoder = Encoder()
-    write_archive(Path(path), encoder.encode(fitted), encoder.arrays)
+    write_archive(Path(path), fitted)
 
 
 def load(path: PathLike) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.files import atomic_path
-from bayeslin.storage.codec import Decoder
+from bayeslin.storage.codec import decode, encode
 from bayeslin.storage.migrations import current_version
 from bayeslin.storage.tags import NewerFormatError
 
@@ -34,17 +34,20 @@ def refuse_to_replace_other_file(path: Path) -> None:
         )
 
 
-def write_archive(path: Path, value: Any, arrays: list[Array]) -> None:
+def write_archive(path: Path, stored: Any) -> None:
+    # By identity, so that an array which several objects share is written once.
+    numbered: dict[int, tuple[int, Array]] = {}
+    value = encode(stored, lambda array: numbered.setdefault(id(array), (len(numbered), array))[0])
     refuse_to_replace_other_file(path)
     document = {
         "version": current_version(),
         "written_by": version("bayeslin"),
-        "shapes": [array.shape for array in arrays],
+        "shapes": [array.shape for _, array in numbered.values()],
         "value": value,
     }
     with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, allow_nan=False))
-        for number, array in enumerate(arrays):
+        for number, array in numbered.values():
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
 
@@ -88,4 +91,4 @@ def _read(archive: zipfile.ZipFile, size: int) -> Any:
             raise ValueError(f"{number}.npy has shape {stored.shape}, and was saved as {saved}")
         return stored
 
-    return Decoder(array, found).decode(document["value"])
+    return decode(document["value"], array, found)

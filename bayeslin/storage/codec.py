@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from enum import Enum
 from typing import Any
 
@@ -16,68 +16,45 @@ from bayeslin.storage.tags import class_of, tag_of
 from bayeslin.storage.values import FORMS
 
 
-def state_of(stored: Any) -> dict[str, Any]:
-    """A dataclass's fields, without what it has cached, or an estimator's attributes."""
-    if is_dataclass(stored):
-        return {item.name: getattr(stored, item.name) for item in fields(stored)}
-    return dict(vars(stored))
+def encode(value: Any, number_of: Callable[[Array], int]) -> Any:
+    """Arrays of numbers or text are kept outside the JSON, each under its `number_of`."""
+    kind = type(value)
+    if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
+        return value
+    if kind is list:
+        return [encode(item, number_of) for item in value]
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return {"array": number_of(value)}
+    if tag := tag_of(kind):
+        # A dataclass's fields leave out what it has cached.
+        names = [item.name for item in fields(value)] if is_dataclass(value) else vars(value)
+        return {tag: {name: encode(getattr(value, name), number_of) for name in names}}
+    # The form of a base class would not stand in for these.
+    if kind is Pipeline or not isinstance(value, Pipeline | Enum):
+        for tag, form in FORMS.items():
+            if isinstance(value, form.kind):
+                return {tag: encode(form.split(value), number_of)}
+    raise ValueError(
+        f"Cannot save a {kind.__module__}.{kind.__qualname__}. A saved file holds no code, so "
+        "it takes only bayeslin's own estimators, pipelines of them, and plain values such as "
+        "text, numbers and dates. Replace this one, or use pickle."
+    )
 
 
-@dataclass
-class Encoder:
-    """Collects in `arrays` each array of numbers or text that it meets, once."""
-
-    arrays: list[Array] = field(default_factory=list)
-    _numbers: dict[int, int] = field(default_factory=dict)
-
-    def encode(self, value: Any) -> Any:
-        kind = type(value)
-        if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
-            return value
-        if kind is list:
-            return [self.encode(item) for item in value]
-        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            return {"array": self._number(value)}
-        if tag := tag_of(kind):
-            return {tag: {name: self.encode(item) for name, item in state_of(value).items()}}
-        # The form of a base class would not stand in for these.
-        if kind is Pipeline or not isinstance(value, Pipeline | Enum):
-            for tag, form in FORMS.items():
-                if isinstance(value, form.kind):
-                    return {tag: self.encode(form.split(value))}
-        raise ValueError(
-            f"Cannot save a {kind.__module__}.{kind.__qualname__}. A saved file holds no code, so "
-            "it takes only bayeslin's own estimators, pipelines of them, and plain values such as "
-            "text, numbers and dates. Replace this one, or use pickle."
-        )
-
-    def _number(self, array: Array) -> int:
-        if id(array) not in self._numbers:
-            self._numbers[id(array)] = len(self.arrays)
-            self.arrays.append(array)
-        return self._numbers[id(array)]
-
-
-@dataclass(frozen=True)
-class Decoder:
+def decode(node: Any, array: Callable[[int], Array], version: int) -> Any:
     """Builds only `FORMS` and stored classes: a tag is a key, never a name to import."""
-
-    array: Callable[[int], Array]
-    version: int
-
-    def decode(self, node: Any) -> Any:
-        if isinstance(node, list):
-            return [self.decode(item) for item in node]
-        if not isinstance(node, dict):
-            return node
-        ((tag, contents),) = node.items()
-        if tag == "array":
-            return self.array(contents)
-        if tag in FORMS:
-            return FORMS[tag].join(*self.decode(contents))
-        state = {name: self.decode(item) for name, item in contents.items()}
-        tag = NEW_TAGS.get(tag) or tag
-        return _restore(tag, migrate(tag, state, self.version))
+    if isinstance(node, list):
+        return [decode(item, array, version) for item in node]
+    if not isinstance(node, dict):
+        return node
+    ((tag, contents),) = node.items()
+    if tag == "array":
+        return array(contents)
+    if tag in FORMS:
+        return FORMS[tag].join(*decode(contents, array, version))
+    state = {name: decode(item, array, version) for name, item in contents.items()}
+    tag = NEW_TAGS.get(tag) or tag
+    return _restore(tag, migrate(tag, state, version))
 
 
 def _restore(tag: str, state: dict[str, Any]) -> Any:

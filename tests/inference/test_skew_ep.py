@@ -7,7 +7,7 @@ from sklearn.base import clone
 import bayeslin as bl
 from bayeslin.inference import skew_correction
 from bayeslin.likelihoods.cloglog import Cloglog
-from bayeslin.storage.codec import Encoder
+from bayeslin.storage.codec import encode
 from tests.exact_posterior import LEVELS, exact, logistic, rare_level
 
 TABLE, LABELS = bl.datasets.load("challenger")
@@ -176,9 +176,9 @@ def test_what_a_fit_stores_does_not_grow_with_its_rows_or_hold_one():
     y = X @ [6, -4, 2, 0] + rng.logistic(size=900) > 0
     sizes = set()
     for rows in 300, 900:
-        encoder = Encoder()
-        encoder.encode(clone(SKEW).fit(X[:rows], y[:rows]))
-        sizes.add(sum(array.size for array in encoder.arrays))
+        arrays = []
+        encode(clone(SKEW).fit(X[:rows], y[:rows]), arrays.append)
+        sizes.add(sum({id(array): array.size for array in arrays}.values()))
     # The largest part is the third cumulants of five weights.
     assert len(sizes) == 1
     assert sizes.pop() < 3 * 5**3

@@ -15,7 +15,6 @@ from sklearn.preprocessing import StandardScaler
 import bayeslin as bl
 from bayeslin.inference.nuts import NUTS
 from bayeslin.storage.archive import read_archive, write_archive
-from bayeslin.storage.codec import Encoder
 from tests.storage.write_samples import closed_forms, comparison, fit, tables
 
 X, Y = tables()["two"]
@@ -38,8 +37,7 @@ def compared():
 
 
 def reloaded(value, path):
-    encoder = Encoder()
-    write_archive(path, encoder.encode(value), encoder.arrays)
+    write_archive(path, value)
     return read_archive(path)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -112,8 +113,8 @@ def test_a_saved_formula_is_data():
     learned = learn(
         "y ~ bs(age) + poly(age, 2):race + exp(n) + ns(age, df=2) + I(age > 2) + (1 | n)", TABLE
     )
-    saved = json.dumps(codec.Encoder().encode(learned))
-    decode = codec.Decoder([].__getitem__, migrations.current_version()).decode
+    saved = json.dumps(codec.encode(learned, id))
+    decode = partial(codec.decode, array=[].__getitem__, version=migrations.current_version())
     assert decode(json.loads(saved)) == learned
     with pytest.raises(ValueError, match="cannot compute 'eval'"):
         decode(json.loads(saved.replace('"exp"', '"eval"'))).read(TABLE)

@@ -52,12 +52,8 @@ def used_places(design: Design) -> list[int]:
 
 def levels(design: Design, place: int) -> dict[str, float]:
     """A category's levels by name, as X holds them, with the baseline first. A number has none."""
-    column = design.columns.items[place]
-    if column.kind == "number" and not column.levels:
+    if not (named := design.columns.items[place].by_code):
         return {}
-    named: dict[float, object] = dict(enumerate(column.levels or (False, True)))
-    if column.kind == "number":
-        named = {level: level for level in column.levels}
     variables = (v for v in design.columns.coding.variables if isinstance(v, Indicators))
     known = next((v.known for v in variables if place in v.argument.direct_places), tuple(named))
     return {

@@ -14,10 +14,6 @@ from bayeslin._util.messages import listing
 _SCORES = np.linspace(-7, 7, 281)
 
 
-def has_odds_ratios(model: Any) -> bool:
-    return model.likelihood.in_log_odds
-
-
 def coefficient_names(model: Any) -> list[str]:
     """Of one class's rows in `odds_ratios`: the intercept or the cut points, and the features."""
     names = model.term.names.tolist()
