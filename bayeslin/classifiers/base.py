@@ -20,7 +20,6 @@ from bayeslin.data.training import (
     check_identifier_columns,
     check_order,
     identifier_as_y,
-    labels_identify_rows,
     read_training,
     refuse_masked,
     refuse_misaligned,
@@ -162,8 +161,8 @@ class Classifier(Stored, SharesDocstrings, ClassifierMixin, BaseEstimator):
             check_identifier_columns(training, X)
         if not self._takes_order:
             check_order(y, training.classes, self._models_one_class)
-        if labels_identify_rows(training):
-            warn(identifier_as_y(len(training.rows)))
+        if problem := identifier_as_y(training):
+            warn(problem)
         return training
 
     def _learn_columns(

@@ -269,14 +269,13 @@ def nearly_all_differ(values: int, rows: int) -> bool:
     return rows >= FEW_ROWS and values >= 0.9 * rows
 
 
-def labels_identify_rows(training: Training) -> bool:
-    return len(training.classes) == len(training.rows) >= FEW_ROWS and not training.more_to_come
-
-
-def identifier_as_y(rows: int) -> str:
+def identifier_as_y(training: Training) -> str | None:
+    """What to say if every row has a label of its own."""
+    if training.more_to_come or not len(training.classes) == len(training.rows) >= FEW_ROWS:
+        return None
     return (
-        f"y holds a different label in each of its {rows:,} rows, as an identifier does. Pass the "
-        "column of class labels instead."
+        f"y holds a different label in each of its {len(training.rows):,} rows, as an identifier "
+        "does. Pass the column of class labels instead."
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import combinations, product
+from itertools import accumulate, combinations, pairwise, product, starmap
 from math import prod
 
 import numpy as np
@@ -80,10 +80,8 @@ class Coding(Stored):
         return np.concatenate(used), np.concatenate(slopes).T
 
     def _spans(self) -> Iterator[tuple[tuple[int, ...], slice]]:
-        start = 0
-        for term, width in zip(self.terms, self.widths, strict=True):
-            yield term, slice(start, start + width)
-            start += width
+        """Each term, with the places of its features."""
+        return zip(self.terms, starmap(slice, pairwise([0, *accumulate(self.widths)])), strict=True)
 
     def check(self, X: Array) -> None:
         """Refuse rows that cannot be coded, and warn of those that a spline must extrapolate to."""

@@ -2,7 +2,7 @@
 
 import mmap
 
-from bayeslin.data.training import Training, identifier_as_y, labels_identify_rows
+from bayeslin.data.training import Training, identifier_as_y
 
 MAX_WEIGHTS = 20_000
 MAX_CLASSES = 2_000
@@ -21,8 +21,8 @@ def refuse_too_large(training: Training, terms: int, in_span: bool) -> None:
     A model that is fitted `in_span` of its rows has only as many coordinates for each as rows.
     """
     classes = len(training.classes)
-    if labels_identify_rows(training) and classes > _MOST_IDENTIFIERS:
-        raise ValueError(identifier_as_y(classes))
+    if classes > _MOST_IDENTIFIERS and (problem := identifier_as_y(training)):
+        raise ValueError(problem)
     if classes > MAX_CLASSES:
         raise ValueError(
             f"y has {classes:,} classes, and the limit is {MAX_CLASSES:,}. If it is an identifier, "

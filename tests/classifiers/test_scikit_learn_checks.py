@@ -1,5 +1,7 @@
 """Every public classifier, with its defaults, under scikit-learn's own checks."""
 
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.base import ClassifierMixin
@@ -14,6 +16,14 @@ DEFAULTS = [
     if issubclass(kind, ClassifierMixin)
 ]
 
+# The checks' tables have classes that do not overlap, or labels that are noise. Each of these
+# warnings says so, rightly. Any other fails the check.
+EXPECTED_WARNINGS = {
+    bl.Perceptron: "The perceptron did not converge",
+    bl.GaussianProcessClassifier: "The evidence is highest at a bound|The search ended at"
+    "|inference='auto': .* Bound the kernel's amplitude",
+}
+
 
 def refusals(estimator):
     is_ordinal = isinstance(estimator, bl.OrdinalRegression)
@@ -22,21 +32,31 @@ def refusals(estimator):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Constant columns", "ignore:These columns are constant")
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks(DEFAULTS, expected_failed_checks=refusals)
 def test_the_defaults_pass(estimator, check):
+    if expected := EXPECTED_WARNINGS.get(type(estimator)):
+        warnings.filterwarnings("ignore", expected)
     check(estimator)
 
 
 @pytest.mark.slow
 def test_where_the_default_samples_weights_give_the_draws_of_repeats():
-    # The distinct rows are fewer than the columns, and the repeated ones more.
     rng = np.random.default_rng(0)
-    X, y, counts = rng.random((12, 30)), np.arange(12) % 2, rng.integers(2, 5, 12)
+    X, y, counts = rng.random((12, 30)), np.arange(12) % 2, rng.integers(1, 4, 12)
     rows = rng.permutation(np.repeat(np.arange(12), counts))
     weighted = bl.LogisticRegression(prior="weak").fit(X, y, counts)
     repeated = bl.LogisticRegression(prior="weak").fit(X[rows], y[rows])
     assert repeated.inference_ in ("importance", "nuts")
     np.testing.assert_array_equal(weighted.predict_proba(X), repeated.predict_proba(X))
-    # The fit still knows the rows as they were given.
-    assert repeated.to_arviz(X[rows], y[rows])["log_likelihood"]["y"].shape[-1] == len(rows)
+
+
+@pytest.mark.slow
+def test_a_fit_that_sampled_merged_rows_knows_them_as_they_were_given():
+    # The distinct rows are fewer than the columns, and the repeated ones more.
+    rows = np.arange(36) % 12
+    X, y = np.random.default_rng(0).random((12, 30))[rows], rows % 2
+    fit = bl.LogisticRegression(prior="weak").fit(X, y)
+    assert fit.inference_ in ("importance", "nuts")
+    assert fit.to_arviz(X, y)["log_likelihood"]["y"].shape[-1] == 36
+    with pytest.raises(ValueError, match="These differ"):
+        fit.to_arviz(X[:12], y[:12])

@@ -151,9 +151,9 @@ class Settings:
 
     def averages(self, draws: Draws, strata: Strata, from_first: bool = False) -> Array:
         """As (draws, strata, values, classes), and if wanted less the first value's."""
-        is_binary = isinstance(draws.predictor.likelihood, BinaryLikelihood)
-        may_shift = is_binary and draws.has_coefficients and len(self.values) >= _MANY_VALUES
-        may_shift = may_shift and not draws.population and self._is_additive(draws.predictor.design)
+        model = draws.predictor
+        may_shift = isinstance(model.likelihood, BinaryLikelihood) and model.has_coefficients
+        may_shift = may_shift and len(self.values) >= _MANY_VALUES and not draws.population
         step = self.step if draws.spread == 1 else _GRID_STEP / 5
 
         def sums(run: JointScores, block: Strata) -> Array:
@@ -161,14 +161,12 @@ class Settings:
             found = np.stack([block.total(run.proba(*run(X))) for X in scenarios], axis=1)
             return found - found[:, :1] if from_first else found
 
-        if may_shift:
-            found: list[Any] = [
-                self._by_interpolation(run, strata, step) for run in draws.runs(self.X)
-            ]
+        if may_shift and self._is_additive(model.design):
+            found: Any = [self._by_interpolation(run, strata, step) for run in draws.runs(self.X)]
             if all(part is not None for part in found):
                 joined = np.concatenate(found)
                 return joined - joined[:, :, :1] if from_first else joined
-        asked = [self.X] if draws.has_coefficients else list(self.scenarios())
+        asked = [self.X] if model.has_coefficients else list(self.scenarios())
         return averages(draws, sums, strata, asked, len(self.values))
 
     def _is_additive(self, design: Design) -> bool:

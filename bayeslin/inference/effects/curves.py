@@ -55,9 +55,8 @@ class Axis:
 
     def band(self, draws: Draws, X: Array, weights: Array) -> Array:
         """The mean, and the ends of the central 95% interval: (3, classes, values)."""
-        found = Settings(X, self.place, self.values, _SCORE_STEP).averages(
-            draws, Strata.of(weights)
-        )
+        settings = Settings(X, self.place, self.values, _SCORE_STEP)
+        found = settings.averages(draws, Strata.of(weights))
         return draws.summary(found[:, 0].mT.clip(0, 1), 0.95, LOGIT)[[0, 2, 3]]
 
 

@@ -73,10 +73,6 @@ class Draws:
         source = self.source
         return source.points if isinstance(source, WeightedPosterior) else source.pooled
 
-    @property
-    def has_coefficients(self) -> bool:
-        return self.predictor.has_coefficients
-
     def runs(self, *scenarios: Array) -> Iterator[JointScores]:
         rng = np.random.default_rng([self.seed, 1])
         request = Request(self.points, scenarios, rng, self.population, self.spread)
@@ -128,7 +124,10 @@ class Draws:
         An effect that has its coefficient's sign then excludes 0 just when the coefficient does.
         """
         ends = np.quantile(values, levels, axis=0)
-        if not self.has_coefficients or len(self.predictor.posterior.names) > _MOST_CONTROLS:
+        if (
+            not self.predictor.has_coefficients
+            or len(self.predictor.posterior.names) > _MOST_CONTROLS
+        ):
             return ends
         controls = self._parameters
         exact = self.predictor.posterior.quantile(levels)[:, : controls.shape[1]]

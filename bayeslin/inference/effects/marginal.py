@@ -116,18 +116,15 @@ class Effects:
 
     def values(self) -> Array:
         """As (draws, strata, classes, changes)."""
-        design, found = self.draws.predictor.design, {}
-        grouped = slope_places(design)
-        slopes = [c for c in self.changes if c.ends is None]
-        has_formula = self.draws.has_coefficients and isinstance(
-            self.draws.predictor.likelihood, BinaryLikelihood | Softmax
-        )
-        if linear := [c for c in slopes if has_formula and c.place not in grouped]:
+        model, found = self.draws.predictor, {}
+        slopes, grouped = [c for c in self.changes if c.ends is None], slope_places(model.design)
+        exact = isinstance(model.likelihood, BinaryLikelihood | Softmax) and model.has_coefficients
+        if linear := [c for c in slopes if exact and c.place not in grouped]:
             sums = partial(self._slopes, [change.place for change in linear])
             together = averages(self.draws, sums, self.strata, [self.X], 3)
             found = dict(zip(linear, np.moveaxis(together, 2, 0), strict=True))
         found |= {c: self._slope_by_differences(c) for c in slopes if c not in found}
-        if design.columns.accepts.missing:
+        if model.design.columns.accepts.missing:
             # A slope is averaged over the rows that have the number.
             for change in slopes:
                 present = self.strata.total(~np.isnan(self.X[self.strata.rows, change.place]))
@@ -181,7 +178,7 @@ class Effects:
         if np.nanmin(column) == np.nanmax(column):
             names = np.take(feature_names(design.columns), design.kept)
             unit = design.scale[(names == change.name) & np.isfinite(design.scale)].sum() or 1.0
-        step = unit * (_STEP if self.draws.has_coefficients else _PROCESS_STEP)
+        step = unit * (_STEP if self.draws.predictor.has_coefficients else _PROCESS_STEP)
         move = step * (np.arange(self.X.shape[1]) == change.place)
         low, high = self.X - move, self.X + move
         if formula := design.columns.formula:
