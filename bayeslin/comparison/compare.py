@@ -18,7 +18,7 @@ from bayeslin.comparison.recommendation import answer_is_open
 from bayeslin.comparison.recorder import Recorder, read_seed, read_threshold
 from bayeslin.comparison.references import NutsSampling
 from bayeslin.comparison.results import Comparison
-from bayeslin.comparison.user_model import compare_model
+from bayeslin.comparison.user_model import Study
 from bayeslin.data.columns import TableLike
 from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.chains import diagnose, warn_if_untrusted
@@ -111,10 +111,8 @@ def compare(
         data = {"X": X, "y": y, "sample_weight": sample_weight, "X_test": X_test, "y_test": y_test}
         _refuse_given(data, "A model holds its own data")
         _refuse_given({"quantities": quantities}, "A model's quantities are its deterministics")
-        threshold = read_threshold(threshold, 2)
-        return compare_model(
-            estimator, methods, var_names, probabilities, reference, limits, threshold, seed
-        )
+        judging = read_threshold(threshold, 2), limits, seed
+        return Study(estimator, var_names, probabilities, *judging).compare(methods, reference)
     _refuse_given({"var_names": var_names, "probabilities": probabilities}, "This is no PyMC model")
     if X is None:
         raise ValueError("compare needs the classifier's training data: pass X and y.")

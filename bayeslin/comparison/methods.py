@@ -46,17 +46,19 @@ def labelled_methods(
     if isinstance(methods, Mapping):
         if REFERENCE in methods:
             raise ValueError(f"The label {REFERENCE!r} is the reference's. Choose another.")
-        chosen = {str(label): method(inference, str(label)) for label, inference in methods.items()}
-    else:
-        asked: Any = classifier.inference if methods is None else methods
-        is_list = isinstance(asked, Iterable) and getattr(asked, "ndim", 1) == 1
-        found = [method(m) for m in (asked if is_list and not isinstance(asked, str) else [asked])]
-        chosen = {_label(m): m for m in found}
-        if len(chosen) < len(found):
-            raise ValueError("methods names a method twice. Use a dict to give each a label.")
-    if not chosen:
+        return by_label([(str(label), method(own, str(label))) for label, own in methods.items()])
+    asked: Any = classifier.inference if methods is None else methods
+    is_list = isinstance(asked, Iterable) and getattr(asked, "ndim", 1) == 1
+    found = map(method, asked if is_list and not isinstance(asked, str) else [asked])
+    return by_label([(_label(m), m) for m in found])
+
+
+def by_label(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("methods names a method twice. Use a dict to give each a label.")
+    if not found:
         raise ValueError("methods is empty. Name at least one method to compare with NUTS.")
-    return chosen
+    return found
 
 
 def fit_methods(
@@ -68,12 +70,11 @@ def fit_methods(
     under its own name.
     """
     every = isinstance(methods, str) and methods == "all"
-    chosen = labelled_methods(
-        experiment.estimator, None if every else methods, experiment.description
-    )
+    estimator, named = experiment.estimator, None if every else methods
+    chosen = labelled_methods(estimator, named, experiment.description)
     # A seed each, or a second NUTS run would only repeat the reference.
     timed = {label: experiment.fit(m, seed + i) for i, (label, m) in enumerate(chosen.items(), 1)}
-    offered = specification(experiment.estimator).methods
+    offered = specification(estimator).methods
 
     def fits_by(others: Sequence[type[Method]]) -> dict[str, tuple[BaseEstimator, float]]:
         found = {}
@@ -82,7 +83,7 @@ def fit_methods(
                 found[method.name] = experiment.fit(method(), seed)
         return found
 
-    if (every or methods is None) and isinstance(chosen.get(Auto.name), Auto):
+    if named is None and isinstance(chosen.get(Auto.name), Auto):
         choice = timed[Auto.name]
         timed = {_label(fit_state(choice[0]).method): choice}
         timed = fits_by(offered[:1]) | timed

@@ -52,9 +52,8 @@ def evaluate(
         return _distribution(draws, _with_predict(quantities, draws, read), names)
 
     def values(draws: Array) -> Array:
-        table = pd.DataFrame(draws.reshape(-1, draws.shape[-1]), columns=posterior.names)
-        found = [_values(name, function, table) for name, function in quantities.items()]
-        return np.column_stack(found).reshape(*draws.shape[:-1], -1)
+        found = _evaluated(quantities, draws.reshape(-1, draws.shape[-1]), posterior.names)
+        return found.reshape(*draws.shape[:-1], -1)
 
     if fit.method.is_point:
         return _point_mass(names, values(posterior.mean[None])[0])
@@ -79,9 +78,8 @@ def _draws(fit: FitState, wanted: str, seed: int) -> Draws:
     predictor = scoring_predictor(fit, wanted)
     if fit.method.is_point:
         return Draws.of(predictor, is_point=True, count=100)
-    return Draws(
-        predictor, own_draws(predictor.unknowns, _count(predictor.posterior), seed), seed=seed
-    )
+    source = own_draws(predictor.unknowns, _count(predictor.posterior), seed)
+    return Draws(predictor, source, seed=seed)
 
 
 def _distribution(draws: Draws, values: Array, names: Array) -> Posterior:
@@ -125,12 +123,7 @@ def _with_predict(quantities: Quantities, draws: Draws, read: Callable[[Any], Ar
             return proba[..., 0] if proba.shape[-1] == 1 else proba
 
         names = draws.predictor.posterior.names[: run.parameters.shape[1]]
-        table = pd.DataFrame(run.parameters, columns=names)
-        plain = {
-            name: (lambda w, f=f: f(w, predict)) if _takes_predict(f) else f
-            for name, f in quantities.items()
-        }
-        return np.column_stack([_values(name, f, table) for name, f in plain.items()])
+        return _evaluated(quantities, run.parameters, names, predict)
 
     def recording(rows: Array) -> JointScores:
         asked.append(rows)
@@ -147,9 +140,15 @@ def _with_predict(quantities: Quantities, draws: Draws, read: Callable[[Any], Ar
     return np.vstack([evaluated(part, lambda _, part=part: part) for part in parts])  # type: ignore[misc]
 
 
-def _values(name: str, function: Callable[[pd.DataFrame], ArrayLike], draws: pd.DataFrame) -> Array:
+def _evaluated(quantities: Quantities, draws: Array, names: Array, predict: Any = None) -> Array:
+    table = pd.DataFrame(draws, columns=names)
+    return np.column_stack([_values(name, f, table, predict) for name, f in quantities.items()])
+
+
+def _values(name: str, function: Callable, draws: pd.DataFrame, predict: Any) -> Array:
     try:
-        found = np.asarray(function(draws.copy()), dtype=float)
+        more = [predict] if _takes_predict(function) else []
+        found = np.asarray(function(draws.copy(), *more), dtype=float)
     except KeyError as error:
         raise ValueError(
             f"quantities[{name!r}] asks for {error}, which is not a parameter. "

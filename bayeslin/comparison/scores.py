@@ -70,17 +70,15 @@ def auc(proba: Array, labels: Array, weights: Array) -> float:
     if len(present := np.unique(labels)) < 2:
         return np.nan
     judged = present[1:] if proba.shape[1] == 2 else present
-    return float(
-        np.mean([roc_auc_score(labels == k, proba[:, k], sample_weight=weights) for k in judged])
-    )
+    areas = [roc_auc_score(labels == k, proba[:, k], sample_weight=weights) for k in judged]
+    return float(np.mean(areas))
 
 
 def brier(proba: Array, labels: Array, weights: Array) -> float:
     """Of the second class's probability or, past two classes, summed over them all."""
     errors = (proba - (labels[:, None] == np.arange(proba.shape[1]))) ** 2
-    return float(
-        np.average(errors[:, 1] if proba.shape[1] == 2 else errors.sum(1), weights=weights)
-    )
+    by_row = errors[:, 1] if proba.shape[1] == 2 else errors.sum(axis=1)
+    return float(np.average(by_row, weights=weights))
 
 
 def calibration(proba: Array, labels: Array, weights: Array | None = None) -> Calibration:

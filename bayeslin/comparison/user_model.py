@@ -14,6 +14,7 @@ from bayeslin._util.arrays import Array, name_array
 from bayeslin._util.formatting import Note
 from bayeslin._util.messages import listing, warn
 from bayeslin._util.source import Writer
+from bayeslin.comparison.methods import by_label
 from bayeslin.comparison.quantities import heavy_tailed
 from bayeslin.comparison.recommendation import answer_is_open
 from bayeslin.comparison.recorder import versions
@@ -37,8 +38,7 @@ from bayeslin.pymc_model.predictor import ModelPredictor
 from bayeslin.pymc_model.remedies import fitting_code
 
 if TYPE_CHECKING:
-    from bayeslin.pymc_model.model import FlatModel
-    from bayeslin.pymc_model.outputs import Outputs, Values
+    from bayeslin.pymc_model.outputs import Values
 
 # Past this, draws that a user brings do not wait for a search whose Hessians take a minute.
 _MOST_SEARCHED = 1000
@@ -116,102 +116,6 @@ class ModelSubject(Subject):
         return Call([], ["model"], options | dict(self.options), needed)
 
 
-def compare_model(
-    given: Any,
-    methods: Any,
-    var_names: str | Sequence[str] | None,
-    probabilities: str | None,
-    reference: Any,
-    tolerances: Tolerances,
-    threshold: float,
-    seed: int,
-) -> Comparison:
-    from bayeslin.pymc_model.model import FlatModel
-    from bayeslin.pymc_model.outputs import Outputs
-
-    asked = _asked(methods)
-    if not (reference is None or isinstance(reference, NUTS | Mapping)):
-        raise ValueError(f"reference must be a bayeslin.NUTS or draws, not {reference!r}.")
-    model = FlatModel(bambi_models.pymc_model_of(given))
-    model.variables |= bambi_models.class_probabilities(given, model.variables)
-    outputs = Outputs(model, var_names, probabilities)
-    if threshold != 0.5 and (outputs.rows is None or outputs.rows.shape[1:] > (2,)):
-        raise ValueError("threshold needs probabilities=, and is for two classes.")
-    options = {"var_names": var_names, "probabilities": probabilities}
-    code = {name: Writer().write(value) for name, value in options.items() if value is not None}
-    study = _Study(given, model, outputs, code, tolerances, threshold, seed)
-    # Before any fit, so that a fault in the user's draws costs no wait.
-    truth = read_draws(reference, given, model) if isinstance(reference, Mapping) else None
-    wanted = reference if isinstance(reference, NUTS) else NUTS()
-    if truth is None and wanted.sampler == "nutpie":
-        # NUTS will need it, and the search for modes is far quicker with it.
-        study.setup_seconds += model.compile(wanted)
-    study.fit(asked)
-
-    if truth is None:
-        result = _against_nuts(study, wanted, reference is not None)
-    else:
-        result = study.against(GivenDraws(), Fit(truth), None, GivenSampling.of(truth))
-        if result.sampling.faults:
-            warn(result.sampling.summary(), ConvergenceWarning)
-    # Only now, since what fails under the reference too is the fault of no method.
-    for failure in study.failures.values():
-        warn(". ".join(failure), ConvergenceWarning)
-    return result
-
-
-def _against_nuts(study: "_Study", wanted: NUTS, is_explicit: bool) -> Comparison:
-    from bayeslin.pymc_model import reference as nuts
-
-    runs: tuple[NUTS, ...] = ()
-    settings: NUTS | None = nuts.suited(study.model, wanted)
-    while settings is not None:
-        runs, start = (*runs, settings), time.perf_counter()
-        fit = nuts.sample(study.model, settings, study.seed)
-        seconds, chains = time.perf_counter() - start, cast(SampledPosterior, fit.posterior)
-        study.setup_seconds += fit.setup_seconds
-        run = NutsSampling(None, runs, is_explicit, diagnose(chains), study.setup_seconds)
-        result = study.against(settings, fit, seconds - fit.setup_seconds, run)
-        second = result.second_mode
-        # Longer chains will not cross where these never did.
-        is_hopeless = any(causes.separate_chains(chains)) or bool(
-            second and second.missed and second.visited in (0, 1)
-        )
-        settings = None if is_hopeless else run.next_run(answer_is_open(result))
-        if settings and run.faults:
-            study.needed_draws = settings.draws
-    warn_if_untrusted(chains)
-    return result
-
-
-def _asked(methods: Any) -> dict[str, Method | Mapping[str, Any]]:
-    """By label, a method or the user's draws."""
-    if isinstance(methods, Mapping) and "posterior" not in methods:
-        pairs = [(str(label), value) for label, value in methods.items()]
-    else:
-        names = ["laplace"] if methods is None else methods
-        pairs = [(name, name) for name in (names if isinstance(names, list | tuple) else [names])]
-    asked: dict[str, Method | Mapping[str, Any]] = {}
-    for label, value in pairs:
-        if not (isinstance(label, str) and isinstance(value, str | Mapping)):
-            raise ValueError(
-                f"A model's methods are {listing(m.name for m in METHODS)}, or draws under a "
-                'label, as in methods={"mine": draws}.'
-            )
-        if isinstance(value, str):
-            value = choose_method(value, METHODS, "A PyMC model")
-            if lacking := value.obstacle(None):
-                raise ValueError(f"{value.title} needs {lacking}")
-        if label in (NUTS.name, GivenDraws.name):
-            raise ValueError(f"The label {label!r} is the reference's. Choose another.")
-        if label in asked:
-            raise ValueError("methods names a method twice. Use a dict to give each a label.")
-        asked[label] = value
-    if not asked:
-        raise ValueError("methods is empty. Name at least one method to compare with NUTS.")
-    return asked
-
-
 class _Fitted(NamedTuple):
     method: Method
     fit: Fit
@@ -220,38 +124,64 @@ class _Fitted(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Study:
+class Study:
     """A model's fits, which are made once and held against each run of the reference."""
 
     given: Any
-    model: "FlatModel"
-    outputs: "Outputs"
-    options: Mapping[str, str]
-    tolerances: Tolerances
+    var_names: str | Sequence[str] | None
+    probabilities: str | None
     threshold: float
+    tolerances: Tolerances
     seed: int
-    methods: dict[str, Method] = field(default_factory=dict)
     fitted: dict[str, _Fitted] = field(default_factory=dict)
     failures: dict[str, Words] = field(default_factory=dict)
     setup_seconds: float = 0.0
     # Of each chain, for NUTS to pass its checks. Any more only served the verdicts.
     needed_draws: int = 0
 
-    def fit(self, asked: Mapping[str, Method | Mapping[str, Any]]) -> None:
+    def compare(self, methods: Any, reference: Any) -> Comparison:
+        from bayeslin.pymc_model.model import FlatModel
+        from bayeslin.pymc_model.outputs import Outputs
+
+        asked, given = _asked(methods), self.given
+        if not (reference is None or isinstance(reference, NUTS | Mapping)):
+            raise ValueError(f"reference must be a bayeslin.NUTS or draws, not {reference!r}.")
+        self.model = model = FlatModel(bambi_models.pymc_model_of(given))
+        model.variables |= bambi_models.class_probabilities(given, model.variables)
+        self.outputs = outputs = Outputs(model, self.var_names, self.probabilities)
+        if self.threshold != 0.5 and (outputs.rows is None or outputs.rows.shape[1:] > (2,)):
+            raise ValueError("threshold needs probabilities=, and is for two classes.")
+        if isinstance(reference, Mapping):
+            # Before any fit, so that a fault in the user's draws costs no wait.
+            truth = read_draws(reference, given, model)
+            self._fit(asked)
+            result = self._against(GivenDraws(), Fit(truth), None, GivenSampling.of(truth))
+            if result.sampling.faults:
+                warn(result.sampling.summary(), ConvergenceWarning)
+        else:
+            if (wanted := reference or NUTS()).sampler == "nutpie":
+                # NUTS will need it, and the search for modes is far quicker with it.
+                self.setup_seconds += model.compile(wanted)
+            self._fit(asked)
+            result = self._against_nuts(wanted, reference is not None)
+        # Only now, since what fails under the reference too is the fault of no method.
+        for failure in self.failures.values():
+            warn(". ".join(failure), ConvergenceWarning)
+        return result
+
+    def _fit(self, asked: Mapping[str, Method | Mapping[str, Any]]) -> None:
         brought = {
             label: read_draws(value, self.given, self.model, label)
             for label, value in asked.items()
             if isinstance(value, Mapping)
         }
+        self.methods = {m: v if isinstance(v, Method) else GivenDraws(m) for m, v in asked.items()}
         # A model that has no density to climb is no fault of one method.
         self.model.start()
-        for seed, (label, value) in enumerate(asked.items(), self.seed + 1):
-            method = self.methods[label] = value if isinstance(value, Method) else GivenDraws(label)
+        for seed, (label, method) in enumerate(self.methods.items(), self.seed + 1):
             try:
-                draws = brought.get(label)
-                fit, seconds = (
-                    (_checked(label, draws), None) if draws else self._timed(method, seed)
-                )
+                own = brought.get(label)
+                fit, seconds = (_checked(label, own), None) if own else self._timed(method, seed)
                 # A deterministic may be undefined only where this fit strays.
                 values = self.outputs.values(fit.posterior, seed)
                 self.fitted[label] = _Fitted(method, fit, seconds, values)
@@ -270,7 +200,29 @@ class _Study:
         seconds = time.perf_counter() - start - fit.setup_seconds
         return fit, seconds + search.seconds * method.at_mode
 
-    def against(
+    def _against_nuts(self, wanted: NUTS, is_explicit: bool) -> Comparison:
+        from bayeslin.pymc_model import reference as nuts
+
+        runs: tuple[NUTS, ...] = ()
+        settings: NUTS | None = nuts.suited(self.model, wanted)
+        while settings is not None:
+            runs, start = (*runs, settings), time.perf_counter()
+            fit = nuts.sample(self.model, settings, self.seed)
+            seconds, chains = time.perf_counter() - start, cast(SampledPosterior, fit.posterior)
+            self.setup_seconds += fit.setup_seconds
+            run = NutsSampling(None, runs, is_explicit, diagnose(chains), self.setup_seconds)
+            result = self._against(settings, fit, seconds - fit.setup_seconds, run)
+            second = result.second_mode
+            # Longer chains will not cross where these never did.
+            is_stuck = second and second.missed and second.visited in (0, 1)
+            is_hopeless = is_stuck or any(causes.separate_chains(chains))
+            settings = None if is_hopeless else run.next_run(answer_is_open(result))
+            if settings and run.faults:
+                self.needed_draws = settings.draws
+        warn_if_untrusted(chains)
+        return result
+
+    def _against(
         self, method: Method, fit: Fit, seconds: float | None, sampling: Sampling
     ) -> Comparison:
         fit = replace(fit, converged=not sampling.faults)
@@ -304,14 +256,16 @@ class _Study:
             for label, one in every.items()
         }
         reference = records.pop(method.name)
-        is_given = {"reference": "reference"} if isinstance(sampling, GivenSampling) else {}
+        named = {"var_names": self.var_names, "probabilities": self.probabilities}
+        options = {name: Writer().write(own) for name, own in named.items() if own is not None}
+        options |= {"reference": "reference"} if isinstance(sampling, GivenSampling) else {}
         subject = ModelSubject(
             library="Bambi" if bambi_models.is_bambi(self.given) else "PyMC",
             listing=self.model.listing,
             statements=bambi_models.statements(self.given) | self.outputs.statements(left_out),
             fits={label: own.draws for label, own in values.items()},
             methods=self.methods,
-            options={**self.options, **is_given},
+            options=options,
             rows=self._rows(reference),
             own_scales={label: own.shown for label, own in values.items() if own.shown},
             note_on_parameters=self.outputs.note_on_scales,
@@ -326,13 +280,10 @@ class _Study:
     def _remedies(self, nuts: NUTS) -> dict[str, str]:
         is_bambi = bambi_models.is_bambi(self.given)
         nuts = replace(nuts, draws=max(nuts.draws, self.needed_draws))
-        runs = [
-            (one.method, one.fit.iterations, one.fit.posterior.sd) for one in self.fitted.values()
-        ]
-        return {
-            method.name: fitting_code(method, is_bambi, steps, sds)
-            for method, steps, sds in [*runs, (nuts, 0, np.ones(1))]
-        }
+        found = {nuts.name: fitting_code(nuts, is_bambi, 0, np.ones(1))}
+        for method, fit, *_ in self.fitted.values():
+            found[method.name] = fitting_code(method, is_bambi, fit.iterations, fit.posterior.sd)
+        return found
 
     def _rows(self, reference: Record) -> ComparedRows | None:
         if (variable := self.outputs.rows) is None:
@@ -340,10 +291,8 @@ class _Study:
         proba = reference.probabilities[reference.predictive].value
         names = variable.coords[0] if variable.shape else [variable.name]
         classes = name_array(map(str, variable.coords[1])) if variable.coords[1:] else np.arange(2)
-        weights = np.ones(len(proba))
-        return ComparedRows(
-            "row", name_array(map(str, names)), weights, None, classes, proba.mean(0)
-        )
+        labels, shares = name_array(map(str, names)), proba.mean(axis=0)
+        return ComparedRows("row", labels, np.ones(len(proba)), None, classes, shares)
 
     def _causes(self, truth: Posterior, label: str) -> dict[str, list[Words]]:
         # Where only deterministics are compared, any parameter may be behind their gaps.
@@ -358,6 +307,30 @@ class _Study:
                 *(funnel or causes.heavy_tails(fit, truth, compared)),
             ]
         return notes
+
+
+def _asked(methods: Any) -> dict[str, Method | Mapping[str, Any]]:
+    """By label, a method or the user's draws."""
+    if isinstance(methods, Mapping) and "posterior" not in methods:
+        pairs = [(str(label), value) for label, value in methods.items()]
+    else:
+        names = ["laplace"] if methods is None else methods
+        pairs = [(name, name) for name in (names if isinstance(names, list | tuple) else [names])]
+
+    def read(label: object, value: object) -> Method | Mapping[str, Any]:
+        if not (isinstance(label, str) and isinstance(value, str | Mapping)):
+            raise ValueError(
+                f"A model's methods are {listing(m.name for m in METHODS)}, or draws under a "
+                'label, as in methods={"mine": draws}.'
+            )
+        found = choose_method(value, METHODS, "A PyMC model") if isinstance(value, str) else value
+        if isinstance(found, Method) and (lacking := found.obstacle(None)):
+            raise ValueError(f"{found.title} needs {lacking}")
+        if label in (NUTS.name, GivenDraws.name):
+            raise ValueError(f"The label {label!r} is the reference's. Choose another.")
+        return found
+
+    return by_label([(label, read(label, value)) for label, value in pairs])
 
 
 def _checked(label: str, draws: Posterior) -> Fit:

@@ -68,6 +68,9 @@ def draw_predictive_intervals(
             **dict.fromkeys(["prediction_markers", "xlabel", "ylabel", "title"], False),
         },
     )
+    # A line's usual cap would reach past the end of its interval.
+    for line in ax.lines:
+        line.set_solid_capstyle("butt")
 
 
 def _dataset(name: str, values: Array, dims: Sequence[str]) -> xr.Dataset:
