@@ -19,25 +19,10 @@ from bayeslin._util.arrays import Array, Seed, generator, row_slices
 from bayeslin.classifiers.internals import fit_state
 from bayeslin.classifiers.pipelines import final_input, final_step
 from bayeslin.data.training import class_codes, read_labels
+from bayeslin.report import plane, style
 from bayeslin.report.figures.curves import draw_effect_curves
-from bayeslin.report.plane import (
-    LONGEST_LABEL,
-    Grid,
-    draw_level,
-    in_order,
-    label_contours,
-    mark_rows,
-    scatter_classes,
-)
-from bayeslin.report.style import (
-    FALLBACK_FONTS,
-    INK,
-    MUTED,
-    class_look,
-    literals,
-    new_figure,
-    styled,
-)
+from bayeslin.report.plane import Grid, draw_level, in_order, mark_rows
+from bayeslin.report.style import INK, MUTED, class_look, literals, styled
 
 __all__ = [
     "decision_regions",
@@ -173,7 +158,7 @@ def probability_contours(
         for level in levels if k > 0 or len(classes) > 2 else ():
             color, width = (INK, 2.4) if level == 0.5 else (MUTED, 1.0)
             contours.append(draw_level(ax, grid.ticks, own, level, colors=color, linewidths=width))
-    label_contours(ax, grid, [contour for contour in contours if contour is not None])
+    plane.label_contours(ax, grid, [contour for contour in contours if contour is not None])
     return _finish(ax, handles, title, grid)
 
 
@@ -288,7 +273,7 @@ def fisher_projection(fitted: Any, X: Any, y: Any, *, ax: Axes | None = None) ->
 
     ax = _axes(ax)
     if projected.shape[1] > 1:
-        handles = scatter_classes(ax, projected[:, :2], codes, classes)
+        handles = plane.scatter_classes(ax, projected[:, :2], codes, classes)
         ax.set(xlabel="first direction (sds within classes)", ylabel="second direction")
         ax.set_aspect("equal", adjustable="datalim")
     else:
@@ -356,7 +341,7 @@ def effect_curve(
 
 
 def _axes(ax: Axes | None) -> Axes:
-    return ax or new_figure(9.0, 5.5).add_subplot()
+    return ax or style.new_figure(9.0, 5.5).add_subplot()
 
 
 def _on_grid(
@@ -399,7 +384,7 @@ def _draw_boundary(ax: Axes, grid: Grid, log_proba: Array, **look: Any) -> None:
 
 
 def _labels(classes: Array) -> list[str]:
-    return literals(classes, LONGEST_LABEL)
+    return literals(classes, plane.LONGEST_LABEL)
 
 
 def _finish(ax: Axes, handles: list[Artist], title: str = "", grid: Grid | None = None) -> Figure:
@@ -410,7 +395,7 @@ def _finish(ax: Axes, handles: list[Artist], title: str = "", grid: Grid | None 
     # A user's own axes were made without the fonts for other scripts.
     ticks = *ax.get_xticklabels(), *ax.get_yticklabels()
     for text in ax.title, ax.xaxis.label, ax.yaxis.label, *ticks:
-        text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *FALLBACK_FONTS])))
+        text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *style.FALLBACK_FONTS])))
     figure: Any = ax.figure.figure
     # Beside the axes a legend hides nothing, if the figure will make room for it.
     place: dict[str, Any] = {"loc": "best", "frameon": True}

@@ -203,11 +203,8 @@ def _fit_summary(fitted: BaseEstimator, source: Source) -> str:
     right = np.average(fitted.predict(X) == np.asarray(y), weights=weights)
     rows = f"{np.shape(source.X)[0]:,} rows"
     rows += "" if weights is None else f", counted as {np.sum(weights):,.10g}"
-    method = (
-        f" by {fit_state(fitted).method.name}"
-        if isinstance(classifier, ProbabilisticClassifier)
-        else ""
-    )
+    state = fit_state(fitted) if isinstance(classifier, ProbabilisticClassifier) else None
+    method = f" by {state.method.name}" if state else ""
     lines = [
         f"{type(classifier).__name__}{method} on {source.name}: {rows}.",
         f"Classes: {listing(getattr(classifier, 'order_', fitted.classes_), 40)}.",
@@ -221,8 +218,7 @@ def _fit_summary(fitted: BaseEstimator, source: Source) -> str:
         table = classifier.summary()
         lines += ["", table.to_string(float_format="{:.4g}".format)]
         lines += [*table.attrs.get("caption", "").splitlines(), ""]
-    if isinstance(classifier, ProbabilisticClassifier):
-        state = fit_state(fitted)
+    if state:
         lines += map(str, filter(None, [state.choice, state.predictor.posterior.health()]))
     if hasattr(classifier, "log_evidence_"):
         caveat = "" if weights is None else ", without binomial coefficients"

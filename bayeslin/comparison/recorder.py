@@ -52,25 +52,22 @@ class Recorder:
 
     def __post_init__(self) -> None:
         check_quantities(self.quantities)
-        self.test, self.rows = self._compared_rows()
-        self.threshold = read_threshold(self.threshold, len(self.experiment.classes))
-
-    def _compared_rows(self) -> tuple[Sample | None, Array]:
         experiment, X, y, weights = self.experiment, self.X_test, self.y_test, None
+        self.threshold = read_threshold(self.threshold, len(experiment.classes))
         if X is None:
             if y is not None:
                 raise ValueError("y_test was given without X_test.")
-            return None, experiment.read(experiment.training.X)
+            self.test, self.rows = None, experiment.read(experiment.training.X)
+            return
         try:
             if y is not None or holds_labels(experiment.estimator, X):
                 X, y, weights = with_labels(experiment.estimator, X, y, training=False)
-            test = Sample.read(X, y, weights)
-            rows = experiment.read(test.X)
+            self.test = Sample.read(X, y, weights)
+            self.rows = experiment.read(self.test.X)
         except ValueError as error:
             raise ValueError(f"In the test data: {error}") from None
         if y is not None:
-            test.codes(experiment.classes, "y_test")
-        return test, rows
+            self.test.codes(experiment.classes, "y_test")
 
     def record(
         self,

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 from bayeslin._util import formatting as fmt
 from bayeslin._util.pickling import Stored
@@ -17,15 +17,8 @@ MAX_DRAWS = 16 * NUTS().draws
 _ACCEPTANCE_TARGETS = (0.95, 0.99)
 # Past this many draws per chain, sampling for longer is no remedy.
 _MOST_ADVISED_DRAWS = 200_000
-
-
-class Diagnostic(NamedTuple):
-    """One row of the table that says whether a reference can be trusted."""
-
-    what: str
-    found: str
-    needed: str
-    passes: bool
+# What is checked, what was found, what is needed, and whether that passes.
+Diagnostic: TypeAlias = tuple[str, str, str, bool]
 
 
 class Cost(NamedTuple):
@@ -142,15 +135,11 @@ class NutsSampling(Sampling):
         first, last = self.runs[0], self.runs[-1]
         changes = []
         if last.target_accept > first.target_accept:
-            changes.append(
-                f"its acceptance target rose from {first.target_accept:g} to "
-                f"{last.target_accept:g} after divergences"
-            )
+            rise = f"from {first.target_accept:g} to {last.target_accept:g}"
+            changes.append(f"its acceptance target rose {rise} after divergences")
         if last.draws > first.draws:
-            changes.append(
-                f"its draws per chain rose from {first.draws:,} to {last.draws:,} to settle a "
-                "verdict or a diagnostic"
-            )
+            rise = f"from {first.draws:,} to {last.draws:,}"
+            changes.append(f"its draws per chain rose {rise} to settle a verdict or a diagnostic")
         if not changes:
             return ""
         return f" It was run {len(self.runs)} times: {fmt.joined(changes)}. The last run counts."
@@ -169,17 +158,13 @@ class NutsSampling(Sampling):
     def repaired(self) -> NUTS:
         last, usual = self.runs[-1], NUTS()
         # Whatever care the last run took may be what kept it from diverging.
-        better = NUTS(
-            draws=max(4 * last.draws, usual.draws),
-            tune=last.tune if last.tuning_steps > usual.tuning_steps else None,
-            sampler=last.sampler,
-            target_accept=max(last.target_accept, usual.target_accept),
-        )
-        if not self.diagnostics["divergences"]:
-            return better
-        target = round(max(0.95, 1 - (1 - last.target_accept) / 5), 6)
-        draws, tune = max(last.draws, usual.draws), max(last.tuning_steps, 1000)
-        return replace(better, draws=draws, tune=tune, target_accept=target)
+        draws, target = 4 * last.draws, max(last.target_accept, usual.target_accept)
+        tune = last.tune if last.tuning_steps > usual.tuning_steps else None
+        if self.diagnostics["divergences"]:
+            draws, tune = last.draws, max(last.tuning_steps, 1000)
+            target = round(max(0.95, 1 - (1 - last.target_accept) / 5), 6)
+        draws = max(draws, usual.draws)
+        return NUTS(draws=draws, tune=tune, sampler=last.sampler, target_accept=target)
 
     def for_fitting(self) -> NUTS:
         # Extra draws served the verdicts. The rest of the last run's settings served the sampler.
@@ -203,18 +188,17 @@ def _with_draws(settings: NUTS, draws: float) -> NUTS | None:
     return replace(settings, draws=int(float(f"{draws:.1g}")))
 
 
-def _chain_checks(found: Diagnostics) -> list[Diagnostic]:
-    def ess(what: str, value: float) -> Diagnostic:
-        return Diagnostic(what, f"{value:,.0f}", f"≥ {MIN_ESS}", value >= MIN_ESS)
+def _ess_check(what: str, value: float) -> Diagnostic:
+    return what, f"{value:,.0f}", f"≥ {MIN_ESS}", value >= MIN_ESS
 
+
+def _chain_checks(found: Diagnostics) -> list[Diagnostic]:
     r_hat, diverged = found["r_hat"], found["divergences"]
     return [
-        Diagnostic(
-            "R-hat: do the chains agree?", fmt.fixed(r_hat, 3), f"≤ {MAX_R_HAT}", r_hat <= MAX_R_HAT
-        ),
-        ess("Bulk ESS: draws' worth for a mean", found["ess_bulk"]),
-        ess("Tail ESS: the same for an interval", found["ess_tail"]),
-        Diagnostic("Divergences: steps that broke down", str(diverged), "0", not diverged),
+        ("R-hat: do the chains agree?", fmt.fixed(r_hat, 3), f"≤ {MAX_R_HAT}", r_hat <= MAX_R_HAT),
+        _ess_check("Bulk ESS: draws' worth for a mean", found["ess_bulk"]),
+        _ess_check("Tail ESS: the same for an interval", found["ess_tail"]),
+        ("Divergences: steps that broke down", str(diverged), "0", not diverged),
     ]
 
 
@@ -252,7 +236,7 @@ class GivenSampling(Sampling):
         r_hat, bulk, tail, divergences = _chain_checks(self.diagnostics)
         # Draws may come without a record of divergences, so none is no pass.
         found = [r_hat, bulk, tail] if self.chains else [bulk]
-        return found if divergences.passes else [*found, divergences]
+        return [*found, divergences] if self.diagnostics["divergences"] else found
 
     def summary(self) -> str:
         if self.faults:
@@ -294,18 +278,9 @@ class ImportanceSampling(Sampling):
         return [*self.lasting_faults, *weight_faults(self.pareto_k_range[1], self.ess)]
 
     def checks(self) -> list[Diagnostic]:
-        low, high = self.pareto_k_range
-        return [
-            Diagnostic(
-                "Pareto k̂: how heavy is the weights' tail?",
-                f"{low:.2f} to {high:.2f}",
-                f"≤ {MAX_PARETO_K}",
-                high <= MAX_PARETO_K,
-            ),
-            Diagnostic(
-                "ESS: draws' worth", f"{self.ess:,.0f}", f"≥ {MIN_ESS}", self.ess >= MIN_ESS
-            ),
-        ]
+        (low, high), what = self.pareto_k_range, "Pareto k̂: how heavy is the weights' tail?"
+        tail = what, f"{low:.2f} to {high:.2f}", f"≤ {MAX_PARETO_K}", high <= MAX_PARETO_K
+        return [tail, _ess_check("ESS: draws' worth", self.ess)]
 
     def summary(self) -> str:
         low, high = self.pareto_k_range

@@ -137,20 +137,18 @@ def in_order(fitted: Any) -> Array:
 def scatter_classes(ax: Axes, points: Array, codes: Array, classes: Array) -> list[Artist]:
     """Mark two-column `points` by class, and return the legend's entries."""
     handles: list[Artist] = []
+    look: dict[str, Any] = {
+        "ms": 7 if len(points) < 500 else 5,
+        "mec": INK,
+        "mew": 0.5,
+        "zorder": 3,
+    }
     for k, label in enumerate(literals(classes, LONGEST_LABEL)):
         own = points[codes == k]
         # Thin out a large table evenly, but never lose a rare class.
         share = max(MOST_POINTS * len(own) // len(points), 50)
         own = own[np.linspace(0, len(own) - 1, min(share, len(own))).astype(int)]
-        handles += ax.plot(
-            *own.T,
-            **class_look(k).points,
-            markersize=7 if len(points) < 500 else 5,
-            markeredgecolor=INK,
-            markeredgewidth=0.5,
-            label=label,
-            zorder=3,
-        )
+        handles += ax.plot(*own.T, **class_look(k).points, **look, label=label)
     return handles
 
 

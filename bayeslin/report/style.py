@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, count, cycle
+from os.path import commonprefix
 from typing import Any
 
 import matplotlib as mpl
@@ -137,11 +138,8 @@ def method_looks(labels: Iterable[str]) -> dict[str, Look]:
 
 def class_look(index: int) -> Look:
     """The look of `classes_[index]`. No colour and marker pair repeats within 110 classes."""
-    return Look(
-        _CLASS_COLORS[index % len(_CLASS_COLORS)],
-        _CLASS_MARKERS[index % len(_CLASS_MARKERS)],
-        _CLASS_LINES[index % len(_CLASS_LINES)],
-    )
+    choices = _CLASS_COLORS, _CLASS_MARKERS, _CLASS_LINES
+    return Look(*(own[index % len(own)] for own in choices))
 
 
 @contextmanager
@@ -166,10 +164,10 @@ class StyledFigure(Figure):
         return picture.getvalue()
 
 
+@styled()
 def new_figure(width: float = 8.0, height: float = 5.5) -> Figure:
     """An empty figure, sized in inches. Add axes with its `subplots`, inside `styled()`."""
-    with styled():
-        figure = StyledFigure(figsize=(width, height), dpi=100, layout="constrained")
+    figure = StyledFigure(figsize=(width, height), dpi=100, layout="constrained")
     FigureCanvasAgg(figure)
     return figure
 
@@ -219,17 +217,12 @@ def _cut_middle(text: str, most: int) -> str:
     return f"{text[:head]}…{text[len(text) - (most - head - 1) :]}"
 
 
-def _shared_start(names: list[str]) -> str:
-    first, last = min(names), max(names)
-    return first[: next((k for k, letter in enumerate(first) if letter != last[k]), None)]
-
-
 def _keep_differences(names: list[str], most: int) -> list[str]:
     """Cut names that begin and end alike to their first letters and the part where they differ."""
     head = most // 4
     room = most - head - 2
-    shared, shared_end = _shared_start(names), len(_shared_start([name[::-1] for name in names]))
+    shared, shared_end = map(commonprefix, (names, [name[::-1] for name in names]))
     # Begin at the start of the word, if that is near.
     start = max(len(re.sub(r"[^\W_]+$", "", shared)), len(shared) - room // 2)
-    parts = (name[start : max(len(name) - shared_end, start + room)] for name in names)
+    parts = (name[start : max(len(name) - len(shared_end), start + room)] for name in names)
     return [f"{names[0][:head]}…{_cut_middle(part, room)}…" for part in parts]

@@ -66,7 +66,7 @@ def verdict_table(findings: Findings) -> ReportTable:
 
 def diagnostics_table(findings: Findings) -> ReportTable:
     checks, columns = findings.sampling.checks(), ["check", "found", "needed", "result"]
-    rows = [[*check[:3], "passes" if check.passes else "FAILS"] for check in checks]
+    rows = [[*cells, "passes" if passes else "FAILS"] for *cells, passes in checks]
     return ReportTable(findings.sampling.diagnostics_caption, columns, rows)
 
 

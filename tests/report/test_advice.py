@@ -19,7 +19,7 @@ from bayeslin.report import document
 from bayeslin.report.answer import Answer
 from bayeslin.report.caveats import unsettled
 from bayeslin.report.command import Command
-from bayeslin.report.figures.replications import replicate
+from bayeslin.report.figures.replications import predictive_check, replicate
 from tests import resampled
 from tests.resampled import changed, compare
 
@@ -135,3 +135,13 @@ def test_the_model_check_passes_small_groups_drawn_from_the_model():
     proba = np.stack([1 - draws, draws], axis=1)
     _, observed, simulated = replicate(proba, labels.ravel().astype(int), np.ones(1200), rng)
     assert (abs(observed - simulated.mean(axis=1)) < 2 * simulated.std(axis=1)).all()
+
+
+def test_no_bar_of_the_model_check_is_drawn_below_zero(result):
+    figure = predictive_check(result)
+    (ax,) = figure.axes
+    assert min(min(line.get_ydata()) for line in ax.lines) == 0
+    figure.canvas.draw()
+    pixels = np.asarray(figure.canvas.buffer_rgba())[::-1].astype(int)
+    lowest_blue = np.flatnonzero((pixels[..., 2] - pixels[..., 0] > 50).any(axis=1))[0]
+    assert lowest_blue == pytest.approx(ax.transData.transform((0, 0))[1], abs=1)

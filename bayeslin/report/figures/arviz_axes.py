@@ -4,7 +4,7 @@ Left alone, ArviZ makes figures through pyplot, sized and coloured by its versio
 Every option that differs between its versions is named here.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import arviz_plots
@@ -78,14 +78,8 @@ def _dataset(name: str, values: Array, dims: Sequence[str]) -> xr.Dataset:
     return xr.Dataset({name: (dims, values)}, coords)
 
 
-def _on(
-    axes: Sequence[Axes], dim: str, data: xr.Dataset, aes: Mapping[str, Any], **looks: Any
-) -> Any:
+def _on(axes: Sequence[Axes], dim: str, data: xr.Dataset, aes: dict, **looks: Any) -> Any:
     """A `PlotCollection` whose panels are `axes`, one for each place along `dim`."""
-    panels = xr.Dataset(
-        {"figure": np.array(axes[0].figure, dtype=object), "plot": (dim, np.array(axes))},
-        {dim: data[dim].values},
-    )
-    return arviz_plots.PlotCollection(
-        data, xr.DataTree(panels), aes=dict(aes), backend="matplotlib", **looks
-    )
+    places: dict = {"figure": np.array(axes[0].figure, dtype=object), "plot": (dim, np.array(axes))}
+    panels = xr.DataTree(xr.Dataset(places, {dim: data[dim].values}))
+    return arviz_plots.PlotCollection(data, panels, aes=aes, backend="matplotlib", **looks)

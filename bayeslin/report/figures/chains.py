@@ -43,18 +43,16 @@ def trace(findings: Findings) -> Figure:
     draw_traces(axes, draws[:, ::step, places], colors)
     handles = [Line2D([], [], color=c, label=f"chain {i}") for i, c in enumerate(colors[:4])]
     # Marked here, since thinning would hide most of them from ArviZ.
-    diverged = np.nonzero(posterior.stats["diverging"])[1] / step
+    diverged = np.broadcast_arrays(np.nonzero(posterior.stats["diverging"])[1] / step, 0.04)
     for ax, place in zip(axes, watched[places], strict=True):
         ax.set_title(compared_label(findings, place, 44), loc="left", size=15)
         ax.margins(x=0)
-        marks = ax.plot(
-            diverged, 0 * diverged + 0.04, "^", color="#a50f15", transform=ax.get_xaxis_transform()
-        )
+        marks = ax.plot(*diverged, "^", color="#a50f15", transform=ax.get_xaxis_transform())
     marks[0].set_label("divergence")
     ticks = [t for t in MaxNLocator(5, steps=[1, 2, 5]).tick_values(0, length) if 0 <= t <= length]
     axes[-1].set_xticks(np.divide(ticks, step), [f"{tick:,.0f}" for tick in ticks])
     axes[-1].set_xlabel("draw" if step == 1 else f"draw (one in {step} is shown)")
-    return with_legend(figure, handles + marks if diverged.size else handles)
+    return with_legend(figure, handles + marks if diverged[0].size else handles)
 
 
 @styled()

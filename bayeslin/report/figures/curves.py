@@ -120,9 +120,8 @@ def draw_effect_curves(
     """Curves of one fit or of a comparison's, for each class and value of `by`, and their keys."""
     fits: dict[str, tuple[Predictor, bool, Look | None]]
     if isinstance(fitted, Findings):
-        fits = {
-            tag(fitted, r): (r.predictor, r.is_point, look) for r, look in looks(fitted).items()
-        }
+        style = looks(fitted)
+        fits = {tag(fitted, r): (r.predictor, r.is_point, style[r]) for r in style}
         fitted = fitted.features.fitted
     else:
         fits = {"": (fit_state(fitted).predictor, fit_state(fitted).method.is_point, None)}

@@ -18,17 +18,8 @@ from bayeslin.comparison.records import Record
 from bayeslin.inference.posterior import DrawnPosterior, GaussianPosterior, Posterior
 from bayeslin.inference.predictor import ModelExhibit
 from bayeslin.report import wording as say
-from bayeslin.report.figures.layout import (
-    blank,
-    compared_label,
-    keys,
-    looks,
-    name_panel,
-    panels,
-    parameter_label,
-    tag,
-    with_legend,
-)
+from bayeslin.report.figures import layout
+from bayeslin.report.figures.layout import blank, keys, looks, panels, tag, with_legend
 from bayeslin.report.style import FAINT, INK, MUTED, Look, literal, styled
 from bayeslin.report.tables import MOST_PARAMETERS, shown_parameters
 
@@ -50,15 +41,10 @@ def forest_size(findings: Findings) -> int:
     return int(np.clip(_MOST_BARS // (len(findings.records) + 1), 3, MOST_PARAMETERS))
 
 
-def drawn_shift(findings: Findings, record: Record) -> Array:
-    reference = findings.reference.marginals
-    shift = (record.marginals.centre - reference.centre) / reference.spread
-    return np.clip(shift, -FARTHEST, FARTHEST) if record.is_point else shift
-
-
 def _drawn_centre(findings: Findings, record: Record) -> Array:
-    reference = findings.reference.marginals
-    return reference.centre + drawn_shift(findings, record) * reference.spread
+    true, centre = findings.reference.marginals, record.marginals.centre
+    reach = FARTHEST * true.spread
+    return np.clip(centre, true.centre - reach, true.centre + reach) if record.is_point else centre
 
 
 @styled()
@@ -75,7 +61,7 @@ def forest(findings: Findings) -> Figure:
         in_sds = (np.insert(ends, 2, centre, axis=0) - reference.centre) / reference.spread
         return in_sds[:, places]
 
-    names = [parameter_label(findings, place) for place in places]
+    names = [layout.parameter_label(findings, place) for place in places]
     lines = 1 + max(name.count("\n") for name in names)
     row = max(0.15 + 0.25 * lines, 0.15 * (len(found) + 1), 1.8 / len(places))
     figure = blank(1.5 + row * len(places))
@@ -118,7 +104,7 @@ def gaps(findings: Findings) -> Figure:
         ax.plot(own.shift, own.sd_ratio, **style[record].outlines, ms=9)
         ax.add_patch(Rectangle((-across, 1 - up), 2 * across, 2 * up, color=FAINT, zorder=0))
         ax.axhline(1, color=MUTED, linewidth=1, zorder=0.5)
-        name_panel(ax, tag(findings, record))
+        layout.name_panel(ax, tag(findings, record))
         if place % columns:
             ax.tick_params(labelleft=False)
         else:
@@ -126,7 +112,7 @@ def gaps(findings: Findings) -> Figure:
     if points:
         strip = figure.add_subplot(grid[-1, :])
         for level, record in enumerate(points):
-            shift = drawn_shift(findings, record)
+            shift = findings.trial(record.label).parameters.shift.clip(-FARTHEST, FARTHEST)
             strip.plot(shift, np.full(len(shift), level), **style[record].outlines, ms=9)
         strip.axvspan(-across, across, color=FAINT, zorder=0)
         strip.set_yticks(range(len(points)), [tag(findings, record) for record in points])
@@ -144,7 +130,7 @@ def marginals(
 ) -> Figure:
     """By default, of the worst parameters under every fit."""
     places = shown_parameters(findings, MARGINALS)[0] if places is None else places
-    figure, axes = panels(len(places), 2.7)
+    (figure, axes), width = panels(len(places), 2.7), 24 if len(places) > 1 else 48
     records = [fit.record for fit in fits or findings.trials]
     every_quantile = cache(lambda posterior: posterior.quantile(LEVELS))
     for ax, place in zip(axes, places, strict=True):
@@ -167,7 +153,7 @@ def marginals(
             # Each fit's central 80% is shown too, unless that would squeeze the reference.
             shown = np.append(span, np.clip(bulk, *(span + np.ptp(span) * np.array([-2, 2]))))
             ax.set_xlim(shown.min() - 0.05 * np.ptp(shown), shown.max() + 0.05 * np.ptp(shown))
-        ax.set(xlabel=parameter_label(findings, place, 24 if len(places) > 1 else 48), yticks=[])
+        ax.set(xlabel=layout.parameter_label(findings, place, width), yticks=[])
         ax.spines["left"].set_visible(False)
         ax.locator_params(axis="x", nbins=4)
         # A long name goes below any power of ten that the ticks share.
@@ -233,8 +219,8 @@ def pair(fit: Trial) -> Figure:
         handles += ax.plot(*centre, **looks(findings)[record].points, **rim, ms=size, label=name)
     if not own.is_point:
         _draw_ellipses(ax, own, places, looks(findings)[own])
-    ax.set_xlabel(compared_label(findings, places[0], 44))
-    ax.set_ylabel(compared_label(findings, places[1], 36))
+    ax.set_xlabel(layout.compared_label(findings, places[0], 44))
+    ax.set_ylabel(layout.compared_label(findings, places[1], 36))
     ax.locator_params(nbins=6)
     return with_legend(figure, handles)
 

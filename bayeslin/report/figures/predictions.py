@@ -11,15 +11,8 @@ from bayeslin._util.arrays import Array
 from bayeslin.comparison.findings import Findings, Trial
 from bayeslin.comparison.scores import scores
 from bayeslin.report import wording as say
-from bayeslin.report.figures.layout import (
-    blank,
-    looks,
-    name_panel,
-    panel_title,
-    panels,
-    tag,
-    with_legend,
-)
+from bayeslin.report.figures import layout
+from bayeslin.report.figures.layout import looks, name_panel, panel_title, tag, with_legend
 from bayeslin.report.style import FAINT, INK, MUTED, literals, styled
 from bayeslin.report.tables import worst_cells
 
@@ -45,7 +38,7 @@ def against_reference(findings: Findings, fits: list[Trial] | None = None) -> Fi
     """A panel for each of `fits`."""
     fits, is_rare = fits or shown_fits(findings), say.narrows_tolerance(findings)
     limit, forecast = findings.tolerances.probability, forecast_name(findings)
-    figure, axes = panels(len(fits), 2.5, extra=1.3, across=3, sharex=True, sharey=True)
+    figure, axes = layout.panels(len(fits), 2.5, extra=1.3, across=3, sharex=True, sharey=True)
     for ax, fit in zip(axes, fits, strict=True):
         record, gaps = fit.record, fit.rows
         # Of two classes, the second tells all.
@@ -70,9 +63,8 @@ def against_reference(findings: Findings, fits: list[Trial] | None = None) -> Fi
     axes[0].use_sticky_edges = False
     figure.supxlabel(f"{findings.sampling.adjective} {forecast}")
     figure.supylabel("gap, in tolerances" if is_rare else f"fit − {findings.reference.title}")
-    return with_legend(
-        figure, [Patch(color=FAINT, label="tolerance" + ("" if is_rare else f", ± {limit:g}"))]
-    )
+    label = "tolerance" if is_rare else f"tolerance, ± {limit:g}"
+    return with_legend(figure, [Patch(color=FAINT, label=label)])
 
 
 def _cell_limits(fit: Trial) -> Array:
@@ -100,7 +92,7 @@ def error_steps(fit: Trial) -> Figure:
     stages = [*(say.short(record, predictive) for predictive in own), findings.reference.title]
     look = looks(findings)[record]
 
-    figure = blank(6.8)
+    figure = layout.blank(6.8)
     walk, sizes = figure.subplots(2, height_ratios=[5, 2], sharex=True)
     places = np.arange(len(stages))
     cells = worst_cells(fit, STEPPED_ROWS)
@@ -131,7 +123,7 @@ def error_steps(fit: Trial) -> Figure:
 def calibration(findings: Findings) -> Figure:
     if not (found := scores(findings)):
         raise ValueError("Calibration needs test labels. Pass X_test and y_test.")
-    figure = blank(5.8)
+    figure = layout.blank(5.8)
     ax = figure.add_subplot()
     ax.plot([0, 1], [0, 1], color=FAINT, linewidth=5, zorder=0)
     handles: list[Artist] = []
@@ -142,9 +134,8 @@ def calibration(findings: Findings) -> Figure:
         )
         bins = found[record, fit.predictive].calibration
         label = tag(findings, record) if is_reference else panel_title(fit)
-        handles += ax.plot(
-            bins.forecast, bins.observed, **look.line, marker=look.marker, label=label
-        )
+        line = {**look.line, "marker": look.marker, "label": label}
+        handles += ax.plot(bins.forecast, bins.observed, **line)
         if is_reference:
             ends = _wilson_interval(bins.observed, bins.count)
             ax.vlines(bins.forecast, *ends, color=MUTED, linewidth=1.2)

@@ -13,33 +13,32 @@ from bayeslin.report.trend import is_narrowed, most_sensitive
 _MOST_DRAWN = 4
 
 
+@styled()
 def sweep_plot(sweep: Sweep) -> Figure:
     centre, spread = ("median", "spread") if sweep.robust else ("mean", "sd")
     titles = {
         "shift": f"Worst {centre}, in NUTS {spread}s",
         "sd_ratio": f"Worst {spread}, off by",
-        "probability": "Worst probability, "
-        + ("in tolerances" if is_narrowed(sweep) else "off by"),
+        "probability": f"Worst probability, {'in tolerances' if is_narrowed(sweep) else 'off by'}",
         "flipped": "Rows that change class",
         "interval": f"Worst end of an interval, in {spread}s",
     }
-    with styled():
-        moving = most_sensitive(sweep, _MOST_DRAWN)
-        rows = 3 + (len(moving) + 1) // 2
-        figure = new_figure(11.0, 11.5 * rows / 3)
-        axes = figure.subplots(rows, 2, gridspec_kw={"hspace": 0.08}).ravel()
-        *panels, spare = axes[:6]
-        for ax, name, label in zip(axes[6:], moving, literals(moving, 20), strict=False):
-            _estimate_panel(sweep, ax, name)
-            ax.set_title(f"{label}, in NUTS's 95% band", pad=10)
-        if len(moving) % 2:
-            axes[-1].remove()
-        for ax, (measure, title) in zip(panels, titles.items(), strict=True):
-            _panel(sweep, ax, measure)
-            ax.set_title(title, pad=10)
-        figure.supxlabel(sweep.axis_label)
-        spare.set_axis_off()
-        spare.legend(*panels[0].get_legend_handles_labels(), loc="center")
+    moving = most_sensitive(sweep, _MOST_DRAWN)
+    rows = 3 + (len(moving) + 1) // 2
+    figure = new_figure(11.0, 11.5 * rows / 3)
+    axes = figure.subplots(rows, 2, gridspec_kw={"hspace": 0.08}).ravel()
+    *panels, spare = axes[:6]
+    for ax, name, label in zip(axes[6:], moving, literals(moving, 20), strict=False):
+        _estimate_panel(sweep, ax, name)
+        ax.set_title(f"{label}, in NUTS's 95% band", pad=10)
+    if len(moving) % 2:
+        axes[-1].remove()
+    for ax, (measure, title) in zip(panels, titles.items(), strict=True):
+        _panel(sweep, ax, measure)
+        ax.set_title(title, pad=10)
+    figure.supxlabel(sweep.axis_label)
+    spare.set_axis_off()
+    spare.legend(*panels[0].get_legend_handles_labels(), loc="center")
     return figure
 
 
