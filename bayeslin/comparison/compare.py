@@ -121,7 +121,13 @@ def compare(
     experiment = Experiment.prepare(estimator, X, y, sample_weight)
     recorder = Recorder(experiment, X_test, y_test, quantities, threshold, limits, seed)
     if reference is None:
-        _refuse_slow_sampling(experiment)
+        experiment.refuse_too_many_scores()
+        if (size := experiment.description.sampled_size) > MAX_PARAMETERS:
+            raise ValueError(
+                f"This model has {size:,} parameters, and NUTS would take hours past the limit of "
+                f"{MAX_PARAMETERS:,}. Use fewer columns or a simpler model, or pass "
+                "reference=bayeslin.NUTS() to sample it anyway."
+            )
 
     timed = fit_methods(experiment, methods, seed)
     fits = {label: fit for label, (fit, _) in timed.items()}
@@ -169,14 +175,4 @@ def _refuse_unused_predictive(predictive: object, fits: Mapping[str, FitState]) 
         raise ValueError(
             f"None of these methods has predictive={predictive!r}. "
             f"Choose from {listing(['auto', *sorted(offered)])}."
-        )
-
-
-def _refuse_slow_sampling(experiment: Experiment) -> None:
-    experiment.refuse_too_many_scores()
-    if (size := experiment.description.sampled_size) > MAX_PARAMETERS:
-        raise ValueError(
-            f"This model has {size:,} parameters, and NUTS would take hours past the limit of "
-            f"{MAX_PARAMETERS:,}. Use fewer columns or a simpler model, or pass "
-            "reference=bayeslin.NUTS() to sample it anyway."
         )

@@ -45,7 +45,7 @@ class EstimatorSubject(Subject):
     test: Sample | None
     statements: Mapping[str, str]
 
-    @cached_property
+    @property
     def name(self) -> str:
         return type(final_step(self.estimator)).__name__
 
@@ -57,7 +57,7 @@ class EstimatorSubject(Subject):
     def fitted(self) -> Any:
         return next(iter(self.fits.values()))
 
-    @cached_property
+    @property
     def chosen(self) -> str | None:
         if final_step(self.estimator).inference != Auto.name:
             return None
@@ -78,7 +78,7 @@ class EstimatorSubject(Subject):
         numbers = row_numbers(self.estimator, sample)
         return ComparedRows(noun, numbers, sample.weights, sample.y, classes, shares)
 
-    @cached_property
+    @property
     def setting(self) -> str:
         weights = self.training.weights
         rows = fmt.counted(weights.sum(), "row")
@@ -115,7 +115,7 @@ class EstimatorSubject(Subject):
         offered, model = specification(self.estimator).methods, self.model
         return [m for m in offered if m.merit and model and m.obstacle(model) is None]
 
-    @cached_property
+    @property
     def note_on_parameters(self) -> str | None:
         note = "These parameters belong to the features that the pipeline makes from the columns."
         return note if self.is_pipeline else None
@@ -129,8 +129,6 @@ class EstimatorSubject(Subject):
 
     def selecting(self, method: Method, predictive: str = "auto") -> str:
         """The user's classifier with another inference, always spelt out, and predictive."""
-        if method.is_given:
-            return ""
         writer, chosen = Writer(), clone(final_step(self.estimator))
         chosen.set_params(predictive=predictive)
         others = [text for text in writer.arguments(chosen) if not text.startswith("inference=")]

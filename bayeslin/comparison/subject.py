@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
 from bayeslin._util.arrays import Array
@@ -48,22 +47,24 @@ class Subject(Stored, ABC):
     fits: Mapping[str, Any]
     # The model in words.
     statements: Mapping[str, str]
-    name: str
-    # The model and its data, as the start of a sentence.
-    setting: str
-    rows: ComparedRows | None
-    # Lines that a remedy's call to `compare` needs before it.
-    preamble: str = ""
     # The model in its own notation, if it has one.
     listing: str = ""
-    # By label, why each method that has no record found no posterior.
-    unanswered: Mapping[str, Note] = MappingProxyType({})
-    # If the user's own inference is "auto", the label of the fit that it made.
-    chosen: str | None = None
-    note_on_parameters: str | None = None
     why_no_quantities: ClassVar[str] = "no quantities were given"
     # Why there are only gaps to show, if that is so.
     lacks: ClassVar[str] = ""
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def setting(self) -> str:
+        """The model and its data, as the start of a sentence."""
+
+    @property
+    @abstractmethod
+    def rows(self) -> ComparedRows | None: ...
 
     @abstractmethod
     def selecting(self, method: Method, predictive: str = "auto") -> str:
@@ -71,6 +72,25 @@ class Subject(Stored, ABC):
 
     @abstractmethod
     def call(self, writer: Writer, records: Mapping[str, Record], refits: bool) -> Call: ...
+
+    @property
+    def preamble(self) -> str:
+        """Lines that a remedy's call to `compare` needs before it."""
+        return ""
+
+    @property
+    def unanswered(self) -> Mapping[str, Note]:
+        """By label, why each method that has no record found no posterior."""
+        return {}
+
+    @property
+    def chosen(self) -> str | None:
+        """If the user's own inference is "auto", the label of the fit that it made."""
+        return None
+
+    @property
+    def note_on_parameters(self) -> str | None:
+        return None
 
     def own_scale(self, record: Record) -> Posterior | None:
         """Those of a fit's parameters that are judged on another scale, on their own."""
@@ -102,7 +122,7 @@ class GapsOnly(Subject):
     """That of a `check` from a pickle of format 1, which kept its gaps and nothing else."""
 
     statements: Mapping[str, str]
-    rows: ComparedRows
+    rows: ComparedRows | None = None
 
     name = setting = "A regression"
     lacks = (

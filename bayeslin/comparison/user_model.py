@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -74,16 +73,16 @@ class ModelSubject(Subject):
 
     why_no_quantities = "they are a model's deterministics, and none was compared"
 
-    @cached_property
+    @property
     def name(self) -> str:
         return f"{self.library} model"
 
-    @cached_property
+    @property
     def setting(self) -> str:
         free = next(iter(self.fits.values()))
         return f"A {self.name} of {fmt.counted(len(free), 'free variable')}"
 
-    @cached_property
+    @property
     def unanswered(self) -> Mapping[str, Note]:
         return {label: Note(*words) for label, words in self.failures.items()}
 
@@ -96,7 +95,7 @@ class ModelSubject(Subject):
     def visited_modes(self, reference: Record) -> ModeMixture | None:
         return self.modes
 
-    @cached_property
+    @property
     def preamble(self) -> str:
         return f"import bayeslin as bl\n{self.setup}"
 

@@ -2,7 +2,6 @@
 
 import base64
 import io
-from dataclasses import dataclass
 
 import matplotlib.style
 from matplotlib.font_manager import FontProperties
@@ -11,16 +10,8 @@ from matplotlib.mathtext import MathTextParser, math_to_image
 _POINTS = 20
 
 
-@dataclass(frozen=True)
-class Equation:
-    """`width` is in ems, so that the formula grows with the page's type."""
-
-    uri: str
-    width: float
-    tex: str
-
-
-def typeset(tex: str) -> Equation:
+def typeset(tex: str) -> tuple[str, float]:
+    """A `data:` URI, and its width in ems, so that the formula grows with the page's type."""
     # The thin spaces keep a slanted first or last letter from being clipped.
     text, drawn = rf"$\,{tex}\,$", io.BytesIO()
     with matplotlib.style.context("default"):
@@ -28,4 +19,4 @@ def typeset(tex: str) -> Equation:
         math_to_image(text, drawn, font, format="svg")
         width = MathTextParser("path").parse(text, prop=font).width
     uri = f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}"
-    return Equation(uri, width / _POINTS, tex)
+    return uri, width / _POINTS

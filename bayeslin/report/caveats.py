@@ -119,23 +119,20 @@ def _draws_needed(judgement: Judgement) -> float:
 
 def _remedy(findings: Findings, record: Record, gap: Judgement, command: Command | None) -> str:
     factor = _draws_needed(gap)
-    remedy = _longer_reference(findings, factor, command)
+    if not findings.refits:
+        remedy = f"{'A report without --quick' if command else 'bayeslin.compare'} may settle it."
+    elif (longer := findings.sampling.longer(factor)) is None:
+        remedy = "More draws are unlikely to settle a case this close: treat it as borderline."
+    elif command:
+        remedy = f"More draws may settle it: add {' '.join(nuts_option(longer))} to the command."
+    else:
+        remedy = f"More draws may settle it: pass reference={Writer().write(longer)} to compare."
     if record.method.is_given and record.method.is_sampler:
         own, reference = (_draw_count(r) for r in (record, findings.reference))
         if own < reference * factor and (wanted := float(f"{own * factor:.2g}")) <= _MOST_DRAWS:
             more = f"About {wanted:,.0f} of your draws, in place of {own:,}, should settle it."
             return more if wanted <= reference else f"{more} The reference is short too. {remedy}"
     return remedy
-
-
-def _longer_reference(findings: Findings, factor: float, command: Command | None) -> str:
-    if not findings.refits:
-        return f"{'A report without --quick' if command else 'bayeslin.compare'} may settle it."
-    if (longer := findings.sampling.longer(factor)) is None:
-        return "More draws are unlikely to settle a case this close: treat it as borderline."
-    if command:
-        return f"More draws may settle it: add {' '.join(nuts_option(longer))} to the command."
-    return f"More draws may settle it: pass reference={Writer().write(longer)} to compare."
 
 
 def _draw_count(record: Record) -> int:

@@ -55,12 +55,15 @@ def report_page(
     *contents, gap = run([partial(list, b) for b in (*outline.values(), _gap(findings, answer))])
     paragraphs = [part for part in re.split(r"\n\s*\n", about or "") if part.strip()]
     summary = paragraphs.pop(0) if paragraphs and len(paragraphs[0]) <= _LONGEST_SUMMARY else ""
-    lacks = findings.subject.lacks
+    setting = f"{findings.subject.setting}, with {fmt.counted(len(findings.names), 'parameter')}."
+    versions = ", ".join(f"{name} {number}" for name, number in findings.versions.items())
+    run_by = {"Reference": findings.sampling.settings(), "Seed": findings.seed}
+    lacks, introduction = findings.subject.lacks, findings.sampling.introduction
     return render(
         "report.html",
         title=title or findings.subject.name,
         method=findings.trial().record.phrase if findings.records else "an approximation",
-        setting=_setting(findings),
+        setting=" ".join(filter(None, [setting, say.event(findings), introduction])),
         summary=summary,
         about=paragraphs,
         gallery=gallery,
@@ -71,7 +74,7 @@ def report_page(
         sections=[
             (*own, blocks) for own, blocks in zip(outline, contents, strict=True) if any(blocks)
         ],
-        record={} if lacks else _record(findings),
+        record={} if lacks else run_by | {"Versions": versions},
         model=findings.subject.listing,
         code=data_code if lacks else reproducing_code(findings, data_code),
     )
@@ -115,9 +118,8 @@ def _exhibit(findings: Findings, truth: ModelExhibit) -> Iterator[Block]:
         + (f" Shown are the first {most}." if len(truth.parameters) > most else ""),
     )
     fits = {r: own for r in findings.records.values() if (own := r.predictor.exhibit())}
-    is_cut = len(truth.estimates) > most // 2 or any(
-        len(one.mean) > parameters.MOST_MARKERS for one in truth.estimates
-    )
+    sizes = [len(one.mean) for one in truth.estimates]
+    is_cut = len(sizes) > most // 2 or max(sizes) > parameters.MOST_MARKERS
     yield picture(
         parameters.estimates(findings, truth, fits),
         f"Scatter plots of each method's means and sds against {who}'s.",
@@ -128,13 +130,6 @@ def _exhibit(findings: Findings, truth: ModelExhibit) -> Iterator[Block]:
 
 def _on_points(findings: Findings, sentence: str) -> str:
     return f" {sentence}" if any(record.is_point for record in findings.records.values()) else ""
-
-
-def _setting(findings: Findings) -> str:
-    return (
-        f"{findings.subject.setting}, with {fmt.counted(len(findings.names), 'parameter')}. "
-        + " ".join(filter(None, [say.event(findings), findings.sampling.introduction]))
-    )
 
 
 def _gap(findings: Findings, answer: Answer) -> Iterator[Picture]:
@@ -346,11 +341,3 @@ def _statements(findings: Findings) -> dict[str, str]:
         shown = [fmt.quoted(label) for label in rows.classes[:20]]
         statements["Classes"] = fmt.joined([*shown, "more"] if len(rows.classes) > 20 else shown)
     return statements
-
-
-def _record(findings: Findings) -> dict[str, str]:
-    return {
-        "Reference": findings.sampling.settings(),
-        "Seed": str(findings.seed),
-        "Versions": ", ".join(f"{name} {number}" for name, number in findings.versions.items()),
-    }

@@ -36,7 +36,9 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     is_regression = model.has_coefficients and findings.has_features
     if not is_regression or len(model.classes) > _MOST_CLASSES:
         return
-    records = _leading(findings)
+    # The reference, the first fit, and the one to use instead or else the closest.
+    labels = findings.lead, best.label if (best := recommend(findings)) else findings.own
+    records = [findings.reference, *(findings.records[label] for label in dict.fromkeys(labels))]
     classes = model.classes[in_order(findings.features.fitted)]
     X, weights = curves.some_training_rows(findings, _MOST_ROWS)
     if model.likelihood.in_log_odds:
@@ -59,11 +61,12 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
         yield str(error)
     else:
         rows = "the training rows"
+        event = "each class" if len(classes) > 2 else fmt.quoted(model.classes[1])
         if len(X) < len(findings.features.training.weights):
             rows = f"{len(X):,} of {rows}, at random"
         yield _by_method(
             "effects",
-            f"Effects on the probability of {_modelled(model)}, averaged over {rows}, with 95% "
+            f"Effects on the probability of {event}, averaged over {rows}, with 95% "
             "intervals. For a number it is the slope, and for a level or a two-valued column the "
             "difference that it makes. The strongest columns come first."
             + (f" Shown are {len(chosen)} of {len(every):,}." if len(chosen) < len(every) else ""),
@@ -83,17 +86,6 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
         "95% interval, and thin lines are the ends of each fit's."
         + (some if len(names) < len(places) else ""),
     )
-
-
-def _leading(findings: Findings) -> list[Record]:
-    """The reference, the first fit, and the one to use instead or else the closest."""
-    best = recommend(findings)
-    labels = dict.fromkeys([findings.lead, best.label if best else findings.own])
-    return [findings.reference, *(findings.records[label] for label in labels)]
-
-
-def _modelled(model: Any) -> str:
-    return "each class" if len(model.classes) > 2 else fmt.quoted(model.classes[1])
 
 
 def _odds_ratios(model: Any, records: list[Record], X: Array) -> Iterator[str | ReportTable]:

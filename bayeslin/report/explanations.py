@@ -66,8 +66,8 @@ def _centre(causes: Causes) -> Iterator[Note]:
         note = Note(
             "A mode away from the mean",
             f"{who} is centred on the mode of all the parameters together, and {draws} of "
-            f"{which} lie {side} it. That parameter alone is nearly symmetric: the posterior's "
-            f"skew lies in combinations of parameters, and moves the mode in each.{effect}",
+            f"{which} lie {side} it. Its own skew makes at most a third of this shift. The rest "
+            f"is skew in combinations of parameters, which moves the mode in each.{effect}",
         )
     elif causes.skew:
         note = Note(
@@ -94,10 +94,11 @@ def _spread(causes: Causes) -> Iterator[Note]:
     low, high = ratios.min(), ratios.max()
     sds = f"{who} has sds from {low:.2f} to {high:.2f} times {causes.truth}'s."
     if causes.differs("sd_ratio") and 1 - low > high - 1:
-        head = "Too narrow"
+        # Another parameter's interval may hold fewer draws, only because it is shifted.
+        head, held = "Too narrow", causes.coefficient_table()["coverage"].iloc[ratios.argmin()]
         sds += (
             " It is surer than the data allow: one of its 95% intervals holds only "
-            f"{causes.coefficient_table()['coverage'].min():.0%} of {causes.truth}'s draws."
+            f"{held:.0%} of {causes.truth}'s draws."
         )
     else:
         head = "Too wide" if causes.differs("sd_ratio") else "The wrong covariance"

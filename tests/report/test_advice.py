@@ -6,19 +6,21 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import expit
 
 import bayeslin as bl
 from bayeslin import cli
 from bayeslin._util.formatting import Note
 from bayeslin.comparison.causes import Causes
-from bayeslin.inference.agreement.estimates import Probabilities
+from bayeslin.inference.agreement.estimates import Probabilities, Quantiles
 from bayeslin.inference.agreement.gaps import PredictionGaps
 from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.report import document
 from bayeslin.report.answer import Answer
 from bayeslin.report.caveats import unsettled
 from bayeslin.report.command import Command
+from bayeslin.report.explanations import explain
 from bayeslin.report.figures.replications import predictive_check, replicate
 from tests import resampled
 from tests.resampled import changed, compare
@@ -113,6 +115,32 @@ def test_skew_is_blamed_only_beside_a_density_that_shows_it(result):
     mirrored = np.concatenate([draws.draws[:2], 2 * draws.mean - draws.draws[:2]])
     symmetric = replace(predictor, weights=replace(draws, draws=mirrored))
     assert Answer.of(changed(result, {"predictor": symmetric})).cause.head.startswith("A mode away")
+
+
+def moved(result, label, shifts, ratios):
+    """The causes by head, for a Gaussian this far from the reference, and its intervals."""
+    true = result.reference.marginals
+    own = stats.norm(true.centre + shifts * true.spread, ratios * true.spread)
+    ends = own.ppf([[0.025], [0.975]])
+    marginals = replace(result.records[label].marginals, centre=own.mean(), spread=own.std())
+    figures = {"marginals": marginals, "measured_interval": Quantiles(ends, 0 * ends)}
+    notes = explain(changed(result, **{label: figures}).trial(label))
+    return {note.head: note.text for note in notes}, ends
+
+
+def test_a_skewed_parameter_is_not_called_symmetric_because_its_shift_is_large(result):
+    assert stats.skew(result.reference.posterior.pooled[:, 1]) < -0.5
+    notes, _ = moved(result, "laplace", shifts=np.array([0, 2]), ratios=1)
+    assert "own skew makes at most a third" in notes["A mode away from the mean"]
+    assert "symmetric" not in notes["A mode away from the mean"]
+
+
+def test_a_narrow_fit_is_shown_by_its_narrow_interval_and_not_by_a_shifted_one(result):
+    notes, (lower, upper) = moved(result, "ep", shifts=np.array([0, 3]), ratios=np.array([0.5, 1]))
+    draws = result.reference.posterior.pooled
+    narrow, shifted = ((lower < draws) & (draws < upper)).mean(axis=0)
+    assert shifted < narrow - 0.3
+    assert f"holds only {narrow:.0%}" in notes["Too narrow"]
 
 
 def test_the_first_picture_is_of_the_parameter_that_the_cause_names(result):
