@@ -1,8 +1,7 @@
 """Reading what users pass to an average: the rows, their weights and strata, and scenarios."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,27 +24,21 @@ Weights: TypeAlias = ArrayLike | str | None
 _MOST_OUTPUTS = 2000
 
 
-@dataclass(frozen=True, eq=False)
 class Reader:
     """Takes the user's table to a fit's numbers, with any of its columns set."""
 
-    fitted: Any
-    X: TableLike
-    population: bool = False
-
-    @classmethod
-    def of(cls, fitted: Any, X: TableLike, groups: object = "known") -> Self:
+    def __init__(self, fitted: Any, X: TableLike, groups: object = "known") -> None:
         if not (isinstance(groups, str) and groups in ("known", "new")):
             raise ValueError(f"groups must be 'known' or 'new', not {groups!r}.")
-        return cls(fitted, as_given(final_input(fitted, X)), groups == "new")
+        self.fit, self.columns = fit_state(fitted), input_columns(final_step(fitted))
+        self.X = as_given(final_input(fitted, X))
+        self.population = groups == "new" and bool(self.columns.groups)
 
-    def draws(self, count: int | None = None) -> Draws:
-        fit = fit_state(self.fitted)
-        population = self.population and bool(input_columns(final_step(self.fitted)).groups)
-        return Draws.of(fit.predictor, fit.method.is_point, population, count)
+    def draws(self) -> Draws:
+        return Draws.of(self.fit.predictor, self.fit.method.is_point, self.population)
 
     def values(self, settings: Mapping[Any, Any] | None = None, name: str = "") -> Array:
-        fit, columns = fit_state(self.fitted), input_columns(final_step(self.fitted))
+        fit, columns = self.fit, self.columns
         grouping = grouping_items(columns)
         # A population's average needs no column of groups.
         unused = {

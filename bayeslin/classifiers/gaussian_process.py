@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -11,7 +11,7 @@ from sklearn.gaussian_process.kernels import RBF, CompoundKernel, ConstantKernel
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.formatting import Note
 from bayeslin._util.messages import check_flag, chosen, warn
-from bayeslin.classifiers.internals import FitState, Specification
+from bayeslin.classifiers.internals import Specification
 from bayeslin.classifiers.latent import LINKS, LatentClassifier
 from bayeslin.data.columns import Accepts, Columns, TableLike
 from bayeslin.data.design import Design
@@ -28,7 +28,6 @@ from bayeslin.inference.tree import Contents, refuse_too_many_rows
 from bayeslin.latent import tree
 from bayeslin.latent.hyper.inducing_checks import note_on_missed_detail, note_on_too_few_points
 from bayeslin.latent.hyper.kernel_search import with_best_kernel
-from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.process import GaussianProcess
 from bayeslin.latent.terms.default_priors import INTERCEPT_SD
 from bayeslin.latent.terms.kernel.basis import (
@@ -235,12 +234,14 @@ class GaussianProcessClassifier(LatentClassifier):
         missed = note_on_missed_detail(model) if was_searched else []
         return [*lost, *missed, *note_on_too_few_points(model, mean)]
 
-    def _cautions(self, model: GaussianProcess, fit: FitState) -> list[Note]:
-        return self._notes_on_basis(model, cast(LatentPredictor, fit.predictor).weights.mean)
-
     def __bayeslin_model__(self) -> Specification:
-        model = super().__bayeslin_model__()
-        return model._replace(shared_settings=_fixing_the_kernel, cautions=self._cautions)
+        def same_kernel(model: GaussianProcess) -> dict[str, object]:
+            return {"kernel": model.basis.kernel, "optimize": False}
+
+        def cautions(model: GaussianProcess, fit: Any) -> list[Note]:
+            return self._notes_on_basis(model, fit.predictor.weights.mean)
+
+        return super().__bayeslin_model__()._replace(shared_settings=same_kernel, cautions=cautions)
 
     def _model_on(self, rows: Rows) -> GaussianProcess:
         fit, chosen_by = self._predictor, self._kernel_chosen_by
@@ -272,7 +273,3 @@ def _check_kernel(kernel: Kernel, columns: int) -> None:
                 f"The kernel has {setting.n_elements} length scales, and needs one, or one for "
                 f"each coded column. X has {columns}, counting each category's indicators."
             )
-
-
-def _fixing_the_kernel(model: GaussianProcess) -> dict[str, object]:
-    return {"kernel": model.basis.kernel, "optimize": False}

@@ -13,7 +13,7 @@ from bayeslin._util.captioned import captioned
 from bayeslin._util.formatting import capital
 from bayeslin._util.messages import check_count, chosen
 from bayeslin.classifiers.averaging import By, Reader, Weights, by_stratum, weights_for
-from bayeslin.classifiers.internals import FitState, fit_state
+from bayeslin.classifiers.internals import FitState
 from bayeslin.classifiers.outcomes import has_counts
 from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
 from bayeslin.data.columns import TableLike, named_table
@@ -79,7 +79,7 @@ class LatentClassifier(ProbabilisticClassifier):
         import xarray as xr
 
         check_count("draws", draws, 1)
-        reader, fit = Reader.of(self, X, groups), fit_state(self)
+        reader = Reader(self, X, groups)
         rows, classes = np.shape(reader.X)[0], len(self.classes_)
         if (cells := int(draws) * rows * classes) > MAX_CELLS:
             raise ValueError(
@@ -88,7 +88,7 @@ class LatentClassifier(ProbabilisticClassifier):
             )
         values = reader.values()
         with self._predicting(X):
-            drawn = Draws.of(fit.predictor, False, reader.population, int(draws))
+            drawn = Draws.of(self._predictor, False, reader.population, int(draws))
             found = drawn.probabilities(values, classes)
         labels = named_table(reader.X).index.to_flat_index().rename("row")
         coords = {"draw": np.arange(draws), "row": labels, "class": self.classes_}
@@ -134,7 +134,7 @@ class LatentClassifier(ProbabilisticClassifier):
         [0.3, 0.08, 0.17, 0.48]
         """
         check_prob(prob)
-        reader = Reader.of(self, X, groups)
+        reader = Reader(self, X, groups)
         values, draws = reader.values(), reader.draws()
 
         def summary(strata: Strata) -> Array:
@@ -183,7 +183,7 @@ class LatentClassifier(ProbabilisticClassifier):
         """
         check_prob(prob)
         between = chosen("scale", scale, _CONTRASTS)
-        reader, sides = Reader.of(self, X, groups), {"these": these, "those": those}
+        reader, sides = Reader(self, X, groups), {"these": these, "those": those}
         for name, side in sides.items():
             if not isinstance(side, Mapping):
                 raise ValueError(f"{name} must be a dict from columns to values, not {side!r}.")
@@ -229,7 +229,7 @@ class LatentClassifier(ProbabilisticClassifier):
         [-0.033, 0.009, -0.051, -0.015]
         """
         check_prob(prob)
-        reader = Reader.of(self, X, groups)
+        reader = Reader(self, X, groups)
         values, draws = reader.values(), reader.draws()
         found = changes(draws.predictor.design, values)
 

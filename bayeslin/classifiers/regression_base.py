@@ -17,7 +17,7 @@ from bayeslin.classifiers.internals import FitState, PriorScales
 from bayeslin.classifiers.latent import LatentClassifier
 from bayeslin.classifiers.outcomes import check_dispersion, refuse_reversed_scorers, table_rows
 from bayeslin.data.columns import Accepts, Columns, TableLike
-from bayeslin.data.recipe import Recipe
+from bayeslin.data.recipe import learn_columns
 from bayeslin.data.rows import Rows
 from bayeslin.data.training import Training, warn_of_left_out
 from bayeslin.formulas.uses import terms_with_sds
@@ -37,7 +37,6 @@ from bayeslin.latent.continued import ContinuedRegression, PastBatches
 from bayeslin.latent.fingerprint import FittedData
 from bayeslin.latent.hyper.methods import Quadrature
 from bayeslin.latent.laplace_shift import LARGE_SHIFT, representative_sample, whitened_offset
-from bayeslin.latent.limits import MAX_WEIGHTS
 from bayeslin.latent.point_estimates import MaximumLikelihood, MaximumPosterior
 from bayeslin.latent.terms.default_priors import DefaultPrior
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
@@ -154,9 +153,8 @@ class RegressionClassifier(LatentClassifier):
         check_flag("fit_intercept", self.fit_intercept)
         if str(self.missing) not in ("error", "indicator"):
             raise ValueError(f"missing must be 'error' or 'indicator', not {self.missing!r}.")
-        settings = self.formula, self._accepts, type(self).__name__, MAX_WEIGHTS
-        recipe = Recipe(*settings, bool(self.fit_intercept), in_batches)
-        return recipe.learn(*table_rows(self, X, sample_weight))
+        settings = self._accepts, type(self).__name__, bool(self.fit_intercept), in_batches
+        return learn_columns(self.formula, *table_rows(self, X, sample_weight), *settings)
 
     @property
     def _offered(self) -> tuple[type[Method], ...]:

@@ -1,6 +1,6 @@
 """Learning the columns that a regression reads, and the features that it makes of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,67 +19,63 @@ from bayeslin.formulas.terms import ExpandedTerms
 from bayeslin.formulas.uses import Grouped, category_column, expanded
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """An estimator's settings for its features. With no `formula`, each column is a term.
+def learn_columns(
+    formula: str | None,
+    X: TableLike,
+    sample_weight: ArrayLike | None,
+    accepts: Accepts,
+    owner: str,
+    intercept: bool = True,
+    in_batches: bool = False,
+) -> Columns:
+    """With no `formula`, each column is a term. `in_batches`, each declared level gets a weight."""
+    if formula is None:
+        columns = Columns.learn(X, accepts, owner, in_batches)
+        if not accepts.missing:
+            return columns
+        each = ExpandedTerms(True, [(Node("name", name),) for name in columns.names])
+        return _with_formula(columns, X, sample_weight, "", each, {})
+    with pointing_into(formula):
+        table = named_table(X)
+        fixed, grouped = expanded(formula, table.columns.tolist())
+        fixed = replace(fixed, intercept=fixed.intercept and intercept)
+        used = [node for side in (fixed, *grouped.values()) for node in side.variables]
+        columns = Columns.of(_used_columns(table, used, in_batches), table, accepts, owner)
+        return _with_formula(columns, table, sample_weight, formula, fixed, grouped)
 
-    `in_batches`, every level that a categorical declares gets a weight.
-    """
 
-    formula: str | None
-    accepts: Accepts
-    owner: str
-    max_weights: int
-    intercept: bool = True
-    in_batches: bool = False
+def _used_columns(table: pd.DataFrame, used: list[Node], in_batches: bool) -> list[Column]:
+    """The columns that these variables read. One that is only inside C() is a category."""
+    as_is = {name.text for node in used if not category_column(node) for name in node.names()}
+    inside_c = set(map(category_column, used))
 
-    def learn(self, X: TableLike, sample_weight: ArrayLike | None = None) -> Columns:
-        if self.formula is None:
-            columns = Columns.learn(X, self.accepts, self.owner, self.in_batches)
-            if not self.accepts.missing:
-                return columns
-            each = ExpandedTerms(True, [(Node("name", name),) for name in columns.names])
-            return self._with_formula(columns, X, sample_weight, each, {})
-        with pointing_into(self.formula):
-            table = named_table(X)
-            fixed, grouped = expanded(self.formula, table.columns.tolist(), self.max_weights)
-            fixed = replace(fixed, intercept=fixed.intercept and self.intercept)
-            used = [node for side in (fixed, *grouped.values()) for node in side.variables]
-            columns = Columns.of(self._used_columns(table, used), table, self.accepts, self.owner)
-            return self._with_formula(columns, table, sample_weight, fixed, grouped)
+    def column(name: str, cells: pd.Series) -> Column:
+        if name not in as_is and cells.dtype != bool:
+            cells = cells.astype("category")
+        found = Column.learn(name, cells, in_batches)
+        if name in inside_c and found.kind == "number":
+            return replace(found, levels=tuple(sorted({*cells.dropna().astype(float)})))
+        return found
 
-    def _used_columns(self, table: pd.DataFrame, used: list[Node]) -> list[Column]:
-        """The columns that these variables read. One that is only inside C() is a category."""
-        as_is = {name.text for node in used if not category_column(node) for name in node.names()}
-        inside_c = set(map(category_column, used))
+    return [column(name, table[name]) for name in table if name in as_is or name in inside_c]
 
-        def column(name: str, cells: pd.Series) -> Column:
-            if name not in as_is and cells.dtype != bool:
-                cells = cells.astype("category")
-            found = Column.learn(name, cells, self.in_batches)
-            if name in inside_c and found.kind == "number":
-                return replace(found, levels=tuple(sorted({*cells.dropna().astype(float)})))
-            return found
 
-        return [column(name, table[name]) for name in table if name in as_is or name in inside_c]
-
-    def _with_formula(
-        self, columns: Columns, X: Any, sample_weight: Any, fixed: ExpandedTerms, grouped: Grouped
-    ) -> Columns:
-        values = columns.read(X)
-        counts = _as_counts(read_weights(sample_weight, len(values)))
-        learner = Learner(columns.items, values, counts, self.accepts.missing, self.max_weights)
-        coding = learner.coding(fixed, mark_missing=True)
-        offsets = tuple(learner.expression(call.parts[0]) for call in fixed.offsets)
-        offset = Expression("sum", offsets) if offsets else None
-        groups = tuple(
-            GroupTerm(by, levels_of(X, by), side.intercept, learner.coding(side), j)
-            for j, ((by, *_), side) in enumerate(grouped.items(), start=len(columns))
-        )
-        may_lack = range(len(columns)) if self.accepts.missing else ()
-        complete = tuple(place for place in may_lack if place not in learner.incomplete)
-        formula = Formula(self.formula or "", fixed.intercept, coding, offset, groups, complete)
-        return replace(columns, formula=formula)
+def _with_formula(
+    columns: Columns, X: Any, weights: Any, text: str, fixed: ExpandedTerms, grouped: Grouped
+) -> Columns:
+    values, takes_missing = columns.read(X), columns.accepts.missing
+    counts = _as_counts(read_weights(weights, len(values)))
+    learner = Learner(columns.items, values, counts, takes_missing)
+    coding = learner.coding(fixed, mark_missing=True)
+    offsets = tuple(learner.expression(call.parts[0]) for call in fixed.offsets)
+    offset = Expression("sum", offsets) if offsets else None
+    groups = tuple(
+        GroupTerm(by, levels_of(X, by), side.intercept, learner.coding(side), j)
+        for j, ((by, *_), side) in enumerate(grouped.items(), start=len(columns))
+    )
+    complete = [j for j in range(len(columns)) if takes_missing and j not in learner.incomplete]
+    formula = Formula(text, fixed.intercept, coding, offset, groups, tuple(complete))
+    return replace(columns, formula=formula)
 
 
 def _as_counts(weights: Array) -> Array:

@@ -29,13 +29,11 @@ def refuse_unknown_functions(tree: Node) -> None:
             f"A formula has no function {tree.text!r}.{advice} It has {', '.join(ARGUMENTS)}.",
             tree.start,
         )
+    parts = list(tree.parts)
     if tree.kind == "call":
-        for name, part in arguments(tree).items():
-            if name in ("x", "by"):
-                refuse_unknown_functions(part)
-    else:
-        for part in tree.parts:
-            refuse_unknown_functions(part)
+        parts = [part for name, part in arguments(tree).items() if name in ("x", "by")]
+    for part in parts:
+        refuse_unknown_functions(part)
 
 
 def arguments(call: Node) -> dict[str, Node]:

@@ -12,6 +12,7 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.messages import row_at, warn
 from bayeslin._util.pickling import Stored
 from bayeslin.formulas.smooths import Smooth
+from bayeslin.formulas.terms import MAX_WEIGHTS
 from bayeslin.formulas.variables import Indicators, Spline, Variable
 
 
@@ -117,7 +118,6 @@ def code_terms(
     every_level: dict[int, tuple[str, ...]],
     terms: list[tuple[int, ...]],
     intercept: bool,
-    max_weights: int,
 ) -> Coding:
     """Drop a category's baseline wherever a feature would otherwise repeat earlier ones.
 
@@ -139,10 +139,10 @@ def code_terms(
         ]
         spanned.update(pieces)
         weights += sum(prod(len(variables[v].names) for v in piece) for piece in pieces)
-        if weights > max_weights:
+        if weights > MAX_WEIGHTS:
             raise ValueError(
                 f"With the term {':'.join(variables[v].label for v in term)}, the formula has "
-                f"{weights:,} weights, and the limit is {max_weights:,}. Use fewer interactions "
+                f"{weights:,} weights, and the limit is {MAX_WEIGHTS:,}. Use fewer interactions "
                 "or category levels."
             )
         for contrasted, whole in _joined(pieces, categories):

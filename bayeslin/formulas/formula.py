@@ -37,6 +37,15 @@ class Formula(Stored):
         changes = (abs(e.values(X) - e.values(moved)) > 0 for e in self._every(*COMPARISONS))
         return sum(changes, np.zeros(len(X))) > 0
 
+    def room(self, X: Array, place: int) -> Array:
+        """How far each row's number is from a zero inside a log, a root or a divisor."""
+        inside = [e.operands[-1] for e in self._every("log", "log2", "log10", "sqrt", "/")]
+        for base, power in (e.operands for e in self._every("**")):
+            inside += [base] if (power.values(X) % 1).any() or power.values(X).min() < 0 else []
+        with np.errstate(all="ignore"):
+            distances = [abs(e.values(X) / e.slopes(X, place)) for e in inside]
+        return np.fmin.reduce([np.full(len(X), np.inf), *distances])
+
     def _every(self, *operations: str) -> Iterator[Expression]:
         codings = self.coding, *(group.coding for group in self.groups)
         waiting = [variable.argument for coding in codings for variable in coding.variables]

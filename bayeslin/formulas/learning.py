@@ -41,7 +41,6 @@ class Learner:
     X: Array
     counts: Array
     takes_missing: bool = False
-    max_weights: int = 0
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -74,7 +73,7 @@ class Learner:
         for call in side.smooths:
             for parts in self._smooths(call, **calls.arguments(call)):
                 terms.append(tuple(places.setdefault(part, len(places)) for part in parts))
-        coding = code_terms(list(places), every_level, terms, side.intercept, self.max_weights)
+        coding = code_terms(list(places), every_level, terms, side.intercept)
         names = pd.Index(coding.names)
         if names.has_duplicates:
             raise ValueError(

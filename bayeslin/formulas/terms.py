@@ -6,6 +6,8 @@ from typing import TypeAlias
 
 from bayeslin.formulas.syntax import MistakeError, Node
 
+# Of any regression, since their covariance must fit in memory.
+MAX_WEIGHTS = 20_000
 MAX_ORDER = 10
 # Pairs of terms that one formula may multiply: about a second's work.
 _MAX_PRODUCTS = 500_000
@@ -32,9 +34,9 @@ class ExpandedTerms:
         return [term[0] for term in self.terms if term[0].calls("s")]
 
 
-def expand(tree: Node, others: list[str], max_terms: int) -> ExpandedTerms:
+def expand(tree: Node, others: list[str]) -> ExpandedTerms:
     """`others` are the columns that a full stop stands for."""
-    expander = _Expander(others, max_terms)
+    expander = _Expander(others)
     added = expander.added(tree)
     for part in (part for term in added if len(term) > 1 for part in term):
         if part.kind == "|" or part.calls("offset"):
@@ -56,7 +58,6 @@ def expand(tree: Node, others: list[str], max_terms: int) -> ExpandedTerms:
 @dataclass
 class _Expander:
     others: list[str]
-    max_terms: int
     intercept: bool = True
     products: int = 0
 
@@ -79,7 +80,7 @@ class _Expander:
                     self.added(part, outermost) if part.kind == "sum" else self._terms(part)
                 ):
                     terms.setdefault(frozenset(term), term)
-        return self._distinct(terms.values(), tree)
+        return _distinct(terms.values(), tree)
 
     def _terms(self, tree: Node) -> list[Term]:
         match tree.kind:
@@ -95,9 +96,9 @@ class _Expander:
                 left, right = map(self._terms, tree.parts)
                 if tree.kind == "/":
                     whole = tuple(dict.fromkeys(part for term in left for part in term))
-                    return self._distinct(left + self._crossed([whole], right, tree), tree)
+                    return _distinct(left + self._crossed([whole], right, tree), tree)
                 margins = left + right if tree.kind == "*" else []
-                return self._distinct(margins + self._crossed(left, right, tree), tree)
+                return _distinct(margins + self._crossed(left, right, tree), tree)
         raise MistakeError(
             f"{tree} is not a term. Arithmetic goes inside I(), as in I(2 * x), and 0 or 1 is "
             "added on its own.",
@@ -119,22 +120,24 @@ class _Expander:
     def _crossed(self, left: list[Term], right: list[Term], at: Node) -> list[Term]:
         self.products += len(left) * len(right)
         if self.products > _MAX_PRODUCTS:
-            raise self._too_many(at)
-        return self._distinct((tuple(dict.fromkeys(a + b)) for a in left for b in right), at)
+            raise _too_many(at)
+        return _distinct((tuple(dict.fromkeys(a + b)) for a in left for b in right), at)
 
-    def _distinct(self, terms: Iterable[Term], at: Node) -> list[Term]:
-        found: dict[frozenset[Node], Term] = {}
-        for term in terms:
-            found.setdefault(frozenset(term), term)
-            if len(found) > self.max_terms:
-                raise self._too_many(at)
-            if len(term) > MAX_ORDER:
-                raise MistakeError(f"A term can multiply at most {MAX_ORDER} variables.", at.start)
-        return list(found.values())
 
-    def _too_many(self, at: Node) -> MistakeError:
-        return MistakeError(
-            f"This expands to too many terms: the limit is {self.max_terms:,} weights. Use fewer "
-            "columns or interactions.",
-            at.start,
-        )
+def _distinct(terms: Iterable[Term], at: Node) -> list[Term]:
+    found: dict[frozenset[Node], Term] = {}
+    for term in terms:
+        found.setdefault(frozenset(term), term)
+        if len(found) > MAX_WEIGHTS:
+            raise _too_many(at)
+        if len(term) > MAX_ORDER:
+            raise MistakeError(f"A term can multiply at most {MAX_ORDER} variables.", at.start)
+    return list(found.values())
+
+
+def _too_many(at: Node) -> MistakeError:
+    return MistakeError(
+        f"This expands to too many terms: the limit is {MAX_WEIGHTS:,} weights. Use fewer "
+        "columns or interactions.",
+        at.start,
+    )

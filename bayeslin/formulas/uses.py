@@ -27,7 +27,7 @@ def grouping_columns(formula: str) -> list[str]:
     return [name.text for bar in sides(formula)[1].every("|") for name in bar.parts[1].names()]
 
 
-def expanded(text: str, names: list[str], max_terms: int) -> tuple[ExpandedTerms, Grouped]:
+def expanded(text: str, names: list[str]) -> tuple[ExpandedTerms, Grouped]:
     """The fixed terms and the group terms, for a table with these columns."""
     left, right = sides(text)
     calls.refuse_unknown_functions(right)
@@ -35,14 +35,14 @@ def expanded(text: str, names: list[str], max_terms: int) -> tuple[ExpandedTerms
     outcome = {name.text for name in left.names()} if left else set()
     taken = outcome.union(grouping_columns(text))
     others = [name for name in names if name not in taken]
-    fixed = expand(right, others, max_terms)
+    fixed = expand(right, others)
     if left and left.kind != "call":
         for name in (name for node in fixed.variables for name in node.names()):
             if name.text in outcome:
                 raise MistakeError(f"{name.text!r} is on both sides of the formula.", name.start)
     grouped = {}
     for bar in fixed.groups:
-        effects, factors = (expand(part, others, max_terms) for part in bar.parts)
+        effects, factors = (expand(part, others) for part in bar.parts)
         if effects.groups or effects.offsets or not (effects.intercept or effects.terms):
             raise MistakeError("Before | goes 1, or terms such as 1 + x.", bar.start)
         if effects.smooths:

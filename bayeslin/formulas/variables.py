@@ -61,9 +61,6 @@ class Indicators(Variable):
             return found
         return np.where(np.isnan(x), np.array(self.shares[self.has_baseline :])[:, None], found)
 
-    def derivative(self, x: Array) -> Array:
-        raise ValueError(f"{self.label} is a category, so it has no slope.")
-
 
 @dataclass(frozen=True)
 class Polynomial(Variable):

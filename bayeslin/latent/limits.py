@@ -3,8 +3,8 @@
 import mmap
 
 from bayeslin.data.training import Training, identifier_as_y
+from bayeslin.formulas.terms import MAX_WEIGHTS
 
-MAX_WEIGHTS = 20_000
 MAX_CLASSES = 2_000
 # A fit holds about this many matrices of weights by weights at once.
 MATRICES = 7

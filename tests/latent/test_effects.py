@@ -60,6 +60,19 @@ def test_an_effect_follows_its_column_through_every_term():
     assert fit.effects(rows)["mean"].to_dict() == pytest.approx(expected, 1e-5)
 
 
+@pytest.mark.parametrize("term", ["log(x)", "sqrt(x)", "I(x**0.2)", "I(1 / (x + 0.001))"])
+def test_slopes_by_differences_hold_where_a_column_spans_many_orders_of_size(term):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": np.exp(3 * rng.standard_normal(200))})
+    y = np.log(X.x) / 3 + rng.logistic(size=200) > 0
+    # Of two classes they are one model, and only the logistic one's slopes are by the chain rule.
+    found, exact = (
+        kind(formula=f"~ {term}", inference="mle").fit(X, y).effects(X)
+        for kind in (bl.OrdinalRegression, bl.LogisticRegression)
+    )
+    assert_allclose(found, exact, 1e-4)
+
+
 def test_the_kind_of_effect_does_not_hang_on_the_rows_given():
     fit = bl.LogisticRegression(inference="map").fit(TABLE[COLUMNS], TABLE.low)
     each = [fit.effects(TABLE[k : k + 1])["mean"] for k in range(2)]

@@ -1,6 +1,6 @@
 from bayeslin.data.columns import Accepts
-from bayeslin.data.recipe import Recipe
+from bayeslin.data.recipe import learn_columns
 
 
 def learn(text, table, weights=None):
-    return Recipe(text, Accepts(categories=True), "The test", 20_000).learn(table, weights)
+    return learn_columns(text, table, weights, Accepts(categories=True), "The test")

@@ -14,9 +14,9 @@ from bayeslin.inference.effects.draws import Draws, row_blocks
 from bayeslin.inference.joint import JointScores
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
-# Up to this many probabilities are all computed.
+# Up to this many probabilities, an average takes every row under every draw.
 _FEW_CELLS = 10**7
-# The rows that stand for all, and the fewest for one stratum.
+# Past that, the first size of a subsample of the rows, and its least size in each stratum.
 _FEW_ROWS, _FEW_IN_STRATUM = 400, 25
 # How many draws check an average over some of the rows, and the error allowed, in posterior sds.
 _CHECKS, _MOST_ERROR = 32, 0.1

@@ -178,18 +178,22 @@ class Effects:
         if np.nanmin(column) == np.nanmax(column):
             names = np.take(feature_names(design.columns), design.kept)
             unit = design.scale[(names == change.name) & np.isfinite(design.scale)].sum() or 1.0
-        step = unit * (_STEP if self.draws.predictor.has_coefficients else _PROCESS_STEP)
-        move = step * (np.arange(self.X.shape[1]) == change.place)
-        low, high = self.X - move, self.X + move
+        X, along = self.X, np.arange(self.X.shape[1]) == change.place
+        share = _STEP if self.draws.predictor.has_coefficients else _PROCESS_STEP
+        steps, side = np.full(len(X), share * unit), np.zeros(len(X))
         if formula := design.columns.formula:
+            steps = np.minimum(steps, share * formula.room(X, change.place))
             # A row on the step of a comparison, as in I(age > 65), has the slope of its own side.
-            side = 1.0 * formula.jumps(self.X, low) - formula.jumps(self.X, high)
-            low, high = (self.X + np.outer(side + end, move) for end in (-1, 1))
+            move = np.outer(steps, along)
+            side = 1.0 * formula.jumps(X, X - move) - formula.jumps(X, X + move)
+        low, high = (X + np.outer((side + end) * steps, along) for end in (-1, 1))
 
         def sums(run: JointScores, block: Strata) -> Array:
-            return block.total(run.proba(*run(high[block.rows])) - run.proba(*run(low[block.rows])))
+            rise = run.proba(*run(high[block.rows])) - run.proba(*run(low[block.rows]))
+            with np.errstate(invalid="ignore"):
+                return block.total(rise / (2 * steps[block.rows, None, None]))
 
-        return averages(self.draws, sums, self.strata, [low, high], 2) / (2 * step)
+        return averages(self.draws, sums, self.strata, [low, high], 2)
 
 
 def effect_index(changes: Sequence[Change], classes: Array) -> pd.Index:

@@ -126,14 +126,13 @@ def draw_effect_curves(
     else:
         fits = {"": (fit_state(fitted).predictor, fit_state(fitted).method.is_point, None)}
     design = scoring_predictor(fit_state(fitted), "effect_curve").design
-    reader, shares = Reader.of(fitted, X, groups), weights_for(fitted, X, weights)
+    reader, shares = Reader(fitted, X, groups), weights_for(fitted, X, weights)
     values = np.asarray(reader.values(), dtype=float)
     axis = Axis.along(design, values[shares > 0], column)
     if str(by) == axis.name:
         raise ValueError(f"by must be another column than {axis.name!r}.")
     settings = {"": values} if by is None else _settings(reader, design, values, str(by))
-    population = reader.population and bool(design.columns.groups)
-    draws = {name: Draws.of(fit[0], fit[1], population, 4 * _DRAWS) for name, fit in fits.items()}
+    draws = {name: Draws.of(*fit[:2], reader.population, 4 * _DRAWS) for name, fit in fits.items()}
     classes, handles = literals(modelled(fitted.classes_[order := in_order(fitted)]), 24), []
     count = len(settings) * len(classes)
     for s, (setting, rows) in enumerate(settings.items()):
