@@ -38,7 +38,6 @@ from bayeslin.latent.terms.kernel.basis import (
     note_on_lost_precision,
 )
 from bayeslin.latent.terms.kernel.term import KernelTerm
-from bayeslin.latent.terms.kernel.tree import variables
 
 # Time grows with the cube of the points that carry the process, and memory with their square.
 MAX_POINTS = 5000
@@ -261,7 +260,7 @@ class GaussianProcessClassifier(LatentClassifier):
         fit = self._predictor
         refuse_too_many_rows(len(fit.term.inputs), fit.weights)
         data = data and (data[0], fit.term.positions)
-        return tree.contents(fit, variables, self.random_state, data)
+        return tree.contents(fit, tree.scores, self.random_state, data)
 
 
 def _check_kernel(kernel: Kernel, columns: int) -> None:

@@ -70,7 +70,7 @@ class GenerativePredictor(Predictor):
     def predictives(self) -> tuple[str, ...]:
         return ("plugin",) if self.on_edge else ("plugin", "integral")
 
-    @property
+    @cached_property
     def has_variance(self) -> bool:
         return not self.heavy_tailed
 
@@ -90,7 +90,7 @@ class GenerativePredictor(Predictor):
         draws = flattened(self._draws(n, generator(random_state)))
         return replace(self, found=SampledPosterior(self.posterior.names, draws[None]))
 
-    @property
+    @cached_property
     def note_on_parameters(self) -> str:
         return (
             "This model's parameters are compared on scales without bounds: means as they are, "

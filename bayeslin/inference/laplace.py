@@ -29,17 +29,10 @@ class Laplace(Method[Density]):
     def fit(self, description: Density, random_state: Seed) -> Fit:
         # Step 1: the mode z₀, where ∇ ln f = 0.
         modes = description.modes(description.quick_mode())
-        if second := modes.mixture and modes.mixture.second_mode():
-            doubt = f" There may be others, since {modes.doubt}." if modes.doubt else ""
-            warn(f"{second}. This fit describes only the heaviest.{doubt} {second.remedy}")
-        elif modes.doubt:
-            warn(
-                f"This fit describes one mode, but {modes.doubt}. Widen the prior's scale, give it "
-                "lighter tails, or use NUTS."
-            )
-        else:
+        if not (caveat := modes.caveat()):
             return approximate(description, modes.heaviest)
-        # Those warnings say all that a saddle would hint at.
+        warn(caveat)
+        # That says all that a saddle would hint at.
         return approximate(description, replace(modes.heaviest, left_saddle=False))
 
 

@@ -179,6 +179,16 @@ class Modes:
         """The heaviest mode, and the others that have at least this share of the mass."""
         return list(self.found[: max(1, int(np.sum(self.masses >= share)))])
 
+    def caveat(self) -> str | None:
+        """What to tell the user of a fit at the heaviest mode alone."""
+        if second := self.mixture and self.mixture.second_mode():
+            doubt = f" There may be others, since {self.doubt}." if self.doubt else ""
+            return f"{second}. This fit describes only the heaviest.{doubt} {second.remedy}"
+        return self.doubt and (
+            f"This fit describes one mode, but {self.doubt}. Widen the prior's scale, give it "
+            "lighter tails, or use NUTS."
+        )
+
     def visited_by(self, density: Objective, draws: DrawnPosterior) -> ModeMixture | None:
         """`mixture`, with the share of each chain that lies at each mode."""
         if self.mixture is None:

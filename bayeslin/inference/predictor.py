@@ -109,6 +109,17 @@ class Predictor(Stored, ABC):
 
     # What a comparison and its report may ask. Each has a default.
 
+    # Whether it is a regression's, with `classes` and a parameter for each feature.
+    has_coefficients: bool = False
+    # Whether sds in its prior are integrated out, so that no fit sits at a mode.
+    has_sds: bool = False
+    # False where the true posterior may be too heavy-tailed for means and sds.
+    has_variance: bool = True
+    # What the "probit" predictive is called for this model.
+    formula_name: str = "closed form"
+    # How to read `posterior`'s parameters, where that is not plain from their names.
+    note_on_parameters: str | None = None
+
     @property
     def dimension(self) -> int:
         """How many parameters a sampler has to cover, at most."""
@@ -122,31 +133,6 @@ class Predictor(Stored, ABC):
     def compared_scale(self, place: int) -> str:
         """What goes before a parameter's name on an axis of `compared`, such as "log "."""
         return ""
-
-    @property
-    def has_coefficients(self) -> bool:
-        """Whether it is a regression's, with `classes` and a parameter for each feature."""
-        return False
-
-    @property
-    def has_sds(self) -> bool:
-        """Whether sds in its prior are integrated out, so that no fit sits at a mode."""
-        return False
-
-    @property
-    def has_variance(self) -> bool:
-        """False where the true posterior may be too heavy-tailed for means and sds."""
-        return True
-
-    @property
-    def formula_name(self) -> str:
-        """What the "probit" predictive is called for this model."""
-        return "closed form"
-
-    @property
-    def note_on_parameters(self) -> str | None:
-        """How to read `posterior`'s parameters, where that is not plain from their names."""
-        return None
 
     def exhibit(self) -> ModelExhibit | None:
         """What else to draw for each method, beside the reference."""

@@ -17,7 +17,6 @@ from bayeslin.latent.hierarchical import Hierarchical
 from bayeslin.latent.hyper.evidence_scale import by_evidence
 from bayeslin.latent.limits import refuse_too_large
 from bayeslin.latent.model import Regression
-from bayeslin.latent.ordinal.groups import with_gaps
 from bayeslin.latent.ordinal.model import Ordinal
 from bayeslin.latent.terms.default_priors import DefaultPrior, has_few_rows, weak_prior
 from bayeslin.latent.terms.groups.factors import check_two_classes
@@ -101,7 +100,7 @@ def _with_sds(fixed: Regression, fit: Any = None) -> Any:
         fixed = replace(fixed, prior=penalty.prior_at(fixed.prior, np.zeros(penalty.size)))
     if design.columns.groups:
         mixed = (
-            with_gaps(_mixed(fixed.binary), fixed) if isinstance(fixed, Ordinal) else _mixed(fixed)
+            fixed.with_gaps(_mixed(fixed.binary)) if isinstance(fixed, Ordinal) else _mixed(fixed)
         )
         if fit:
             covariance = replace(mixed.covariance, basis=fit.term.covariance.basis)

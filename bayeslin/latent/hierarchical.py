@@ -32,10 +32,10 @@ from bayeslin.latent.model import Regression
 from bayeslin.latent.point_estimates import MaximumLikelihood, refuse_empty_classes
 from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.scores import log_terms_by_run
-from bayeslin.latent.terms.groups import ep, nested, notes
+from bayeslin.latent.terms.groups import ep, laplace, notes
 from bayeslin.latent.terms.groups.coordinates import Coordinates
 from bayeslin.latent.terms.groups.exact import ExactDensity
-from bayeslin.latent.terms.groups.marginal import Peak, best_rule
+from bayeslin.latent.terms.groups.marginal import best_rule
 from bayeslin.latent.terms.groups.mle import maximum_likelihood
 from bayeslin.latent.terms.groups.term import WithGroups
 from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates, Summary
@@ -154,7 +154,7 @@ class Hierarchical(Description, LeavesRowsOut):
     def by_laplace(self, quadrature: bool) -> Nested:
         """For the coefficients. Any group effects are integrated out alike, or by quadrature."""
         if self.mixed:
-            return self._integrated(nested.by_laplace(self.mixed, quadrature, self._usual))
+            return self._integrated(laplace.by_laplace(self.mixed, quadrature, self._usual))
 
         def fit_at(_: Array, start: Array | None, change: Expansion) -> AtTheta:
             start = self._pilot.summary.frame.centre if start is None else start
@@ -193,7 +193,7 @@ class Hierarchical(Description, LeavesRowsOut):
             change = self.penalty.change(theta, self.fixed.size)
             if mixed := self.mixed:
                 return Coordinates.of(
-                    nested.posterior_peak(mixed, mixed.has_scalar_effects, change)
+                    laplace.posterior_peak(mixed, mixed.has_scalar_effects, change)
                 )
             start = last.centre if last else self.fixed.start()
             return laplace_at(self._under(change), start).gaussian
@@ -226,9 +226,9 @@ class Hierarchical(Description, LeavesRowsOut):
         return None
 
     @cached_property
-    def _peak(self) -> Peak:
+    def _peak(self) -> laplace.Peak:
         """The mode of w and the groups' θ, by the best rule that applies."""
-        return nested.posterior_peak(self.mixed, self.mixed.has_scalar_effects)
+        return laplace.posterior_peak(self.mixed, self.mixed.has_scalar_effects)
 
     @cached_property
     def _exact(self) -> ExactDensity:

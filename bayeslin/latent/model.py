@@ -5,7 +5,7 @@ the features of another term, whose weights are standard normal.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -51,7 +51,7 @@ class Regression(BlockedSolver, Description, LeavesRowsOut):
     # Whether a Laplace fit can estimate its own error, and so is worth trying first.
     tries_laplace: ClassVar[bool] = True
 
-    @property
+    @cached_property
     def term(self) -> Term:
         return FixedTerm(self.design)
 
@@ -60,7 +60,7 @@ class Regression(BlockedSolver, Description, LeavesRowsOut):
         """The model on the user's own columns, where this one is a reduction of it."""
         return self
 
-    @property
+    @cached_property
     def given_rows(self) -> Rows:
         """The training rows, as `term` takes them."""
         return self.rows
@@ -93,8 +93,7 @@ class Regression(BlockedSolver, Description, LeavesRowsOut):
 
     def latent_gaussian(self, every_row: bool = True) -> LinearScores:
         if every_row or (self.rows.is_array and len(self.rows) <= FEW_ROWS):
-            prior = self.expand_prior(np.zeros(self.size))
-            return LinearScores(self, prior)
+            return LinearScores(self, self.expand_prior(np.zeros(self.size)))
         return self._focused
 
     @cached_property
@@ -131,33 +130,19 @@ class Regression(BlockedSolver, Description, LeavesRowsOut):
 
 @dataclass(frozen=True, eq=False)
 class Whitened(Regression):
-    """The scores are Φz with z ~ N(0, I), where `rows` holds Φ: the features of `own_term`."""
+    """The scores are Φz with z ~ N(0, I), where `rows` holds Φ: the features of `term`."""
 
-    own_term: Term
-    source: Rows
+    term: Term = field()
+    given_rows: Rows = field()
 
     @classmethod
     def on(
-        cls,
-        term: Term,
-        block: Block,
-        likelihood: Likelihood,
-        classes: Array,
-        rows: Rows,
-        **more: Any,
+        cls, term: Term, block: Block, link: Likelihood, classes: Array, rows: Rows, *more: Any
     ) -> Self:
         """`block` is the term's for the training `rows`, whose remainders the fit leaves out."""
         unit = GaussianPrior(np.zeros(term.size), np.ones(term.size), standardize=True)
         features = Rows(block.features, rows.labels, rows.weights, block.offset)
-        return cls(likelihood, unit, plain_design(term.size), classes, features, term, rows, **more)
-
-    @property
-    def term(self) -> Term:
-        return self.own_term
-
-    @property
-    def given_rows(self) -> Rows:
-        return self.source
+        return cls(link, unit, plain_design(term.size), classes, features, term, rows, *more)
 
     def phi(self, rows: Rows) -> Array:
         return rows.X

@@ -53,9 +53,9 @@ class LatentPredictor(Predictor):
 
     @cached_property
     def posterior(self) -> Posterior:
-        return self.term.posterior(
-            self.weights, self.to_user_units, self.parameter_names, self.likelihood
-        )
+        report, names = self.to_user_units, self.parameter_names
+        found = self.term.posterior(self.weights, report, names, self.likelihood)
+        return self.term.constrained(found)
 
     @cached_property
     def compared(self) -> Posterior:
@@ -220,7 +220,7 @@ class LatentPredictor(Predictor):
     def design(self) -> Design:
         return self.term.design
 
-    @property
+    @cached_property
     def has_coefficients(self) -> bool:
         return self.term.has_coefficients
 
@@ -228,11 +228,11 @@ class LatentPredictor(Predictor):
     def dimension(self) -> int:
         return len(self.weights.names)
 
-    @property
+    @cached_property
     def has_sds(self) -> bool:
         return self.term.hyperparameters > 0
 
-    @property
+    @cached_property
     def has_variance(self) -> bool:
         return not self.heavy_tailed
 
@@ -256,11 +256,11 @@ class LatentPredictor(Predictor):
         borrowed = (mean, root, mean | root)
         return [replace(self, weights=replace(self.weights, **parts)) for parts in borrowed]
 
-    @property
+    @cached_property
     def formula_name(self) -> str:
         return self.likelihood.formula_name
 
-    @property
+    @cached_property
     def note_on_parameters(self) -> str | None:
         return self.term.note_on_parameters
 

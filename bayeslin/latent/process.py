@@ -1,15 +1,14 @@
 """Gaussian process classification (§6.4.5), as regression on its kernel's features."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.gaussian_process.kernels import Kernel
 
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
-from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
 from bayeslin.inference.auto import Ladder
 from bayeslin.inference.newton import Mode, find_mode
@@ -24,7 +23,7 @@ from bayeslin.likelihoods.binary import BinaryLikelihood
 @dataclass(frozen=True, eq=False)
 class GaussianProcess(Whitened):
     likelihood: BinaryLikelihood
-    own_term: KernelTerm
+    term: KernelTerm = field()
     # Whose evidence chose the kernel's parameters, if they were not given.
     chosen_by: str | None = None
     # EP's, where its search ended.
@@ -36,19 +35,16 @@ class GaussianProcess(Whitened):
     tries_laplace = False
 
     @classmethod
-    def of(
-        cls, term: KernelTerm, likelihood: BinaryLikelihood, classes: Array, rows: Rows, **more: Any
-    ) -> Self:
-        block = Block(term.basis.training_features(term.inputs))
-        return cls.on(term, block, likelihood, classes, rows, **more)
+    def of(cls, term: KernelTerm, link: BinaryLikelihood, classes: Array, rows: Rows) -> Self:
+        return cls.on(term, Block(term.basis.training_features(term.inputs)), link, classes, rows)
 
-    def with_kernel(self, kernel: Kernel, inducing: Array | None, **more: Any) -> Self:
-        term = replace(self.own_term, basis=KernelBasis.of(kernel, self.inputs, inducing))
-        return self.of(term, self.likelihood, self.classes, self.source, **more)
+    def with_kernel(self, kernel: Kernel, inducing: Array | None) -> Self:
+        term = replace(self.term, basis=KernelBasis.of(kernel, self.inputs, inducing))
+        return self.of(term, self.likelihood, self.classes, self.given_rows)
 
     def without_copies(self) -> Self | None:
         """With each input that has only one label counted once, if any counted for more."""
-        term, rows, kinds = self.own_term, self.source, self.kinds
+        term, rows, kinds = self.term, self.given_rows, self.kinds
         first, is_mixed = np.unique(kinds, return_index=True)[1], self.has_both_labels
         totals = np.bincount(kinds, rows.weights)[kinds]
         if (totals[~is_mixed] <= 1).all():
@@ -58,9 +54,8 @@ class GaussianProcess(Whitened):
         inputs, inducing = term.inputs[kept], self.basis.points if self.basis.rows is None else None
         basis = KernelBasis.of(self.basis.kernel, inputs, inducing)
         term = replace(term, basis=basis, inputs=inputs, positions=term.positions[kept])
-        return self.of(
-            term, self.likelihood, self.classes, replace(rows.take(kept), weights=weights)
-        )
+        rows = replace(rows.take(kept), weights=weights)
+        return self.of(term, self.likelihood, self.classes, rows)
 
     @property
     def has_both_labels(self) -> Array:
@@ -75,11 +70,11 @@ class GaussianProcess(Whitened):
 
     @property
     def basis(self) -> KernelBasis:
-        return self.own_term.basis
+        return self.term.basis
 
     @property
     def inputs(self) -> Array:
-        return self.own_term.inputs
+        return self.term.inputs
 
     @cached_property
     def _mode(self) -> Mode:
@@ -95,7 +90,8 @@ class GaussianProcess(Whitened):
         return super().ladder()._replace(remedy=remedy)
 
     def statements(self) -> dict[str, str]:
-        columns = "columns as given" if _is_as_given(self.term.design) else "standardised columns"
+        is_scaled = self.term.design.centre.any() or (self.term.design.scale != 1).any()
+        columns = "standardised columns" if is_scaled else "columns as given"
         prior = f"A Gaussian process f with mean 0 and kernel {self.basis.kernel}, on the {columns}"
         if self.basis.rows is None:
             prior += f", through {fmt.counted(self.size, 'inducing point')}"
@@ -108,7 +104,3 @@ class GaussianProcess(Whitened):
             "Prior": prior,
             "Kernel": f"Its parameters {origin}. Every method here shares this one kernel",
         }
-
-
-def _is_as_given(design: Design) -> bool:
-    return not design.centre.any() and bool((design.scale == 1).all())

@@ -1,12 +1,15 @@
 """A fit's tree for ArviZ. The rows' groups are common, and a term adds its own variables.
 
-Those of a regression are `w`, in the user's units, and the twin's free variable `beta`.
+Those of a regression are `w`, in the user's units, and the twin's free variable `beta`. A Gaussian
+process has the rows' scores `f`, and its twin's free variable.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
+from scipy import linalg, stats
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import warn
@@ -16,8 +19,10 @@ from bayeslin.latent.ordinal.term import CutPoints, log_gap_prior
 from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.scores import log_terms_by_run
 from bayeslin.latent.terms.default_priors import DefaultPrior
-from bayeslin.latent.terms.groups.term import WithGroups
-from bayeslin.latent.terms.groups.tree import add_groups
+from bayeslin.latent.terms.groups.factors import variable_prefixes
+from bayeslin.latent.terms.groups.term import WithGroups, group_terms
+from bayeslin.latent.terms.kernel.basis import KernelBasis
+from bayeslin.latent.terms.kernel.term import KernelTerm
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
 from bayeslin.latent.terms.with_sds import WithSds
 
@@ -75,7 +80,7 @@ def coefficients(
         prior = GaussianPrior(0 * prior.mean, prior.sds**2)
     tree.coords["parameter"] = list(fit.parameter_names)
     tree.groups["posterior"] = {"w": TreeVariable(("parameter",), fit.to_user_units(draws))}
-    log_prior = add_groups(term, every, tree) if isinstance(term, WithGroups) else {}
+    log_prior = _add_groups(term, every, tree) if isinstance(term, WithGroups) else {}
     if isinstance(term, WithSds) and (penalty := term.smooths):
         # In the twin's `beta`, a smooth's bends are standard normal.
         log_sds, beta = every[:, term.size - penalty.size : term.size], beta.copy()
@@ -126,6 +131,63 @@ def _log_prior(prior: WeightPrior, beta: Array) -> Array:
     else:
         unit, scales = gaps @ prior.whitening()[1].T, np.diag(scales)
     return (prior.unit_terms(unit)[0] - np.log(scales)).sum(axis=(1, 2))
+
+
+def _add_groups(term: WithGroups, draws: Array, tree: Contents) -> dict[str, Array]:
+    """From draws in full. Returns the ln prior of the sds and correlations."""
+    (_, theta, u), covariance, groups = term.split(draws), term.covariance, group_terms(term.design)
+    roots, reported, of_theta = (
+        f(theta) for f in (covariance.root, covariance.reported, covariance.log_priors)
+    )
+    found, log_prior = tree.groups["posterior"], {}
+    names = variable_prefixes([group.name for group in groups])
+    for name, group, (own, block) in zip(names, groups, covariance.factors, strict=True):
+        dims, per_sd = (f"{name}_level", f"{name}_term"), np.diag(covariance.basis)[block]
+        tree.coords |= {dims[0]: group.level_names, dims[1]: group.term_names}
+        effects = u[:, own] @ roots[:, block, block].mT
+        sds, at = np.exp(theta[:, block]) * per_sd, ""
+        found[f"{name}_sd"] = TreeVariable(dims[1:], reported[:, block])
+        found[f"{name}_unit"] = TreeVariable(dims, u[:, own])
+        found[f"{name}_effect"] = TreeVariable(dims, effects @ covariance.basis[block, block].T)
+        if np.triu(covariance.basis[block, block], 1).any():
+            at = "_at_mean"
+            found[f"{name}_sd{at}"] = TreeVariable(dims[1:], sds)
+            found[f"{name}_effect{at}"] = TreeVariable(dims, effects * per_sd)
+        log_prior[f"{name}_sd{at}"] = (of_theta[:, block] - np.log(sds)).sum(axis=1)
+        pairs = np.flatnonzero(np.isin(covariance.pairs[0], np.r_[block]))
+        if pairs.size:
+            places, by_pair = covariance.term_count + pairs, (f"{name}_pair",)
+            tree.coords[by_pair[0]] = list(covariance.names[places])
+            shares = (1 + np.tanh(theta[:, places])) / 2
+            found[f"{name}_corr"] = TreeVariable(by_pair, reported[:, places])
+            found[f"{name}_vine"] = TreeVariable(by_pair, shares)
+            of_shares = of_theta[:, places] - np.log(2 * shares * (1 - shares))
+            log_prior[f"{name}_vine"] = of_shares.sum(axis=1)
+    return log_prior
+
+
+def scores(
+    fit: LatentPredictor, z: Array, tree: Contents, rng: np.random.Generator
+) -> dict[str, Array]:
+    term = cast(KernelTerm, fit.term)
+    basis = term.basis
+    f = term.report(z)
+    tree.coords["row"] = term.positions
+    if basis.rows is not None:
+        name, dim, rotated = "f_rotated_", "row", _rotated(basis, term.inputs, f, rng)
+    else:
+        name, dim = "u_rotated_", "point"
+        rotated = _rotated(basis, basis.points, z @ basis.lower.T, rng)
+    tree.groups["posterior"] = {"f": TreeVariable(("row",), f), name: TreeVariable((dim,), rotated)}
+    return {name: stats.norm.logpdf(rotated).sum(axis=1)}
+
+
+def _rotated(basis: KernelBasis, points: Array, f: Array, rng: np.random.Generator) -> Array:
+    """The twin's standard normal variable, for draws of the scores at these points."""
+    jitter = basis.jitter
+    lower = linalg.cholesky(basis.kernel(points) + jitter * np.eye(len(points)), lower=True)
+    jittered = f + np.sqrt(jitter) * rng.standard_normal(f.shape)
+    return linalg.solve_triangular(lower, jittered.T, lower=True).T
 
 
 def for_twin(

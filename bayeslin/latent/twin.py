@@ -28,6 +28,24 @@ class Extras(NamedTuple):
     on_scores: Callable[[Any], Any] = lambda scores: scores
 
 
+class Build(NamedTuple):
+    """A `Target`'s model, from its log density in z and in the data, by name.
+
+    `size` is z's, or the name of a matrix with so many columns. With no size in the graph, one
+    entry of the compile cache serves every size.
+    """
+
+    log_density: Callable[[TensorVariable, Mapping[str, Any]], Any]
+    size: int | str
+
+    def __call__(self, arrays: Mapping[str, Array]) -> pm.Model:
+        with pm.Model(model=None) as sampled:
+            held = {name: pm.Data(name, np.ascontiguousarray(v)) for name, v in arrays.items()}
+            size = held[self.size].shape[1] if isinstance(self.size, str) else self.size
+            pm.Potential("log_posterior", self.log_density(pm.Flat("z", shape=size), held))
+        return sampled
+
+
 def model(description: Regression, extras: Extras | None = None) -> pm.Model:
     """The free variable "beta" has the prior. "w" and the data "X" are in the user's units."""
     description = description.in_full
@@ -43,10 +61,13 @@ def model(description: Regression, extras: Extras | None = None) -> pm.Model:
         scores, w = linear_scores(description, dims, extras)
         pm.Deterministic("w", w - w.mean(axis=0) if "class" in dims else w, dims=dims)
         link.observe(scores, rows.labels)
-        if (rows.weights != 1).any():
-            weights = pm.Data("sample_weight", rows.weights, dims="row")
-            weigh("y", weights, link.log_likelihood(scores, rows.labels))
+        count_repeats(rows.weights, link.log_likelihood(scores, rows.labels))
     return twin
+
+
+def count_repeats(weights: Array, log_likelihood: Any) -> None:
+    if (weights != 1).any():
+        weigh("y", pm.Data("sample_weight", weights, dims="row"), log_likelihood)
 
 
 def linear_scores(
@@ -92,22 +113,12 @@ def _mixed(beta: TensorVariable, matrix: Any) -> TensorVariable:
     return pt.zeros_like(beta)[..., matrix.row].inc(beta[..., matrix.col] * matrix.data)
 
 
-def _in_user_units(beta: TensorVariable, design: Design) -> TensorVariable:
-    """`_to_user_units` without its matrix, which a wide model has no room for."""
+def _in_user_units(beta: Any, design: Design, join: Callable = pt.concatenate) -> Any:
+    """From weights on (1, (x − centre) / scale) to weights on (1, x), along the last axis."""
     slopes = beta[..., int(design.intercept) :] / design.scale
     if not design.intercept:
         return slopes
-    return pt.concatenate([beta[..., :1] - (slopes @ design.centre)[..., None], slopes], axis=-1)
-
-
-def _to_user_units(description: Regression) -> Array:
-    """The matrix that turns weights on (1, (x − centre) / scale) into weights on (1, x)."""
-    design = description.design
-    if not design.intercept:
-        return np.diag(1 / design.scale)
-    matrix = np.diag(np.append(1.0, 1 / design.scale))
-    matrix[0, 1:] = -design.centre / design.scale
-    return matrix
+    return join([beta[..., :1] - (slopes @ design.centre)[..., None], slopes], axis=-1)
 
 
 def target(description: Regression, whitening: Sequence[GaussianPosterior]) -> Target:
@@ -128,10 +139,8 @@ def target(description: Regression, whitening: Sequence[GaussianPosterior]) -> T
     leads = leads.reshape(-1, leads.shape[-1])
     if rows.offset is not None:
         # An offset is one more column, whose weight is always 1.
-        phi, leads = (
-            np.column_stack([phi, rows.offset]),
-            np.vstack([leads, np.eye(1, leads.shape[1])]),
-        )
+        phi = np.column_stack([phi, rows.offset])
+        leads = np.vstack([leads, np.eye(1, leads.shape[1])])
     data = {
         "w": leads[:, 0],
         "w_slope": leads[:, 1:],
@@ -141,29 +150,24 @@ def target(description: Regression, whitening: Sequence[GaussianPosterior]) -> T
         **prior_data(description, affine),
     }
 
-    def build(arrays: Mapping[str, Array]) -> pm.Model:
-        with pm.Model(model=None) as whitened:
-            held = {name: pm.Data(name, np.ascontiguousarray(v)) for name, v in arrays.items()}
-            # With no size in the graph, one entry of the compile cache serves every size.
-            z = pm.Flat("z", shape=held["w_slope"].shape[1])
-            sample = held["phi"], held["labels"], held["weights"]
-            if isinstance(link, LogitLink | SoftmaxLink) and "df" not in held:
-                maps = held["w"], held["w_slope"], held["u"], held["u_slope"]
-                total = WhitenedSum()(z, *maps, *sample)[0]
-            else:
-                w = (held["w"] + held["w_slope"] @ z).reshape((classes - 1, -1))
-                total = link.total(w, *sample) + prior_sum(z, held)
-            pm.Potential("log_posterior", total)
-        return whitened
+    def log_density(z: TensorVariable, held: Mapping[str, Any]) -> Any:
+        sample = held["phi"], held["labels"], held["weights"]
+        if isinstance(link, LogitLink | SoftmaxLink) and "df" not in held:
+            maps = held["w"], held["w_slope"], held["u"], held["u_slope"]
+            return WhitenedSum()(z, *maps, *sample)[0]
+        w = (held["w"] + held["w_slope"] @ z).reshape((classes - 1, -1))
+        return link.total(w, *sample) + prior_sum(z, held)
 
     key: tuple[object, ...] = (type(link), classes, description.size, len(leads), "df" in data)
-    return Target(key, build, data)
+    return Target(key, Build(log_density, "w_slope"), data)
 
 
 def prior_data(description: Regression, affine: Array) -> dict[str, Array]:
     """u + u_slope z has independent standard normal or t entries under the prior."""
     prior: Any = description.prior
-    beta = affine.copy() if prior.standardize else _to_user_units(description) @ affine
+    beta = affine.copy()
+    if not prior.standardize:
+        beta = _in_user_units(beta.mT, description.design, np.concatenate).mT
     if isinstance(prior, StudentTPrior):
         unit, extra = beta / prior.scale[:, None], {"df": np.array([float(prior.df)])}
     else:

@@ -39,7 +39,7 @@ class WideRegression(Whitened):
             features, prior_scores, _ = span.project(rows.X)
         offset = rows.add_offset(prior_scores) if prior_scores.any() else rows.offset
         term, block = SpanTerm(span), Block(features, offset)
-        return cls.on(term, block, full.likelihood, full.classes, full.rows, full=full)
+        return cls.on(term, block, full.likelihood, full.classes, full.rows, full)
 
     @property
     def in_full(self) -> Regression:

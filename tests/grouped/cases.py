@@ -12,8 +12,8 @@ from bayeslin.latent.hyper.nested import Nested
 from bayeslin.latent.solvers.blocked import Quadratic
 from bayeslin.latent.terms.groups.ep import by_ep
 from bayeslin.latent.terms.groups.factors import Factor
+from bayeslin.latent.terms.groups.laplace import by_laplace
 from bayeslin.latent.terms.groups.model import MixedModel
-from bayeslin.latent.terms.groups.nested import by_laplace
 from bayeslin.likelihoods.logistic import Logistic
 
 

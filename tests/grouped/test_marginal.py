@@ -6,8 +6,8 @@ from scipy import integrate, linalg, optimize, stats
 
 from bayeslin.latent.solvers import schur
 from bayeslin.latent.terms.groups import marginal
+from bayeslin.latent.terms.groups.laplace import log_posterior
 from bayeslin.latent.terms.groups.marginal import MarginalLikelihood
-from bayeslin.latent.terms.groups.nested import log_posterior
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
 from tests.grouped.cases import simulated

@@ -7,7 +7,7 @@ from bayeslin.latent.hierarchical import Hierarchical
 from bayeslin.latent.model import Regression, plain_design
 from bayeslin.latent.terms.groups import twin
 from bayeslin.latent.terms.groups.coordinates import Coordinates
-from bayeslin.latent.terms.groups.nested import posterior_peak
+from bayeslin.latent.terms.groups.laplace import posterior_peak
 from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
@@ -67,7 +67,7 @@ def test_the_textbook_model_has_the_same_density(shape, link, centred, flat_log_
 def test_the_sampled_density_is_the_same_posterior(shape, flat_log_density):
     model = simulated(shape)
     coordinates = coordinates_of(model)
-    target = twin.blended_target(model, coordinates)
+    target = twin.target(Hierarchical(None, model), coordinates)
     density, start = flat_log_density(target.build(target.data))
     gaps = []
     for z in np.random.default_rng(0).normal(size=(3, len(start))):
@@ -81,7 +81,7 @@ def test_the_sampled_density_is_the_same_posterior(shape, flat_log_density):
 
 def test_the_sampled_gradient_matches_differences(flat_log_density):
     model = simulated("scalar")
-    target = twin.blended_target(model, coordinates_of(model))
+    target = twin.target(Hierarchical(None, model), coordinates_of(model))
     density, start = flat_log_density(target.build(target.data), derivatives=True)
     z = np.random.default_rng(0).normal(size=len(start))
     differences = optimize.approx_fprime(z, lambda z: density(z)[0], 1e-6)

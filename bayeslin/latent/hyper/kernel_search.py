@@ -50,11 +50,11 @@ def with_best_kernel(
     once = model.without_copies()
     best = search.among_copies(model, once) if once else search.highest(model)
     _warn_of_doubts(best, rows)
-    model = model.with_kernel(best.kernel, inducing, chosen_by="Laplace" if by_laplace else "EP")
+    model = model.with_kernel(best.kernel, inducing)
     if by_laplace:
-        return model
+        return replace(model, chosen_by="Laplace")
     sites = quick_ep(model, None if once else best.evidence.state, TOLERANCE).sites
-    return replace(model, sites=sites)
+    return replace(model, chosen_by="EP", sites=sites)
 
 
 class _Search(NamedTuple):

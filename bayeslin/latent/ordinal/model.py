@@ -31,8 +31,12 @@ from bayeslin.latent.ordinal.term import (
     places,
 )
 from bayeslin.latent.sites import LinearScores
+from bayeslin.latent.solvers.blocked import Quadratic
+from bayeslin.latent.terms.fixed import FixedTerm
+from bayeslin.latent.terms.groups.model import MixedModel
 from bayeslin.latent.terms.smooth.penalty import smooth_places
 from bayeslin.likelihoods.cumulative import Cumulative
+from bayeslin.likelihoods.interval import PRIOR, Interval
 
 # The chance, over all the columns together, of doubting a slope that does serve every cut.
 _FALSE_ALARMS = 0.05
@@ -98,7 +102,7 @@ class Ordinal(Regression):
     @property
     def term(self) -> CutPoints:
         levels = map(level_name, self.classes[self._order].tolist())
-        return CutPoints(super().term, tuple(map("|".join, pairwise(levels))))
+        return CutPoints(FixedTerm(self.design), tuple(map("|".join, pairwise(levels))))
 
     @cached_property
     def standardiser(self) -> CutStandardiser:
@@ -191,6 +195,36 @@ class Ordinal(Regression):
             return found, constant + np.log(roots**2).sum(axis=1)
 
         return [ProposalInCoordinates(self, points)]
+
+    def with_gaps(self, plain: MixedModel) -> MixedModel:
+        """From the groups' model for `binary`. The effects move the first of `Interval`'s scores.
+
+        The gaps follow the weights. Each one's prior is a Gaussian, and a row for its factor δ.
+        """
+        count, gaps, added = len(plain.labels), self.gaps, (0, self.gaps)
+        mixes, kinds = self.likelihood.intervals(plain.labels)
+        phi = np.pad(plain.phi, [(0, 1), added, added])
+        phi[:, :count, plain.width :] = -mixes.swapaxes(0, 1) @ places(gaps)
+        # With the constant that makes a Gaussian times δ a density.
+        phi[1, count:, plain.width :] = np.sqrt(2 * np.pi) / self.gap_scale * np.eye(gaps)
+        matrix = linalg.block_diag(plain.prior.matrix, np.eye(gaps) / self.gap_scale)
+        at_mean = plain.prior.at_mean - gaps * np.log(np.sqrt(2 * np.pi) * self.gap_scale)
+        return replace(
+            plain,
+            likelihood=Interval(self.likelihood.link),
+            prior=Quadratic(matrix, np.pad(plain.prior.offset, added), at_mean),
+            phi=phi,
+            labels=np.append(kinds, np.full(gaps, PRIOR)),
+            weights=np.append(plain.weights, np.ones(gaps)),
+            offset=np.pad(plain.offset, added),
+            groupings=tuple(
+                replace(
+                    own, codes=np.pad(own.codes, added), terms=np.pad(own.terms, [added, (0, 0)])
+                )
+                for own in plain.groupings
+            ),
+            start=self.start(),
+        )
 
     def statements(self) -> dict[str, str]:
         words = super().statements()

@@ -4,7 +4,6 @@ That term's intercept is minus the average cut, so its prior and its units stay 
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +14,8 @@ from bayeslin.data.design import Design
 from bayeslin.data.products import Scorer, Standardiser
 from bayeslin.data.rows import Rows
 from bayeslin.inference.posterior import DrawnPosterior, Posterior
-from bayeslin.inference.predictor import note_on_few_rows
-from bayeslin.latent.terms.base import Block, Report, Term
+from bayeslin.inference.predictor import note_on_size
+from bayeslin.latent.terms.base import Block, Term
 from bayeslin.latent.terms.default_priors import INTERCEPT_SD
 from bayeslin.likelihoods.base import Likelihood
 
@@ -106,11 +105,6 @@ class CutPoints(Term):
         found = self.inner.boundary(weights[:, : self.inner.size])
         return found and (found[0], -self.report(weights[0])[: len(self.cuts)])
 
-    def posterior(
-        self, weights: Any, report: Report, names: Array, likelihood: Likelihood
-    ) -> Posterior:
-        return self.constrained(super().posterior(weights, report, names, likelihood))
-
     def constrained(self, posterior: Posterior) -> Posterior:
         is_drawn = isinstance(posterior, DrawnPosterior)
         return (
@@ -122,17 +116,13 @@ class CutPoints(Term):
         return np.hstack([own, np.diff(np.sort(gaps @ places(gaps.shape[-1]).T))])
 
     def notes(self, rows: Rows, mean: Array, likelihood: Likelihood, misshapen: bool) -> list[Note]:
-        total = float(rows.weights.sum())
-        counts = f"There are {counted(total, 'row')} for {counted(self.size, 'parameter')}"
-        return note_on_few_rows(counts, total / self.size) + self.rare_level(rows, misshapen)
-
-    def rare_level(self, rows: Rows, misshapen: bool) -> list[Note]:
         fewest = rows.class_totals(len(self.cuts) + 1).min()
         text = (
             f"The rarest level has {counted(fewest, 'row')}. The data then bound its cut points "
             "better on one side than on the other, which skews them."
         )
-        return [Note("A rare level", text)] if misshapen and fewest < _FEW_ROWS else []
+        rare = [Note("A rare level", text)] if misshapen and fewest < _FEW_ROWS else []
+        return note_on_size(rows, self.size) + rare
 
 
 @dataclass(frozen=True, eq=False, repr=False)

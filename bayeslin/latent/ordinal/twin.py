@@ -7,11 +7,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayeslin._util.arrays import Array
 from bayeslin.inference.model import Target
 from bayeslin.latent import twin
 from bayeslin.latent.ordinal.model import LogGaps, Ordinal
-from bayeslin.likelihoods.twin_links import LINKS, weigh
+from bayeslin.likelihoods.twin_links import LINKS
 
 
 def _cuts(gaps: Any) -> Any:
@@ -42,9 +41,7 @@ def model(description: Ordinal, extras: twin.Extras | None = None) -> pm.Model:
         pm.Deterministic("w", pt.concatenate([cuts - w[0], w[1:]]), dims="parameter")
         log_p = _log_likelihood(link, cuts, scores[:, None], ranks)
         pm.Categorical("y", logit_p=log_p, observed=rows.labels, shape=scores.shape, dims="row")
-        if (rows.weights != 1).any():
-            own = _log_likelihood(link, cuts, scores, ranks[rows.labels])
-            weigh("y", pm.Data("sample_weight", rows.weights, dims="row"), own)
+        twin.count_repeats(rows.weights, _log_likelihood(link, cuts, scores, ranks[rows.labels]))
     return found
 
 
@@ -62,18 +59,13 @@ def target(description: Ordinal, whitening: LogGaps) -> Target:
         **twin.prior_data(description.binary, affine[None, :width]),
     }
 
-    def build(arrays: Mapping[str, Array]) -> pm.Model:
-        with pm.Model(model=None) as whitened:
-            held = {name: pm.Data(name, np.ascontiguousarray(v)) for name, v in arrays.items()}
-            z = pm.Flat("z", shape=held["root"].shape[1])
-            point, split = held["centre"] + held["root"] @ z, held["phi"].shape[1]
-            scores, gaps = held["phi"] @ point[:split] + held["offset"], pt.exp(point[split:])
-            terms = _log_likelihood(link, _cuts(gaps), scores, held["ranks"])
-            # With the Jacobian of the logs.
-            of_gaps = (2 * point[split:] - (gaps / description.gap_scale) ** 2 / 2).sum()
-            total = (held["weights"] * terms).sum() + of_gaps + twin.prior_sum(z, held)
-            pm.Potential("log_posterior", total)
-        return whitened
+    def log_density(z: Any, held: Mapping[str, Any]) -> Any:
+        point, split = held["centre"] + held["root"] @ z, held["phi"].shape[1]
+        scores, gaps = held["phi"] @ point[:split] + held["offset"], pt.exp(point[split:])
+        terms = _log_likelihood(link, _cuts(gaps), scores, held["ranks"])
+        # With the Jacobian of the logs.
+        of_gaps = (2 * point[split:] - (gaps / description.gap_scale) ** 2 / 2).sum()
+        return (held["weights"] * terms).sum() + of_gaps + twin.prior_sum(z, held)
 
     key: tuple[object, ...] = (Ordinal, type(link), width, description.gaps)
-    return Target(key, build, data)
+    return Target(key, twin.Build(log_density, "root"), data)

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin._util.formatting import Note
 from bayeslin.data.design import Design
 from bayeslin.data.matrices import blocks_of
 from bayeslin.data.products import Scorer
 from bayeslin.data.rows import Rows
-from bayeslin.latent.notes import notes_on_rows
+from bayeslin.inference.predictor import note_on_few_rows
+from bayeslin.latent.separation import on_separation
 from bayeslin.latent.terms.base import Block, Term
 from bayeslin.likelihoods.base import Likelihood
 
@@ -52,7 +54,16 @@ class FixedTerm(Term):
         return self.design.boundary(weights)
 
     def notes(self, rows: Rows, mean: Array, likelihood: Likelihood, misshapen: bool) -> list[Note]:
+        # The rule of thumb holds the rarest class against one boundary's weights.
+        rarest = np.bincount(rows.labels, rows.weights).min()
+        counts = (
+            f"The smallest class has {fmt.counted(rarest, 'row')}, and a boundary has "
+            f"{fmt.counted(self.size, 'weight')}"
+        )
+        few = note_on_few_rows(counts, rarest / self.size)
+        if not misshapen:
+            return few
         scorer = self.scorer(mean)
         blocks = (self.block(rows.X[run]) for run in blocks_of(rows.X, made=self.cells_per_row))
         scores = np.vstack([block.scores(scorer) for block in blocks])
-        return notes_on_rows(self.design, rows, likelihood.log_proba(scores), misshapen)
+        return on_separation(self.design, rows, likelihood.log_proba(scores)) + few

@@ -73,7 +73,10 @@ class WithSds(Term):
     def posterior(
         self, weights: Any, report: Report, names: Array, likelihood: Likelihood
     ) -> Posterior:
-        return self.fixed.constrained(self._mapped("reported", weights))
+        return self._mapped("reported", weights)
+
+    def constrained(self, posterior: Posterior) -> Posterior:
+        return self.fixed.constrained(posterior)
 
     def compared(self, weights: Any) -> Posterior:
         return self._mapped("compared", weights)

@@ -22,7 +22,7 @@ from bayeslin._util.arrays import Array, row_slices
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.latent.terms.groups.covariance import GroupCovariance
 from bayeslin.latent.terms.groups.effects import by_level
-from bayeslin.latent.terms.groups.marginal import Peak
+from bayeslin.latent.terms.groups.laplace import Peak
 from bayeslin.latent.terms.groups.model import MixedModel
 
 

@@ -16,7 +16,7 @@ from bayeslin.latent.scores import MixtureScores
 from bayeslin.latent.solvers.schur import BlockInverse
 from bayeslin.latent.terms.groups.covariance import GroupCovariance
 from bayeslin.latent.terms.groups.factors import UNSEEN, Factor, effect_positions
-from bayeslin.latent.terms.groups.laplace import ConditionalEffects
+from bayeslin.latent.terms.groups.marginal import ConditionalEffects
 
 # The effects' precision is factored at no more values of Λ than this, and fewer if it is large.
 _MOST_FACTORINGS, _FEWEST_FACTORINGS, _FACTORING_WORK = 200, 16, 10**10

@@ -19,7 +19,7 @@ from bayeslin.latent.hyper.conditional import NO_CHANGE, EPAtTheta
 from bayeslin.latent.hyper.nested import Conditional
 from bayeslin.latent.terms.groups import clusters
 from bayeslin.latent.terms.groups.effects import Component, variances_of
-from bayeslin.latent.terms.groups.laplace import ConditionalEffects
+from bayeslin.latent.terms.groups.marginal import ConditionalEffects
 from bayeslin.latent.terms.groups.model import MixedModel, summed
 from bayeslin.latent.terms.groups.sites import GroupScores, JointProduct
 from bayeslin.likelihoods.binary import BinaryLikelihood

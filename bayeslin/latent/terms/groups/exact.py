@@ -12,8 +12,8 @@ from bayeslin._util.progress import advance
 from bayeslin.inference.newton import bracketed_root
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.latent.predictor import BATCHES
+from bayeslin.latent.terms.groups.marginal import hermite_rule
 from bayeslin.latent.terms.groups.model import MixedModel
-from bayeslin.latent.terms.groups.quadrature import hermite_rule
 
 # In sds: how near the nodes are centred on each mode.
 _TOLERANCE = 0.03

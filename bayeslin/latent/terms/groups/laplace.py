@@ -1,118 +1,167 @@
-"""The marginal likelihood by Laplace's method (4.135).
+"""Laplace's method for the coefficients (§4.4), at a peak of the marginal likelihood and near it.
 
-Newton's method finds the peak û of f(u) = ln p(t | w, u) − ½uᵀu, where the precision is H. Then
-ln p(t | w, Λ) ≈ f(û) − ½ ln |H|.
+Nothing is maximised jointly with the effects: that density is highest where an sd is zero.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg
+from sklearn.exceptions import ConvergenceWarning
 
 from bayeslin._util.arrays import Array
-from bayeslin._util.pickling import Stored
-from bayeslin.inference.newton import Expansion, newton
-from bayeslin.latent.solvers.schur import BlockInverse
-from bayeslin.latent.terms.groups.model import MixedModel, summed, times
+from bayeslin._util.messages import warn
+from bayeslin.inference.newton import Expansion
+from bayeslin.latent.hyper.conditional import NO_CHANGE, AtTheta, laplace_at
+from bayeslin.latent.hyper.maximised import maximise
+from bayeslin.latent.hyper.nested import Conditional
+from bayeslin.latent.terms.groups.effects import Component
+from bayeslin.latent.terms.groups.marginal import NODE_COUNTS, MarginalLikelihood, best_rule
+from bayeslin.latent.terms.groups.model import MixedModel
+
+# From a point to a log density, its gradient, and roughly its precision in the coefficients.
+Objective = Callable[[MarginalLikelihood, Array], tuple[float, Array, Array]]
+
+# Distances are in standard deviations of the Gaussian fitted at the peak.
+_NODE_TOLERANCE = 0.02
+_TOLERANCE = 1e-3
+_DIFFERENCE = 0.02
+# How near the search at each θ comes to the mode of w, in sds, before its last Newton step.
+_NEAR = 0.05
+_STEP = 1e-5
 
 
-@dataclass(frozen=True, eq=False)
-class ConditionalEffects(Stored):
-    """The distribution of the effects u given w and Λ.
+class Peak(NamedTuple):
+    """`differences[j]` is the gradient's second derivative along column j of `axes`."""
 
-    `slope` is ∂mean/∂w. `skewness` and `excess_kurtosis` are zero where it is taken as Gaussian.
-    """
-
-    mean: Array
-    slope: Array
-    covariance: BlockInverse
-    skewness: Array
-    excess_kurtosis: Array
-
-
-class Integral(NamedTuple):
-    """The marginal likelihood ln p(t | w, Λ) = ln ∫ p(t | w, u) N(u | 0, I) du.
-
-    Its gradients in w and in Λ are exact. `information` is close to minus its Hessian in w.
-    """
-
-    value: float
-    gradient: Array
-    root_gradient: Array
-    information: Array
-    effects: ConditionalEffects
+    marginal: MarginalLikelihood
+    point: Array
+    precision: Array
+    axes: Array
+    differences: Array
+    converged: bool
+    steps: int
 
     @property
-    def in_weights(self) -> Expansion:
-        return Expansion(self.value, self.gradient, self.information)
+    def root(self) -> Array:
+        """Of the covariance there: the symmetric one, which no eigenvector's sign changes."""
+        curvatures, axes = linalg.eigh(self.precision)
+        return axes / np.sqrt(np.abs(curvatures)) @ axes.T
 
 
-class EffectMode(NamedTuple):
-    """The peak û of f(u) = ln p(t | w, u) − ½uᵀu, with the rows' terms and H⁻¹ there."""
-
-    u: Array
-    value: float
-    loadings: Array
-    design: sparse.csr_array
-    transposed: sparse.csc_array
-    scores: Array
-    slope: Array
-    curvature: Array
-    inverse: BlockInverse
-
-
-def effect_mode(model: MixedModel, w: Array, root: Array, start: Array) -> EffectMode:
-    """f is concave, so it has one peak. `root` is Λ."""
-    loadings = model.terms @ root
-    design, fixed = model.effect_design(loadings), model.scores(w)
-    transposed = design.T
-    last: EffectMode
-
-    def expand(u: Array) -> Expansion:
-        nonlocal last
-        values, slope, curvature = model.row_terms(fixed, design @ u)
-        value = values.sum() - u @ u / 2
-        inverse = model.pattern.invert(loadings, curvature[0, 0])
-        last = EffectMode(u, value, loadings, design, transposed, fixed, slope, curvature, inverse)
-        return Expansion(value, transposed @ slope[0] - u, inverse)
-
-    if not (mode := newton(expand, start)).converged:
-        raise ValueError(
-            f"The group effects did not settle in {mode.steps} Newton steps. Look for an offset or "
-            "a weight of extreme size."
-        )
-    fixed[0] += design @ last.u
-    return last
-
-
-def laplace_integral(model: MixedModel, mode: EffectMode) -> Integral:
-    design, inverse, curvature = mode.design, mode.inverse, mode.curvature
-
-    # f is flat at û, but ln |H| is not. It feels each score through that row's curvature, in
-    # proportion to the score's variance vᵢᵀH⁻¹vᵢ.
-    variance, spread = inverse.score_variance(model.positions, mode.loadings)
-    pull = model.third_derivative(mode.scores) * variance / 2
-    # It also feels û move. One solve accounts for that in every parameter, and its result is
-    # the first-order distance from the mode of u to its mean.
-    # The gradient at û is zero but for rounding, which counts magnify.
-    shift = inverse.solve(mode.transposed @ (pull[0] + mode.slope[0]) - mode.u)
-    by_score = mode.slope + pull - curvature[0] * (design @ shift)
-    by_loading = (
-        by_score[0, :, None] * mode.u[model.positions]
-        + mode.slope[0, :, None] * shift[model.positions]
-        - curvature[0, 0, :, None] * spread
+def find_peak(objective: Objective, model: MixedModel, start: Array, quadrature: bool) -> Peak:
+    """Under `quadrature`, nodes are added until more of them would not move the peak."""
+    if not quadrature:
+        return _climb(objective, MarginalLikelihood(model), start)
+    marginal = MarginalLikelihood(model, NODE_COUNTS[0])
+    for nodes in NODE_COUNTS[1:]:
+        peak = _climb(objective, marginal, start)
+        marginal, start = MarginalLikelihood(model, nodes), peak.point
+        gradient = objective(marginal, start)[1]
+        if not peak.converged or _distance(peak.precision, gradient) < _NODE_TOLERANCE:
+            return peak
+    warn(
+        f"Quadrature had not settled at {peak.marginal.nodes} nodes, because the groups of "
+        f"{model.groupings[0].name!r} differ so widely. Use inference='nuts'.",
+        ConvergenceWarning,
     )
+    return peak._replace(converged=False)
 
-    # The effects absorb part of any change in w, which leaves less information than ΦᵀRΦ.
-    weighted = times(curvature, model.phi)
-    shared = mode.transposed @ weighted[0]
-    slope = -inverse.solve(shared)
-    zeros = np.zeros_like(shift)
-    return Integral(
-        value=mode.value - inverse.log_det / 2,
-        gradient=summed(by_score, model.phi),
-        root_gradient=model.terms.T @ by_loading,
-        information=summed(model.phi, weighted) + shared.T @ slope,
-        effects=ConditionalEffects(mode.u + shift, slope, inverse, zeros, zeros),
+
+def _climb(objective: Objective, marginal: MarginalLikelihood, start: Array) -> Peak:
+    """BFGS in roughly whitened coordinates, then the Hessian from differences of the gradient."""
+    axes = _rough_axes(marginal.model, objective(marginal, start)[2])
+
+    def height(z: Array) -> tuple[float, Array, Array, Array]:
+        value, gradient, information = objective(marginal, start + axes @ z)
+        return value, gradient @ axes, gradient, information
+
+    z, (_, _, gradient, information), steps = maximise(height, np.zeros(len(start)), 1e-5)
+    point = start + axes @ z
+    axes = _rough_axes(marginal.model, information)
+    ahead, behind = (
+        np.array([objective(marginal, point + step * axis)[1] for axis in axes.T])
+        for step in (_DIFFERENCE, -_DIFFERENCE)
     )
+    precision = linalg.solve(axes.T, behind - ahead) / (2 * _DIFFERENCE)
+    precision = (precision + precision.T) / 2
+    differences = (ahead + behind - 2 * gradient) / _DIFFERENCE**2
+    converged = _distance(precision, gradient) < _TOLERANCE
+    return Peak(marginal, point, precision, axes, differences, converged, steps)
+
+
+def _rough_axes(model: MixedModel, information: Array) -> Array:
+    """Steps of about one sd. A variance parameter's sd falls as the root of its factor's levels."""
+    # The small ridge keeps a direction that the data leave flat from giving an endless step.
+    lower = linalg.cholesky(information + 1e-4 * np.eye(model.width), lower=True)
+    return linalg.block_diag(linalg.inv(lower).T, np.diag(model.covariance.levels_by_entry**-0.5))
+
+
+def _distance(precision: Array, gradient: Array) -> float:
+    """The length of Newton's step, in sds."""
+    return float(np.sqrt(abs(gradient @ linalg.lstsq(precision, gradient)[0])))
+
+
+def log_posterior(
+    marginal: MarginalLikelihood, point: Array, change: Expansion = NO_CHANGE
+) -> Expansion:
+    """ln p(t, w, θ), its gradient, and roughly its precision in w alone."""
+    model, covariance = marginal.model, marginal.model.covariance
+    w, theta = np.split(point, [model.width])
+    found = marginal(w, covariance.root(theta))
+    value, gradient, precision = found.in_weights.plus(model.prior.expand(w)).plus(change.moved(w))
+    # Λ and the prior cost next to nothing, so the chain rule to θ is by differences.
+    near = theta + np.multiply.outer([_STEP, -_STEP], np.eye(len(theta)))
+    heights = np.tensordot(covariance.root(near), found.root_gradient)
+    ahead, behind = heights + covariance.log_prior(near)
+    gradient = np.append(gradient, (ahead - behind) / (2 * _STEP))
+    return Expansion(value + covariance.log_prior(theta), gradient, precision)
+
+
+def posterior_peak(model: MixedModel, quadrature: bool, change: Expansion = NO_CHANGE) -> Peak:
+    start = np.pad(model.start, (0, model.covariance.size))
+    return find_peak(partial(log_posterior, change=change), model, start, quadrature)
+
+
+def by_laplace(model: MixedModel, quadrature: bool, change: Expansion = NO_CHANGE) -> Conditional:
+    peak, error = posterior_peak(model, quadrature, change), None
+    if model.has_scalar_effects and not quadrature:
+        # One Newton step says about how far this peak lies from quadrature's.
+        gradient = log_posterior(best_rule(model), peak.point, change).gradient
+        error = -linalg.solve(peak.precision, gradient, assume_a="sym")
+    hyper = model.hyperparameters(peak.point[model.width :])
+    return Conditional(hyper, partial(GroupedLaplace, peak), True, error)
+
+
+class GroupedLaplace(AtTheta):
+    """With two refinements that are measured once, at the peak.
+
+    One is the ratio of the true precision to the rough one that comes with the likelihood. The
+    other is the distance from the mode to the mean, ½ Sᵢⱼ Tⱼₖₗ Sₖₗ for third derivatives T.
+    """
+
+    def __init__(
+        self, peak: Peak, theta: Array, start: Array | None, change: Expansion = NO_CHANGE
+    ) -> None:
+        model = peak.marginal.model
+        self._marginal, self._root, own = peak.marginal, model.covariance.root(theta), model.width
+        exact, axes = peak.precision[:own, :own], peak.axes[:own, :own]
+        ratio = axes.T @ exact @ axes
+        third = peak.differences[:own, :own].T @ (1 / np.diag(ratio))
+        to_mean = linalg.cholesky(exact) @ linalg.solve(exact, third, assume_a="pos") / 2
+
+        def expand(w: Array) -> Expansion:
+            prior = model.prior.expand(w).plus(change.moved(w))
+            value, gradient, rough = self._marginal.expand(w, self._root).plus(prior)
+            lower = linalg.cholesky(rough, lower=True)
+            return Expansion(value, gradient, lower @ ratio @ lower.T)
+
+        node = laplace_at(expand, peak.point[:own] if start is None else start, _NEAR)
+        mean, settled = node.mean + node.root @ to_mean, node.converged and peak.converged
+        super().__init__(node._replace(mean=mean, converged=settled))
+
+    def component(self, share: float, skewed: bool) -> Component:
+        effects = self._marginal(self.node.mean, self._root).effects
+        return Component(share, self.node.mean, self.node.root, self._root, effects)

@@ -1,25 +1,58 @@
-"""The marginal likelihood as a function of the parameters, and the search for a peak of it."""
+"""The marginal likelihood ln p(t | w, Λ), with the group effects u integrated out.
 
-from collections.abc import Callable, Sequence
+Newton's method finds the peak û of f(u) = ln p(t | w, u) − ½uᵀu, where the precision is H. By
+Laplace's method (4.135), ln p(t | w, Λ) ≈ f(û) − ½ ln |H|. Under one factor with one term, each
+group's integral is over one number, and adaptive Gauss–Hermite quadrature can take it. Its nodes
+are û + s x, where s is the sd of Laplace's Gaussian and x are the nodes for a standard normal.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
-from sklearn.exceptions import ConvergenceWarning
+from scipy import sparse
+from scipy.special import roots_hermitenorm
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array
-from bayeslin._util.messages import warn
-from bayeslin.inference.newton import Expansion
-from bayeslin.latent.hyper.maximised import maximise
+from bayeslin._util.pickling import Stored
+from bayeslin.inference.newton import Expansion, newton
 from bayeslin.latent.solvers.schur import BlockInverse
-from bayeslin.latent.terms.groups.laplace import (
-    ConditionalEffects,
-    Integral,
-    effect_mode,
-    laplace_integral,
-)
-from bayeslin.latent.terms.groups.model import MixedModel
-from bayeslin.latent.terms.groups.quadrature import quadrature_integral
+from bayeslin.latent.terms.groups.model import MixedModel, summed, times
+
+NODE_COUNTS = (25, 51, 101, 201)
+
+
+@dataclass(frozen=True, eq=False)
+class ConditionalEffects(Stored):
+    """The distribution of the effects u given w and Λ.
+
+    `slope` is ∂mean/∂w. `skewness` and `excess_kurtosis` are zero where it is taken as Gaussian.
+    """
+
+    mean: Array
+    slope: Array
+    covariance: BlockInverse
+    skewness: Array
+    excess_kurtosis: Array
+
+
+class Integral(NamedTuple):
+    """The marginal likelihood ln p(t | w, Λ) = ln ∫ p(t | w, u) N(u | 0, I) du.
+
+    Its gradients in w and in Λ are exact. `information` is close to minus its Hessian in w.
+    """
+
+    value: float
+    gradient: Array
+    root_gradient: Array
+    information: Array
+    effects: ConditionalEffects
+
+    @property
+    def in_weights(self) -> Expansion:
+        return Expansion(self.value, self.gradient, self.information)
 
 
 class MarginalLikelihood:
@@ -63,87 +96,127 @@ def _joined(parts: Sequence[ConditionalEffects]) -> ConditionalEffects:
     )
 
 
-# From a point to a log density, its gradient, and roughly its precision in the coefficients.
-Objective = Callable[[MarginalLikelihood, Array], tuple[float, Array, Array]]
-
-NODE_COUNTS = (25, 51, 101, 201)
-# Distances are in standard deviations of the Gaussian fitted at the peak.
-_NODE_TOLERANCE = 0.02
-_TOLERANCE = 1e-3
-_DIFFERENCE = 0.02
-
-
-class Peak(NamedTuple):
-    """`differences[j]` is the gradient's second derivative along column j of `axes`."""
-
-    marginal: MarginalLikelihood
-    point: Array
-    precision: Array
-    axes: Array
-    differences: Array
-    converged: bool
-    steps: int
-
-    @property
-    def root(self) -> Array:
-        """Of the covariance there: the symmetric one, which no eigenvector's sign changes."""
-        curvatures, axes = linalg.eigh(self.precision)
-        return axes / np.sqrt(np.abs(curvatures)) @ axes.T
-
-
 def best_rule(model: MixedModel) -> MarginalLikelihood:
     """By quadrature where it applies."""
     return MarginalLikelihood(model, NODE_COUNTS[0] if model.has_scalar_effects else 1)
 
 
-def find_peak(objective: Objective, model: MixedModel, start: Array, quadrature: bool) -> Peak:
-    """Under `quadrature`, nodes are added until more of them would not move the peak."""
-    if not quadrature:
-        return _climb(objective, MarginalLikelihood(model), start)
-    marginal = MarginalLikelihood(model, NODE_COUNTS[0])
-    for nodes in NODE_COUNTS[1:]:
-        peak = _climb(objective, marginal, start)
-        marginal, start = MarginalLikelihood(model, nodes), peak.point
-        gradient = objective(marginal, start)[1]
-        if not peak.converged or _distance(peak.precision, gradient) < _NODE_TOLERANCE:
-            return peak
-    warn(
-        f"Quadrature had not settled at {peak.marginal.nodes} nodes, because the groups of "
-        f"{model.groupings[0].name!r} differ so widely. Use inference='nuts'.",
-        ConvergenceWarning,
+class EffectMode(NamedTuple):
+    """The peak û of f(u) = ln p(t | w, u) − ½uᵀu, with the rows' terms and H⁻¹ there."""
+
+    u: Array
+    value: float
+    loadings: Array
+    design: sparse.csr_array
+    transposed: sparse.csc_array
+    scores: Array
+    slope: Array
+    curvature: Array
+    inverse: BlockInverse
+
+
+def effect_mode(model: MixedModel, w: Array, root: Array, start: Array) -> EffectMode:
+    """f is concave, so it has one peak. `root` is Λ."""
+    loadings = model.terms @ root
+    design, fixed = model.effect_design(loadings), model.scores(w)
+    transposed = design.T
+    last: EffectMode
+
+    def expand(u: Array) -> Expansion:
+        nonlocal last
+        values, slope, curvature = model.row_terms(fixed, design @ u)
+        value = values.sum() - u @ u / 2
+        inverse = model.pattern.invert(loadings, curvature[0, 0])
+        last = EffectMode(u, value, loadings, design, transposed, fixed, slope, curvature, inverse)
+        return Expansion(value, transposed @ slope[0] - u, inverse)
+
+    if not (mode := newton(expand, start)).converged:
+        raise ValueError(
+            f"The group effects did not settle in {mode.steps} Newton steps. Look for an offset or "
+            "a weight of extreme size."
+        )
+    fixed[0] += design @ last.u
+    return last
+
+
+def laplace_integral(model: MixedModel, mode: EffectMode) -> Integral:
+    design, inverse, curvature = mode.design, mode.inverse, mode.curvature
+
+    # f is flat at û, but ln |H| is not. It feels each score through that row's curvature, in
+    # proportion to the score's variance vᵢᵀH⁻¹vᵢ.
+    variance, spread = inverse.score_variance(model.positions, mode.loadings)
+    pull = model.third_derivative(mode.scores) * variance / 2
+    # It also feels û move. One solve accounts for that in every parameter, and its result is
+    # the first-order distance from the mode of u to its mean.
+    # The gradient at û is zero but for rounding, which counts magnify.
+    shift = inverse.solve(mode.transposed @ (pull[0] + mode.slope[0]) - mode.u)
+    by_score = mode.slope + pull - curvature[0] * (design @ shift)
+    by_loading = (
+        by_score[0, :, None] * mode.u[model.positions]
+        + mode.slope[0, :, None] * shift[model.positions]
+        - curvature[0, 0, :, None] * spread
     )
-    return peak._replace(converged=False)
 
-
-def _climb(objective: Objective, marginal: MarginalLikelihood, start: Array) -> Peak:
-    """BFGS in roughly whitened coordinates, then the Hessian from differences of the gradient."""
-    axes = _rough_axes(marginal.model, objective(marginal, start)[2])
-
-    def height(z: Array) -> tuple[float, Array, Array, Array]:
-        value, gradient, information = objective(marginal, start + axes @ z)
-        return value, gradient @ axes, gradient, information
-
-    z, (_, _, gradient, information), steps = maximise(height, np.zeros(len(start)), 1e-5)
-    point = start + axes @ z
-    axes = _rough_axes(marginal.model, information)
-    ahead, behind = (
-        np.array([objective(marginal, point + step * axis)[1] for axis in axes.T])
-        for step in (_DIFFERENCE, -_DIFFERENCE)
+    # The effects absorb part of any change in w, which leaves less information than ΦᵀRΦ.
+    weighted = times(curvature, model.phi)
+    shared = mode.transposed @ weighted[0]
+    slope = -inverse.solve(shared)
+    zeros = np.zeros_like(shift)
+    return Integral(
+        value=mode.value - inverse.log_det / 2,
+        gradient=summed(by_score, model.phi),
+        root_gradient=model.terms.T @ by_loading,
+        information=summed(model.phi, weighted) + shared.T @ slope,
+        effects=ConditionalEffects(mode.u + shift, slope, inverse, zeros, zeros),
     )
-    precision = linalg.solve(axes.T, behind - ahead) / (2 * _DIFFERENCE)
-    precision = (precision + precision.T) / 2
-    differences = (ahead + behind - 2 * gradient) / _DIFFERENCE**2
-    converged = _distance(precision, gradient) < _TOLERANCE
-    return Peak(marginal, point, precision, axes, differences, converged, steps)
 
 
-def _rough_axes(model: MixedModel, information: Array) -> Array:
-    """Steps of about one sd. A variance parameter's sd falls as the root of its factor's levels."""
-    # The small ridge keeps a direction that the data leave flat from giving an endless step.
-    lower = linalg.cholesky(information + 1e-4 * np.eye(model.width), lower=True)
-    return linalg.block_diag(linalg.inv(lower).T, np.diag(model.covariance.levels_by_entry**-0.5))
+@cache
+def hermite_rule(count: int) -> tuple[Array, Array]:
+    """Nodes x and log weights, such that ∫ g(x) dx / √(2π) ≈ Σ weight g(x)."""
+    x, weights = roots_hermitenorm(count)
+    return x, np.log(weights / weights.sum()) + x**2 / 2
 
 
-def _distance(precision: Array, gradient: Array) -> float:
-    """The length of Newton's step, in sds."""
-    return float(np.sqrt(abs(gradient @ linalg.lstsq(precision, gradient)[0])))
+def quadrature_integral(model: MixedModel, mode: EffectMode, nodes: int) -> Integral:
+    codes, by_group = model.groupings[0].codes, model.membership
+    v, laplace_variance = mode.loadings[:, 0], mode.inverse.first[:, 0, 0]
+    x, log_weights = hermite_rule(nodes)
+    steps = np.sqrt(laplace_variance)[:, None] * x
+    u = mode.u[:, None] + steps
+    values, slopes, curvatures = model.row_terms(mode.scores[..., None], v[:, None] * steps[codes])
+
+    log_terms = by_group @ values - u**2 / 2 + log_weights
+    top = log_terms.max(axis=1)
+    shares = np.exp(log_terms - top[:, None])
+    totals = shares.sum(axis=1)
+    shares /= totals[:, None]  # Each group's posterior over its nodes.
+    value = (top + np.log(totals)).sum() - mode.inverse.log_det / 2
+
+    # With the nodes held still, the gradient is the posterior mean of the rows' own gradients.
+    mean_slope, information, gradients = model.over_nodes(model.phi, slopes, curvatures, shares)
+    slope_by_step = np.vecdot((shares * steps)[codes], slopes[0])
+    # The nodes follow û and s. That would change nothing if the rule were exact.
+    by_mode = by_group @ (v * mean_slope[0]) - np.vecdot(shares, u)
+    by_log_sd = 1 + by_group @ (v * slope_by_step) - np.vecdot(shares, u * steps)
+    by_precision = (-by_log_sd * laplace_variance / 2)[codes]
+    pull = -by_precision * v**2 * model.third_derivative(mode.scores)
+    shift = (laplace_variance * (by_mode + by_group @ (v * pull[0])))[codes]
+    by_score = mean_slope + pull - mode.curvature[0] * v * shift
+    by_loading = (
+        by_score[0] * mode.u[codes]
+        + slope_by_step
+        + mode.slope[0] * shift
+        + 2 * by_precision * mode.curvature[0, 0] * v
+    )
+
+    # ∂E[u]/∂w is the covariance of u with the gradient in w.
+    mean = np.vecdot(shares, u)
+    deviations, slope = u - mean[:, None], np.vecdot(gradients, shares * u).T
+    squares = deviations**2
+    variance, third, fourth = (np.vecdot(shares * d, squares) for d in (1, deviations, squares))
+    inverse = BlockInverse.block_diagonal(variance[:, None, None])
+    shape = third / variance**1.5, fourth / variance**2 - 3
+    effects = ConditionalEffects(mean, slope, inverse, *shape)
+    root_gradient = model.terms.T @ by_loading[:, None]
+    return Integral(float(value), summed(by_score, model.phi), root_gradient, information, effects)

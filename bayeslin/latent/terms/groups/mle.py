@@ -21,7 +21,8 @@ from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.solvers.blocked import Quadratic
 from bayeslin.latent.terms.groups.covariance import ZERO_SD, GroupCovariance
 from bayeslin.latent.terms.groups.effects import Component
-from bayeslin.latent.terms.groups.marginal import MarginalLikelihood, find_peak
+from bayeslin.latent.terms.groups.laplace import find_peak
+from bayeslin.latent.terms.groups.marginal import MarginalLikelihood
 from bayeslin.latent.terms.groups.model import MixedModel
 
 # Past this, nearly every group's probability is within rounding of 0 or 1.

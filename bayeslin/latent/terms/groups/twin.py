@@ -18,8 +18,7 @@ from bayeslin.latent.hierarchical import Hierarchical
 from bayeslin.latent.terms.groups.coordinates import Coordinates
 from bayeslin.latent.terms.groups.covariance import LKJ_SHAPE, GroupCovariance
 from bayeslin.latent.terms.groups.factors import Factor, variable_prefixes
-from bayeslin.latent.terms.groups.model import MixedModel
-from bayeslin.latent.twin import Extras
+from bayeslin.latent.twin import Build, Extras
 from bayeslin.likelihoods.interval import HIGHEST, LOWEST, PRIOR, Interval
 from bayeslin.likelihoods.twin_links import LINKS, BinaryLink
 
@@ -110,11 +109,8 @@ def _root(sds: Any, partials: Any, width: int) -> Matrix:
 
 
 def target(description: Hierarchical, coordinates: Coordinates) -> Target:
-    return blended_target(description.mixed, coordinates)
-
-
-def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
     """The same posterior, up to a constant, over the z of `coordinates`."""
+    mixed = description.mixed
     is_ordinal = isinstance(mixed.likelihood, Interval)
     link = LINKS[type(mixed.likelihood.link if is_ordinal else mixed.likelihood)]
     covariance, prior, gaps = mixed.covariance, mixed.prior, mixed.gaps
@@ -139,47 +135,40 @@ def blended_target(mixed: MixedModel, coordinates: Coordinates) -> Target:
             data[f"linear_slope{k}_{i}"] = summary.linear_slope[:, i].T
             for j in range(factor.width):
                 data[f"precision{k}_{i}_{j}"] = summary.precision[:, i, j]
-    data = {name: np.ascontiguousarray(values) for name, values in data.items()}
     shapes = tuple((len(factor.levels), factor.width) for factor in mixed.groupings)
 
-    def build(arrays: Mapping[str, Array]) -> pm.Model:
-        with pm.Model(model=None) as sampled:
-            held = {name: pm.Data(name, values) for name, values in arrays.items()}
-            at = len(coordinates.centre)
-            z = pm.Flat("z", shape=at + mixed.effect_count)
-            shared = held["centre"] + held["root"] @ z[:at]
-            w, log_sds = shared[: mixed.width], shared[mixed.width :][: covariance.term_count]
-            fisher = shared[mixed.width + covariance.term_count :]
-            total: Any = 0.0
-            if gaps.stop > gaps.start:
-                logs = w[gaps] / held["centre"][gaps] - 1
-                w, total = w[gaps].set(held["centre"][gaps] * pt.exp(logs)), logs.sum()
-            total -= ((held["prior_whitening"] @ w - held["prior_offset"]) ** 2).sum() / 2
-            total += (log_sds - (pt.exp(log_sds) / covariance.sd_scale) ** 2 / 2).sum()
-            offsets = held["offset"]
-            for k, (levels, width) in enumerate(shapes):
-                lkj = _lkj_shapes(width)
-                partials = [pt.tanh(fisher[i]) for i in range(len(lkj))]
-                total += sum(s * pt.log1p(-(c**2)) for s, c in zip(lkj, partials, strict=True))
-                families = covariance.families[covariance.blocks[k]]
-                total += sum(_family_terms(pt.exp(log_sds), families))
-                root = _root(pt.exp(log_sds), partials, width)
-                noise = [z[at + i : at + levels * width : width] for i in range(width)]
-                effects, log_density = _blended(held, k, w, root, noise)
-                total += log_density
-                for i, effect in enumerate(effects):
-                    offsets += effect[held[f"codes{k}"]] * held[f"term{k}_{i}"]
-                at, log_sds, fisher = at + levels * width, log_sds[width:], fisher[len(lkj) :]
-            phi, labels, weights = held["phi"], held["labels"], held["weights"]
-            if is_ordinal:
-                total += weights @ _ordinal_terms(link, w @ phi[0] + offsets, w @ phi[1], labels)
-            else:
-                total += link.total(w[None], phi[0], labels, weights, offsets)
-            pm.Potential("log_posterior", total)
-        return sampled
+    def log_density(z: Any, held: Mapping[str, Any]) -> Any:
+        at = len(coordinates.centre)
+        shared = held["centre"] + held["root"] @ z[:at]
+        w, log_sds = shared[: mixed.width], shared[mixed.width :][: covariance.term_count]
+        fisher = shared[mixed.width + covariance.term_count :]
+        total: Any = 0.0
+        if gaps.stop > gaps.start:
+            logs = w[gaps] / held["centre"][gaps] - 1
+            w, total = w[gaps].set(held["centre"][gaps] * pt.exp(logs)), logs.sum()
+        total -= ((held["prior_whitening"] @ w - held["prior_offset"]) ** 2).sum() / 2
+        total += (log_sds - (pt.exp(log_sds) / covariance.sd_scale) ** 2 / 2).sum()
+        offsets = held["offset"]
+        for k, (levels, width) in enumerate(shapes):
+            lkj = _lkj_shapes(width)
+            partials = [pt.tanh(fisher[i]) for i in range(len(lkj))]
+            total += sum(s * pt.log1p(-(c**2)) for s, c in zip(lkj, partials, strict=True))
+            families = covariance.families[covariance.blocks[k]]
+            total += sum(_family_terms(pt.exp(log_sds), families))
+            root = _root(pt.exp(log_sds), partials, width)
+            noise = [z[at + i : at + levels * width : width] for i in range(width)]
+            effects, of_effects = _blended(held, k, w, root, noise)
+            total += of_effects
+            for i, effect in enumerate(effects):
+                offsets += effect[held[f"codes{k}"]] * held[f"term{k}_{i}"]
+            at, log_sds, fisher = at + levels * width, log_sds[width:], fisher[len(lkj) :]
+        phi, labels, weights = held["phi"], held["labels"], held["weights"]
+        if is_ordinal:
+            return total + weights @ _ordinal_terms(link, w @ phi[0] + offsets, w @ phi[1], labels)
+        return total + link.total(w[None], phi[0], labels, weights, offsets)
 
     key = ("grouped", type(link), is_ordinal, gaps.start, gaps.stop, shapes, *covariance.families)
-    return Target(key, build, data)
+    return Target(key, Build(log_density, len(coordinates.centre) + mixed.effect_count), data)
 
 
 def _ordinal_terms(link: BinaryLink, scores: Any, gaps: Any, labels: Any) -> Any:

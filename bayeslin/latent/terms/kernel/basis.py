@@ -83,6 +83,11 @@ class KernelBasis(Stored):
         kept = order[:rank]
         return cls(kernel, points[kept], factor[:rank].copy(), kept if inducing is None else None)
 
+    @property
+    def jitter(self) -> float:
+        """What the twin adds to each variance, since PyMC's Cholesky factor does not pivot."""
+        return 1e-10 * float(self.lower[0, 0]) ** 2
+
     def features(self, inputs: Array) -> Array:
         """φ for each row."""
         phi = np.empty((len(inputs), len(self.points)))

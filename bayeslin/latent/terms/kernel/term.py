@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -13,7 +13,6 @@ from bayeslin._util.formatting import Note
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
 from bayeslin.inference.joint import JointScores, Request
-from bayeslin.inference.posterior import Posterior
 from bayeslin.latent.terms.base import Block, Report, Term
 from bayeslin.latent.terms.kernel.basis import KernelBasis, kernel_inputs, without_constant
 from bayeslin.likelihoods.base import Likelihood
@@ -54,14 +53,11 @@ class KernelTerm(Term):
         return Block(phi, remainder=self.basis.remainder(inputs, phi)[:, None])
 
     def report(self, weights: Array) -> Array:
-        phi = self.basis.training_features(self.inputs)
-        return (weights.reshape(-1, self.size) @ phi.T).reshape(*weights.shape[:-1], -1)
+        return (weights.reshape(-1, self.size) @ self._phi.T).reshape(*weights.shape[:-1], -1)
 
-    def posterior(
-        self, weights: Any, report: Report, names: Array, likelihood: Likelihood
-    ) -> Posterior:
-        phi = self.basis.training_features(self.inputs)
-        return weights.mapped(lambda z: z @ phi.T, names)
+    @cached_property
+    def _phi(self) -> Array:
+        return self.basis.training_features(self.inputs)
 
     def joint(self, likelihood: Likelihood, request: Request, report: Report) -> JointScores:
         """The remainders are a Gaussian process too, whose features come from the rows asked for.

@@ -1,6 +1,7 @@
 """Gaussian process classification in PyMC, with scikit-learn's kernels written again."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -12,8 +13,8 @@ from bayeslin._util.arrays import Array
 from bayeslin.inference.model import Target
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.process import GaussianProcess
-from bayeslin.latent.terms.kernel.tree import jitter_for
-from bayeslin.likelihoods.twin_links import LINKS, weigh
+from bayeslin.latent.twin import Build, count_repeats
+from bayeslin.likelihoods.twin_links import LINKS
 
 _MATERNS = {0.5: cov.Matern12, 1.5: cov.Matern32, 2.5: cov.Matern52, np.inf: cov.ExpQuad}
 
@@ -66,8 +67,8 @@ def model(description: GaussianProcess) -> pm.Model:
     """A `pm.gp.Latent` over the rows' scores "f", or over the inducing points' scores "u"."""
     basis, rows, inputs = description.basis, description.rows, description.inputs
     kernel, link = covariance(basis.kernel, inputs.mean(0)), LINKS[type(description.likelihood)]
-    process, jitter = pm.gp.Latent(cov_func=kernel), _double(jitter_for(basis))
-    with pm.Model(coords={"row": description.own_term.positions}, model=None) as twin:
+    process, jitter = pm.gp.Latent(cov_func=kernel), _double(basis.jitter)
+    with pm.Model(coords={"row": description.term.positions}, model=None) as twin:
         if basis.rows is not None:
             f = process.prior("f", X=inputs, jitter=jitter, dims="row")
         else:
@@ -77,9 +78,7 @@ def model(description: GaussianProcess) -> pm.Model:
             mean = kernel(inputs, basis.points) @ pt.linalg.solve(at_points, u, assume_a="pos")
             f = pm.Deterministic("f", mean, dims="row")
         link.observe(f, rows.labels)
-        if (rows.weights != 1).any():
-            weights = pm.Data("sample_weight", rows.weights, dims="row")
-            weigh("y", weights, link.log_likelihood(f, rows.labels))
+        count_repeats(rows.weights, link.log_likelihood(f, rows.labels))
     return twin
 
 
@@ -94,13 +93,10 @@ def target(description: GaussianProcess, whitening: Sequence[GaussianPosterior])
         "weights": description.rows.weights,
     }
 
-    def build(arrays: Mapping[str, Array]) -> pm.Model:
-        with pm.Model(model=None) as whitened:
-            centre, root, *rows = (pm.Data(k, np.ascontiguousarray(arrays[k])) for k in data)
-            rotated = centre + root @ pm.Flat("z", shape=description.size)
-            log_prior = -(rotated**2).sum() / 2
-            pm.Potential("log_posterior", link.total(rotated[None], *rows) + log_prior)
-        return whitened
+    def log_density(z: Any, held: Mapping[str, Any]) -> Any:
+        rotated = held["centre"] + held["root"] @ z
+        rows = held["phi"], held["labels"], held["weights"]
+        return link.total(rotated[None], *rows) - (rotated**2).sum() / 2
 
-    key: tuple[object, ...] = ("process", type(link), description.size)
-    return Target(key, build, data)
+    size = description.size
+    return Target(("process", type(link), size), Build(log_density, size), data)

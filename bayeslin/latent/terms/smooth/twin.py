@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.graph.replace import graph_replace
 
-from bayeslin._util.arrays import Array
 from bayeslin.inference.model import Target, twin_of
 from bayeslin.latent.hierarchical import Hierarchical
 from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates
-from bayeslin.latent.twin import Extras
+from bayeslin.latent.twin import Build, Extras
 
 
 def model(description: Hierarchical) -> pm.Model:
@@ -32,7 +30,7 @@ def target(description: Hierarchical, coordinates: SmoothCoordinates) -> Target:
     """The target with every sd at 1, in other coordinates, and with the bends' prior exchanged."""
     summary, penalty = coordinates.summary, description.penalty
     base, frame = description.without_smooths, summary.frame
-    inner = twin_of(base).target(base, frame if hasattr(frame, "posterior") else [frame])
+    inner: Any = twin_of(base).target(base, frame if hasattr(frame, "posterior") else [frame])
     own = {
         "information": summary.information,
         "linear": summary.linear,
@@ -44,24 +42,17 @@ def target(description: Hierarchical, coordinates: SmoothCoordinates) -> Target:
     }
     size, bends, shared = description.sampled_size, len(penalty.places), len(summary.origin)
 
-    def build(arrays: Mapping[str, Array]) -> pm.Model:
-        given = inner.build({name: arrays[name] for name in inner.data})
-        with pm.Model(model=None) as sampled:
-            held = {name: pm.Data(name, np.ascontiguousarray(v)) for name, v in arrays.items()}
-            at = {name: held[f"smooth_{name}"] for name in own}
-            z = pm.Flat("z", shape=size)
-            log_sd = at["centre"] + at["sds"] * z[-penalty.size :]
-            precision = pt.exp(-2 * (at["owners"] @ log_sd))
-            variance = 1 / (at["information"] + precision)
-            b = variance * at["linear"] + pt.sqrt(variance) * z[:bends]
-            moved = at["origin"] + at["matrix"] @ pt.concatenate([b, z[bends:shared]])
-            moved = pt.concatenate([moved, z[shared : -penalty.size]])
-            total: Any = graph_replace(given["log_posterior"], {given["z"]: moved})
-            total = graph_replace(total, {given[k]: held[k] for k in inner.data}, strict=False)
-            total += ((1 - precision) * b**2 + pt.log(precision * variance)).sum() / 2
-            total += (log_sd - 2 * pt.log1p(pt.exp(2 * log_sd) / (3 * penalty.sd_scale**2))).sum()
-            pm.Potential("log_posterior", total)
-        return sampled
+    def log_density(z: Any, held: Mapping[str, Any]) -> Any:
+        at = {name: held[f"smooth_{name}"] for name in own}
+        log_sd = at["centre"] + at["sds"] * z[-penalty.size :]
+        precision = pt.exp(-2 * (at["owners"] @ log_sd))
+        variance = 1 / (at["information"] + precision)
+        b = variance * at["linear"] + pt.sqrt(variance) * z[:bends]
+        moved = at["origin"] + at["matrix"] @ pt.concatenate([b, z[bends:shared]])
+        total = inner.build.log_density(pt.concatenate([moved, z[shared : -penalty.size]]), held)
+        total += ((1 - precision) * b**2 + pt.log(precision * variance)).sum() / 2
+        return total + (log_sd - 2 * pt.log1p(pt.exp(2 * log_sd) / 3 / penalty.sd_scale**2)).sum()
 
     data = {**inner.data, **{f"smooth_{name}": values for name, values in own.items()}}
-    return Target((inner.key, "smooths", size, bends, shared, penalty.size), build, data)
+    key = inner.key, "smooths", size, bends, shared, penalty.size
+    return Target(key, Build(log_density, size), data)
