@@ -106,9 +106,8 @@ def newton(
             step = np.where(at_saddle[..., None], way_up, step)
             left_saddle |= bool(at_saddle.any())
         arrived, previous = arrived | is_level, distance
-        if arrived.all() or not (
-            moved := _line_search(expand, log_density, point, here, step * ~arrived[..., None])
-        ):
+        moves = step * ~arrived[..., None] if arrived.ndim else step
+        if _all(arrived) or not (moved := _line_search(expand, log_density, point, here, moves)):
             return Mode(point, here, arrived.tolist(), steps - 1, left_saddle, step)
         point, here = moved
     return Mode(point, here, arrived.tolist(), steps, left_saddle)
@@ -161,10 +160,15 @@ def _line_search(
     for _ in range(60):
         trial, promised = point + step, abs(np.vecdot(step, here.gradient))
         value = log_density(trial) if log_density else (there := expand(trial)).value
-        if (rises := value - here.value >= 1e-4 * promised - rounding).all():
+        if _all(rises := value - here.value >= 1e-4 * promised - rounding):
             return trial, expand(trial) if log_density else there
         step = np.where(rises[..., None], step, step / 2)
     return None
+
+
+def _all(flags: Array) -> Any:
+    """For one problem, `all` alone would cost a small fit a few percent."""
+    return flags.all() if flags.ndim else flags
 
 
 def bracketed_root(step_at: Callable[[Any], Any], x: Any, low: Any, high: Any) -> Any:

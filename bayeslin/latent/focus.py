@@ -6,21 +6,18 @@ in proportion to how far its likelihood strays from its quadratic, and then stan
 like it that were passed over. Only what EP adds to their sum is left to chance.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayeslin._util.arrays import BLOCK_CELLS, Array
-from bayeslin.data.design import Design
-from bayeslin.data.products import Scorer, sums_with_one
+from bayeslin._util.arrays import Array
+from bayeslin.data.products import sums_with_one
 from bayeslin.data.rows import Rows
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, Mode
 from bayeslin.latent.sites import LinearScores
-from bayeslin.latent.solvers.dense import DenseSolver
+from bayeslin.latent.solvers.blocked import BlockedSolver
 from bayeslin.likelihoods.base import Likelihood
 
 # Up to so many rows, all are picked.
@@ -31,45 +28,38 @@ _ALWAYS = 1e-3
 _REACH = 2.5
 
 
-def focused(model: DenseSolver, every_row: bool = False, mode: Mode | None = None) -> LinearScores:
+def focused(
+    model: BlockedSolver, every_row: bool = False, mode: Mode | None = None
+) -> LinearScores:
     """The picked rows, and a Gaussian for the prior and all the others."""
     mode, standardiser = mode or model.quick_mode(), model.standardiser
     root = gaussian_at(mode, model.names)[0].root
-    moments = standardiser.scorer(mode.point), model.score_covariance(root)
-    every_row = every_row or len(model.rows) <= FEW_ROWS
-    sums = partial(_pick, model.design, model.likelihood, *moments, every_row)
+    scores, covariance = standardiser.scorer(mode.point), model.score_covariance(root)
+    likelihood, every_row = model.likelihood, every_row or len(model.rows) <= FEW_ROWS
+
+    def pick(block: Rows, u: Any) -> tuple[list[Rows], Array]:
+        """The block's picked rows, and the gradient of the tilts that they do not stand for."""
+        mean, cov = block.add_offset(scores(u)), covariance(u)
+        need = block.weights * _remainder(likelihood, mean, cov, block.labels)
+        chances = np.ones(len(block)) if every_row else np.minimum(need / _ALWAYS, 1.0)
+        # Evenly along the running total, from a start that differs between blocks.
+        passed = np.floor(np.cumsum(np.append(1e6 * mean.sum() % 1, chances * (chances < 1))))
+        picked = np.flatnonzero((np.diff(passed) > 0) | (chances == 1))
+        few = block.take(picked)
+        few = replace(few, weights=few.weights / chances[picked])
+        weights = block.weights.copy()
+        weights[picked] -= few.weights
+        tilts = likelihood.third_order(mean, block.labels, cov).T / 2
+        return [few], sums_with_one(u, weights * tilts)  # Adding lists joins them.
+
     made = model.row_scores * max(model.size, 16)
-    pieces, tilt = model.rows.total(sums, 4 * BLOCK_CELLS, made, min(model.design.width, 256))
+    pieces, tilt = model.total(pick, made, min(model.design.width, 256))
     few = replace(model, rows=Rows.joined(pieces + model.prior_rows()))
 
     own = few.expand_likelihood(mode.point)
     value, precision = mode.expansion.value - own.value, mode.expansion.precision - own.precision
     gradient = mode.expansion.gradient - own.gradient + standardiser.on_design(tilt).ravel()
     return LinearScores(few, Expansion(value, gradient, precision).moved(-mode.point), mode.point)
-
-
-def _pick(
-    design: Design,
-    likelihood: Likelihood,
-    scores: Scorer,
-    covariance: Callable[[Any], Array],
-    every_row: bool,
-    block: Rows,
-) -> tuple[list[Rows], Array]:
-    """The block's picked rows, and the gradient of the tilts that they do not stand for."""
-    u = design.moved_features(block.X)
-    mean, cov = block.add_offset(scores(u)), covariance(u)
-    need = block.weights * _remainder(likelihood, mean, cov, block.labels)
-    chances = np.ones(len(block)) if every_row else np.minimum(need / _ALWAYS, 1.0)
-    # Evenly along the running total, from a start that differs between blocks.
-    passed = np.floor(np.cumsum(np.append(1e6 * mean.sum() % 1, chances * (chances < 1))))
-    picked = np.flatnonzero((np.diff(passed) > 0) | (chances == 1))
-    few = block.take(picked)
-    few = replace(few, weights=few.weights / chances[picked])
-    weights = block.weights.copy()
-    weights[picked] -= few.weights
-    # Adding lists joins them.
-    return [few], sums_with_one(u, weights * likelihood.third_order(mean, block.labels, cov).T / 2)
 
 
 def _remainder(likelihood: Likelihood, mean: Array, cov: Array, labels: Array) -> Array:

@@ -9,7 +9,6 @@ from scipy import linalg, sparse
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import listing
-from bayeslin.data.design import Design
 from bayeslin.data.products import Scorer
 from bayeslin.data.rows import Rows
 from bayeslin.inference.base import Fit, Method, NotApplicableError
@@ -113,20 +112,17 @@ def _endless_rise(model: Regression, mode: Mode) -> tuple[str, Array] | None:
     """Weights that misclassify no row: where Newton's method went, or the flat part of that."""
     curvatures, axes = linalg.eigh(mode.expansion.precision)
     flat = axes[:, curvatures < max(1e-4, 1e-13 * curvatures[-1])]
-    for direction in (mode.point, flat @ (mode.point @ flat)):
-        if direction.any():
-            unit = direction / np.abs(direction).max()
-            scorer = model.standardiser.scorer(unit)
-            sums = partial(_margins, model.design, model.likelihood, scorer)
-            right, wrong = model.rows.total(sums, made=model.row_scores**2)
-            if wrong < 1e-10 * right:
-                return "separated", unit.reshape(model.score_count, -1).round(3)
+    boundaries = cast(Any, model.likelihood).boundaries
+
+    def squares(scorer: Scorer, block: Rows, u: Any) -> tuple:
+        # Far along a direction, neither an offset nor the link matters: only the scores' order.
+        margins = -np.matvec(boundaries(block.labels), scorer(u))
+        return (margins.clip(min=0) ** 2).sum(), (margins.clip(max=0) ** 2).sum()
+
+    for direction in filter(np.any, (mode.point, flat @ (mode.point @ flat))):
+        unit = direction / np.abs(direction).max()
+        sums = partial(squares, model.standardiser.scorer(unit))
+        right, wrong = model.total(sums, 4 * model.row_scores**2)
+        if wrong < 1e-10 * right:
+            return "separated", unit.reshape(model.score_count, -1).round(3)
     return None
-
-
-def _margins(design: Design, likelihood: Any, scorer: Scorer, block: Rows) -> tuple:
-    """The squares of the margins over rival classes: those on the right side, and on the wrong."""
-    scores = scorer(design.moved_features(block.X))
-    # Far along a direction, neither an offset nor the link's shape matters: only the scores' order.
-    margins = -np.matvec(likelihood.boundaries(block.labels), scores)
-    return (margins.clip(min=0) ** 2).sum(), (margins.clip(max=0) ** 2).sum()

@@ -5,18 +5,16 @@ coefficients give the score. The last two keep it from zero and from infinity.
 """
 
 from dataclasses import replace
-from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from scipy import linalg, sparse
 
 from bayeslin._util.arrays import Array
 from bayeslin.data.centred_design import CentredDesign
-from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
 from bayeslin.inference.laplace import gaussian_at
-from bayeslin.inference.newton import find_mode
+from bayeslin.inference.newton import bracketed_root, find_mode
 from bayeslin.latent.laplace_shift import whitened_offset
 from bayeslin.latent.model import Regression, plain_design
 from bayeslin.latent.terms.default_priors import DefaultPrior
@@ -30,7 +28,6 @@ _TOLERANCE = 0.02
 _LONGEST_STEP = 1.5
 # MacKay's own steps go about a third of the way.
 _FIRST_STRIDE = 3
-_MOST_STEPS = 30
 # In posterior sds.
 _MODE_TOLERANCE = 0.003
 
@@ -47,23 +44,19 @@ def by_evidence(model: Regression, in_span: bool) -> DefaultPrior:
 def _best_scale(model: Regression, spread: float) -> float:
     """MacKay's re-estimation (3.92), hastened by secants. The score has an sd of `spread` × s."""
     prior, unit = cast(DefaultPrior, model.prior), spread * model.likelihood.logits_per_unit
-    t, low, high = np.log(_FIRST_SCORE_SD / unit), -np.inf, np.inf
-    start, last = None, None
-    for _ in range(_MOST_STEPS):
+    start, last, step = None, None, 0.0
+
+    def step_at(t: float) -> float:
+        nonlocal start, last, step
         penalty = (np.exp(t) * unit / SCORE_SD_SCALE) ** 2
         mackay, mode, drift = _reestimate(replace(model, prior=prior.at(np.exp(t))), start, penalty)
-        low, high = (t, high) if mackay > 0 else (low, t)
-        step = _FIRST_STRIDE * mackay
-        if last is not None:
-            slope = (last[1] - mackay) / (t - last[0])
-            step = mackay / max(slope, abs(mackay) / _LONGEST_STEP, 1e-12)
-        step = np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)
-        if not low <= t + step <= high:
-            step = (low + high) / 2 - t
-        if abs(step) < (_TOLERANCE if last else _TOLERANCE**2):
-            return float(np.exp(t + step))
-        last, t, start = (t, mackay), t + step, mode + step * drift
-    return float(np.exp(t))
+        slope = (last[1] - mackay) / (t - last[0]) if last else 1 / _FIRST_STRIDE
+        step = mackay / max(slope, abs(mackay) / _LONGEST_STEP, 1e-12)
+        is_short = abs(step) < (_TOLERANCE if last else _TOLERANCE**2)
+        start, last = mode + step * drift, (t, mackay)
+        return 0.0 if is_short else step
+
+    return float(np.exp(bracketed_root(step_at, np.log(_FIRST_SCORE_SD / unit), -50, 50) + step))
 
 
 def _reestimate(
@@ -96,14 +89,14 @@ def _score_sd(model: Regression, prior: DefaultPrior) -> float:
         return float(np.linalg.norm(root[prior.scaled]))
     root = root if root.ndim == 2 else sparse.diags_array(root, format="csr")
     slopes = sparse.diags_array(1.0 * (np.arange(len(prior.sds)) >= first)) @ root[:, prior.scaled]
-    sums = partial(_squared_scores, model.design, slopes)
-    total, weight = model.rows.total(sums, made=model.design.width, least=64)
+    design = model.design
+
+    def sums(block: Rows) -> tuple[float, float]:
+        scores = design.matrix(block.X) @ slopes
+        return block.weights @ np.vecdot(scores, scores), block.weights.sum()
+
+    total, weight = model.rows.total(sums, made=design.width, least=64)
     return float(np.sqrt(total / weight))
-
-
-def _squared_scores(design: Design, slopes: Any, block: Rows) -> tuple[float, float]:
-    scores = design.matrix(block.X) @ slopes
-    return block.weights @ np.vecdot(scores, scores), block.weights.sum()
 
 
 def _reduced(full: Regression, prior: DefaultPrior) -> Regression:

@@ -9,7 +9,7 @@ the mode. EP's evidence is stationary in its sites, so its u is zero.
 """
 
 from dataclasses import dataclass
-from functools import partial
+from types import SimpleNamespace
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -24,7 +24,7 @@ from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, newton
 from bayeslin.inference.sites import TOLERANCE, Product
 from bayeslin.latent.process import GaussianProcess
-from bayeslin.latent.terms.kernel.basis import not_a_covariance
+from bayeslin.latent.solvers.kernel import ScorePrecision, times
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
 # In the logarithm of a kernel's parameter.
@@ -56,8 +56,7 @@ def ep_evidence(
     tau, nu = model.rows.weights * ep.sites
     alpha, u = nu - tau * ep.q.mean, np.zeros(len(tau))
     if isinstance(ep.q, _ScoreProduct):
-        inverse = linalg.lapack.dlauum(ep.q.inverse_root, lower=True)[0]
-        gradient = _gradient_on_scores(kernel, model.inputs, inverse, alpha, u)
+        gradient = _gradient_on_scores(kernel, model.inputs, ep.q.precision, alpha, u)
     else:
         gradient = _gradient(model, ep.q.posterior.root, tau, alpha, u)
     return Evidence(ep.log_evidence, gradient, ep.sites)
@@ -93,26 +92,11 @@ def laplace_evidence(
     return Evidence(value, _gradient(model, q.root, tau, alpha, u), scores)
 
 
-# NumPy and SciPy each have a BLAS, whose threads fight if they take turns. So all is SciPy's.
-_times = partial(linalg.blas.dsymv, 1.0, lower=True)
-
-
-def _factor(kernel: Kernel, K: Array, root: Array) -> Array:
-    """Cholesky's factor of B = I + √T K √T. Unlike K, B is well conditioned where rows repeat."""
-    B = K * root
-    B *= root[:, None]
-    B[np.diag_indices_from(B)] += 1
-    lower, failed = linalg.lapack.dpotrf(B, lower=True, overwrite_a=True)
-    if failed:
-        raise not_a_covariance(kernel)
-    return lower
-
-
 @dataclass(frozen=True, eq=False)
 class _ScoreProduct(Product):
-    """It has no weights, and so no `posterior`. (K + T⁻¹)⁻¹ is RᵀR, for R = `inverse_root`."""
+    """It has no weights, and so no `posterior`."""
 
-    inverse_root: Array
+    precision: ScorePrecision
 
 
 class _OnScores(NamedTuple):
@@ -130,84 +114,52 @@ class _OnScores(NamedTuple):
         return cls(model.likelihood, rows.labels, rows.weights, kernel, kernel(model.inputs).T)
 
     def product(self, tau: Array, nu: Array) -> _ScoreProduct:
-        K, tau, nu = self.K, self.weights * tau, self.weights * nu
-        lower = _factor(self.kernel, K, np.sqrt(tau))
-        half_log_det = np.log(np.diag(lower)).sum()
-        R = linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
-        # A score's variance is (1 − B⁻¹ₙₙ) / τ, unless its site is too weak to leave any digits.
-        own = 1 - np.einsum("ij,ij->j", R, R)
-        R *= np.sqrt(tau)
-        variance, weak = own / tau.clip(min=1e-300), np.flatnonzero(own < 1e-8)
-        explained = linalg.blas.dtrmm(1.0, R, K[:, weak], lower=True)
-        variance[weak] = (K[weak, weak] - np.square(explained).sum(axis=0)).clip(min=0)
-        times_R = partial(linalg.blas.dtrmv, R, lower=True)
-        mean = _times(K, nu - times_R(times_R(_times(K, nu)), trans=1))
-        return _ScoreProduct(cast(Any, None), nu @ mean / 2 - half_log_det, mean, variance, R)
-
-
-class _Factored(NamedTuple):
-    """The `Precision` K + KTK of α, at one point, where the gradient is K times `residual`.
-
-    `root` is √T, and `lower` its `_factor`.
-    """
-
-    lower: Array
-    root: Array
-    residual: Array
-
-    def solve(self, gradient: Array) -> Array:
-        """Newton's step (6.83), by Woodbury's identity (C.7)."""
-        solved = linalg.lapack.dpotrs(self.lower, self.root * gradient, lower=True)[0]
-        return self.residual - self.root * solved
+        tau, nu = self.weights * tau, self.weights * nu
+        mean = (precision := ScorePrecision(self.kernel, self.K, tau)).solve(nu)
+        log_normaliser, variance = (nu @ mean - precision.log_det) / 2, precision.score_variance()
+        return _ScoreProduct(cast(Any, None), log_normaliser, mean, variance, precision)
 
 
 def _laplace_on_scores(model: GaussianProcess, kernel: Kernel, start: Array | None) -> Evidence:
     """The same without features, as in §6.4.6. A step then costs a quarter as much, or less."""
-    K, likelihood, labels = kernel(model.inputs).T, model.likelihood, model.rows.labels
+    K, likelihood, rows = kernel(model.inputs).T, model.likelihood, model.rows
 
     def expand(alpha: Array) -> Expansion:
-        scores = _times(K, alpha)
-        values, slopes, _ = model.rows.weights * likelihood.terms(scores, labels)
-        value, residual = values.sum() - alpha @ scores / 2, slopes - alpha  # (6.80)
-        return Expansion(value, _times(K, residual), _Factored(lower, root, residual))
+        scores = times(K, alpha)
+        values, slopes, _ = rows.weights * likelihood.terms(scores, rows.labels)
+        # The gradient in α is K times that in the scores (6.81), which gives the step (6.83).
+        solver = SimpleNamespace(solve=lambda _: precision.coefficients(slopes - alpha))
+        value = values.sum() - alpha @ scores / 2  # (6.80)
+        return Expansion(value, times(K, slopes - alpha), solver)
 
     alpha = np.zeros(len(K))
     scores = alpha if start is None else start
     for factors in range(_MAX_FACTORS):
         advance(0, 1)
-        _, slopes, tau = model.rows.weights * likelihood.terms(scores, labels)
-        root = np.sqrt(tau)
-        lower = _factor(kernel, K, root)
+        _, slopes, tau = rows.weights * likelihood.terms(scores, rows.labels)
+        precision = ScorePrecision(kernel, K, tau)
         if not factors:
             # From the scores under the last kernel, if that is better than from zero.
-            pull = tau * scores + slopes
-            warm = _Factored(lower, root, pull).solve(_times(K, pull))
+            warm = precision.coefficients(tau * scores + slopes)
             alpha = max(alpha, warm, key=lambda point: expand(point).value)
         # The factor is the dear part, so it serves for several steps.
         mode = newton(expand, alpha, _TOLERANCE, _STEPS_PER_FACTOR)
-        alpha, scores, factored_at = mode.point, _times(K, mode.point), scores
+        alpha, scores, factored_at = mode.point, times(K, mode.point), scores
         if abs(scores - factored_at).max() < _TOLERANCE * (1 + abs(scores).max()):
             break
-
-    value = mode.expansion.value - np.log(np.diag(lower)).sum()  # (6.90)
-    inverse = linalg.lapack.dpotri(lower, lower=True, overwrite_c=True)[0]
-    # A score's variance is (1 − B⁻¹ₙₙ) / τ. Where τ underflows, so does the third derivative.
-    third = model.rows.weights * likelihood.third_derivative(scores, labels)
-    pull = (1 - np.diag(inverse)) * third / np.maximum(tau, 1e-300) / 2
-    inverse *= root
-    inverse *= root[:, None]
-    u = pull - _times(inverse, _times(K, pull))
-    return Evidence(
-        float(value), _gradient_on_scores(kernel, model.inputs, inverse, alpha, u), scores
-    )
+    third = rows.weights * likelihood.third_derivative(scores, rows.labels)
+    pull = precision.score_variance() * third / 2
+    u = pull - tau * precision.solve(pull)
+    gradient = _gradient_on_scores(kernel, model.inputs, precision, alpha, u)
+    return Evidence(mode.expansion.value - precision.log_det / 2, gradient, scores)  # (6.90)
 
 
 def _gradient_on_scores(
-    kernel: Kernel, inputs: Array, inverse: Array, alpha: Array, u: Array
+    kernel: Kernel, inputs: Array, precision: ScorePrecision, alpha: Array, u: Array
 ) -> Array:
-    """`inverse` is the lower triangle of (K + T⁻¹)⁻¹, and is overwritten."""
     # dK is symmetric, so one triangle with half the diagonal counts as half the matrix.
-    inverse[np.diag_indices_from(inverse)] /= 2
+    inverse = precision.site_inverse()
+    inverse.flat[:: len(inverse) + 1] /= 2
     return _contracted(kernel, np.outer(alpha / 2 + u, alpha) - inverse.T, inputs)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import chdtrc, logit
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin._util.formatting import joined, quoted, significant
 from bayeslin._util.spellings import level_name
 from bayeslin.data.products import gram_with_one, sums_with_one
@@ -124,17 +124,17 @@ class Ordinal(Regression):
 
     def expand_likelihood(self, point: Array) -> Expansion:
         """The slopes are shared, so one Gram matrix serves every pair of cuts."""
-        scorer, standardiser = self.standardiser.scorer(point), self.design.standardiser
+        likelihood, scorer = self.likelihood, self.standardiser.scorer(point)
 
-        def sums(block: Rows) -> tuple:
-            u, w = self.design.moved_features(block.X), block.weights
-            value, slope, bend = self.likelihood.expand(block.add_offset(scorer(u)), block.labels)
+        def sums(block: Rows, u: Array) -> tuple:
+            value, slope, bend = likelihood.expand(block.add_offset(scorer(u)), block.labels)
+            w = block.weights
             by_cut = w * np.einsum("njk->jn", bend)
             gram, cross = gram_with_one(u, by_cut.sum(axis=0).clip(min=0)), sums_with_one(u, by_cut)
             return w @ value, sums_with_one(u, w * slope.T), gram, cross, np.tensordot(w, bend, 1)
 
-        value, gradient, gram, cross, cuts = self.rows.total(sums, made=self.row_scores**2)
-        along = -places(self.gaps)
+        value, gradient, gram, cross, cuts = self.total(sums, self.row_scores**2, cells=BLOCK_CELLS)
+        along, standardiser = -places(self.gaps), self.design.standardiser
         cross = along.T @ standardiser.on_design(cross)
         precision = np.block([[standardiser.gram(gram), cross.T], [cross, along.T @ cuts @ along]])
         return Expansion(value, self.standardiser.on_design(gradient), precision)

@@ -4,23 +4,23 @@ Nothing here changes an answer. The functions that run on a block hold no rows o
 Dask can send them to its workers.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
 from bayeslin._util.arrays import BLOCK_CELLS, LARGE_BLOCK_CELLS, Array, row_slices
-from bayeslin.data.design import Design
 from bayeslin.data.matrices import stored_width
-from bayeslin.data.products import Scorer, gram_with_one, sums_with_one
+from bayeslin.data.products import gram_with_one, sums_with_one
 from bayeslin.data.rows import Rows, rows_per_large_sum
 from bayeslin.inference.newton import Expansion, Mode
 from bayeslin.latent.irls import TwoClassData, irls
 from bayeslin.latent.solvers import many_classes, warm_start
 from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.latent.terms.priors import GaussianPrior
-from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
 _POINTS_AT_ONCE = 256
@@ -55,35 +55,43 @@ class Quadratic:
         block = self.matrix.T @ self.matrix
         return block if self.repeats == 1 else np.kron(np.eye(self.repeats), block)
 
-    def slope(self, point: Array) -> tuple[float, Array]:
-        u = point.reshape(-1, len(self.matrix)) @ self.matrix.T - self.offset
-        return self.at_mean - float(np.vdot(u, u)) / 2, -(u @ self.matrix).ravel()
-
     def expand(self, point: Array) -> Expansion:
-        if self.repeats > 1:
-            return Expansion(*self.slope(point), self.precision)
-        # `slope` without its reshaping, whose overhead shows in a fit of a millisecond.
-        u = self.matrix.dot(point) - self.offset
-        return Expansion(self.at_mean - float(u.dot(u)) / 2, -u.dot(self.matrix), self.precision)
+        # With `dot`, since the overhead of `@` shows in a fit of a millisecond.
+        u = point.reshape(self.repeats, -1).dot(self.matrix.T) - self.offset
+        value = self.at_mean - float(np.vdot(u, u)) / 2
+        return Expansion(value, -u.dot(self.matrix).ravel(), self.precision)
 
 
 @dataclass(frozen=True, eq=False)
 class BlockedSolver(DenseSolver):
+    def total(self, sums: Callable, made: int, least: int = 1, cells: int = 0) -> tuple:
+        """`Rows.total`, where `sums` takes a block and its moved features."""
+        moved, cells = self.design.moved_features, cells or 4 * BLOCK_CELLS
+        return self.rows.total(lambda block: sums(block, moved(block.X)), cells, made, least)
+
     def log_likelihood(self, points: Array) -> Array:
         stacked = np.atleast_2d(points)
         runs = row_slices(len(stacked), 1, _POINTS_AT_ONCE)
         scorers = [self.standardiser.scorer(stacked[run]) for run in runs]
-        sums = partial(_values, self.design, self.likelihood, scorers)
+        likelihood = self.likelihood
+
+        def sums(block: Rows, u: Any) -> tuple[Array]:
+            each = (block.add_offset(scores(u)) for scores in scorers)
+            return (np.hstack([likelihood.total(a, block.labels, block.weights) for a in each]),)
+
         made = self.row_scores * min(len(stacked), _POINTS_AT_ONCE)
-        return self.rows.total(sums, BLOCK_CELLS, made)[0].reshape(points.shape[:-1])[()]
+        return self.total(sums, made, cells=BLOCK_CELLS)[0].reshape(points.shape[:-1])[()]
 
     def slope(self, point: Array) -> tuple[float, Array]:
         """The log density and its gradient, at a fraction of the cost of `expand`."""
-        sums = partial(_slope, self.design, self.likelihood, self.standardiser.scorer(point))
-        value, gradient = self.rows.total(sums, 4 * BLOCK_CELLS, self._made)
-        prior = (
-            self.gaussian_prior.slope(point) if self.gaussian_prior else self.expand_prior(point)
-        )
+        likelihood, scores = self.likelihood, self.standardiser.scorer(point)
+
+        def sums(block: Rows, u: Any) -> tuple:
+            a = block.add_offset(scores(u))
+            value, slope = likelihood.total_and_slopes(a, block.labels, block.weights)
+            return value, sums_with_one(u, block.weights * slope.T)
+
+        (value, gradient), prior = self.total(sums, self._made), self.expand_prior(point)
         return value + prior[0], self.standardiser.on_design(gradient).ravel() + prior[1]
 
     @cached_property
@@ -95,14 +103,12 @@ class BlockedSolver(DenseSolver):
         return Quadratic(matrix, offset, float(at_mean), self.score_count)
 
     def log_prior(self, points: Array) -> Array:
-        if self.gaussian_prior is None:
-            return super().log_prior(points)
-        return self.gaussian_prior.log_densities(points)
+        prior = self.gaussian_prior
+        return prior.log_densities(points) if prior else super().log_prior(points)
 
     def expand_prior(self, point: Array) -> Expansion:
-        if self.gaussian_prior is None:
-            return super().expand_prior(point)
-        return self.gaussian_prior.expand(point)
+        prior = self.gaussian_prior
+        return prior.expand(point) if prior else super().expand_prior(point)
 
     @cached_property
     def small(self) -> TwoClassData | None:
@@ -130,75 +136,41 @@ class BlockedSolver(DenseSolver):
             return Expansion(-self.small.error(point), -gradient, hessian)
         if many_classes.has_many_classes(self):
             return many_classes.expand_likelihood(self, point)
-        standardiser = self.design.standardiser
-        sums = partial(_expansion, self.design, self.likelihood, standardiser.scorer(point))
+        likelihood, standardiser = self.likelihood, self.standardiser
+        pairs = list(combinations_with_replacement(range(self.score_count), 2))
+        scores = standardiser.scorer(point)
+
+        def sums(block: Rows, u: Any) -> tuple:
+            value, slope, curvature = likelihood.expand(block.add_offset(scores(u)), block.labels)
+            grams = (gram_with_one(u, block.weights * curvature[:, j, k]) for j, k in pairs)
+            return block.weights @ value, sums_with_one(u, block.weights * slope.T), *grams
+
         value, gradient, *grams = self._total_of_grams(sums)
         precision = np.empty((self.score_count, self.design.width) * 2)
-        for (j, k), gram in zip(_pairs(self.score_count), grams, strict=True):
+        for (j, k), gram in zip(pairs, grams, strict=True):
             precision[j, :, k] = precision[k, :, j] = standardiser.gram(gram)
         gradient = standardiser.on_design(gradient).ravel()
         return Expansion(value, gradient, precision.reshape(self.size, self.size))
 
     def largest_score(self, point: Array) -> float:
         """The largest |wᵀφ| of any row."""
-        sums = partial(_largest, self.design, self.standardiser.scorer(point))
-        return max(self.rows.total(sums, 4 * BLOCK_CELLS, self._made)[0])
+        scores = self.standardiser.scorer(point)
+        # Adding lists joins them.
+        return max(self.total(lambda _, u: ([abs(scores(u)).max()],), self._made)[0])
 
     def gram(self) -> Array:
-        return self.design.standardiser.gram(self._total_of_grams(partial(_gram, self.design))[0])
+        (gram,) = self._total_of_grams(lambda block, u: (gram_with_one(u, block.weights),))
+        return self.design.standardiser.gram(gram)
 
-    def _total_of_grams(self, sums: partial) -> tuple:
+    def _total_of_grams(self, sums: Callable) -> tuple:
         # With few rows to a block, adding the matrices up would cost more than making them.
         least = max(4 * self.design.width, self.size**2 // 64)
         stored = stored_width(self.rows.X) if self.rows.is_sparse else self.design.width
         most = 8 * LARGE_BLOCK_CELLS // max(stored, 4 * self.score_count**2)
         least = max(min(least, most), rows_per_large_sum(self.size))
-        return self.rows.total(sums, 4 * BLOCK_CELLS, max(self._made, self.score_count**2), least)
+        return self.total(sums, max(self._made, self.score_count**2), least)
 
     @property
     def _made(self) -> int:
         """About how many numbers the likelihood makes for a row."""
         return 16 * self.row_scores
-
-
-def _pairs(count: int) -> list[tuple[int, ...]]:
-    return list(combinations_with_replacement(range(count), 2))
-
-
-def _values(
-    design: Design, likelihood: Likelihood, scorers: list[Scorer], block: Rows
-) -> tuple[Array]:
-    u = design.moved_features(block.X)
-    totals = [
-        likelihood.total(block.add_offset(scores(u)), block.labels, block.weights)
-        for scores in scorers
-    ]
-    return (np.concatenate(totals),)
-
-
-def _slope(design: Design, likelihood: Likelihood, scores: Scorer, block: Rows) -> tuple:
-    u = design.moved_features(block.X)
-    value, slope = likelihood.total_and_slopes(
-        block.add_offset(scores(u)), block.labels, block.weights
-    )
-    return value, sums_with_one(u, block.weights * slope.T)
-
-
-def _expansion(design: Design, likelihood: Likelihood, scores: Scorer, block: Rows) -> tuple:
-    u = design.moved_features(block.X)
-    value, slope, curvature = likelihood.expand(block.add_offset(scores(u)), block.labels)
-    pairs = _pairs(slope.shape[1])
-    return (
-        block.weights @ value,
-        sums_with_one(u, block.weights * slope.T),
-        *(gram_with_one(u, block.weights * curvature[:, j, k]) for j, k in pairs),
-    )
-
-
-def _largest(design: Design, scores: Scorer, block: Rows) -> tuple[list[float]]:
-    # Adding lists joins them.
-    return ([np.abs(scores(design.moved_features(block.X))).max()],)
-
-
-def _gram(design: Design, block: Rows) -> tuple[Array]:
-    return (gram_with_one(design.moved_features(block.X), block.weights),)
