@@ -244,7 +244,8 @@ class GaussianProcessClassifier(LatentClassifier):
 
     def _model_on(self, rows: Rows) -> GaussianProcess:
         fit, chosen_by = self._predictor, self._kernel_chosen_by
-        return GaussianProcess.of(fit.term, fit.likelihood, fit.classes, rows, chosen_by=chosen_by)
+        model = GaussianProcess.of(fit.term, fit.likelihood, fit.classes, rows)
+        return replace(model, chosen_by=chosen_by)
 
     def _difference(self, model: GaussianProcess) -> str | None:
         for what, given, fitted in (
