@@ -249,7 +249,7 @@ class GaussianProcessClassifier(LatentClassifier):
 
     def _difference(self, model: GaussianProcess) -> str | None:
         for what, given, fitted in (
-            ("columns", kernel_inputs(model.term.design, model.source.whole().X), model.inputs),
+            ("columns", kernel_inputs(model.term.design, model.given_rows.whole().X), model.inputs),
             ("labels", model.rows.labels, self._labels),
             ("weights", model.rows.weights, self._weights),
         ):
