@@ -167,6 +167,11 @@ class Findings(Stored):
         return trial.using(predictive).verdict(question) if trial else "inconclusive"
 
     @cached_property
+    def _judged(self) -> dict[tuple[str, str, str], list[Judgement]]:
+        """What trials have found so far, by label, predictive and question."""
+        return {}
+
+    @cached_property
     def _prediction_gaps(self) -> dict[tuple[str, str], PredictionGaps]:
         rows = self.rows.weights, self.rows.class_shares, self.threshold
         reference = self.reference.probabilities[self.reference.predictive]
@@ -244,6 +249,10 @@ class Trial:
 
     def judgements(self, question: str) -> list[Judgement]:
         """The gaps that must all be within tolerance, whether or not the reference is trusted."""
+        known, key = self.findings._judged, (self.label, self.predictive, question)
+        return known.get(key) or known.setdefault(key, self._judge(question))
+
+    def _judge(self, question: str) -> list[Judgement]:
         limits = self.findings.tolerances
         match question:
             case "coefficients":
@@ -256,7 +265,7 @@ class Trial:
                 return self.rows.on_decisions(limits)
         return [j for gaps in self.quantities if gaps for j in gaps.judgements(limits)]
 
-    @cached_property
+    @property
     def measures(self) -> dict[str, Judgement]:
         """The parameters' and the rows' gaps, by those of `MEASURES` that apply."""
         asked = (question for question in self.questions if question != "quantities")
