@@ -154,7 +154,8 @@ class RegressionClassifier(LatentClassifier):
         if str(self.missing) not in ("error", "indicator"):
             raise ValueError(f"missing must be 'error' or 'indicator', not {self.missing!r}.")
         settings = self._accepts, type(self).__name__, bool(self.fit_intercept), in_batches
-        return learn_columns(self.formula, *table_rows(self, X, sample_weight), *settings)
+        table, weights = table_rows(self, X, sample_weight)
+        return learn_columns(self.formula, table, weights, *settings)
 
     @property
     def _offered(self) -> tuple[type[Method], ...]:
