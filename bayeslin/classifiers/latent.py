@@ -1,7 +1,7 @@
 """What the regressions and the Gaussian process share: they are one latent Gaussian model."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -254,12 +254,11 @@ class LatentClassifier(ProbabilisticClassifier):
         return f"Levels are against {', '.join(levels)}." if levels else ""
 
     def _note_weights(self, y: object, sample_weight: ArrayLike | None, continued: bool) -> None:
-        weights: Any = sample_weight
+        seen, weights = {1.0}, cast(Any, sample_weight)
         # Labels beside a formula of counts are its trials, whose weights X's counts give again.
-        if weights is None or (y is not None and has_counts(self)):
-            weights = 1.0
-        weights = weights if is_dask(weights) else np.asarray(weights, dtype=float)
-        seen = {float(weights.min()), float(weights.max())}
+        if weights is not None and not (y is not None and has_counts(self)):
+            weights = weights if is_dask(weights) else np.asarray(weights, dtype=float)
+            seen = {float(weights.min()), float(weights.max())}
         is_common = len(seen) == 1 and not (continued and self._common_weight not in seen)
         self._common_weight = seen.pop() if is_common else None
 
