@@ -85,6 +85,22 @@ def test_divergences_make_a_given_reference_untrusted(tmp_path):
     assert "reference=bl.NUTS()" in repr(result)
 
 
+def test_one_chain_is_diagnosed_by_its_halves():
+    one = tree(EXACT["w"][None, :2001], diverging=np.arange(2001)[None] == 1500)
+    with pytest.warns(ConvergenceWarning, match="1 of its transitions diverged"):
+        result = bl.compare(MODEL, reference=one)
+    assert result.fits["reference"]["w"] == pytest.approx(EXACT["w"][:2000].reshape(2, 1000, 2))
+
+
+def test_thinned_draws_of_a_deterministic_keep_their_divergences(monkeypatch):
+    monkeypatch.setattr("bayeslin.pymc_model.outputs._MOST_CELLS", 1)
+    diverging = np.arange(8000).reshape(4, -1) == 2008
+    chains = tree(EXACT["w"].reshape(4, -1, 2), diverging=diverging)
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        result = bl.compare(MODEL, var_names="total", reference=chains)
+    assert np.argwhere(result.reference.posterior.stats["diverging"]).tolist() == [[1, 1]]
+
+
 def test_a_pooled_chain_is_not_taken_for_independent_draws():
     sticky = MEAN + lfilter([np.sqrt(1 - 0.99**2)], [1, -0.99], EXACT["w"] - MEAN, axis=0)
     with pytest.warns(ConvergenceWarning, match="'sticky' cannot be trusted.*ESS"):

@@ -129,7 +129,7 @@ class Binomial(BetaConjugateFamily):
             raise ValueError(f"Binomial's trials must be a whole number, not {self.trials!r}.")
 
     @property
-    def support(self) -> Domain:
+    def support(self) -> Domain:  # type: ignore[override]
         words = f"whole numbers from 0 to {self.trials}"
         return Domain(words, lambda x: COUNTS.contains(x) & (x <= self.trials))
 

@@ -38,9 +38,15 @@ def log_gamma_draws(shape: Array, n: int, rng: np.random.Generator) -> Array:
 
 def log_rising(bases: Array, steps: Any) -> Array:
     """Log rising factorials Σⱼ ln Γ(baseₖⱼ + stepᵢⱼ)/Γ(baseₖⱼ), as (rows i, classes k)."""
-    taken = coo_array(steps)
-    terms = (gammaln(base[taken.col] + taken.data) - gammaln(base[taken.col]) for base in bases)
-    return np.column_stack([np.bincount(taken.row, each, steps.shape[0]) for each in terms])
+    taken, totals = coo_array(steps), []
+    for own in bases:
+        base = own[taken.col]
+        terms, large = gammaln(base + taken.data) - gammaln(base), np.flatnonzero(base > 1e7)
+        # For a large base that difference loses its digits, and Stirling's formula takes over.
+        b, s = base[large], taken.data[large]
+        terms[large] = (b - 0.5) * np.log1p(s / b) + s * (np.log(b + s) - 1)
+        totals.append(np.bincount(taken.row, terms, steps.shape[0]))
+    return np.column_stack(totals)
 
 
 def _log_beta_quantile(a: Array, b: Array, levels: Array) -> Array:

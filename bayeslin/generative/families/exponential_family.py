@@ -50,6 +50,8 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
     # What users pass as `family=`.
     name: ClassVar[str]
     prior_type: ClassVar[type]
+    # The values that x may take. A vector family may judge each block as a whole.
+    support: ClassVar[Domain] = REALS
     # The names of θ's and of u's components. A family over levels repeats its one name for each.
     coordinates: ClassVar[tuple[str, ...]]
     statistics: ClassVar[tuple[str, ...]] = ("x",)
@@ -83,11 +85,6 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
         return isinstance(self.prior, str) and self.prior == "auto"
 
     # The density.
-
-    @property
-    def support(self) -> Domain:
-        """The values that x may take. A vector family may judge each block as a whole."""
-        return REALS
 
     def u(self, x: Array) -> Array:
         """The sufficient statistics, along a new last axis. By default, x itself."""

@@ -95,12 +95,9 @@ class Exponential(Family[SufficientStatistics, GammaDistribution]):
     """
 
     name = "exponential"
+    support = Domain("numbers from 0 up", lambda x: x >= 0)
     prior_type = GammaPrior
     coordinates = ("log rate",)
-
-    @property
-    def support(self) -> Domain:
-        return Domain("numbers from 0 up", lambda x: x >= 0)
 
     def natural(self, theta: Array) -> Array:
         return -np.exp(theta)
@@ -160,7 +157,7 @@ class Pareto(Exponential):
     minimum: float
 
     @property
-    def support(self) -> Domain:
+    def support(self) -> Domain:  # type: ignore[override]
         return Domain(f"numbers from {self.minimum} up", lambda x: x >= self.minimum)
 
     def u(self, x: Array) -> Array:

@@ -299,3 +299,10 @@ def test_an_interval_under_a_vague_prior_does_not_underflow(family, prior, X, of
     euler = np.euler_gamma if family == "poisson" else 0
     lower = fit.posterior_.interval()[0][1]
     assert lower == pytest.approx(1000 * np.log(0.025) - euler + offset, abs=0.01)
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if c.conjugate], ids=name)
+def test_with_endless_rows_the_exact_predictive_is_the_plug_in(case):
+    X, y = case.data()
+    fit = case.classifier().fit(X, y, sample_weight=np.full(len(y), 1e13))
+    assert_allclose(*(fit.predict_joint_log_proba(X, p) for p in ("integral", "plugin")), atol=1e-8)
