@@ -21,7 +21,11 @@ from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
 # The keys of a dict are columns, by name or position, or tuples of them.
 FamilyChoice = str | Family | Mapping[Any, str | Family]
 
-_BY_KIND = {"number": Normal(), "boolean": Bernoulli(), "category": Categorical()}
+_BY_KIND: dict[str, Family] = {
+    "number": Normal(),
+    "boolean": Bernoulli(),
+    "category": Categorical(),
+}
 
 
 class _Feature(NamedTuple):

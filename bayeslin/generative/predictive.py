@@ -50,6 +50,11 @@ class GenerativePredictor(Predictor):
     heavy_tailed: bool
     on_edge: bool
 
+    note_on_parameters = (
+        "This model's parameters are compared on scales without bounds: means as they are, "
+        "scales by their logarithms, shares by their logits and correlations by Fisher's z."
+    )
+
     @cached_property
     def posterior(self) -> Posterior:
         if isinstance(self.found, SampledPosterior):
@@ -70,8 +75,8 @@ class GenerativePredictor(Predictor):
     def predictives(self) -> tuple[str, ...]:
         return ("plugin",) if self.on_edge else ("plugin", "integral")
 
-    @cached_property
-    def has_variance(self) -> bool:
+    @property
+    def has_variance(self) -> bool:  # type: ignore[override]
         return not self.heavy_tailed
 
     @property
@@ -89,13 +94,6 @@ class GenerativePredictor(Predictor):
             return None
         draws = flattened(self._draws(n, generator(random_state)))
         return replace(self, found=SampledPosterior(self.posterior.names, draws[None]))
-
-    @cached_property
-    def note_on_parameters(self) -> str:
-        return (
-            "This model's parameters are compared on scales without bounds: means as they are, "
-            "scales by their logarithms, shares by their logits and correlations by Fisher's z."
-        )
 
     def note_on_centre(self, fit: str, parameter: str) -> Note | None:
         text = (

@@ -98,8 +98,9 @@ class Outputs:
             # A wide Gaussian overlaps itself on the circle.
             posterior = drawn if self._model.is_angle.any() else posterior
         kept = drawn.draws if isinstance(drawn, SampledPosterior) else drawn.points[:_KEPT_DRAWS]
+        # Few enough draws that their values fit in memory.
         shown, quantities, rows = (
-            to and drawn.thinned(max(_MOST_CELLS // to.size, 1000)).mapped(to, to.names)
+            drawn.thinned(max(_MOST_CELLS // to.size, 1000)).mapped(to, to.names) if to else None
             for to in self._maps
         )
         judged = posterior.mapped(self._model.judged, self._model.judged.names)
