@@ -1,6 +1,7 @@
 """How far `partial_fit` ever leaves a default regression from one fit to the rows so far.
 
 A stream's figure is its worst coefficient at its worst time, in posterior sds, up to any refusal.
+The seeds are not those on which the rule for refusing was tuned.
 """
 
 import argparse
@@ -18,25 +19,40 @@ STREAMS = [
     ("ordinary", 10, 300, 25),
     ("ordinary", 10, 2000, 200),
     ("ordinary", 25, 200, 25),
+    ("ordinary", 50, 1000, 200),
+    ("correlated", 10, 400, 50),
+    ("flags", 8, 400, 50),
+    ("levels", 40, 3000, 500),
     ("constant at first", 3, 300, 25),
     ("three classes", 3, 150, 25),
     ("rare", 3, 100, 1),
     ("rare", 3, 500, 25),
     ("rare", 3, 2000, 200),
+    ("rare", 5, 500, 25),
     ("rare", 10, 300, 25),
     ("rare", 10, 2000, 200),
     ("rare, skewed columns", 3, 300, 25),
     ("rare, skewed columns", 10, 300, 25),
+    ("rare, skewed columns", 10, 1000, 100),
     ("sorted by a column", 3, 300, 25),
     ("sorted by label", 3, 300, 25),
+    ("sorted by label", 5, 2000, 200),
+    ("sorted by label", 10, 12_000, 1000),
     ("drifting", 3, 500, 50),
+    ("drifting", 3, 8000, 1000),
 ]
 
 
 def stream(kind, columns, rows, seed):
-    rng = np.random.default_rng(seed + 100)
+    rng = np.random.default_rng(seed + 1000)
     X = rng.standard_normal((rows, columns))
     X = np.expm1(0.7 * X) if "skewed" in kind else X
+    if "correlated" in kind:
+        X[:, 2:] = X[:, 2:] / 4 + X[:, :1]
+    if "levels" in kind:
+        X[:, 2:] = rng.zipf(1.3, (rows, 1)) % (columns - 1) == np.arange(1, columns - 1)
+    if "flags" in kind:
+        X[:, 2:] = X[:, 2:] > np.linspace(0, 2, columns - 2)
     X[: rows // 5 * ("constant" in kind), 1] = 0
     slope = 1 + np.linspace(-2, 2, rows) * (kind == "drifting")
     scores = slope * X[:, 0] + X[:, 1] / 2 - 4 * ("rare" in kind)
@@ -48,9 +64,9 @@ def stream(kind, columns, rows, seed):
     return X[order], y[order]
 
 
-def worst_shift(X, y, size):
+def worst_shift(X, y, size, inference):
     """And whether the stream was refused."""
-    model, classes, worst = bl.LogisticRegression(), np.unique(y), 0.0
+    model, classes, worst = bl.LogisticRegression(inference=inference), np.unique(y), 0.0
     for end in range(size, len(y) + 1, size):
         try:
             model.partial_fit(X[end - size : end], y[end - size : end], classes)
@@ -58,7 +74,7 @@ def worst_shift(X, y, size):
             return worst, True
         has_all = len(set(y[:end])) == len(classes) and X[:end].std(axis=0).all()
         if has_all and end % 5 == 0:
-            whole = bl.LogisticRegression(prior="weak", inference="ep").fit(X[:end], y[:end])
+            whole = bl.LogisticRegression(prior="weak", inference=inference).fit(X[:end], y[:end])
             gaps = (model.posterior_.mean - whole.posterior_.mean) / whole.posterior_.sd
             worst = max(worst, abs(gaps).max())
     return worst, False
@@ -67,11 +83,13 @@ def worst_shift(X, y, size):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
-    seeds = range(parser.parse_args().seeds)
+    parser.add_argument("--inference", choices=["ep", "laplace"], default="ep")
+    options = parser.parse_args()
     warnings.simplefilter("ignore")
     for kind, columns, rows, size in STREAMS:
-        tables = (stream(kind, columns, rows, seed) for seed in seeds)
-        shifts, refused = np.transpose([worst_shift(X, y, size) for X, y in tables if y.any()])
+        tables = (stream(kind, columns, rows, seed) for seed in range(options.seeds))
+        found = [worst_shift(X, y, size, options.inference) for X, y in tables if y.any()]
+        shifts, refused = np.transpose(found)
         detail = (
             f"median {np.median(shifts):.1f}; of {len(shifts)}, {(shifts > 1).sum()} over an sd"
         )

@@ -190,7 +190,7 @@ class RegressionClassifier(LatentClassifier):
         model = (so_far.likelihood, self._fitted_prior, so_far.design, batch.classes, batch.rows)
         earlier = so_far.term.gaussian_in_full(so_far.weights.as_gaussian())
         rows_so_far = self._fitted_data.class_totals.sum()
-        past = earlier, rows_so_far, self._method.at_mode, self._past_batches
+        past = earlier, rows_so_far, self._past_batches
         return ContinuedRegression(*model, *past).restandardised()
 
     # What a fit keeps.

@@ -5,7 +5,7 @@ near there. So stand-ins follow how it would change, and the fit counts how far 
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from bayeslin._util.arrays import Array, is_rounding
 from bayeslin._util.pickling import Stored
 from bayeslin.data.design import Design, moments, value_ranges
+from bayeslin.data.rows import Rows
 from bayeslin.inference.newton import Expansion
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.sites import complete_square
@@ -24,13 +25,8 @@ from bayeslin.latent.stand_ins import StandIns
 from bayeslin.latent.terms.default_priors import DefaultPrior
 from bayeslin.latent.terms.priors import GaussianPrior
 
-# From a drift to the worst error that it leaves, as measured on sorted and shuffled streams.
-_ERROR_PER_DRIFT = 0.25
-# Matching moments allows for the moves that shuffled rows bring, but only on average. With many
-# weights some always stray, so this share of the allowance is granted.
-_ALLOWED = 0.5
-# The share of the stand-ins' change that counts as drift, measured likewise.
-_LEFT_BY_STAND_INS = 0.1
+# From `_estimated_error`'s measures to the worst error, on the streams of `benchmarks/batches.py`.
+_PER_SCATTER, _PER_DRIFT, _PER_DRIFT_OF_MODES = 0.24, 1.2, 0.7
 # The columns are standardised anew once a mean is so many sds off, or an sd off by this in its log.
 _STALE_MEAN, _STALE_SD = 0.5, 0.25
 
@@ -39,19 +35,24 @@ _STALE_MEAN, _STALE_SD = 0.5, 0.25
 class PastBatches(Stored):
     """Each column's `mean` and `variance`, and enough to sum (w − m)ᵀΛ(w − m) over the batches.
 
-    Λ is the precision that a batch added, and m the mean after it. `pull` is ΣΛm, and `level` is
-    Σ mᵀΛm less what the batch's moments allowed for.
+    Λ is the precision that a batch added, and N(m, S) the posterior after it. `pull` is ΣΛm,
+    `level` is Σ mᵀΛm, and `spread` is Σ tr(ΛS). `kurtosis` is the columns' average, or 0 at first.
     """
 
     pull: Array
     level: float
+    spread: float
     mean: Array
     variance: Array
+    kurtosis: float = 0.0
 
-    def plus(self, added: Array, q: GaussianPosterior, at_mode: bool) -> Self:
-        allowed = 0.0 if at_mode else _ALLOWED * np.vdot(added @ q.root, q.root)
-        level = self.level + q.centre @ added @ q.centre - allowed
-        return replace(self, pull=self.pull + added @ q.centre, level=float(level))
+    def plus(self, added: Array, q: GaussianPosterior) -> Self:
+        return replace(
+            self,
+            pull=self.pull + added @ q.centre,
+            level=self.level + float(q.centre @ added @ q.centre),
+            spread=self.spread + float(np.vdot(added @ q.root, q.root)),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,6 @@ class ContinuedRegression(Regression):
 
     earlier: GaussianPosterior
     count: float
-    was_at_mode: bool
     # None after a single batch.
     batches: PastBatches | None
     # What a change of the prior has added to the earlier rows' ln evidence.
@@ -85,20 +85,22 @@ class ContinuedRegression(Regression):
         return self.gaussian_prior.log_densities(points)
 
     def latent_gaussian(self, every_row: bool = True) -> LinearScores:
-        return self._refreshed[0]
-
-    @cached_property
-    def _refreshed(self) -> tuple[LinearScores, Array]:
-        design, batch = self.design, super().latent_gaussian(every_row=False)
-        # The earlier rows' precision is their ΦᵀΦ, with each weighted by its curvature.
-        cov = np.einsum("ijik->jk", self._learned.reshape((self.score_count, design.width) * 2))
-        mean = design.to_user_units(np.eye(design.width))
-        mean = mean @ np.append(np.ones(int(design.intercept)), self._past.mean)
-        total = max(cov[0, 0] if design.intercept else np.diag(cov).mean(), 1e-12)
-        cov = cov / total - design.intercept * np.outer(cov[0], cov[0]) / total**2
         offset = 0.0 if self.rows.offset is None else self.rows.offset.mean()
+        mean, cov = self._spread_of_rows(self._learned, self._past)
         rows = StandIns.of(self.likelihood, mean, cov, offset, self.count, self.earlier)
-        return rows.refresh(batch, self.earlier)
+        return rows.refresh(super().latent_gaussian(every_row=False), self.earlier)
+
+    def _spread_of_rows(self, learned: Array, past: PastBatches) -> tuple[Array, Array]:
+        """The mean and covariance of φ, over rows that gave the precision `learned`."""
+        design, ones = self.design, np.ones(int(self.design.intercept))
+        mean = design.to_user_units(np.eye(design.width)) @ np.append(ones, past.mean)
+        # That precision is their ΦᵀΦ, with each row weighted by its curvature.
+        cov = np.einsum("ijik->jk", learned.reshape((self.score_count, design.width) * 2))
+        cov = cov - design.intercept * np.outer(cov[0], cov[0]) / max(cov[0, 0], 1e-12)
+        # It favours the rows near a boundary, so only its correlations are used.
+        sd = np.where(type(design) is Design, np.sqrt(past.variance) / design.scale, 1.0)
+        factor = np.append(0 * ones, sd) / np.sqrt(np.diag(cov).clip(min=1e-9))
+        return mean, cov * np.outer(factor, factor)
 
     @cached_property
     def _first(self) -> Expansion:
@@ -117,8 +119,8 @@ class ContinuedRegression(Regression):
         design, own = self.design, slice(int(self.design.intercept), self.design.width)
         varies = (np.diag(self._learned) > 1e-9 * np.diag(self._first.precision))[own]
         variance = design.scale**2 * (varies | (design.scale != 1))
-        nothing = PastBatches(np.zeros(self.size), 0.0, design.centre, variance)
-        return nothing.plus(self._learned, self.earlier, self.was_at_mode)
+        nothing = PastBatches(np.zeros(self.size), 0.0, 0.0, design.centre, variance)
+        return nothing.plus(self._learned, self.earlier)
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
@@ -175,31 +177,49 @@ class ContinuedRegression(Regression):
         return replace(self, design=design, earlier=earlier, batches=batches, log_gain=log_gain)
 
     def with_batch(self, q: GaussianPosterior, at_mode: bool) -> PastBatches:
-        """The past and this batch. Refuses a fit `q` that is over one sd off.
-
-        A row's Gaussian errs in its slope by about its curvature times the square of how far its
-        score has moved.
-        """
-        inverse = np.linalg.inv(q.root)
-        now = inverse.T @ inverse
-        added, nothing = now - self.gaussian_prior.precision, np.zeros(self.size)
-        past = self._past.plus(added, q, at_mode)
-        past = PastBatches(past.pull, past.level, *self._moments)
-        unmoved = replace(past, pull=nothing, level=0.0).plus(self._learned + added, q, at_mode)
-        squares = past.level - unmoved.level - 2 * (past.pull - unmoved.pull) @ q.centre
-        if at_mode:
-            # A mode far out in a tail leaves its rows less curvature than they would now have.
-            each = np.trace(added) / self.rows.weights.sum()
-            squares *= np.sqrt(max(each * self.count / max(np.trace(self._learned), 1e-12), 4) / 4)
-        else:
-            move = q.centre - self.earlier.centre
-            squares += _LEFT_BY_STAND_INS * move @ self._refreshed[1] @ move
-        if (error := _ERROR_PER_DRIFT * squares / np.sqrt(np.diag(now).mean())) > 1:
+        """The past and this batch. Refuses a fit `q` that is over one sd off."""
+        inverse, (mean, variance) = np.linalg.inv(q.root), self._moments
+        now, weights = inverse.T @ inverse, self.rows.weights
+        past = self._past.plus(now - self.gaussian_prior.precision, q)
+        sums = partial(_fourth_powers, self.design, mean, np.sqrt(variance))
+        kurtosis = self.rows.total(sums, made=self.design.width)[0] / weights.sum()
+        if past.kurtosis:
+            kurtosis = np.average([past.kurtosis, kurtosis], weights=[self.count, weights.sum()])
+        past = replace(past, mean=mean, variance=variance, kurtosis=float(kurtosis))
+        if (error := self._estimated_error(past, q, now, at_mode)) > 1:
             raise ValueError(
-                f"This batch would leave the fit an estimated {error:.1f} sds from one fit to all "
-                "the rows, so it is refused, and the fit is as it was. The weights have moved too "
-                "far from where earlier batches put them, as when rows are sorted or drift, or "
-                "early batches are small for so many columns. Shuffle the rows and start again "
-                "with larger batches, or use fit."
+                f"This batch could leave the fit {error:.1f} sds from one fit to all the rows, so "
+                "it is refused, and the fit is as it was. The weights have moved too far from "
+                "where earlier batches put them, as when rows are sorted or drift, or early "
+                "batches have few rows of a class for so many columns. Shuffle the rows and start "
+                f"again with a larger first batch{' and EP' if at_mode else ''}, or use fit."
             )
         return past
+
+    def _estimated_error(
+        self, past: PastBatches, q: GaussianPosterior, precision: Array, at_mode: bool
+    ) -> float:
+        """A row's Gaussian errs in its slope, by more the further its score has moved since."""
+        learned, m = precision - self._first.precision, q.centre
+        moved = max(m @ learned @ m - 2 * past.pull @ m + past.level, 0.0)
+        mean, cov = self._spread_of_rows(learned, past)
+        roots = q.root.reshape(self.score_count, len(mean), -1)
+        if self.score_count == len(self.classes):
+            # A shift that all the classes share moves no probability.
+            roots = roots - roots.mean(axis=0)
+        score_variance = np.vdot((cov + np.outer(mean, mean)) @ roots, roots) / self.score_count
+        # By chance those errors do not cancel, least of all with uncertain scores and outliers.
+        scatter = _PER_SCATTER * np.sqrt(moved * score_variance * np.sqrt(max(past.kurtosis, 3)))
+        if at_mode:
+            drift = _PER_DRIFT_OF_MODES * moved * (1 + score_variance) ** 0.25
+        else:
+            # Shuffled rows move the mean by about as much as its variance falls, which EP's sites
+            # allow for. Past twice that the errors add up, though less where scores are uncertain.
+            expected = past.spread - np.vdot(learned @ q.root, q.root)
+            drift = _PER_DRIFT * max(moved - 2 * expected, 0.0) / (1 + score_variance)
+        return np.hypot(scatter, drift / np.sqrt(np.diag(precision).mean())) / len(mean) ** 0.25
+
+
+def _fourth_powers(design: Design, mean: Array, sd: Array, block: Rows) -> tuple[float]:
+    z = np.asarray(design.features(block.X) - mean) / np.where(is_rounding(sd, mean), np.inf, sd)
+    return (block.weights @ np.square(z * z).sum(axis=1) / max(len(mean), 1),)

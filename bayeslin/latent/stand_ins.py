@@ -77,10 +77,8 @@ class StandIns:
         nu, tau = self.weight * nu, self.weight * tau
         return on_weights(self.phi, nu), precision_on_weights(self.phi, tau)
 
-    def refresh(
-        self, batch: LinearScores, earlier: GaussianPosterior
-    ) -> tuple[LinearScores, Array]:
-        """`batch` with the change in their sites since `earlier`, and that change's precision."""
+    def refresh(self, batch: LinearScores, earlier: GaussianPosterior) -> LinearScores:
+        """`batch` with the change in their sites since `earlier`."""
         (value, gradient, precision), before = batch.prior, self.sites(earlier)
         pull, added, last = 0 * gradient, 0 * precision, earlier
         for done in range(_MAX_ROUNDS):
@@ -95,4 +93,4 @@ class StandIns:
             average = (pull - added @ q.centre / 2) @ q.centre - np.vdot(added @ q.root, q.root) / 2
             prior = Expansion(value - average, gradient + pull, precision + added)
             batch = replace(batch, prior=prior, start=ep.sites)
-        return batch, added
+        return batch

@@ -204,7 +204,7 @@ _TO_VERSION_3: Step = {
     # Its verdicts on decisions, and under several modes, stay as they were saved.
     "tolerances": lambda fields: fields | {"allows_ties": False, "weighs_modes": False},
     "nuts_sampling": _nuts_sampling_to_3,
-    "past_batches": lambda fields: dict.fromkeys(("pull", "level", "mean", "variance"), 0.0),
+    "past_batches": lambda fields: dict.fromkeys(class_of("past_batches").__annotations__, 0.0),
     "skew_correction": _skew_correction_to_3,
     "skew_posterior": lambda fields: vars(fields["correction"].applied_to(fields["gaussian"])),
     "bent_laplace_law": lambda fields: {"gaussian": fields["bell"], "kernel": fields["kernel"]},

@@ -111,6 +111,33 @@ def test_batches_too_small_for_their_columns_are_refused_before_they_are_an_sd_o
     assert shift(found, clone(found).set_params(inference="ep").fit(X[:taken], y[:taken])) < 1
 
 
+@pytest.mark.parametrize(
+    ("inference", "columns", "skew", "seed"),
+    [
+        ("ep", 10, 0, 109),
+        ("ep", 10, 0, 128),
+        ("ep", 3, 1, 110),
+        ("ep", 10, 1, 110),
+        ("laplace", 5, 0, 2),
+        ("laplace", 5, 0, 1),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::bayeslin.LaplaceShiftWarning")
+def test_rare_events_are_never_left_an_sd_off(inference, columns, skew, seed):
+    """Each of these streams passes one sd if every batch is taken."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((300, columns))
+    X = np.expm1(0.7 * X) if skew else X
+    y = X[:, 0] + X[:, 1] / 2 + rng.logistic(size=300) > 4
+    found, shifts = bl.LogisticRegression(prior="weak", inference=inference), [0.0]
+    with pytest.raises(ValueError, match="few rows of a class"):  # noqa: PT012
+        for end in range(25, 301, 25):
+            found.partial_fit(X[end - 25 : end], y[end - 25 : end], [False, True])
+            if y[:end].any():
+                shifts.append(shift(found, clone(found).fit(X[:end], y[:end])))
+    assert max(shifts) < 1
+
+
 def test_the_prior_follows_the_columns_and_the_evidence_follows_the_prior():
     X, _ = sample(400)
     X[:, 2] = X[:, 2] > 1
