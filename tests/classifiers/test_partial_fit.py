@@ -122,7 +122,7 @@ def test_batches_too_small_for_their_columns_are_refused_before_they_are_an_sd_o
         ("laplace", 5, 0, 1),
     ],
 )
-@pytest.mark.filterwarnings("ignore::bayeslin.LaplaceShiftWarning")
+@pytest.mark.filterwarnings("ignore:The Laplace fit of")
 def test_rare_events_are_never_left_an_sd_off(inference, columns, skew, seed):
     """Each of these streams passes one sd if every batch is taken."""
     rng = np.random.default_rng(seed)
