@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 from scipy.sparse import coo_array
 from scipy.special import digamma, gammaln
 
@@ -47,6 +47,12 @@ def log_rising(bases: Array, steps: Any) -> Array:
         terms[large] = (b - 0.5) * np.log1p(s / b) + s * (np.log(b + s) - 1)
         totals.append(np.bincount(taken.row, terms, steps.shape[0]))
     return np.column_stack(totals)
+
+
+def _log_gamma_quantile(a: Array, levels: Array) -> Array:
+    # Where x would underflow, the mass below it is xᵃ / Γ(a + 1).
+    far = (np.log(levels) + gammaln(a + 1)) / a
+    return np.where(far < -100, far, np.log(special.gammaincinv(a, levels).clip(NEARLY_ZERO)))
 
 
 def _log_beta_quantile(a: Array, b: Array, levels: Array) -> Array:
@@ -154,7 +160,7 @@ class GammaDistribution(Prior, Distribution):
         return np.sqrt(trigamma(self.shape))
 
     def quantile(self, levels: Array) -> Array:
-        return stats.loggamma.ppf(levels[:, None, None], self.shape) - np.log(self.rate)
+        return _log_gamma_quantile(self.shape, levels[:, None, None]) - np.log(self.rate)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         return log_gamma_draws(self.shape, n, rng) - np.log(self.rate)
@@ -214,8 +220,8 @@ class NormalGammaDistribution(Prior, Distribution):
     def quantile(self, levels: Array) -> Array:
         t = special.stdtrit(self.df, levels[:, None])
         mean = self.centre + t * np.sqrt(self.scale / (self.kappa * self.df))
-        log_variance = np.log(self.scale / 2) - stats.loggamma.isf(levels[:, None], self.df / 2)
-        return np.stack([mean, log_variance / 2], axis=-1)
+        log_gamma = _log_gamma_quantile(self.df / 2, 1 - levels[:, None])
+        return np.stack([mean, (np.log(self.scale / 2) - log_gamma) / 2], axis=-1)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         log_sd = (np.log(self.scale / 2) - log_gamma_draws(self.df / 2, n, rng)) / 2
