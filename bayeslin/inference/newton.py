@@ -157,6 +157,9 @@ def _line_search(
 ) -> tuple[Array, Expansion] | None:
     """Halve each step until ln f rises by a fair share of what its slope promises."""
     rounding = 1e-13 * (1 + abs(here.value))
+    if step.ndim > 1:
+        # Near its mode, one of many problems loses its gain in rounding, and would hold up all.
+        rounding = np.where(abs(np.vecdot(step, here.gradient)) < 1e-4, 0.1, rounding)
     for _ in range(60):
         trial, promised = point + step, abs(np.vecdot(step, here.gradient))
         value = log_density(trial) if log_density else (there := expand(trial)).value

@@ -27,3 +27,10 @@ def test_the_fast_path_settles_ordinary_data(monkeypatch):
     monkeypatch.delattr("bayeslin.generative.methods.find_mode")
     X, y, family = mixed()
     assert SubmodelLaplace().fit(describe(bl.NaiveBayes(family=family), X, y), None).converged
+
+
+@pytest.mark.parametrize("inference", ["laplace", "mle"])
+def test_it_settles_columns_so_even_that_rounding_hides_the_last_gains(inference, monkeypatch):
+    monkeypatch.delattr("bayeslin.generative.methods.find_mode")
+    X = np.random.default_rng(0).gamma(1e6, size=(9, 200))
+    assert bl.NaiveBayes(family="gamma", inference=inference).fit(X, np.arange(9) % 3).converged_
