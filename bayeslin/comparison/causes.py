@@ -67,7 +67,7 @@ class Causes(Trial):
 
     @property
     def is_at_mode(self) -> bool:
-        return self.record.method.at_mode and not self.record.predictor.has_sds
+        return self.record.method.at_mode and not self.record.predictor.traits.has_sds
 
     @property
     def skew(self) -> bool:

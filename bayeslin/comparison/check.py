@@ -70,7 +70,7 @@ def check(
     model, label, rng = experiment.description, fit.method.name, generator(seed)
     if obstacle := model.obstacle_to_density():
         raise ValueError(f"check needs {obstacle}. bayeslin.compare holds this model against NUTS.")
-    robust = not fit.predictor.has_variance
+    robust = not fit.predictor.traits.has_variance
     recorder = Recorder(experiment, X_test, y_test, quantities, threshold, limits, seed, robust)
     recorder.records = {label: recorder.record(label, fit, None, every=True)}
     # A copy, so that refitting the user's estimator does not change this result.

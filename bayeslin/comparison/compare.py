@@ -135,7 +135,7 @@ def compare(
     _refuse_unused_predictive(final_step(estimator).predictive, states)
     if y is None:
         check_dispersion(next(iter(fits.values())), X, sample_weight)
-    recorder.robust = not all(state.predictor.has_variance for state in states.values())
+    recorder.robust = not all(state.predictor.traits.has_variance for state in states.values())
     recorder.records = {m: recorder.record(m, states[m], timed[m][1]) for m in timed}
     setup_seconds = sum(state.setup_seconds for state in states.values())
 

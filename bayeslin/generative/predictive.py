@@ -16,7 +16,7 @@ from bayeslin.generative.factors import BlockScorer, ClassProbabilities, JointFa
 from bayeslin.generative.families.distributions import Distribution, GaussianDistribution
 from bayeslin.generative.posterior import FactoredPosterior, flattened, split_by_part, user_units
 from bayeslin.inference.posterior import Posterior, SampledPosterior, central_levels
-from bayeslin.inference.predictor import Predictor
+from bayeslin.inference.predictor import Predictor, Traits
 
 
 def summed(parts: Sequence[JointFactor], scorers: Sequence[BlockScorer]) -> BlockScorer:
@@ -50,11 +50,6 @@ class GenerativePredictor(Predictor):
     heavy_tailed: bool
     on_edge: bool
 
-    note_on_parameters = (
-        "This model's parameters are compared on scales without bounds: means as they are, "
-        "scales by their logarithms, shares by their logits and correlations by Fisher's z."
-    )
-
     @cached_property
     def posterior(self) -> Posterior:
         if isinstance(self.found, SampledPosterior):
@@ -76,8 +71,12 @@ class GenerativePredictor(Predictor):
         return ("plugin",) if self.on_edge else ("plugin", "integral")
 
     @property
-    def has_variance(self) -> bool:  # type: ignore[override]
-        return not self.heavy_tailed
+    def traits(self) -> Traits:
+        note = (
+            "This model's parameters are compared on scales without bounds: means as they are, "
+            "scales by their logarithms, shares by their logits and correlations by Fisher's z."
+        )
+        return Traits(has_variance=not self.heavy_tailed, note_on_parameters=note)
 
     @property
     def is_exact(self) -> bool:

@@ -86,7 +86,7 @@ def _assess_chains(model: Description, fit: Fit) -> Assessment:
 def _by_own_error(draws: str, fit: Predictor, probe: Probe | None) -> Assessment:
     """A sampler has no bias, so it is held against its own figures, taken as exact."""
     limits = Tolerances.read(None)
-    moments = marginals(fit.compared, robust=not fit.has_variance)
+    moments = marginals(fit.compared, robust=not fit.traits.has_variance)
     ends = quantiles(fit.compared, INTERVAL_LEVELS)
     exact = Marginals(moments.centre, moments.spread, 0 * moments.spread, 0 * moments.spread)
     found = ParameterGaps(moments, exact, is_point=False).judgements(limits)

@@ -42,6 +42,21 @@ class Average(NamedTuple):
     effective: Array
 
 
+class Traits(NamedTuple):
+    """What a comparison and its report need to know of a fit's model."""
+
+    # Whether it is a regression's, with `classes` and a parameter for each feature.
+    has_coefficients: bool = False
+    # Whether sds in its prior are integrated out, so that no fit sits at a mode.
+    has_sds: bool = False
+    # False where the true posterior may be too heavy-tailed for means and sds.
+    has_variance: bool = True
+    # What the "probit" predictive is called for this model.
+    formula_name: str = "closed form"
+    # How to read `posterior`'s parameters, where that is not plain from their names.
+    note_on_parameters: str | None = None
+
+
 class Predictor(Stored, ABC):
     """A posterior and its model, without the training rows.
 
@@ -109,16 +124,9 @@ class Predictor(Stored, ABC):
 
     # What a comparison and its report may ask. Each has a default.
 
-    # Whether it is a regression's, with `classes` and a parameter for each feature.
-    has_coefficients: bool = False
-    # Whether sds in its prior are integrated out, so that no fit sits at a mode.
-    has_sds: bool = False
-    # False where the true posterior may be too heavy-tailed for means and sds.
-    has_variance: bool = True
-    # What the "probit" predictive is called for this model.
-    formula_name: str = "closed form"
-    # How to read `posterior`'s parameters, where that is not plain from their names.
-    note_on_parameters: str | None = None
+    @property
+    def traits(self) -> Traits:
+        return Traits()
 
     @property
     def dimension(self) -> int:

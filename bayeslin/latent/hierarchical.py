@@ -38,7 +38,7 @@ from bayeslin.latent.terms.groups.exact import ExactDensity
 from bayeslin.latent.terms.groups.marginal import best_rule
 from bayeslin.latent.terms.groups.mle import maximum_likelihood
 from bayeslin.latent.terms.groups.term import WithGroups
-from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates, Summary
+from bayeslin.latent.terms.smooth.coordinates import SmoothCoordinates
 from bayeslin.latent.terms.smooth.reml import maximum_with_groups, restricted_maximum
 from bayeslin.latent.terms.with_sds import WithSds
 
@@ -105,7 +105,7 @@ class Hierarchical(Description, LeavesRowsOut):
             drawn = posterior if len(posterior.names) > self.size else None
             posterior = posterior.mapped(lambda points: points[..., : self.size].copy(), self.names)
         if self.penalty:
-            term = replace(term, smooths=self._pilot.summary.with_edf(posterior))
+            term = replace(term, smooths=self._pilot.with_edf(posterior))
         return LatentPredictor(term, self.likelihood, self.classes, posterior, drawn=drawn)
 
     def statements(self) -> dict[str, str]:
@@ -142,7 +142,7 @@ class Hierarchical(Description, LeavesRowsOut):
         if self.mixed:
             return self._integrated(ep.by_ep(self.mixed))
         # The rows that need a site are picked once, so tall data take no pass for each θ.
-        mode = newton(self._under(self._usual), self._pilot.summary.frame.centre, TOLERANCE)
+        mode = newton(self._under(self._usual), self._pilot.frame.centre, TOLERANCE)
         scores = focused(self.fixed, mode=mode)
         at_one = scores.prior.plus(Expansion(*(-part for part in self._usual)))
 
@@ -157,7 +157,7 @@ class Hierarchical(Description, LeavesRowsOut):
             return self._integrated(laplace.by_laplace(self.mixed, quadrature, self._usual))
 
         def fit_at(_: Array, start: Array | None, change: Expansion) -> AtTheta:
-            start = self._pilot.summary.frame.centre if start is None else start
+            start = self._pilot.frame.centre if start is None else start
             return AtTheta(laplace_at(self._under(change), start))
 
         return self._integrated(Conditional(None, fit_at))
@@ -198,24 +198,24 @@ class Hierarchical(Description, LeavesRowsOut):
             start = last.centre if last else self.fixed.start()
             return laplace_at(self._under(change), start).gaussian
 
-        return SmoothCoordinates.of(self.penalty, frame_at)
+        return SmoothCoordinates.settled(self.penalty, frame_at)
 
     @property
     def _usual(self) -> Expansion:
         """The change in the prior at the sds that the pilot found."""
         if not self.penalty:
             return NO_CHANGE
-        return self.penalty.change(self._pilot.summary.theta, self.fixed.size)
+        return self.penalty.change(self._pilot.theta, self.fixed.size)
 
     # For the samplers.
 
     def own_coordinates(self, whiten: bool) -> Any:
         if not self.penalty:
             return Coordinates.of(self._peak) if whiten else Coordinates.non_centred(self.mixed)
-        own, theta = self._pilot, self._pilot.summary.theta
+        own, theta = self._pilot, self._pilot.theta
         fixed = replace(self.fixed, prior=self.penalty.prior_at(self.fixed.prior, theta))
         if not self.mixed and (frame := fixed.own_coordinates(True)):
-            own = replace(own, summary=Summary.of(self.penalty, theta, frame))
+            own = SmoothCoordinates.of(self.penalty, theta, frame)
         return own if whiten else own.non_centred()
 
     def obstacle_to_density(self) -> str | None:
@@ -255,9 +255,8 @@ class Hierarchical(Description, LeavesRowsOut):
     def initial_proposal(self) -> InitialProposal:
         doubt = None
         if self.penalty:
-            own, frame = self._pilot, self._pilot.summary.frame
-            centre = np.append(frame.centre, own.centre)
-            root = linalg.block_diag(frame.root, np.diag(own.sds))
+            centre = np.append(self._pilot.frame.centre, self._pilot.centre)
+            root = linalg.block_diag(self._pilot.frame.root, np.diag(self._pilot.sds))
         else:
             centre, root = self._peak.point, self._peak.root
             if not self._peak.converged:

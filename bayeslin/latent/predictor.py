@@ -23,7 +23,7 @@ from bayeslin.inference.posterior import (
     SampledPosterior,
     central_levels,
 )
-from bayeslin.inference.predictor import Average, ModelExhibit, Predictor
+from bayeslin.inference.predictor import Average, ModelExhibit, Predictor, Traits
 from bayeslin.inference.proposals import effective_draws
 from bayeslin.inference.skew_posterior import SkewPosterior
 from bayeslin.inference.weighted_posterior import WeightedPosterior
@@ -182,7 +182,7 @@ class LatentPredictor(Predictor):
 
     @property
     def _is_gaussian(self) -> bool:
-        return isinstance(self.weights, GaussianPosterior) and not self.has_sds
+        return isinstance(self.weights, GaussianPosterior) and not self.traits.has_sds
 
     # Draws that all the rows share.
 
@@ -221,20 +221,18 @@ class LatentPredictor(Predictor):
         return self.term.design
 
     @cached_property
-    def has_coefficients(self) -> bool:
-        return self.term.has_coefficients
+    def traits(self) -> Traits:
+        return Traits(
+            has_coefficients=self.term.has_coefficients,
+            has_sds=self.term.hyperparameters > 0,
+            has_variance=not self.heavy_tailed,
+            formula_name=self.likelihood.formula_name,
+            note_on_parameters=self.term.note_on_parameters,
+        )
 
     @property
     def dimension(self) -> int:
         return len(self.weights.names)
-
-    @cached_property
-    def has_sds(self) -> bool:
-        return self.term.hyperparameters > 0
-
-    @cached_property
-    def has_variance(self) -> bool:
-        return not self.heavy_tailed
 
     @property
     def working_draws(self) -> SampledPosterior:
@@ -255,14 +253,6 @@ class LatentPredictor(Predictor):
         mean, root = {"centre": drawn.centre}, {"root": drawn.root}
         borrowed = (mean, root, mean | root)
         return [replace(self, weights=replace(self.weights, **parts)) for parts in borrowed]
-
-    @cached_property
-    def formula_name(self) -> str:
-        return self.likelihood.formula_name
-
-    @cached_property
-    def note_on_parameters(self) -> str | None:
-        return self.term.note_on_parameters
 
     def exhibit(self) -> ModelExhibit | None:
         return self.term.exhibit(self.in_full)

@@ -197,38 +197,28 @@ def scores_under(posterior: object, term: Term) -> Scoring:
 
 
 @scores_under.register
-def _(q: GaussianPosterior, term: Term) -> Scoring:
+def _(posterior: GaussianPosterior | SkewPosterior, term: Term) -> Scoring:
+    q, skewness = posterior.as_gaussian(), getattr(posterior, "skewness", None)
     mean, root = term.scorer(q.centre), term.scorer(q.root.T)
 
-    def of(block: Block) -> GaussianScores:
-        cov = score_covariance(root(block.features))
-        return GaussianScores(block.scores(mean), _with_remainder(cov, block, term, q.centre))
+    def of(block: Block) -> GaussianScores | SkewScores:
+        centre, cov = block.scores(mean), score_covariance(loadings := root(block.features))
+        if block.remainder is not None:
+            variances = block.remainder @ term.remainder_scales(q.centre[None])
+            cov += variances[:, None] * np.maximum(np.eye(cov.shape[1]), term.shares_remainder)
+        if skewness is None:
+            return GaussianScores(centre, cov)
+        return SkewScores(skewness, centre, loadings, cov)
 
-    return Scoring(of, root.offset.size)
-
-
-@scores_under.register
-def _(posterior: SkewPosterior, term: Term) -> Scoring:
-    q = posterior.gaussian
-    mean, root = term.scorer(q.centre), term.scorer(q.root.T)
-
-    def of(block: Block) -> SkewScores:
-        loadings = root(block.features)
-        cov = _with_remainder(score_covariance(loadings), block, term, q.centre)
-        return SkewScores(posterior.skewness, block.scores(mean), loadings, cov)
-
-    return Scoring(of, 4 * root.offset.size)
+    return Scoring(of, root.offset.size * (1 if skewness is None else 4))
 
 
 @scores_under.register
-def _(chains: SampledPosterior, term: Term) -> Scoring:
-    return (_integrated if term.integrates_remainder else scores_at)(term, chains.pooled)
-
-
-@scores_under.register
-def _(posterior: WeightedPosterior, term: Term) -> Scoring:
-    draws = posterior.without_strays()
+def _(draws: SampledPosterior | WeightedPosterior, term: Term) -> Scoring:
     scoring = _integrated if term.integrates_remainder else scores_at
+    if isinstance(draws, SampledPosterior):
+        return scoring(term, draws.pooled)
+    draws = draws.without_strays()
     return scoring(term, draws.points, draws.weights)
 
 
@@ -268,10 +258,3 @@ def _integrated(term: Term, points: Array, shares: Array | None = None) -> Scori
 
     # The likelihood's integral makes many numbers for each draw.
     return Scoring(of, 8 * len(points))
-
-
-def _with_remainder(cov: Array, block: Block, term: Term, mean: Array) -> Array:
-    if block.remainder is None:
-        return cov
-    variances = block.remainder @ term.remainder_scales(mean[None])
-    return cov + variances[:, None] * np.maximum(np.eye(cov.shape[1]), term.shares_remainder)

@@ -54,7 +54,7 @@ def modes_of(model: Regression, first: Mode, starts: Iterable[Array]) -> Modes:
         return modes
     # As reported, since softmax modes can differ in nothing but a shift of all the classes.
     fits = [model.predictor(gaussian_at(mode, model.names)[0]) for mode in modes.found]
-    reported, robust = [fit.posterior for fit in fits], not fits[0].has_variance
+    reported, robust = [fit.posterior for fit in fits], not fits[0].traits.has_variance
     return replace(modes, mixture=ModeMixture.of(reported, modes.masses, robust, _REMEDY))
 
 

@@ -38,7 +38,7 @@ def contents(
 ) -> Contents:
     """`data` is the fit's model on its training rows, and their positions in the user's X."""
     draws, tree, rng = draws_of(fit.weights, random_state)
-    if fit.has_sds:
+    if fit.traits.has_sds:
         _refuse_too_many_effects(fit, len(draws))
         runs = fit.draws_in_full(fit.drawn.pooled if fit.drawn else draws, rng)
         draws = np.vstack([points for _, points in runs])

@@ -1,6 +1,7 @@
 """Regression, with each of its links, in PyMC."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,8 @@ class Extras(NamedTuple):
     on_scores: Callable[[Any], Any] = lambda scores: scores
 
 
-class Build(NamedTuple):
+@dataclass(frozen=True)
+class Build:
     """A `Target`'s model, from its log density in z and in the data, by name.
 
     `size` is z's, or the name of a matrix with so many columns. With no size in the graph, one

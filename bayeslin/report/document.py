@@ -182,7 +182,7 @@ def _chains(findings: Findings) -> Iterator[Block]:
 
 def _coefficients(findings: Findings, lead: Trial) -> Iterator[Block]:
     centre, truth, true = say.centre(findings), lead.truth, findings.sampling.adjective
-    yield findings.reference.predictor.note_on_parameters
+    yield findings.reference.predictor.traits.note_on_parameters
     yield findings.subject.note_on_parameters
     for fit in findings.trials:
         if fit.record.is_point and (far := abs(fit.parameters.shift).max()) > parameters.FARTHEST:

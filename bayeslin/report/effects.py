@@ -33,7 +33,7 @@ _ROUND = np.array([1, 2, 5, 10])
 
 def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     model: Any = findings.reference.predictor
-    is_regression = model.has_coefficients and findings.has_features
+    is_regression = model.traits.has_coefficients and findings.has_features
     if not is_regression or len(model.classes) > _MOST_CLASSES:
         return
     # The reference, the first fit, and the one to use instead or else the closest.

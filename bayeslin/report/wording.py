@@ -24,7 +24,7 @@ _SHARES = ("sd_ratio", "flipped")
 
 def short(record: Record, predictive: str) -> str:
     """A predictive's name in a table or a plot. Plain "probit" would be read as the link."""
-    names = {"plugin": "plug-in", "probit": record.predictor.formula_name}
+    names = {"plugin": "plug-in", "probit": record.predictor.traits.formula_name}
     return names.get(predictive, predictive)
 
 
@@ -72,7 +72,7 @@ def centre(findings: Findings) -> str:
 
 def formula(findings: Findings) -> str:
     """What the "probit" predictive is for this model."""
-    return findings.reference.predictor.formula_name
+    return findings.reference.predictor.traits.formula_name
 
 
 def meaning(findings: Findings, predictive: str) -> str:

@@ -181,12 +181,12 @@ def test_intervals_are_quantiles_of_the_plug_in_over_the_posterior(model):
 
 
 def test_a_class_of_one_row_may_lack_a_variance():
-    assert bl.NaiveBayes().fit(X, Y)._predictor.has_variance
+    assert bl.NaiveBayes().fit(X, Y)._predictor.traits.has_variance
     for model in (
         bl.NaiveBayes(),
         bl.GaussianClassifier(covariance="separate", inference="laplace"),
     ):
-        assert not model.fit(X, np.append(Y[:-1], 3))._predictor.has_variance
+        assert not model.fit(X, np.append(Y[:-1], 3))._predictor.traits.has_variance
 
 
 def test_using_a_fit_adds_no_closures_to_its_pickle(any_fit):

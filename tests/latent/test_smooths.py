@@ -409,3 +409,20 @@ def test_nuts_samples_the_numpy_density():
     points, log_jacobian = coordinates.posterior(z, {}).draws, coordinates.in_frame(z)[2]
     gaps = model.log_densities(points) + log_jacobian - [density({"z": row}) for row in z]
     assert np.ptp(gaps) < 1e-7
+
+
+@pytest.mark.slow
+def test_nuts_exchanges_only_the_bends_prior_beside_groups():
+    table = TABLE.assign(g=np.arange(len(TABLE)) % 5)
+    estimator = bl.LogisticRegression(formula="~ s(x, k=4) + (1 | g)")
+    model = estimator._describe(estimator._read_training(table, table.y, None))
+    own, base = model.own_coordinates(True), model.without_smooths
+    targets = twin_of(model).target(model, own), twin_of(base).target(base, own.frame)
+    whole, at_one = (t.build(t.data).compile_logp(mode="FAST_COMPILE") for t in targets)
+    z = np.random.default_rng(0).normal(size=(3, model.sampled_size))
+    inner, theta, log_jacobian = own.in_frame(z)
+    bends, sds = own.posterior(z, {}).draws[:, model.penalty.places], np.exp(theta)
+    change = (stats.norm.logpdf(bends, scale=sds) - stats.norm.logpdf(bends)).sum(axis=1)
+    change += (stats.t.logpdf(sds, 3, scale=2.5) + theta)[:, 0] + log_jacobian
+    gaps = [whole({"z": a}) - at_one({"z": b}) for a, b in zip(z, inner, strict=True)]
+    assert np.ptp(gaps - change) < 1e-7

@@ -152,7 +152,7 @@ class Settings:
     def averages(self, draws: Draws, strata: Strata, from_first: bool = False) -> Array:
         """As (draws, strata, values, classes), and if wanted less the first value's."""
         model = draws.predictor
-        may_shift = isinstance(model.likelihood, BinaryLikelihood) and model.has_coefficients
+        may_shift = isinstance(model.likelihood, BinaryLikelihood) and model.traits.has_coefficients
         may_shift = may_shift and len(self.values) >= _MANY_VALUES and not draws.population
         step = self.step if draws.spread == 1 else _GRID_STEP / 5
 
@@ -166,7 +166,7 @@ class Settings:
             if all(part is not None for part in found):
                 joined = np.concatenate(found)
                 return joined - joined[:, :, :1] if from_first else joined
-        asked = [self.X] if model.has_coefficients else list(self.scenarios())
+        asked = [self.X] if model.traits.has_coefficients else list(self.scenarios())
         return averages(draws, sums, strata, asked, len(self.values))
 
     def _is_additive(self, design: Design) -> bool:

@@ -125,7 +125,7 @@ class Draws:
         """
         ends = np.quantile(values, levels, axis=0)
         if (
-            not self.predictor.has_coefficients
+            not self.predictor.traits.has_coefficients
             or len(self.predictor.posterior.names) > _MOST_CONTROLS
         ):
             return ends

@@ -118,7 +118,10 @@ class Effects:
         """As (draws, strata, classes, changes)."""
         model, found = self.draws.predictor, {}
         slopes, grouped = [c for c in self.changes if c.ends is None], slope_places(model.design)
-        exact = isinstance(model.likelihood, BinaryLikelihood | Softmax) and model.has_coefficients
+        exact = (
+            isinstance(model.likelihood, BinaryLikelihood | Softmax)
+            and model.traits.has_coefficients
+        )
         if linear := [c for c in slopes if exact and c.place not in grouped]:
             sums = partial(self._slopes, [change.place for change in linear])
             together = averages(self.draws, sums, self.strata, [self.X], 3)
@@ -179,7 +182,7 @@ class Effects:
             names = np.take(feature_names(design.columns), design.kept)
             unit = design.scale[(names == change.name) & np.isfinite(design.scale)].sum() or 1.0
         X, along = self.X, np.arange(self.X.shape[1]) == change.place
-        share = _STEP if self.draws.predictor.has_coefficients else _PROCESS_STEP
+        share = _STEP if self.draws.predictor.traits.has_coefficients else _PROCESS_STEP
         steps, side = np.full(len(X), share * unit), np.zeros(len(X))
         if formula := design.columns.formula:
             steps = np.minimum(steps, share * formula.room(X, change.place))

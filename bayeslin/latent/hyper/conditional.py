@@ -82,5 +82,5 @@ class EPAtTheta(AtTheta):
         """Those of the training rows whose probabilities are most open to error."""
         # Only the rows that have sites can be among them.
         model = cast(Any, self.scores).model
-        low, high = model.predictor(self.ep.q.posterior).interval(X := model.rows.X, 0.95)
-        return X[np.argsort((high - low).max(axis=1), kind="stable")[-_PROBED_ROWS:]]
+        low, high = model.predictor(self.ep.q.posterior).interval(model.rows.X, 0.95)
+        return model.rows.X[np.argsort((high - low).max(axis=1), kind="stable")[-_PROBED_ROWS:]]

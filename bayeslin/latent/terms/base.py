@@ -95,8 +95,9 @@ class Term(Stored, ABC):
         return np.ones((1, 1))
 
     def unit_remainders(self, shape: tuple[int, ...]) -> Array:
-        """Standard normal, for a `shape` that ends in scores and draws."""
-        found = normal_quantiles(shape)
+        """For a `shape` that ends in scores and draws: the normal's quantiles, shuffled."""
+        quantiles = ndtri((np.arange(shape[-1]) + 0.5) / shape[-1])
+        found = np.random.default_rng(0).permuted(np.broadcast_to(quantiles, shape), axis=-1)
         return np.broadcast_to(found[..., :1, :], shape) if self.shares_remainder else found
 
     @property
@@ -162,13 +163,13 @@ class Term(Stored, ABC):
             offset = np.zeros(len(X)) if offset is None else offset
             sds = np.zeros((len(X), len(scales))) if remainder is None else np.sqrt(remainder)
             columns = [np.ones((len(X), 1)), own, offset[:, None], sds]
-            return side_by_side(columns), np.empty((len(X), 0))
+            Z = sparse.hstack(columns, "csr") if sparse.issparse(own) else np.hstack(columns)
+            return Z, np.empty((len(X), 0))
 
         slopes = scorer.slopes.reshape(-1, *shape)
         weights = np.vstack([scorer.offset[None], slopes, np.ones((1, *shape)), noise])
-        return JointScores(
-            likelihood, features, weights, np.empty((0, len(points))), points, report
-        )
+        no_noise = np.empty((0, len(points)))
+        return JointScores(likelihood, features, weights, no_noise, points, report)
 
     def boundary(self, weights: Array) -> tuple[Array, Array] | None:
         """`(coef_, intercept_)` from a row of weights per class, if the score is linear in x."""
@@ -177,16 +178,3 @@ class Term(Stored, ABC):
     def notes(self, rows: Rows, mean: Array, likelihood: Likelihood, misshapen: bool) -> list[Note]:
         """What leaves the posterior wide or, if `misshapen`, not Gaussian."""
         return []
-
-
-def normal_quantiles(shape: tuple[int, ...]) -> Array:
-    """Along the last axis, the normal's evenly spaced quantiles in a fixed shuffled order."""
-    quantiles = ndtri((np.arange(shape[-1]) + 0.5) / shape[-1])
-    return np.random.default_rng(0).permuted(np.broadcast_to(quantiles, shape), axis=-1)
-
-
-def side_by_side(features: list[Any]) -> Any:
-    """Sparse if any of them is."""
-    if any(map(sparse.issparse, features)):
-        return sparse.hstack([sparse.csr_array(own) for own in features], format="csr")
-    return np.hstack(features)

@@ -98,5 +98,5 @@ def target(description: GaussianProcess, whitening: Sequence[GaussianPosterior])
         rows = held["phi"], held["labels"], held["weights"]
         return link.total(rotated[None], *rows) - (rotated**2).sum() / 2
 
-    size = description.size
-    return Target(("process", type(link), size), Build(log_density, size), data)
+    key: tuple[object, ...] = ("process", type(link), description.size)
+    return Target(key, Build(log_density, description.size), data)

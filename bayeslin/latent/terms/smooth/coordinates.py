@@ -32,10 +32,11 @@ _REACH = 1.25
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class SmoothCoordinates:
     """J and h for each bend, from `frame`: a `centre` and a `root` for the model at `theta`.
 
-    The frame's own coordinates are `origin` + `matrix` @ (b, as many others as are left).
+    The frame's own coordinates are `origin` + `matrix` @ (b, as many others as are left). A
+    sampler's z is those, and then θ's: θ = `centre` + `sds` z.
     """
 
     penalty: Penalty
@@ -45,6 +46,21 @@ class Summary:
     linear: Array
     origin: Array
     matrix: Array
+    centre: Array
+    sds: Array
+
+    @classmethod
+    def settled(cls, penalty: Penalty, frame_at: Callable[[Array, Any], Any]) -> Self:
+        """Summarise the data at one θ, move to the mean of θ under that summary, and repeat.
+
+        `frame_at` is given θ and the last frame.
+        """
+        theta, frame = np.zeros(penalty.size), None
+        for _ in range(_MOST_SUMMARIES):
+            own = cls.of(penalty, theta, frame := frame_at(theta, frame))
+            if (abs((theta := own.centre) - own.theta) < _SETTLED * own.sds).all():
+                break
+        return own
 
     @classmethod
     def of(cls, penalty: Penalty, theta: Array, frame: Any) -> Self:
@@ -56,7 +72,11 @@ class Summary:
         back = linalg.pinv(root)
         matrix = np.hstack([back @ turn, linalg.null_space(root)])
         linear = precisions * (centre @ turn)
-        return cls(penalty, theta, frame, information, linear, -back @ centre, matrix)
+        own = cls(penalty, theta, frame, information, linear, -back @ centre, matrix, theta, theta)
+        grid = _GRID[:, None]
+        shares = softmax(own.log_evidences(grid + 0 * theta).T + penalty.log_prior(grid), axis=1)
+        mean = shares @ _GRID
+        return replace(own, centre=mean, sds=np.sqrt(shares @ _GRID**2 - mean**2))
 
     def variances(self, theta: Array) -> Array:
         """s², for each θ along the last axis."""
@@ -77,49 +97,21 @@ class Summary:
     def _totals(self, by_bend: Array) -> Array:
         return by_bend @ np.eye(self.penalty.size)[self.penalty.owners]
 
-
-@dataclass(frozen=True, eq=False)
-class SmoothCoordinates:
-    """z is the frame's, with the bends first, and then θ's: θ = `centre` + `sds` z."""
-
-    summary: Summary
-    centre: Array
-    sds: Array
-
-    @classmethod
-    def of(cls, penalty: Penalty, frame_at: Callable[[Array, Any], Any]) -> Self:
-        """Summarise the data at one θ, move to the mean of θ under that summary, and repeat.
-
-        `frame_at` is given θ and the last frame.
-        """
-        theta, grid, frame = np.zeros(penalty.size), _GRID[:, None], None
-        for _ in range(_MOST_SUMMARIES):
-            summary = Summary.of(penalty, theta, frame := frame_at(theta, frame))
-            heights = summary.log_evidences(grid + 0 * theta).T + penalty.log_prior(grid)
-            shares = softmax(heights, axis=1)
-            theta = shares @ _GRID
-            sds = np.sqrt(shares @ _GRID**2 - theta**2)
-            if (abs(theta - summary.theta) < _SETTLED * sds).all():
-                break
-        return cls(summary, theta, sds)
-
     def non_centred(self) -> Self:
-        zeros = 0 * self.summary.linear
-        return replace(self, summary=replace(self.summary, information=zeros, linear=zeros))
+        return replace(self, information=0 * self.linear, linear=0 * self.linear)
 
     def in_frame(self, z: Array) -> tuple[Array, Array, Array]:
         """The frame's coordinates, θ, and the ln of the Jacobian but for its constant."""
-        summary, size = self.summary, len(self.summary.origin)
-        cuts = [len(summary.linear), size, -len(self.centre)]
+        cuts = [len(self.linear), len(self.origin), -len(self.centre)]
         bends, others, effects, last = np.split(z, cuts, axis=-1)
         theta = (self.centre + self.sds * last).clip(-100, 100)
-        variances = summary.variances(theta)
-        bends = variances * summary.linear + np.sqrt(variances) * bends
-        shared = summary.origin + np.append(bends, others, -1) @ summary.matrix.T
+        variances = self.variances(theta)
+        bends = variances * self.linear + np.sqrt(variances) * bends
+        shared = self.origin + np.append(bends, others, -1) @ self.matrix.T
         return np.append(shared, effects, -1), theta, np.log(variances).sum(axis=-1) / 2
 
     def posterior(self, z: Array, stats: Mapping[str, Array]) -> SampledPosterior:
-        (inner, theta, _), frame = self.in_frame(z), self.summary.frame
+        (inner, theta, _), frame = self.in_frame(z), self.frame
         if hasattr(frame, "posterior"):
             draws = frame.posterior(inner, stats).draws
         else:
@@ -130,14 +122,14 @@ class SmoothCoordinates:
         return SampledPosterior(np.arange(z.shape[-1]), draws, stats)
 
     def hyperparameters(self) -> Hyperparameters:
-        summary, penalty = self.summary, self.summary.penalty
-        best = [summary.information[penalty.owners == j].max() for j in range(penalty.size)]
+        penalty = self.penalty
+        best = [self.information[penalty.owners == j].max() for j in range(penalty.size)]
         return Hyperparameters(
             start=self.centre,
             steps=self.sds.clip(max=0.7),
             cells=10**penalty.size,
             log_prior=penalty.log_prior,
-            rough_log_density=lambda at: summary.log_evidences(at).sum(-1) + penalty.log_prior(at),
+            rough_log_density=lambda at: self.log_evidences(at).sum(-1) + penalty.log_prior(at),
             # An sd well below the best-measured bend's standard error no longer matters.
             features=lambda theta: np.logaddexp(2 * theta, -np.log(np.maximum(best, 0.1))) / 2,
             # Root sds. An sd and its log are each too skewed for a pair of points to stand for.
@@ -147,9 +139,9 @@ class SmoothCoordinates:
 
     def proposal(self, model: Any, near: MixturePosterior) -> ProposalInCoordinates:
         """A small sd's log has a long left tail, so each is given its quantiles under `near`."""
-        frame, first, found = self.summary.frame, len(near.slope), near.quantile(ndtr(_SCORES))
+        frame, first, found = self.frame, len(near.slope), near.quantile(ndtr(_SCORES))
         by_score = [make_interp_spline(_SCORES, quantiles, k=1) for quantiles in found.T]
-        constant = np.linalg.slogdet(frame.root @ self.summary.matrix)[1]
+        constant = np.linalg.slogdet(frame.root @ self.matrix)[1]
 
         def points(z: Array, reach: float = 1.0) -> tuple[Array, Array]:
             z, slopes = z.copy(), []

@@ -31,7 +31,7 @@ _SETTLED, _MOST_TURNS = 1e-3, 20
 
 
 def restricted_maximum(model: Regression, start: SmoothCoordinates) -> Fit:
-    penalty, w = start.summary.penalty, start.summary.frame.centre
+    penalty, w = start.penalty, start.frame.centre
     theta, fit = _search(model.design, model.expand_likelihood, penalty, start.centre, w)
     converged = warn_of(None if fit.converged else UNSETTLED)
     return replace(fit, posterior=_beside(fit.posterior, penalty.names, theta), converged=converged)
@@ -42,8 +42,8 @@ def maximum_with_groups(design: Design, mixed: MixedModel, start: SmoothCoordina
 
     Each search takes the other's last answer, until they agree.
     """
-    penalty, theta = start.summary.penalty, start.centre
-    w, of_groups = np.split(start.summary.frame.centre, [mixed.width])
+    penalty, theta = start.penalty, start.centre
+    w, of_groups = np.split(start.frame.centre, [mixed.width])
     root, marginal = mixed.covariance.root(of_groups), best_rule(mixed)
     for _ in range(_MOST_TURNS):
         likelihood = partial(marginal.expand, root=root)

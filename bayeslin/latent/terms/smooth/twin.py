@@ -28,19 +28,12 @@ def model(description: Hierarchical) -> pm.Model:
 
 def target(description: Hierarchical, coordinates: SmoothCoordinates) -> Target:
     """The target with every sd at 1, in other coordinates, and with the bends' prior exchanged."""
-    summary, penalty = coordinates.summary, description.penalty
-    base, frame = description.without_smooths, summary.frame
+    base, penalty, frame = description.without_smooths, description.penalty, coordinates.frame
     inner: Any = twin_of(base).target(base, frame if hasattr(frame, "posterior") else [frame])
-    own = {
-        "information": summary.information,
-        "linear": summary.linear,
-        "origin": summary.origin,
-        "matrix": summary.matrix,
-        "owners": np.eye(penalty.size)[penalty.owners],
-        "centre": coordinates.centre,
-        "sds": coordinates.sds,
-    }
-    size, bends, shared = description.sampled_size, len(penalty.places), len(summary.origin)
+    names = "information", "linear", "origin", "matrix", "centre", "sds"
+    own = {name: getattr(coordinates, name) for name in names}
+    own["owners"] = np.eye(penalty.size)[penalty.owners]
+    size, bends, shared = description.sampled_size, len(penalty.places), len(frame.centre)
 
     def log_density(z: Any, held: Mapping[str, Any]) -> Any:
         at = {name: held[f"smooth_{name}"] for name in own}
