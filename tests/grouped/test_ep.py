@@ -151,7 +151,8 @@ def test_the_default_samples_or_refuses_where_the_integral_over_sds_does_not_set
     every = integrated._heavy_points
     monkeypatch.setattr(integrated, "_heavy_points", lambda size: [v[:16] for v in every(size)])
     table = pairs(1300, 0.0, 1.0).eval("g = g // 260").assign(h=np.arange(2600) % 7)
-    model = bl.LogisticRegression(formula="y ~ (1 | g) + (1 | h)")
+    # With x no two rows are alike, so they are too many to sample.
+    model = bl.LogisticRegression(formula="y ~ x + (1 | g) + (1 | h)")
     with pytest.raises(ValueError, match=r"integral over the sds .* inference='nuts'"):
         model.fit(table)
     assert model.set_params(formula="y ~ (1 | g)").fit(table[::40]).inference_ == "importance"
