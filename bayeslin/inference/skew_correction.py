@@ -27,6 +27,8 @@ from bayeslin.inference.weighted_posterior import thin
 
 # Past this many directions, a weighted selection stands for them all.
 MOST_DIRECTIONS = 1000
+# Pairs feel the selection's chance more, so they get so many to a coordinate, within this much work.
+_PAIRED_PER_COORDINATE, _PAIRING_FLOPS = 40, 5e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +46,9 @@ class SkewCorrection(Stored):
         copies = (model.weights / sites.power)[rows]
         # In order of size, so that the selection is even and the rows' own order plays no part.
         order = np.argsort(third, kind="stable")
-        sizes = (copies * abs(third))[order]
-        kept, new_sizes = thin(sizes, MOST_DIRECTIONS)
+        sizes, width = (copies * abs(third))[order], len(ep.q.posterior.root)
+        paired = min(_PAIRED_PER_COORDINATE * width, int(np.sqrt(_PAIRING_FLOPS / width)))
+        kept, new_sizes = thin(sizes, max(paired, MOST_DIRECTIONS))
         stands_for, kept = new_sizes / sizes[kept], order[kept]
         directions = score_loadings(model, ep.q.posterior, rows[kept], mixes[kept])
         return cls.of(rows[kept], directions, third[kept], copies[kept], stands_for)
@@ -57,13 +60,15 @@ class SkewCorrection(Stored):
         """Each direction is that of so many `copies` of a row, and `stands_for` others too."""
         sizes = third * copies * stands_for
         # With few to each coordinate, two that stood for many would add a variance by chance alone.
-        stands_for = stands_for.clip(max=max(MOST_DIRECTIONS / directions.shape[1], 2))
+        stands_for = stands_for.clip(max=max(len(directions) / directions.shape[1], 2))
         # A row pairs with its copies, and not with itself.
         pairs = np.where(rows[:, None] == rows, (1 - 1 / copies) / stands_for, 1.0)
         pairs *= (directions @ directions.T) ** 2
         weighted = (third * copies * stands_for)[:, None] * directions
         added, axes = np.linalg.eigh(weighted.T @ pairs @ weighted / 2)
-        return cls(SkewnessByRow(directions, sizes), np.maximum(1 + added, 0.25), axes)
+        kept, thinned = thin(abs(sizes), MOST_DIRECTIONS)
+        skewness = SkewnessByRow(directions[kept], np.copysign(thinned, sizes[kept]))
+        return cls(skewness, np.maximum(1 + added, 0.25), axes)
 
     @property
     def inflation(self) -> float:

@@ -23,6 +23,7 @@ from scipy.special import ndtri
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.threads import fold_blocks
 from bayeslin.inference.sites import Cumulants, Product, Sites
+from bayeslin.likelihoods.logistic import kappa
 from bayeslin.likelihoods.softmax_integral import cholesky_root, normal_points
 
 # So many of a row's boundaries get points of their own: in the sweeps, and once for the skew.
@@ -60,6 +61,18 @@ class VectorSites(Sites):
     _counts: Array | None = None
     # Whole steps would leave the variances swinging to and fro.
     largest_step = 0.85
+
+    def at_mode(self) -> Array:
+        """Laplace's sites, blurred by its own uncertainty. That spares up to half of the sweeps."""
+        q = self.product(sites := super().at_mode())
+        # Laplace's wide q shows best which boundaries matter.
+        self._aim(q, sites)
+        shrink = kappa(np.mean(q.sd**2, axis=1, keepdims=True))  # (4.154)
+        # The mean lies further out than the mode, by about half of what κ then takes back.
+        mean = q.mean / np.sqrt(shrink)
+        _, slope, curvature = self.model.likelihood.expand(shrink * mean, self.model.labels)
+        tau = shrink[:, None] ** 2 * curvature
+        return np.dstack([tau, shrink * slope + np.matvec(tau, mean)])
 
     def has_settled(self, q: Product, before: Product, step: float) -> bool:
         """The points' error grows with the model, and it is no use to settle closer than that."""
