@@ -27,7 +27,7 @@ from bayeslin.inference.weighted_posterior import thin
 
 # Past this many directions, a weighted selection stands for them all.
 MOST_DIRECTIONS = 1000
-# Pairs feel the selection's chance more, so they get so many to a coordinate, within this much work.
+# Chance in that selection matters more to pairs. They get so many to a coordinate, up to this work.
 _PAIRED_PER_COORDINATE, _PAIRING_FLOPS = 40, 5e8
 
 

@@ -31,6 +31,10 @@ if TYPE_CHECKING:
 
 # The arithmetic of one sweep of EP, past which the sweeps together would take minutes.
 _MOST_SWEEP_FLOPS = 2e11
+# Let one sd along a parameter move the scores by δₙ. By Cauchy and Schwarz, the logistic
+# likelihood's third derivative that way is at most √Σδₙ⁴ / 4, and another link's is similar. Up to
+# this sum, it cannot take an error from well inside its tolerance to outside.
+_NEGLIGIBLE_MOVES = 0.1
 _PROBED_ROWS, _PROBING_DRAWS = 64, 200
 
 
@@ -88,7 +92,7 @@ class _LaplaceStep:
 
     def _errors(self, offset: Array) -> Iterator[tuple[str, float]]:
         """Each kind of error at its largest, in tolerances. The cheapest comes first."""
-        model: DenseSolver = self._sample or self.model
+        model = self._sample or self.model
         q, predictor = self._q, self.model.predictor(self._q)
         # Each reported parameter's direction, where q is a unit normal.
         # It is shorter than 1 for a wide model's parameter, part of which keeps its Gaussian prior.
@@ -96,33 +100,42 @@ class _LaplaceStep:
         shift = directions @ offset
         yield "a mean", abs(shift).max() / tolerances.SHIFT
 
-        scorer = model.standardiser.scorer
-        scorers = scorer(q.centre), scorer(q.centre + q.root @ offset)
+        steps, scorer = directions @ q.root.T, model.standardiser.scorer
+        scorers = scorer(q.centre), scorer(q.centre + q.root @ offset), scorer(steps)
         sums = partial(_moves, model.design, model.likelihood, self.class_shares, *scorers)
-        gaps, flipped, total = model.rows.total(sums, made=8 * model.row_scores)
+        gaps, moves, flipped, total = model.rows.total(sums, made=model.row_scores * len(steps))
         yield "a probability", max(gaps)
         yield "the decisions", flipped / total / tolerances.FLIPPED
 
-        # Two sds either side of the mode, by how much is the log density above its quadratic?
+        ends, tried = abs(shift), moves > _NEGLIGIBLE_MOVES
+        # No such bound holds for a t prior, or for the gap between two cuts.
+        tried |= model.gaussian_prior is None or model.row_scores > model.score_count
+        if tried.any():
+            # A term κz³/6 moves both ends by κ(z² − 1)/6 more than the mean. A term κz⁴/24, which
+            # the shift does not see, moves them apart by κ(z³ + 3z)/24 each.
+            (third, fourth), z = self._next_terms(steps[tried]), 1.96
+            ends[tried] = abs(shift[tried] + third * (z**2 - 1) / 6)
+            ends[tried] += abs(fourth) * (z**3 + 3 * z) / 24
+        yield "an interval's end", ends.max() / tolerances.INTERVAL
+
+    def _next_terms(self, steps: Array) -> tuple[Array, Array]:
+        """The log density's third and fourth derivatives along `steps`, which are one sd long."""
+        model: DenseSolver = self._sample or self.model
         if (
-            self._sample is None
+            model is self.model
             and len(model.rows) > 16 * FEW_ROWS
-            and not self.model.obstacle_to_sites()
+            and not model.obstacle_to_sites()
         ):
-            model = self.model.latent_gaussian(every_row=False).model
-        steps = 2 * directions @ q.root.T
-        steps = np.vstack([steps, -steps])
+            model = model.latent_gaussian(every_row=False).model
+        # Two sds either side of the mode, by how much is the log density above its quadratic?
+        mode, steps = self._q.centre, 2 * np.vstack([steps, -steps])
         value, gradient, precision = (
-            model.quick_mode().expansion if model is self.model else model.expand(q.centre)
+            model.quick_mode().expansion if model is self.model else model.expand(mode)
         )
-        heights = model.log_densities(q.centre + steps) - value
+        heights = model.log_densities(mode + steps) - value
         heights -= steps @ gradient - np.vecdot(steps @ precision, steps) / 2
         above, below = heights.reshape(2, -1)
-        # A term κz³/6 moves both ends by κ(z² − 1)/6 more than the mean. A term κz⁴/24, which the
-        # shift does not see, moves them apart by κ(z³ + 3z)/24 each.
-        third, fourth, z = (above - below) * 3 / 8, (above + below) * 3 / 4, 1.96
-        ends = abs(shift + third * (z**2 - 1) / 6) + abs(fourth) * (z**3 + 3 * z) / 24
-        yield "an interval's end", ends.max() / tolerances.INTERVAL
+        return (above - below) * 3 / 8, (above + below) * 3 / 4
 
 
 def _moves(
@@ -131,14 +144,18 @@ def _moves(
     class_shares: Array,
     at_mode: Scorer,
     at_mean: Scorer,
+    along_steps: Scorer,
     block: Rows,
-) -> tuple[list[float], float, float]:
-    """From mode to mean: a probability's largest move, the weight that flips, and all weight."""
+) -> tuple[list[float], Array, float, float]:
+    """A probability's largest move, Σδ⁴ for each step, the weight that flips, and all weight."""
     u = design.moved_features(block.X)
     here, there = (likelihood.proba(block.add_offset(scores(u))) for scores in (at_mode, at_mean))
     gaps = abs(here - there) / tolerances.probability_limits(there, class_shares)
-    flipped = block.weights @ (here.argmax(axis=1) != there.argmax(axis=1))
-    return [gaps.max()], flipped, block.weights.sum()
+    # Over few classes and many rows, this is much quicker than `argmax`.
+    stays = np.logical_and(*(p == p.max(axis=0) for p in (here.T, there.T))).any(axis=0)
+    squares = np.square(along_steps(u))
+    moves = np.tensordot(block.weights, np.square(squares, out=squares), 1).sum(axis=0)
+    return [gaps.max()], moves, block.weights @ ~stays, block.weights.sum()
 
 
 def _probe(model: Regression, class_shares: Array, fit: Fit) -> Probe:

@@ -62,7 +62,10 @@ class BinaryLikelihood(Likelihood):
         return _both_classes(self.log_p(scores[:, 0], rarer), rarer)
 
     def proba(self, scores: Array) -> Array:
-        return self.p(scores, np.arange(2).reshape(2, *[1] * (scores.ndim - 2)))
+        # NumPy is quicker with the short axis first.
+        return self.p(scores[:, 0], np.arange(2).reshape(2, *[1] * (scores.ndim - 1))).swapaxes(
+            0, 1
+        )
 
     def log_integral(self, mean: Array, cov: Array) -> Array:
         rarer = mean[:, 0] <= self.median

@@ -112,6 +112,15 @@ def test_on_a_rare_level_it_is_within_the_tolerances(level):
     assert fit.predict_proba(x[:, None])[:, 1] == pytest.approx(truth.proba(x), abs=0.01)
 
 
+def test_a_flat_top_among_many_rows_turns_laplace_down_though_it_shifts_nothing():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.standard_normal(5000), np.arange(5000) < 2])
+    y = X[:, 0] + rng.logistic(size=5000) > 0
+    X[:2, 0], y[:2] = 0, [True, False]
+    fit = bl.LogisticRegression(prior=bl.GaussianPrior(0, 10**2)).fit(X, y)
+    assert "Laplace fell short: its estimated error in an interval" in fit.summary().attrs["choice"]
+
+
 def test_skew_ep_is_turned_down_where_it_is_outside_the_tolerances():
     X, species = bl.datasets.load("iris")
     model = clone(AUTO).set_params(prior=bl.GaussianPrior(0, [25] + [100] * 4, standardize=True))

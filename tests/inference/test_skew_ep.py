@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit, log_ndtr
 from sklearn.base import clone
+from sklearn.datasets import make_blobs
 
 import bayeslin as bl
 from bayeslin.inference import skew_correction
@@ -149,6 +150,13 @@ def test_a_few_rows_stand_for_many(monkeypatch):
     ends = np.array(whole.posterior_.interval())
     skew = abs(ends - ep.posterior_.interval())
     assert (abs(ends - few.interval()) < 0.1 * skew.max(axis=0)).all()
+
+
+def test_a_selection_of_many_classes_directions_widens_as_all_of_them_do(monkeypatch):
+    X, y = make_blobs(400, 7, centers=8, cluster_std=2.5, random_state=0)
+    selected = clone(SKEW).fit(X, y).posterior_.sd
+    monkeypatch.setattr(skew_correction, "MOST_DIRECTIONS", 400 * 7)
+    np.testing.assert_allclose(selected, clone(SKEW).fit(X, y).posterior_.sd, rtol=0.005)
 
 
 def test_a_row_whose_score_is_certain_gets_one_half():
