@@ -152,6 +152,7 @@ def test_a_few_rows_stand_for_many(monkeypatch):
     assert (abs(ends - few.interval()) < 0.1 * skew.max(axis=0)).all()
 
 
+@pytest.mark.filterwarnings("ignore:The posterior is too far from Gaussian")
 def test_a_selection_of_many_classes_directions_widens_as_all_of_them_do(monkeypatch):
     X, y = make_blobs(400, 7, centers=8, cluster_std=2.5, random_state=0)
     selected = clone(SKEW).fit(X, y).posterior_.sd
