@@ -43,6 +43,9 @@ from bayeslin.latent.terms.kernel.term import KernelTerm
 MAX_POINTS = 5000
 # Rows times inducing points: 4 GB of features.
 MAX_CELLS = 5 * 10**8
+# In logits. Where classes separate, the evidence would raise the scores' sd without end. Past this,
+# held-out rows gain next to nothing, and the posterior defeats every method.
+_LARGEST_SD = 20.0
 
 
 class GaussianProcessClassifier(LatentClassifier):
@@ -52,7 +55,8 @@ class GaussianProcessClassifier(LatentClassifier):
     ----------
     kernel : sklearn.gaussian_process.kernels.Kernel, default=None
         The covariance of the scores. By default `ConstantKernel(1) * RBF(√d)`, for d coded columns,
-        plus a fixed constant, which gives the scores an intercept with a regression's prior.
+        plus a fixed constant, which gives the scores an intercept with a regression's prior. Its
+        amplitude is at most 20², in logits.
     link : {"logistic", "probit", "cloglog"}, default="logistic"
         How a score becomes the second class's probability.
     inference : {"auto", "ep", "skew_ep", "laplace", "importance", "nuts"} or NUTS, default="auto"
@@ -61,7 +65,7 @@ class GaussianProcessClassifier(LatentClassifier):
         How a posterior becomes a probability. "auto" is the integral.
     optimize : bool, default=True
         Whether the kernel's free parameters climb to a maximum of the evidence: Laplace's under
-        "laplace", and otherwise EP's. One that ends at a bound gets a warning.
+        "laplace", and otherwise EP's. One of your own that ends at a bound gets a warning.
     inducing : int, default=None
         The number of inducing points of a sparse approximation, whose time and memory are linear
         in the rows. Too few get a warning. Without it, the limit is 5,000 rows.
@@ -156,7 +160,8 @@ class GaussianProcessClassifier(LatentClassifier):
         link, rows = chosen("link", self.link, LINKS), training.rows.whole()
         design = self._design(training.columns, rows)
         inputs = kernel_inputs(design, rows.X)
-        default = ConstantKernel() * RBF(np.sqrt(max(inputs.shape[1], 1)))
+        amplitude = ConstantKernel(1.0, (1e-5, (_LARGEST_SD / link.logits_per_unit) ** 2))
+        default = amplitude * RBF(np.sqrt(max(inputs.shape[1], 1)))
         default += ConstantKernel((INTERCEPT_SD / link.logits_per_unit) ** 2, "fixed")
         kernel = default if self.kernel is None else clone(self.kernel)
         _check_kernel(kernel, inputs.shape[1])
@@ -172,7 +177,7 @@ class GaussianProcessClassifier(LatentClassifier):
         model = GaussianProcess.of(term, link, training.classes, rows)
         if not (self.optimize and kernel.n_dims):
             return model
-        return with_best_kernel(model, points, by_laplace=self._infers_by("laplace"))
+        return with_best_kernel(model, points, self._infers_by("laplace"), self.kernel is None)
 
     def _weight_count(self, training: Training) -> int:
         self._check_settings()

@@ -65,9 +65,14 @@ def sampling_steps(
     nuts = NUTS(draws=4000, tune=500, target_accept=0.9)
     # Importance sampling needs ever more draws as the parameters grow in number.
     draws = _LEAST_DRAWS * np.exp(min(model.size / _SIZE_PER_E_FOLD, 100))
-    steps = (LadderStep(Importance(), weigh), draws), (LadderStep(nuts, chains), _NUTS_POINTS)
-    priced = zip(steps, costs or 2 * (model.cost_per_point,), strict=True)
-    return [step for (step, points), cost in priced if points * cost <= _BUDGET]
+    of_draws, of_points = costs or 2 * (model.cost_per_point,)
+    priced = [
+        (LadderStep(Importance(), weigh), draws * of_draws),
+        (LadderStep(nuts, chains), _NUTS_POINTS * of_points),
+        # The worst of many parameters' Monte Carlo errors can leave the first run in doubt.
+        (LadderStep(replace(nuts, draws=3 * nuts.draws), chains), 4 * _NUTS_POINTS * of_points),
+    ]
+    return [step for step, cost in priced if cost <= _BUDGET]
 
 
 def _assess_chains(model: Description, fit: Fit) -> Assessment:

@@ -105,7 +105,9 @@ class Auto(Method):
             warn(f"inference='auto': {choice} {ladder.remedy}", ConvergenceWarning)
         for one in attempts:
             if one is not kept:
-                choice += f" {capital(one.method.phrase)} fell short: {one.assessment.reason}."
+                is_same = one.method.phrase == kept.method.phrase
+                other = "Another run" if is_same else capital(one.method.phrase)
+                choice += f" {other} fell short: {one.assessment.reason}."
         # NUTS gives no evidence, so the closest fit that has one lends it.
         fits = [one.fit for one in attempts if one.fit.converged] + [kept.fit]
         evidences = [fit.log_evidence for fit in fits if fit.log_evidence is not None]

@@ -20,8 +20,7 @@ DEFAULTS = [
 # warnings says so, rightly. Any other fails the check.
 EXPECTED_WARNINGS = {
     bl.Perceptron: "The perceptron did not converge",
-    bl.GaussianProcessClassifier: "The evidence is highest at a bound|The search ended at"
-    "|inference='auto': .* Bound the kernel's amplitude",
+    bl.GaussianProcessClassifier: "The search ended at",
 }
 
 

@@ -9,13 +9,14 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import gaussian_process
 from sklearn.base import clone
-from sklearn.datasets import make_moons
+from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import kernels as k
 from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayeslin as bl
+from bayeslin.inference import assessments
 from bayeslin.inference.agreement.verdicts import MEASURES
 from bayeslin.latent.hyper import kernel_evidence as evidence
 from bayeslin.latent.hyper import maximised
@@ -187,10 +188,29 @@ def test_copies_still_tell_of_a_few_cells(y):
 
 
 def test_eps_search_follows_a_flat_ridge_to_its_end():
+    kernel = k.ConstantKernel() * k.RBF(np.sqrt(2)) + k.ConstantKernel(25, "fixed")
     with pytest.warns(ConvergenceWarning, match="bound of the kernel: k1__k1__constant_value"):
-        bl.GaussianProcessClassifier(inference="ep").fit(
+        bl.GaussianProcessClassifier(kernel=kernel, inference="ep").fit(
             *make_moons(150, noise=0.05, random_state=0)
         )
+
+
+def test_on_separable_classes_the_default_holds_in_silence_and_foretells_held_out_rows():
+    X, y = make_circles(1150, noise=0.08, factor=0.6, random_state=0)
+    fit = bl.GaussianProcessClassifier().fit(X[:150], y[:150])
+    assert (fit.inference_, fit.kernel_.k1.k1.constant_value) == ("skew_ep", pytest.approx(400))
+    # The best boundary, midway between the rings, gets 0.6% of the rows wrong.
+    assert (fit.predict(X[150:]) != y[150:]).mean() < 0.03
+    assert log_loss(y[150:], fit.predict_proba(X[150:])) < 0.07
+
+
+@pytest.mark.slow
+def test_where_one_run_of_nuts_leaves_the_default_in_doubt_a_longer_one_settles_it(monkeypatch):
+    monkeypatch.setattr(assessments, "_WANTED_CHAIN_ESS", 10_000)
+    monkeypatch.setattr(assessments, "_LEAST_DRAWS", np.inf)
+    fit = bl.GaussianProcessClassifier().fit(*make_blobs(20, centers=2, random_state=1))
+    assert fit.summary().attrs["choice"].startswith("Chose NUTS")
+    assert "Another run fell short: its smallest ESS" in fit.summary().attrs["choice"]
 
 
 def test_a_bound_or_a_search_cut_short_is_reported(monkeypatch):

@@ -42,14 +42,14 @@ class _Maximum(NamedTuple):
 
 
 def with_best_kernel(
-    model: GaussianProcess, inducing: Array | None, by_laplace: bool
+    model: GaussianProcess, inducing: Array | None, by_laplace: bool, is_default: bool
 ) -> GaussianProcess:
     """The model at a maximum of the evidence, climbing from its own kernel within its bounds."""
     rows, _ = some_distinct_rows(model.inputs, model.rows.weights, _MANY_ROWS)
     search = _Search(rows, inducing, laplace_evidence if by_laplace else ep_evidence)
     once = model.without_copies()
     best = search.among_copies(model, once) if once else search.highest(model)
-    _warn_of_doubts(best, rows)
+    _warn_of_doubts(best, rows, is_default)
     model = model.with_kernel(best.kernel, inducing)
     if by_laplace:
         return replace(model, chosen_by="Laplace")
@@ -162,7 +162,7 @@ def _at_the_rows_distances(kernel: Kernel, rows: Array) -> Iterator[Kernel]:
             yield _moved(kernel, "length_scale", move)
 
 
-def _warn_of_doubts(maximum: _Maximum, rows: Array) -> None:
+def _warn_of_doubts(maximum: _Maximum, rows: Array, is_default: bool) -> None:
     kernel = maximum.kernel
     at_bound = abs(kernel.bounds.T - kernel.theta).min(axis=0) < 1e-6
     if _are_unrelated(kernel, rows):
@@ -172,7 +172,7 @@ def _warn_of_doubts(maximum: _Maximum, rows: Array) -> None:
             "cannot reach the distances between rows: use standardize=True, or free it.",
             ConvergenceWarning,
         )
-    elif at_bound.any():
+    elif at_bound.any() and not is_default:
         names, values = _parameter_names(kernel), np.exp(kernel.theta)
         found = ", ".join(f"{names[j]} = {values[j]:.3g}" for j in np.flatnonzero(at_bound))
         warn(
