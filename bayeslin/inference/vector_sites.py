@@ -33,6 +33,8 @@ POINTS, _ROWS, _LIMITS = 128, 512, (32, 2048)
 # In sds: the points' least spread across a boundary, and the furthest boundary that they aim for.
 _SPREAD, _FURTHEST = 1.5, 6.0
 _POWER_STEPS = 6
+# How far from Laplace's fit the sweeps may begin, as a `_whitened_move`.
+_FURTHEST_START = 2.0
 
 
 class _Tilted(NamedTuple):
@@ -72,13 +74,16 @@ class VectorSites(Sites):
         mean = q.mean / np.sqrt(shrink)
         _, slope, curvature = self.model.likelihood.expand(shrink * mean, self.model.labels)
         tau = shrink[:, None] ** 2 * curvature
-        return np.dstack([tau, shrink * slope + np.matvec(tau, mean)])
+        blurred = np.dstack([tau, shrink * slope + np.matvec(tau, mean)])
+        # One κ for a row blurs its sharp boundaries too, and heavy weights magnify that. EP may
+        # not find its way back from far off, so only a share of such a move is taken.
+        far = _whitened_move(q, self.product(blurred)) / _FURTHEST_START
+        return sites + (blurred - sites) / max(far, 1.0)
 
     def has_settled(self, q: Product, before: Product, step: float) -> bool:
         """The points' error grows with the model, and it is no use to settle closer than that."""
-        move = np.linalg.solve(q.posterior.root, q.posterior.centre - before.posterior.centre)
-        enough = min(0.0015 * np.sqrt(len(move)), 0.04)
-        return np.sqrt(np.mean(move**2)) < step * enough and q.distance(before) < step * 10 * enough
+        enough = step * min(0.0015 * np.sqrt(len(q.posterior.centre)), 0.04)
+        return _whitened_move(q, before) < enough and q.distance(before) < 10 * enough
 
     def refined(self, q: Product, sites: Array) -> tuple[Array, Array]:
         """Each row's new site, and the ln of the constant that its present site lacks."""
@@ -177,6 +182,12 @@ class VectorSites(Sites):
         moved = (near * excess[:, None]) @ near.mT - shift[:, :, None] * shift[:, None]
         cov[:, :aims, :aims] = moved
         return _Tilted(root, dual, log_mass, centre, cov + np.eye(x.shape[1]), near, excess)
+
+
+def _whitened_move(q: Product, other: Product) -> float:
+    """The root mean square of the distance between their centres, along each of q's sds."""
+    move = np.linalg.solve(q.posterior.root, q.posterior.centre - other.posterior.centre)
+    return float(np.sqrt(np.mean(move**2)))
 
 
 def _points(slopes: Array, heights: Array, count: int) -> tuple[Array, Array]:

@@ -86,3 +86,13 @@ def test_on_held_out_wines_it_mends_laplaces_probabilities():
     # NUTS gives 0.052.
     assert ep == pytest.approx(0.052, abs=0.01)
     assert laplace > 0.2
+
+
+@pytest.mark.parametrize("count", [1e5, 1e6])
+def test_it_converges_on_large_counts_beside_a_separated_class(count):
+    X, y = bl.datasets.load("iris")
+    ep = bl.LogisticRegression(inference="ep").fit(X, y, np.full(150, count))
+    # So many rows leave the two classes that overlap at their maximum likelihood.
+    pair = bl.LogisticRegression(inference="mle").fit(X[50:], np.asarray(y)[50:])
+    assert ep.converged_
+    assert ep.coef_[2] - ep.coef_[1] == pytest.approx(pair.coef_[0], rel=0.01)
