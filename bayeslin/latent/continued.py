@@ -97,9 +97,14 @@ class ContinuedRegression(Regression):
         # That precision is their ΦᵀΦ, with each row weighted by its curvature.
         cov = np.einsum("ijik->jk", learned.reshape((self.score_count, design.width) * 2))
         cov = cov - design.intercept * np.outer(cov[0], cov[0]) / max(cov[0, 0], 1e-12)
+        if type(design) is not Design:
+            # Only the uncentred columns' sds are known, which give one scale for all of φ.
+            to_columns = design.from_user_units(np.eye(design.width))[len(ones) :]
+            found = np.vecdot(to_columns @ cov, to_columns) @ design.scale**-2
+            return mean, cov * (past.variance @ design.scale**-2) / max(found, 1e-9)
         # It favours the rows near a boundary, so only its correlations are used.
-        sd = np.where(type(design) is Design, np.sqrt(past.variance) / design.scale, 1.0)
-        factor = np.append(0 * ones, sd) / np.sqrt(np.diag(cov).clip(min=1e-9))
+        sd = np.append(0 * ones, np.sqrt(past.variance) / design.scale)
+        factor = sd / np.sqrt(np.diag(cov).clip(min=1e-9))
         return mean, cov * np.outer(factor, factor)
 
     @cached_property

@@ -99,6 +99,18 @@ def test_small_batches_stay_within_an_sd_of_one_fit_all_the_way(model, size, row
     assert max(shifts) < 1
 
 
+@pytest.mark.parametrize("formula", ["y ~ x * g", "y ~ g * h"])
+def test_products_with_rare_levels_are_taken_and_end_near_one_fit(formula):
+    rng = np.random.default_rng(0)
+    levels = pd.Categorical(rng.choice(list("abcde"), 600, p=[0.4, 0.3, 0.1, 0.1, 0.1]))
+    table = pd.DataFrame({"g": levels, "x": rng.standard_normal(600), "h": rng.random(600) < 0.5})
+    table["y"] = table.x + rng.logistic(size=600) > 0.5
+    found = bl.LogisticRegression(formula=formula, prior="weak", inference="ep")
+    for start in range(0, 600, 50):
+        found.partial_fit(table[start : start + 50])
+    assert shift(found, clone(found).fit(table)) < 0.5
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_batches_too_small_for_their_columns_are_refused_before_they_are_an_sd_off(seed):
     rng = np.random.default_rng(seed)
