@@ -28,8 +28,9 @@ from bayeslin.likelihoods.softmax_integral import cholesky_root, normal_points
 
 # So many of a row's boundaries get points of their own: in the sweeps, and once for the skew.
 BOUNDARIES, SKEWED_BOUNDARIES = 3, 6
-# Each gets so many on average, while there are no more rows than this, and within these limits.
-POINTS, _ROWS, _LIMITS = 128, 512, (32, 2048)
+# Each gets so many on average, within these limits. Past so many rows, and so many scores in all,
+# the rows share what that number would have had.
+POINTS, _LIMITS, _ROWS, _SCORES = 128, (32, 2048), 512, 4608
 # In sds: the points' least spread across a boundary, and the furthest boundary that they aim for.
 _SPREAD, _FURTHEST = 1.5, 6.0
 _POWER_STEPS = 6
@@ -82,8 +83,9 @@ class VectorSites(Sites):
 
     def has_settled(self, q: Product, before: Product, step: float) -> bool:
         """The points' error grows with the model, and it is no use to settle closer than that."""
-        enough = step * min(0.0015 * np.sqrt(len(q.posterior.centre)), 0.04)
-        return _whitened_move(q, before) < enough and q.distance(before) < 10 * enough
+        size = len(q.posterior.centre)
+        typical, worst = min(0.0015 * np.sqrt(size), 0.04), np.clip(size / 1500, 0.03, 0.4)
+        return _whitened_move(q, before) < step * typical and q.distance(before) < step * worst
 
     def refined(self, q: Product, sites: Array) -> tuple[Array, Array]:
         """Each row's new site, and the ln of the constant that its present site lacks."""
@@ -128,7 +130,8 @@ class VectorSites(Sites):
             self._boundaries = np.take_along_axis(every, nearest[:, :, None], axis=1)
         leverage = self.power * np.einsum("nmk,nmk->n", sites[..., :-1], q.variance) + 1e-12
         copies = self.model.weights / self.power
-        wanted = POINTS * min(copies.sum(), _ROWS) * leverage / (copies @ leverage)
+        rows = min(copies.sum(), max(_ROWS, _SCORES / q.mean.shape[1]))
+        wanted = POINTS * rows * leverage / (copies @ leverage)
         counts = 2 ** np.log2(wanted.clip(*_LIMITS)).round().astype(int)
         self._counts = counts if self._counts is None else np.maximum(counts, self._counts)
         return self._counts

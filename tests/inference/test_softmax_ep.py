@@ -96,3 +96,16 @@ def test_it_converges_on_large_counts_beside_a_separated_class(count):
     pair = bl.LogisticRegression(inference="mle").fit(X[50:], np.asarray(y)[50:])
     assert ep.converged_
     assert ep.coef_[2] - ep.coef_[1] == pytest.approx(pair.coef_[0], rel=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 2])
+def test_rare_levels_among_many_rows_get_enough_points_and_sweeps(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((2000, 14))
+    y = (X[:, :4] + rng.gumbel(size=(2000, 4))).argmax(axis=1)
+    X[:, 10:] = (y[:, None] != np.arange(4)) & (rng.random((4, 2000)).T < 0.03)
+    found = bl.LogisticRegression(inference="skew_ep").fit(X, y).posterior_
+    monkeypatch.setattr("bayeslin.inference.vector_sites.POINTS", 512)
+    finer = bl.LogisticRegression(inference="skew_ep").fit(X, y).posterior_
+    assert (abs(np.subtract(found.interval(), finer.interval())) < 0.04 * finer.sd).all()
