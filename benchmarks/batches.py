@@ -38,13 +38,14 @@ STREAMS = [
     ("sorted by label", 3, 300, 25),
     ("sorted by label", 5, 2000, 200),
     ("sorted by label", 10, 12_000, 1000),
+    ("flags, sorted by label", 8, 1200, 100),
     ("drifting", 3, 500, 50),
     ("drifting", 3, 8000, 1000),
 ]
 
 
 def stream(kind, columns, rows, seed):
-    rng = np.random.default_rng(seed + 1000)
+    rng = np.random.default_rng(seed + 2000)
     X = rng.standard_normal((rows, columns))
     X = np.expm1(0.7 * X) if "skewed" in kind else X
     if "correlated" in kind:
@@ -59,7 +60,9 @@ def stream(kind, columns, rows, seed):
     y = (scores + rng.logistic(size=rows) > 0).astype(int)
     if kind == "three classes":
         y = (np.column_stack([scores, 0 * scores, X[:, 2]]) + rng.gumbel(size=(rows, 3))).argmax(1)
-    key = {"sorted by a column": X[:, 0], "sorted by label": y}.get(kind, np.arange(rows))
+    key = {"sorted by a column": X[:, 0], "sorted by label": y}.get(
+        kind.split(", ")[-1], np.arange(rows)
+    )
     order = key.argsort(kind="stable")
     return X[order], y[order]
 

@@ -26,7 +26,7 @@ from bayeslin.latent.terms.default_priors import DefaultPrior
 from bayeslin.latent.terms.priors import GaussianPrior
 
 # From `_estimated_error`'s measures to the worst error, on the streams of `benchmarks/batches.py`.
-_PER_SCATTER, _PER_DRIFT, _PER_DRIFT_OF_MODES = 0.24, 1.2, 0.7
+_PER_SCATTER, _PER_DRIFT, _PER_DRIFT_OF_MODES, _PER_CORRECTION = 0.24, 0.12, 0.7, 0.5
 # The columns are standardised anew once a mean is so many sds off, or an sd off by this in its log.
 _STALE_MEAN, _STALE_SD = 0.5, 0.25
 
@@ -35,24 +35,18 @@ _STALE_MEAN, _STALE_SD = 0.5, 0.25
 class PastBatches(Stored):
     """Each column's `mean` and `variance`, and enough to sum (w − m)ᵀΛ(w − m) over the batches.
 
-    Λ is the precision that a batch added, and N(m, S) the posterior after it. `pull` is ΣΛm,
-    `level` is Σ mᵀΛm, and `spread` is Σ tr(ΛS). `kurtosis` is the columns' average, or 0 at first.
+    Λ is the precision that a batch added, and m the mean after it. `pull` is ΣΛm, and `level` is
+    Σ mᵀΛm. `kurtosis` is the columns' average, or 0 at first.
     """
 
     pull: Array
     level: float
-    spread: float
     mean: Array
     variance: Array
     kurtosis: float = 0.0
 
-    def plus(self, added: Array, q: GaussianPosterior) -> Self:
-        return replace(
-            self,
-            pull=self.pull + added @ q.centre,
-            level=self.level + float(q.centre @ added @ q.centre),
-            spread=self.spread + float(np.vdot(added @ q.root, q.root)),
-        )
+    def plus(self, added: Array, m: Array) -> Self:
+        return replace(self, pull=self.pull + added @ m, level=self.level + float(m @ added @ m))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +79,10 @@ class ContinuedRegression(Regression):
         return self.gaussian_prior.log_densities(points)
 
     def latent_gaussian(self, every_row: bool = True) -> LinearScores:
+        return self._refreshed
+
+    @cached_property
+    def _refreshed(self) -> LinearScores:
         offset = 0.0 if self.rows.offset is None else self.rows.offset.mean()
         mean, cov = self._spread_of_rows(self._learned, self._past)
         rows = StandIns.of(self.likelihood, mean, cov, offset, self.count, self.earlier)
@@ -124,8 +122,8 @@ class ContinuedRegression(Regression):
         design, own = self.design, slice(int(self.design.intercept), self.design.width)
         varies = (np.diag(self._learned) > 1e-9 * np.diag(self._first.precision))[own]
         variance = design.scale**2 * (varies | (design.scale != 1))
-        nothing = PastBatches(np.zeros(self.size), 0.0, 0.0, design.centre, variance)
-        return nothing.plus(self._learned, self.earlier)
+        nothing = PastBatches(np.zeros(self.size), 0.0, design.centre, variance)
+        return nothing.plus(self._learned, self.earlier.centre)
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
@@ -185,7 +183,7 @@ class ContinuedRegression(Regression):
         """The past and this batch. Refuses a fit `q` that is over one sd off."""
         inverse, (mean, variance) = np.linalg.inv(q.root), self._moments
         now, weights = inverse.T @ inverse, self.rows.weights
-        past = self._past.plus(now - self.gaussian_prior.precision, q)
+        past = self._past.plus(now - self.gaussian_prior.precision, q.centre)
         sums = partial(_fourth_powers, self.design, mean, np.sqrt(variance))
         kurtosis = self.rows.total(sums, made=self.design.width)[0] / weights.sum()
         if past.kurtosis:
@@ -212,17 +210,20 @@ class ContinuedRegression(Regression):
         if self.score_count == len(self.classes):
             # A shift that all the classes share moves no probability.
             roots = roots - roots.mean(axis=0)
-        score_variance = np.vdot((cov + np.outer(mean, mean)) @ roots, roots) / self.score_count
+        variance = np.vdot((cov + np.outer(mean, mean)) @ roots, roots) / self.score_count
         # By chance those errors do not cancel, least of all with uncertain scores and outliers.
-        scatter = _PER_SCATTER * np.sqrt(moved * score_variance * np.sqrt(max(past.kurtosis, 3)))
+        scatter = np.sqrt(moved * variance * np.sqrt(max(past.kurtosis, 3)))
+        # Where the rows drift, they add up.
+        drift, correction = moved / np.sqrt(np.diag(precision).mean()), 0.0
         if at_mode:
-            drift = _PER_DRIFT_OF_MODES * moved * (1 + score_variance) ** 0.25
+            drift *= _PER_DRIFT_OF_MODES * (1 + variance) ** 0.25
         else:
-            # Shuffled rows move the mean by about as much as its variance falls, which EP's sites
-            # allow for. Past twice that the errors add up, though less where scores are uncertain.
-            expected = past.spread - np.vdot(learned @ q.root, q.root)
-            drift = _PER_DRIFT * max(moved - 2 * expected, 0.0) / (1 + score_variance)
-        return np.hypot(scatter, drift / np.sqrt(np.diag(precision).mean())) / len(mean) ** 0.25
+            # The stand-ins mend most of that, but are not to be trusted with a large correction.
+            plain, mended = super().latent_gaussian(every_row=False).prior, self._refreshed.prior
+            pull = mended.gradient - plain.gradient - (mended.precision - plain.precision) @ m
+            drift, correction = _PER_DRIFT * drift, abs(q.root @ (pull @ q.root) / q.sd).max()
+        from_moves = np.hypot(_PER_SCATTER * scatter, drift) / len(mean) ** 0.25
+        return np.hypot(from_moves, _PER_CORRECTION * correction)
 
 
 def _fourth_powers(design: Design, mean: Array, sd: Array, block: Rows) -> tuple[float]:

@@ -150,6 +150,27 @@ def test_rare_events_are_never_left_an_sd_off(inference, columns, skew, seed):
     assert max(shifts) < 1
 
 
+@pytest.mark.parametrize("seed", [0, 4, 5])
+def test_sorted_labels_beside_rare_levels_are_refused_before_they_are_an_sd_off(seed):
+    rng = np.random.default_rng(seed)
+    x, level = rng.standard_normal(1200), rng.choice(5, 1200, p=[0.4, 0.3, 0.1, 0.1, 0.1])
+    flags, y = level[:, None] == np.arange(1, 5), x + rng.logistic(size=1200) > 0
+    X, y = np.column_stack([x, flags, flags * x[:, None]])[y.argsort(kind="stable")], np.sort(y)
+    found, shifts = bl.LogisticRegression(prior="weak"), [0.0]
+    with pytest.raises(ValueError, match="Shuffle the rows"):  # noqa: PT012
+        for end in range(100, 1201, 100):
+            found.partial_fit(X[end - 100 : end], y[end - 100 : end], [False, True])
+            if y[:end].any():
+                shifts.append(shift(found, clone(found).fit(X[:end], y[:end])))
+    assert max(shifts) < 1
+
+
+def test_heavy_weights_are_not_taken_for_drift():
+    (X, y), weights = sample(2000), np.full(2000, 10.0)
+    found = in_batches(bl.LogisticRegression(), X, y, 200, weights)
+    assert shift(found, bl.LogisticRegression().fit(X, y, weights)) < 0.5
+
+
 def test_the_prior_follows_the_columns_and_the_evidence_follows_the_prior():
     X, _ = sample(400)
     X[:, 2] = X[:, 2] > 1
