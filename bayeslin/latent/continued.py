@@ -195,7 +195,7 @@ class ContinuedRegression(Regression):
                 "it is refused, and the fit is as it was. The weights have moved too far from "
                 "where earlier batches put them, as when rows are sorted or drift, or early "
                 "batches have few rows of a class for so many columns. Shuffle the rows and start "
-                f"again with a larger first batch{' and EP' if at_mode else ''}, or use fit."
+                "again with a larger first batch, or use fit."
             )
         return past
 
