@@ -73,9 +73,7 @@ class VectorSites(Sites):
         shrink = kappa(np.mean(q.sd**2, axis=1, keepdims=True))  # (4.154)
         # The mean lies further out than the mode, by about half of what κ then takes back.
         mean = q.mean / np.sqrt(shrink)
-        _, slope, curvature = self.model.likelihood.expand(shrink * mean, self.model.labels)
-        tau = shrink[:, None] ** 2 * curvature
-        blurred = np.dstack([tau, shrink * slope + np.matvec(tau, mean)])
+        blurred = np.dstack(self.model.likelihood.blurred_sites(mean, shrink, self.model.labels))
         # One κ for a row blurs its sharp boundaries too, and heavy weights magnify that. EP may
         # not find its way back from far off, so only a share of such a move is taken.
         far = _whitened_move(q, self.product(blurred)) / _FURTHEST_START

@@ -220,7 +220,7 @@ class ContinuedRegression(Regression):
         else:
             # The stand-ins mend most of that, but are not to be trusted with a large correction.
             plain, mended = super().latent_gaussian(every_row=False).prior, self._refreshed.prior
-            pull = mended.gradient - plain.gradient - (mended.precision - plain.precision) @ m
+            pull = mended.moved(m).gradient - plain.moved(m).gradient
             drift, correction = _PER_DRIFT * drift, abs(q.root @ (pull @ q.root) / q.sd).max()
         from_moves = np.hypot(_PER_SCATTER * scatter, drift) / len(mean) ** 0.25
         return np.hypot(from_moves, _PER_CORRECTION * correction)

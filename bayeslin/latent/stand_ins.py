@@ -22,6 +22,7 @@ from bayeslin.latent.sites import LinearScores
 from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.binary import BinaryLikelihood
 from bayeslin.likelihoods.logistic import kappa
+from bayeslin.likelihoods.softmax import Softmax
 
 _ROWS, _MAX_ROUNDS = 256, 40
 # In posterior sds.
@@ -70,10 +71,8 @@ class StandIns:
             nu -= tau * self.offset
         else:
             # Softmax's integrals are dear, so its scores are shrunk by κ (4.154) instead.
-            shrink = kappa(variance[:, None])
-            _, slope, curvature = likelihood.expand(shrink * mean, self.labels)
-            tau = shrink[:, None] ** 2 * curvature
-            nu = shrink * slope + np.matvec(tau, mean)
+            assert isinstance(likelihood, Softmax)
+            tau, nu = likelihood.blurred_sites(mean, kappa(variance[:, None]), self.labels)
         nu, tau = self.weight * nu, self.weight * tau
         return on_weights(self.phi, nu), precision_on_weights(self.phi, tau)
 

@@ -66,6 +66,12 @@ class Softmax(Likelihood):
         value = float(weights @ log_p[np.arange(len(labels)), labels])
         return value, (basis.take(labels, axis=1) - basis @ np.exp(log_p).T).T
 
+    def blurred_sites(self, mean: Array, shrink: Array, labels: Array) -> tuple[Array, Array]:
+        """Each row's τ and ν at its `mean`, with its scores shrunk by a factor such as κ (4.154)."""
+        _, slope, curvature = self.expand(shrink * mean, labels)
+        tau = shrink[:, None] ** 2 * curvature
+        return tau, shrink * slope + np.matvec(tau, mean)
+
     def expand(self, scores: Array, labels: Array) -> RowTerms:
         log_p = self.log_proba(scores)
         p, basis = np.exp(log_p).T, self.contrasts.T
