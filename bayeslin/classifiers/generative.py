@@ -126,7 +126,7 @@ class GenerativeClassifier(ProbabilisticClassifier):
         return model(description, tree.root_for(description, self._predictor, self.prior))
 
     def _continued(self, batch: Training) -> GenerativeModel:
-        return updated(self._predictor, batch)
+        return updated(self._predictor, batch, self.prior)
 
     def _shares(self, training: Training) -> ClassProbabilities:
         classes, given = training.classes.tolist(), self.class_prior

@@ -128,6 +128,13 @@ class Design(Stored):
         names, kept = feature_names(self.columns), {*self.kept.tolist()}
         return [name for j, name in enumerate(names) if j not in kept] + one_level
 
+    def left_out_that_vary(self, rows: Rows) -> list[str]:
+        names = name_array(feature_names(self.columns))
+        if len(names) == len(self.kept):
+            return []
+        mean, sd = moments(self.columns, rows)
+        return list(names[np.setdiff1d(np.flatnonzero(~is_rounding(sd, mean)), self.kept)])
+
     def warn_of_constants(self) -> None:
         if self.left_out:
             warn(f"Constant columns say nothing, and are left out: {listing(self.left_out)}.")

@@ -302,6 +302,12 @@ def warn_of_no_spread(names: list[str]) -> None:
         )
 
 
-def warn_of_left_out(names: list[str]) -> None:
+def check_left_out(names: list[str], varying: list[str]) -> None:
+    """`names` have no place in the fit so far, so a batch is refused if any is `varying`."""
+    if varying:
+        raise ValueError(
+            f"These columns were constant in fit and left out, but now vary: {listing(varying)}. "
+            "Drop them, or start with partial_fit, which keeps every column."
+        )
     if names:
         warn(f"These columns were left out of the fit so far, and stay out: {listing(names)}.")

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._util.arrays import BLOCK_CELLS, Array, name_array
+from bayeslin._util.arrays import BLOCK_CELLS, Array, is_rounding, name_array
 from bayeslin._util.messages import listing, warn
 from bayeslin.data.rows import Rows
-from bayeslin.data.training import Training, warn_of_left_out, warn_of_no_spread
+from bayeslin.data.training import Training, check_left_out, warn_of_no_spread
 from bayeslin.generative.factors import ClassProbabilities
 from bayeslin.generative.families import priors
 from bayeslin.generative.families.conjugate import DirichletDistribution
@@ -181,7 +181,7 @@ def _given(
     return law, repr(prior)
 
 
-def updated(so_far: GenerativePredictor, batch: Training) -> GenerativeModel:
+def updated(so_far: GenerativePredictor, batch: Training, prior: object) -> GenerativeModel:
     """The model of `so_far` on `batch` alone, with the posterior so far as its prior (§2.4.2).
 
     A conjugate posterior has the prior's own form, so this has no error at all.
@@ -189,14 +189,48 @@ def updated(so_far: GenerativePredictor, batch: Training) -> GenerativeModel:
     fitted: Any = so_far
     _, *given_class = parts = fitted.parts
     used = used_columns(given_class, batch)
-    warn_of_left_out(list(name_array(batch.columns.names)[~used]))
+    if not used.all():
+        names = name_array(batch.columns.names)[~used]
+        cells: Any = batch.rows.take(slice(None)).X[:, ~used]
+        cells = cells.toarray() if batch.rows.is_sparse else cells
+        varies = ~(np.isclose(cells, so_far.blank_row[~used], 1e-12, 0) | np.isnan(cells))
+        check_left_out(list(names), list(names[varies.any(axis=0)]))
     sums: list[Any] = [batch.rows.class_totals(len(batch.classes))]
     if isinstance(parts[-1], GaussianFactor):
         sums += [scatter_of(batch, shared=parts[-1].alone is None).only(used)] * len(given_class)
     else:
         sums += [summarise(part, batch) for part in given_class]
-    submodels = tuple(map(Submodel.of, parts, sums, fitted.found))
+    shares, *laws = fitted.found
+    first, log_jacobian = Submodel.of(parts[0], sums[0], shares), 0.0
+    for k, (part, own, law) in enumerate(zip(given_class, sums[1:], laws, strict=True)):
+        if isinstance(part, GaussianFactor) and isinstance(prior, str):
+            means = np.vstack([each.centre for each in laws])
+            squares = np.array([np.diag(each.scale) for each in laws])
+            unit = _first_spread(part.centre, part.scale, means, squares, own)
+            given_class[k] = replace(part, scale=part.scale * unit)
+            log_jacobian -= (shares.counts[0, part.classes] - 1).sum() * np.log(unit).sum()
+        elif isinstance(family := getattr(part, "family", 0), Normal) and family.has_default_prior:
+            (centre, _), (scale, _) = (each.T for each in family.units())
+            means, squares, df = np.reshape([law.centre, law.scale, law.df], (3, -1, len(scale)))
+            unit = _first_spread(centre, scale, means, squares, own)
+            given_class[k] = replace(part, family=replace(family, _scale=scale * unit))
+            log_jacobian -= (df - 3).sum(axis=0) @ np.log(unit)
+    first = replace(first, log_h=first.log_h + log_jacobian)
+    submodels = first, *map(Submodel.of, given_class, sums[1:], laws)
     return GenerativeModel(submodels, batch.rows, so_far.blank_row, {})
+
+
+def _first_spread(centre: Array, scale: Array, means: Array, squares: Array, sums: Any) -> Array:
+    """The unit of each column that varies for the first time in these `sums`, and else 1.
+
+    Such a column had no scale. Its earlier rows all lie at `centre`, so the posterior of the
+    standardised column, whose `means` and `squares` these are, holds in any unit.
+    """
+    is_at_centre = is_rounding(abs(means).max(axis=0), centre) & (squares < 1).all(axis=0)
+    was_flat = is_at_centre & (scale == 1)
+    mean, sd = sums.overall()
+    spread = np.hypot(sd, mean - centre)
+    return np.where(was_flat & sums.count.any(axis=0) & ~is_rounding(spread, centre), spread, 1.0)
 
 
 def joint_model(

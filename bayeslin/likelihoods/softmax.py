@@ -67,7 +67,7 @@ class Softmax(Likelihood):
         return value, (basis.take(labels, axis=1) - basis @ np.exp(log_p).T).T
 
     def blurred_sites(self, mean: Array, shrink: Array, labels: Array) -> tuple[Array, Array]:
-        """Each row's τ and ν at its `mean`, with its scores shrunk by a factor such as κ (4.154)."""
+        """Each row's τ and ν at its `mean`, with the scores shrunk by a factor like κ (4.154)."""
         _, slope, curvature = self.expand(shrink * mean, labels)
         tau = shrink[:, None] ** 2 * curvature
         return tau, shrink * slope + np.matvec(tau, mean)

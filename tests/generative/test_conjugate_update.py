@@ -101,6 +101,30 @@ def test_a_constant_column_is_kept_by_partial_fit_and_stays_out_after_fit(model)
     with pytest.warns(UserWarning, match="left out"):
         dropped = model().fit(X[::2], y[::2])
     with pytest.warns(UserWarning, match="stay out: 'x1'"):
+        dropped.partial_fit(X[::2], y[::2])
+    with pytest.raises(ValueError, match="now vary: 'x1'"):
         dropped.partial_fit(X[1::2], y[1::2])
     assert any("x1" in name for name in kept.partial_fit(X[1::2], y[1::2]).posterior_.names)
     assert not any("x1" in name for name in dropped.posterior_.names)
+
+
+@pytest.mark.filterwarnings("ignore:Columns that are constant in the first batch")
+@pytest.mark.parametrize(
+    "model",
+    [bl.GaussianClassifier(), bl.GaussianClassifier(covariance="separate"), bl.NaiveBayes()],
+    ids=repr,
+)
+def test_a_column_that_starts_constant_gives_one_answer_in_any_unit(model):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1000, 2))
+    X[:200, 1] = 0
+    y, X = X @ [1, 2] + rng.logistic(size=1000) > 0, X + 0.3
+    evidences = []
+    for unit in 1e-3, 1e3:
+        found, table = clone(model), X * [1, unit]
+        for rows in np.split(np.arange(1000), 10):
+            found.partial_fit(table[rows], y[rows])
+        whole = clone(model).fit(table, y).predict_proba(table)
+        np.testing.assert_allclose(found.predict_proba(table), whole, atol=0.01)
+        evidences.append(found.log_evidence_ + 1000 * np.log(unit))
+    assert evidences[0] == pytest.approx(evidences[1], abs=1e-6)
