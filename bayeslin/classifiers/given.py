@@ -11,8 +11,9 @@ from bayeslin._util.messages import listing
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.model import Description
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, covariance_root
+from bayeslin.latent.hierarchical import Hierarchical
 from bayeslin.latent.model import Regression
-from bayeslin.latent.wide import WideRegression
+from bayeslin.latent.ordinal.model import Ordinal
 from bayeslin.pymc_model.draws import FEWEST_DRAWS, unchained
 
 
@@ -46,29 +47,49 @@ def read_given(given: Any, model: Description, what: str) -> Method:
             "DataFrame of draws with a column for each of posterior_.names, or a frozen "
             "scipy.stats.multivariate_normal over them."
         )
-    if not isinstance(model, Regression) or isinstance(model, WideRegression):
-        raise ValueError(
-            f"{what} is an approximation of your own, which compare takes for a regression with no "
-            "group terms and no more weights than rows. For this model, give compare the "
-            "estimator's to_pymc(X, y) and draws of its variables."
-        )
-    start = GaussianPosterior(model.names, np.zeros(model.size), np.eye(model.size))
-    names = model.predictor(start).parameter_names
-
-    def working(points: Array) -> Array:
-        # With softmax, this also centres each weight over the classes.
-        by_class = model.design.from_user_units(points.reshape(len(points), -1, model.design.width))
-        return (np.linalg.pinv(model.likelihood.contrasts) @ by_class).reshape(len(points), -1)
-
+    full = _with_every_weight(model, what)
+    anywhere = GaussianPosterior(full.names, np.zeros(full.size), np.zeros((full.size, 1)))
+    names = full.predictor(anywhere).parameter_names
     if not is_gaussian:
-        return OwnDraws(unchained(model.names, working(_draws(given, names, what))))
+        draws = _working(full, _draws(given, names, what))
+        if isinstance(full, Ordinal) and (draws[:, full.design.width :] <= 0).any():
+            raise ValueError(
+                f"In {what}, {listing(names[: full.gaps + 1])} must rise in each draw."
+            )
+        return OwnDraws(unchained(full.names, draws))
     if len(given.mean) != len(names):
         raise ValueError(
             f"{what} has {len(given.mean)} dimensions, and needs one for each of "
             f"{listing(names, 40)}, in that order."
         )
-    root = np.transpose(np.linalg.qr(working(covariance_root(given.cov).T), mode="r"))
-    return OwnGaussian(GaussianPosterior(model.names, working(given.mean[None])[0], root))
+    root = np.transpose(np.linalg.qr(_working(full, covariance_root(given.cov).T), mode="r"))
+    return OwnGaussian(GaussianPosterior(full.names, _working(full, given.mean[None])[0], root))
+
+
+def _with_every_weight(model: Any, what: str) -> Regression:
+    """The model with a weight for each column: a user's fit need not keep to the rows' span."""
+    if isinstance(model, Hierarchical):
+        reason = "Group terms and smooths also need effects that are drawn along with their sds"
+    elif not (isinstance(model, Regression) and model.term.has_coefficients):
+        reason = "This model is not a regression on its columns"
+    else:
+        return model.in_full
+    raise ValueError(
+        f"{what} is an approximation of your own, which compare reads as a regression's "
+        f"coefficients. {reason}. Give compare the estimator's to_pymc(X, y), and draws of its "
+        "variables."
+    )
+
+
+def _working(model: Regression, points: Array) -> Array:
+    """From the user's units. It is linear, so it also serves for a covariance's root."""
+    if isinstance(model, Ordinal):
+        cuts, slopes = np.hsplit(points, [model.gaps + 1])
+        weights = model.design.from_user_units(np.column_stack([-cuts.mean(axis=1), slopes]))
+        return np.hstack([weights, np.diff(cuts)])
+    # With softmax, this also centres each weight over the classes.
+    by_class = model.design.from_user_units(points.reshape(len(points), -1, model.design.width))
+    return (np.linalg.pinv(model.likelihood.contrasts) @ by_class).reshape(len(points), -1)
 
 
 def _draws(given: pd.DataFrame, names: Array, what: str) -> Array:

@@ -102,7 +102,7 @@ class RegressionClassifier(LatentClassifier):
 
     def _infer(self, method: Method, model: Any, training: Training) -> tuple[Any, Fit]:
         if not isinstance(method, Auto):
-            return super()._infer(method, model, training)
+            return super()._infer(method, model.in_full if method.is_given else model, training)
         if training.more_to_come:
             # A later batch can use only the mean and covariance, which is what EP matches.
             closed = Laplace() if model.obstacle_to_sites() else ExpectationPropagation()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import linalg, stats
 
 import bayeslin as bl
 from bayeslin.comparison.experiment import Experiment
@@ -49,9 +49,59 @@ def test_mistakes_are_named(given, message):
         fitted(given)
 
 
-def test_other_models_are_refused():
-    with pytest.raises(ValueError, match="to_pymc"):
-        fitted(DRAWS, bl.GaussianClassifier())
+RNG = np.random.default_rng(1)
+WIDE = pd.DataFrame(RNG.normal(3, 2, (24, 30))).add_prefix("c")
+
+
+@pytest.mark.parametrize(
+    ("kind", "columns", "classes"),
+    [
+        *((bl.OrdinalRegression, 2, levels) for levels in (2, 3, 4)),
+        *((bl.LogisticRegression, 30, classes) for classes in (2, 3)),
+    ],
+)
+def test_an_ordinal_or_wide_laplace_fit_given_back_is_the_same_fit(kind, columns, classes):
+    rows, labels = WIDE.iloc[:, :columns], np.arange(24) % classes
+    fit = kind(inference="laplace", prior=bl.GaussianPrior(0, 0.01)).fit(rows, labels)
+    q = stats.multivariate_normal(fit.posterior_.mean, fit.posterior_.cov, allow_singular=True)
+    own = fitted(q, fit, rows, labels)
+    assert_allclose(own.summary(), fit.summary(), atol=1e-6)
+    assert_allclose(own.predict_proba(rows + 1), fit.predict_proba(rows + 1), atol=1e-3)
+
+
+def test_draws_whose_cut_points_cross_are_refused():
+    draws = pd.DataFrame(RNG.normal(size=(300, 3)), columns=["0|1", "1|2", "c0"])
+    with pytest.raises(ValueError, match=r"'0\|1', '1\|2' must rise"):
+        fitted(draws, bl.OrdinalRegression(), WIDE[["c0"]], np.arange(24) % 3)
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (bl.GaussianClassifier(), "not a regression"),
+        (bl.GaussianProcessClassifier(optimize=False), "not a regression"),
+        (bl.LogisticRegression(formula="~ c0 + (1 | g)"), "Group terms and smooths"),
+        (bl.LogisticRegression(formula="~ s(c0)"), "Group terms and smooths"),
+    ],
+)
+def test_other_models_are_refused_with_the_cause(model, cause):
+    with pytest.raises(ValueError, match=f"{cause}.*to_pymc"):
+        fitted(DRAWS, model, WIDE[["c0"]].assign(g=np.arange(24) // 4), np.arange(24) % 2)
+
+
+@pytest.mark.slow
+def test_a_wide_gaussian_is_judged_outside_the_span_of_the_rows_too(tmp_path):
+    labels, model = np.arange(24) % 2, bl.LogisticRegression(prior=bl.GaussianPrior(0, 0.01))
+    q = model.set_params(inference="ep").fit(WIDE, labels).posterior_
+    # No training row's score moves in this direction.
+    unseen = linalg.null_space(np.column_stack([np.ones(24), WIDE]))[:, 0]
+    means = {"moved": q.mean + unseen, "mine": q.mean}
+    methods = {label: stats.multivariate_normal(mean, q.cov) for label, mean in means.items()}
+    reference = bl.NUTS(draws=3000, progress=False)
+    result = bl.compare(model, WIDE, labels, methods=methods, reference=reference, random_state=0)
+    assert [result.verdict("coefficients", label) for label in means] == ["differs", "agrees"]
+    assert [result.verdict("probabilities", label) for label in means] == ["agrees", "agrees"]
+    result.to_html(tmp_path / "page.html")
 
 
 @pytest.mark.slow
