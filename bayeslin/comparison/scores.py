@@ -48,6 +48,7 @@ def scores(findings: Findings) -> dict[tuple[Record, str], Score]:
 
     def score(record: Record, predictive: str) -> Score:
         proba, own = record.probabilities[predictive].value, logs[record, predictive]
+        chosen = findings.trial().rows.decisions(record.probabilities[predictive])
         leads = own - logs[reference, reference.predictive]
         lead, count = np.average(leads, weights=weights), weights.sum()
         has_spread = count > 1 and np.isfinite(leads).all()
@@ -56,7 +57,7 @@ def scores(findings: Findings) -> dict[tuple[Record, str], Score]:
             float(np.average(own, weights=weights)),
             float(lead),
             float(np.sqrt(variance / count)),
-            float(np.average(proba.argmax(axis=1) == labels, weights=weights)),
+            float(np.average(chosen == labels, weights=weights)),
             auc(proba, labels, weights),
             brier(proba, labels, weights),
             calibration(proba, labels, weights),

@@ -19,12 +19,13 @@ from bayeslin.classifiers.internals import PriorScales, specification
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.comparison.compare import compare
 from bayeslin.comparison.experiment import Experiment
-from bayeslin.comparison.findings import Trial
+from bayeslin.comparison.findings import Findings, Trial
 from bayeslin.comparison.methods import REFERENCE, Methods, labelled_methods
 from bayeslin.comparison.quantities import Quantities
 from bayeslin.comparison.recorder import read_seed
 from bayeslin.comparison.records import Record
 from bayeslin.data.columns import TableLike, take_rows
+from bayeslin.inference.agreement.estimates import marginals, quantiles
 from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.nuts import NUTS
@@ -143,8 +144,8 @@ def sweep(
         follows_choice = methods is None and result.subject.chosen
         for name in [result.lead, Auto.name] if follows_choice else result.records:
             rows[name, value] = _row(trial := result.trial(name))
-            estimates[name, value] = _estimates(trial.record)
-        estimates[REFERENCE, value] = _estimates(result.reference)
+            estimates[name, value] = _estimates(result, trial.record)
+        estimates[REFERENCE, value] = _estimates(result, result.reference)
     labels = list(dict.fromkeys(name for name, _ in rows))
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", over])
     moving = pd.concat(estimates, names=["method", over, "parameter"])
@@ -152,9 +153,11 @@ def sweep(
     return Sweep(table.loc[labels], over, limits, label, robust, moving)
 
 
-def _estimates(record: Record) -> pd.DataFrame:
-    lower, upper = record.interval.value
-    columns = {"mean": record.marginals.centre, "lower": lower, "upper": upper}
+def _estimates(findings: Findings, record: Record) -> pd.DataFrame:
+    moments, ends = record.marginals, record.interval
+    if shown := findings.subject.own_scale(record):
+        moments, ends = marginals(shown, findings.robust), quantiles(shown)
+    columns = {"mean": moments.centre, "lower": ends.value[0], "upper": ends.value[1]}
     return pd.DataFrame(columns, record.posterior.names)
 
 

@@ -23,7 +23,7 @@ def sweep_text(sweep: Sweep) -> str:
             + (f"{sweep.over} = {where}." if where else "none of these values.")
         )
     if not table["trusted"].all():
-        lines.append("Where NUTS could not be trusted, every verdict is inconclusive.")
+        lines.append("Where NUTS could not be trusted, no fit can be shown to agree.")
     if is_narrowed(sweep):
         lines.append("A class is rare, so the tolerance on probabilities follows it.")
     if sweep.robust:

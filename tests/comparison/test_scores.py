@@ -30,6 +30,16 @@ def test_scores_match_scikit_learn(species):
         assert score.lead == pytest.approx(score.log_score - found["nuts", "integral"].log_score)
 
 
+def test_accuracy_is_that_of_the_decisions_at_the_threshold():
+    X, y = simulated(60, [2.0])
+    result = compare(
+        bl.LogisticRegression(inference="map"), X, y, X_test=X, y_test=y, threshold=0.1
+    )
+    p = result.fits["map"].predict_proba(X)[:, 1]
+    assert accuracy_score(y, p > 0.1) != accuracy_score(y, p > 0.5)
+    assert by_label(result)["map", "plugin"].accuracy == accuracy_score(y, p > 0.1)
+
+
 def test_a_probability_that_underflows_keeps_its_logarithm():
     X, y = simulated(40, [2.0])
     result = compare(bl.LogisticRegression(inference="map"), X, y, X_test=[[5000.0]], y_test=[0])

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
@@ -75,6 +76,17 @@ def test_a_prior_object_has_its_scale_multiplied(data):
     )
     found = bl.sweep(narrow, X, y, "prior_scale", values=[3], **QUIET).table["shift"].item()
     assert found == pytest.approx(bl.compare(wide, X, y, **QUIET).coefficients["shift"].abs().max())
+
+
+def test_a_group_sd_is_estimated_as_an_sd_and_not_as_its_log():
+    rng, groups = np.random.default_rng(0), np.arange(240) % 20
+    y = rng.random(240) < expit(rng.normal(0, 2, 20)[groups])
+    X = pd.DataFrame({"x": rng.standard_normal(240), "g": groups})
+    model = bl.LogisticRegression(formula="~ x + (1 | g)", inference="ep")
+    found = bl.sweep(model, X, y, values=[240], **QUIET).estimates.xs("sd(g)", level="parameter")
+    expected = model.fit(X, y).summary().loc["sd(g)", ["mean", "2.5%", "97.5%"]]
+    np.testing.assert_allclose(found.loc["ep", 240], expected)
+    assert found.loc[("nuts", 240), "lower"] < expected["mean"] < found.loc[("nuts", 240), "upper"]
 
 
 def test_weighted_rows_are_counted_as_that_many():
