@@ -19,7 +19,7 @@ from bayeslin.classifiers.outcomes import check_dispersion, refuse_reversed_scor
 from bayeslin.data.columns import Accepts, Columns, TableLike
 from bayeslin.data.recipe import learn_columns
 from bayeslin.data.rows import Rows
-from bayeslin.data.training import Training, check_left_out
+from bayeslin.data.training import Training
 from bayeslin.formulas.uses import terms_with_sds
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Fit, Method
@@ -186,8 +186,8 @@ class RegressionClassifier(LatentClassifier):
 
     def _continued(self, batch: Training) -> ContinuedRegression:
         so_far = self._predictor
-        check_left_out(so_far.design.left_out, so_far.design.left_out_that_vary(batch.rows))
-        model = (so_far.likelihood, self._fitted_prior, so_far.design, batch.classes, batch.rows)
+        design = so_far.design.continued(batch.rows)
+        model = (so_far.likelihood, self._fitted_prior, design, batch.classes, batch.rows)
         earlier = so_far.term.gaussian_in_full(so_far.weights.as_gaussian())
         rows_so_far = self._fitted_data.class_totals.sum()
         past = earlier, rows_so_far, self._past_batches

@@ -24,7 +24,7 @@ from bayeslin.comparison.estimator_subject import COUNTS, LEFT_OUT, OUTCOME, WEI
 from bayeslin.data.columns import as_given, take_rows
 from bayeslin.data.rows import Rows
 from bayeslin.data.sample import Sample, needing_training_data
-from bayeslin.data.training import read_labels, read_weights, refuse_misaligned
+from bayeslin.data.training import read_labels, read_weights
 from bayeslin.inference.base import Fit, Gradients, Method
 from bayeslin.inference.importance import MAX_PARAMETERS, Importance
 from bayeslin.inference.laplace import LaplaceShiftWarning
@@ -75,9 +75,6 @@ class Experiment:
         transformers, features = _fit_transformers(estimator, training, *labelled)
         features = pipelines.with_names(transformers, features)
         data = model.read_training(features, training.y, training.weights)
-        if isinstance(estimator, Pipeline):
-            # The classifier does not see y's index.
-            refuse_misaligned(labelled[0], y=labelled[1])
 
         def read(features: Any) -> Array:
             return data.columns.read(features, data.rows.is_sparse)

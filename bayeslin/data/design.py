@@ -1,6 +1,6 @@
 """The design matrix Φ: coded, centred and scaled columns, and the way back to the user's units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -11,9 +11,12 @@ from bayeslin._util.arrays import BLOCK_CELLS, Array, is_rounding, name_array
 from bayeslin._util.messages import listing, warn
 from bayeslin._util.pickling import Stored
 from bayeslin.data.columns import Columns
+from bayeslin.data.ends import column_ends, ends_of
 from bayeslin.data.matrices import as_floats
 from bayeslin.data.products import FAR, Standardiser, column_sums, moved
 from bayeslin.data.rows import Rows
+from bayeslin.data.training import check_left_out
+from bayeslin.formulas.variables import Indicators
 
 
 def feature_names(columns: Columns) -> list[str]:
@@ -25,52 +28,13 @@ def coded_features(columns: Columns, X: Array) -> Array:
     return X if columns.are_features else columns.coding.features(X)
 
 
-def value_ranges(columns: Columns, rows: Rows) -> Array:
-    """Each coded feature's least and greatest value, as two rows. NaN if it has over two values."""
-    few: Any = coded_features(columns, _few_rows(rows.first_block()))
-    found = np.full((2, few.shape[1]), np.nan)
-    unsettled = ~_extremes(few)[2][0]
-    if columns.formula is None and columns.has_categories:
-        # A level's indicator needs no pass over the rows.
-        levels = np.repeat([c.kind == "category" for c in columns.items], columns.coding.widths)
-        found[:, levels], unsettled[levels] = [[0], [1]], False
-    if (places := np.flatnonzero(unsettled)).size:
-        sums = partial(_extremes_at, columns, places)
-        lows, highs, middles = map(np.array, rows.total(sums, 4 * BLOCK_CELLS))
-        low, high, ends = lows.min(axis=0), highs.max(axis=0), np.vstack([lows, highs])
-        has_third = middles.any(axis=0) | ((low < ends) & (ends < high)).any(axis=0)
-        found[:, places] = np.where(has_third, np.nan, [low, high])
-    return found
-
-
-def _few_rows(block: Rows) -> Array:
-    """Enough to show, of most columns, that they have over two values."""
-    return block.X[:: 1 + len(block) // 64]
-
-
-def _extremes_at(columns: Columns, places: Array, block: Rows) -> tuple[list[Array], ...]:
-    X = coded_features(columns, block.X)
-    return _extremes(X if len(places) == X.shape[1] else X[:, places])
-
-
-def _extremes(X: Any) -> tuple[list[Array], ...]:
-    """Each column's least and greatest value, and whether any lies between. Lists add up."""
-    if not sparse.issparse(X):
-        low, high = np.fmin.reduce(X), np.fmax.reduce(X)
-        return [low], [high], [((low < X) & (high > X)).any(axis=0)]
-    low, high = X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()
-    middle = (low < 0) & (high > 0) & (np.bincount(X.indices, minlength=len(low)) < X.shape[0])
-    middle[X.indices[(low[X.indices] < X.data) & (X.data < high[X.indices])]] = True
-    return [low], [high], [middle]
-
-
 @dataclass(frozen=True, eq=False)
 class Design(Stored):
     """φ = (1, (x − centre) / scale), over the coded features whose places are in `kept`.
 
-    `many_valued` has the places of columns known to take more than two values, and `value_pairs`
-    has (place, low, high) for those seen with just two. `spare_sd` is the prior sd of the
-    difference between two levels, for those that have no weight.
+    `ends` are those of the user's columns, and NaN where they are not known. `constants` are the
+    values of the features that are not kept, which an older format did not store. `spare_sd` is
+    the prior sd of the difference between two levels, for those that have no weight.
     """
 
     columns: Columns
@@ -78,8 +42,8 @@ class Design(Stored):
     kept: Array
     centre: Array
     scale: Array
-    many_valued: tuple[int, ...] = ()
-    value_pairs: tuple[tuple[int, float, float], ...] = ()
+    ends: Array | None = None
+    constants: Array | None = None
     spare_sd: float = 0.0
 
     @classmethod
@@ -94,16 +58,36 @@ class Design(Stored):
 
         `keep_constant` may be given for each feature.
         """
-        first = rows.first_block()
-        mean, sd = moments(columns, rows, first)
+        mean, sd = moments(columns, rows)
         centre, scale = (mean, sd) if intercept else (np.zeros_like(mean), np.hypot(mean, sd))
         if not np.isfinite(scale).all():
             name = feature_names(columns)[np.argmin(np.isfinite(scale))]
             raise ValueError(f"Column {name!r} is too large to square. Rescale it.")
         varies = ~is_rounding(scale, centre)
-        kept = np.flatnonzero(varies | keep_constant)
-        scale = np.where(varies, scale, 1.0)
-        return cls(columns, intercept, kept, centre[kept], scale[kept], *_distinct_values(first))
+        kept = np.flatnonzero(is_kept := varies | keep_constant)
+        scale, ends = np.where(varies, scale, 1.0), column_ends(columns, rows)
+        return cls(columns, intercept, kept, centre[kept], scale[kept], ends, mean[~is_kept])
+
+    def continued(self, batch: Rows) -> Self:
+        """For more rows. They are refused if they vary anything that was left out as constant."""
+        constants, varying = self.constants, []
+        if (unkept := self._unkept).size:
+            mean, sd = np.array(moments(self.columns, batch))[:, unkept]
+            if constants is None:
+                # An old fit learns them from its next batch. With no intercept they were 0.
+                constants = mean * self.intercept
+            has_moved = ~is_rounding(np.hypot(sd, mean - constants), constants)
+            varying = list(name_array(feature_names(self.columns))[unkept[has_moved]])
+        varying += [
+            v.label for v in self._one_level if (v.argument.values(batch.X) != v.known[0]).any()
+        ]
+        check_left_out(self.left_out, varying)
+        ends = self.ends_with(column_ends(self.columns, batch))
+        return replace(self, ends=ends, constants=constants)
+
+    def ends_with(self, more: Array, places: Any = slice(None)) -> Array:
+        """The ends of these columns, over the training rows and `more`."""
+        return ends_of(more if self.ends is None else np.vstack([self.ends[:, places], more]))
 
     @property
     def width(self) -> int:
@@ -124,16 +108,18 @@ class Design(Stored):
     @property
     def left_out(self) -> list[str]:
         """The constant columns: these have no coefficient."""
-        one_level = [c.name for c in self.columns.items if len(c.levels) == 1]
-        names, kept = feature_names(self.columns), {*self.kept.tolist()}
-        return [name for j, name in enumerate(names) if j not in kept] + one_level
+        names = feature_names(self.columns)
+        return [names[j] for j in self._unkept] + [v.label for v in self._one_level]
 
-    def left_out_that_vary(self, rows: Rows) -> list[str]:
-        names = name_array(feature_names(self.columns))
-        if len(names) == len(self.kept):
-            return []
-        mean, sd = moments(self.columns, rows)
-        return list(names[np.setdiff1d(np.flatnonzero(~is_rounding(sd, mean)), self.kept)])
+    @property
+    def _unkept(self) -> Array:
+        return np.delete(np.arange(len(feature_names(self.columns))), self.kept)
+
+    @property
+    def _one_level(self) -> list[Indicators]:
+        """The categories that make no feature at all."""
+        variables = () if self.columns.are_features else self.columns.coding.variables
+        return [v for v in variables if isinstance(v, Indicators) and not v.names]
 
     def warn_of_constants(self) -> None:
         if self.left_out:
@@ -183,22 +169,9 @@ class Design(Stored):
         return coef, user[:, 0] if self.intercept else np.zeros(len(user))
 
 
-def _distinct_values(block: Rows) -> tuple[tuple[int, ...], tuple[tuple[int, float, float], ...]]:
-    """`many_valued` and `value_pairs`, as far as these rows show them."""
-    if block.is_sparse:
-        return (), ()
-    (many,) = _extremes(_few_rows(block))[2]
-    if not (places := np.flatnonzero(~many)).size:
-        return tuple(range(len(many))), ()
-    (low,), (high,), (many[places],) = _extremes(block.X[:, places])
-    two = ~many[places] & (low < high)
-    pairs = zip(places[two].tolist(), low[two].tolist(), high[two].tolist(), strict=True)
-    return tuple(np.flatnonzero(many).tolist()), tuple(pairs)
-
-
-def moments(columns: Columns, rows: Rows, first: Rows | None = None) -> tuple[Array, Array]:
+def moments(columns: Columns, rows: Rows) -> tuple[Array, Array]:
     """Weighted means and sds (divisor n), from sums about a nearby origin so that none cancel."""
-    first = first or rows.first_block()
+    first = rows.first_block()
     with np.errstate(over="ignore", invalid="ignore"):
         count, total, squares = _sums_about(columns, np.zeros(1), first)
         mean = total / count

@@ -5,7 +5,7 @@ Partitions are added up in a fixed order, so the answer does not depend on who r
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from itertools import compress
 from typing import Any, NoReturn
 
@@ -56,6 +56,10 @@ class PartitionedRows(Rows):
         return self._tally[1]
 
     def first_block(self) -> Rows:
+        return self._first_block
+
+    @cached_property
+    def _first_block(self) -> Rows:
         return self._parts[min(self._parts)].first_block().compute()
 
     def total(

@@ -12,7 +12,13 @@ from numpy.typing import ArrayLike
 from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
 from bayeslin.data.columns import TableLike, as_given, take_rows
-from bayeslin.data.training import class_codes, declared_order, read_labels, read_weights
+from bayeslin.data.training import (
+    class_codes,
+    declared_order,
+    read_labels,
+    read_weights,
+    refuse_misaligned,
+)
 
 # The key in a table's `attrs` under which its reader says which rows and columns it left out.
 OMISSIONS = "bayeslin omissions"
@@ -39,6 +45,7 @@ class Sample(Stored):
     ) -> Self:
         table = as_given(X, allow_sparse=True)
         weights = read_weights(sample_weight, table.shape[0])
+        refuse_misaligned(X, y=y, sample_weight=sample_weight)
         kept = np.flatnonzero(weights)
         labels = None if y is None else read_labels(y, table.shape[0])[kept]
         if (order := declared_order(y)) is not None:

@@ -22,6 +22,7 @@ from bayeslin.data.columns import (
 )
 from bayeslin.data.matrices import ChosenRows, is_mapped
 from bayeslin.data.rows import Rows
+from bayeslin.formulas.variables import UNKNOWN
 
 # With fewer rows than this, values that all differ say nothing.
 FEW_ROWS = 10
@@ -87,12 +88,15 @@ def read_batch(
     if classes is None and len(pd.unique(np.asarray(y).ravel())) == 1:
         raise ValueError("This first batch has only one class. Name them all in classes=.")
     batch = read_training(X, y, sample_weight, lambda *_: columns, sparse, classes)
-    spare = columns.spare_levels(batch.rows.X)
-    if spare is not None and spare.any():
-        raise ValueError(
-            f"Row {batch.positions[spare.argmax()]} has a category unseen in training, which has "
-            "no weight to learn. Start with partial_fit, which gives every declared level one."
-        )
+    for j, column in enumerate(columns.items if columns.has_categories else ()):
+        codes = batch.rows.X[:, j]
+        is_new = (codes == UNKNOWN) | (codes >= len(column.levels))
+        if column.kind == "category" and is_new.any():
+            raise ValueError(
+                f"Column {column.name!r} has a category unseen in training, in row "
+                f"{batch.positions[is_new.argmax()]}, which has no weight to learn. Start with "
+                "partial_fit, which gives every declared level one."
+            )
     return replace(batch, more_to_come=True)
 
 

@@ -15,7 +15,8 @@ from scipy import sparse
 
 from bayeslin._util.arrays import Array, is_rounding
 from bayeslin.data.centred_design import CentredDesign, Mixing
-from bayeslin.data.design import Design, moments, value_ranges
+from bayeslin.data.design import Design, moments
+from bayeslin.data.ends import value_ranges
 from bayeslin.data.rows import Rows
 from bayeslin.formulas.monomials import Atom, Expander, Feature, Monomial, multiplied
 from bayeslin.formulas.variables import Variable
@@ -54,9 +55,7 @@ class _Spread(NamedTuple):
 
 
 def centred_basis(design: Design, rows: Rows) -> CentredBasis:
-    if design.columns.are_features and len(design.many_valued) == len(design.columns):
-        return CentredBasis(np.ones(design.width), 0 if design.intercept else None, [])
-    low, high = value_ranges(design.columns, rows)[:, design.kept]
+    low, high = value_ranges(design.columns, rows, design.ends)[:, design.kept]
     gaps = np.nan_to_num(high - low)
     # A column of ones is an intercept by another name.
     ones = np.flatnonzero((low == 1) & (high == 1) & (not design.intercept))

@@ -12,7 +12,8 @@ import numpy as np
 
 from bayeslin._util.arrays import Array, is_rounding
 from bayeslin._util.pickling import Stored
-from bayeslin.data.design import Design, moments, value_ranges
+from bayeslin.data.design import Design, moments
+from bayeslin.data.ends import value_ranges
 from bayeslin.data.rows import Rows
 from bayeslin.inference.newton import Expansion
 from bayeslin.inference.posterior import GaussianPosterior

@@ -172,6 +172,16 @@ def _predictor_to_3(fields: Fields) -> Fields:
     }
 
 
+def _design_to_3(fields: Fields) -> Fields:
+    ends = np.full((2, len(fields["columns"])), np.nan)
+    # Places past the columns' own were those of groups.
+    ends[:, [j for j in fields["many_valued"] if j < ends.shape[1]]] = [[-np.inf], [np.inf]]
+    for place, *pair in fields["value_pairs"]:
+        ends[:, place : place + 1] = np.c_[pair]
+    kept = {name: fields[name] for name in fields if name not in ("many_valued", "value_pairs")}
+    return kept | {"ends": ends, "constants": None}
+
+
 def _group_covariance_to_3(fields: Fields) -> Fields:
     kept, scales = {k: v for k, v in fields.items() if k != "term_scales"}, fields["term_scales"]
     return kept | {"basis": np.diag(1 / scales), "families": np.arange(len(scales))}
@@ -212,6 +222,7 @@ _TO_VERSION_3: Step = {
     # It goes on taking the `spare` levels that it kept, and no others.
     "accepts": lambda fields: fields | {"unknown_levels": False},
     "nested_posterior": lambda fields: {"skewness": None, "components": (), "error": None} | fields,
+    "design": _design_to_3,
     "group_covariance": _group_covariance_to_3,
     "columns": lambda fields: fields | {"reading": ()},
     "model_subject": _model_subject_to_3,

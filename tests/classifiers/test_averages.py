@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.special import expit, logit
 from sklearn.base import clone
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
@@ -331,3 +332,19 @@ def test_a_quantity_can_call_predict():
     own = next(iter(result.records.values())).quantities
     assert_within_noise(fit.contrast(X, {"temperature": X.temperature - 5}, {}), own.mean[0])
     assert result.verdict("quantities") == "differs"
+
+
+@pytest.mark.parametrize("way", ["sparse", "batches", "sorted"])
+def test_a_count_has_a_slope_however_its_training_rows_came(way):
+    """On two rows it shows only 0 and 1, as it does in the first of its training rows."""
+    rng, rows = np.random.default_rng(0), 200_000 if way == "sorted" else 400
+    X = np.sort(rng.choice(4, rows, p=[0.4, 0.3, 0.2, 0.1]))[:, None].astype(float)
+    y = X[:, 0] - 1 + rng.logistic(size=rows) > 0
+    fit = bl.LogisticRegression(inference="ep" if way == "batches" else "laplace")
+    if way == "batches":
+        fit.partial_fit(X[:250], y[:250]).partial_fit(X, y)
+    else:
+        fit.fit(sparse.csr_array(X) if way == "sparse" else X, y)
+    two = np.array([[0.0], [1.0]])
+    slope = (fit.predict_proba(two + 1e-4) - fit.predict_proba(two - 1e-4))[:, 1].mean() / 2e-4
+    assert fit.effects(two)["mean"].item() == pytest.approx(slope, rel=0.003)

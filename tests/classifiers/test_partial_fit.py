@@ -9,6 +9,8 @@ from scipy.special import expit
 from sklearn.base import clone
 
 import bayeslin as bl
+from bayeslin.classifiers.internals import fit_state
+from bayeslin.storage.migrations import migrate
 
 
 def sample(rows=3000, classes=2):
@@ -305,3 +307,56 @@ def test_a_refused_batch_leaves_the_fit_whole():
 )
 def test_it_is_absent_where_no_posterior_can_be_the_prior(model):
     assert not hasattr(model, "partial_fit")
+
+
+def with_site(first, later):
+    """60 rows with `first` in the column x3, and then one row with `later`."""
+    X, y = sample(61)
+    table = pd.DataFrame(X).add_prefix("x").assign(x3=[first] * 60 + [later])
+    return table[:60], y[:60], table[60:], y[60:]
+
+
+@pytest.mark.filterwarnings("ignore:.*(left out|missing)")
+@pytest.mark.parametrize(
+    ("settings", "form", "first", "later"),
+    [
+        ({}, np.asarray, 0.1, 0.3),
+        ({}, np.asarray, 1.7e9, 1.7e9 + 1),
+        ({}, sparse.csr_array, 0.0, 1.0),
+        ({}, sparse.csr_array, 2.0, 0.0),
+        ({"fit_intercept": False}, np.asarray, 0.0, 5.0),
+        ({}, pd.DataFrame, True, False),
+        ({}, pd.DataFrame, "north", "south"),
+        ({}, lambda table: table.astype({"x3": "category"}), "north", "south"),
+        ({"missing": "indicator"}, pd.DataFrame, "north", "south"),
+        ({"formula": "x0 * x1 + log(x3)"}, pd.DataFrame, 2.0, 3.0),
+        ({"formula": "x0 + scale(x3)"}, pd.DataFrame, 0.1, 0.3),
+        ({"formula": "x0 + I(x3 > 5)"}, pd.DataFrame, 2.0, 7.0),
+        ({"formula": "x0 + C(x3)"}, pd.DataFrame, 2, 3),
+    ],
+)
+def test_a_left_out_column_may_keep_its_value_and_take_no_other(settings, form, first, later):
+    X, y, row, label = with_site(first, later)
+    model = bl.LogisticRegression(inference="ep", **settings).fit(form(X), y)
+    before = pickle.loads(pickle.dumps(model)).partial_fit(form(X[:1]), y[:1]).coef_
+    with pytest.raises(ValueError, match="x3"):
+        model.partial_fit(form(row), label)
+    np.testing.assert_array_equal(model.partial_fit(form(X[:1]), y[:1]).coef_, before)
+    with pytest.raises(ValueError, match="x3"):
+        model.partial_fit(form(row), label)
+
+
+@pytest.mark.filterwarnings("ignore:.*left out")
+@pytest.mark.parametrize("intercept", [True, False])
+def test_an_old_fit_learns_a_left_out_columns_value_from_its_next_batch(intercept):
+    X, y, row, label = with_site(0.0, 1.0)
+    model = bl.LogisticRegression(fit_intercept=intercept).fit(X, y)
+    design = fit_state(model).predictor.design
+    old = {
+        name: getattr(design, name) for name in ("columns", "intercept", "kept", "centre", "scale")
+    }
+    vars(design).update(migrate("design", old, 1))
+    if intercept:
+        model.partial_fit(X[:1], y[:1])
+    with pytest.raises(ValueError, match="now vary: 'x3'"):
+        model.partial_fit(row, label)

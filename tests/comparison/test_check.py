@@ -326,3 +326,10 @@ def test_rare_events_differ_though_every_gap_is_under_the_usual_tolerance(events
     assert "since a class is rare" in " ".join(repr(result).split())
     absolute = bl.check(fit, X, y, tolerances={"probability": 0.02}, random_state=0)
     assert absolute.verdict("probabilities") == "agrees"
+
+
+def test_test_labels_in_another_order_than_their_rows_are_refused():
+    X, y = bl.datasets.load("challenger")
+    fit = bl.LogisticRegression(inference="laplace").fit(X, y)
+    with pytest.raises(ValueError, match="In the test data: X and y have the same index"):
+        bl.check(fit, X, y, X_test=X, y_test=y[::-1])

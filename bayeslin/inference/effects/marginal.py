@@ -96,13 +96,11 @@ def _steps(name: str, place: int, variables: Sequence[Variable], X: Array) -> li
 
 
 def two_values(design: Design, X: Array, place: int) -> tuple[float, float] | None:
-    if place in design.many_valued:
-        return None
-    trained = [value for at, *pair in design.value_pairs if at == place for value in pair]
-    seen = sorted({*trained, *pd.Series(X[:, place], dtype=float).dropna().unique().tolist()})
-    if set(seen) <= {0, 1}:
+    """The ends of a number that has just two values, or is only 0 or 1, in training and in X."""
+    low, high = design.ends_with(X[:, [place]].astype(float), [place])[:, 0].tolist()
+    if np.isnan(low) or {low, high} <= {0, 1}:
         return 0.0, 1.0
-    return (seen[0], seen[1]) if len(seen) == 2 else None
+    return (low, high) if -np.inf < low < high else None
 
 
 @dataclass(frozen=True, eq=False)
