@@ -153,7 +153,8 @@ class _Committee(MetaEstimatorMixin, Classifier):
         columns = self._columns
         self._require_dense(X)
         table = as_given(X)
-        is_named = columns.named and isinstance(table, pd.DataFrame)
+        # A member with group terms needs their columns too, and finds them all by name.
+        is_named = columns.named and isinstance(table, pd.DataFrame) and not columns.groups
         return columns.by_name(table) if is_named else table
 
     def __sklearn_tags__(self) -> Tags:
@@ -255,7 +256,7 @@ class OneVsOne(_Committee):
         return votes + np.arctan(totals) / (1.5 * np.pi)
 
     def _poll(self, table: CheckedTable) -> tuple[Array, Array]:
-        codes = self._read(table) if self._columns.has_categories else None
+        codes = self._read(table) if any(c.levels for c in self._columns.items) else None
         votes, totals = np.zeros((2, len(table), len(self.classes_)))
         pairs = combinations(range(len(self.classes_)), 2)
         for (first, second), member in zip(pairs, self.estimators_, strict=True):
@@ -271,10 +272,10 @@ class OneVsOne(_Committee):
     def _known_rows(self, member: Classifier, codes: Array) -> Array:
         """A pair abstains on a row with a category that only other classes have shown."""
         known = np.ones(len(codes), dtype=bool)
-        columns = zip(codes.T, self._columns.items, member._columns.items, strict=True)
-        for cells, column, own in columns:
-            foreign = [code for code, level in enumerate(column.levels) if level not in own.levels]
-            known &= ~np.isin(cells, foreign)
+        for j, column in enumerate(self._columns.items):
+            own = member._columns.items[j].by_code.values()
+            foreign = [code for code, level in column.by_code.items() if level not in own]
+            known &= ~np.isin(codes[:, j], foreign)
         return np.flatnonzero(known)
 
 

@@ -139,7 +139,9 @@ def _chosen(estimator: Any, left: Node, X: Any, y: Any, training: bool) -> Any:
         return y
     if labels.dtype == bool and means_level(left.text, False):
         raise ValueError(f"y is true and false, so {left} may be applied already. Leave y out.")
-    if labels.dtype == bool or (not left.text.isdigit() and set(pd.unique(labels)) <= {0, 1}):
+    # Where the label is itself a number, 0 and 1 may be two of the others.
+    is_word = pd.isna(pd.to_numeric(left.text, "coerce"))
+    if labels.dtype == bool or (is_word and set(pd.unique(labels)) <= {0, 1}):
         return y
     return np.asarray(_response(estimator, pd.DataFrame({column: labels}), training))
 

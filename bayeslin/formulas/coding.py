@@ -11,7 +11,7 @@ import numpy as np
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import row_at, warn
 from bayeslin._util.pickling import Stored
-from bayeslin.formulas.smooths import Smooth
+from bayeslin.formulas.smooths import Level, Smooth
 from bayeslin.formulas.terms import MAX_WEIGHTS
 from bayeslin.formulas.variables import Indicators, Spline, Variable
 
@@ -88,7 +88,8 @@ class Coding(Stored):
         """Refuse rows that cannot be coded, and warn of those that a spline must extrapolate to."""
         for variable in self.variables:
             x = variable.argument.values(X)
-            if not (isinstance(variable, Indicators) and variable.shares):
+            category = variable.category if isinstance(variable, Level) else variable
+            if not (isinstance(category, Indicators) and category.shares):
                 refuse_non_finite(variable.label, x)
             if type(variable) is Spline:
                 low, high = variable.knots[0], variable.knots[-1]

@@ -12,6 +12,8 @@ from bayeslin.formulas.coding import Coding, refuse_non_finite
 from bayeslin.formulas.expressions import COMPARISONS, Expression
 from bayeslin.formulas.groups import GroupTerm
 
+_ONE = Expression("number", value=1.0)
+
 
 @dataclass(frozen=True)
 class Formula(Stored):
@@ -40,6 +42,7 @@ class Formula(Stored):
     def room(self, X: Array, place: int) -> Array:
         """How far each row's number is from a zero inside a log, a root or a divisor."""
         inside = [e.operands[-1] for e in self._every("log", "log2", "log10", "sqrt", "/")]
+        inside += [Expression("sum", (*e.operands, _ONE)) for e in self._every("log1p")]
         for base, power in (e.operands for e in self._every("**")):
             inside += [base] if (power.values(X) % 1).any() or power.values(X).min() < 0 else []
         with np.errstate(all="ignore"):

@@ -251,8 +251,8 @@ class Learner:
             if type(found) is not Variable:
                 raise MistakeError(f"by takes a category or a number, not {by}.", by.start)
             return [found]
-        pairs = zip(every, found.known, strict=True)
-        return [Level(name, (name,), found.argument, code, 1 / len(every)) for name, code in pairs]
+        whole = replace(found, names=every, has_baseline=False)
+        return [Level(name, (name,), found.argument, whole, k) for k, name in enumerate(every)]
 
 
 def _code(label: str, levels: dict[float, object], level: Node) -> float:

@@ -109,6 +109,9 @@ class _Parser:
             elif sign.kind in COMPARISONS:
                 compared = (replace(p, kind="text") if _is_truth(p) else p for p in parts)
                 tree = Node(sign.kind, "", tuple(compared), sign.start)
+                if second := self.take(*COMPARISONS):
+                    problem = "Comparisons do not chain. For 0 < x < 1, write I((x > 0) * (x < 1))."
+                    raise MistakeError(problem, second.start)
             else:
                 tree = Node(sign.kind, sign.text if sign.kind == "|" else "", parts, sign.start)
         return tree

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin.formulas.expressions import Expression
-from bayeslin.formulas.variables import UNKNOWN, NaturalSpline, Variable
+from bayeslin.formulas.variables import Indicators, NaturalSpline, Variable
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,10 @@ def _line_and_bends(knots: Array) -> Array:
 
 @dataclass(frozen=True)
 class Level(Variable):
-    """Whether a category has the level `code`. An unknown level takes a `share` of each."""
+    """One of a category's indicators, which is the one at `place`."""
 
-    code: float
-    share: float
+    category: Indicators
+    place: int
 
     def basis(self, x: Array) -> Array:
-        return np.where(x == UNKNOWN, self.share, x == self.code)[None]
+        return self.category.basis(x)[[self.place]].astype(float)

@@ -303,3 +303,18 @@ def test_a_row_on_a_comparisons_step_has_the_slope_of_its_own_side():
     model.set_params(random_state=0).fit(table)
     just_below = model.effects(table.assign(age=table.age - 0.001))
     assert_allclose(model.effects(table)["mean"], just_below["mean"], atol=1e-4)
+
+
+def test_a_label_written_as_a_decimal_is_applied_to_a_given_y():
+    table = TABLE.astype({"low": float})
+    found = bl.LogisticRegression(formula="low[0.0] ~ age", inference="mle").fit(table, table.low)
+    expected = smf.logit("I(1 - low) ~ age", table).fit(disp=0).params["age"]
+    assert found.coef_.item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("value", [0.5, 2])
+def test_another_number_does_not_pass_for_false(value):
+    fit = bl.LogisticRegression(formula="low ~ smoke").fit(TABLE.astype({"smoke": bool}))
+    assert fit.predict_proba({"smoke": [0, 1]}).shape == (2, 2)
+    with pytest.raises(ValueError, match=f"'smoke' must be true or false, but row 1 is {value}"):
+        fit.predict_proba({"smoke": [0, value]})

@@ -116,3 +116,12 @@ def test_sparse_input_is_refused_in_the_committees_own_name(committee):
         model.fit(sparse.csr_array(X), y)
     with pytest.raises(ValueError, match=words):
         model.fit(X, y).predict(sparse.csr_array(X))
+
+
+@pytest.mark.parametrize("committee", [bl.OneVsRest, bl.OneVsOne])
+def test_members_with_group_terms_get_their_groups(committee):
+    table = pd.DataFrame({"x": X[:, 0], "g": np.arange(len(X)) % 5, "c": ["a", "b"] * 171})
+    member = bl.LogisticRegression(formula="x + c + (1 | g)", inference="laplace")
+    two = y == "Adelie"
+    found = committee(member).fit(table, two).decision_function(table)
+    assert_allclose(found, member.fit(table, two).decision_function(table))

@@ -60,7 +60,9 @@ def test_an_effect_follows_its_column_through_every_term():
     assert fit.effects(rows)["mean"].to_dict() == pytest.approx(expected, 1e-5)
 
 
-@pytest.mark.parametrize("term", ["log(x)", "sqrt(x)", "I(x**0.2)", "I(1 / (x + 0.001))"])
+@pytest.mark.parametrize(
+    "term", ["log(x)", "sqrt(x)", "I(x**0.2)", "I(1 / (x + 0.001))", "log1p(300 * x)"]
+)
 def test_slopes_by_differences_hold_where_a_column_spans_many_orders_of_size(term):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": np.exp(3 * rng.standard_normal(200))})

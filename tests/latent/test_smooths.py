@@ -426,3 +426,18 @@ def test_nuts_exchanges_only_the_bends_prior_beside_groups():
     change += (stats.t.logpdf(sds, 3, scale=2.5) + theta)[:, 0] + log_jacobian
     gaps = [whole({"z": a}) - at_one({"z": b}) for a, b in zip(z, inner, strict=True)]
     assert np.ptp(gaps - change) < 1e-7
+
+
+def test_a_levels_curve_does_not_hang_on_the_number_that_codes_it():
+    tables = [TABLE.assign(h=(TABLE.arm == "b") + low) for low in (-0.5, 0.5)]
+    formula = "y ~ s(x, k=4, by=C(h)) + I(h**0 * z)"
+    found, expected = (fitted(formula, t, inference="laplace").predict_proba(t) for t in tables)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_a_missing_level_takes_the_curves_in_their_training_shares():
+    fit = fitted("y ~ s(x, k=4, by=arm)", inference="laplace", missing="indicator")
+    with pytest.warns(UserWarning, match="no missing value in training"):
+        p = fit.predict_proba({"x": [1.0] * 3, "arm": ["a", "b", None]}, "plugin")
+    a, b, missing = np.log(p[:, 1] / p[:, 0])
+    assert missing == pytest.approx(a + (TABLE.arm == "b").mean() * (b - a))

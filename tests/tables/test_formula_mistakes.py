@@ -36,6 +36,7 @@ def fit(text, table=TABLE):
         ("y ~ log1(age)", "no function 'log1'. It has", "log1"),
         ("y ~ age - offset(n)", "offset(-x)", "- offset"),
         ("y ~ age > 2", "inside I()", "> 2"),
+        ("y ~ I(0 < age < 1)", "do not chain", "< 1"),
         ("y ~ I(race == 'c')", "'a', 'b'", "'c'"),
         ("y ~ I(race < 'b')", "holds categories", "race"),
         ("y ~ ns(age, degree=2)", "ns takes", "degree"),
