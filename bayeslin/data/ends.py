@@ -14,6 +14,9 @@ from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin.data.columns import Columns
 from bayeslin.data.rows import Rows
 
+# NumPy runs down a narrow array several times faster if so many rows are laid side by side.
+_SIDE_BY_SIDE = 32
+
 
 def ends_of(X: Any) -> Array:
     """Each column's least and greatest value, as two rows, or ∓∞ if it has a third value.
@@ -32,8 +35,10 @@ def ends_of(X: Any) -> Array:
 
 def column_ends(columns: Columns, rows: Rows) -> Array:
     """Of the user's columns. A category has those of its levels' indicators."""
-    is_category = columns.has_categories and np.array([c.kind == "category" for c in columns.items])
-    ends = _over_rows(rows, partial(_own_columns, len(columns)), is_category)
+    if not columns.has_categories:
+        return _over_rows(rows, partial(_first_columns, len(columns)))
+    is_category = np.array([column.kind == "category" for column in columns.items])
+    ends = _over_rows(rows, partial(_first_columns, len(columns)), is_category)
     return np.where(is_category, [[0.0], [1.0]], ends)
 
 
@@ -57,10 +62,15 @@ def _over_rows(rows: Rows, code: Callable[[Any], Any], skipped: Any = False) -> 
     return ends
 
 
-def _own_columns(count: int, X: Any) -> Any:
+def _first_columns(count: int, X: Any) -> Any:
+    """Any others hold the rows' groups."""
     return X if X.shape[1] == count else X[:, :count]
 
 
 def _of_block(code: Callable[[Any], Any], places: Array, block: Rows) -> tuple[list[Array]]:
-    X = code(block.X)
-    return ([ends_of(X if len(places) == X.shape[1] else X[:, places])],)
+    X, width = code(block.X), len(places)
+    X = X if width == X.shape[1] else X[:, places]
+    if isinstance(X, np.ndarray) and X.flags.c_contiguous and len(X) > _SIDE_BY_SIDE**2:
+        rest, most = np.split(X, [len(X) % _SIDE_BY_SIDE])
+        X = np.vstack([rest, ends_of(most.reshape(-1, _SIDE_BY_SIDE * width)).reshape(-1, width)])
+    return ([ends_of(X)],)

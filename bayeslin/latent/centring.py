@@ -55,6 +55,8 @@ class _Spread(NamedTuple):
 
 
 def centred_basis(design: Design, rows: Rows) -> CentredBasis:
+    if design.columns.are_features and design.ends is not None and np.isinf(design.ends).all():
+        return CentredBasis(np.ones(design.width), 0 if design.intercept else None, [])
     low, high = value_ranges(design.columns, rows, design.ends)[:, design.kept]
     gaps = np.nan_to_num(high - low)
     # A column of ones is an intercept by another name.
