@@ -262,11 +262,11 @@ class GaussianProcessClassifier(LatentClassifier):
                 return f"their {what} are not the fit's, row for row"
         return None
 
-    def _tree(self, data: tuple[GaussianProcess, Array] | None) -> Contents:
+    def _tree(self, data: tuple[Any, Any, Any] | None) -> Contents:
         fit = self._predictor
         refuse_too_many_rows(len(fit.term.inputs), fit.weights)
-        data = data and (data[0], fit.term.positions)
-        return tree.contents(fit, tree.scores, self.random_state, data)
+        own = data and (self._training_model(*data)[0], fit.term.positions)
+        return tree.contents(fit, tree.scores, self.random_state, own)
 
 
 def _check_kernel(kernel: Kernel, columns: int) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.messages import check_count, listing
 from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
-from bayeslin.data.columns import Column, TableLike
+from bayeslin.data.columns import Column
 from bayeslin.data.training import Training
 from bayeslin.generative import tree
 from bayeslin.generative.assembly import updated
@@ -111,14 +111,13 @@ class GenerativeClassifier(ProbabilisticClassifier):
         frame = pd.DataFrame({c.name: _cells(c, x) for c, x in zip(items, X.T, strict=True)})
         return (frame, pd.Series(y)) if self._columns.named else (frame.to_numpy(), y)
 
-    def _training_model(self, X: TableLike, y: Any, sample_weight: Any) -> tuple[Any, Any]:
-        training = self._read_training(X, y, sample_weight)
-        model = cast(GenerativeModel, self._describe(training))
-        tree.refuse_other_rows(self._predictor, model, self._method)
-        return model, training.positions
-
-    def _tree(self, data: tuple[Any, Any] | None) -> Contents:
-        return tree.contents(self._predictor, self.prior, self.random_state, data)
+    def _tree(self, data: tuple[Any, Any, Any] | None) -> Contents:
+        own = None
+        if data:
+            training = self._read_training(*data)
+            own = cast(Any, self._describe(training)), training.positions
+            tree.refuse_other_rows(self._predictor, own[0], self._method)
+        return tree.contents(self._predictor, self.prior, self.random_state, own)
 
     def _fitted_twin(self, description: GenerativeModel) -> Any:
         from bayeslin.generative.twin import model

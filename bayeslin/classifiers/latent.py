@@ -270,6 +270,7 @@ class LatentClassifier(ProbabilisticClassifier):
         raise NotImplementedError
 
     def _training_model(self, X: TableLike, y: Any, sample_weight: Any) -> tuple[Any, Array]:
+        """The fitted model on its own rows, and their positions in X. Other rows are refused."""
         if self.__bayeslin_fit__().difference is None:
             raise ValueError(
                 "to_arviz needs a fit to all the rows at once. Use fit, not partial_fit."

@@ -55,18 +55,12 @@ class ProbabilisticClassifier(Classifier):
     _predictor: Predictor = SET_BY_FIT
     _log_evidence: float | None = SET_BY_FIT
 
-    @property
-    def _offered(self) -> tuple[type[Method], ...]:
-        """The methods for the model that these settings specify."""
-        return self._methods
-
-    @property
-    def _model_name(self) -> str:
-        """That model, as the subject of a message."""
-        return type(self).__name__
+    def _offered(self) -> tuple[tuple[type[Method], ...], str]:
+        """The methods for the model that these settings specify, and its name in a message."""
+        return self._methods, type(self).__name__
 
     def _chosen_method(self) -> Method:
-        method = choose_method(self.inference, self._offered, self._model_name)
+        method = choose_method(self.inference, *self._offered())
         _check_predictive(self.predictive, ("plugin", "probit", "integral"), method)
         return method
 
@@ -524,20 +518,15 @@ class ProbabilisticClassifier(Classifier):
         """
         method, data = self._method, None
         if X is not None:
-            X, y, sample_weight = with_labels(self, X, y, sample_weight)
-            refuse_no_labels(y, "to_arviz")
-            refuse_too_many_rows(as_given(X).shape[0], self.posterior_)
-            data = self._training_model(X, y, sample_weight)
+            data = with_labels(self, X, y, sample_weight)
+            refuse_no_labels(data[1], "to_arviz")
+            refuse_too_many_rows(as_given(data[0]).shape[0], self.posterior_)
         elif y is not None or sample_weight is not None:
             raise ValueError("to_arviz takes y and sample_weight only together with X.")
         return self._tree(data).to_tree(method)
 
-    def _training_model(self, X: TableLike, y: Any, sample_weight: Any) -> tuple[Any, Any]:
-        """The fitted model on its own rows, and their positions in X. Other rows are refused."""
-        raise NotImplementedError
-
-    def _tree(self, data: tuple[Any, Any] | None) -> Contents:
-        """The contents of `to_arviz`, with those that need the `_training_model` if it is given."""
+    def _tree(self, data: tuple[Any, Any, Any] | None) -> Contents:
+        """The contents of `to_arviz`. Any X, y and weights but those of training are refused."""
         raise NotImplementedError
 
     def to_pymc(
@@ -573,7 +562,8 @@ class ProbabilisticClassifier(Classifier):
         return twin_of(description).model(description)
 
     def __bayeslin_model__(self) -> Specification:
-        return Specification(self._offered, self._read_training, self._describe, self._prior_scales)
+        methods, _ = self._offered()
+        return Specification(methods, self._read_training, self._describe, self._prior_scales)
 
     def __bayeslin_fit__(self) -> FitState:
         return FitState(

@@ -1,13 +1,10 @@
 """Logistic, softmax, probit and complementary log-log regression (§4.3, §4.5)."""
 
 from bayeslin.classifiers.regression_base import RegressionClassifier, methods_with
-from bayeslin.data.training import Training
 from bayeslin.inference.variational import Variational
-from bayeslin.likelihoods.base import Likelihood
 from bayeslin.likelihoods.cloglog import Cloglog
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
-from bayeslin.likelihoods.softmax import Softmax
 
 
 class LogisticRegression(RegressionClassifier):
@@ -74,10 +71,7 @@ class LogisticRegression(RegressionClassifier):
         Whether the search converged, or the chains passed their diagnostics.
     n_iter_ : int
         The number of steps or sweeps that the inference took.
-    n_features_in_ : int
-        The number of columns seen in `fit`, before categories are coded.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names. Only after fitting a table with named columns.
+    n_features_in_, feature_names_in_ : as in Classifier
 
     See Also
     --------
@@ -101,9 +95,7 @@ class LogisticRegression(RegressionClassifier):
 
     # The variational bound holds for this link alone.
     _methods = methods_with(Variational)
-
-    def _likelihood(self, training: Training) -> Likelihood:
-        return Logistic() if len(training.classes) == 2 else Softmax(len(training.classes))
+    _link = Logistic()
 
 
 class ProbitRegression(RegressionClassifier):
@@ -151,9 +143,7 @@ class ProbitRegression(RegressionClassifier):
     """
 
     _is_binary = True
-
-    def _likelihood(self, training: Training) -> Probit:
-        return Probit()
+    _link = Probit()
 
 
 class CloglogRegression(RegressionClassifier):
@@ -201,6 +191,4 @@ class CloglogRegression(RegressionClassifier):
     """
 
     _is_binary = True
-
-    def _likelihood(self, training: Training) -> Cloglog:
-        return Cloglog()
+    _link = Cloglog()

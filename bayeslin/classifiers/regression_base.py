@@ -41,6 +41,7 @@ from bayeslin.latent.point_estimates import MaximumLikelihood, MaximumPosterior
 from bayeslin.latent.terms.default_priors import DefaultPrior
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
 from bayeslin.likelihoods.base import Likelihood
+from bayeslin.likelihoods.softmax import Softmax
 
 # What `sweep` tries by default: sds of the coefficients, or multiples of a given prior's scale.
 SCALES = (0.1, 0.25, 0.5, 1.0, 2.5, 5.0)
@@ -54,9 +55,10 @@ def methods_with(*of_link: type[Method]) -> tuple[type[Method], ...]:
 
 
 class RegressionClassifier(LatentClassifier):
-    """A subclass gives the likelihood, and `latent.assembly` makes the model."""
+    """A subclass names its `_link`, and `latent.assembly` makes the model."""
 
     _methods = methods_with()
+    _link: Likelihood
     _predictor: Any
     _fitted_data: FittedData = SET_BY_FIT
     _prior_scale: float | None = SET_BY_FIT
@@ -134,7 +136,7 @@ class RegressionClassifier(LatentClassifier):
     # From settings to a model.
 
     def _likelihood(self, training: Training) -> Likelihood:
-        raise NotImplementedError
+        return self._link if len(training.classes) == 2 else Softmax(len(training.classes))
 
     def _describe(self, training: Training) -> Any:
         self._check_classes(training)
@@ -157,17 +159,12 @@ class RegressionClassifier(LatentClassifier):
         table, weights = table_rows(self, X, sample_weight)
         return learn_columns(self.formula, table, weights, *settings)
 
-    @property
-    def _offered(self) -> tuple[type[Method], ...]:
-        if not terms_with_sds(self.formula):
-            return self._methods
+    def _offered(self) -> tuple[tuple[type[Method], ...], str]:
+        if not (terms := terms_with_sds(self.formula)):
+            return super()._offered()
         # The posterior's mode lies where an sd is zero.
-        return tuple(m for m in methods_with(Quadrature) if m is not MaximumPosterior)
-
-    @property
-    def _model_name(self) -> str:
-        terms = terms_with_sds(self.formula)
-        return f"{type(self).__name__} with {terms}" if terms else type(self).__name__
+        methods = tuple(m for m in methods_with(Quadrature) if m is not MaximumPosterior)
+        return methods, f"{type(self).__name__} with {terms}"
 
     @property
     def _fits_sparse(self) -> bool:
@@ -233,9 +230,10 @@ class RegressionClassifier(LatentClassifier):
             model = replace(model, likelihood=self._predictor.likelihood)
         return self._fitted_data.difference(model, self._predictor.weights.mean)
 
-    def _tree(self, data: tuple[Any, Array] | None) -> Contents:
+    def _tree(self, data: tuple[Any, Any, Any] | None) -> Contents:
         variables = partial(tree.coefficients, self._fitted_prior)
-        return tree.contents(self._predictor, variables, self.random_state, data)
+        own = data and self._training_model(*data)
+        return tree.contents(self._predictor, variables, self.random_state, own)
 
     def _fitted_twin(self, description: Any) -> Any:
         fit = self._predictor, self._fitted_prior, self._in_batches
@@ -325,10 +323,8 @@ class RegressionClassifier(LatentClassifier):
         elif self._method.name != "laplace" and self._infers_by("auto"):
             # The other methods aim at the mean itself, and have no shift of this order.
             return np.zeros(len(self.posterior_.names))
-        elif self._method.name != "laplace":
-            reason = "needs inference='auto' or 'laplace'"
-        elif self._columns.has_sds:
-            reason = "needs inference='auto' with these terms"
+        elif self._method.name != "laplace" or self._columns.has_sds:
+            reason = "needs inference='auto' or 'laplace', and with groups or smooths 'auto'"
         else:
             reason = "is newer than the release that saved this fit. Fit it again"
         raise AttributeError(f"estimated_shift_ {reason}.")

@@ -269,12 +269,7 @@ class Columns(Stored):
                 return self._values(X, allow_sparse)
             table = named_table(X) if self.formula.text else X
             values = self._values(table, False)
-            self.formula.check(values, self.names)
-            for column, x in zip(self.items, values.T, strict=True):
-                # To a formula a boolean is a category, so 0.5 would pass for false.
-                if column.kind == "boolean" and (odd := (x != (x == 1)) & ~np.isnan(x)).any():
-                    where = f"{row_at(odd.argmax())} is {x[odd][0]:g}"
-                    raise ValueError(f"Column {column.name!r} must be true or false, but {where}.")
+            self.formula.check(values, self.items)
             levels = [group.find_levels(table) for group in self.groups]
         return np.column_stack([values, *levels]) if levels else values
 

@@ -1,7 +1,8 @@
 """A formula's right side, with all that it learned from the training rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -58,8 +59,13 @@ class Formula(Stored):
                 yield found
             waiting += found.operands
 
-    def check(self, X: Array, names: list[str]) -> None:
-        """Refuse rows that cannot be coded. `names` are those of X's columns."""
+    def check(self, X: Array, columns: Sequence[Any]) -> None:
+        """Refuse rows that cannot be coded. Each of `columns` is a `data.columns.Column`."""
+        for column, x in zip(columns, X.T, strict=True):
+            # To a formula a boolean is a category, so 0.5 would pass for false.
+            if column.kind == "boolean" and (odd := (x != (x == 1)) & ~np.isnan(x)).any():
+                where = f"{row_at(odd.argmax())} is {x[odd][0]:g}"
+                raise ValueError(f"Column {column.name!r} must be true or false, but {where}.")
         for coding in (self.coding, *(group.coding for group in self.groups)):
             coding.check(X)
         if self.offset is not None:
@@ -67,7 +73,7 @@ class Formula(Stored):
         for place in self.complete:
             if (gaps := np.flatnonzero(np.isnan(X[:, place]))).size:
                 warn(
-                    f"Column {names[place]!r} had no missing value in training, but has "
+                    f"Column {columns[place].name!r} had no missing value in training, but has "
                     f"{gaps.size:,} here, the first in {row_at(gaps[0])}. "
                     "They take the training mean."
                 )
