@@ -67,7 +67,8 @@ def _points(posterior: Mapping[str, Any], source: Any, model: "FlatModel", what:
     """As (chain, draw, coordinate)."""
     scaled = bambi_models.scaled_effects(source)
     scaled = {v.name: scaled[v.name] for v in model.free if v.name in scaled.keys() - {*posterior}}
-    names = [scaled[v.name][0] if v.name in scaled else v.name for v in model.free]
+    # A variable of no length has nothing to draw, and some samplers leave it out.
+    names = [scaled[v.name][0] if v.name in scaled else v.name for v in model.free if v.size]
     if absent := [name for name in names if name not in posterior]:
         raise ValueError(
             f"{what} has no draws of {listing(absent)}. It needs every free variable."
@@ -80,6 +81,7 @@ def _points(posterior: Mapping[str, Any], source: Any, model: "FlatModel", what:
     if chains * length < FEWEST_DRAWS:
         raise ValueError(f"{what} has {chains * length} draws, and needs {FEWEST_DRAWS} or more.")
     pooled = {name: array.reshape(-1, *array.shape[2:]) for name, array in arrays.items()}
+    pooled |= {v.name: np.empty((chains * length, *v.shape)) for v in model.free if not v.size}
     for offset, (effect, sd) in scaled.items():
         # The groups are the first axis of an effect, and share its sd.
         pooled[offset] = pooled[effect] / pooled[sd][:, None]
@@ -158,6 +160,8 @@ def _unconstrained(draws: Mapping[str, Array], model: "FlatModel", what: str) ->
     # A transform takes a broken constraint, such as shares that do not sum to one, for granted.
     again = model.own_scale(points)
     for name, part in parts.items():
+        if not part.size:
+            continue
         slack = 1e-3 * np.abs(draws[name]).mean()
         is_angle = model.is_angle[model.names == name].any()
         is_kept = is_angle or np.allclose(again[name], draws[name], 1e-3, slack)

@@ -64,7 +64,7 @@ class Outputs:
         # Those that may set the spread of others: the constrained ones, and then single numbers.
         kinds = np.repeat([2 * bool(p.transform) + (len(p.labels) == 1) for p in parameters], sizes)
         self.scales = np.argsort(-kinds, kind="stable")[: min(np.count_nonzero(kinds), 20)]
-        self.transformed = [own for own in chosen if own.transform]
+        self.transformed = [own for own in chosen if own.transform and own.labels]
         # What goes before each parameter's name on an axis in the units that it is judged in.
         self.prefixes = {
             label: _PREFIXES.get(own.transform, "unconstrained ")
@@ -72,7 +72,7 @@ class Outputs:
             for label in own.labels
         }
 
-        others = [v for v in named or model.variables.values() if v not in model.free]
+        others = [v for v in named or model.variables.values() if v.size and v not in model.free]
         self.quantities, self.too_large = others, []
         if named is None:
             others = sorted((v for v in others if v is not self.rows), key=lambda v: v.size)

@@ -40,6 +40,20 @@ def test_independent_draws_have_their_own_error():
     assert errors == pytest.approx(np.sqrt(1 / 1000 + 1 / 8000), rel=0.1)
 
 
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_a_variable_of_no_length_needs_no_draws(is_listed):
+    with pm.Model() as model:
+        rate, spare = pm.Gamma("rate", 1, 1), pm.HalfNormal("spare", shape=(2, 0))
+        pm.Deterministic("twice", 2 * spare)
+        pm.Poisson("events", rate + spare.sum(), observed=np.zeros(3, dtype=int))
+    draws = cases.exact_rates(2000, 0)
+    expected = bl.compare(cases.rate(), reference=draws).coefficients
+    empty = {"spare": np.empty((2000, 2, 0))} if is_listed else {}
+    result = bl.compare(model, reference=draws | empty)
+    pd.testing.assert_frame_equal(result.coefficients[["shift"]], expected[["shift"]])
+    assert result.fits["reference"]["spare"].shape == (2000, 2, 0)
+
+
 def test_labelled_draws_are_put_in_the_models_order():
     chains = EXACT["w"].reshape(4, -1, 2)
     turned = tree(chains[..., ::-1], ["dose", "age"])["posterior"].to_dataset().transpose()
