@@ -71,6 +71,10 @@ class JointFactor(Stored, ABC):
         """The offsets and factors that take θ, flattened, to the user's units."""
         return np.zeros(self.size), np.ones(self.size)
 
+    def working(self, theta: Array) -> Array:
+        """θ in the coordinates of this factor's likelihood and prior."""
+        return theta
+
     def check(self, X: Array, positions: Sequence[int] | Array) -> None:
         """Refuse values that this factor cannot score. `positions` number X's rows for the user."""
 

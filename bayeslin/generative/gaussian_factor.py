@@ -42,6 +42,14 @@ class GaussianFactor(JointFactor):
         means, log_sd, z = split(theta[..., 0, :], len(self.columns))
         return means, to_cholesky(log_sd, z)
 
+    def working(self, theta: Array) -> Array:
+        # The inverse of `NormalWishartKernel.reported`.
+        means, lower = self.unpack(theta)
+        T = np.linalg.inv(lower)
+        below = T[..., *np.tril_indices(len(self.columns), -1)]
+        pieces = means.reshape(*theta.shape[:-2], -1), np.log(np.linalg.diagonal(T)), below
+        return np.concatenate(pieces, axis=-1)[..., None, :]
+
     def likelihood(self, sums: ScatterMatrices) -> tuple[GaussianLikelihood, Array]:
         count = sums.count[self.classes, 0]
         means = sums.means_from(self.centre)[self.classes] / self.scale

@@ -64,7 +64,9 @@ class GenerativePredictor(Predictor):
 
     @property
     def working_draws(self) -> SampledPosterior:
-        return self.found if isinstance(self.found, SampledPosterior) else super().working_draws
+        chains = cast(SampledPosterior, self.found)
+        thetas = zip(self.parts, split_by_part(self.parts, chains.draws), strict=True)
+        return replace(chains, draws=flattened(part.working(theta) for part, theta in thetas))
 
     @property
     def predictives(self) -> tuple[str, ...]:
@@ -133,7 +135,8 @@ class GenerativePredictor(Predictor):
 
     @cached_property
     def _chains(self) -> BlockScorer:
-        return scorer_at(self.parts, split_by_part(self.parts, self.working_draws.pooled))
+        draws = cast(SampledPosterior, self.found).pooled
+        return scorer_at(self.parts, split_by_part(self.parts, draws))
 
     @cached_property
     def _integral(self) -> BlockScorer:

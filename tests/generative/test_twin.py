@@ -171,6 +171,8 @@ def test_compare_settles_an_exact_fit_on_all_rows():
     result = bl.compare(bl.GaussianClassifier(), *bl.datasets.load("iris"), random_state=0)
     questions = ("coefficients", "probabilities", "decisions")
     assert [result.verdict(question) for question in questions] == ["agrees"] * 3
+    evidence, error = result.sampling.log_evidence
+    assert evidence == pytest.approx(result.fits["exact"].log_evidence_, abs=4 * error)
 
 
 def test_compare_refuses_digits_with_separate_covariances():
