@@ -14,6 +14,7 @@ from bayeslin.generative.factors import ClassProbabilities
 from bayeslin.generative.families import priors
 from bayeslin.generative.families.conjugate import DirichletDistribution
 from bayeslin.generative.families.distributions import refuse_large_matrices, rows_of
+from bayeslin.generative.families.gamma_beta import NonconjugateFamily
 from bayeslin.generative.families.normal import Normal
 from bayeslin.generative.families.priors import WIDTH, NormalInverseWishart, setting
 from bayeslin.generative.families.sufficient_statistics import Moments, ScatterMatrices
@@ -31,7 +32,7 @@ def describe(
     submodels, likelihoods, beliefs = [], [], []
     for features in groups:
         sums = summarise(features, training)
-        if not (kept := _informative(features, sums, training.more_to_come)).any():
+        if not (kept := _informative(features, sums, training)).any():
             continue
         given, family, sums = features.family, features.family.adapted(sums, kept), sums.only(kept)
         part = replace(rows_of(features, kept), family=family, fewest_rows=float(sums.count.min()))
@@ -45,9 +46,13 @@ def describe(
     return joint_model(training, shares, submodels, likelihood, prior)
 
 
-def _informative(features: NaiveBayesFactor, sums: Any, more_to_come: bool) -> Array:
+def _informative(features: NaiveBayesFactor, sums: Any, training: Training) -> Array:
     """A mask of the features to keep. One that is constant stays if later batches may vary it."""
-    varies = features.family.informative(sums)
+    varies, more_to_come = features.family.informative(sums), training.more_to_come
+    if isinstance(features.family, NonconjugateFamily) and varies.any():
+        varies[varies] = _has_dispersion(
+            rows_of(features, varies), sums.only(varies), training.rows
+        )
     if more_to_come and isinstance(sums, Moments):
         seen = sums.count.sum(axis=0) > 0
         if features.family.has_default_prior:
@@ -58,6 +63,30 @@ def _informative(features: NaiveBayesFactor, sums: Any, more_to_come: bool) -> A
         outcomes: Any = features.family.likelihood(sums)
         return outcomes.counts.reshape(-1, len(varies), 2).any(axis=0).all(axis=1)
     return varies
+
+
+def _has_dispersion(features: Any, sums: Any, rows: Rows) -> Array:
+    """A mask of the features that are not constant. One that only seems to be is refused."""
+
+    def varied(suspects: Array, among: Array) -> Array:
+        found = suspects.copy()
+        if suspects.any():
+            x = rows.X[among, features.columns[suspects].reshape(-1, 1)].astype(float)
+            low, high = np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1)
+            found[suspects] = ~is_rounding(high - low, high).reshape(suspects.sum(), -1).all(axis=1)
+        return found
+
+    family = features.family
+    is_flat = family.dispersion(sums.overall()) < family.least_dispersion
+    # A few rows may be close by chance, and the prior then sets their spread.
+    by_class = family.likelihood(sums).unbounded().reshape(sums.count.shape)
+    by_class &= sums.count >= priors.ENOUGH_ROWS
+    lost = np.array(
+        [varied(own, np.flatnonzero(rows.labels == k)) for k, own in enumerate(by_class)]
+    )
+    if (lost := lost | varied(is_flat, np.arange(len(rows)))).any():
+        raise features.too_even(lost)
+    return ~is_flat
 
 
 def summarise(features: NaiveBayesFactor, training: Training) -> Any:

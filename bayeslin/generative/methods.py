@@ -1,6 +1,7 @@
 """The closed-form fits of a generative model, one independent submodel at a time."""
 
 from abc import abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,18 +16,19 @@ from bayeslin.generative.model import GenerativeModel, GroupPosterior, Submodel
 from bayeslin.generative.naive_bayes_factor import NaiveBayesFactor
 from bayeslin.generative.posterior import FactoredPosterior
 from bayeslin.inference.base import Fit, Method, NotApplicableError
-from bayeslin.inference.laplace import approximate
+from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, find_mode, newton
 
 # Groups that so many steps together do not settle go on alone. So do those with more parameters,
 # whose time is spent in linear algebra.
 MOST_STEPS, _MOST_PARAMETERS = 30, 30
+# In a very even column, rounding keeps Newton's method from settling. This many sds is near enough.
+_NEAR = 0.05
 
 
 class SubmodelFit(NamedTuple):
     law: Distribution
     log_evidence: float
-    converged: bool = True
     steps: int = 1
 
 
@@ -35,12 +37,10 @@ class SubmodelMethod(Method):
     def fit_submodel(self, submodel: Submodel) -> SubmodelFit: ...
 
     def fit(self, description: GenerativeModel, random_state: Seed) -> Fit:
-        laws, evidences, converged, steps = zip(
-            *map(self.fit_submodel, description.submodels), strict=True
-        )
+        laws, evidences, steps = zip(*map(self.fit_submodel, description.submodels), strict=True)
         posterior = FactoredPosterior(description.parts, laws, standardised=True)
         log_evidence = None if self.is_point else sum(evidences)
-        return Fit(posterior, log_evidence, all(converged), max(steps))
+        return Fit(posterior, log_evidence, iterations=max(steps))
 
 
 @dataclass(frozen=True)
@@ -110,32 +110,41 @@ class SubmodelMLE(SubmodelMethod):
         return _approximate_each(submodel, likelihood, submodel.log_h)
 
 
-def _approximate_each(submodel: Submodel, kernel: DensityKernel, constant: Array) -> SubmodelFit:
+def _approximate_each(submodel: Any, kernel: DensityKernel, constant: Array) -> SubmodelFit:
     """The Laplace approximation (§4.4) of every group in a kernel."""
     groups, size = submodel.part.shape
     what, remedy = "The Laplace approximation's covariance", "Use 'exact', or fewer columns."
     distributions.refuse_large_matrices(groups, size, what, remedy, NotApplicableError)
-    modes, arrived, steps = kernel.start().copy(), np.zeros(groups, bool), 0
-    roots, log_z, converged = np.empty((groups, size, size)), np.empty(groups), True
-    if size <= _MOST_PARAMETERS:
-        with np.errstate(all="ignore"):
-            mode = newton(
-                lambda points: Expansion(kernel.value(points), *kernel.derivatives(points)),
-                modes,
-                most_steps=MOST_STEPS,
-            )
-        modes, arrived, steps = mode.point, np.array(mode.converged), mode.steps + 1
-        # `gaussian_at`, for many groups at once.
-        roots[arrived] = root = distributions.covariance_roots(mode.expansion.precision[arrived])
-        volume = np.log(np.sqrt(2 * np.pi) * np.einsum("gii->gi", root)).sum(axis=1)
-        log_z[arrived] = (constant + mode.expansion.value)[arrived] + volume
-    for group in np.flatnonzero(~arrived):
-        factor = GroupPosterior(kernel.take(np.array([group])), constant[group], np.arange(size))
-        fit = approximate(factor, find_mode(factor, modes[group]))
-        modes[group], roots[group] = fit.posterior.mean, fit.posterior.root  # type: ignore[attr-defined]
-        log_z[group], converged = fit.log_evidence, converged and fit.converged
-        steps = max(steps, fit.iterations)
+    with np.errstate(all="ignore"):
+        modes, steps = (kernel.start(), 1) if kernel.is_conjugate else _modes(submodel.part, kernel)
+    roots = distributions.covariance_roots(kernel.derivatives(modes)[1])
+    log_volume = np.log(np.sqrt(2 * np.pi) * np.einsum("gii->gi", roots)).sum()
     law: Any = distributions.LaplaceGaussian(modes, roots)
     if isinstance(kernel, NormalWishartKernel):
         law = distributions.TransformedGaussian(law, kernel)
-    return SubmodelFit(law, float(log_z.sum()), converged, max(steps, 1))
+    return SubmodelFit(law, float((constant + kernel.value(modes)).sum() + log_volume), steps)
+
+
+def _modes(part: NaiveBayesFactor, kernel: DensityKernel) -> tuple[Array, int]:
+    """Each group's mode by Newton's method, and the most steps that any took."""
+
+    def expand(points: Array) -> Expansion:
+        return Expansion(kernel.value(points), *kernel.derivatives(points))
+
+    modes, steps = kernel.start(), 1
+    left = np.ones(len(modes), bool)
+    if modes.shape[1] <= _MOST_PARAMETERS:
+        with suppress(ValueError):  # Some group's derivatives are not finite.
+            together = newton(expand, modes, most_steps=MOST_STEPS)
+            modes, left, steps = together.point, ~np.array(together.converged), together.steps + 1
+    for group in np.flatnonzero(left):
+        density = GroupPosterior(kernel.take(np.array([group])), 0.0, modes[group])
+        try:
+            mode = find_mode(density, modes[group])
+            root = gaussian_at(mode, density.names)[0].root
+        except ValueError:
+            root = None
+        if root is None or not np.linalg.norm(mode.expansion.gradient @ root) < _NEAR:
+            raise part.too_even(np.arange(len(modes)) == group)
+        modes[group], steps = mode.point, max(steps, mode.steps)
+    return modes, steps

@@ -17,6 +17,7 @@ from bayeslin.generative.factors import BlockScorer, JointFactor, draw_count, lo
 from bayeslin.generative.families.distributions import GaussianDistribution, sobol_normals
 from bayeslin.generative.families.exponential_family import REALS, Family
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics, sparse_log_h
+from bayeslin.inference.base import NotApplicableError
 
 
 @dataclass(frozen=True, eq=False)
@@ -247,8 +248,15 @@ class NaiveBayesFactor(JointFactor):
         if not (unbounded := likelihood.unbounded()).any():
             return None
         return (
-            f"{self.first_of(unbounded)} is constant, or has too few rows, so the "
+            f"{self.first_of(unbounded)} is constant or nearly so, or has too few rows, so the "
             f"{self.family.name} family's likelihood has no maximum"
+        )
+
+    def too_even(self, groups: Array) -> NotApplicableError:
+        return NotApplicableError(
+            f"{self.first_of(groups)} varies so little for its size that the {self.family.name} "
+            "family would lose its spread in rounding. Use the 'normal' family, whose shape it "
+            "has there."
         )
 
     def first_of(self, groups: Array) -> str:

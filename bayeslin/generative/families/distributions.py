@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.special import ndtri
 from scipy.stats import qmc
 
@@ -44,7 +45,11 @@ def sobol_normals(count: int, dimensions: int) -> Array:
 
 def covariance_roots(precision: Array) -> Array:
     """R with RRᵀ = A⁻¹, for each precision A."""
-    return np.linalg.inv(np.linalg.cholesky(precision)).mT
+    lower = np.linalg.cholesky(precision)
+    # NumPy inverts many small matrices at once, but does not know that a large one is triangular.
+    if len(lower) > lower.shape[-1]:
+        return np.linalg.inv(lower).mT
+    return np.array([lapack.dtrtri(each, lower=True)[0] for each in lower]).mT
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,10 +19,6 @@ from bayeslin.generative.families.poisson_exponential import gamma_prior
 from bayeslin.generative.families.priors import WIDTH, GammaPrior, widened
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics, ratio
 
-# A dispersion below this is rounding error: the rows are all the same.
-NO_DISPERSION = 1e-12
-# No default prior and no starting point assumes less dispersion than this.
-LEAST_GUESS = 1e-7
 # How far a row's sum, or its length, may stray from 1 through rounding in the user's file.
 SLACK = 1e-3
 
@@ -36,6 +32,8 @@ class NonconjugateFamily(Family[SufficientStatistics, Prior]):
     prior_type: ClassVar[type] = GammaPrior
     support = POSITIVE
     is_conjugate = False
+    # The terms of ln p grow as 1/dispersion, and cancel. Under this, rounding swamps what is left.
+    least_dispersion: ClassVar[float] = 1e-10
 
     @abstractmethod
     def dispersion(self, average: Array) -> Array:
@@ -61,7 +59,7 @@ class NonconjugateFamily(Family[SufficientStatistics, Prior]):
         # A tenth of a row of the overall dispersion serves where classes have one row each.
         floor = np.minimum(self.dispersion(sums.overall()), 1) / WIDTH
         summed = (sums.count * each).sum(axis=0) + floor
-        return np.maximum(summed / sums.count.sum(axis=0), LEAST_GUESS)
+        return np.maximum(summed / sums.count.sum(axis=0), self.least_dispersion)
 
     def magnitude(self, theta: Array) -> Array:
         """The positive quantities, such as exp θ, to which the default prior is scaled."""
@@ -99,11 +97,12 @@ class NonconjugateLikelihood(DensityKernel):
         return self.count[:, None] * gradient, self.count[:, None, None] * precision
 
     def start(self) -> Array:
-        dispersion = np.maximum(self.family.dispersion(self.average), LEAST_GUESS)
+        dispersion = np.maximum(self.family.dispersion(self.average), self.family.least_dispersion)
         return self.family.guess(self.average, dispersion)
 
     def unbounded(self) -> Array:
-        return (self.count == 0) | (self.family.dispersion(self.average) < NO_DISPERSION)
+        is_even = self.family.dispersion(self.average) < self.family.least_dispersion
+        return (self.count == 0) | is_even
 
 
 class Gamma(NonconjugateFamily):

@@ -77,6 +77,8 @@ class VonMisesFisher(NonconjugateFamily):
     prior_type = NormalPrior
     coordinates: ClassVar[tuple[str, ...]] = ("kappa × direction",)
     is_vector = True
+    # SciPy's Bessel function ends at a κ of 10⁹.
+    least_dispersion = 2e-8
 
     def u(self, x: Array) -> Array:
         return x / np.linalg.norm(x, axis=-1, keepdims=True)
@@ -123,7 +125,11 @@ class VonMisesFisher(NonconjugateFamily):
         logs = [log_bessel(order + step, kappa)[:, None] for step in range(3)]
         # E[x] = first λ and E[xxᵀ] = first I + second λλᵀ.
         first, second = np.exp(logs[1] - logs[0]), np.exp(logs[2] - logs[0])
-        along = ((second - first**2) * theta)[:, :, None] * theta[:, None, :]
+        # The variance along λ is what little is left of those. Far out, its series takes over.
+        far = np.maximum(kappa, 1)[:, None]
+        series = (order + 0.5) * (1 - (order - 0.5) / far) / far**2
+        bend = np.where(far > 1e4 * (1 + order), (series - first) / far**2, second - first**2)
+        along = (bend * theta)[:, :, None] * theta[:, None, :]
         return average - first * theta, first[:, :, None] * np.eye(theta.shape[1]) + along
 
 

@@ -1,0 +1,52 @@
+"""A column that varies little for its size is normal in shape, whatever its family."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import softmax
+
+import bayeslin as bl
+
+Y = np.repeat([0, 1], 2000)
+Z = np.random.default_rng(0).normal(Y, 1 + Y)
+# The least sd about 0.3 that each family is asked to follow.
+FOLLOWED = {"gamma": 1e-5, "inverse_gaussian": 1e-5, "beta": 1e-5, "von_mises": 2e-4}
+
+
+@pytest.mark.parametrize("inference", ["auto", "mle"])
+@pytest.mark.parametrize(("family", "sd"), FOLLOWED.items())
+def test_a_huge_shape_gives_the_normal_answer(family, sd, inference):
+    X = (0.3 + sd * Z)[:, None]
+    fit = bl.NaiveBayes(family=family, inference=inference).fit(X, Y)
+    normal = [stats.norm.logpdf(Z, *stats.norm.fit(Z[k == Y])) for k in (0, 1)]
+    assert_allclose(fit.predict_proba(X), softmax(normal, axis=0).T, atol=0.005)
+
+
+def test_a_huge_kappa_has_the_standard_error_of_a_precision():
+    fit = bl.NaiveBayes(family="von_mises", inference="mle").fit(2e-4 * Z[:, None], Y)
+    along = [1, 3]
+    assert_allclose(fit.posterior_.sd[along] / fit.posterior_.mean[along], 0.001**0.5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("family", FOLLOWED)
+@pytest.mark.parametrize("sd", [1e-7, 1e-12])
+@pytest.mark.parametrize("even", [Y == 1, Y >= 0], ids=["one class", "all"])
+def test_a_spread_that_rounding_would_lose_is_refused(family, sd, even):
+    X = 0.3 + np.column_stack([0.01 * Z, np.where(even, sd, 0.01) * Z])
+    with pytest.raises(ValueError, match=rf"'x1' in class '{Y[even][0]}' varies so little"):
+        bl.NaiveBayes(family=family).fit(X, Y)
+
+
+def test_a_prior_that_lets_a_constant_class_run_off_is_refused():
+    X = np.where(Y, 0.3, 0.3 + 0.01 * Z)[:, None]
+    with pytest.raises(ValueError, match="'x0' in class '1' varies so little"):
+        bl.NaiveBayes(family="von_mises", prior=bl.families.NormalPrior(0, 1e12)).fit(X, Y)
+
+
+@pytest.mark.parametrize("family", FOLLOWED)
+def test_a_constant_column_favours_no_class(family):
+    X, y = np.full((40, 1), 0.3), np.arange(40) < 9
+    with pytest.warns(UserWarning, match="left out: 'x0'"):
+        fit = bl.NaiveBayes(family=family).fit(X, y)
+    assert_allclose(fit.predict_proba(X[:1]), [[32 / 42, 10 / 42]])
