@@ -1,7 +1,7 @@
 """Reading what users pass to an average: the rows, their weights and strata, and scenarios."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from bayeslin.data.columns import TableLike, as_given, grouping_items, named_tab
 from bayeslin.data.training import read_weights, refuse_misaligned
 from bayeslin.inference.effects.averages import Strata
 from bayeslin.inference.effects.draws import SUMMARY, Draws
+from bayeslin.inference.effects.marginal import used_places
 
 By: TypeAlias = Hashable | Sequence[Hashable] | None
 Weights: TypeAlias = ArrayLike | str | None
@@ -50,7 +51,10 @@ class Reader:
         by_position = not (columns.named and isinstance(self.X, pd.DataFrame))
         if by_position and not grouping and table.shape[1] == len(columns):
             table = table.set_axis(columns.names, axis=1)
-        known = {column.name: column for column in (*grouping, *columns.items)}
+        # Of a column that was left out as constant, the fit knows no other value.
+        offset = columns.formula and columns.formula.offset
+        used = {*used_places(cast(Any, fit.predictor).design), *(offset.places if offset else ())}
+        known = {c.name: c for c in (*grouping, *(columns.items[j] for j in sorted(used)))}
         table = table.assign(**unused)
         for key, value in (settings or {}).items():
             if (column := known.get(str(key))) is None:

@@ -308,10 +308,6 @@ class Columns(Stored):
         def check(rows: slice) -> None:
             block = values[rows].tocoo() if sparse.issparse(values) else values[rows]
             cells = block.data if sparse.issparse(values) else block
-            with np.errstate(all="ignore"):
-                # A sum is quicker than a test of each cell, and is finite only if they all are.
-                if np.isfinite(np.ones(len(cells), cells.dtype) @ cells).all():
-                    return
             fine = ~np.isinf(cells) if gaps_allowed else np.isfinite(cells)
             if fine.all():
                 return

@@ -13,7 +13,7 @@ from bayeslin._util.pickling import Stored
 from bayeslin.data.columns import Columns
 from bayeslin.data.ends import column_ends, ends_of
 from bayeslin.data.matrices import as_floats
-from bayeslin.data.products import FAR, Standardiser, column_sums, moved
+from bayeslin.data.products import FAR, Standardiser, moved, weighted_sums
 from bayeslin.data.rows import Rows
 from bayeslin.data.training import check_left_out
 from bayeslin.formulas.variables import Indicators
@@ -184,6 +184,6 @@ def moments(columns: Columns, rows: Rows) -> tuple[Array, Array]:
 
 
 def _sums_about(columns: Columns, origin: Array, block: Rows) -> tuple[float, Array, Array]:
-    shifted = moved(coded_features(columns, block.X), origin)
+    u, weights = moved(coded_features(columns, block.X), origin), block.weights
     with np.errstate(over="ignore", invalid="ignore"):
-        return block.weights.sum(), *column_sums(shifted, block.weights)
+        return weights.sum(), weighted_sums(u, weights), weighted_sums(u * u, weights)

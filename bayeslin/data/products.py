@@ -12,12 +12,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import Array
 
 # A column is far from zero if its mean is this many sds away.
 FAR = 4.0
-# Past this many, a matrix product for each row is quicker than dot products.
-_FEW_SCORES = 8
 
 
 def scores_of(phi: Array, weights: Array) -> Array:
@@ -70,13 +68,6 @@ def weighted_sums(u: Any, weights: Array) -> Array:
     return np.dot(weights, u) if isinstance(u, np.ndarray) and u.flags.forc else weights @ u
 
 
-def column_sums(u: Any, weights: Array) -> tuple[Array, Array]:
-    """Σ w u and Σ w u², column by column."""
-    if isinstance(u, np.ndarray) and (weights == 1).all():
-        return weighted_sums(u, weights), np.einsum("nj,nj->j", u, u)
-    return weighted_sums(u, weights), weighted_sums(u * u, weights)
-
-
 def sums_with_one(u: Any, weights: Array) -> Array:
     """Σ w (1, u), for each row of `weights`."""
     return np.concatenate([weights.sum(axis=-1, keepdims=True), weighted_sums(u, weights)], axis=-1)
@@ -111,42 +102,8 @@ class Scorer:
 
     def covariance(self, u: Any) -> Array:
         """φᵀSφ (4.150), if the many W are the columns of a root of S."""
-        return score_covariance(self(u))
-
-
-def score_covariance(loadings: Array) -> Array:
-    """(rows, scores, scores), from the scores' slopes in unit normals: (rows, scores, normals)."""
-    if loadings.shape[1] > _FEW_SCORES:
+        loadings = self(u)
         return loadings @ loadings.mT
-    return np.vecdot(loadings[:, :, None], loadings[:, None])
-
-
-@dataclass(frozen=True, eq=False)
-class SparseScoreCovariance:
-    """`Scorer.covariance` for sparse u, from the pairs of entries that each row holds.
-
-    `cov` is that of the weights on (1, u), shaped (terms, terms, scores, scores).
-    """
-
-    cov: Array
-
-    @classmethod
-    def of(cls, root: Scorer) -> "SparseScoreCovariance":
-        stacked = np.vstack([root.offset.reshape(1, -1), root.slopes])
-        flat = stacked.reshape(-1, root.offset.shape[1])
-        return cls((flat @ flat.T).reshape((len(stacked), len(root.offset)) * 2).swapaxes(1, 2))
-
-    def __call__(self, u: Any) -> Array:
-        u = sparse.hstack([sparse.csr_array(np.ones((u.shape[0], 1))), u], format="csr")
-        result, counts = np.empty((u.shape[0], *self.cov.shape[2:])), np.diff(u.indptr)
-        for count in np.unique(counts).tolist():
-            alike = np.flatnonzero(counts == count)
-            for run in row_slices(len(alike), count**2 * result[0].size):
-                places = u.indptr[alike[run], None] + np.arange(count)
-                terms, values = u.indices[places], u.data[places]
-                pairs = self.cov[terms[:, :, None], terms[:, None]]
-                result[alike[run]] = np.einsum("na,nb,nabjk->njk", values, values, pairs)
-        return result
 
 
 @dataclass(frozen=True, eq=False)

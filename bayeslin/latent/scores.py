@@ -11,7 +11,6 @@ import numpy as np
 from scipy.special import expit, logit, logsumexp, ndtr, ndtri
 
 from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
-from bayeslin.data.products import score_covariance
 from bayeslin.data.rows import Rows
 from bayeslin.inference.newton import bracketed_root
 from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
@@ -202,7 +201,8 @@ def _(posterior: GaussianPosterior | SkewPosterior, term: Term) -> Scoring:
     mean, root = term.scorer(q.centre), term.scorer(q.root.T)
 
     def of(block: Block) -> GaussianScores | SkewScores:
-        centre, cov = block.scores(mean), score_covariance(loadings := root(block.features))
+        loadings = root(block.features)
+        centre, cov = block.scores(mean), loadings @ loadings.mT
         if block.remainder is not None:
             variances = block.remainder @ term.remainder_scales(q.centre[None])
             cov += variances[:, None] * np.maximum(np.eye(cov.shape[1]), term.shares_remainder)

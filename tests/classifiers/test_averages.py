@@ -348,3 +348,20 @@ def test_a_count_has_a_slope_however_its_training_rows_came(way):
     two = np.array([[0.0], [1.0]])
     slope = (fit.predict_proba(two + 1e-4) - fit.predict_proba(two - 1e-4))[:, 1].mean() / 2e-4
     assert fit.effects(two)["mean"].item() == pytest.approx(slope, rel=0.003)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        bl.LogisticRegression(inference="laplace"),
+        bl.LogisticRegression(formula="~ x + log(dose)", inference="laplace"),
+        bl.GaussianProcessClassifier(optimize=False, inference="laplace"),
+    ],
+)
+def test_a_column_that_never_varied_has_no_contrast_and_no_effect(estimator):
+    X = TABLE[["x"]][:40].assign(dose=2.0)
+    with pytest.warns(UserWarning, match="Constant columns"):
+        fit = clone(estimator).fit(X, np.arange(40) % 2)
+    assert fit.effects(X).index.tolist() == ["x"]
+    with pytest.raises(ValueError, match="'dose', which the fit does not use"):
+        fit.contrast(X, {"dose": 3}, {})

@@ -40,11 +40,12 @@ def changes(design: Design, X: Array) -> list[Change]:
 
 
 def used_places(design: Design) -> list[int]:
-    columns = design.columns
+    """The columns that have a weight. A Gaussian process hides a constant one by its scale."""
+    columns, kept = design.columns, design.kept[np.isfinite(design.scale)]
     if columns.are_features:
-        return design.kept.tolist()
+        return kept.tolist()
     coding = columns.coding
-    terms = np.repeat(np.arange(len(coding.terms)), coding.widths)[design.kept]
+    terms = np.repeat(np.arange(len(coding.terms)), coding.widths)[kept]
     variables = {v for term in np.unique(terms) for v in coding.terms[term]}
     places = {place for v in variables for place in coding.variables[v].argument.places}
     return sorted(places | slope_places(design))
@@ -178,7 +179,7 @@ class Effects:
         unit = float(np.nanstd(column))
         if np.nanmin(column) == np.nanmax(column):
             names = np.take(feature_names(design.columns), design.kept)
-            unit = design.scale[(names == change.name) & np.isfinite(design.scale)].sum() or 1.0
+            unit = design.scale[names == change.name].sum() or 1.0
         X, along = self.X, np.arange(self.X.shape[1]) == change.place
         share = _STEP if self.draws.predictor.traits.has_coefficients else _PROCESS_STEP
         steps, side = np.full(len(X), share * unit), np.zeros(len(X))
