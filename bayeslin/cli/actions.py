@@ -54,7 +54,7 @@ def report(arguments: Namespace) -> None:
     from bayeslin.report.command import Command
 
     command = Command.of(arguments.typed)
-    answer = Answer.of(result, command)
+    answer = Answer(result, command)
     if out is not None:
         with _step(f"Writing {out}"):
             from bayeslin.report.document import report_page

@@ -1,6 +1,6 @@
 """From the `methods` of a comparison to a fit under each label."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -33,31 +33,33 @@ def labelled_methods(
     """
     offered, classifier = specification(estimator).methods, final_step(estimator)
 
-    def method(inference: object, label: object = None) -> Method:
-        if not isinstance(inference, str | Method):
-            if label is None or model is None:
-                raise ValueError(
-                    f"methods holds something of type {type(inference).__name__}. Name a method, "
-                    "or give compare your own approximation under a label: methods={'mine': q}."
-                )
-            return read_given(inference, model, f"methods[{label!r}]")
-        return choose_method(inference, offered, type(classifier).__name__)
+    def method(inference: object, label: str | None) -> Method:
+        if isinstance(inference, str | Method):
+            return choose_method(inference, offered, type(classifier).__name__)
+        if label is None or model is None:
+            raise ValueError(
+                f"methods holds something of type {type(inference).__name__}. Name a method, "
+                "or give compare your own approximation under a label: methods={'mine': q}."
+            )
+        return read_given(inference, model, f"methods[{label!r}]")
 
+    return by_label(classifier.inference if methods is None else methods, method, [REFERENCE])
+
+
+def by_label(methods: Any, read: Callable[[Any, str | None], Any], taken: list[str]) -> dict:
+    """Each of a dict, a list or a lone method, as `read` makes it of a value and any label."""
     if isinstance(methods, Mapping):
-        if REFERENCE in methods:
-            raise ValueError(f"The label {REFERENCE!r} is the reference's. Choose another.")
-        return by_label([(str(label), method(own, str(label))) for label, own in methods.items()])
-    asked: Any = classifier.inference if methods is None else methods
-    is_list = isinstance(asked, Iterable) and getattr(asked, "ndim", 1) == 1
-    found = map(method, asked if is_list and not isinstance(asked, str) else [asked])
-    return by_label([(_label(m), m) for m in found])
-
-
-def by_label(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+        pairs = [(str(label), read(value, str(label))) for label, value in methods.items()]
+    else:
+        is_list = isinstance(methods, Iterable) and getattr(methods, "ndim", 1) == 1
+        listed = methods if is_list and not isinstance(methods, str) else [methods]
+        pairs = [(_label(method := read(value, None)), method) for value in listed]
     if len(found := dict(pairs)) < len(pairs):
         raise ValueError("methods names a method twice. Use a dict to give each a label.")
     if not found:
         raise ValueError("methods is empty. Name at least one method to compare with NUTS.")
+    if clashing := found.keys() & taken:
+        raise ValueError(f"The label {min(clashing)!r} is the reference's. Choose another.")
     return found
 
 

@@ -31,13 +31,13 @@ class Result(Findings):
     """The tables, text, page and plots that a comparison and a check share."""
 
     def __repr__(self) -> str:
-        return _report("answer").Answer.of(self).as_text()
+        return _report("answer").Answer(self).as_text()
 
     def __str__(self) -> str:
         return printable(repr(self))
 
     def _repr_html_(self) -> str:
-        return _report("answer").Answer.of(self).as_html()
+        return _report("answer").Answer(self).as_html()
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -82,7 +83,7 @@ class ModelSubject(Subject):
         free = next(iter(self.fits.values()))
         return f"A {self.name} of {fmt.counted(len(free), 'free variable')}"
 
-    @property
+    @cached_property
     def unanswered(self) -> Mapping[str, Note]:
         return {label: Note(*words) for label, words in self.failures.items()}
 
@@ -95,7 +96,7 @@ class ModelSubject(Subject):
     def visited_modes(self, reference: Record) -> ModeMixture | None:
         return self.modes
 
-    @property
+    @cached_property
     def preamble(self) -> str:
         return f"import bayeslin as bl\n{self.setup}"
 
@@ -310,26 +311,22 @@ class Study:
 
 def _asked(methods: Any) -> dict[str, Method | Mapping[str, Any]]:
     """By label, a method or the user's draws."""
-    if isinstance(methods, Mapping) and "posterior" not in methods:
-        pairs = [(str(label), value) for label, value in methods.items()]
-    else:
-        names = ["laplace"] if methods is None else methods
-        pairs = [(name, name) for name in (names if isinstance(names, list | tuple) else [names])]
 
-    def read(label: object, value: object) -> Method | Mapping[str, Any]:
-        if not (isinstance(label, str) and isinstance(value, str | Mapping)):
+    def read(value: object, label: str | None) -> Method | Mapping[str, Any]:
+        if isinstance(value, Mapping) and label is not None:
+            return value
+        if not isinstance(value, str):
             raise ValueError(
                 f"A model's methods are {listing(m.name for m in METHODS)}, or draws under a "
                 'label, as in methods={"mine": draws}.'
             )
-        found = choose_method(value, METHODS, "A PyMC model") if isinstance(value, str) else value
-        if isinstance(found, Method) and (lacking := found.obstacle(None)):
+        if lacking := (found := choose_method(value, METHODS, "A PyMC model")).obstacle(None):
             raise ValueError(f"{found.title} needs {lacking}")
-        if label in (NUTS.name, GivenDraws.name):
-            raise ValueError(f"The label {label!r} is the reference's. Choose another.")
         return found
 
-    return by_label([(label, read(label, value)) for label, value in pairs])
+    # A tree of draws is a mapping too, but its keys are no labels.
+    listed = [methods] if isinstance(methods, Mapping) and "posterior" in methods else methods
+    return by_label("laplace" if methods is None else listed, read, [NUTS.name, GivenDraws.name])
 
 
 def _checked(label: str, draws: Posterior) -> Fit:

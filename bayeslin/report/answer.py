@@ -3,8 +3,7 @@
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,53 +40,27 @@ class Finding(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
 class Answer:
     """`verdicts` and `causes` are the first fit's. `table` has every fit's verdicts."""
 
-    headline: str
-    caveats: list[Note]
-    advice: list[Note]
-    trust: str
-    verdicts: dict[str, list[Finding]] = field(default_factory=dict)
-    causes: Sequence[Note] = ()
+    # These stay empty if no method found a posterior.
     table: ReportTable | None = None
-    # Why any verdict in that table is inconclusive.
-    doubt: str = ""
-    event: str = ""
-    glossary: str = ""
+    causes: Sequence[Note] = ()
+    doubt = event = glossary = ""
 
-    @classmethod
-    def of(cls, findings: Findings, command: Command | None = None) -> Self:
-        notes = caveats(findings, command), advice(findings, command)
-        if not findings.records:
-            reason = findings.subject.unanswered[findings.lead].head
-            return cls(f"{reason}, so nothing was compared.", *notes, _trust(findings))
-        lead = findings.trial()
-        return cls(
-            headline(findings),
-            *notes,
-            _trust(findings),
-            verdicts={question: _findings(lead, question) for question in lead.questions},
-            causes=explain(lead),
-            table=(table := verdict_table(findings)),
-            doubt=why_inconclusive(findings, table),
-            event=say.event(findings),
-            glossary=_glossary(lead),
-        )
-
-    @property
-    def others(self) -> ReportTable | None:
-        """The table, where it has more fits than the first."""
-        return self.table if self.table and len({row[0] for row in self.table.rows}) > 1 else None
-
-    @property
-    def cause(self) -> Note | None:
-        """One sentence on why the first fit differs, or else on what limits the verdicts."""
-        for head, text, *_ in [*self.causes, *self.caveats]:
-            sentence = _FIRST_SENTENCE.match(text)
-            return Note(head, sentence[0] if sentence else text)
-        return None
+    def __init__(self, findings: Findings, command: Command | None = None) -> None:
+        self.headline, self.trust = headline(findings), _trust(findings)
+        self.caveats, self.advice = caveats(findings, command), advice(findings, command)
+        self.verdicts: dict[str, list[Finding]] = {}
+        if findings.records:
+            lead, self.table = findings.trial(), verdict_table(findings)
+            self.verdicts = {question: _findings(lead, question) for question in lead.questions}
+            self.causes, self.doubt = explain(lead), why_inconclusive(findings, self.table)
+            self.event, self.glossary = say.event(findings), _glossary(lead)
+        # The table, where it has more fits than the first.
+        self.others = self.table if len(findings.records) > 1 else None
+        # One sentence on why the first fit differs, or else on what limits the verdicts.
+        self.cause = next(map(_first_sentence, [*self.causes, *self.caveats]), None)
 
     @property
     def cautions(self) -> str:
@@ -127,8 +100,14 @@ class Answer:
         return render("notebook.html", answer=self)
 
 
+def _first_sentence(note: Note) -> Note:
+    return Note(note.head, found[0] if (found := _FIRST_SENTENCE.match(note.text)) else note.text)
+
+
 def headline(findings: Findings) -> str:
     """The first fit's verdicts, in one plain sentence."""
+    if not findings.records:
+        return f"{findings.subject.unanswered[findings.lead].head}, so nothing was compared."
     fit, sampler = findings.trial(), fmt.capital(findings.sampling.sampler)
     record, first = fit.record, fit.featured[0]
     who, verdicts = say.name_with(first), first.verdicts

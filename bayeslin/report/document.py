@@ -50,7 +50,7 @@ def report_page(
     run: Callable[[list[Any]], Iterable[Any]] = lambda jobs: map(call, jobs),
 ) -> str:
     """`gallery` is the address of an index that lists this page. `run` does a list of jobs."""
-    answer = answer or Answer.of(findings, command)
+    answer = answer or Answer(findings, command)
     outline = dict(_outline(findings, answer))
     *contents, gap = run([partial(list, b) for b in (*outline.values(), _gap(findings, answer))])
     paragraphs = [part for part in re.split(r"\n\s*\n", about or "") if part.strip()]

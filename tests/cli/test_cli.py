@@ -302,7 +302,7 @@ def test_report_takes_a_prior(run, monkeypatch):
     data = bl.datasets.load("challenger")
     fitted = bl.ProbitRegression(prior="evidence", random_state=0).fit(*data)
     out = run("report frost.py --quick --prior evidence --out page.html").out
-    assert out.startswith(Answer.of(bl.check(fitted, *data, random_state=0)).as_summary())
+    assert out.startswith(Answer(bl.check(fitted, *data, random_state=0)).as_summary())
     assert "which the evidence chose" in Path("page.html").read_text(encoding="utf-8")
 
 

@@ -29,7 +29,7 @@ def test_laplace_leads_and_the_choice_answers_to_both_names(skewed):
 
 
 def test_the_answer_says_what_the_default_does(skewed):
-    answer = Answer.of(skewed)
+    answer = Answer(skewed)
     assert answer.headline.startswith("Laplace")
     assert answer.headline.endswith("uses skew EP instead, which agrees on every question.")
     assert [(note.head, note.code) for note in answer.advice] == [("Keep the default fit", "")]
@@ -38,7 +38,7 @@ def test_the_answer_says_what_the_default_does(skewed):
 def test_a_default_that_differs_is_not_kept():
     strict = {"shift": 1e-3, "sd_ratio": 1e-3}
     result = resampled.compare(bl.LogisticRegression(), *CHALLENGER, tolerances=strict)
-    answer = Answer.of(result)
+    answer = Answer(result)
     assert "agrees on every question" not in answer.headline
     assert answer.advice[0].head.startswith("Use NUTS")
 
@@ -47,7 +47,7 @@ def test_where_laplace_is_the_choice_it_is_judged_once():
     result = resampled.compare(bl.LogisticRegression(), *resampled.simulated(1500))
     assert list(result.fits) == ["laplace", "nuts"]
     assert result.verdict("coefficients", "auto") == "agrees"
-    assert "The default fit uses Laplace here." in Answer.of(result).headline
+    assert "The default fit uses Laplace here." in Answer(result).headline
 
 
 @pytest.mark.parametrize("methods", [None, "all", ["auto"], ["ep", "auto"], {"mine": "auto"}])
@@ -108,7 +108,7 @@ def test_check_judges_the_fit_that_it_is_given():
     fit = bl.LogisticRegression().fit(*CHALLENGER)
     result = bl.check(fit, *CHALLENGER, random_state=0)
     assert list(result.records) == [fit.inference_]
-    assert Answer.of(result).advice[0].head == "Keep the default fit"
+    assert Answer(result).advice[0].head == "Keep the default fit"
 
 
 def test_the_default_learns_in_batches():

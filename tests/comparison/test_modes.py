@@ -42,7 +42,7 @@ def test_two_equal_modes_are_not_called_skew(repeated):
     assert (found.here, found.there) == pytest.approx(mode[[j, 3 - j]])
     assert found.mass == pytest.approx(0.5)
     assert found.visited == pytest.approx(0.5, abs=0.02)
-    answer = Answer.of(result)
+    answer = Answer(result)
     assert answer.causes[0].head == "One mode of several"
     assert "Skew" not in repr(result)
     assert "no fit can" not in answer.caveats[0].text
@@ -53,7 +53,7 @@ def test_a_mode_that_the_chains_missed_is_found_and_lets_nothing_agree(repeated,
     X, y = repeated
     nearly = X + 1e-2 * np.random.default_rng(1).normal(size=X.shape)
     result = compared(nearly, y)
-    answer = Answer.of(result)
+    answer = Answer(result)
     (note,) = [p for p in answer.caveats if p.head == "Several modes"]
     assert "0% of its draws there" in note.text
     assert result.diagnostics["trusted"]
@@ -76,7 +76,7 @@ def test_a_reference_that_stays_on_a_negligible_mode_gives_no_verdict():
     result = resampled.compare(estimator, Z[:, None] / 1000, Y)
     assert result.diagnostics["trusted"]
     assert {result.verdict(question) for question in result.questions()} == {"inconclusive"}
-    assert "missed a second mode" in Answer.of(result).headline
+    assert "missed a second mode" in Answer(result).headline
     found = result.second_mode
     assert found.there == pytest.approx(1000 * quadrature(7, 2.5e-3).quantile(0.5), rel=0.02)
     assert (found.mass, found.visited) == pytest.approx((1, 0), abs=1e-3)

@@ -49,6 +49,6 @@ def test_the_remedy_has_the_references_settings_and_the_commands_model():
     wide = {"w": 2 * cases.exact_weights(500)["w"]}
     result = bl.compare(cases.LINEAR[0], methods={"wide": wide}, reference=nuts, random_state=0)
     result = replace(result, subject=replace(result.subject, setup=SETUP))
-    (advice,) = Answer.of(result).advice
+    (advice,) = Answer(result).advice
     assert advice.code.startswith(SETUP)
     assert "pm.sample(draws=1500, tune=1000, chains=4, target_accept=0.97, model=" in advice.code

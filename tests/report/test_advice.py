@@ -47,22 +47,22 @@ def test_a_row_that_the_reference_cannot_place_counts_against_no_fit(truth, verd
 
 
 def test_nothing_slower_than_the_reference_is_advised(result):
-    assert Answer.of(result).advice[0].head == "Use skew EP"
-    note = Answer.of(changed(result, {"seconds": 0.18}, skew_ep={"seconds": 23.0})).advice[0]
+    assert Answer(result).advice[0].head == "Use skew EP"
+    note = Answer(changed(result, {"seconds": 0.18}, skew_ep={"seconds": 23.0})).advice[0]
     assert note.head == "Use NUTS"
     assert note.text.startswith("Skew EP agrees on every question, but took 23 seconds.")
 
 
 def test_a_fit_that_is_only_a_little_slower_is_not_advised_either(result):
     slow = changed(result, {"seconds": 0.18}, skew_ep={"seconds": 0.3})
-    assert Answer.of(slow).advice[0].head == "Use NUTS"
+    assert Answer(slow).advice[0].head == "Use NUTS"
 
 
 def test_the_command_is_told_where_a_cautions_settings_go(result):
     note = Note("Too few inducing points", "Double `inducing`.")
     with mock.patch.object(type(result.subject), "cautions", return_value=[note]):
-        assert note in Answer.of(result).caveats
-        found = Answer.of(result, Command.of(["challenger"])).caveats
+        assert note in Answer(result).caveats
+        found = Answer(result, Command.of(["challenger"])).caveats
     assert any(caveat.text.endswith("classifier() in a Python file.") for caveat in found)
 
 
@@ -79,14 +79,14 @@ def test_a_cause_is_said_once(result):
 def test_the_command_is_given_remedies_that_it_can_run(result, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     command = Command.of(shlex.split("challenger --out 'a b.html' --methods ep --prior weak"))
-    line = Answer.of(result, command).advice[0].code
+    line = Answer(result, command).advice[0].code
     assert line == "bayeslin fit challenger --prior weak --inference skew_ep"
     assert cli.main(shlex.split(line)[1:]) == 0
     assert "by skew_ep" in capsys.readouterr().out
 
     failed = {"diagnostics": {**result.diagnostics, "divergences": 9, "trusted": False}}
     untrusted = changed(result, sampling=failed)
-    line = Answer.of(untrusted, command).advice[-1].code
+    line = Answer(untrusted, command).advice[-1].code
     with mock.patch.object(bl, "compare", side_effect=ValueError) as called:
         cli.main(shlex.split(line)[1:])
     assert called.call_args.kwargs["reference"] == untrusted.sampling.repaired()
@@ -94,7 +94,7 @@ def test_the_command_is_given_remedies_that_it_can_run(result, tmp_path, monkeyp
 
     gap = result.predictions.loc[("laplace", "probit"), "max_gap"]
     near = replace(result, tolerances=Tolerances(probability=gap + 1e-3))
-    assert "add --nuts draws=" in Answer.of(near, command).as_text()
+    assert "add --nuts draws=" in Answer(near, command).as_text()
 
 
 @pytest.mark.parametrize("settings", ["draws", "steps=5", "draws=many"])
@@ -110,11 +110,11 @@ def test_the_command_fits_by_the_settings_given(capsys):
 
 
 def test_skew_is_blamed_only_beside_a_density_that_shows_it(result):
-    assert Answer.of(result).cause.head == "Skew"
+    assert Answer(result).cause.head == "Skew"
     predictor, draws = result.reference.predictor, result.reference.predictor.working_draws
     mirrored = np.concatenate([draws.draws[:2], 2 * draws.mean - draws.draws[:2]])
     symmetric = replace(predictor, weights=replace(draws, draws=mirrored))
-    assert Answer.of(changed(result, {"predictor": symmetric})).cause.head.startswith("A mode away")
+    assert Answer(changed(result, {"predictor": symmetric})).cause.head.startswith("A mode away")
 
 
 def moved(result, label, shifts, ratios):
@@ -147,10 +147,10 @@ def test_the_first_picture_is_of_the_parameter_that_the_cause_names(result):
     # Under these tolerances the worst parameter is the one with the worst sd.
     strict = replace(result, tolerances=Tolerances(sd_ratio=1e-3))
     with mock.patch.object(document, "picture"), mock.patch.object(document, "parameters") as drawn:
-        list(document._gap(strict, Answer.of(strict)))
+        list(document._gap(strict, Answer(strict)))
     (shown,) = drawn.marginals.call_args.args[1]
     assert shown == Causes(strict.trial()).asymmetry.parameter
-    assert f"“{strict.names[shown]}”" in Answer.of(strict).causes[0].text
+    assert f"“{strict.names[shown]}”" in Answer(strict).causes[0].text
 
 
 def test_the_model_check_passes_small_groups_drawn_from_the_model():

@@ -37,7 +37,7 @@ def test_the_answer_leads_with_the_probit_predictive_of_the_first_method(challen
         "probabilities, and agrees on decisions."
     )
     assert text(challenger).startswith(headline(challenger))
-    found = Answer.of(challenger).verdicts["probabilities"]
+    found = Answer(challenger).verdicts["probabilities"]
     for finding, predictive in zip(found, ["probit", "integral"], strict=True):
         gap = challenger.predictions.loc[("laplace", predictive), "max_gap"]
         assert finding.predictive.startswith(predictive.replace("probit", "κ formula"))
@@ -52,23 +52,23 @@ def test_the_headline_does_not_hide_a_worse_verdict_on_the_estimators_own_predic
     )
     assert headline(result).startswith("EP with the κ formula agrees")
     assert headline(result).endswith("plug-in predictive it differs from NUTS on probabilities.")
-    assert heads(Answer.of(result).causes) == ["No averaging"]
+    assert heads(Answer(result).causes) == ["No averaging"]
 
 
 def test_causes_are_those_that_the_figures_back(challenger):
     expected = ["Skew", "Few rows per parameter", "Not the κ formula"]
-    assert heads(Answer.of(challenger).causes) == expected
+    assert heads(Answer(challenger).causes) == expected
 
 
 def test_the_recommended_line_builds_the_method_that_agrees(challenger):
-    (point,) = Answer.of(replace(challenger, tolerances=Tolerances(interval=1))).advice
+    (point,) = Answer(replace(challenger, tolerances=Tolerances(interval=1))).advice
     assert point.head == "Use EP"
     assert eval(point.code).get_params() == bl.LogisticRegression(inference="ep").get_params()
 
 
 def test_where_none_agrees_nuts_is_recommended_and_the_closest_named(challenger):
     strict = replace(challenger, tolerances=Tolerances(probability=0))
-    (point,) = [p for p in Answer.of(strict).advice if p.head == "Use NUTS"]
+    (point,) = [p for p in Answer(strict).advice if p.head == "Use NUTS"]
     assert "The closest is EP with the integral predictive: on probabilities" in point.text
     assert eval(point.code).inference == "nuts"
 
@@ -80,7 +80,7 @@ def test_an_agreeing_fit_is_given_no_cause():
         *simulated(600),
         tolerances={"flipped": 0.05, "interval": 0.4},
     )
-    answer = Answer.of(result)
+    answer = Answer(result)
     assert (
         "agrees with NUTS on coefficients, intervals, probabilities and decisions"
         in answer.headline
@@ -91,7 +91,7 @@ def test_an_agreeing_fit_is_given_no_cause():
 
 def test_the_variational_fit_is_called_too_narrow():
     result = compare(bl.LogisticRegression(inference="variational"), *simulated(60, [4.0, 1.0]))
-    (point,) = [p for p in Answer.of(result).causes if p.head == "Too narrow"]
+    (point,) = [p for p in Answer(result).causes if p.head == "Too narrow"]
     assert f"from {result.coefficients['sd_ratio'].min():.2f} to" in point.text
 
 
@@ -99,7 +99,7 @@ def test_an_untrusted_reference_gets_a_remedy_and_no_cause():
     result = compare(
         bl.LogisticRegression(inference="laplace"), *simulated(20), reference=bl.NUTS(draws=20)
     )
-    answer = Answer.of(result)
+    answer = Answer(result)
     assert "NUTS failed its checks" in answer.headline
     assert "take more draws" in answer.caveats[0].text
     assert (answer.causes, heads(answer.advice)) == ([], ["Repair the reference first"])
@@ -114,7 +114,7 @@ def test_a_remedy_keeps_the_data_and_the_care_of_the_last_run(challenger):
     )
     names = {"bl": bl, "estimator": None, "X": X, "y": y, **given}
     with mock.patch.object(bl, "compare") as called:
-        eval(Answer.of(result).advice[0].code, names)
+        eval(Answer(result).advice[0].code, names)
     reference = replace(starved, draws=1000)
     called.assert_called_once_with(
         None, X, y, methods=["ep"], reference=reference, random_state=0, **given
@@ -184,10 +184,10 @@ def test_no_point_estimate_is_offered_in_place_of_a_posterior():
         map={"seconds": 0.1},
         mle={"seconds": 0.1},
     )
-    assert heads(Answer.of(slow).advice) == ["Keep Laplace"]
+    assert heads(Answer(slow).advice) == ["Keep Laplace"]
     only_points_agree = replace(slow, tolerances=Tolerances(sd_ratio=0))
     assert only_points_agree.verdict("coefficients", "mle") == "agrees"
-    assert heads(Answer.of(only_points_agree).advice)[0].startswith("Use NUTS")
+    assert heads(Answer(only_points_agree).advice)[0].startswith("Use NUTS")
 
 
 def test_the_answer_names_the_class_whose_probability_is_modelled(challenger):

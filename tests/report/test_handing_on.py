@@ -112,7 +112,7 @@ def test_an_inconclusive_verdict_in_any_table_has_its_reason(compared, words_of,
         for question in result.questions(label):
             if result.verdict(question, label, predictive) == "inconclusive":
                 assert (question, result.records[label].phrase) in explained
-    answer = Answer.of(result)
+    answer = Answer(result)
     assert ("inconclusive" in answer.table.as_text()) == ("Monte Carlo" in answer.doubt)
 
 

@@ -106,7 +106,7 @@ def test_counts_are_called_trials_and_a_baseline_keeps_its_spelling():
     herds = pd.DataFrame({"ill": [2, 3, 1, 5, 0, 4], "size": 10, "period": [1, 2, 3] * 2})
     model = bl.LogisticRegression(formula="cbind(ill, size - ill) ~ C(period)")
     result = resampled.compare(model, herds, None)
-    assert "of 60 training trials" in Answer.of(result).verdicts["decisions"][0].text
+    assert "of 60 training trials" in Answer(result).verdicts["decisions"][0].text
     assert "“1” for “period”" in result.subject.statements["Baselines"]
 
 
