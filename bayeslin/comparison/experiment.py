@@ -25,7 +25,7 @@ from bayeslin.data.columns import as_given, take_rows
 from bayeslin.data.rows import Rows
 from bayeslin.data.sample import Sample, needing_training_data
 from bayeslin.data.training import read_labels, read_weights
-from bayeslin.inference.base import Fit, Gradients, Method
+from bayeslin.inference.base import Fit, Gradients, Method, choose_method
 from bayeslin.inference.importance import MAX_PARAMETERS, Importance
 from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.inference.nuts import NUTS
@@ -79,6 +79,11 @@ class Experiment:
         def read(features: Any) -> Array:
             return data.columns.read(features, data.rows.is_sparse)
 
+        classifier = final_step(estimator)
+        own = choose_method(classifier.inference, model.methods, type(classifier).__name__)
+        if not own.uses_prior:
+            # Maximum likelihood drops the weights that only the prior holds. NUTS has them.
+            model = specification(clone(classifier).set_params(inference=NUTS.name))
         words = _on_data(estimator, y, weights, training, len(labelled[1]))
         found = model.describe(data), data.classes, read, words
         return cls(clone(estimator), transformers, features, training, *found)

@@ -1,5 +1,6 @@
 """Repeat a comparison over the number of rows or the prior's scale, and see where gaps close."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,7 @@ from bayeslin._util.formatting import printable
 from bayeslin._util.messages import chosen, listing
 from bayeslin._util.pickling import Stored
 from bayeslin.classifiers.internals import PriorScales, specification
+from bayeslin.classifiers.outcomes import has_counts
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.comparison.compare import compare
 from bayeslin.comparison.experiment import Experiment
@@ -24,7 +26,8 @@ from bayeslin.comparison.methods import REFERENCE, Methods, labelled_methods
 from bayeslin.comparison.quantities import Quantities
 from bayeslin.comparison.recorder import read_seed
 from bayeslin.comparison.records import Record
-from bayeslin.data.columns import TableLike, take_rows
+from bayeslin.data.columns import TableLike, named_table, take_rows
+from bayeslin.formulas.parsing import sides
 from bayeslin.inference.agreement.estimates import marginals, quantiles
 from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.auto import Auto
@@ -185,6 +188,7 @@ def _read_values(values: Any) -> Array | None:
 
 def _over_rows(experiment: Experiment, values: Array | None, seed: int) -> Iterator[_Step]:
     sample = experiment.training
+    estimator, table = _without_counts(experiment.estimator, sample.X)
     # A row of weight w is w rows, and a subset may hold some of them.
     copies = np.ceil(sample.weights).astype(int)
     labels = pd.factorize(sample.y)[0]
@@ -199,9 +203,23 @@ def _over_rows(experiment: Experiment, values: Array | None, seed: int) -> Itera
         )
     for counts in nested_subsets(labels, copies, values.astype(int), generator(seed)):
         kept = np.flatnonzero(counts)
-        X, y = (take_rows(part, kept) for part in (sample.X, sample.y))
+        X, y = (take_rows(part, kept) for part in (table, sample.y))
         weights = (sample.weights * (counts / copies))[kept]
-        yield int(counts.sum()), experiment.estimator, X, y, weights
+        yield int(counts.sum()), estimator, X, y, weights
+
+
+def _without_counts(estimator: BaseEstimator, X: Any) -> tuple[BaseEstimator, Any]:
+    """A subset holds only some of a row's trials, so a formula's counts no longer describe it."""
+    if not has_counts(estimator):
+        return estimator, X
+    classifier = final_step(estimator := clone(estimator))
+    counts, terms = sides(classifier.formula)
+    # Only a ~ between back-quotes can come before the one that ends the left side.
+    classifier.set_params(formula=re.sub("^(`[^`]*`|[^~])*", "", classifier.formula))
+    if counts and terms.holds("dot"):
+        unused = {name.text for name in counts.names()} - {name.text for name in terms.names()}
+        X = named_table(X).drop(columns=[*unused])
+    return estimator, X
 
 
 def nested_subsets(

@@ -4,6 +4,7 @@ import html
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -125,3 +126,24 @@ def test_a_sweep_shows_how_the_estimates_move():
     assert slopes["nuts", 0.1] < slopes["nuts", 2.5] / 3
     assert f"{slopes['nuts', 2.5]:.3g}" in str(result)
     assert result.plot().axes[-1].get_title().startswith(("dose", "intercept"))
+
+
+@pytest.mark.parametrize("terms", ["dose", "."])
+def test_a_sweep_over_the_rows_of_counts_takes_some_of_their_trials(terms):
+    model = bl.LogisticRegression(formula=f"cbind(dead, n - dead) ~ {terms}", inference="laplace")
+    result = bl.sweep(model, DOSES, values=[30, 120], reference=bl.NUTS(), random_state=0)
+    few, every = (result.estimates.loc["laplace", size] for size in (30, 120))
+    assert_allclose(every, model.fit(DOSES).summary()[["mean", "2.5%", "97.5%"]], rtol=1e-5)
+    assert (few["upper"] - few["lower"] > every["upper"] - every["lower"]).all()
+
+
+def test_the_true_evidence_has_the_weights_that_maximum_likelihood_would_drop():
+    cells = pd.DataFrame({"u": list("aab") * 30, "v": list("cdc") * 30})
+    y, model = np.arange(90) % 4 == 0, bl.LogisticRegression(formula="~ u * v", inference="mle")
+    options = {"methods": ["ep"], "reference": bl.NUTS(), "random_state": 0}
+    found = bl.compare(model, cells, y, **options)
+    # EP's evidence is all but exact on so many rows.
+    value, error = found.sampling.log_evidence
+    assert value == pytest.approx(found.fits["ep"].log_evidence_, abs=0.005 + 4 * error)
+    expected = bl.compare(model.set_params(inference="ep"), cells, y, **options)
+    assert (value, error) == expected.sampling.log_evidence
