@@ -14,7 +14,6 @@ from sklearn.base import BaseEstimator
 
 from bayeslin._util.files import atomic_path, check_destination
 from bayeslin._util.messages import listing
-from bayeslin.classifiers.internals import fit_state
 from bayeslin.classifiers.pipelines import final_input, final_step
 from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
 
@@ -32,9 +31,7 @@ def prediction_table(
         final = final_step(classifier)
         if not isinstance(final, ProbabilisticClassifier):
             raise ValueError(f"--intervals needs a posterior, and {type(final).__name__} has none.")
-        fit = fit_state(classifier)
-        values = fit.read(final_input(classifier, X))
-        found["lower"], found["upper"] = fit.predictor.interval(values, 0.95)
+        found["lower"], found["upper"] = final.predict_interval(final_input(classifier, X))
     classes = classifier.classes_.tolist()
     order = getattr(final_step(classifier), "order_", classifier.classes_).tolist()
     for kind, columns in found.items():

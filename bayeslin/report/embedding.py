@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
 from PIL import Image
 
 # Sharp on a projector at the page's full width.
@@ -30,6 +31,8 @@ def figure_data_uri(figure: Figure, dpi: float = DPI, compact: bool = False) -> 
     """
     own_canvas, own_dpi = figure.canvas, figure.dpi
     canvas = FigureCanvasAgg(figure)
+    if not compact:
+        _spare_measuring(figure)
     try:
         figure.dpi = dpi
         # `savefig` would draw everything twice.
@@ -44,6 +47,17 @@ def figure_data_uri(figure: Figure, dpi: float = DPI, compact: bool = False) -> 
     method, effort = (4, 80) if compact else (1, 0)
     image.save(encoded, "webp", lossless=True, method=method, quality=effort)
     return f"data:image/webp;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+
+
+def _spare_measuring(figure: Figure) -> None:
+    """Matplotlib works out every tick anew to place a spine, a blank label or no minor ticks."""
+    for ax in figure.axes:
+        ax.spines[:].set_in_layout(False)
+        for axis in ax.xaxis, ax.yaxis:
+            if isinstance(axis.get_minor_locator(), NullLocator):
+                axis.remove_overlapping_locs = False
+            if not axis.get_label_text():
+                axis.set_label_coords(0.5, 0.5)
 
 
 def picture(

@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bayeslin._util import formatting as fmt
@@ -125,13 +124,11 @@ def calibration(findings: Findings) -> Figure:
         raise ValueError("Calibration needs test labels. Pass X_test and y_test.")
     figure = layout.blank(5.8)
     ax = figure.add_subplot()
-    ax.plot([0, 1], [0, 1], color=FAINT, linewidth=5, zorder=0)
+    (diagonal,) = ax.plot([0, 1], [0, 1], color=FAINT, linewidth=5, zorder=0, label="perfect")
     handles: list[Artist] = []
     for record, look in looks(findings).items():
-        fit, is_reference = (
-            Trial(findings, record, record.featured[0]),
-            record is findings.reference,
-        )
+        fit = Trial(findings, record, record.featured[0])
+        is_reference = record is findings.reference
         bins = found[record, fit.predictive].calibration
         label = tag(findings, record) if is_reference else panel_title(fit)
         line = {**look.line, "marker": look.marker, "label": label}
@@ -142,9 +139,7 @@ def calibration(findings: Findings) -> Figure:
     of_which = "" if len(findings.rows.classes) == 2 else " of the likeliest class"
     ax.set_xlabel(f"forecast {forecast_name(findings)}{of_which}")
     ax.set_ylabel("how often it came true")
-    return with_legend(
-        figure, [*handles, Line2D([], [], color=FAINT, linewidth=5, label="perfect")]
-    )
+    return with_legend(figure, [*handles, diagonal])
 
 
 def _wilson_interval(share: Array, count: Array, z: float = 1.96) -> tuple[Array, Array]:
