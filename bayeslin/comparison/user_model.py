@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -83,8 +82,8 @@ class ModelSubject(Subject):
         free = next(iter(self.fits.values()))
         return f"A {self.name} of {fmt.counted(len(free), 'free variable')}"
 
-    @cached_property
-    def unanswered(self) -> Mapping[str, Note]:
+    @property
+    def unanswered(self) -> Mapping[str, Note]:  # type: ignore[override]
         return {label: Note(*words) for label, words in self.failures.items()}
 
     def own_scale(self, record: Record) -> Posterior | None:
@@ -96,8 +95,8 @@ class ModelSubject(Subject):
     def visited_modes(self, reference: Record) -> ModeMixture | None:
         return self.modes
 
-    @cached_property
-    def preamble(self) -> str:
+    @property
+    def preamble(self) -> str:  # type: ignore[override]
         return f"import bayeslin as bl\n{self.setup}"
 
     def selecting(self, method: Method, predictive: str = "auto") -> str:
