@@ -17,7 +17,7 @@ from bayeslin.generative.families.distributions import refuse_large_matrices, ro
 from bayeslin.generative.families.gamma_beta import NonconjugateFamily
 from bayeslin.generative.families.normal import Normal
 from bayeslin.generative.families.priors import WIDTH, NormalInverseWishart, setting
-from bayeslin.generative.families.sufficient_statistics import Moments, ScatterMatrices
+from bayeslin.generative.families.sufficient_statistics import ScatterMatrices
 from bayeslin.generative.families.wishart import NormalWishartDistribution
 from bayeslin.generative.gaussian_factor import GaussianFactor
 from bayeslin.generative.model import GenerativeModel, Submodel
@@ -53,7 +53,7 @@ def _informative(features: NaiveBayesFactor, sums: Any, training: Training) -> A
         varies[varies] = _has_dispersion(
             rows_of(features, varies), sums.only(varies), training.rows
         )
-    if more_to_come and isinstance(sums, Moments):
+    if more_to_come and features.levels is None:
         seen = sums.count.sum(axis=0) > 0
         if features.family.has_default_prior:
             warn_of_no_spread(list(features.column_names[seen & ~varies, 0]))

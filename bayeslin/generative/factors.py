@@ -15,6 +15,8 @@ from bayeslin.generative.families.distributions import GaussianDistribution, sob
 MOST_DRAWS = 4096
 # Fewer draws are taken of a model so large that they would pass this many numbers.
 DRAW_CELLS = 2**25
+# Multiplied out, (x − μ)²/σ² is a fast matrix product. But terms past this size cancel its digits.
+LARGEST_TERM = 1e9
 
 
 class BlockScorer(NamedTuple):
@@ -35,9 +37,11 @@ def draw_count(parameters: int) -> int:
 
 def log_average(terms: Array, weights: Array | None = None) -> Array:
     """ln of the average of exp(terms) along the last axis. It overwrites `terms`."""
+    shape, terms = terms.shape[:-1], terms.reshape(-1, terms.shape[-1])
     top = np.nan_to_num(terms.max(axis=-1, keepdims=True))
     np.exp(np.subtract(terms, top, out=terms), out=terms)
-    return top[..., 0] + np.log(terms.mean(axis=-1) if weights is None else terms @ weights)
+    average = terms.mean(axis=-1) if weights is None else terms @ weights
+    return (top[:, 0] + np.log(average)).reshape(shape)
 
 
 @dataclass(frozen=True, eq=False)

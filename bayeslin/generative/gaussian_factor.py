@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array
-from bayeslin.generative.factors import BlockScorer, JointFactor
+from bayeslin.generative.factors import LARGEST_TERM, BlockScorer, JointFactor
 from bayeslin.generative.families.partial_correlations import split, to_cholesky
 from bayeslin.generative.families.sufficient_statistics import ScatterMatrices
 from bayeslin.generative.families.wishart import GaussianLikelihood, NormalWishartDistribution
@@ -64,11 +64,14 @@ class GaussianFactor(JointFactor):
         (draws, classes, d), log_det = means.shape, np.log(np.einsum("sii->si", lower)).sum(axis=1)
         w = (white @ inverse).T.reshape(d, -1)
         w0 = self.log_unit - log_det - (white**2).sum(axis=-1).T / 2
-        inverse = inverse.reshape(-1, d)
+        inverse, is_far = inverse.reshape(-1, d), abs(w0).max() > LARGEST_TERM
 
         def score(X: Array) -> Array:
             z = self.standardised(X)
             whitened = (z @ inverse.T).reshape(len(X), draws, d)
+            if is_far:
+                squares = [((whitened - own) ** 2).sum(axis=-1) for own in white.swapaxes(0, 1)]
+                return self.log_unit - log_det - np.stack(squares, axis=1) / 2
             a = (z @ w).reshape(len(X), classes, draws)
             a += w0
             a -= np.einsum("isj,isj->is", whitened, whitened)[:, None] / 2

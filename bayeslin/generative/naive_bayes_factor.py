@@ -13,9 +13,16 @@ from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
 from bayeslin._util.messages import listing, row_at, warn
 from bayeslin.data.matrices import NEEDS_DENSE, as_floats, blocks_of
 from bayeslin.data.rows import Rows
-from bayeslin.generative.factors import BlockScorer, JointFactor, draw_count, log_average
+from bayeslin.generative.factors import (
+    LARGEST_TERM,
+    BlockScorer,
+    JointFactor,
+    draw_count,
+    log_average,
+)
 from bayeslin.generative.families.distributions import GaussianDistribution, sobol_normals
 from bayeslin.generative.families.exponential_family import REALS, Family
+from bayeslin.generative.families.normal import Normal
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics, sparse_log_h
 from bayeslin.inference.base import NotApplicableError
 
@@ -47,6 +54,9 @@ class NaiveBayesFactor(JointFactor):
 
     def scorer(self, theta: Array) -> BlockScorer:
         weights = self.natural_weights(theta)
+        if self._is_far(weights):
+            each, width = self._by_feature(theta)
+            return BlockScorer(lambda X: each(X).sum(axis=0), width)
         natural, log_g = weights[:, :-1].reshape(-1, weights.shape[-1]), weights[:, -1]
         natural, is_own_statistic = np.ascontiguousarray(natural), self.family.takes_sparse
 
@@ -87,7 +97,7 @@ class NaiveBayesFactor(JointFactor):
         # The groups are independent, so each feature has a small integral of its own.
         groups, _, dimensions = posterior.root.shape
         nodes, masses = _quadrature(groups, dimensions, self.fewest_rows)
-        weights = self.natural_weights(posterior.at(nodes))
+        each, width = self._by_feature(posterior.at(nodes))
 
         def score(X: Array) -> Array:
             if issparse(X):
@@ -95,12 +105,32 @@ class NaiveBayesFactor(JointFactor):
                     "X is sparse, and this fit's integral needs a dense array. Pass X.toarray(), "
                     "or use predictive='plugin' or the default inference."
                 )
+            return log_average(each(X), masses).sum(axis=0)
+
+        return BlockScorer(score, width)
+
+    def _by_feature(self, theta: Array) -> BlockScorer:
+        """Terms that add up to ln p(x | Cₖ, θ), as (features, rows, classes, draws)."""
+        weights = self.natural_weights(theta)
+        is_far = self._is_far(weights)
+
+        def score(X: Array) -> Array:
             statistics, log_h = self.statistics(X)
-            terms = (statistics.swapaxes(0, 1) @ weights).reshape(-1, len(masses))
-            each = log_average(terms, masses).reshape(len(weights), len(X), -1)
-            return each.sum(axis=0) + log_h[:, None]
+            statistics = statistics.swapaxes(0, 1)
+            if is_far:
+                mean, log_sd = self.by_class(theta).T.reshape(2, len(weights), 1, -1)
+                gaps = (statistics[..., :1] - mean) * np.exp(-log_sd)
+                terms = -statistics[..., -1:] * (log_sd + gaps**2 / 2)
+            else:
+                terms = statistics @ weights
+            terms[0] += log_h[:, None]
+            return terms.reshape(len(weights), len(X), len(self.labels), -1)
 
         return BlockScorer(score, len(weights) * sum(weights.shape[1:]))
+
+    def _is_far(self, weights: Array) -> bool:
+        """Whether a normal class lies so many of its sds out that λᵀu(x) + ln g loses digits."""
+        return isinstance(self.family, Normal) and abs(weights[:, -1]).max() > LARGEST_TERM
 
     def by_class(self, theta: Array) -> Array:
         """θ as (…, classes, features, parameters)."""

@@ -55,6 +55,8 @@ class FlatModel:
         starts = {value: initial[value.name] for value in model.value_vars}
         self._initial, self.point, pieces = _end_to_end(starts)
         self.size = len(self._initial)
+        if not self.size:
+            raise ValueError("This model has no free variables, so it has no posterior to compare.")
         if self.size > MOST_COORDINATES:
             raise ValueError(
                 f"This model has {self.size:,} parameters, past the limit of {MOST_COORDINATES:,}."
@@ -298,8 +300,6 @@ def _end_to_end(values: Mapping[Any, Array]) -> tuple[Array, TensorVariable, dic
 
 
 def _refuse_unless_continuous(model: Any) -> None:
-    if not model.free_RVs:
-        raise ValueError("This model has no free variables, so it has no posterior to compare.")
     if discrete := [rv.name for rv in model.free_RVs if not rv.dtype.startswith("float")]:
         raise ValueError(
             f"NUTS and the approximations need gradients, and these free variables are discrete: "

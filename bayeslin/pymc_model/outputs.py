@@ -53,7 +53,7 @@ class Outputs:
         self.rows = None
         if probabilities is not None:
             (self.rows,) = _named(model, [probabilities], "probabilities")
-            if len(self.rows.shape) > 2:
+            if len(self.rows.shape) > 2 or not self.rows.size:
                 raise ValueError(
                     f"probabilities={probabilities!r} has shape {self.rows.shape}. It must be "
                     "(rows,) for two classes, or (rows, classes)."

@@ -108,6 +108,10 @@ class Exponential(Family[SufficientStatistics, GammaDistribution]):
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         return rng.exponential(np.exp(-theta[..., 0]))
 
+    def informative(self, sums: SufficientStatistics) -> Array:
+        # Of a column of zeros, each class's rate would only count its rows.
+        return sums.totals.any(axis=(0, 2))
+
     def likelihood(self, sums: SufficientStatistics) -> GammaDistribution:
         return GammaDistribution(sums.count.reshape(-1, 1), sums.totals.reshape(-1, 1))
 

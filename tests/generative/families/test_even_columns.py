@@ -44,9 +44,29 @@ def test_a_prior_that_lets_a_constant_class_run_off_is_refused():
         bl.NaiveBayes(family="von_mises", prior=bl.families.NormalPrior(0, 1e12)).fit(X, Y)
 
 
-@pytest.mark.parametrize("family", FOLLOWED)
+@pytest.mark.parametrize("family", [*FOLLOWED, bl.families.Pareto(0.3), "exponential"], ids=str)
 def test_a_constant_column_favours_no_class(family):
-    X, y = np.full((40, 1), 0.3), np.arange(40) < 9
+    X, y = np.full((40, 1), 0.0 if family == "exponential" else 0.3), np.arange(40) < 9
     with pytest.warns(UserWarning, match="left out: 'x0'"):
         fit = bl.NaiveBayes(family=family).fit(X, y)
     assert_allclose(fit.predict_proba(X[:1]), [[32 / 42, 10 / 42]])
+
+
+def test_an_exponential_column_of_zeros_stays_for_later_batches():
+    model = bl.NaiveBayes(family="exponential")
+    with pytest.warns(UserWarning, match="constant in the first batch"):
+        model.partial_fit([[0], [0]], [0, 1], classes=[0, 1])
+    assert model.partial_fit([[1], [9]], [0, 1]).predict([[0], [9]]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("covariance", ["shared", "separate", "diagonal"])
+@pytest.mark.parametrize("inference", ["exact", "laplace"])
+def test_a_far_class_costs_the_near_ones_no_digits(covariance, inference):
+    y = np.repeat([0, 1, 2], 100)
+    z = np.random.default_rng(0).normal(y == 1)[:, None]
+    model, found = bl.GaussianClassifier(covariance=covariance, inference=inference), []
+    for far in (1e3, 1e10):
+        X = z + far * (y == 2)[:, None]
+        joints = [model.fit(X, y).predict_joint_log_proba(X, p) for p in ("plugin", "integral")]
+        found.append([*np.exp(joints), *model.predict_interval(X)])
+    assert_allclose(*found, atol=1e-4)
