@@ -56,12 +56,6 @@ class Logistic(BinaryLikelihood):
         odds = np.exp(np.negative(np.abs(z, out=z), out=z), out=z)
         return losses - weights @ np.log1p(odds, out=odds)
 
-    def total_and_slopes(self, scores: Array, labels: Array, weights: Array) -> tuple[float, Array]:
-        # ln p(t | a) = (t − [a > 0]) a + ln σ(|a|), to an absolute error of rounding.
-        a, p = scores[:, 0], self.p(scores[:, 0], np.array(1))
-        value = weights @ ((labels - (a > 0)) * a + np.log(np.maximum(p, 1 - p)))
-        return float(value), (labels - p)[:, None]
-
     def log_closed_form(self, mean: Array, cov: Array) -> Array:
         return self.log_proba(kappa(cov[:, 0]) * mean)  # (4.155)
 

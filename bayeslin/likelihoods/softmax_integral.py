@@ -20,22 +20,18 @@ _RUN = 512
 _MOST_DEVIATION = 320.0
 # A lead of this many of its own sds is more than the points' error can overturn.
 _SAFE_LEAD = 0.05
-# So is a lead of this many standard errors on a first look with this many points.
-_SAFE_ERRORS, _FIRST_POINTS = 5.0, 2**12
 
 
-def log_expected_softmax(
-    scores: Array, cov: Array, contrasts: Array, most_points: int = _MOST_CELLS
-) -> Array:
+def log_expected_softmax(scores: Array, cov: Array, contrasts: Array) -> Array:
     """ln E[softmax(a)] for each row, where a is `scores` + `contrasts` @ N(0, `cov`)."""
     result = np.empty(scores.shape)
-    counts = _point_counts(_total_sd(cov), len(contrasts))
+    counts = _point_counts(np.sqrt(np.einsum("nmm->n", cov)), len(contrasts))
     for count in map(int, np.unique(counts)):
         rows = np.flatnonzero(counts == count)
         roots = contrasts @ principal_roots(cov[rows])
         if count > _POINTS_PER_VARIANCE * _WIDE_SD**2:
             roots = _towards_rivals(scores[rows], roots)
-        points = normal_points(cov.shape[-1], min(count, most_points))
+        points = normal_points(cov.shape[-1], count)
         for block in row_slices(len(rows), len(contrasts) * min(points.shape[1], _RUN)):
             result[rows[block]] = _log_average(scores[rows[block]], roots[block], points)
     return result
@@ -51,10 +47,6 @@ def _point_counts(sd: Array, classes: int) -> Array:
     # as sd / √N, and a wide one needs twice as many.
     enough = 2 ** np.ceil(np.log2(np.fmax(_POINTS_PER_VARIANCE * sd**2, counts[0])))
     return np.where(sd <= _WIDE_SD, np.minimum(found, enough), 2 * found)
-
-
-def _total_sd(cov: Array) -> Array:
-    return np.sqrt(np.einsum("nmm->n", cov))
 
 
 def _log_average(scores: Array, roots: Array, points: Array) -> Array:
@@ -92,14 +84,6 @@ def likeliest_class(scores: Array, cov: Array, contrasts: Array) -> Array:
     """Where `log_expected_softmax` is largest. Only rows in doubt are integrated."""
     winners = scores.argmax(axis=1)
     doubtful = ~leader_is_certain(scores, contrasts @ cov @ contrasts.T)
-
-    wide = doubtful & (_total_sd(cov) > _WIDE_SD)
-    rough = np.exp(log_expected_softmax(scores[wide], cov[wide], contrasts, _FIRST_POINTS))
-    second, first = np.sort(rough, axis=1)[:, -2:].T
-    # A difference of two probabilities has a mean square under their sum.
-    error = np.sqrt((first + second) / (_FIRST_POINTS / 2))
-    winners[wide], doubtful[wide] = rough.argmax(axis=1), first - second < _SAFE_ERRORS * error
-
     winners[doubtful] = log_expected_softmax(scores[doubtful], cov[doubtful], contrasts).argmax(1)
     return winners
 
