@@ -49,10 +49,9 @@ def describe(
 def _informative(features: NaiveBayesFactor, sums: Any, training: Training) -> Array:
     """A mask of the features to keep. One that is constant stays if later batches may vary it."""
     varies, more_to_come = features.family.informative(sums), training.more_to_come
-    if isinstance(features.family, NonconjugateFamily) and varies.any():
-        varies[varies] = _has_dispersion(
-            rows_of(features, varies), sums.only(varies), training.rows
-        )
+    if isinstance(features.family, NonconjugateFamily):
+        with np.errstate(invalid="ignore"):  # An empty column has no average.
+            return varies & ~_constant(features, sums, training.rows)
     if more_to_come and features.levels is None:
         seen = sums.count.sum(axis=0) > 0
         if features.family.has_default_prior:
@@ -65,28 +64,19 @@ def _informative(features: NaiveBayesFactor, sums: Any, training: Training) -> A
     return varies
 
 
-def _has_dispersion(features: Any, sums: Any, rows: Rows) -> Array:
-    """A mask of the features that are not constant. One that only seems to be is refused."""
-
-    def varied(suspects: Array, among: Array) -> Array:
-        found = suspects.copy()
-        if suspects.any():
-            x = rows.X[among, features.columns[suspects].reshape(-1, 1)].astype(float)
-            low, high = np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1)
-            found[suspects] = ~is_rounding(high - low, high).reshape(suspects.sum(), -1).all(axis=1)
-        return found
-
+def _constant(features: Any, sums: Any, rows: Rows) -> Array:
+    """A mask of the constant features. One whose spread is only lost in rounding is refused."""
     family = features.family
+    if not (is_even := family.likelihood(sums).unbounded().reshape(sums.count.shape)).any():
+        return is_even[0]
     is_flat = family.dispersion(sums.overall()) < family.least_dispersion
     # A few rows may be close by chance, and the prior then sets their spread.
-    by_class = family.likelihood(sums).unbounded().reshape(sums.count.shape)
-    by_class &= sums.count >= priors.ENOUGH_ROWS
-    lost = np.array(
-        [varied(own, np.flatnonzero(rows.labels == k)) for k, own in enumerate(by_class)]
-    )
-    if (lost := lost | varied(is_flat, np.arange(len(rows)))).any():
-        raise features.too_even(lost)
-    return ~is_flat
+    for k, j in np.argwhere(is_flat | (is_even & (sums.count >= priors.ENOUGH_ROWS))):
+        x = rows.X[:, features.columns[j]][is_flat[j] | (rows.labels == k)].astype(float)
+        low, high = np.fmin.reduce(x), np.fmax.reduce(x)
+        if not is_rounding(high - low, high).all():
+            raise features.too_even(k * len(is_flat) + j)
+    return is_flat
 
 
 def summarise(features: NaiveBayesFactor, training: Training) -> Any:

@@ -67,10 +67,6 @@ class JointFactor(Stored, ABC):
     @abstractmethod
     def names(self) -> list[str]: ...
 
-    @abstractmethod
-    def parameters(self, theta: Array) -> dict[str, Array]:
-        """The parameters under their usual names, in the user's units."""
-
     def units(self) -> tuple[Array, Array]:
         """The offsets and factors that take θ, flattened, to the user's units."""
         return np.zeros(self.size), np.ones(self.size)
@@ -123,9 +119,6 @@ class ClassProbabilities(JointFactor):
 
     def names(self) -> list[str]:
         return [f"logit share[{label} vs {self.labels[0]}]" for label in self.labels[1:]]
-
-    def parameters(self, theta: Array) -> dict[str, Array]:
-        return {"shares": np.exp(self.logs(theta))}
 
     def logs(self, theta: Array) -> Array:
         learnt = log_shares(theta[..., 0, :])

@@ -99,9 +99,9 @@ class SubmodelMLE(SubmodelMethod):
             raise NotApplicableError(
                 f"{cause}. Use the default inference, whose prior keeps the fit finite."
             )
-        if isinstance(part, NaiveBayesFactor) and likelihood.on_edge().any():
+        if isinstance(part, NaiveBayesFactor) and (on_edge := likelihood.on_edge()).any():
             warn(
-                f"{part.first_of(likelihood.on_edge())} never takes some of its values, so maximum "
+                f"{part.name_of(on_edge.argmax())} never takes some of its values, so maximum "
                 "likelihood rules the class out for any row that has one. The default inference "
                 "does not."
             )
@@ -115,9 +115,12 @@ def _approximate_each(submodel: Any, kernel: DensityKernel, constant: Array) -> 
     groups, size = submodel.part.shape
     what, remedy = "The Laplace approximation's covariance", "Use 'exact', or fewer columns."
     distributions.refuse_large_matrices(groups, size, what, remedy, NotApplicableError)
-    with np.errstate(all="ignore"):
-        modes, steps = (kernel.start(), 1) if kernel.is_conjugate else _modes(submodel.part, kernel)
-    roots = distributions.covariance_roots(kernel.derivatives(modes)[1])
+    if kernel.is_conjugate:
+        modes, steps = kernel.start(), 1
+        roots = distributions.covariance_roots(kernel.derivatives(modes)[1])
+    else:
+        with np.errstate(all="ignore"):
+            modes, roots, steps = _by_newton(submodel.part, kernel)
     log_volume = np.log(np.sqrt(2 * np.pi) * np.einsum("gii->gi", roots)).sum()
     law: Any = distributions.LaplaceGaussian(modes, roots)
     if isinstance(kernel, NormalWishartKernel):
@@ -125,26 +128,28 @@ def _approximate_each(submodel: Any, kernel: DensityKernel, constant: Array) -> 
     return SubmodelFit(law, float((constant + kernel.value(modes)).sum() + log_volume), steps)
 
 
-def _modes(part: NaiveBayesFactor, kernel: DensityKernel) -> tuple[Array, int]:
-    """Each group's mode by Newton's method, and the most steps that any took."""
+def _by_newton(part: NaiveBayesFactor, kernel: DensityKernel) -> tuple[Array, Array, int]:
+    """Each group's mode and covariance root, and the most steps that any took."""
 
     def expand(points: Array) -> Expansion:
         return Expansion(kernel.value(points), *kernel.derivatives(points))
 
-    modes, steps = kernel.start(), 1
-    left = np.ones(len(modes), bool)
-    if modes.shape[1] <= _MOST_PARAMETERS:
+    groups, size = (modes := kernel.start()).shape
+    roots, arrived, steps = np.empty((groups, size, size)), np.zeros(groups, bool), 1
+    if size <= _MOST_PARAMETERS:
         with suppress(ValueError):  # Some group's derivatives are not finite.
-            together = newton(expand, modes, most_steps=MOST_STEPS)
-            modes, left, steps = together.point, ~np.array(together.converged), together.steps + 1
-    for group in np.flatnonzero(left):
-        density = GroupPosterior(kernel.take(np.array([group])), 0.0, modes[group])
+            mode = newton(expand, modes, most_steps=MOST_STEPS)
+            done = np.array(mode.converged)
+            roots[done] = distributions.covariance_roots(mode.expansion.precision[done])
+            modes, arrived, steps = mode.point, done, mode.steps + 1
+    for group in np.flatnonzero(~arrived).tolist():
+        density = GroupPosterior(kernel.take(np.array([group])), 0.0, np.arange(size))
         try:
             mode = find_mode(density, modes[group])
-            root = gaussian_at(mode, density.names)[0].root
+            modes[group], roots[group] = mode.point, gaussian_at(mode, density.names)[0].root
         except ValueError:
-            root = None
-        if root is None or not np.linalg.norm(mode.expansion.gradient @ root) < _NEAR:
-            raise part.too_even(np.arange(len(modes)) == group)
-        modes[group], steps = mode.point, max(steps, mode.steps)
-    return modes, steps
+            raise part.too_even(group) from None
+        if not np.linalg.norm(mode.expansion.gradient @ roots[group]) < _NEAR:
+            raise part.too_even(group)
+        steps = max(steps, mode.steps)
+    return modes, roots, steps

@@ -66,7 +66,7 @@ class NonconjugatePosterior(DensityKernel):
 
 @dataclass(frozen=True, eq=False)
 class Submodel:
-    """The `Prior` and likelihood of one factor of p(x, Cₖ). `log_h` is each group's Σ ln h(x)."""
+    """The prior and likelihood of one factor of p(x, Cₖ). `log_h` is each group's Σ ln h(x)."""
 
     part: JointFactor
     prior: Any

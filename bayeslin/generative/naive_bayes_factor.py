@@ -278,20 +278,20 @@ class NaiveBayesFactor(JointFactor):
         if not (unbounded := likelihood.unbounded()).any():
             return None
         return (
-            f"{self.first_of(unbounded)} is constant or nearly so, or has too few rows, so the "
-            f"{self.family.name} family's likelihood has no maximum"
+            f"{self.name_of(unbounded.argmax())} is constant or nearly so, or has too few rows, "
+            f"so the {self.family.name} family's likelihood has no maximum"
         )
 
-    def too_even(self, groups: Array) -> NotApplicableError:
+    def too_even(self, group: int) -> NotApplicableError:
         return NotApplicableError(
-            f"{self.first_of(groups)} varies so little for its size that the {self.family.name} "
+            f"{self.name_of(group)} varies so little for its size that the {self.family.name} "
             "family would lose its spread in rounding. Use the 'normal' family, whose shape it "
             "has there."
         )
 
-    def first_of(self, groups: Array) -> str:
-        """In words, the column and class of the first group in a mask."""
-        k, feature = divmod(int(groups.argmax()), len(self.columns))
+    def name_of(self, group: int) -> str:
+        """In words, a group's column and class."""
+        k, feature = divmod(group, len(self.columns))
         return f"{_columns(self.column_names[feature])} in class {self.labels[k]!r}"
 
 

@@ -113,7 +113,8 @@ class GenerativePredictor(Predictor):
 
     def parameters(self) -> Iterator[tuple[Any, dict[str, Array]]]:
         """Each class-conditional part, with its plug-in parameters under their usual names."""
-        for part, mean in zip(self.parts[1:], self.means[1:], strict=True):
+        parts: Any = self.parts[1:]
+        for part, mean in zip(parts, self.means[1:], strict=True):
             yield part, part.parameters(mean)
 
     def _draws(self, n: int, rng: np.random.Generator) -> list[Array]:

@@ -28,6 +28,9 @@ def twin_point(description, flat):
     for submodel in description.submodels:
         theta = flat[start : start + np.prod(submodel.part.shape)].reshape(submodel.part.shape)
         start += theta.size
+        if submodel is description.submodels[0]:
+            values.append(simplex(np.exp(submodel.part.logs(theta))))
+            continue
         usual = submodel.part.parameters(submodel.joint.reported(theta))
         if "covariance" in usual:
             prior_scale = submodel.prior.scale * np.outer(submodel.part.scale, submodel.part.scale)
@@ -39,8 +42,6 @@ def twin_point(description, flat):
             values += [np.log(usual["variance"]), usual["mean"]]
         elif "kappa" in usual:
             values.append(submodel.part.by_class(theta))
-        elif "shares" in usual:
-            values.append(simplex(usual["shares"]))
         elif "p" in usual:
             values.append(simplex(usual["p"]) if usual["p"].ndim == 3 else logit(usual["p"]))
         else:

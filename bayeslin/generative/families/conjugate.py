@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 from scipy.special import digamma, gammaln
 
 from bayeslin._util.arrays import Array, diagonal_matrices
-from bayeslin.generative.families.distributions import Distribution, Prior
+from bayeslin.generative.families.distributions import DensityKernel, Distribution
 
 # Replaces a count of zero in a maximum-likelihood estimate, to keep its logarithm finite.
 NEARLY_ZERO = 1e-300
@@ -62,7 +62,7 @@ def _log_beta_quantile(a: Array, b: Array, levels: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class DirichletDistribution(Prior, Distribution):
+class DirichletDistribution(DensityKernel, Distribution):
     """Probabilities μ ~ Dir(counts) (2.38), as θₗ = ln(μₗ/μ₀). With two it is the beta (2.13).
 
     The Jacobian ∏ μₗ turns the usual ∏ μₗ^(countₗ − 1) into ∏ μₗ^countₗ.
@@ -123,7 +123,7 @@ class DirichletDistribution(Prior, Distribution):
 
 
 @dataclass(frozen=True, eq=False)
-class GammaDistribution(Prior, Distribution):
+class GammaDistribution(DensityKernel, Distribution):
     """Independent positive parameters r ~ Gam(shape, rate) (2.146), as θ = ln r."""
 
     shape: Array
@@ -167,7 +167,7 @@ class GammaDistribution(Prior, Distribution):
 
 
 @dataclass(frozen=True, eq=False)
-class NormalGammaDistribution(Prior, Distribution):
+class NormalGammaDistribution(DensityKernel, Distribution):
     """σ⁻² ~ Gam(df/2, scale/2) and μ ~ N(centre, σ²/kappa) (2.154), as θ = (μ, ln σ)."""
 
     centre: Array

@@ -47,7 +47,7 @@ def covariance_roots(precision: Array) -> Array:
     """R with RRᵀ = A⁻¹, for each precision A."""
     lower = np.linalg.cholesky(precision)
     # NumPy inverts many small matrices at once, but does not know that a large one is triangular.
-    if len(lower) > lower.shape[-1]:
+    if lower.shape[-1] <= 30:
         return np.linalg.inv(lower).mT
     return np.array([lapack.dtrtri(each, lower=True)[0] for each in lower]).mT
 
@@ -78,6 +78,10 @@ class DensityKernel(Stored, ABC):
         """θ, with any leading axes, in the coordinates of the posterior and of predictions."""
         return theta
 
+    def log_normaliser(self) -> Array:
+        """As a prior, which holds the Jacobian of θ: ln ∫ f(θ) dθ of each group."""
+        raise NotImplementedError
+
     def unbounded(self) -> Array:
         """As a likelihood: which groups have no maximum."""
         raise NotImplementedError
@@ -89,15 +93,6 @@ class DensityKernel(Stored, ABC):
     def root_at_mode(self) -> Array:
         """A square root of the inverse observed information at the mode."""
         return covariance_roots(self.derivatives(self.start())[1])
-
-
-@dataclass(frozen=True, eq=False)
-class Prior(DensityKernel):
-    """A kernel whose integral over θ is known. The Jacobian of θ is part of it."""
-
-    @abstractmethod
-    def log_normaliser(self) -> Array:
-        """ln ∫ f(θ) dθ of each group."""
 
 
 class Distribution(Stored, ABC):

@@ -16,12 +16,12 @@ import numpy as np
 from bayeslin._util.arrays import Array
 from bayeslin._util.pickling import Stored
 from bayeslin.data.rows import Rows
-from bayeslin.generative.families.distributions import DensityKernel, Prior
+from bayeslin.generative.families.distributions import DensityKernel
 from bayeslin.generative.families.priors import setting
 from bayeslin.generative.families.sufficient_statistics import Moments, SufficientStatistics
 
 Statistics = TypeVar("Statistics", SufficientStatistics, Moments)
-PriorKernel = TypeVar("PriorKernel", bound=Prior)
+PriorKernel = TypeVar("PriorKernel", bound=DensityKernel)
 # From x and a 0 or 1 for each value's presence, to a log density of each row under each class.
 # Where nothing is missing, one row of ones stands for all.
 LogPredictive: TypeAlias = Callable[[Array, Array], Array]

@@ -13,7 +13,7 @@ from scipy.special import digamma, gammaln, logsumexp, softmax
 
 from bayeslin._util.arrays import Array, diagonal_matrices
 from bayeslin.generative.families.conjugate import log_gamma_draws, trigamma
-from bayeslin.generative.families.distributions import DensityKernel, Prior
+from bayeslin.generative.families.distributions import DensityKernel
 from bayeslin.generative.families.exponential_family import POSITIVE, Domain, Family
 from bayeslin.generative.families.poisson_exponential import gamma_prior
 from bayeslin.generative.families.priors import WIDTH, GammaPrior, widened
@@ -23,7 +23,7 @@ from bayeslin.generative.families.sufficient_statistics import SufficientStatist
 SLACK = 1e-3
 
 
-class NonconjugateFamily(Family[SufficientStatistics, Prior]):
+class NonconjugateFamily(Family[SufficientStatistics, DensityKernel]):
     """A family with no conjugate prior.
 
     In its methods, `average` is the mean of u(x) over a group's rows, as (groups, statistics).
@@ -72,7 +72,7 @@ class NonconjugateFamily(Family[SufficientStatistics, Prior]):
         own = self.magnitude(likelihood.start())
         return widened(usual, own.reshape(shape), rows.reshape(shape))
 
-    def prior_for(self, sums: SufficientStatistics) -> Prior:
+    def prior_for(self, sums: SufficientStatistics) -> DensityKernel:
         typical = self.guess(sums.overall(), self.typical_dispersion(sums))
         usual = WIDTH * self.magnitude(typical)
         return gamma_prior(self, self.widened_magnitudes(usual, sums), sums)

@@ -110,7 +110,7 @@ class Exponential(Family[SufficientStatistics, GammaDistribution]):
 
     def informative(self, sums: SufficientStatistics) -> Array:
         # Of a column of zeros, each class's rate would only count its rows.
-        return sums.totals.any(axis=(0, 2))
+        return sums.totals.sum(axis=(0, 2)) > 0
 
     def likelihood(self, sums: SufficientStatistics) -> GammaDistribution:
         return GammaDistribution(sums.count.reshape(-1, 1), sums.totals.reshape(-1, 1))

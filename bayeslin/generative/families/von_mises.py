@@ -12,7 +12,7 @@ from scipy import stats
 from scipy.special import gammaln, ive, logsumexp, xlogy
 
 from bayeslin._util.arrays import Array, diagonal_matrices
-from bayeslin.generative.families.distributions import Prior
+from bayeslin.generative.families.distributions import DensityKernel
 from bayeslin.generative.families.exponential_family import REALS, Domain
 from bayeslin.generative.families.gamma_beta import SLACK, NonconjugateFamily
 from bayeslin.generative.families.priors import WIDTH, NormalPrior, setting
@@ -35,7 +35,7 @@ def log_bessel(order: float, kappa: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class IndependentNormals(Prior):
+class IndependentNormals(DensityKernel):
     """A normal prior on each component of θ, with mean `centre` and sd `spread`."""
 
     centre: Array
@@ -108,7 +108,7 @@ class VonMisesFisher(NonconjugateFamily):
     def magnitude(self, theta: Array) -> Array:
         return np.linalg.norm(theta, axis=1, keepdims=True)
 
-    def prior_for(self, sums: SufficientStatistics) -> Prior:
+    def prior_for(self, sums: SufficientStatistics) -> DensityKernel:
         size = sums.totals.shape[-1]
         if self.has_default_prior:
             # No direction is favoured, and κ² is about WIDTH times what classes typically have.

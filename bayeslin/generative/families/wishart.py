@@ -18,7 +18,7 @@ from scipy.special import gammaln, multigammaln
 from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
 from bayeslin.generative.families import partial_correlations
 from bayeslin.generative.families.conjugate import NormalGammaDistribution
-from bayeslin.generative.families.distributions import DensityKernel, Distribution, Prior
+from bayeslin.generative.families.distributions import DensityKernel, Distribution
 
 # The exact posterior's marginals are known, but not its correlations: they come from draws.
 CORRELATION_DRAWS = 20_000
@@ -115,7 +115,7 @@ class GaussianLikelihood(NormalWishartKernel):
 
 
 @dataclass(frozen=True, eq=False)
-class NormalWishartDistribution(NormalWishartKernel, Prior, Distribution):
+class NormalWishartDistribution(NormalWishartKernel, Distribution):
     """Σ ~ inverse-Wishart(df, scale) and μₖ ~ N(centreₖ, Σ/κₖ) (2.157)."""
 
     df: float
