@@ -21,7 +21,7 @@ from bayeslin.generative.factors import (
     log_average,
 )
 from bayeslin.generative.families.distributions import GaussianDistribution, sobol_normals
-from bayeslin.generative.families.exponential_family import REALS, Family
+from bayeslin.generative.families.exponential_family import LARGEST_COUNT, REALS, Family
 from bayeslin.generative.families.normal import Normal
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics, sparse_log_h
 from bayeslin.inference.base import NotApplicableError
@@ -50,6 +50,12 @@ class NaiveBayesFactor(JointFactor):
         return self.levels is not None and self.level_names is None
 
     def likelihood(self, sums: Any) -> tuple[Any, Array]:
+        if (too_large := self.family.events(sums) > LARGEST_COUNT * sums.count).any():
+            raise NotApplicableError(
+                f"{self.name_of(too_large.argmax())} counts over {LARGEST_COUNT:.0e} events or "
+                f"trials to a row, so the {self.family.name} family would lose its digits in "
+                "rounding. Use the 'normal' or 'lognormal' family."
+            )
         return self.family.likelihood(sums), self.family.log_constant(sums).ravel()
 
     def scorer(self, theta: Array) -> BlockScorer:

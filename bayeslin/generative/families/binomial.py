@@ -42,6 +42,9 @@ class BetaConjugateFamily(Family[SufficientStatistics, DirichletDistribution]):
     def parameters(self, theta: Array) -> dict[str, Array]:
         return {"p": expit(theta[..., 0])}
 
+    def events(self, sums: SufficientStatistics) -> Array:
+        return np.add(*self.outcomes(sums.count, sums.totals[..., 0]))
+
     def likelihood(self, sums: SufficientStatistics) -> DirichletDistribution:
         failures, successes = self.outcomes(sums.count.ravel(), sums.totals.ravel())
         # Fractional weights leave rounding error where there was no failure.

@@ -25,6 +25,8 @@ PriorKernel = TypeVar("PriorKernel", bound=DensityKernel)
 # From x and a 0 or 1 for each value's presence, to a log density of each row under each class.
 # Where nothing is missing, one row of ones stands for all.
 LogPredictive: TypeAlias = Callable[[Array, Array], Array]
+# The terms of ln p grow with a count or a shape, and cancel. Past this, rounding swamps the rest.
+LARGEST_COUNT = 1e10
 
 
 class Domain(NamedTuple):
@@ -132,6 +134,10 @@ class Family(Stored, ABC, Generic[Statistics, PriorKernel]):
     def informative(self, sums: Statistics) -> Array:
         """A mask of the features to keep: those that are neither empty nor constant."""
         return sums.count.sum(axis=0) > 0
+
+    def events(self, sums: Statistics) -> Array | float:
+        """The events, trials or degrees of freedom that each class's rows count in all."""
+        return 0.0
 
     def adapted(self, sums: Statistics, kept: Array) -> Self:
         """This family for the `kept` features, with any settings that it learns from the data."""

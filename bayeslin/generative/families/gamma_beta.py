@@ -14,7 +14,7 @@ from scipy.special import digamma, gammaln, logsumexp, softmax
 from bayeslin._util.arrays import Array, diagonal_matrices
 from bayeslin.generative.families.conjugate import log_gamma_draws, trigamma
 from bayeslin.generative.families.distributions import DensityKernel
-from bayeslin.generative.families.exponential_family import POSITIVE, Domain, Family
+from bayeslin.generative.families.exponential_family import LARGEST_COUNT, POSITIVE, Domain, Family
 from bayeslin.generative.families.poisson_exponential import gamma_prior
 from bayeslin.generative.families.priors import WIDTH, GammaPrior, widened
 from bayeslin.generative.families.sufficient_statistics import SufficientStatistics, ratio
@@ -32,8 +32,8 @@ class NonconjugateFamily(Family[SufficientStatistics, DensityKernel]):
     prior_type: ClassVar[type] = GammaPrior
     support = POSITIVE
     is_conjugate = False
-    # The terms of ln p grow as 1/dispersion, and cancel. Under this, rounding swamps what is left.
-    least_dispersion: ClassVar[float] = 1e-10
+    # A shape is about 1/dispersion.
+    least_dispersion: ClassVar[float] = 1 / LARGEST_COUNT
 
     @abstractmethod
     def dispersion(self, average: Array) -> Array:
@@ -194,6 +194,9 @@ class ChiSquared(NonconjugateFamily):
 
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         return np.maximum(rng.chisquare(np.exp(theta[..., 0])), np.finfo(float).tiny)
+
+    def events(self, sums: SufficientStatistics) -> Array:
+        return -2 * sums.log_h
 
     def dispersion(self, average: Array) -> Array:
         # The mean sets the spread, so even one row has a maximum.

@@ -126,6 +126,9 @@ class Multinomial(DirichletConjugateFamily):
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         return rng.multinomial(self._totals, np.exp(log_shares(theta)))
 
+    def events(self, sums: SufficientStatistics) -> Array:
+        return sums.totals.sum(axis=-1)
+
     def adapted(self, sums: SufficientStatistics, kept: Array) -> Self:
         average = sums.only(kept).overall().sum(axis=1)
         return replace(self, _totals=np.maximum(average.round(), 1).astype(int))

@@ -57,6 +57,9 @@ class Poisson(Family[SufficientStatistics, GammaDistribution]):
     def sample(self, theta: Array, rng: np.random.Generator) -> Array:
         return rng.poisson(np.exp(theta[..., 0]))
 
+    def events(self, sums: SufficientStatistics) -> Array:
+        return sums.totals[..., 0]
+
     def likelihood(self, sums: SufficientStatistics) -> GammaDistribution:
         return GammaDistribution(sums.totals.reshape(-1, 1), sums.count.reshape(-1, 1))
 

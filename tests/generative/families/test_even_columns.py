@@ -38,6 +38,38 @@ def test_a_spread_that_rounding_would_lose_is_refused(family, sd, even):
         bl.NaiveBayes(family=family).fit(X, Y)
 
 
+def counts_near(size):
+    """Families with a mean of `size`, each with the variance that it has there."""
+    return {
+        "poisson": ("poisson", size),
+        "chisquared": ("chisquared", 2 * size),
+        "binomial": (bl.families.Binomial(2 * size), size / 2),
+        "negative_binomial": (bl.families.NegativeBinomial(size), 2 * size),
+    }
+
+
+@pytest.mark.parametrize("name", counts_near(1))
+def test_a_huge_count_gives_the_normal_answer_or_is_refused(name):
+    z = np.random.default_rng(0).normal(Y)
+    family, variance = counts_near(4e9)[name]
+    X = np.round(4e9 + variance**0.5 * z)[:, None]
+    normal = softmax([stats.norm.logpdf(z, z[k == Y].mean()) for k in (0, 1)], axis=0).T
+    fit = bl.NaiveBayes(family=family).fit(X, Y)
+    for predictive in ("plugin", "integral"):
+        assert_allclose(fit.predict_proba(X, predictive), normal, atol=0.001)
+
+    family, variance = counts_near(1e14)[name]
+    with pytest.raises(ValueError, match=rf"'x0' in class '0' counts over 1e\+10 .* {name} family"):
+        bl.NaiveBayes(family=family).fit(np.round(1e14 + variance**0.5 * z)[:, None], Y)
+
+
+@pytest.mark.parametrize("family", ["poisson", "geometric", "multinomial"])
+def test_a_later_batch_of_huge_counts_is_refused(family):
+    model = bl.NaiveBayes(family=family).partial_fit([[1, 2], [3, 1]], [0, 1])
+    with pytest.raises(ValueError, match="'x1' in class '1' counts over"):
+        model.partial_fit([[1, 2], [3, 1e14]], [0, 1])
+
+
 def test_a_prior_that_lets_a_constant_class_run_off_is_refused():
     X = np.where(Y, 0.3, 0.3 + 0.01 * Z)[:, None]
     with pytest.raises(ValueError, match="'x0' in class '1' varies so little"):
