@@ -16,6 +16,7 @@ from bayeslin.generative.families.conjugate import DirichletDistribution
 from bayeslin.generative.families.distributions import refuse_large_matrices, rows_of
 from bayeslin.generative.families.gamma_beta import NonconjugateFamily
 from bayeslin.generative.families.normal import Normal
+from bayeslin.generative.families.poisson_exponential import Exponential, Poisson
 from bayeslin.generative.families.priors import WIDTH, NormalInverseWishart, setting
 from bayeslin.generative.families.sufficient_statistics import ScatterMatrices
 from bayeslin.generative.families.wishart import NormalWishartDistribution
@@ -36,6 +37,8 @@ def describe(
             continue
         given, family, sums = features.family, features.family.adapted(sums, kept), sums.only(kept)
         part = replace(rows_of(features, kept), family=family, fewest_rows=float(sums.count.min()))
+        if isinstance(family, Poisson | Exponential) and family.has_default_prior:
+            part = replace(part, sums=sums)
         submodels.append(Submodel.of(part, sums, family.prior_for(sums)))
         columns, default = listing(part.column_names.ravel()), family.prior_type.__name__
         likelihoods.append(f"{family.name} for {columns}")
@@ -235,8 +238,20 @@ def updated(so_far: GenerativePredictor, batch: Training, prior: object) -> Gene
             given_class[k] = replace(part, family=replace(family, _scale=scale * unit))
             log_jacobian -= (df - 3).sum(axis=0) @ np.log(unit)
     first = replace(first, log_h=first.log_h + log_jacobian)
-    submodels = first, *map(Submodel.of, given_class, sums[1:], laws)
+    submodels = first, *map(_continued, given_class, sums[1:], laws)
     return GenerativeModel(submodels, batch.rows, so_far.blank_row, {})
+
+
+def _continued(part: Any, batch_sums: Any, law: Any) -> Submodel:
+    """A factor on one more batch. Its evidence is that of the batch, given the earlier rows."""
+    if getattr(part, "sums", None) is None:
+        return Submodel.of(part, batch_sums, law)
+    # A rate's prior from the first batch could outweigh a class that comes later, so it is remade.
+    before, now = (
+        Submodel.of(replace(part, sums=sums), sums, part.family.prior_for(sums))
+        for sums in (part.sums, part.sums + batch_sums)
+    )
+    return replace(now, log_h=now.log_h - before.constant - law.log_normaliser())
 
 
 def _first_spread(centre: Array, scale: Array, means: Array, squares: Array, sums: Any) -> Array:

@@ -34,7 +34,8 @@ class NaiveBayesFactor(JointFactor):
     `columns` (features, block) says where they stand in X, and `column_names` what they are
     called. Categorical features have `levels` (features, levels), their sorted values in X, and
     `level_names`. Numbers that were only ever 0 or 1 have those two `levels`, and no names.
-    `fewest_rows` is the smallest count of rows behind any group.
+    `fewest_rows` is the smallest count of rows behind any group. `sums` are those of all rows so
+    far, kept where later batches move the default prior.
     """
 
     family: Family
@@ -43,6 +44,7 @@ class NaiveBayesFactor(JointFactor):
     levels: Array | None = None
     level_names: Array | None = None
     fewest_rows: float = 0.0
+    sums: SufficientStatistics | None = None
 
     @property
     def are_flags(self) -> bool:

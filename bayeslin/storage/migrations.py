@@ -225,6 +225,8 @@ _TO_VERSION_3: Step = {
     "design": _design_to_3,
     "group_covariance": _group_covariance_to_3,
     "columns": lambda fields: fields | {"reading": ()},
+    # It keeps its prior through later batches.
+    "feature_part": lambda fields: fields | {"sums": None},
     "model_subject": _model_subject_to_3,
     "model_predictor": lambda fields: fields | {"prefixes": {}},
 }

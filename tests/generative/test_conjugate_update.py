@@ -50,6 +50,8 @@ def assert_batches_match(model, X, y, form=lambda rows: rows):
         (bl.NaiveBayes(family="lognormal", prior=WISHART), "positive"),
         (bl.NaiveBayes(family={0: "exponential", (1, 2): Pareto(1.0)}, prior=RATE), "positive"),
         (bl.NaiveBayes(family="poisson", prior=RATE), "counts"),
+        (bl.NaiveBayes(family="poisson"), "counts"),
+        (bl.NaiveBayes(family={0: "exponential", (1, 2): Pareto(1.0)}), "positive"),
         (bl.NaiveBayes(family="multinomial", inference="exact"), "counts"),
         (bl.NaiveBayes(family={0: Binomial(9), (1, 2): NegativeBinomial(2)}), "counts"),
         (bl.NaiveBayes(class_prior={0: 0.2, 1: 0.3, 2: 0.5}), "flags"),
@@ -57,6 +59,14 @@ def assert_batches_match(model, X, y, form=lambda rows: rows):
 )
 def test_batches_are_exact(model, kind):
     assert_batches_match(model, *sample(kind))
+
+
+def test_a_class_that_comes_in_a_later_batch_keeps_its_own_rate(tmp_path):
+    bl.NaiveBayes(family="poisson").partial_fit([[0]] * 2000, [0] * 2000, [0, 1]).save(
+        path := tmp_path / "fit"
+    )
+    fit = bl.load(path).partial_fit([[4], [6]] * 40, [1] * 80)
+    assert fit.parameters_.loc[1, "rate[x0]"] == pytest.approx(5, abs=(5 / 80) ** 0.5)
 
 
 def test_sparse_batches_are_exact():

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from scipy.special import gammaln
 
 from bayeslin._util.arrays import Array, is_rounding
+from bayeslin._util.pickling import Stored
 from bayeslin.data.rows import Rows
 
 
@@ -17,7 +18,7 @@ def ratio(top: Array, bottom: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class SufficientStatistics:
+class SufficientStatistics(Stored):
     """Σ 1, Σ ln h(x) and Σ u(x), each with a row per class and a column per feature."""
 
     count: Array
