@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import Array, row_slices
 
 # A column is far from zero if its mean is this many sds away.
 FAR = 4.0
@@ -104,6 +104,34 @@ class Scorer:
         """φᵀSφ (4.150), if the many W are the columns of a root of S."""
         loadings = self(u)
         return loadings @ loadings.mT
+
+
+@dataclass(frozen=True, eq=False)
+class SparseScoreCovariance:
+    """`Scorer.covariance` for sparse u, from the pairs of entries that each row holds.
+
+    `cov` is that of the weights on (1, u), shaped (terms, terms, scores, scores).
+    """
+
+    cov: Array
+
+    @classmethod
+    def of(cls, root: Scorer) -> "SparseScoreCovariance":
+        stacked = np.vstack([root.offset.reshape(1, -1), root.slopes])
+        flat = stacked.reshape(-1, root.offset.shape[1])
+        return cls((flat @ flat.T).reshape((len(stacked), len(root.offset)) * 2).swapaxes(1, 2))
+
+    def __call__(self, u: Any) -> Array:
+        u = sparse.hstack([sparse.csr_array(np.ones((u.shape[0], 1))), u], format="csr")
+        result, counts = np.empty((u.shape[0], *self.cov.shape[2:])), np.diff(u.indptr)
+        for count in np.unique(counts).tolist():
+            alike = np.flatnonzero(counts == count)
+            for run in row_slices(len(alike), count**2 * result[0].size):
+                places = u.indptr[alike[run], None] + np.arange(count)
+                terms, values = u.indices[places], u.data[places]
+                pairs = self.cov[terms[:, :, None], terms[:, None]]
+                result[alike[run]] = np.einsum("na,nb,nabjk->njk", values, values, pairs)
+        return result
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,7 @@ def focused(
     """The picked rows, and a Gaussian for the prior and all the others."""
     mode, standardiser = mode or model.quick_mode(), model.standardiser
     root = gaussian_at(mode, model.names)[0].root
-    scores, covariance = standardiser.scorer(mode.point), standardiser.scorer(root.T).covariance
+    scores, covariance = standardiser.scorer(mode.point), model.score_covariance(root)
     likelihood, every_row = model.likelihood, every_row or len(model.rows) <= FEW_ROWS
 
     def pick(block: Rows, u: Any) -> tuple[list[Rows], Array]:

@@ -17,7 +17,7 @@ from scipy import linalg
 
 from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin.data.design import Design
-from bayeslin.data.products import Scorer, sums_with_one
+from bayeslin.data.products import Scorer, SparseScoreCovariance, sums_with_one
 from bayeslin.data.rows import Rows
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.solvers import many_classes
@@ -65,10 +65,9 @@ def _likelihood_third_order(model: BlockedSolver, q: GaussianPosterior) -> Array
     standardiser, rows = model.standardiser, model.rows
     scores = standardiser.scorer(q.centre)
     is_large = model.size >= _MANY_WEIGHTS and model.row_scores == 1 and not rows.is_sparse
-    covariance = (
-        _by_triangle(model.design, q.root) if is_large else standardiser.scorer(q.root.T).covariance
-    )
-    made = model.row_scores * max(model.size, 16)
+    covariance = _by_triangle(model.design, q.root) if is_large else model.score_covariance(q.root)
+    by_pairs = isinstance(covariance, SparseScoreCovariance)
+    made = model.row_scores * (16 * model.row_scores if by_pairs else max(model.size, 16))
     sums = partial(_third_order_sums, model.design, model.likelihood, scores, covariance)
     # Each block reads the whole root, so it should not be of a few rows only.
     least = 256 if is_large else min(model.design.width // 32, 256) + 1

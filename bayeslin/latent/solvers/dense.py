@@ -4,15 +4,18 @@ These serve any number of classes. The other solvers take the same sums faster, 
 against these.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bayeslin._util.arrays import BLOCK_CELLS, LARGE_BLOCK_CELLS, Array, name_array, row_slices
 from bayeslin.data.design import Design
+from bayeslin.data.matrices import stored_width
 from bayeslin.data.products import (
+    SparseScoreCovariance,
     Standardiser,
     on_weights,
     precision_on_weights,
@@ -23,6 +26,9 @@ from bayeslin.inference.density import Density
 from bayeslin.inference.newton import Expansion
 from bayeslin.latent.terms.priors import StudentTPrior, WeightPrior
 from bayeslin.likelihoods.base import Likelihood
+
+# Rows with under one entry in this many columns are quicker taken pair by pair.
+_SPARSITY = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,3 +179,10 @@ class DenseSolver(Density):
             matrix = matrix @ self.design.to_user_units(np.eye(self.design.width)).T
             log_jacobian -= np.log(self.design.scale).sum()
         return matrix, offset, log_jacobian
+
+    def score_covariance(self, root: Array) -> Callable[[Any], Array]:
+        """From a block's moved features to each row's φᵀSφ, by the quicker way for these rows."""
+        loadings, rows = self.standardiser.scorer(root.T), self.rows
+        is_sparse = rows.is_sparse and self.design.width > _SPARSITY * stored_width(rows.X)
+        by_pairs = is_sparse and len(rows) > self.size
+        return SparseScoreCovariance.of(loadings) if by_pairs else loadings.covariance
