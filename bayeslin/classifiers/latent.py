@@ -219,6 +219,7 @@ class LatentClassifier(ProbabilisticClassifier):
             by column. A number has a slope. A column of two values has the difference that the
             greater makes, and `column[level]` the difference from the baseline. A number that a
             formula only compares, as in `I(age > 65)`, has the difference across each step.
+            If it is compared with other columns, that is from its least value to its greatest.
 
         Examples
         --------

@@ -86,10 +86,10 @@ class Column(Stored):
             return {value: value for value in self.levels}
         return dict(enumerate((False, True) if self.kind == "boolean" else self.levels))
 
-    def numbers(self, cells: pd.Series, accepts: Accepts) -> Array:
+    def numbers(self, cells: pd.Series, accepts: Accepts, to_learn: bool = False) -> Array:
         """The cells as floats: a category is its place in `levels`, a missing value NaN."""
         if self.kind == "category":
-            return self._codes(cells, accepts)
+            return self._codes(cells, accepts, to_learn)
         if cells.dtype.kind in "mMc":
             raise ValueError(f"Column {self.name!r} holds {cells.dtype}, not real numbers.")
         if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "fiub" and not self.levels:
@@ -101,20 +101,26 @@ class Column(Stored):
                 f"but {row_at(words[0])} is {cells.iloc[words[0]]!r}."
             )
         if self.levels:
-            return np.where(np.isnan(self._codes(pd.Series(numbers), accepts)), np.nan, numbers)
+            codes = self._codes(pd.Series(numbers), accepts, to_learn)
+            return np.where(np.isnan(codes), np.nan, numbers)
         return numbers
 
-    def _codes(self, cells: pd.Series, accepts: Accepts) -> Array:
+    def _codes(self, cells: pd.Series, accepts: Accepts, to_learn: bool) -> Array:
         found, distinct = pd.factorize(cells)
-        known = pd.Index(self.levels + self.spare, dtype=object)
+        known = pd.Index(self.levels if to_learn else self.levels + self.spare, dtype=object)
         codes = np.append(known.get_indexer(distinct.astype(object)), -1)[found]
-        if accepts.unknown_levels and isinstance(cells.dtype, pd.CategoricalDtype):
+        if accepts.unknown_levels and isinstance(cells.dtype, pd.CategoricalDtype) and not to_learn:
             return np.where(found < 0, np.nan, np.where(codes < 0, UNKNOWN, codes))
         if (unseen := np.flatnonzero((codes < 0) & (found >= 0))).size:
             problem = (
                 f"Column {self.name!r} has a category unseen in training, first in "
                 f"{row_at(unseen[0])}: {listing(cells.iloc[unseen].unique())}."
             )
+            if to_learn:
+                raise ValueError(
+                    f"{problem} It has no weight to learn. Start with partial_fit on a column of "
+                    "categorical dtype, which gives every declared level one."
+                )
             if not accepts.missing:
                 remedy = " To predict it as an unknown level, give the column a categorical dtype."
                 remedy = remedy if accepts.unknown_levels and self.kind == "category" else ""
@@ -255,25 +261,26 @@ class Columns(Stored):
             )
         return cls(tuple(items), named, accepts, owner, reading=tuple(reading_of(table).items()))
 
-    def read(self, X: TableLike, allow_sparse: bool = False) -> Array:
+    def read(self, X: TableLike, allow_sparse: bool = False, to_learn: bool = False) -> Array:
         """X as a checked matrix in these columns' order.
 
         A numeric array comes back as it is, in its own dtype, so that it is never copied whole.
         A sparse matrix comes back as CSR. Each of a formula's group terms adds a column of levels.
+        Rows `to_learn` from may bring no level or gap that has no weight, though others may.
         """
         if isinstance(X, pd.DataFrame) and len(X) and not (self.items or self.groups):
             # An intercept alone needs only the number of rows.
             return np.empty((len(X), 0))
         with labelling_rows(row_labels(X)):
             if self.formula is None:
-                return self._values(X, allow_sparse)
+                return self._values(X, allow_sparse, to_learn)
             table = named_table(X) if self.formula.text else X
-            values = self._values(table, False)
-            self.formula.check(values, self.items)
+            values = self._values(table, False, to_learn)
+            self.formula.check(values, self.items, to_learn)
             levels = [group.find_levels(table) for group in self.groups]
         return np.column_stack([values, *levels]) if levels else values
 
-    def _values(self, X: TableLike, allow_sparse: bool) -> Array:
+    def _values(self, X: TableLike, allow_sparse: bool, to_learn: bool) -> Array:
         table: Any = as_given(X, allow_sparse and not self.has_categories)
         if self.named and isinstance(table, pd.DataFrame):
             table = self.by_name(table)
@@ -286,7 +293,7 @@ class Columns(Stored):
             frame = pd.DataFrame(table)
             values = np.empty(frame.shape, order="F")
             for j, (column, (_, cells)) in enumerate(zip(self.items, frame.items(), strict=True)):
-                values[:, j] = column.numbers(cells, self.accepts)
+                values[:, j] = column.numbers(cells, self.accepts, to_learn)
         else:
             values = table if sparse.issparse(table) else np.asarray(table)
         self._refuse_non_finite(values)

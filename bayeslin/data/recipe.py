@@ -34,14 +34,14 @@ def learn_columns(
         if not accepts.missing:
             return columns
         each = ExpandedTerms(True, [(Node("name", name),) for name in columns.names])
-        return _with_formula(columns, X, sample_weight, "", each, {})
+        return _with_formula(columns, X, sample_weight, "", each, {}, in_batches)
     with pointing_into(formula):
         table = named_table(X)
         fixed, grouped = expanded(formula, table.columns.tolist())
         fixed = replace(fixed, intercept=fixed.intercept and intercept)
         used = [node for side in (fixed, *grouped.values()) for node in side.variables]
         columns = Columns.of(_used_columns(table, used, in_batches), table, accepts, owner)
-        return _with_formula(columns, table, sample_weight, formula, fixed, grouped)
+        return _with_formula(columns, table, sample_weight, formula, fixed, grouped, in_batches)
 
 
 def _used_columns(table: pd.DataFrame, used: list[Node], in_batches: bool) -> list[Column]:
@@ -61,9 +61,21 @@ def _used_columns(table: pd.DataFrame, used: list[Node], in_batches: bool) -> li
 
 
 def _with_formula(
-    columns: Columns, X: Any, weights: Any, text: str, fixed: ExpandedTerms, grouped: Grouped
+    columns: Columns,
+    X: Any,
+    weights: Any,
+    text: str,
+    fixed: ExpandedTerms,
+    grouped: Grouped,
+    in_batches: bool,
 ) -> Columns:
     values, takes_missing = columns.read(X), columns.accepts.missing
+    for column, x in zip(columns.items, values.T, strict=True) if in_batches else ():
+        if column.kind == "number" and np.isnan(x).all():
+            raise ValueError(
+                f"Column {column.name!r} has no value in this first batch, so there is no mean to "
+                "stand for its missing ones. Start with a batch that has some."
+            )
     counts = _as_counts(read_weights(weights, len(values)))
     learner = Learner(columns.items, values, counts, takes_missing)
     coding = learner.coding(fixed, mark_missing=True)

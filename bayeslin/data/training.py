@@ -22,7 +22,6 @@ from bayeslin.data.columns import (
 )
 from bayeslin.data.matrices import ChosenRows, is_mapped
 from bayeslin.data.rows import Rows
-from bayeslin.formulas.variables import UNKNOWN
 
 # With fewer rows than this, values that all differ say nothing.
 FEW_ROWS = 10
@@ -55,7 +54,7 @@ def read_training(
     """`learn` makes the columns from a table and its weights."""
     with labelling_rows(row_labels(X)):
         columns = learn(X, sample_weight)
-        values: Any = columns.read(X, allow_sparse)
+        values: Any = columns.read(X, allow_sparse, to_learn=True)
         labels = read_labels(y, values.shape[0])
         weights = read_weights(sample_weight, len(labels))
     refuse_misaligned(X, y=y, sample_weight=sample_weight)
@@ -88,15 +87,6 @@ def read_batch(
     if classes is None and len(pd.unique(np.asarray(y).ravel())) == 1:
         raise ValueError("This first batch has only one class. Name them all in classes=.")
     batch = read_training(X, y, sample_weight, lambda *_: columns, sparse, classes)
-    for j, column in enumerate(columns.items if columns.has_categories else ()):
-        codes = batch.rows.X[:, j]
-        is_new = (codes == UNKNOWN) | (codes >= len(column.levels))
-        if column.kind == "category" and is_new.any():
-            raise ValueError(
-                f"Column {column.name!r} has a category unseen in training, in row "
-                f"{batch.positions[is_new.argmax()]}, which has no weight to learn. Start with "
-                "partial_fit, which gives every declared level one."
-            )
     return replace(batch, more_to_come=True)
 
 

@@ -35,6 +35,15 @@ class Formula(Stored):
         """The number that stands for a missing one in this column."""
         return next(e.operands[1].value for e in self._every("filled") if place in e.places)
 
+    @property
+    def codings(self) -> tuple[Coding, ...]:
+        """That of the fixed terms, and then each group term's."""
+        return self.coding, *(group.coding for group in self.groups)
+
+    def comparisons(self, place: int) -> list[Expression]:
+        """Those that read this column, each once."""
+        return list(dict.fromkeys(e for e in self._every(*COMPARISONS) if place in e.places))
+
     def jumps(self, X: Array, moved: Array) -> Array:
         """For each row, whether any comparison comes out differently in `moved`."""
         changes = (abs(e.values(X) - e.values(moved)) > 0 for e in self._every(*COMPARISONS))
@@ -51,29 +60,33 @@ class Formula(Stored):
         return np.fmin.reduce([np.full(len(X), np.inf), *distances])
 
     def _every(self, *operations: str) -> Iterator[Expression]:
-        codings = self.coding, *(group.coding for group in self.groups)
-        waiting = [variable.argument for coding in codings for variable in coding.variables]
+        waiting = [variable.argument for coding in self.codings for variable in coding.variables]
         waiting += [self.offset] if self.offset else []
         while waiting:
             if (found := waiting.pop()).operation in operations:
                 yield found
             waiting += found.operands
 
-    def check(self, X: Array, columns: Sequence[Any]) -> None:
+    def check(self, X: Array, columns: Sequence[Any], to_learn: bool) -> None:
         """Refuse rows that cannot be coded. Each of `columns` is a `data.columns.Column`."""
         for column, x in zip(columns, X.T, strict=True):
             # To a formula a boolean is a category, so 0.5 would pass for false.
             if column.kind == "boolean" and (odd := (x != (x == 1)) & ~np.isnan(x)).any():
                 where = f"{row_at(odd.argmax())} is {x[odd][0]:g}"
                 raise ValueError(f"Column {column.name!r} must be true or false, but {where}.")
-        for coding in (self.coding, *(group.coding for group in self.groups)):
+        for coding in self.codings:
             coding.check(X)
         if self.offset is not None:
             refuse_non_finite("The offset", self.offset.values(X))
         for place in self.complete:
             if (gaps := np.flatnonzero(np.isnan(X[:, place]))).size:
-                warn(
+                problem = (
                     f"Column {columns[place].name!r} had no missing value in training, but has "
-                    f"{gaps.size:,} here, the first in {row_at(gaps[0])}. "
-                    "They take the training mean."
+                    f"{gaps.size:,} here, the first in {row_at(gaps[0])}."
                 )
+                if to_learn:
+                    raise ValueError(
+                        f"{problem} The fit has no weight to learn for them. Fill them in, or "
+                        "start again with a first batch that has some."
+                    )
+                warn(f"{problem} They take the training mean.")

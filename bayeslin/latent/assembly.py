@@ -52,7 +52,7 @@ def assemble(
         prior = setting.restricted(len(names), kept)
     else:
         named = setting if isinstance(setting, Mapping) else {}
-        prior = weak_prior(likelihood, design, basis, len(likelihood.contrasts), named)
+        prior = weak_prior(likelihood, design, basis, named, training.rows)
     model = _fixed_part(likelihood, prior, design, training.classes, training.rows, uses_prior)
     if _asks_the_evidence(setting, training, design):
         prior = by_evidence(model, is_wide)

@@ -295,6 +295,27 @@ def test_counts_learn_knots_and_scalings_from_their_rows_as_r_does(term):
     assert_allclose(fit.posterior_.mean, expected.params, 1e-5)
 
 
+@pytest.mark.parametrize(
+    ("terms", "name", "low", "high"),
+    [
+        ("I(age > 25)", "I(age > 25)", 25, 26),
+        ("I(age > 25) + (0 + I(age > 25) | ward)", "I(age > 25)", 25, 26),
+        ("I(age > 25) + offset(log(age))", "age[{low:g} to {high:g}]", None, 26),
+        ("I((age > 25) * smoke)", "age[{low:g} to {high:g}]", None, 26),
+        ("I(age > lwt / 5)", "age[{low:g} to {high:g}]", None, None),
+    ],
+)
+def test_a_steps_effect_is_the_change_in_predictions_that_it_names(terms, name, low, high):
+    table = TABLE.assign(ward=TABLE.index % 6, age=TABLE.age.round()).sort_values("smoke")
+    fit = bl.LogisticRegression(formula=f"low ~ {terms}", inference="laplace").fit(table)
+    # The young alone show no step.
+    for rows in (table, table[table.age < 20]):
+        ends = {"low": low or rows.age.min(), "high": high or rows.age.max()}
+        before, after = (fit.predict_proba(rows.assign(age=end))[:, 1] for end in ends.values())
+        found = fit.effects(rows).loc[name.format(**ends)]
+        assert abs(found["mean"] - np.mean(after - before)) < 0.07 * found["sd"]
+
+
 def test_a_row_on_a_comparisons_step_has_the_slope_of_its_own_side():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"age": random.integers(60, 71, 200) * 1.0})

@@ -360,3 +360,34 @@ def test_an_old_fit_learns_a_left_out_columns_value_from_its_next_batch(intercep
         model.partial_fit(X[:1], y[:1])
     with pytest.raises(ValueError, match="now vary: 'x3'"):
         model.partial_fit(row, label)
+
+
+@pytest.mark.parametrize(
+    ("model", "column", "cell", "problem"),
+    [
+        (bl.LogisticRegression(missing="indicator"), "x", np.nan, "had no missing value"),
+        (bl.LogisticRegression(missing="indicator"), "ward", None, "had no missing value"),
+        (bl.LogisticRegression(missing="indicator"), "ward", "c", "has a category unseen"),
+        (bl.LogisticRegression(missing="indicator"), "site", "c", "has a category unseen"),
+        (bl.LogisticRegression(missing="indicator", formula="~ k:x + C(k)"), "k", 7, "has a cat"),
+        (bl.NaiveBayes(), "ward", "c", "has a category unseen"),
+    ],
+)
+def test_a_batch_is_refused_if_one_fit_would_have_had_another_weight(model, column, cell, problem):
+    X, y = sample(200)
+    table = pd.DataFrame({"x": X[:, 0], "k": np.arange(200) % 3})
+    table = table.assign(ward=["a", "b"] * 100, site=["a", "a", "b", None] * 50)
+    model = clone(model).partial_fit(table, y)
+    before, batch = model.predict_proba(table), table.copy()
+    batch.loc[5, column] = cell
+    with pytest.raises(ValueError, match=f"'{column}' {problem}.* row 5"):
+        model.partial_fit(batch, y)
+    np.testing.assert_array_equal(model.predict_proba(table), before)
+    model.partial_fit(table, y)
+
+
+def test_a_first_batch_must_have_a_mean_for_its_missing_numbers():
+    X, y = sample(100)
+    X[:, 1] = np.nan
+    with pytest.raises(ValueError, match="'x1' has no value in this first batch"):
+        bl.LogisticRegression(missing="indicator").partial_fit(X, y)

@@ -165,3 +165,9 @@ def test_rows_with_no_trials_have_no_average():
     fit = bl.LogisticRegression(formula="p(dead, n) ~ dose").fit(DOSES)
     with pytest.raises(ValueError, match="Every row has 0 trials"):
         fit.effects(DOSES.assign(dead=0, n=0))
+
+
+def test_a_groups_sd_is_no_odds_ratio():
+    table = pd.DataFrame({"grade": np.arange(60) // 7 % 3, "ward": np.arange(60) // 10})
+    fit = bl.OrdinalRegression(formula="grade ~ (1 | ward)", inference="mle").fit(table)
+    assert fit.odds_ratios().empty

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.optimize import minimize
 from scipy.special import expit
 
 import bayeslin as bl
@@ -83,3 +85,29 @@ def test_maximum_likelihood_matches_statsmodels(model, link):
 def test_softmax_refuses_one():
     with pytest.raises(ValueError, match="offset needs two classes"):
         described(bl.LogisticRegression, np.arange(1000) % 3, offset=np.ones(1000))
+
+
+@pytest.mark.parametrize("terms", ["x", "0 + arm", "x * arm", "x + (1 | arm)"])
+def test_an_exposures_unit_changes_no_answer_under_the_default_prior(terms):
+    years = pd.DataFrame({"x": X[:40, 0], "arm": [*"abcd"] * 10, "t": np.exp(X[:40, 1])})
+    seconds = years.assign(t=years.t * 3e7)
+    first, second = (
+        bl.CloglogRegression(formula=f"~ {terms} + offset(log(t))", inference="ep").fit(t, Y[:40])
+        for t in (years, seconds)
+    )
+    np.testing.assert_allclose(second.predict_proba(seconds), first.predict_proba(years), atol=1e-5)
+    assert second.log_evidence_ == pytest.approx(first.log_evidence_, abs=1e-4)
+
+
+def test_the_default_prior_is_on_the_average_score():
+    table = pd.DataFrame({"x": X[:30, 0], "known": X[:30, 1] + 12})
+    x, known = (table.x - table.x.mean()) / table.x.std(ddof=0), table.known
+
+    def loss(w):
+        scores = w[0] + w[1] * x + known
+        prior = (scores.mean() / 5) ** 2 + (w[1] / 2.5) ** 2
+        return prior / 2 + np.logaddexp(0, np.where(Y[:30], -scores, scores)).sum()
+
+    w = minimize(loss, [-12, 0]).x
+    fit = bl.LogisticRegression(formula="~ x + offset(known)", inference="map").fit(table, Y[:30])
+    np.testing.assert_allclose(fit.decision_function(table), w[0] + w[1] * x + known, atol=1e-4)

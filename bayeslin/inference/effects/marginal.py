@@ -12,6 +12,7 @@ import pandas as pd
 from bayeslin._util.arrays import Array
 from bayeslin._util.spellings import level_name
 from bayeslin.data.design import Design, feature_names
+from bayeslin.formulas.formula import Formula
 from bayeslin.formulas.variables import Indicators, Variable
 from bayeslin.inference.effects.averages import Settings, Strata, averages, slope_places
 from bayeslin.inference.effects.draws import Draws
@@ -73,26 +74,36 @@ def _changes(design: Design, X: Array, place: int) -> list[Change]:
         return [Change(name, place, (baseline, v)) for v, name in names.items()]
     own = [Change(column.name, place, two_values(design, X, place))]
     formula = design.columns.formula
-    if formula and own[0].ends is None and place not in slope_places(design):
-        variables = [v for v in formula.coding.variables if place in v.argument.places]
+    if formula and own[0].ends is None:
+        variables = [v for c in formula.codings for v in c.variables if place in v.argument.places]
         variables = [v for v in variables if v.argument.operation != "missing"]
         if not any(place in v.argument.direct_places for v in variables):
-            own = _steps(column.name, place, variables, X)
+            own = _steps(column.name, place, formula, variables, X)
     if formula and (marker := f"{column.name}[missing]") in formula.coding.names:
         # A missing number stands at the mean, so that is what it is held against.
         own.append(Change(marker, place, (formula.filling(place), np.nan)))
     return own
 
 
-def _steps(name: str, place: int, variables: Sequence[Variable], X: Array) -> list[Change]:
+def _steps(
+    name: str, place: int, formula: Formula, variables: Sequence[Variable], X: Array
+) -> list[Change]:
     """A number that is only compared has no slope, but a difference across each step."""
-    values = np.unique(X[~np.isnan(X[:, place]), place])
-    rows = np.where(np.arange(X.shape[1]) == place, values[:, None], X[0])
-    outcomes = np.column_stack([v.argument.values(rows) for v in variables])
-    first = np.unique(outcomes, axis=0, return_index=True)[1]
-    if outcomes[first].tolist() == [[0], [1]]:
-        return [Change(variables[0].label, place, tuple(values[first]))]
-    ends = np.sort(values[first])
+    values, tests = np.unique(X[~np.isnan(X[:, place]), place]), formula.comparisons(place)
+    if any(test.places != {place} for test in tests):
+        # Each row has its step somewhere else.
+        ends = np.append(values[:1], values[-1:])
+    else:
+        # X may lie all on one side of a threshold.
+        limits = [part.values(X)[0] for test in tests for part in test.operands if not part.places]
+        values = np.append(values, np.add.outer([0, 1, -1], limits))
+        rows = np.where(np.arange(X.shape[1]) == place, values[:, None], X[0])
+        outcomes = np.column_stack([test.values(rows) for test in tests])
+        ends = values[np.unique(outcomes, axis=0, return_index=True)[1]]
+        in_offset = formula.offset and place in formula.offset.places
+        if len(ends) == 2 and [*{v.argument for v in variables}] == tests and not in_offset:
+            return [Change(variables[0].label, place, tuple(ends))]
+    ends = np.unique(ends)
     return [Change(f"{name}[{ends[0]:g} to {end:g}]", place, (ends[0], end)) for end in ends[1:]]
 
 

@@ -17,7 +17,7 @@ _SCORES = np.linspace(-7, 7, 281)
 def coefficient_names(model: Any) -> list[str]:
     """Of one class's rows in `odds_ratios`: the intercept or the cut points, and the features."""
     names = model.term.names.tolist()
-    return names[: names.index(last) + 1] if (last := model.design.names[-1]) in names else names
+    return names[: len(names) - model.term.hyperparameters]
 
 
 def odds_ratios(

@@ -103,17 +103,20 @@ def weak_prior(
     likelihood: Likelihood,
     design: Design,
     basis: CentredBasis,
-    classes: int,
     named: Mapping[str, GaussianPrior],
+    rows: Rows,
 ) -> DefaultPrior:
     """The "weak" prior, but for the `named` weights, which are independent of all others."""
-    unit, given = likelihood.logits_per_unit, _by_place(design, classes, named)
+    unit, given = likelihood.logits_per_unit, _by_place(design, len(likelihood.contrasts), named)
     scaled = np.ones(design.width, bool)
     sds, mean = np.full(design.width, COEFFICIENT_SD / unit), np.zeros(design.width)
     intercept_sd = None
     if basis.constant is not None and basis.constant not in given:
         sds[basis.constant] = intercept_sd = INTERCEPT_SD / unit
         scaled[basis.constant] = False
+        if rows.offset is not None:
+            # The prior is on the average score, or an exposure's unit would move the answers.
+            mean[basis.constant] = -np.average(rows.offset, weights=rows.weights)
     for j, prior in given.items():
         mean[j], sds[j], scaled[j] = prior.mean, np.sqrt(prior.cov), False
     matrix = _to_weights(design, basis, given, scaled)
