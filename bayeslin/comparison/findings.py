@@ -332,7 +332,7 @@ class Trial:
                 "gap_mcse": gaps.error[gaps.gap.argmax()],
                 "mean_gap_mcse": gaps.share(gaps.error),
                 "flipped": gaps.share(gaps.flips),
-                "flipped_mcse": gaps.flipped_error,
+                "flipped_mcse": gaps.flipped_error(),
             }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("predictive")
 

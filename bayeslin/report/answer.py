@@ -223,17 +223,15 @@ def _on_probabilities(fit: Trial) -> str:
 
 def _on_decisions(fit: Trial) -> str:
     findings, gaps, found = fit.findings, fit.rows, fit.measures["flipped"]
-    flips = gaps.weights[gaps.flips].sum()
-    error = f" ± {gaps.flipped_error:.2%}" if gaps.flipped_error >= 5e-5 else ""
-    opening = "The" if gaps.threshold == 0.5 else f"At a threshold of {gaps.threshold:g}, the"
-    text = (
-        f"{opening} class changes for {fmt.count(flips) if flips else 'none'} of "
-        f"{say.rows(findings)}: {gaps.share(gaps.flips):.2%}{error} (tolerance {say.limit(found)})."
-    )
-    if tied := gaps.weights[gaps.flips & gaps.ties(findings.tolerances)].sum():
-        ties = f"{fmt.counted(tied, 'tie')}, which {fit.truth} itself cannot place"
-        text += f" Without {ties}, that is {found.gap:.2%}."
-    return text
+    flips, ties = gaps.weights[gaps.flips].sum(), gaps.ties(findings.tolerances)
+    text = "The" if gaps.threshold == 0.5 else f"At a threshold of {gaps.threshold:g}, the"
+    text += f" class changes for {fmt.count(flips) if flips else 'none'} of {say.rows(findings)}"
+    if (gaps.flips & ties).any():
+        others = fmt.count(gaps.weights[gaps.flips & ~ties].sum())
+        text += f", or {others} without ties that {fit.truth} itself cannot place"
+    # Ties have no part in the verdict, and so none in the figure or the error beside it.
+    error = f" ± {noise:.2%}" if (noise := gaps.flipped_error(~ties)) >= 5e-5 else ""
+    return f"{text}: {found.gap:.2%}{error} (tolerance {say.limit(found)})."
 
 
 def _trust(findings: Findings) -> str:

@@ -137,14 +137,17 @@ def prediction_table(findings: Findings) -> ReportTable:
             fmt.with_error(row.max_gap, row.gap_mcse, 3),
             fmt.probability(row.mean_gap),
             fit.using(predictive).verdict("probabilities"),
-            f"{row.flipped:.2%}",
+            f"{fit.using(predictive).measures['flipped'].gap:.2%}",
             fit.using(predictive).verdict("decisions"),
         ]
         for fit in findings.trials
         for predictive, row in fit.prediction_table().iterrows()
     ]
     columns = ["largest gap", "mean gap", "probabilities", "flipped", "decisions"]
-    caption = f"Each predictive against {findings.reference.phrase}, on the {say.rows(findings)}."
+    caption = (
+        f"Each predictive against {findings.reference.phrase}, on the {say.rows(findings)}. "
+        "“Flipped” is the share that change class, ties apart."
+    )
     return ReportTable(caption, ["method", "predictive", *columns], rows, labels=2)
 
 

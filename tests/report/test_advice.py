@@ -22,6 +22,7 @@ from bayeslin.report.caveats import unsettled
 from bayeslin.report.command import Command
 from bayeslin.report.explanations import explain
 from bayeslin.report.figures.replications import predictive_check, replicate
+from bayeslin.report.tables import prediction_table
 from tests import resampled
 from tests.resampled import changed, compare
 
@@ -44,6 +45,25 @@ def test_a_row_that_the_reference_cannot_place_counts_against_no_fit(truth, verd
     gaps = PredictionGaps(own, reference, np.ones(84), np.array([0.5, 0.5]))
     assert gaps.on_decisions(Tolerances())[0].verdict == verdict
     assert gaps.on_decisions(Tolerances(allows_ties=False))[0].verdict != "agrees"
+
+
+@pytest.mark.parametrize(
+    ("own", "opening"),
+    [
+        (0.502, "none of 23 training rows"),
+        (0.499, "1 of 23 training rows, or 0 without ties that NUTS itself cannot place"),
+    ],
+)
+def test_the_figure_beside_a_verdict_on_decisions_leaves_ties_out(result, own, opening):
+    def fields(first, error):
+        p = np.append(first, np.full(22, 0.9))
+        found = Probabilities(np.c_[1 - p, p], np.full((23, 2), error), np.zeros(23, bool))
+        return {"probabilities": {"integral": found}}
+
+    tied = changed(result, fields(0.501, 0.002), laplace=fields(own, 0))
+    (found,) = Answer(tied).verdicts["decisions"]
+    assert found[1:] == ("agrees", f"The class changes for {opening}: 0.00% (tolerance 1%).")
+    assert prediction_table(tied).rows[0][-2:] == ["0.00%", "agrees"]
 
 
 def test_nothing_slower_than_the_reference_is_advised(result):

@@ -120,10 +120,9 @@ class PredictionGaps:
     def share(self, per_row: Array) -> float:
         return float(np.average(per_row, weights=self.weights))
 
-    @property
-    def flipped_error(self) -> float:
-        """A bound that holds however the rows' errors are correlated."""
-        doubt = ndtr(-self._decision_clearance)
+    def flipped_error(self, counted: Array | bool = True) -> float:
+        """A bound that holds however the `counted` rows' errors are correlated."""
+        doubt = ndtr(-self._decision_clearance) * counted
         return self.share(np.sqrt(doubt * (1 - doubt)))
 
     def limits(self, tolerances: Tolerances) -> Array:
