@@ -155,7 +155,7 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
         help="a regression's prior: weak has a fixed scale, and evidence takes it from the data",
     )
     add("--formula", metavar="TEXT", help="a regression, such as 'low ~ age * smoke + C(race)'")
-    add("--order", type=_levels, metavar="A,B", help="an ordinal model's levels, from the lowest")
+    add("--order", type=_names, metavar="A,B", help="an ordinal model's levels, from the lowest")
     add("--weights", metavar="COLUMN", help="a column that says how many times each row counts")
     add("--positive", metavar="LABEL", help="model this class against the rest")
     add(
@@ -188,11 +188,6 @@ def _add_table_options(parser: argparse.ArgumentParser, choose_columns: bool) ->
 def _cells(text: str) -> list[str]:
     (cells,) = csv.reader([text.replace("\n", " ")], skipinitialspace=True)
     return list(dict.fromkeys(cell.strip() for cell in cells))
-
-
-def _levels(text: str) -> list[str] | list[int]:
-    names = _names(text)
-    return list(map(int, names)) if all(name.lstrip("-").isdecimal() for name in names) else names
 
 
 def _names(text: str) -> list[str]:

@@ -3,7 +3,7 @@
 import inspect
 import runpy
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,14 +19,16 @@ from bayeslin import datasets
 from bayeslin._util.formatting import counted
 from bayeslin._util.messages import listing, warn
 from bayeslin._util.spellings import level_name
+from bayeslin.classifiers.outcomes import with_labels
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.cli.models import DEFAULT_MODEL, MODELS
 from bayeslin.formulas.calls import means_level
 from bayeslin.formulas.parsing import sides
+from bayeslin.formulas.uses import column_uses
 from bayeslin.pymc_model.bambi_models import is_model
 from bayeslin.tables.labelled import TableReader, note_omissions
-from bayeslin.tables.readers import Table
+from bayeslin.tables.readers import Table, read_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +96,12 @@ def load_source(
         _with_settings(source.estimator, settings)
     else:
         source = _table(path, _with_settings(estimator(), settings), reader)
-    source = source if reader.weights is None else _with_weights(source, reader.weights)
+    source = source if reader.weights is None else _with_weights(source, reader)
     source = source if test is None else _with_test_table(source, test, reader)
-    return source if positive is None else _with_event(source, positive)
+    source = source if positive is None else _with_event(source, positive)
+    if order := (settings or {}).get("order"):
+        final_step(source.estimator).set_params(order=_as_labels(order, source))
+    return source
 
 
 def _with_settings(estimator: BaseEstimator, settings: Mapping[str, str] | None) -> BaseEstimator:
@@ -109,17 +114,28 @@ def _with_settings(estimator: BaseEstimator, settings: Mapping[str, str] | None)
     return estimator
 
 
-def _with_weights(source: Source, wanted: str) -> Source:
-    """The source with one of its columns taken out, to weight the rows."""
-    (name,) = Table(Path(source.name), source.X).find([wanted])
+def _as_labels(levels: Sequence[str], source: Source) -> list[Any]:
+    """Typed levels, each as the label that it names. One may have no rows."""
+    labels = pd.Series(with_labels(source.estimator, source.X, source.y)[1]).unique().tolist()
+    if not any(isinstance(label, str) for label in labels):
+        labels += [int(text) for text in levels if text.removeprefix("-").isdecimal()]
+    return [next((label for label in labels if means_level(text, label)), text) for text in levels]
+
+
+def _with_weights(source: Source, reader: TableReader) -> Source:
+    """The source with its rows weighted by a column, which is a feature only if a formula says."""
+    (name,) = Table(Path(source.name), source.X).find([str(reader.weights)])
     counts = pd.to_numeric(source.X[name], errors="coerce").astype(float)
     if not (bad := counts.index[~(counts >= 0)]).empty:
         raise ValueError(
             f"--weights needs counts from 0 up, but column {name!r} has "
             f"{listing([source.X[name][bad[0]]])} in row {bad[0]}."
         )
-    code = f"{source.code}\nsample_weight = X.pop({name!r})"
-    return replace(source, X=source.X.drop(columns=name), weights=counts.to_numpy(), code=code)
+    X, taken = source.X.drop(columns=name), f"X.pop({name!r})"
+    if reader.formula is not None and name in column_uses(sides(reader.formula)[1]):
+        X, taken = source.X, f"X[{name!r}]"
+    code = f"{source.code}\nsample_weight = {taken}"
+    return replace(source, X=X, weights=counts.to_numpy(), code=code)
 
 
 def _with_event(source: Source, text: str) -> Source:
@@ -183,6 +199,12 @@ def _table(path: Path, estimator: BaseEstimator, reader: TableReader) -> Source:
 def _with_test_table(source: Source, path: Path, reader: TableReader) -> Source:
     reader, X = _for_estimator(reader, source.estimator), source.X
     X_test, y_test = reader.test(path, X, source.y)
+    if reader.weights and read_table(path, reader, [*X_test.columns]).matches(reader.weights):
+        raise ValueError(
+            f"--weights is for training rows, so the scores would ignore {path}'s column "
+            f"{reader.weights!r}. To count each test row once, remove that column. Or give both "
+            "tables as counts, with --formula 'cbind(successes, failures) ~ ...'."
+        )
     for name in reader.groups:
         warn_of_new_groups(path, X_test.loc[~X_test[name].isin(X[name]), [name]])
     code = f"{source.code}\nX_test, y_test = {_reading_code(path, reader, 'like=(X, y)')}"

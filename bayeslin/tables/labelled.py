@@ -114,6 +114,8 @@ class TableReader(Layout):
         """The columns to read, as in `column_uses`. One that nobody named is of the "rest"."""
         right = None if self.formula is None else sides(self.formula)[1]
         named = dict.fromkeys(table.find([self.weights] if self.weights else []), "number")
+        if both := [name for name in outcome if name in named]:
+            raise ValueError(f"{both[0]!r} is part of the outcome, so it cannot be --weights too.")
         if right is not None:
             named |= {name: use for name, use in column_uses(right).items() if name not in outcome}
         rest = {}

@@ -134,16 +134,22 @@ def check_classes(reader: CellReader, y: pd.Series, is_weighted: bool, is_ordere
     counts = "If they are counts, give --formula 'cbind(successes, failures) ~ ...'"
     if numbers.hasnans and numbers.count() > 1:
         reader.refuse(labels[numbers.isna()], f"among labels that are numbers. {remedy}")
-    # A scale may have negative levels and half steps, and its top level may have one row.
-    if is_ordered and (numbers.hasnans or np.ptp(np.diff(np.sort(numbers))) < 1e-9):
-        return
     if not numbers.hasnans:
         found = f"the numbers {listing(y[numbers.sort_values().index])}"
-        if numbers.min() < 0 or not _are_consecutive(numbers.to_numpy()):
+        # A missing mark such as 99 breaks the step, but −1 may not. A scale may go below zero.
+        if np.ptp(np.diff(np.sort(numbers))) > 1e-9 or (numbers.min() < 0 and not is_ordered):
             odd = labels[[(numbers.abs() + (numbers < 0)).idxmax()]]
-            reader.refuse(odd, f"among {found}, which may not all be classes. {counts}. {remedy}")
-        if numbers.max() > 3 or len(numbers) > 3:
-            warn(f"{where} has {found}, each read as a class, in no order. {counts}.")
+            reader.refuse(
+                odd,
+                f"among {found}, which may not all be classes. If it marks a missing "
+                f"value, list it in --na. {counts}. If they are all classes, {IF_MEANT}",
+            )
+        if not is_ordered and (numbers.max() > 3 or len(numbers) > 3):
+            warn(
+                f"{where} has {found}, each read as a class, in no order. If they are a scale, "
+                f"give --model ordinal. {counts}."
+            )
+    # A scale's top level may have one row.
     lone = y[~y.duplicated(keep=False)]
-    if len(y) >= FEW_ROWS and not (is_weighted or lone.empty):
+    if len(y) >= FEW_ROWS and not (is_weighted or is_ordered or lone.empty):
         reader.refuse(lone, f"a class of one row. {remedy}")

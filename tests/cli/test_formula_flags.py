@@ -35,6 +35,7 @@ def files(tmp_path, monkeypatch):
         ["doses.csv", "--formula", "p(dead, n) ~ ."],
         ["long.csv", "--target", "outcome", "--weights", "n", "--positive", "dead"],
         ["long.csv", "--formula", "outcome['dead'] ~ .", "--weights", "n"],
+        ["long.csv", "--formula", "outcome['dead'] ~ . - n", "--weights", "n"],
         [
             "long.csv",
             "--formula",
@@ -75,6 +76,25 @@ def test_predictions_name_the_chosen_event(capsys):
     assert found.predicted.tolist() == ["outcome != dead"] * 3 + ["outcome = dead"] * 3
 
 
+def test_a_test_table_is_not_scored_without_its_weights(capsys):
+    flags = ["--target", "outcome", "--weights", "n", "--test", "long.csv"]
+    assert main(["report", "long.csv", *flags]) == 1
+    assert "would ignore long.csv's column 'n'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("order", "levels"),
+    [("02,01", ["02", "01"]), ("True,False", [True, False]), ("3,1,-1", [3, 1, -1])],
+)
+def test_an_order_names_the_labels_as_the_file_has_them(order, levels):
+    LONG.assign(y=np.where(LONG.outcome == "dead", *levels[1::-1])).to_csv("long.csv", index=False)
+    flags = ["--formula", "y ~ dose", "--weights", "n", "--model", "ordinal", "--order", order]
+    assert main(["fit", "long.csv", *flags, "--inference", "laplace", "--save", "fit"]) == 0
+    fit = bl.load("fit")
+    assert fit.order_.tolist() == levels
+    assert fit.summary().loc["dose", "mean"] > 0
+
+
 def test_overdispersed_weights_are_warned_of(capsys):
     LONG.assign(n=[2, 15, 3, 18, 6, 17, 18, 5, 17, 2, 14, 3]).to_csv("long.csv", index=False)
     assert main(["fit", "long.csv", "--target", "outcome", "--weights", "n"]) == 0
@@ -105,6 +125,7 @@ def test_every_row_is_scored_and_keeps_its_identifier(capsys):
         (["--formula", "low ~ age", "--target", "low"], "takes no --target"),
         (["--formula", "low ~ age", "--model", "gaussian"], "--formula is for"),
         (["--formula", "low ~ age", "--weights", "note"], "column 'note' has '=A1' in row 2"),
+        (["--formula", "p(low, age) ~ lwt", "--weights", "age"], "'age' is part of the outcome"),
         (["--target", "low", "--features", "age", "--positive", "7"], "not among the classes"),
     ],
 )

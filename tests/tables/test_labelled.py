@@ -434,9 +434,12 @@ def test_labels_that_may_not_be_classes_are_refused_until_meant(file, labels, me
     assert read(path, na=[])[1].nunique() == read(path, na=[-7, ""])[1].nunique() == 3
 
 
-def test_a_run_of_numbers_is_classes_with_a_word_on_counts(file):
-    with pytest.warns(UserWarning, match="0, 1, 2, 3, each read as a class.*counts"):
-        read(file("x,outcome\n" + "".join(f"0.5,{k}\n" for k in range(4))))
+@pytest.mark.parametrize("labels", [[0, 1, 2, 3], [0, 5, 10], [10, 20, 30]])
+def test_a_run_of_numbers_is_classes_with_a_word_on_counts(file, labels):
+    said = f"{str(labels)[1:-1]}, each read as a class.*--model ordinal.*counts"
+    with pytest.warns(UserWarning, match=said):
+        y = read(file("x,outcome\n" + "".join(f"0.5,{k}\n" for k in labels)))[1]
+    assert y.tolist() == labels
 
 
 @pytest.mark.filterwarnings("error")
