@@ -51,11 +51,12 @@ class _WatchedNUTS(NUTS):
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """A pipeline's transformers are fitted once, so every method sees the same `features`."""
+    """A pipeline's transformers are fitted once, so every method sees the same features."""
 
     estimator: BaseEstimator
     transformers: Steps
-    features: Any
+    # The features, labels and weights that the classifier is fitted to.
+    given: tuple[Any, Any, Any]
     training: Sample
     description: Any
     classes: Array
@@ -68,7 +69,7 @@ class Experiment:
     def prepare(cls, estimator: BaseEstimator, X: Any, y: Any, weights: Any = None) -> Self:
         """Check everything that can be checked before a fit."""
         model, labelled = specification(estimator), with_labels(estimator, X, y, weights)
-        if not isinstance(estimator, Pipeline):
+        if not (is_pipeline := isinstance(estimator, Pipeline)):
             # Before any row is dropped, so that a message counts rows as the user does.
             model.read_training(*labelled)
         training = _training_sample(estimator, *labelled)
@@ -84,9 +85,15 @@ class Experiment:
         if not own.uses_prior:
             # Maximum likelihood drops the weights that only the prior holds. NUTS has them.
             model = specification(clone(classifier).set_params(inference=NUTS.name))
-        words = _on_data(estimator, y, weights, training, len(labelled[1]))
-        found = model.describe(data), data.classes, read, words
-        return cls(clone(estimator), transformers, features, training, *found)
+        # Rows of weight zero keep their places, by which a Gaussian process names its scores.
+        given = (features, training.y, training.weights) if is_pipeline else labelled
+        found = (
+            model.describe(data),
+            data.classes,
+            read,
+            _on_data(estimator, X, y, weights, training),
+        )
+        return cls(clone(estimator), transformers, given, training, *found)
 
     @classmethod
     def behind(
@@ -118,9 +125,9 @@ class Experiment:
             )
             fit = fit_state(clone(classifier).fit(features, training.y, training.weights))
             model = model_on(features, fit)[0]
-        words = _on_data(fitted, y, weights, training, len(labelled[1]))
-        found = model, classifier.classes_, fit.read, words
-        return cls(clone(fitted), transformers, features, training, *found), fit
+        given = features, training.y, training.weights
+        found = model, classifier.classes_, fit.read, _on_data(fitted, X, y, weights, training)
+        return cls(clone(fitted), transformers, given, training, *found), fit
 
     def read(self, X: Any) -> Array:
         """The user's rows as a predictor takes them."""
@@ -143,7 +150,7 @@ class Experiment:
         start = time.perf_counter()
         # A comparison measures the error that this warning only estimates.
         with warnings.catch_warnings(action="ignore", category=LaplaceShiftWarning):
-            classifier.fit(self.features, self.training.y, self.training.weights)
+            classifier.fit(*self.given)
         state = fit_state(classifier)
         seconds = time.perf_counter() - start - state.setup_seconds
         if original.predictive in state.predictor.predictives and not state.method.is_sampler:
@@ -162,13 +169,16 @@ class Experiment:
         return fitted, seconds, watched.gradients[-1]
 
 
-def _on_data(estimator: Any, y: Any, weights: Any, training: Sample, rows: int) -> dict[str, str]:
-    words = dict(training.omissions)
-    if weightless := rows - len(training.positions):
-        words[LEFT_OUT] = f"{fmt.counted(weightless, 'row')} with a sample_weight of zero"
+def _on_data(estimator: Any, X: Any, y: Any, weights: Any, training: Sample) -> dict[str, str]:
+    words, are_counts = dict(training.omissions), y is None and has_counts(estimator)
+    # The failures of rows that have both outcomes follow the table's own rows.
+    rows = as_given(X, allow_sparse=True).shape[0]
+    if weightless := rows - np.count_nonzero(training.positions < rows):
+        why = "no trials to count" if are_counts else "a sample_weight of zero"
+        words[LEFT_OUT] = f"{fmt.counted(weightless, 'row')} with {why}"
     if y is None:
         words[OUTCOME] = "The formula's left side"
-    if y is None and has_counts(estimator):
+    if are_counts:
         words[COUNTS] = (
             "A row's successes and its failures are each a weighted row. The evidence is that of "
             "the single trials, without the binomial coefficients"

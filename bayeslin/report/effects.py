@@ -42,7 +42,7 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     classes = model.classes[in_order(findings.features.fitted)]
     X, weights = curves.some_training_rows(findings, _MOST_ROWS)
     if model.likelihood.in_log_odds:
-        yield from _odds_ratios(model, records, X)
+        yield from _odds_ratios(model, records, _round_steps(model.design, X, weights))
     if not (places := strongest_places(model, X)):
         return
 
@@ -63,7 +63,7 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
         rows = "the training rows"
         event = "each class" if len(classes) > 2 else fmt.quoted(model.classes[1])
         if len(X) < len(findings.features.training.weights):
-            rows = f"{len(X):,} of {rows}, at random"
+            rows = f"{len(X):,} of {rows}, chosen to stand for them all"
         yield _by_method(
             "effects",
             f"Effects on the probability of {event}, averaged over {rows}, with 95% "
@@ -88,9 +88,10 @@ def effect_blocks(findings: Findings) -> Iterator[str | Picture | ReportTable]:
     )
 
 
-def _odds_ratios(model: Any, records: list[Record], X: Array) -> Iterator[str | ReportTable]:
+def _odds_ratios(
+    model: Any, records: list[Record], steps: dict[str, float]
+) -> Iterator[str | ReportTable]:
     names = [name for name in coefficient_names(model) if name not in model.design.smooth_names]
-    steps = _round_steps(model.design, X)
     if len(steps) < len(model.design.kept):
         yield (
             "A column in an interaction or a curve has no single odds ratio, so none is given. "
@@ -115,7 +116,7 @@ def _odds_ratios(model: Any, records: list[Record], X: Array) -> Iterator[str | 
     )
 
 
-def _round_steps(design: Design, X: Array) -> dict[str, float]:
+def _round_steps(design: Design, X: Array, weights: Array) -> dict[str, float]:
     """By feature, a round number near its sd over these rows, or the gap between its two values.
 
     A column in an interaction or a curve is left out: its odds ratio varies from row to row.
@@ -138,13 +139,14 @@ def _round_steps(design: Design, X: Array) -> dict[str, float]:
     ]
     shown = design.kept[np.repeat(np.array(is_alone, bool), coding.widths)[design.kept]]
     features = coded_features(design.columns, X)
-    return {coding.names[k]: _step(features[:, k]) for k in shown}
+    return {coding.names[k]: _step(features[:, k], weights) for k in shown}
 
 
-def _step(values: Array) -> float:
+def _step(values: Array, weights: Array) -> float:
     if len(np.unique(values)) <= 2:
         return float(np.ptp(values)) or 1.0
-    power = 10 ** np.floor(np.log10(sd := values.std()))
+    sd = np.sqrt(np.cov(values, aweights=weights, ddof=0))
+    power = 10 ** np.floor(np.log10(sd))
     return float(f"{power * _ROUND[abs(np.log(_ROUND * power / sd)).argmin()]:.1g}")
 
 

@@ -2,16 +2,22 @@
 
 import html
 import re
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.special import expit
 from sklearn.metrics import brier_score_loss
 
 import bayeslin as bl
+from bayeslin.comparison.experiment import Experiment
 from bayeslin.comparison.scores import scores
+from bayeslin.inference.laplace import Laplace
+from bayeslin.report.effects import effect_blocks
+from bayeslin.report.figures import replications
 from bayeslin.report.figures.replications import replicate
 from tests.classifiers.test_formulas import ANIMALS, DOSES, FORMULA, TABLE
 
@@ -101,6 +107,39 @@ def test_the_predictive_check_shows_a_missed_curve():
         _, observed, simulated = replicate(proba, labels, np.ones(2000), rng)
         z = (observed - simulated.mean(axis=1)) / simulated.std(axis=1)
         assert (abs(z).max() < 4) == is_right
+
+
+@pytest.fixture(scope="module")
+def many_counts():
+    """More rows than a page takes, from the model that is fitted. Some have no trials."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"dose": rng.normal(size=3000), "n": rng.lognormal(4, 2, 3000) // 1})
+    table["dead"] = rng.binomial(table.n.astype(int), expit(2 * table.dose - 1))
+    fit = bl.LogisticRegression(formula=COUNTED, inference="laplace").fit(table)
+    return table, fit, bl.check(fit, table, tolerances=LOOSE, random_state=0)
+
+
+def test_a_page_of_many_counts_has_the_effects_of_all_the_trials(many_counts):
+    table, fit, result = many_counts
+    p = fit.predict_proba(table)[:, 1]
+    slope = fit.coef_[0, 0] * np.average(p * (1 - p), weights=table.n)
+    _, effects = islice(effect_blocks(result), 2)
+    assert float(effects.rows[0][-1].split()[0]) == pytest.approx(slope, abs=6e-4)
+    assert result.subject.statements["Left out"].startswith(f"{sum(table.n == 0)} rows with no t")
+
+
+def test_the_predictive_check_of_many_counts_passes_the_true_model(many_counts, monkeypatch):
+    found = []
+    monkeypatch.setattr(replications, "draw_predictive_intervals", lambda *a: found.extend(a[1:3]))
+    replications.predictive_check(many_counts[2])
+    simulated, observed = found
+    assert (abs(observed - simulated.mean(axis=0)) < 4 * simulated.std(axis=0)).all()
+
+
+def test_a_comparison_numbers_scores_by_the_rows_as_given():
+    model, X, y = bl.GaussianProcessClassifier(optimize=False), TABLE[["age"]][:8], [0, 1] * 4
+    fits = Experiment.prepare(model, X, y, [0, 1, 1, 0, 1, 1, 1, 1]).fit(Laplace(), 0)
+    assert list(fits[0].posterior_.names) == [f"f[{row}]" for row in (1, 2, 4, 5, 6, 7)]
 
 
 def test_the_report_reaches_every_coefficient(tmp_path):

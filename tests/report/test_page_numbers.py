@@ -75,7 +75,9 @@ def test_a_column_that_follows_a_smooth_keeps_its_odds_ratio():
     fit = bl.LogisticRegression(formula="ill ~ s(dollars, k=4) + treated", inference="laplace")
     predictor = fit.fit(TABLE).__bayeslin_fit__().predictor
     record = mock.Mock(predictor=predictor, title="Laplace")
-    *_, table = effects._odds_ratios(predictor, [record], predictor.design.columns.read(TABLE))
+    design = predictor.design
+    steps = effects._round_steps(design, design.columns.read(TABLE), np.ones(len(TABLE)))
+    *_, table = effects._odds_ratios(predictor, [record], steps)
     ((name, per, cell),) = table.rows
     assert (name, per) == ("treated", "1")
     assert numbers(cell) == pytest.approx([*fit.odds_ratios().loc[name][:3]], rel=0.006)

@@ -16,7 +16,7 @@ from bayeslin.classifiers.internals import fit_state, scoring_predictor
 from bayeslin.classifiers.pipelines import steps_of
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
-from bayeslin.data.columns import grouping_items, named_table, take_rows
+from bayeslin.data.columns import grouping_items, named_table
 from bayeslin.data.design import Design
 from bayeslin.formulas.smooths import Level
 from bayeslin.inference.effects.curves import Axis
@@ -37,13 +37,21 @@ def modelled(classes: Array) -> Array:
 
 
 def some_training_rows(findings: Findings, most: int) -> tuple[Array, Array]:
-    """At most so many, as predictors take them, and their weights."""
-    sample = findings.features.training
-    count = len(sample.weights)
-    chosen = np.sort(np.random.default_rng(0).choice(count, min(most, count), replace=False))
-    values: Any = findings.features.read(take_rows(sample.X, chosen))
-    dense = values if isinstance(values, np.ndarray) else values.toarray()
-    return dense.astype(float), sample.weights[chosen]
+    """At most so many, as predictors take them, and weights under which they stand for all.
+
+    They lie at equal steps of weight along the forecast. An average over rows taken at random
+    would be further from the whole table's than its interval is wide.
+    """
+    subject = findings.features
+    X: Any = subject.read(subject.training.X)
+    if len(weights := subject.training.weights) > most:
+        logs = findings.reference.predictor.log_proba(X, "plugin")[:, in_order(subject.fitted)]
+        order = np.lexsort([logs[:, 0], logs.argmax(axis=1)])
+        steps = (np.arange(most) + 0.5) * weights.sum() / most
+        found = order[np.searchsorted(weights[order].cumsum(), steps)]
+        chosen, weights = np.unique(found, return_counts=True)
+        X = X[chosen]
+    return (X if isinstance(X, np.ndarray) else X.toarray()).astype(float), weights.astype(float)
 
 
 def draw_band(

@@ -50,17 +50,28 @@ def replicate(
     )
 
 
+def some_trials(weights: Array, most: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The places and weights of all the rows or, if there are too many, of `most` single trials.
+
+    Taking whole rows would part a setting's successes from its failures, and show a misfit.
+    """
+    if len(weights) <= most:
+        return np.arange(len(weights)), weights
+    trials = np.ceil(weights).astype(int)
+    drawn = rng.choice(trials.sum(), most, replace=False)
+    rows, counts = np.unique(np.searchsorted(trials.cumsum(), drawn, "right"), return_counts=True)
+    return rows, counts * (weights / trials)[rows]
+
+
 @styled()
 def predictive_check(findings: Findings) -> Figure:
     sample, classes = findings.features.training, findings.rows.classes
-    rng, count = np.random.default_rng(findings.seed), len(sample.weights)
+    rng = np.random.default_rng(findings.seed)
     most = max(_MOST_CELLS // (_REPLICATIONS * len(classes)), 100)
-    rows = np.sort(rng.choice(count, min(most, count), replace=False))
+    rows, weights = some_trials(sample.weights, most, rng)
     X = findings.features.read(take_rows(sample.X, rows))
     proba = np.exp(findings.reference.predictor.sample_log_proba(X, _REPLICATIONS, rng))
-    forecast, observed, simulated = replicate(
-        proba, sample.codes(classes)[rows], sample.weights[rows], rng
-    )
+    forecast, observed, simulated = replicate(proba, sample.codes(classes)[rows], weights, rng)
     figure = blank(4.4)
     ax = figure.subplots()
     draw_predictive_intervals(ax, simulated.T, observed, "#0072b2", INK)
