@@ -26,7 +26,7 @@ from bayeslin.likelihoods.softmax import Softmax
 
 # The shares of skew EP's change that are left as error. `benchmarks/default_accuracy.py` holds the
 # estimates against long runs of NUTS.
-_LEFT_OF_PARAMETERS, LEFT_OF_PROBABILITIES = 0.15, 1 / 3
+_LEFT_OF_PARAMETERS, _LEFT_OF_PROBABILITIES = 0.15, 1 / 3
 # In sds, and per unit of added variance: what a boundary with no points of its own costs an end.
 # A level with no rows costs as much, since only the prior shapes its gap.
 PER_BOUNDARY = 0.035
@@ -120,7 +120,7 @@ class EPSteps:
         corrected, inflation = self._corrected_figures, self._correction.inflation
         own = corrected if fit.posterior is self._corrected else self._figures(fit.posterior)
         change = corrected.gaps(self._plain_figures)
-        gaps = left_by_skew(change, corrected.gaps(own), inflation, LEFT_OF_PROBABILITIES)
+        gaps = left_by_skew(change, corrected.gaps(own), inflation, _LEFT_OF_PROBABILITIES)
         return by_worst(self._in_tolerances(gaps), most=1.0)
 
     def _in_tolerances(self, gaps: Figures) -> dict[str, float]:

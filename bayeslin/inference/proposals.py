@@ -141,6 +141,30 @@ class Mixture:
         return logsumexp(by_part, axis=0, b=self.shares[:, None])
 
 
+@dataclass(frozen=True, eq=False)
+class Copula:
+    """Variable n is `quantiles[n]` at a normal score gₙ, and the g have the covariance's `root`.
+
+    The quantiles are at evenly spaced `knots`, and joined by straight lines. So the density is
+    exact, however rough they are. The variables are `features` times a point.
+    """
+
+    root: Array
+    knots: Array
+    quantiles: Array
+    features: Array
+
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        g, log_q = Proposal(np.zeros(len(self.root)), self.root).sample(count, rng)
+        each, step = np.arange(len(self.root)), self.knots[1] - self.knots[0]
+        # The first and last lines go on for ever.
+        line = ((g - self.knots[0]) / step).clip(0, len(self.knots) - 2).astype(int)
+        slopes = np.maximum(np.diff(self.quantiles) / step, 1e-300)[each, line]
+        variables = self.quantiles[each, line] + slopes * (g - self.knots[line])
+        log_q += np.linalg.slogdet(self.features)[1] - np.log(slopes).sum(axis=1)
+        return np.linalg.solve(self.features, variables.T).T, log_q
+
+
 def effective_draws(weights: Array) -> float:
     """How many draws from the target itself these normalised weights are worth."""
     return float(1 / (weights @ weights))

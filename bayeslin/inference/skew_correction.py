@@ -40,31 +40,39 @@ class SkewCorrection(Stored):
     axes: Array
 
     @classmethod
-    def at(cls, model: LatentGaussian, ep: FixedPoint) -> Self:
+    def at(
+        cls, model: LatentGaussian, ep: FixedPoint, units: tuple[Array, Array] | None = None
+    ) -> Self:
+        """`units` has each row's unit and how many copies of that there are, if it is not the row.
+
+        The pairs within one copy of a unit are left out, as already counted.
+        """
         sites = sites_of(model)
         rows, mixes, third = sites.cumulants(ep.q, ep.sites)
-        copies = (model.weights / sites.power)[rows]
+        copies = model.weights / sites.power
+        unit, repeats = units or (np.arange(len(copies)), copies)
         # In order of size, so that the selection is even and the rows' own order plays no part.
         order = np.argsort(third, kind="stable")
-        sizes, width = (copies * abs(third))[order], len(ep.q.posterior.root)
+        third = copies[rows] * third
+        sizes, width = abs(third)[order], len(ep.q.posterior.root)
         paired = min(_PAIRED_PER_COORDINATE * width, int(np.sqrt(_PAIRING_FLOPS / width)))
         kept, new_sizes = thin(sizes, max(paired, MOST_DIRECTIONS))
         stands_for, kept = new_sizes / sizes[kept], order[kept]
-        directions = score_loadings(model, ep.q.posterior, rows[kept], mixes[kept])
-        return cls.of(rows[kept], directions, third[kept], copies[kept], stands_for)
+        directions = score_loadings(model, ep.q.posterior, rows := rows[kept], mixes[kept])
+        return cls.of(unit[rows], repeats[rows], directions, third[kept], stands_for)
 
     @classmethod
     def of(
-        cls, rows: Array, directions: Array, third: Array, copies: Array, stands_for: Array
+        cls, units: Array, repeats: Array, directions: Array, third: Array, stands_for: Array
     ) -> Self:
-        """Each direction is that of so many `copies` of a row, and `stands_for` others too."""
-        sizes = third * copies * stands_for
+        """`third` is summed over a row's copies, and each direction `stands_for` others too."""
+        sizes = third * stands_for
         # With few to each coordinate, two that stood for many would add a variance by chance alone.
         stands_for = stands_for.clip(max=max(len(directions) / directions.shape[1], 2))
-        # A row pairs with its copies, and not with itself.
-        pairs = np.where(rows[:, None] == rows, (1 - 1 / copies) / stands_for, 1.0)
+        # A unit pairs with its copies, and not with itself.
+        pairs = np.where(units[:, None] == units, (1 - 1 / repeats) / stands_for, 1.0)
         pairs *= (directions @ directions.T) ** 2
-        weighted = (third * copies * stands_for)[:, None] * directions
+        weighted = (third * stands_for)[:, None] * directions
         added, axes = np.linalg.eigh(weighted.T @ pairs @ weighted / 2)
         kept, thinned = thin(abs(sizes), MOST_DIRECTIONS)
         skewness = SkewnessByRow(directions[kept], np.copysign(thinned, sizes[kept]))

@@ -19,7 +19,7 @@ from bayeslin.inference.leave_one_out import LeavesRowsOut, RowScores
 from bayeslin.inference.model import Description
 from bayeslin.inference.newton import Expansion, newton
 from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
-from bayeslin.inference.proposals import AnyProposal, InitialProposal, Mixture, Proposal
+from bayeslin.inference.proposals import AnyProposal, InitialProposal
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.tolerances import SHIFT
 from bayeslin.inference.weighted_posterior import WeightedPosterior
@@ -264,13 +264,13 @@ class Hierarchical(Description, LeavesRowsOut):
         return InitialProposal((GaussianPosterior(self.names, centre, root),), doubt=doubt)
 
     def other_proposals(self) -> Sequence[AnyProposal]:
-        near = self.by_ep().posterior()
-        if self.penalty:
-            return [self._pilot.proposal(self, near)]
-        # Piece by piece along the sd. With rare events the posterior bends like a banana.
-        shares, pieces = near.in_pieces()
-        parts = tuple(Proposal(piece.centre, piece.root, heavy_tailed=True) for piece in pieces)
-        return [Mixture(parts, shares)]
+        def of_prior(theta: Array) -> Array:
+            found = np.zeros((len(theta), self.fixed.size))
+            if penalty := self.penalty:
+                found[:, penalty.places] = np.exp(-2 * theta[:, penalty.owners - penalty.size])
+            return found
+
+        return [self.by_ep().proposal(of_prior)]
 
     # The rows' likelihood.
 

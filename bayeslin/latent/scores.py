@@ -3,12 +3,12 @@
 `scores_under` joins a posterior to a term. A new kind of posterior registers itself there.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, singledispatch
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import expit, logit, logsumexp, ndtr, ndtri
+from scipy.special import logsumexp, ndtr, ndtri
 
 from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin.data.rows import Rows
@@ -144,29 +144,12 @@ class ScoresByCut(NamedTuple):
         return likelihood.from_cuts(np.stack(both, axis=1))
 
 
-class ScoresInParts(NamedTuple):
-    """A mixture of a few distributions of any kind."""
-
-    shares: Array
-    parts: list[Scores]
-
-    def log_proba(self, likelihood: Likelihood) -> Array:
-        each = np.stack([part.log_proba(likelihood) for part in self.parts], axis=-1)
-        return logsumexp(each, axis=-1, b=self.shares)
-
-    def proba_quantiles(self, likelihood: Likelihood, levels: Array) -> Array:
-        """By bisection, with each part's log odds taken as piecewise linear in a normal score."""
-        z, step = np.linspace(-6, 6, 25, retstep=True)
-        each = np.stack([part.proba_quantiles(likelihood, ndtr(z)) for part in self.parts], -1)
-        known = logit(each.clip(UNDERFLOW, 1 - 1e-16))[:, None]
-        gaps = np.diff(known, axis=0).clip(min=1e-12)
-        low, high = known.min(axis=(0, -1)), known.max(axis=(0, -1))
-        for _ in range(20):
-            middle = (low + high) / 2
-            passed = ((middle[..., None] - known[:-1]) / gaps).clip(0, 1).sum(axis=0)
-            is_low = ndtr(z[0] + step * passed) @ self.shares < levels[:, None, None]
-            low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
-        return expit((low + high) / 2)
+def mixture_scores(block: Block, by_cut: Sequence[tuple[Array, Array, Array]]) -> Any:
+    """With the block's offset, and its remainder for a column's unknown level."""
+    offset = 0.0 if block.offset is None else block.offset[:, None]
+    spare = 0.0 if block.remainder is None else block.remainder[:, :1]
+    cuts = [MixtureScores(shares, mean + offset, v + spare) for shares, mean, v in by_cut]
+    return cuts[0] if len(cuts) == 1 else ScoresByCut(cuts)
 
 
 def _log_average(average: Array, in_logs: Callable[[Array], Array]) -> Array:

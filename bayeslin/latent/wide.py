@@ -15,7 +15,7 @@ from bayeslin.latent.model import Regression, Whitened
 from bayeslin.latent.terms.base import Block
 from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.latent.terms.span.basis import Span
-from bayeslin.latent.terms.span.copula import Copula
+from bayeslin.latent.terms.span.copula import copula_of_scores
 from bayeslin.latent.terms.span.term import SpanTerm
 from bayeslin.likelihoods.binary import BinaryLikelihood
 
@@ -52,7 +52,7 @@ class WideRegression(Whitened):
         ep = propagate(self.latent_gaussian())
         gaussian = Proposal(ep.q.posterior.centre, ep.q.posterior.root)
         if ep.converged and self.size == len(self.rows):
-            return [gaussian, Copula.of(self.likelihood, self.rows, ep)]
+            return [gaussian, copula_of_scores(self.likelihood, self.rows, ep)]
         return [gaussian]
 
     def log_likelihood_given_others(self, points: Array) -> Iterator[Array] | None:

@@ -145,8 +145,8 @@ def _regression_to_3(fields: Fields) -> Fields:
 
 def _skew_correction_to_3(fields: Fields) -> Fields:
     kind: Any = class_of("skew_correction")
-    rows, third = np.arange(len(fields["counts"])), fields["cumulants"][0]
-    return vars(kind.of(rows, fields["directions"], third, fields["counts"], np.ones(len(rows))))
+    rows, third = np.arange(len(counts := fields["counts"])), fields["cumulants"][0]
+    return vars(kind.of(rows, counts, fields["directions"], counts * third, np.ones(len(rows))))
 
 
 def _predictor_to_3(fields: Fields) -> Fields:

@@ -194,3 +194,21 @@ def test_check_settles_pairs(intercept, sd):
     checked = bl.check(fit, table, random_state=0)
     assert checked.trusted
     assert checked.verdict("coefficients") == checked.verdict("probabilities") == "agrees"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("estimator", [bl.LogisticRegression, bl.ProbitRegression])
+def test_a_rare_level_within_one_group_is_widened_once(estimator):
+    table = pd.DataFrame({"g": np.arange(120) % 8, "rare": np.arange(120) < 1})
+    table["y"] = (np.random.default_rng(0).random(120) < 0.4) & ~table.rare
+    model, weights = estimator(formula="y ~ rare + (1 | g)", random_state=0), 1 + 7 * table.rare
+    ours, exact = (
+        model.set_params(inference=name).fit(table, sample_weight=weights).posterior_
+        for name in ("skew_ep", "importance")
+    )
+    (ends, of_ends), of_sd = (
+        exact.quantile_with_error(np.array([0.025, 0.975])),
+        exact.moment_errors()[1],
+    )
+    assert abs(ours.sd - exact.sd)[1] < (0.02 * exact.sd + 3 * of_sd)[1]
+    assert (abs(ours.interval() - ends) < 0.1 * exact.sd + 3 * of_ends)[:, 1].all()

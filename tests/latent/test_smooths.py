@@ -238,6 +238,30 @@ def test_probabilities_beside_groups_average_over_a_skewed_sd():
     np.testing.assert_allclose(ours.predict_proba(table), exact.predict_proba(table), atol=0.008)
 
 
+@pytest.mark.slow
+def test_a_level_with_no_events_has_its_long_tail_in_closed_form_and_in_draws():
+    rng, arm = np.random.default_rng(1), np.repeat(list("abc"), [90, 60, 10])
+    table = pd.DataFrame({"x": rng.exponential(size=160), "arm": arm})
+    table["y"] = (rng.random(160) < 0.25) & (arm != "c")
+    model = bl.ProbitRegression(formula="y ~ s(x, by=arm) + arm", inference="skew_ep").fit(table)
+    result = bl.check(model, table, random_state=0)
+    assert result.verdict("probabilities") == "agrees"
+    assert "differs" not in map(result.verdict, result.questions())
+    drawn = model.predict_draws(table[-10:], draws=20_000).mean("draw")
+    np.testing.assert_allclose(model.predict_proba(table[-10:]), drawn, atol=0.01)
+
+
+@pytest.mark.parametrize("seed", [17, 37])
+def test_the_integral_stays_near_its_fits_where_the_evidence_is_level(seed):
+    places, x = np.arange(60), np.random.default_rng(seed).exponential(size=60)
+    table = pd.DataFrame({"x": x, "arm": np.array(list("aab"))[places % 3], "y": places < 2})
+    fit = fitted("y ~ s(x, by=arm) + arm", table, inference="ep")
+    # Two events say next to nothing of an sd, so its interval is about its prior's.
+    ratios = fit.posterior_.interval()[1][-2:] / stats.t.ppf(0.9875, 3, scale=2.5)
+    assert fit.converged_
+    assert (abs(np.log(ratios)) < 1).all()
+
+
 def test_a_number_in_by_has_a_slope_that_varies():
     table = simulated(3000)
     truth = table.z * (1 - table.x**2 / 2)

@@ -8,7 +8,6 @@ import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.ep import propagate
-from bayeslin.inference.ep_steps import LEFT_OF_PROBABILITIES
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, newton
 from bayeslin.inference.sites import LatentGaussian
@@ -46,9 +45,6 @@ class AtTheta:
 
 class EPAtTheta(AtTheta):
     """EP, and what "auto" asks in order to judge it."""
-
-    # The share of what the skew changes in a probability that is left as error.
-    left_of_probabilities = LEFT_OF_PROBABILITIES
 
     def __init__(self, scores: LatentGaussian, sites: Array | None, tolerance: float) -> None:
         self.scores, self.ep = scores, propagate(scores, sites, tolerance)

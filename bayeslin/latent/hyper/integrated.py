@@ -14,6 +14,7 @@ import numpy as np
 from scipy import linalg, stats
 from scipy.cluster.vq import vq
 from scipy.interpolate import RBFInterpolator
+from scipy.spatial.distance import cdist
 from scipy.special import logit, logsumexp, softmax
 
 from bayeslin._util.arrays import Array
@@ -30,6 +31,10 @@ SETTLED = 0.05
 _LEVELS = np.array([0.025, 0.5, 0.975])
 # A fit whose log density is this far below the best would only bend the spline.
 _DEPTH = 20.0
+# No ln evidence is believed to be this much over the highest so far, until a fit finds it.
+_HEADROOM = 2.0
+# Past this an exponential of θ would overflow, and no prior has mass.
+FURTHEST = 30.0
 
 
 class Hyperparameters(NamedTuple):
@@ -102,7 +107,7 @@ class Nodes:
         self._features = np.empty((0, len(hyper.start)))
         self._log_densities = np.empty(0)
         self._leftovers: list[float] = []
-        self._thetas: list[Array] = []
+        self.thetas: list[Array] = []
 
     @property
     def have_converged(self) -> bool:
@@ -110,9 +115,19 @@ class Nodes:
         near = np.flatnonzero(self._log_densities > self._log_densities.max() - _DEPTH / 2)
         return all(self.fits[k].converged for k in near)
 
+    @property
+    def _ceiling(self) -> float:
+        """On ln p(t | θ). Far from any fit the spline can soar, and draw the search after it."""
+        return max(fit.log_evidence for fit in self.fits) + _HEADROOM
+
     def nearest(self, theta: Array) -> NodeFit:
         gaps = self._features - self._hyper.features(theta)
         return self.fits[np.argmin(np.vecdot(gaps, gaps))]
+
+    def shares_at(self, thetas: Array) -> Array:
+        """Shepard's interpolation, once integrated: for each θ, a share of every fit."""
+        places = (own @ self._whiten for own in (self._hyper.features(thetas), self._features))
+        return softmax(-8 * np.log(cdist(*places) + 1e-9), axis=1)
 
     def integrate(self, names: Array) -> tuple[MixturePosterior, float, float]:
         """The posterior, the ln evidence, and how far a quantile of θ may be off, in sds."""
@@ -120,22 +135,22 @@ class Nodes:
         size, hyper = len(centre), self._hyper
         # The spline's own coordinates, until there are weights to take their moments from.
         around = hyper.features(centre + np.vstack([root.T, -root.T]))
-        whiten, error = _whitening(around, np.full(len(around), 1 / len(around))), np.inf
-        spline = self._spline(whiten, self._leftovers)
+        self._whiten = _whitening(around, np.full(len(around), 1 / len(around)))
+        spline, error = self._spline(self._leftovers), np.inf
         for round_ in range(_MOST_ROUNDS):
             for _ in range(1 if round_ else 3):
                 points, log_proposal = _proposal(centre, root)
                 features = hyper.features(points)
-                known = hyper.rough_log_density(points)
-                heights = spline(features) + known
+                known, prior = hyper.rough_log_density(points), hyper.log_prior(points)
+                heights = np.minimum(spline(features) + known, self._ceiling + prior)
                 before = softmax(heights - log_proposal)
                 centre, root = _moments(points, before, centre, root)
-            whiten = _whitening(features, before)
-            self._fill(points, features @ whiten, heights, self._features @ whiten)
+            self._whiten = _whitening(features, before)
+            self._fill(points, features @ self._whiten, heights)
             if round_:  # The first round's weights say little about the tails.
                 self._bracket(points, before, centre)
-            spline = self._spline(whiten, self._leftovers)
-            log_ratios = spline(features) + known - log_proposal
+            spline = self._spline(self._leftovers)
+            log_ratios = np.minimum(spline(features) + known, self._ceiling + prior) - log_proposal
             weights = softmax(log_ratios)
             old, new = (
                 np.array([weighted_quantile(values, w, _LEVELS) for values in points.T])
@@ -147,12 +162,12 @@ class Nodes:
         # Few points carry the weight where the proposal is a poor match.
         error = max(error, np.sqrt(weights @ weights))
         log_evidence = logsumexp(log_ratios) - np.log(len(points))
-        return self._mixture(names, points, weights, whiten), float(log_evidence), error
+        return self._mixture(names, points, weights), float(log_evidence), error
 
     def _add(self, theta: Array) -> float:
         self.fits.append(self._fit_at(theta, self.nearest(theta).state if self.fits else None))
         value = self.fits[-1].log_evidence + float(self._hyper.log_prior(theta))
-        self._thetas.append(theta)
+        self.thetas.append(theta)
         self._leftovers.append(value - float(self._hyper.rough_log_density(theta)))
         self._features = np.vstack([self._features, self._hyper.features(theta)])
         self._log_densities = np.append(self._log_densities, value)
@@ -163,7 +178,7 @@ class Nodes:
         steps = self._hyper.steps
 
         def height(theta: Array) -> float:
-            near = (k for k, old in enumerate(self._thetas) if (abs(old - theta) < steps / 8).all())
+            near = (k for k, old in enumerate(self.thetas) if (abs(old - theta) < steps / 8).all())
             return self._add(theta) if (k := next(near, None)) is None else self._log_densities[k]
 
         def expand(centre: Array) -> Expansion:
@@ -183,9 +198,9 @@ class Nodes:
         mode = newton(expand, self._hyper.start, 2.0, _MOST_STEPS, height)
         return mode.point + mode.converged * mode.step, mode.expansion.precision.root
 
-    def _fill(self, points: Array, places: Array, heights: Array, known: Array) -> None:
+    def _fill(self, points: Array, places: Array, heights: Array) -> None:
         """Fit far from other fits, where there is mass. The fourth root reaches into the tails."""
-        distances = vq(places, known)[1]
+        distances = vq(places, self._features @ self._whiten)[1]
         importance = np.exp((heights - heights.max()) / 4)
         for _ in range(2 * points.shape[1]):
             best = np.argmax(importance * distances**2)
@@ -197,11 +212,11 @@ class Nodes:
         for j, values in enumerate(points.T):
             for sign in (1, -1):
                 beyond, end = weighted_quantile(sign * values, weights, np.array([0.005, 0.025]))
-                if min(sign * theta[j] for theta in self._thetas) > end:
+                if min(sign * theta[j] for theta in self.thetas) > end:
                     self._add(np.where(np.arange(len(centre)) == j, sign * beyond, centre))
 
-    def _spline(self, whiten: Array, values: list) -> Callable[[Array], Array]:
-        size, order = len(whiten), np.argsort(-self._log_densities)
+    def _spline(self, values: list) -> Callable[[Array], Array]:
+        whiten, size, order = self._whiten, len(self._whiten), np.argsort(-self._log_densities)
         high = np.sum(self._log_densities > self._log_densities.max() - _DEPTH - size)
         kept = order[: max(high, (size + 1) * (size + 2))]
         # A little smoothing, since fits that nearly coincide differ by their own tolerance.
@@ -209,11 +224,10 @@ class Nodes:
         spline = RBFInterpolator(places, known, kernel="cubic", degree=2, smoothing=1e-4)
         return lambda features: spline(features @ whiten)
 
-    def _mixture(
-        self, names: Array, points: Array, weights: Array, whiten: Array
-    ) -> MixturePosterior:
+    def _mixture(self, names: Array, points: Array, weights: Array) -> MixturePosterior:
         points, weights = points[weights > 1e-9], weights[weights > 1e-9]
         weights, features = weights / weights.sum(), self._hyper.features(points)
+        whiten = self._whiten
         count = min(self._hyper.cells, _MOST_CELLS, _MOST_NUMBERS // self.fits[0].root.size)
         # By the weights' roots, so that the tails have cells of their own.
         seeds = features[systematic(np.sqrt(weights), max(count, _FEWEST_CELLS))]
@@ -224,8 +238,8 @@ class Nodes:
             return np.array([np.bincount(cells, weights * v) / shares for v in values.T]).T
 
         middles = by_cell(features)
-        centres = self._spline(whiten, [fit.mean for fit in self.fits])(middles)
-        roots = self._spline(whiten, [fit.root for fit in self.fits])(middles)
+        centres = self._spline([fit.mean for fit in self.fits])(middles)
+        roots = self._spline([fit.root for fit in self.fits])(middles)
         scale = np.sqrt(shares)[:, None]
         slope = linalg.lstsq(scale * (middles - shares @ middles), scale * centres)[0].T
         offsets = features - middles[cells]
@@ -248,8 +262,7 @@ def _moments(points: Array, weights: Array, centre: Array, root: Array) -> tuple
 
 def _proposal(centre: Array, root: Array) -> tuple[Array, Array]:
     z, log_density = _heavy_points(len(centre))
-    # Past this an exponential would overflow, and no prior has mass.
-    return (centre + z @ root.T).clip(-30, 30), log_density - np.linalg.slogdet(root)[1]
+    return (centre + z @ root.T).clip(-FURTHEST, FURTHEST), log_density - np.linalg.slogdet(root)[1]
 
 
 @cache

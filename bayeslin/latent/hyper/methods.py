@@ -12,6 +12,10 @@ from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.tolerances import shares_of
 from bayeslin.latent.hyper.nested import REMEDY
 
+# The share of what the skew changes in a probability that is left as error. It is larger than in a
+# plain regression, since a small group or a smooth's lone row is far from Gaussian at a large sd.
+_LEFT_OF_PROBABILITIES = 0.8
+
 
 @dataclass(frozen=True)
 class Quadrature(Method):
@@ -60,7 +64,7 @@ class SkewEPStep:
 
         own, plain = figures(fit.posterior), figures(run.posterior())
         following = figures(self._next)
-        shares = at.correction.inflation, at.left_of_probabilities
+        shares = at.correction.inflation, _LEFT_OF_PROBABILITIES
         gaps = left_by_skew(own.gaps(plain), own.gaps(following), *shares)
         of_empty = PER_BOUNDARY * (totals == 0).sum() * (at.correction.inflation - 1)
         errors = own.in_tolerances(gaps, totals, of_empty + run.error + at.error)

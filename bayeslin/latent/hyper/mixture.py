@@ -3,23 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, sparse
-from scipy.special import softmax
 
 from bayeslin._util.arrays import Array, Seed, generator
-from bayeslin.inference.posterior import GaussianPosterior, Posterior
+from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.skew_normal import SkewNormal
-from bayeslin.inference.skew_posterior import SkewPosterior
 from bayeslin.inference.skewness import Skewness
-from bayeslin.latent.scores import MixtureScores, ScoresInParts, Scoring, scores_under
+from bayeslin.latent.scores import MixtureScores, Scoring, mixture_scores, scores_under
+from bayeslin.latent.terms.base import Block
 
-# A piece is cut if its share times the variance of its means, in sds, is over this.
-_MOST_PARTS, _LEAST_SPREAD = 16, 0.01
+# Where a row's cells are cut into pieces, by their mass. A large sd's long tail gets the most.
+_PIECES = np.array([0, 0.3, 0.6, 0.8, 0.92, 0.975, 0.995, 1])
+# A skewed cell or piece is a mixture of so many Gaussians.
+_SKEW_NODES = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,21 +65,7 @@ class MixturePosterior(Posterior):
 
     def quantile(self, levels: ArrayLike) -> Array:
         levels = np.atleast_1d(levels)
-        # Within a cell each coefficient is all but Gaussian, so a cell is one component.
-        weights = self.weights + 1e-300
-        by_cell = sparse.csr_array((weights, (self.cells, np.arange(len(weights)))))
-        shares, moves = by_cell.sum(axis=1), self.offsets @ self.slope.T
-        moved = by_cell @ moves / shares[:, None]
-        within = by_cell @ (moves - moved[self.cells]) ** 2 / shares[:, None]
-        means, sds = (self.centres + moved).T, np.sqrt(np.square(self.roots).sum(-1) + within).T
-        weights = np.broadcast_to(shares, means.shape)
-        if self.skewness is not None:
-            loadings = self.roots.swapaxes(0, 1) / np.maximum(sds, 1e-150)[..., None]
-            skews = self.skewness.along(loadings.reshape(sds.size, -1)).reshape(sds.shape)
-            parts, means, sds = SkewNormal(means, sds, skews).as_mixture(8)
-            mixture = weights[..., None] * parts, means, sds
-            weights, means, sds = (values.reshape(len(values), -1) for values in mixture)
-        coefficients = [MixtureScores(weights, means, sds**2).quantile(level) for level in levels]
+        coefficients = [*map(self.marginals(np.eye(len(self.slope)), False).quantile, levels)]
         others = [weighted_quantile(values, self.weights, levels) for values in self.points.T]
         return np.column_stack([np.array(coefficients), *others])
 
@@ -92,17 +78,6 @@ class MixturePosterior(Posterior):
         for cell in np.unique(cells):
             draws[cells == cell, : len(self.slope)] += z[cells == cell] @ self.roots[cell].T
         return draws
-
-    def in_pieces(self, count: int = 16) -> tuple[Array, list[GaussianPosterior]]:
-        """Shares of Gaussians, each fitted to an overlapping stretch of the first entry of θ."""
-        theta = self.points[:, 0]
-        low, high = weighted_quantile(theta, self.weights, np.array([1e-3, 1 - 1e-4]))
-        middles, step = np.linspace(low, high, count, retstep=True)
-        parts = self.weights * softmax(-(((theta - middles[:, None]) / step) ** 2), axis=0)
-        pieces = [replace(self, weights=part / part.sum()).as_gaussian() for part in parts]
-        # The tails get more than their share, which keeps importance weights even there.
-        shares = parts.sum(axis=1) ** 0.7
-        return shares / shares.sum(), pieces
 
     def mapped(
         self,
@@ -122,44 +97,65 @@ class MixturePosterior(Posterior):
             error=None,
         )
 
+    def marginals(self, phi: Array, merged: bool) -> MixtureScores:
+        """Of each row of `phi` times the coefficients.
+
+        Each cell is a skew-normal. If `merged`, like cells make one, with their three moments.
+        """
+        shares, offsets, scatter = self._by_cell
+        by_offset, width = phi @ self.slope, self.roots.shape[-1]
+        means = phi @ self.centres.T + by_offset @ offsets.T
+        loadings = (phi @ self.roots).swapaxes(0, 1)
+        within = np.tensordot(by_offset[:, :, None] * by_offset[:, None], scatter, ((1, 2), (1, 2)))
+        variances = np.vecdot(loadings, loadings) + within
+        third = np.zeros(1)
+        if merged:
+            shares, mix = np.diff(_PIECES), _into_pieces(shares, variances)
+            gaps = means[:, None] - (means := np.matvec(mix, means))[..., None]
+            third = np.vecdot(mix, gaps * (gaps**2 + 3 * variances[:, None]))
+            variances, loadings = np.vecdot(mix, variances[:, None] + gaps**2), mix @ loadings
+        sds = np.sqrt(variances).clip(min=1e-100)
+        if self.skewness is not None:
+            third = third + self.skewness.along(loadings.reshape(-1, width)).reshape(sds.shape)
+        parts, means, sds = SkewNormal(means, sds, third / sds**3).as_mixture(_SKEW_NODES)
+        flat = len(means), len(shares) * _SKEW_NODES
+        return MixtureScores(*(v.reshape(flat) for v in (shares[:, None] * parts, means, sds**2)))
+
     @cached_property
-    def few_parts(self) -> tuple[Array, list[Posterior]]:
-        """With θ left out: a few pieces and their shares. The least Gaussian is cut in turn."""
-        usual = np.tensordot(np.bincount(self.cells, self.weights), self.roots, axes=1)
-        own = replace(self, names=self.names[: len(usual)], points=self.points[:, :0])
-        z = linalg.lstsq(usual, own._means.T)[0].T
+    def _by_cell(self) -> tuple[Array, Array, Array]:
+        """Each cell's share, and the mean and covariance of its offsets."""
+        weights = self.weights + 1e-300
+        shares = np.bincount(self.cells, weights)
+        places = self.cells, np.arange(len(weights))
+        average = sparse.csr_array((weights / shares[self.cells], places))
+        gaps = self.offsets - (means := average @ self.offsets)[self.cells]
+        return shares, means, np.stack([average @ (gaps * own[:, None]) for own in gaps.T], axis=1)
 
-        def piece(mass: Array) -> tuple[float, Array, Array]:
-            deviations = z - mass @ z / mass.sum()
-            spreads, axes = linalg.eigh((deviations.T * mass) @ deviations)
-            return spreads[-1], mass, deviations @ axes[:, -1] > 0
 
-        pieces = [piece(self.weights)]
-        while len(pieces) < _MOST_PARTS and pieces[-1][0] > _LEAST_SPREAD:
-            _, mass, side = pieces.pop()
-            pieces = sorted([*pieces, piece(mass * side), piece(mass * ~side)], key=itemgetter(0))
-        masses = np.array([mass for _, mass, _ in pieces])
-        parts: list[Posterior] = []
-        for mass in masses:
-            q = replace(own, weights=mass / mass.sum()).as_gaussian()
-            # Of all its roots, the one whose z is nearest to that of the skewness.
-            q = replace(q, root=q.root @ linalg.orthogonal_procrustes(q.root, usual)[0])
-            parts.append(q if self.skewness is None else SkewPosterior(q.names, q, self.skewness))
-        return masses.sum(axis=1), parts
+def _into_pieces(shares: Array, variances: Array) -> Array:
+    """Each cell's share of each piece, as (functions, pieces, cells).
+
+    Every function has pieces of its own, in order of its variance. Among several smooths, pieces
+    that all rows shared would mix a row's narrow cells with its wide ones.
+    """
+    order, ends = np.argsort(variances), np.empty(variances.shape)
+    np.put_along_axis(ends, order, shares[order].cumsum(axis=1), axis=1)
+    below = (_PIECES[:, None] - (ends - shares)[:, None]).clip(0, shares)
+    return np.diff(below, axis=1) / np.diff(_PIECES)[:, None]
 
 
 @scores_under.register
 def _(posterior: MixturePosterior, term: Any) -> Scoring:
     if posterior.components:
         return term.scoring(posterior)
-    shares, parts = posterior.few_parts
-    each = [scores_under(part, term) for part in parts]
-    return Scoring(
-        lambda block: ScoresInParts(shares, [own.of(block) for own in each]),
-        len(each) * each[0].cells_per_row,
-        # With several scores each part would need points of its own, where one set of draws serves.
-        has_quantiles=term.scorer(posterior.mean).offset.size == 1,
-    )
+    to_phi = term.scorer(np.eye(len(posterior.slope)))
+
+    def of(block: Block) -> Any:
+        by_cut = to_phi(block.features).swapaxes(0, 1)
+        return mixture_scores(block, [posterior.marginals(phi, merged=True) for phi in by_cut])
+
+    # A middle level's probability rests on two scores together.
+    return Scoring(of, posterior.centres.size, has_quantiles=len(to_phi.offset) == 1)
 
 
 def weighted_quantile(values: Array, weights: Array, levels: Array) -> Array:

@@ -17,6 +17,7 @@ from bayeslin.inference.skew_posterior import SkewPosterior
 from bayeslin.latent.hyper.conditional import AtTheta
 from bayeslin.latent.hyper.integrated import Nodes
 from bayeslin.latent.hyper.mixture import MixturePosterior, representative_points
+from bayeslin.latent.hyper.proposal import NestedProposal
 
 UNSETTLED = "The fit at the likeliest sds did not settle"
 REMEDY = "Use fewer terms with an sd, or inference='nuts'."
@@ -81,6 +82,9 @@ class Nested:
             skewness=skew.skewness,
             components=tuple(replace(c, w_root=c.w_root @ stretch) for c in components),
         )
+
+    def proposal(self, of_prior: Callable[[Array], Array]) -> NestedProposal:
+        return NestedProposal(self._nodes, self._mixture, of_prior)
 
     def reweighted(self, posterior: MixturePosterior) -> MixturePosterior:
         """By the next term of EP's evidence, which is taken as linear in the root's entries."""

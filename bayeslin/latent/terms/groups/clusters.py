@@ -19,6 +19,7 @@ from bayeslin._util.arrays import Array, row_slices
 from bayeslin.inference.ep import sites_of
 from bayeslin.inference.interval_sites import normal_grid
 from bayeslin.inference.weighted_posterior import thin
+from bayeslin.latent.terms.groups.model import by_louis
 from bayeslin.latent.terms.groups.sites import GroupScores, JointProduct
 
 # Gauss–Hermite's three nodes, for the part of a score that its group does not share.
@@ -80,9 +81,18 @@ def clusters(scores: GroupScores, q: JointProduct) -> Clusters:
     totals = shares.sum(axis=1)
     shares /= totals[:, None]
     slopes, bends = found[1 : 1 + count], found[1 + count :].reshape(count, count, -1, len(z))
-    pulls, information, _ = model.over_nodes(q.by_w @ q.posterior.root, slopes, -bends, shares)
+    phi = q.by_w @ q.posterior.root
+    pulls, weighted, spread = model.over_nodes(phi, slopes, -bends, shares)
+    # Alone, a level would move the unit normal behind w by g, and its variance by h. Each becomes
+    # the Gaussian site that does just that, as in EP, and its own share of the evidence stays.
+    g = model.membership @ np.einsum("mn,mnd->nd", pulls, phi)
+    h = np.square(spread).sum(axis=(0, 2)) - model.membership @ np.vecdot(phi, weighted).sum(axis=0)
+    kept = 1 / np.maximum(1 + h, 0.25)
+    log_ratio = np.sum(top + np.log(totals) - (kept * np.vecdot(g, g) - np.log(kept)) / 2)
+    by_row = kept[model.groupings[0].codes]
+    hessian = by_louis(phi, weighted * by_row[:, None], spread * np.sqrt(kept)[:, None])
     moments = (np.vecdot(shares, (z - (shares @ z)[:, None]) ** k) for k in (2, 3))
-    return Clusters(float(np.sum(top + np.log(totals))), pulls, -information, shared, *moments)
+    return Clusters(float(log_ratio), pulls * by_row, hessian, shared, *moments)
 
 
 def _own_sums(f: Array, derivatives: tuple[Array, ...]) -> list[Array]:

@@ -37,8 +37,6 @@ def by_ep(model: MixedModel) -> Conditional:
 
 class GroupedEP(EPAtTheta):
     scores: GroupScores
-    # A small group's effect is far from Gaussian.
-    left_of_probabilities = 0.8
 
     def __init__(
         self, model: MixedModel, theta: Array, sites: Array | None, change: Expansion = NO_CHANGE
@@ -56,7 +54,7 @@ class GroupedEP(EPAtTheta):
         root = q.posterior.root @ stretch
         self._shift = shift = summed(found.pulls, q.by_w) @ root
         # The groups' shifts and stretches add up, which no group's own integral sees.
-        jointly = (shift @ shift - np.trace(found.hessian)) / 2 + np.log(np.diag(stretch)).sum()
+        jointly = shift @ shift / 2 + np.log(np.diag(stretch)).sum()
         self.node = self.node._replace(
             log_evidence=self.ep.log_evidence + found.log_ratio + jointly,
             mean=q.posterior.centre + root @ shift,
@@ -69,7 +67,11 @@ class GroupedEP(EPAtTheta):
 
     @cached_property
     def correction(self) -> SkewCorrection:
-        return SkewCorrection.at(replace(self.scores, by_w=self.q.by_w), self.ep)
+        """The correction within the groups has already widened w for the pairs in one level."""
+        model, (of_levels, _, firsts) = self.scores.model, self.scores.model.kinds
+        kinds = of_levels[model.groupings[0].codes[firsts]]
+        units = kinds, np.bincount(of_levels)[kinds]
+        return SkewCorrection.at(replace(self.scores, by_w=self.q.by_w), self.ep, units)
 
     def next_term(self, central: Self) -> float:
         probes, shared = clusters.probes_for(central.cumulants[0]), self.clusters.shared

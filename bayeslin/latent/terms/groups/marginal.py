@@ -19,7 +19,7 @@ from bayeslin._util.arrays import BLOCK_CELLS, Array
 from bayeslin._util.pickling import Stored
 from bayeslin.inference.newton import Expansion, newton
 from bayeslin.latent.solvers.schur import BlockInverse
-from bayeslin.latent.terms.groups.model import MixedModel, summed, times
+from bayeslin.latent.terms.groups.model import MixedModel, by_louis, summed, times
 
 NODE_COUNTS = (25, 51, 101, 201)
 
@@ -194,7 +194,7 @@ def quadrature_integral(model: MixedModel, mode: EffectMode, nodes: int) -> Inte
     value = (top + np.log(totals)).sum() - mode.inverse.log_det / 2
 
     # With the nodes held still, the gradient is the posterior mean of the rows' own gradients.
-    mean_slope, information, gradients = model.over_nodes(model.phi, slopes, curvatures, shares)
+    mean_slope, weighted, spread = model.over_nodes(model.phi, slopes, curvatures, shares)
     slope_by_step = np.vecdot((shares * steps)[codes], slopes[0])
     # The nodes follow û and s. That would change nothing if the rule were exact.
     by_mode = by_group @ (v * mean_slope[0]) - np.vecdot(shares, u)
@@ -212,11 +212,12 @@ def quadrature_integral(model: MixedModel, mode: EffectMode, nodes: int) -> Inte
 
     # ∂E[u]/∂w is the covariance of u with the gradient in w.
     mean = np.vecdot(shares, u)
-    deviations, slope = u - mean[:, None], np.vecdot(gradients, shares * u).T
+    deviations, slope = u - mean[:, None], np.vecdot(spread, np.sqrt(shares) * u).T
     squares = deviations**2
     variance, third, fourth = (np.vecdot(shares * d, squares) for d in (1, deviations, squares))
     inverse = BlockInverse.block_diagonal(variance[:, None, None])
     shape = third / variance**1.5, fourth / variance**2 - 3
     effects = ConditionalEffects(mean, slope, inverse, *shape)
     root_gradient = model.terms.T @ by_loading[:, None]
+    information = -by_louis(model.phi, weighted, spread)
     return Integral(float(value), summed(by_score, model.phi), root_gradient, information, effects)

@@ -192,17 +192,13 @@ class MixedModel:
     ) -> tuple[Array, Array, Array]:
         """For a sum over each level's nodes, which have these `shares`, of its rows' likelihood.
 
-        These are each row's mean slope, minus the Hessian in the coefficients of `phi`, and how
-        each level's gradient varies over its nodes. By Louis's identity that Hessian is the mean
-        of the nodes' own, plus the variance of their gradients.
+        These are each row's mean slope, its mean curvature times its `phi`, and how each level's
+        gradient in the coefficients of `phi` varies over its nodes, times the roots of the shares.
         """
-        by_row = shares[self.groupings[0].codes]
-        mean, curvature = np.vecdot(slopes, by_row), np.vecdot(curvatures, by_row)
-        columns = np.moveaxis(phi, 2, 0)
+        by_row, columns = shares[self.groupings[0].codes], np.moveaxis(phi, 2, 0)
         spread = np.array([self.membership @ np.einsum("mnz,mn->nz", slopes, c) for c in columns])
-        spread -= np.vecdot(spread, shares)[:, :, None]
-        scaled = (spread * np.sqrt(shares)).reshape(len(spread), -1)
-        return mean, summed(phi, times(curvature, phi)) - scaled @ scaled.T, spread
+        spread = (spread - np.vecdot(spread, shares)[:, :, None]) * np.sqrt(shares)
+        return np.vecdot(slopes, by_row), times(np.vecdot(curvatures, by_row), phi), spread
 
     def on(self, rows: Array, factor: Factor) -> Self:
         """This model on some rows, which `factor` alone groups."""
@@ -243,6 +239,11 @@ def _numbered(arrays: Iterable[Array]) -> Array:
 def times(matrices: Array, phi: Array) -> Array:
     """Each row's matrix, (scores, scores, rows), times its Φ."""
     return reduce(np.add, (matrices[:, k, :, None] * own for k, own in enumerate(phi)))
+
+
+def by_louis(phi: Array, weighted: Array, spread: Array) -> Array:
+    """The Hessian `over_nodes`: the mean of the nodes' own, plus their gradients' variance."""
+    return np.tensordot(spread, spread, ((1, 2), (1, 2))) - summed(phi, weighted)
 
 
 def summed(left: Array, phi: Array) -> Array:

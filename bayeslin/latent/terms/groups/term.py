@@ -17,7 +17,7 @@ from bayeslin.formulas.groups import GroupTerm
 from bayeslin.inference.joint import JointScores, Request
 from bayeslin.inference.posterior import GaussianPosterior, Posterior, SampledPosterior
 from bayeslin.inference.predictor import ModelExhibit
-from bayeslin.latent.scores import MixtureScores, ScoresByCut, Scoring, scores_under
+from bayeslin.latent.scores import Scoring, mixture_scores, scores_under
 from bayeslin.latent.terms.base import Block, Report, Term
 from bayeslin.latent.terms.fixed import FixedTerm
 from bayeslin.latent.terms.groups import notes
@@ -116,7 +116,7 @@ class WithGroups(WithSds):
         effects, cuts = self.closed_form(weights), len(self._design_scorer.offset)
 
         def of(block: Block) -> Any:
-            return _as_scores(block, [effects.scores(block.features, k) for k in range(cuts)])
+            return mixture_scores(block, [effects.scores(block.features, k) for k in range(cuts)])
 
         # A middle level's probability rests on two scores together.
         return Scoring(of, cuts * effects.cells_per_row, has_quantiles=cuts == 1)
@@ -136,7 +136,7 @@ class WithGroups(WithSds):
             phi, positions, known, new = block.features
             means = (phi @ w).T + np.vecdot(known, b[positions])
             variance = np.vecdot(new @ cov, new)[:, None]
-            return _as_scores(block, [(np.ones(1), mean[:, None], variance) for mean in means])
+            return mixture_scores(block, [(np.ones(1), mean[:, None], variance) for mean in means])
 
         return Scoring(of, 1)
 
@@ -239,14 +239,6 @@ class WithGroups(WithSds):
 @scores_under.register
 def _(maximum: Maximum, term: WithGroups) -> Scoring:
     return term.scoring(maximum)
-
-
-def _as_scores(block: Block, by_cut: Sequence[tuple[Array, Array, Array]]) -> Any:
-    """With the block's offset, and its remainder for a column's unknown level."""
-    assert block.remainder is not None
-    offset, spare = 0.0 if block.offset is None else block.offset[:, None], block.remainder[:, :1]
-    cuts = [MixtureScores(shares, mean + offset, v + spare) for shares, mean, v in by_cut]
-    return cuts[0] if len(cuts) == 1 else ScoresByCut(cuts)
 
 
 def _new_levels(group: GroupTerm, request: Request) -> Array:

@@ -7,28 +7,19 @@ A sampler moves in z, where b = s²h + sz. That is exact, so a poor summary cost
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import count
 from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
-from scipy.interpolate import make_interp_spline
-from scipy.special import ndtr, softmax
+from scipy.special import softmax
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.importance import ProposalInCoordinates
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.latent.hyper.integrated import Hyperparameters
-from bayeslin.latent.hyper.mixture import MixturePosterior
 from bayeslin.latent.terms.smooth.penalty import Penalty
 
 # The log sds at which a summary is read, and how little their means must move to have settled.
 _GRID, _SETTLED, _MOST_SUMMARIES = np.linspace(-12, 12, 481), 0.25, 8
-# The normal scores at which a proposal's quantiles are set.
-_SCORES = np.linspace(-3, 3, 9)
-# Its sds then reach this much further, since the ends of their intervals are the slowest to settle.
-_REACH = 1.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,28 +127,3 @@ class SmoothCoordinates:
             entries=lambda theta: np.exp(theta / 2),
             from_entries=lambda entries: 2 * np.log(abs(entries)),
         )
-
-    def proposal(self, model: Any, near: MixturePosterior) -> ProposalInCoordinates:
-        """A small sd's log has a long left tail, so each is given its quantiles under `near`."""
-        frame, first, found = self.frame, len(near.slope), near.quantile(ndtr(_SCORES))
-        by_score = [make_interp_spline(_SCORES, quantiles, k=1) for quantiles in found.T]
-        constant = np.linalg.slogdet(frame.root @ self.matrix)[1]
-
-        def points(z: Array, reach: float = 1.0) -> tuple[Array, Array]:
-            z, slopes = z.copy(), []
-            # The bends follow their smooth's sd, so it moves first.
-            for j, centre, sd in zip(count(len(frame.centre)), self.centre, self.sds):
-                slopes.append(by_score[j](reach * z[:, j], nu=1) * reach)
-                z[:, j] = (by_score[j](reach * z[:, j]) - centre) / sd
-            inner, theta, log_jacobian = self.in_frame(z)
-            moved = np.hstack([frame.centre + inner @ frame.root.T, theta])
-            for j in range(first, len(frame.centre)):
-                scale = reach / np.linalg.norm(frame.root[j])
-                scores = scale * (moved[:, j] - frame.centre[j])
-                slopes.append(by_score[j](scores, nu=1) * scale)
-                moved[:, j] = by_score[j](scores)
-            return moved, constant + log_jacobian + np.log(slopes).sum(axis=0)
-
-        proposal = ProposalInCoordinates(model, points)
-        proposal.points = partial(points, reach=_REACH)
-        return proposal
