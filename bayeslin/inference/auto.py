@@ -86,9 +86,8 @@ class Auto(Method):
             yield from ((step, description) for step in ladder.steps if not step.method.is_sampler)
             if any(step.method.is_sampler for step in ladder.steps):
                 model = to_sample() if to_sample else description
-                yield from (
-                    (step, model) for step in model.ladder().steps if step.method.is_sampler
-                )
+                own = ladder if model is description else model.ladder()
+                yield from ((step, model) for step in own.steps if step.method.is_sampler)
 
         # The same data give the same fit, whichever step is reached.
         attempts = _climb(steps(), 0 if random_state is None else random_state)

@@ -14,7 +14,7 @@ from scipy import linalg
 from bayeslin._util.arrays import Array
 from bayeslin.inference.ep import FixedPoint
 from bayeslin.inference.sites import LatentGaussian
-from bayeslin.inference.skew_posterior import SkewPosterior
+from bayeslin.inference.skew_ep import EPRun
 from bayeslin.inference.skewness import MOST_AXES, Skewness, SkewnessByRow
 
 # A variable with this share of its variance in the coordinates has no remainder.
@@ -42,17 +42,16 @@ class MarginalSkewness(SkewnessByRow):
         return rho @ self.in_span * (np.vecdot(rho, rho) > _WHOLE)
 
 
-def kept_skewness(
-    skewed: SkewPosterior, model: Any, sites: LatentGaussian, ep: FixedPoint
-) -> Skewness:
-    """`skewed` is `ep` corrected, with its skewness by row, and `model` reports its parameters."""
+def kept_skewness(run: EPRun, model: Any) -> Skewness:
+    """Of the `run`'s skewness by row. `model` reports its parameters."""
+    skewed = run.corrected
     by_row, predictor = cast(SkewnessByRow, skewed.skewness), model.predictor(skewed.gaussian)
     # Each parameter's direction, which is shorter than 1 where a wide table leaves a remainder.
     parameters = predictor.to_user_units(skewed.gaussian.root.T).T / predictor.posterior.sd[:, None]
     size, shares = parameters.shape[1], np.vecdot(parameters, parameters)
     is_wide = shares.min() < _WHOLE
     # With more cubes than this, they have more unknowns than the tensor has entries.
-    if not is_wide and _cubes(sites, ep) > (size + 1) * (min(size, MOST_AXES) + 2) / 6:
+    if not is_wide and _cubes(run.scores, run.ep) > (size + 1) * (min(size, MOST_AXES) + 2) / 6:
         return by_row.summed()
     # Of a wide table's many parameters, all but those most in the span are as good as Gaussian.
     axes = _unit(parameters[np.argsort(-shares, kind="stable")[: 3 * size]])

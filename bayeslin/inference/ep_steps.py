@@ -15,11 +15,10 @@ from bayeslin.inference import tolerances
 from bayeslin.inference.auto import WELL_INSIDE, Assessment, LadderStep, by_estimates
 from bayeslin.inference.base import Fit
 from bayeslin.inference.disclosure import kept_skewness
-from bayeslin.inference.ep import ExpectationPropagation, FixedPoint, propagate
+from bayeslin.inference.ep import ExpectationPropagation
 from bayeslin.inference.posterior import Posterior, central_levels
-from bayeslin.inference.sites import LatentGaussian, TakesSites, score_loadings
-from bayeslin.inference.skew_correction import SkewCorrection
-from bayeslin.inference.skew_ep import SkewEP
+from bayeslin.inference.sites import TakesSites, score_loadings
+from bayeslin.inference.skew_ep import EPRun, SkewEP
 from bayeslin.inference.skew_posterior import SkewPosterior, SkewScores
 from bayeslin.inference.vector_sites import SKEWED_BOUNDARIES
 from bayeslin.likelihoods.softmax import Softmax
@@ -82,65 +81,54 @@ class EPSteps:
 
     def steps(self) -> list[LadderStep]:
         return [
-            LadderStep(ExpectationPropagation(), self._assess_ep, lambda: self._ep.as_fit()),
+            LadderStep(ExpectationPropagation(), self._assess_ep, lambda: self._run.ep.as_fit()),
             LadderStep(SkewEP(), self._assess_skew_ep, self._fit_skew_ep),
         ]
 
     @cached_property
-    def _model(self) -> LatentGaussian:
-        return self.description.latent_gaussian(every_row=False)
-
-    @cached_property
-    def _ep(self) -> FixedPoint:
-        return propagate(self._model)
-
-    @cached_property
-    def _correction(self) -> SkewCorrection:
-        return SkewCorrection.at(self._model, self._ep)
-
-    @cached_property
-    def _corrected(self) -> SkewPosterior:
-        return self._correction.applied_to(self._ep.q.posterior)
+    def _run(self) -> EPRun:
+        return EPRun(self.description.latent_gaussian(every_row=False))
 
     def _fit_skew_ep(self) -> Fit:
-        posterior = self._corrected
+        posterior = self._run.corrected
         if not self.description.keeps_rows:
-            kept = kept_skewness(posterior, self.description, self._model, self._ep)
-            posterior = replace(posterior, skewness=kept)
-        return replace(self._ep.as_fit(), posterior=posterior)
+            posterior = replace(posterior, skewness=kept_skewness(self._run, self.description))
+        return replace(self._run.ep.as_fit(), posterior=posterior)
 
     def _assess_ep(self, fit: Fit) -> Assessment:
         plain, corrected = self._plain_figures, self._corrected_figures
         flipped = plain.proba.argmax(axis=1) != corrected.proba.argmax(axis=1)
-        share = self._model.weights[self._probed] @ flipped / self._model.weights.sum()
+        share = self._run.scores.weights[self._probed] @ flipped / self._run.scores.weights.sum()
         errors = self._in_tolerances(plain.gaps(corrected))
         return by_worst(errors | {"the decisions": share / tolerances.FLIPPED})
 
     def _assess_skew_ep(self, fit: Fit) -> Assessment:
-        corrected, inflation = self._corrected_figures, self._correction.inflation
-        own = corrected if fit.posterior is self._corrected else self._figures(fit.posterior)
+        corrected, inflation = self._corrected_figures, self._run.correction.inflation
+        own = corrected if fit.posterior is self._run.corrected else self._figures(fit.posterior)
         change = corrected.gaps(self._plain_figures)
         gaps = left_by_skew(change, corrected.gaps(own), inflation, _LEFT_OF_PROBABILITIES)
         return by_worst(self._in_tolerances(gaps), most=1.0)
 
     def _in_tolerances(self, gaps: Figures) -> dict[str, float]:
-        rivals = self._ep.q.mean[0].size if isinstance(self._model.likelihood, Softmax) else 0
+        rivals = (
+            self._run.ep.q.mean[0].size if isinstance(self._run.scores.likelihood, Softmax) else 0
+        )
         unaimed = max(rivals - SKEWED_BOUNDARIES, 0) + np.sum(self.class_totals == 0)
-        of_points = PER_BOUNDARY * unaimed * (self._correction.inflation - 1)
+        of_points = PER_BOUNDARY * unaimed * (self._run.correction.inflation - 1)
         return self._corrected_figures.in_tolerances(gaps, self.class_totals, of_points)
 
     @cached_property
     def _plain_figures(self) -> Figures:
-        return self._figures(self._ep.q.posterior)
+        return self._figures(self._run.ep.q.posterior)
 
     @cached_property
     def _corrected_figures(self) -> Figures:
-        return self._figures(self._corrected)
+        return self._figures(self._run.corrected)
 
     def _figures(self, posterior: Posterior) -> Figures:
-        model, rows = self._model, self._probed
+        model, rows = self._run.scores, self._probed
         loadings = score_loadings(model, posterior.as_gaussian(), rows)
-        mean, cov = self._ep.q.mean[rows].reshape(loadings.shape[:2]), loadings @ loadings.mT
+        mean, cov = self._run.ep.q.mean[rows].reshape(loadings.shape[:2]), loadings @ loadings.mT
         if isinstance(posterior, SkewPosterior):
             scores = SkewScores(posterior.skewness, mean, loadings, cov)
             log_proba = scores.log_proba(model.likelihood)
@@ -151,7 +139,7 @@ class EPSteps:
     @cached_property
     def _probed(self) -> Array:
         """The rows whose probabilities are least certain, and so most open to error."""
-        q, likelihood = self._ep.q, self._model.likelihood
+        q, likelihood = self._run.ep.q, self._run.scores.likelihood
         mean = q.mean.reshape(len(q.mean), -1)
         cov = q.variance.reshape(*mean.shape, -1)
         at_mean = likelihood.proba(mean)

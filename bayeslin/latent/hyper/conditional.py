@@ -1,18 +1,15 @@
 """A method's fit at one value of the hyperparameters θ: all that a search or an integral calls."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.ep import propagate
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, newton
 from bayeslin.inference.sites import LatentGaussian
-from bayeslin.inference.skew_correction import SkewCorrection
-from bayeslin.inference.skew_posterior import SkewPosterior
+from bayeslin.inference.skew_ep import EPRun
 from bayeslin.latent.hyper.integrated import NodeFit
 
 # What θ multiplies the weights' prior by is a Gaussian factor, expanded about zero. This one is 1.
@@ -43,23 +40,15 @@ class AtTheta:
         return None
 
 
-class EPAtTheta(AtTheta):
+class EPAtTheta(EPRun, AtTheta):
     """EP, and what "auto" asks in order to judge it."""
 
     def __init__(self, scores: LatentGaussian, sites: Array | None, tolerance: float) -> None:
-        self.scores, self.ep = scores, propagate(scores, sites, tolerance)
+        super().__init__(scores, sites, tolerance)
         q = self.ep.q.posterior
         self.node = NodeFit(
             self.ep.log_evidence, q.centre, q.root, self.ep.converged, self.ep.sites
         )
-
-    @cached_property
-    def correction(self) -> SkewCorrection:
-        return SkewCorrection.at(self.scores, self.ep)
-
-    @cached_property
-    def corrected(self) -> SkewPosterior:
-        return self.correction.applied_to(self.ep.q.posterior)
 
     def next_term(self, central: Self) -> float:
         """Of the log evidence, where the terms that EP leaves out would move θ."""

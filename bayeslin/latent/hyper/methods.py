@@ -47,7 +47,7 @@ class SkewEPStep:
             # A sampler takes over where one is affordable. If not, this is what the user is told.
             raise NotApplicableError(f"{fault}, and sampling would take minutes. {REMEDY}")
         at = run.central
-        kept = kept_skewness(at.corrected, self.model.in_full, at.scores, at.ep)
+        kept = kept_skewness(at, self.model.in_full)
         # Unless it has lost some of the skew, what is kept is the summed tensor itself.
         is_whole = not isinstance(kept, MarginalSkewness)
         whole = replace(at.corrected, skewness=kept) if is_whole else at.corrected.without_rows()
