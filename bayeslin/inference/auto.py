@@ -28,9 +28,9 @@ def by_estimates(errors: Iterable[tuple[str, float]], most: float = WELL_INSIDE)
     found = []
     for what, share in errors:
         if not share <= most:
-            return Assessment(
-                False, f"its estimated error in {what} is {tolerances.in_words(share)}"
-            )
+            near = ", which is too near it for an estimate" if share <= 1 else ""
+            error = tolerances.in_words(share) + near
+            return Assessment(False, f"its estimated error in {what} is {error}")
         found.append((share, what))
     share, what = max(found)
     return Assessment(
