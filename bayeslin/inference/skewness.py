@@ -9,14 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
 from bayeslin._util.pickling import Stored
 
 # The tensor's size, and the cost of a prediction, grow as the cube of its axes.
 MOST_AXES = 48
 # An axis along which nothing has this much skewness is left out.
 _NEGLIGIBLE = 0.01
-_CELLS = 2**20
 
 
 class Skewness(Stored, ABC):
@@ -67,7 +66,7 @@ class SkewnessByRow(Skewness):
 
     def along(self, rho: Array) -> Array:
         found = np.empty(len(rho))
-        for run in row_slices(len(rho), len(self.sizes), _CELLS):
+        for run in row_slices(len(rho), len(self.sizes), 8 * BLOCK_CELLS):
             products = rho[run] @ self.directions.T
             found[run] = (products * products * products) @ self.sizes
         return found

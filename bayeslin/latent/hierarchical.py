@@ -193,7 +193,7 @@ class Hierarchical(Description, LeavesRowsOut):
             change = self.penalty.change(theta, self.fixed.size)
             if mixed := self.mixed:
                 return Coordinates.of(
-                    laplace.posterior_peak(mixed, mixed.has_scalar_effects, change)
+                    laplace.posterior_mode(mixed, mixed.has_scalar_effects, change)
                 )
             start = last.centre if last else self.fixed.start()
             return laplace_at(self._under(change), start).gaussian
@@ -211,7 +211,7 @@ class Hierarchical(Description, LeavesRowsOut):
 
     def own_coordinates(self, whiten: bool) -> Any:
         if not self.penalty:
-            return Coordinates.of(self._peak) if whiten else Coordinates.non_centred(self.mixed)
+            return Coordinates.of(self._mode) if whiten else Coordinates.non_centred(self.mixed)
         own, theta = self._pilot, self._pilot.theta
         fixed = replace(self.fixed, prior=self.penalty.prior_at(self.fixed.prior, theta))
         if not self.mixed and (frame := fixed.own_coordinates(True)):
@@ -226,17 +226,17 @@ class Hierarchical(Description, LeavesRowsOut):
         return None
 
     @cached_property
-    def _peak(self) -> laplace.Peak:
+    def _mode(self) -> laplace.MarginalMode:
         """The mode of w and the groups' θ, by the best rule that applies."""
-        return laplace.posterior_peak(self.mixed, self.mixed.has_scalar_effects)
+        return laplace.posterior_mode(self.mixed, self.mixed.has_scalar_effects)
 
     @cached_property
     def _exact(self) -> ExactDensity:
-        """Tried three sds from the peak, in the direction of each parameter."""
-        cov = self._peak.root @ self._peak.root.T
+        """Tried three sds from the mode, in the direction of each parameter."""
+        cov = self._mode.root @ self._mode.root.T
         steps = 3 * cov / np.sqrt(np.diag(cov))[:, None]
-        trials = self.term.allowed(self._peak.point + np.vstack([steps, -steps]))
-        return ExactDensity.quickest(self.mixed, self._peak.marginal.nodes, trials)
+        trials = self.term.allowed(self._mode.point + np.vstack([steps, -steps]))
+        return ExactDensity.quickest(self.mixed, self._mode.marginal.nodes, trials)
 
     @property
     def cost_per_point(self) -> float:
@@ -258,8 +258,8 @@ class Hierarchical(Description, LeavesRowsOut):
             centre = np.append(self._pilot.frame.centre, self._pilot.centre)
             root = linalg.block_diag(self._pilot.frame.root, np.diag(self._pilot.sds))
         else:
-            centre, root = self._peak.point, self._peak.root
-            if not self._peak.converged:
+            centre, root = self._mode.point, self._mode.root
+            if not self._mode.converged:
                 doubt = "quadrature over the group effects did not settle"
         return InitialProposal((GaussianPosterior(self.names, centre, root),), doubt=doubt)
 
@@ -287,7 +287,7 @@ class Hierarchical(Description, LeavesRowsOut):
         if not self.mixed:
             return self.fixed.log_likelihood_by_row(points[:, : self.fixed.size])
         if self.mixed.has_scalar_effects:
-            exact = ExactDensity(self.mixed, self._peak.marginal.nodes)
+            exact = ExactDensity(self.mixed, self._mode.marginal.nodes)
             return exact.log_likelihood_by_row(points, len(self.rows))
         return (
             terms[np.arange(len(rows)), rows.labels]

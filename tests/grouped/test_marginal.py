@@ -23,7 +23,7 @@ def somewhere(model):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_blocks_give_what_dense_laplace_gives(shape, monkeypatch):
-    monkeypatch.setattr(schur, "_MOST_CELLS", 64)
+    monkeypatch.setattr(schur, "LARGE_BLOCK_CELLS", 64)
     model = simulated(shape)
     _, w, root = somewhere(model)
     columns = []

@@ -7,7 +7,7 @@ from bayeslin.latent.hierarchical import Hierarchical
 from bayeslin.latent.model import Regression, plain_design
 from bayeslin.latent.terms.groups import twin
 from bayeslin.latent.terms.groups.coordinates import Coordinates
-from bayeslin.latent.terms.groups.laplace import posterior_peak
+from bayeslin.latent.terms.groups.laplace import posterior_mode
 from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.likelihoods.logistic import Logistic
 from bayeslin.likelihoods.probit import Probit
@@ -24,7 +24,7 @@ def log_joint(model, w, theta, u):
 
 
 def coordinates_of(model):
-    return Coordinates.of(posterior_peak(model, model.has_scalar_effects))
+    return Coordinates.of(posterior_mode(model, model.has_scalar_effects))
 
 
 @pytest.mark.parametrize(

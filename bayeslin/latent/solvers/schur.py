@@ -19,10 +19,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg, sparse
 
-from bayeslin._util.arrays import Array, row_slices
+from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin._util.pickling import Stored
-
-_MOST_CELLS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +100,7 @@ class BlockInverse(Stored):
             return result
         result[:, width:, width:] = self.rest[others[:, :, None], others[:, None, :]]
         # B S⁻¹ is dense, so only some levels' rows of it exist at a time.
-        for run in row_slices(levels, width * len(self.rest), _MOST_CELLS):
+        for run in row_slices(levels, width * len(self.rest), LARGE_BLOCK_CELLS):
             rows = np.flatnonzero((codes >= run.start) & (codes < run.stop))
             if not rows.size:
                 continue

@@ -247,7 +247,7 @@ def _select(what: str, value: ArrayLike, size: int, kept: Array) -> Array:
 def _in_words(values: ArrayLike) -> str:
     first, *rest = (f"{value:.4g}" for value in np.atleast_1d(values))
     if len(set(rest)) > 1:
-        return f"({', '.join([first, *rest[:11]])}{', …' * (len(rest) > 11)})"
+        return f"({', '.join([first, *rest[:11]])}{', …' if len(rest) > 11 else ''})"
     return (
         f"{first} for the first weight and {rest[0]} for the rest" if {*rest} - {first} else first
     )

@@ -22,7 +22,7 @@ from bayeslin._util.arrays import Array, row_slices
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.latent.terms.groups.covariance import GroupCovariance
 from bayeslin.latent.terms.groups.effects import by_level
-from bayeslin.latent.terms.groups.laplace import Peak
+from bayeslin.latent.terms.groups.laplace import MarginalMode
 from bayeslin.latent.terms.groups.model import MixedModel
 
 
@@ -49,12 +49,12 @@ class Coordinates:
     gaps: slice
 
     @classmethod
-    def of(cls, peak: Peak) -> Self:
+    def of(cls, mode: MarginalMode) -> Self:
         """From the mode of w and θ with the effects integrated out, which no funnel attracts."""
-        model = peak.marginal.model
-        w, theta = np.split(peak.point, [model.width])
+        model = mode.marginal.model
+        w, theta = np.split(mode.point, [model.width])
         root = model.covariance.root(theta)
-        effects = peak.marginal(w, root).effects
+        effects = mode.marginal(w, root).effects
         summaries = []
         each = zip(
             model.covariance.factors, by_level(model.covariance, effects.covariance), strict=True
@@ -66,7 +66,7 @@ class Coordinates:
             linear = np.matvec(to_b @ precision, effects.mean[own]) - slope @ w
             from_data = to_b @ (precision - np.eye(len(to_b))) @ to_b.T
             summaries.append(GroupSummary(from_data, linear, slope))
-        return cls(model.covariance, peak.point, peak.root, tuple(summaries), model.gaps)
+        return cls(model.covariance, mode.point, mode.root, tuple(summaries), model.gaps)
 
     @classmethod
     def non_centred(cls, model: MixedModel) -> Self:

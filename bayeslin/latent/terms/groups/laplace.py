@@ -1,4 +1,4 @@
-"""Laplace's method for the coefficients (§4.4), at a peak of the marginal likelihood and near it.
+"""Laplace's method for the coefficients (§4.4), at a mode of the marginal likelihood and near it.
 
 Nothing is maximised jointly with the effects: that density is highest where an sd is zero.
 """
@@ -24,7 +24,7 @@ from bayeslin.latent.terms.groups.model import MixedModel
 # From a point to a log density, its gradient, and roughly its precision in the coefficients.
 Objective = Callable[[MarginalLikelihood, Array], tuple[float, Array, Array]]
 
-# Distances are in standard deviations of the Gaussian fitted at the peak.
+# Distances are in standard deviations of the Gaussian fitted at the mode.
 _NODE_TOLERANCE = 0.02
 _TOLERANCE = 1e-3
 _DIFFERENCE = 0.02
@@ -33,7 +33,7 @@ _NEAR = 0.05
 _STEP = 1e-5
 
 
-class Peak(NamedTuple):
+class MarginalMode(NamedTuple):
     """`differences[j]` is the gradient's second derivative along column j of `axes`."""
 
     marginal: MarginalLikelihood
@@ -51,26 +51,28 @@ class Peak(NamedTuple):
         return axes / np.sqrt(np.abs(curvatures)) @ axes.T
 
 
-def find_peak(objective: Objective, model: MixedModel, start: Array, quadrature: bool) -> Peak:
-    """Under `quadrature`, nodes are added until more of them would not move the peak."""
+def marginal_mode(
+    objective: Objective, model: MixedModel, start: Array, quadrature: bool
+) -> MarginalMode:
+    """Under `quadrature`, nodes are added until more of them would not move the mode."""
     if not quadrature:
         return _climb(objective, MarginalLikelihood(model), start)
     marginal = MarginalLikelihood(model, NODE_COUNTS[0])
     for nodes in NODE_COUNTS[1:]:
-        peak = _climb(objective, marginal, start)
-        marginal, start = MarginalLikelihood(model, nodes), peak.point
+        mode = _climb(objective, marginal, start)
+        marginal, start = MarginalLikelihood(model, nodes), mode.point
         gradient = objective(marginal, start)[1]
-        if not peak.converged or _distance(peak.precision, gradient) < _NODE_TOLERANCE:
-            return peak
+        if not mode.converged or _distance(mode.precision, gradient) < _NODE_TOLERANCE:
+            return mode
     warn(
-        f"Quadrature had not settled at {peak.marginal.nodes} nodes, because the groups of "
+        f"Quadrature had not settled at {mode.marginal.nodes} nodes, because the groups of "
         f"{model.groupings[0].name!r} differ so widely. Use inference='nuts'.",
         ConvergenceWarning,
     )
-    return peak._replace(converged=False)
+    return mode._replace(converged=False)
 
 
-def _climb(objective: Objective, marginal: MarginalLikelihood, start: Array) -> Peak:
+def _climb(objective: Objective, marginal: MarginalLikelihood, start: Array) -> MarginalMode:
     """BFGS in roughly whitened coordinates, then the Hessian from differences of the gradient."""
     axes = _rough_axes(marginal.model, objective(marginal, start)[2])
 
@@ -89,7 +91,7 @@ def _climb(objective: Objective, marginal: MarginalLikelihood, start: Array) -> 
     precision = (precision + precision.T) / 2
     differences = (ahead + behind - 2 * gradient) / _DIFFERENCE**2
     converged = _distance(precision, gradient) < _TOLERANCE
-    return Peak(marginal, point, precision, axes, differences, converged, steps)
+    return MarginalMode(marginal, point, precision, axes, differences, converged, steps)
 
 
 def _rough_axes(model: MixedModel, information: Array) -> Array:
@@ -120,36 +122,38 @@ def log_posterior(
     return Expansion(value + covariance.log_prior(theta), gradient, precision)
 
 
-def posterior_peak(model: MixedModel, quadrature: bool, change: Expansion = NO_CHANGE) -> Peak:
+def posterior_mode(
+    model: MixedModel, quadrature: bool, change: Expansion = NO_CHANGE
+) -> MarginalMode:
     start = np.pad(model.start, (0, model.covariance.size))
-    return find_peak(partial(log_posterior, change=change), model, start, quadrature)
+    return marginal_mode(partial(log_posterior, change=change), model, start, quadrature)
 
 
 def by_laplace(model: MixedModel, quadrature: bool, change: Expansion = NO_CHANGE) -> Conditional:
-    peak, error = posterior_peak(model, quadrature, change), None
+    mode, error = posterior_mode(model, quadrature, change), None
     if model.has_scalar_effects and not quadrature:
-        # One Newton step says about how far this peak lies from quadrature's.
-        gradient = log_posterior(best_rule(model), peak.point, change).gradient
-        error = -linalg.solve(peak.precision, gradient, assume_a="sym")
-    hyper = model.hyperparameters(peak.point[model.width :])
-    return Conditional(hyper, partial(GroupedLaplace, peak), True, error)
+        # One Newton step says about how far this mode lies from quadrature's.
+        gradient = log_posterior(best_rule(model), mode.point, change).gradient
+        error = -linalg.solve(mode.precision, gradient, assume_a="sym")
+    hyper = model.hyperparameters(mode.point[model.width :])
+    return Conditional(hyper, partial(GroupedLaplace, mode), True, error)
 
 
 class GroupedLaplace(AtTheta):
-    """With two refinements that are measured once, at the peak.
+    """With two refinements that are measured once, at the mode.
 
     One is the ratio of the true precision to the rough one that comes with the likelihood. The
     other is the distance from the mode to the mean, ½ Sᵢⱼ Tⱼₖₗ Sₖₗ for third derivatives T.
     """
 
     def __init__(
-        self, peak: Peak, theta: Array, start: Array | None, change: Expansion = NO_CHANGE
+        self, mode: MarginalMode, theta: Array, start: Array | None, change: Expansion = NO_CHANGE
     ) -> None:
-        model = peak.marginal.model
-        self._marginal, self._root, own = peak.marginal, model.covariance.root(theta), model.width
-        exact, axes = peak.precision[:own, :own], peak.axes[:own, :own]
+        model = mode.marginal.model
+        self._marginal, self._root, own = mode.marginal, model.covariance.root(theta), model.width
+        exact, axes = mode.precision[:own, :own], mode.axes[:own, :own]
         ratio = axes.T @ exact @ axes
-        third = peak.differences[:own, :own].T @ (1 / np.diag(ratio))
+        third = mode.differences[:own, :own].T @ (1 / np.diag(ratio))
         to_mean = linalg.cholesky(exact) @ linalg.solve(exact, third, assume_a="pos") / 2
 
         def expand(w: Array) -> Expansion:
@@ -158,8 +162,8 @@ class GroupedLaplace(AtTheta):
             lower = linalg.cholesky(rough, lower=True)
             return Expansion(value, gradient, lower @ ratio @ lower.T)
 
-        node = laplace_at(expand, peak.point[:own] if start is None else start, _NEAR)
-        mean, settled = node.mean + node.root @ to_mean, node.converged and peak.converged
+        node = laplace_at(expand, mode.point[:own] if start is None else start, _NEAR)
+        mean, settled = node.mean + node.root @ to_mean, node.converged and mode.converged
         super().__init__(node._replace(mean=mean, converged=settled))
 
     def component(self, share: float, skewed: bool) -> Component:

@@ -1,6 +1,6 @@
 """The marginal likelihood ln p(t | w, Λ), with the group effects u integrated out.
 
-Newton's method finds the peak û of f(u) = ln p(t | w, u) − ½uᵀu, where the precision is H. By
+Newton's method finds the mode û of f(u) = ln p(t | w, u) − ½uᵀu, where the precision is H. By
 Laplace's method (4.135), ln p(t | w, Λ) ≈ f(û) − ½ ln |H|. Under one factor with one term, each
 group's integral is over one number, and adaptive Gauss–Hermite quadrature can take it. Its nodes
 are û + s x, where s is the sd of Laplace's Gaussian and x are the nodes for a standard normal.
@@ -102,7 +102,7 @@ def best_rule(model: MixedModel) -> MarginalLikelihood:
 
 
 class EffectMode(NamedTuple):
-    """The peak û of f(u) = ln p(t | w, u) − ½uᵀu, with the rows' terms and H⁻¹ there."""
+    """The mode û of f(u) = ln p(t | w, u) − ½uᵀu, with the rows' terms and H⁻¹ there."""
 
     u: Array
     value: float
@@ -116,7 +116,7 @@ class EffectMode(NamedTuple):
 
 
 def effect_mode(model: MixedModel, w: Array, root: Array, start: Array) -> EffectMode:
-    """f is concave, so it has one peak. `root` is Λ."""
+    """f is concave, so it has one mode. `root` is Λ."""
     loadings = model.terms @ root
     design, fixed = model.effect_design(loadings), model.scores(w)
     transposed = design.T

@@ -21,7 +21,7 @@ from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.latent.solvers.blocked import Quadratic
 from bayeslin.latent.terms.groups.covariance import ZERO_SD, GroupCovariance
 from bayeslin.latent.terms.groups.effects import Component
-from bayeslin.latent.terms.groups.laplace import find_peak
+from bayeslin.latent.terms.groups.laplace import marginal_mode
 from bayeslin.latent.terms.groups.marginal import MarginalLikelihood
 from bayeslin.latent.terms.groups.model import MixedModel
 
@@ -88,18 +88,18 @@ def maximum_likelihood(
     by_quadrature = model.has_scalar_effects if quadrature is None else quadrature
     _refuse_uniform_groups(model)
     basis = _orthonormal_basis(model)
-    peak = find_peak(partial(_log_likelihood, basis, penalty), model, start, by_quadrature)
-    w, entries = np.split(peak.point, [width])
-    converged = bool(peak.converged and linalg.eigvalsh(peak.precision)[0] > 0)
+    mode = marginal_mode(partial(_log_likelihood, basis, penalty), model, start, by_quadrature)
+    w, entries = np.split(mode.point, [width])
+    converged = bool(mode.converged and linalg.eigvalsh(mode.precision)[0] > 0)
     unit_root = covariance.filled(np.where(np.abs(entries) < ZERO_SD, 0.0, entries))
     root = basis @ unit_root
     root *= np.where(np.diag(root) < 0, -1.0, 1.0)  # As θ would give it.
     laplace = MarginalLikelihood(model)
-    at_peak = laplace(w, root)
-    _refuse_flat(model, at_peak.information + penalty.precision, unit_root)
+    at_mode = laplace(w, root)
+    _refuse_flat(model, at_mode.information + penalty.precision, unit_root)
     if not converged:
         warn(
-            f"The search stopped after {peak.steps} steps without reaching the likelihood's "
+            f"The search stopped after {mode.steps} steps without reaching the likelihood's "
             f"maximum, so this fit is unreliable. {_USE_A_PRIOR}",
             ConvergenceWarning,
         )
@@ -108,10 +108,10 @@ def maximum_likelihood(
     steps = np.where(entries < 0, -1e-7, 1e-7)
     moved = covariance.spreads(basis @ covariance.filled(entries + np.diag(steps)))
     jacobian = (moved - covariance.spreads(basis @ covariance.filled(entries))).T / steps
-    error_root = linalg.block_diag(np.eye(width), jacobian) @ peak.root
+    error_root = linalg.block_diag(np.eye(width), jacobian) @ mode.root
 
     _warn_at_boundary(model, root)
-    effects = replace(at_peak.effects, mean=np.concatenate(laplace.modes))
+    effects = replace(at_mode.effects, mean=np.concatenate(laplace.modes))
     posterior = Maximum(
         model.names,
         centre=np.append(w, covariance.unconstrained(root)),
@@ -119,7 +119,7 @@ def maximum_likelihood(
         estimate=GaussianPosterior(model.names, np.append(w, covariance.spreads(root)), error_root),
         component=Component(1.0, w, error_root[:width], root, effects),
     )
-    return Fit(posterior, None, converged, peak.steps)
+    return Fit(posterior, None, converged, mode.steps)
 
 
 def _orthonormal_basis(model: MixedModel) -> Array:
