@@ -41,4 +41,5 @@ def copula_of_scores(likelihood: BinaryLikelihood, rows: Rows, ep: FixedPoint) -
     spread = rows.X @ q.posterior.root / linear[:, None]
     variances, axes = linalg.eigh(spread @ spread.T)
     variances = np.maximum(variances - np.mean(variances) + 1, variances / 2).clip(min=1e-12)
-    return Copula(axes * np.sqrt(variances), _KNOTS, quantiles, rows.X)
+    # The symmetric root is the same whatever signs the eigenvectors came with.
+    return Copula(axes * np.sqrt(variances) @ axes.T, _KNOTS, quantiles, rows.X)
