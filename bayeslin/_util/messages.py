@@ -40,6 +40,16 @@ def check_count(setting: str, value: object, least: int) -> None:
         raise ValueError(f"{setting} must be a whole number from {least} up, not {value!r}.")
 
 
+def check_labels(setting: str, value: object, names: Iterable[str]) -> None:
+    """Entries are read by position, so a Series's or a DataFrame's labels must be in order."""
+    labels, names = [str(label) for label in getattr(value, "axes", [()])[-1]], list(names)
+    if labels != names and set(labels) == set(names):
+        raise ValueError(
+            f"{setting} is labelled {listing(labels)}, but it must be in the order "
+            f"{listing(names)}."
+        )
+
+
 _row_labels: ContextVar[Any] = ContextVar("row labels", default=None)
 
 

@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, name_array
 from bayeslin._util.docstrings import SharesDocstrings
-from bayeslin._util.messages import listing
+from bayeslin._util.messages import check_labels, listing
 from bayeslin._util.pickling import Stored
 from bayeslin.data.columns import Accepts, Columns, TableLike
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
-from bayeslin.data.training import read_weights
+from bayeslin.data.training import read_weights, refuse_misaligned
 
 # Closer than this is a tie, so that the rounding of a change of units cannot break it.
 _TIE = 1e-5
@@ -55,6 +55,9 @@ class _Basis(Stored, SharesDocstrings, TransformerMixin, BaseEstimator):
         """
         columns = Columns.learn(X, Accepts(), type(self).__name__)
         values = columns.read(X)
+        check_labels("centres", self.centres, columns.names)
+        check_labels("widths", self.widths, columns.names)
+        refuse_misaligned(X, sample_weight=sample_weight)
         weights = read_weights(sample_weight, len(values))
         rows = Rows(values, np.zeros(len(values), int), weights).take(weights > 0)
         design = Design.learn(columns, rows)

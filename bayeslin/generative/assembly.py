@@ -32,6 +32,10 @@ def describe(
     """The model for these groups of features, less the columns that are constant or empty."""
     submodels, likelihoods, beliefs = [], [], []
     for features in groups:
+        if not features.family.has_default_prior:
+            levels = () if features.level_names is None else features.level_names
+            for names in (features.column_names.ravel(), *features.column_names, *levels):
+                priors.check_order(features.family.prior, names)
         sums = summarise(features, training)
         if not (kept := _informative(features, sums, training)).any():
             continue
@@ -133,6 +137,8 @@ def describe_gaussians(
         features = NaiveBayesFactor(shares.labels, family, columns, names[columns])
         return describe(training, shares, [features])
 
+    if prior:
+        priors.check_order(prior, names)
     shared = covariance == "shared"
     sums = scatter_of(training, shared)
     centre, scale = sums.overall()

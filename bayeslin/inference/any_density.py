@@ -79,7 +79,7 @@ def laplace_approximation(
         # Numerical derivatives sharpen once their steps have turned to the mode's own axes.
         mode = find_mode(density, mode.point)
         gaussian, log_evidence = gaussian_at(mode, density.names)
-        _check_peak(density, mode, has_hessian=hess is not None)
+        _check_peak(density, mode, grad is not None, hess is not None)
     return LaplaceApproximation(gaussian.names, gaussian.centre, gaussian.root, log_evidence)
 
 
@@ -97,6 +97,8 @@ class _UserDensity:
             raise ValueError("log_f is not finite at x0. Start where the density is above 0.")
         self.names = name_array(f"z{j}" for j in range(len(self._x0)))
         self.doubt = " Or grad or hess may not be those of log_f." if grad or hess else ""
+        if np.asarray(log_f(self._x0.copy())).dtype == np.float32:
+            self.doubt += " Or log_f may be too coarse, since it returns float32: use float64."
         checked = grad and (lambda point: _call(grad, "grad", point, point.shape))
         self.differences = Differences(self.log_density, checked, len(self._x0))
 
@@ -151,7 +153,7 @@ def _refuse_level_ground(density: _UserDensity, point: Array, here: Expansion) -
     raise ValueError(_flat(point, axis) + density.doubt)
 
 
-def _check_peak(density: _UserDensity, mode: Mode, has_hessian: bool) -> None:
+def _check_peak(density: _UserDensity, mode: Mode, has_gradient: bool, has_hessian: bool) -> None:
     """A short way along each axis, ln f must fall on both sides as the Gaussian's does (4.131)."""
     curvatures, axes = principal_axes(mode.expansion.precision)
     # Its fall over 0.002 sds, or as much as rises above the rounding of ln f.
@@ -163,10 +165,19 @@ def _check_peak(density: _UserDensity, mode: Mode, has_hessian: bool) -> None:
             raise ValueError(_flat(mode.point, step) + density.doubt)
         if not 0.75 < shares.mean() < 1.33:
             raise ValueError(_rough(mode.point, step) + density.doubt)
+    # A missing cross term shows along no single axis, so each derivative is checked as a whole.
+    gradient = density.differences.gradient
+    if has_gradient:
+        aside = mode.point + np.random.default_rng(0).uniform(5, 10, len(steps)) @ steps
+        slopes = np.array([_falls(density, aside, step) @ [0.5, -0.5] for step in steps])
+        error = np.linalg.norm(steps @ gradient(aside) - slopes) / np.linalg.norm(slopes)
+        if error > 0.02:
+            raise ValueError(
+                f"Near {_shown(mode.point)}, grad is {error:.0%} away from log_f's own rate of "
+                "change, so grad or hess may not be those of log_f. Correct it, or leave it out."
+            )
     if not has_hessian:
         return
-    # The gradient must change as `hess` says too. A missing cross term shows along no single axis.
-    gradient = density.differences.gradient
     changes = [gradient(mode.point - h) - gradient(mode.point + h) for h in steps]
     # In the Gaussian's own sds, the true curvature should be the identity.
     found = steps @ np.transpose(changes) / (4 * fall)

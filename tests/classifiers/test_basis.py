@@ -150,3 +150,17 @@ def test_integer_column_labels_serve_wherever_names_do(basis):
     assert_allclose(table, expected.transform(X))
     fitted = make_pipeline(basis(), bl.LogisticRegression()).fit(numbered, y)
     assert_allclose(fitted.predict_proba(numbered[[1, 0]]), fitted.predict_proba(X))
+
+
+@both
+def test_labels_in_another_order_than_the_tables_are_refused(basis):
+    table = pd.DataFrame(X, columns=["b", "a"])
+    for name, value in {"centres": table[:3], "widths": table.std()}.items():
+        assert_allclose(
+            basis(**{name: value}).fit_transform(table),
+            basis(**{name: value.to_numpy()}).fit_transform(X),
+        )
+        with pytest.raises(ValueError, match=f"{name} is labelled 'a', 'b', .* order 'b', 'a'"):
+            basis(**{name: value[["a", "b"]]}).fit(table)
+    with pytest.raises(ValueError, match="same index in different orders"):
+        basis().fit(table, sample_weight=table["a"].abs().sort_values())

@@ -181,3 +181,23 @@ def test_another_value_in_a_column_of_zeros_and_ones_is_predicted_as_missing(tmp
     with pytest.warns(UserWarning, match="'x0' has a value other than.*treated as missing"):
         assert_allclose(fit.predict_proba([[3, 1]]), fit.predict_proba([[np.nan, 1]]))
     assert np.isin(fit.sample(20, 0)[0], (0, 1)).all()
+
+
+def wishart(mean):
+    return bl.NormalInverseWishart(mean, 1, 4, 1)
+
+
+@pytest.mark.parametrize(
+    ("model", "prior", "columns", "labels"),
+    [
+        (bl.NaiveBayes(), bl.families.DirichletPrior, ["colour"], ["blue", "green", "red"]),
+        (bl.NaiveBayes(family="multinomial"), bl.families.DirichletPrior, ["visits", "member"], []),
+        (bl.NaiveBayes(), wishart, ["visits", "length"], []),
+        (bl.GaussianClassifier(), wishart, ["visits", "length"], []),
+    ],
+)
+def test_a_prior_labelled_in_another_order_is_refused(model, prior, columns, labels):
+    setting = pd.Series(1.0, labels or columns).cumsum()
+    model.set_params(prior=prior(setting)).fit(TABLE[columns], Y)
+    with pytest.raises(ValueError, match=f"is labelled '{setting.index[-1]}'.* must be in the"):
+        model.set_params(prior=prior(setting[::-1])).fit(TABLE[columns], Y)

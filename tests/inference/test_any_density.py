@@ -106,13 +106,31 @@ def test_what_has_no_peak_is_refused(log_f, x0, message):
         {"hess": lambda z: -1.1},
         {"hess": lambda z: 1.0},
         {"grad": lambda z: 1 - z},
+        {"grad": lambda z: -1.1 * z},
         {"grad": np.positive, "hess": np.ones_like},
     ],
-    ids=["twice the curvature", "a tenth more", "its sign", "another mode", "those of -ln f"],
+    ids=[
+        "twice the curvature",
+        "a tenth more",
+        "its sign",
+        "another mode",
+        "a tenth steeper",
+        "those of -ln f",
+    ],
 )
 def test_wrong_derivatives_are_caught(wrong):
     with pytest.raises(ValueError, match="may not be those of log_f"):
         bl.laplace_approximation(lambda z: -(z**2) / 2, 0.5, **wrong)
+
+
+def test_a_gradient_without_its_cross_term_is_caught():
+    with pytest.raises(ValueError, match="may not be those of log_f"):
+        bl.laplace_approximation(lambda z: -z @ z - 0.3 * z.prod(), [0, 0], lambda z: -2 * z)
+
+
+def test_single_precision_is_named_as_a_cause():
+    with pytest.raises(ValueError, match="returns float32"):
+        bl.laplace_approximation(lambda z: np.float32(-1000 - z @ z), 0.5)
 
 
 @pytest.mark.parametrize("grad", [None, lambda z: -CORRELATION @ z], ids=["alone", "with grad"])

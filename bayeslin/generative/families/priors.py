@@ -1,11 +1,13 @@
 """The priors that users give to generative models, and the rules behind the default ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeslin._util.arrays import Array, is_rounding
+from bayeslin._util.messages import check_labels
 from bayeslin._util.pickling import Stored
 from bayeslin.generative.families.sufficient_statistics import Moments, ratio
 from bayeslin.inference.posterior import is_covariance
@@ -192,6 +194,12 @@ def setting(owner: object, name: str, size: int = 1, *, positive: bool = True) -
             f"{type(owner).__name__}'s {name} must be {number}{several}, not {given!r}."
         )
     return values
+
+
+def check_order(prior: object, names: Sequence[str] | Array) -> None:
+    """Refuse a prior whose settings are labelled with these columns or levels in another order."""
+    for name, value in vars(prior).items():
+        check_labels(f"{type(prior).__name__}'s {name}", value, names)
 
 
 def wishart_scale(prior: NormalInverseWishart, size: int) -> Array:
