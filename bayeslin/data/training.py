@@ -300,8 +300,8 @@ def check_left_out(names: list[str], varying: list[str]) -> None:
     """`names` have no place in the fit so far, so a batch is refused if any is `varying`."""
     if varying:
         raise ValueError(
-            f"These columns were constant in fit and left out, but now vary: {listing(varying)}. "
-            "Drop them, or start with partial_fit, which keeps every column."
+            f"These columns were constant or empty and left out, but now vary: {listing(varying)}. "
+            "Drop them, or start with partial_fit, on a batch that has a value in each."
         )
     if names:
         warn(f"These columns were left out of the fit so far, and stay out: {listing(names)}.")

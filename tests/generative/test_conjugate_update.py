@@ -69,6 +69,13 @@ def test_a_class_that_comes_in_a_later_batch_keeps_its_own_rate(tmp_path):
     assert fit.parameters_.loc[1, "rate[x0]"] == pytest.approx(5, abs=(5 / 80) ** 0.5)
 
 
+def test_a_column_that_the_first_batch_lacks_is_refused_when_it_comes():
+    with pytest.warns(UserWarning, match="left out: 'x1'"):
+        fit = bl.NaiveBayes().partial_fit([[2, np.nan], [3, np.nan]], [0, 1])
+    with pytest.raises(ValueError, match=r"or empty .*'x1'.* a batch that has a value in each"):
+        fit.partial_fit([[2, 5]], [0])
+
+
 def test_sparse_batches_are_exact():
     assert_batches_match(bl.NaiveBayes(family="multinomial"), *sample("counts"), sparse.csr_array)
 
