@@ -23,6 +23,7 @@ from bayeslin.classifiers.outcomes import with_labels
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.classifiers.regression_base import RegressionClassifier
 from bayeslin.cli.models import DEFAULT_MODEL, MODELS
+from bayeslin.data.training import read_labels
 from bayeslin.formulas.calls import means_level
 from bayeslin.formulas.parsing import sides
 from bayeslin.formulas.uses import column_uses
@@ -151,7 +152,7 @@ def _with_event(source: Source, text: str) -> Source:
     code, changed = source.code, {}
     for name, y in {"y": source.y, "y_test": source.y_test}.items():
         if y is not None:
-            changed[name] = np.where(np.asarray(y) == event, yes, no)
+            changed[name] = np.where(read_labels(y, len(y)) == event, yes, no)
             code += f"\n{name} = [{yes!r} if label == {event!r} else {no!r} for label in {name}]"
     return replace(source, code=code, y=changed["y"], y_test=changed.get("y_test"))
 

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_number
 
 from bayeslin._util.arrays import Array
 from bayeslin._util.messages import listing, warn
@@ -27,8 +28,8 @@ _DATE_WORDS = (
     "monday tuesday wednesday thursday friday saturday sunday"
 )
 _DATE_WORD = "|".join(f"{word}|{word[:3]}" for word in _DATE_WORDS.split())
-# As 5-9 years and 65+ are.
-_BAND = r"(?!\d{4}-\d\d$)[$€£¥]?[\d.,]+[kK]? ?(\+|(-|–|to) ?[$€£¥]?[\d.,]+)\D*"
+# As 5-9 years, 65+ and (5, 9] are.
+_BAND = r"(?!\d{4}-\d\d$)[$€£¥]?[\d.,]+[kK]? ?(\+|(-|–|to) ?[$€£¥]?[\d.,]+)\D*|\(.+,.+\]"
 # It starts as a number or a date does, and is no rank, code or band, as 1st and 1A are.
 _AMOUNT_OR_DATE = re.compile(
     rf"(?!(\d+(st|nd|rd|th|[A-Z])|{_BAND})$)"
@@ -99,7 +100,10 @@ class CellReader:
         if use == "removed":
             return self.table.column(name)
         dtype, text = self.table.column(name).dtype, self.values(name)
-        if use == "category" or isinstance(dtype, pd.CategoricalDtype):
+        # Stata may label only a few of a measurement's values, as 99 for a refusal.
+        if use == "category" or (
+            isinstance(dtype, pd.CategoricalDtype) and not any(map(is_number, dtype.categories))
+        ):
             return self.categories(name)
         if dtype.kind in "fiu":
             return self.numbers(name)
@@ -126,6 +130,9 @@ class CellReader:
         cells, text = self.table.column(name), self.values(name)
         if isinstance(cells.dtype, pd.CategoricalDtype):
             kept = cells.where(cells.index.isin(self._written(name).index))
+            if cells.cat.categories.inferred_type.startswith("mixed"):
+                # As from a Stata scale with words at its ends alone.
+                kept = kept.cat.rename_categories(spelled)
             if self.merge_case and cells.cat.categories.inferred_type == "string":
                 kept[:] = self._spelled_one_way(kept.dropna().astype(TEXT))
             return kept.cat.remove_unused_categories()

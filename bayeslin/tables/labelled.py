@@ -89,9 +89,9 @@ class TableReader(Layout):
         X = without_identifiers(reader, uses, y)
         if X.columns.empty and right is None:
             raise ValueError(f"{path} has no column to predict {outcome[0]!r} from.")
-        always = [*self.groups, *(outcome if has_counts else [])]
+        counts = [*(outcome if has_counts else []), *table.find(filter(None, [self.weights]))]
         used = [name for name in X.columns.tolist() if uses[name] != "removed"]
-        X, y = self._complete(reader, X, y, always if self.missing_ok else used)
+        X, y = self._complete(reader, X, y, [*self.groups, *counts] if self.missing_ok else used)
         if y is not None:
             check_classes(reader, y, bool(self.weights), self.ordered)
         return (X, y) if left is None or y is None else (X.assign(**{y.name: y}), None)

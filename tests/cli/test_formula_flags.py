@@ -76,6 +76,13 @@ def test_predictions_name_the_chosen_event(capsys):
     assert found.predicted.tolist() == ["outcome != dead"] * 3 + ["outcome = dead"] * 3
 
 
+def test_a_missing_weight_is_dropped_where_missing_features_are_kept(capsys):
+    LONG.assign(n=[np.nan, *LONG.n[1:]]).to_csv("long.csv", index=False)
+    flags = ["--target", "outcome", "--weights", "n", "--missing", "indicator", "--drop-missing"]
+    assert main(["fit", "long.csv", *flags]) == 0
+    assert f"11 rows, counted as {LONG.n[1:].sum()}." in capsys.readouterr().out
+
+
 def test_a_test_table_is_not_scored_without_its_weights(capsys):
     flags = ["--target", "outcome", "--weights", "n", "--test", "long.csv"]
     assert main(["report", "long.csv", *flags]) == 1
@@ -132,3 +139,12 @@ def test_every_row_is_scored_and_keeps_its_identifier(capsys):
 def test_refusals(flags, problem, capsys):
     assert main(["fit", "people.csv", *flags]) == 1
     assert problem in capsys.readouterr().err
+
+
+def test_a_missing_label_is_not_counted_against_the_event(tmp_path, capsys):
+    (tmp_path / "model.py").write_text(
+        "from bayeslin import LogisticRegression as classifier\n"
+        "def data(): return [[1], [2], [3]], ['dead', None, 'well']"
+    )
+    assert main(["fit", "model.py", "--positive", "dead"]) == 1
+    assert "missing" in capsys.readouterr().err

@@ -256,6 +256,12 @@ def test_ranks_bands_and_codes_are_categories(file, cells):
     assert read(file(one_column(cells)))[0]["x"].cat.categories.tolist() == cells
 
 
+def test_the_bands_that_r_and_pandas_cut_are_categories(tmp_path):
+    bands = pd.cut([0.2, 1.0, 7.0, 1.2], [0, 0.5, 1.5, np.inf])
+    pd.DataFrame({"x": bands, "outcome": Y_CLEAN}).to_csv(tmp_path / "t.csv", index=False)
+    assert read(tmp_path / "t.csv")[0]["x"].tolist() == [str(band) for band in bands]
+
+
 def test_a_columns_use_decides_its_type(file):
     def levels(cells, **options):
         return read(file(one_column(cells)), **options)[0]["x"].cat.categories.tolist()
@@ -543,6 +549,19 @@ def test_stata_gives_its_value_labels_in_their_order(tmp_path):
         path.write_bytes(whole[:length])
         with pytest.raises(ValueError, match="as a Stata file"):
             read(path)
+
+
+def test_a_stata_measurement_with_a_few_labels_stays_numbers(tmp_path):
+    table = pd.DataFrame({"age": [30, 99, 52, 41], "kids": [0, 2, 1, 0], "outcome": [1, 2, 3, 2]})
+    labels = {"age": {99: "Refused"}, "kids": {9: "Refused"}, "outcome": {1: "Low", 3: "High"}}
+    table.to_stata(path := tmp_path / "t.dta", write_index=False, value_labels=labels)
+    with pytest.raises(ValueError, match=r"row 2 of column 'age' is 'Refused'.*--na"):
+        read(path)
+    X, y = read(path, na=["Refused"], missing_ok=True, ordered=True)
+    pd.testing.assert_frame_equal(
+        X.reset_index(drop=True), table[["age", "kids"]].replace(99, np.nan).astype(float)
+    )
+    assert y.cat.categories.tolist() == ["Low", "2", "High"]
 
 
 @pytest.mark.parametrize(
