@@ -17,8 +17,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from bayeslin._util.arrays import Array, Seed, generator, row_slices
 from bayeslin.classifiers.internals import fit_state
+from bayeslin.classifiers.outcomes import has_counts, with_labels
 from bayeslin.classifiers.pipelines import final_input, final_step
-from bayeslin.data.training import class_codes, read_labels
+from bayeslin.data.training import class_codes, read_labels, refuse_misaligned
 from bayeslin.report import plane, style
 from bayeslin.report.figures.curves import draw_effect_curves
 from bayeslin.report.plane import Grid, draw_level, in_order, mark_rows
@@ -70,7 +71,7 @@ def decision_regions(
     >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
     ['setosa', 'versicolor', 'virginica']
     """
-    grid, classifier, table = _on_grid(fitted, X, margin, (500, 500))
+    grid, classifier, table, y = _on_grid(fitted, X, y, margin, (500, 500))
     classes, ticks, ax = classifier.classes_[in_order(fitted)], grid.ticks, _axes(ax)
     codes = grid.shaped(class_codes(classifier.predict(table), classes))
     unsure = grid.shaped(classifier.ambiguous(table)) if hasattr(classifier, "ambiguous") else False
@@ -138,7 +139,7 @@ def probability_contours(
     >>> figure.axes[0].get_title()
     'Probability of class True'
     """
-    grid, classifier, table = _on_grid(fitted, X, margin)
+    grid, classifier, table, y = _on_grid(fitted, X, y, margin)
     if not hasattr(classifier, "predict_proba"):
         kind = type(classifier).__name__
         raise ValueError(f"{kind} gives no probabilities. Use decision_regions.")
@@ -211,7 +212,7 @@ def posterior_boundaries(
     """
     if not (isinstance(n, Integral) and 1 <= n <= _MOST_DRAWS):
         raise ValueError(f"n must be a whole number from 1 to {_MOST_DRAWS}, not {n!r}.")
-    grid, classifier, table = _on_grid(fitted, X, margin)
+    grid, classifier, table, y = _on_grid(fitted, X, y, margin)
     if not hasattr(classifier, "posterior_"):
         raise ValueError(f"{type(classifier).__name__} has no posterior. Use decision_regions.")
     classes = classifier.classes_[order := in_order(fitted)]
@@ -267,6 +268,7 @@ def fisher_projection(fitted: Any, X: Any, y: Any, *, ax: Axes | None = None) ->
     classifier, table = final_step(fitted), final_input(fitted, X)
     if not hasattr(classifier, "directions_"):
         raise ValueError(f"This plot needs a FisherDiscriminant, not {type(classifier).__name__}.")
+    refuse_misaligned(X, y=y)
     projected = np.asarray(classifier.transform(table))
     classes = classifier.classes_
     codes = class_codes(read_labels(y, len(projected)), classes)
@@ -345,13 +347,16 @@ def _axes(ax: Axes | None) -> Axes:
 
 
 def _on_grid(
-    fitted: Any, X: Any, margin: float, steps: tuple[int, int] | None = None
-) -> tuple[Grid, Any, Any]:
-    """A grid, the classifier that ends a pipeline, and the grid's rows as they reach that."""
+    fitted: Any, X: Any, y: Any, margin: float, steps: tuple[int, int] | None = None
+) -> tuple[Grid, Any, Any, Any]:
+    """A grid, a pipeline's classifier, the grid's rows as they reach that, and y as its classes."""
     check_is_fitted(fitted)
+    refuse_misaligned(X, y=y)
+    if y is not None and not has_counts(fitted):
+        y = with_labels(fitted, X, y, training=False)[1]
     # Probabilities are smooth, and past two classes each costs an integral in many dimensions.
     grid = Grid.for_fit(fitted, X, margin, steps or (150, 70 if len(fitted.classes_) > 2 else 150))
-    return grid, final_step(fitted), final_input(fitted, grid.table)
+    return grid, final_step(fitted), final_input(fitted, grid.table), y
 
 
 def _sample_log_proba(classifier: Any, table: Any, n: int, random_state: Seed) -> Array:

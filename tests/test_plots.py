@@ -244,3 +244,21 @@ def test_a_pipelines_curve_says_that_its_axis_is_not_in_the_users_units():
     (ax,) = bl.plots.effect_curve(fit, X, "temperature").axes
     assert ax.get_xlabel() == "temperature, as the pipeline transforms it"
     assert ax.get_xlim()[1] == pytest.approx(fit[0].transform(X).temperature.max())
+
+
+@over_features
+def test_rows_are_marked_by_the_labels_that_a_fit_would_take(plot):
+    table = BILLS.assign(species=SPECIES)
+    formula = 'species["Adelie"] ~ bill_length_mm'
+    fitted = bl.LogisticRegression(formula=formula, inference="laplace").fit(table)
+    marks = {line.get_label(): line for line in plot(fitted, table, SPECIES).axes[0].lines}
+    assert_allclose(marks["True"].get_xdata(), table.bill_length_mm[SPECIES == "Adelie"])
+    with pytest.raises(ValueError, match="same index in different orders"):
+        plot(fitted, table.sort_values("bill_length_mm"), SPECIES)
+
+
+def test_a_plot_over_features_says_that_it_cannot_show_groups():
+    table = pd.DataFrame({"x": X[:, 0], "ward": np.arange(80) % 5})
+    fitted = bl.LogisticRegression(formula="~ x + (1 | ward)", inference="mle").fit(table, y)
+    with pytest.raises(ValueError, match=r"groups of 'ward'\. Use effect_curve"):
+        bl.plots.probability_contours(fitted, table)

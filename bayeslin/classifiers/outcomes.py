@@ -192,6 +192,11 @@ def row_numbers(estimator: Any, sample: Sample) -> Array:
     """Each row's number in its file, or else its position from 0. An index label may be private."""
     if isinstance(sample.X, pd.DataFrame) and sample.X.index.name == FILE_ROW:
         return sample.row_names
+    return table_positions(estimator, sample)
+
+
+def table_positions(estimator: Any, sample: Sample) -> Array:
+    """Each row's position in the user's table, where its successes and failures are one row."""
     numbers = sample.positions.copy()
     counts = _counts(estimator, sample.X)
     if counts is not None and _are_trials(counts, sample.y, sample.weights):

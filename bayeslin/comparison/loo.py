@@ -4,6 +4,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
 from sklearn.base import BaseEstimator
@@ -11,6 +12,7 @@ from sklearn.base import BaseEstimator
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.messages import listing, warn
 from bayeslin._util.progress import reporting
+from bayeslin.classifiers.outcomes import table_positions
 from bayeslin.comparison.experiment import Experiment
 from bayeslin.data.columns import TableLike
 from bayeslin.inference.chains import effective_size, for_each_parameter
@@ -121,7 +123,9 @@ def loo(
         for own, found in zip((held_out, in_sample), sampled, strict=True):
             own[doubted] = np.where(better, found, own[doubted])
 
-    doubtful = training.row_names[shapes > good_k]
+    positions = table_positions(fitted, training)
+    names = training.row_names if isinstance(training.X, pd.DataFrame) else positions
+    doubtful = pd.unique(names[shapes > good_k])
     if doubtful.size:
         warn(
             f"Some rows move the posterior too much to be left out by reweighting (k̂ over "
@@ -142,7 +146,7 @@ def loo(
     )
     entries = np.repeat(np.arange(len(weights)), weights.astype(int) if has_entries else 1)
     result = elpd_data(
-        np.asarray(training.positions)[entries],
+        positions[entries],
         pointwise={"elpd_i": held_out[entries], "pareto_k": shapes[entries]},
         elpd=float(weights @ held_out),
         se=standard_error(held_out, weights),

@@ -20,6 +20,7 @@ from bayeslin._util.messages import listing
 from bayeslin.classifiers.pipelines import final_step
 from bayeslin.data.columns import Accepts, Columns, as_given
 from bayeslin.data.training import class_codes, read_labels
+from bayeslin.formulas.uses import grouping_columns
 from bayeslin.report.style import INK, class_look, literals
 
 # More markers than this hide each other, and swell a vector file.
@@ -117,6 +118,11 @@ def _features(fitted: Any, X: Any) -> tuple[Columns, Array]:
         X = X.rename(columns=str)
         X = X[names] if set(names) <= set(X.columns) else X
     columns = Columns.learn(X, Accepts(categories=True, missing=True), "This plot")
+    formula = getattr(final_step(fitted), "formula", None)
+    if formula and (groups := {*grouping_columns(formula)} - {*columns.names}):
+        raise ValueError(
+            f"This plot cannot show the groups of {listing(sorted(groups))}. Use effect_curve."
+        )
     if len(columns) > 2:
         raise ValueError(
             f"This plot needs one or two features, but X has {len(columns)}. Fit on two of "

@@ -37,6 +37,7 @@ def test_loo_of_counts_is_that_of_the_trials():
         for formula, table in [(COUNTED, DOSES), ("dead ~ dose", ANIMALS)]
     )
     assert_allclose([counted.elpd, counted.se, counted.p], [single.elpd, single.se, single.p], 0.02)
+    assert np.bincount(counted.elpd_i["row"]).tolist() == DOSES.n.tolist()
 
 
 def test_loo_and_the_tree_follow_an_offset():
