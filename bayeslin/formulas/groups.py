@@ -58,7 +58,9 @@ class GroupTerm(Stored):
         keys = _keys(table, self.by)
         distinct = keys.unique()
         known = self._places
-        places = {key: known.get(key, known.get(_spelled(key))) for key in distinct}
+        # A file may have written the number 1 as "1.0".
+        forms = {key: (key, _spelled(key), tuple(map(str, key))) for key in distinct}
+        places = {key: next((known[f] for f in forms[key] if f in known), None) for key in forms}
         if new := [key for key, place in places.items() if place is None]:
             _refuse_misspelt(table, self.by, new, self.levels)
         codes = [_mark(key) if place is None else place for key, place in places.items()]

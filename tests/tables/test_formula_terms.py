@@ -205,6 +205,7 @@ def test_a_blank_group_is_refused():
 @pytest.mark.filterwarnings("error")
 def test_a_group_is_known_whatever_type_holds_it():
     assert group_codes([3, 10], ["10", "3", "4"]) == [1, 0, -1]
+    assert group_codes(["0.5", "1.0"], [1.0, 0.5, 2.0]) == [1, 0, -1]
     assert group_codes(["3", "10"], [3, 10.0, 4]) == [1, 0, -1]
     days = [date(2024, 1, 2), date(2024, 1, 1), date(2024, 1, 3)]
     forms = [days, pd.to_datetime(days), [str(day) for day in days]]
