@@ -39,16 +39,6 @@ class Coding(Stored):
             for parts in product(*(self.variables[v].names for v in reversed(term)))
         ]
 
-    @property
-    def level_names(self) -> list[str]:
-        """Of the features that are made of categories alone."""
-        return [
-            name
-            for term, span in self._spans()
-            if all(isinstance(self.variables[v], Indicators) for v in term)
-            for name in self.names[span]
-        ]
-
     @cached_property
     def smooths(self) -> list[tuple[Smooth, slice]]:
         """Each with the places of its features, which come after all the others."""

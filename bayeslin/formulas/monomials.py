@@ -135,3 +135,11 @@ def _as_line(expression: Expression) -> tuple[Expression, float, float]:
 def are_products(coding: Coding) -> Array:
     """For each feature, whether it multiplies atoms."""
     return np.array([max(map(len, f.parts)) > 1 for f in Expander().features(coding)], bool)
+
+
+def multiplied_numbers(coding: Coding) -> list[Expression]:
+    """Those that are factors of some product or power."""
+    expander = Expander()
+    places = {atom for f in expander.features(coding) if len(f.lead) > 1 for atom in f.lead}
+    atoms = [expander.atoms[place] for place in sorted(places)]
+    return [atom.variable.argument for atom in atoms if atom.category is None]

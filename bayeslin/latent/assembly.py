@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from bayeslin._util.arrays import Array, name_array
+from bayeslin._util.arrays import Array, is_rounding, name_array
+from bayeslin._util.messages import listing
 from bayeslin.data.design import Design, feature_names
 from bayeslin.data.rows import Rows
-from bayeslin.data.training import Training, warn_of_no_spread
-from bayeslin.formulas.monomials import are_products
+from bayeslin.data.training import Training
+from bayeslin.formulas.monomials import are_products, multiplied_numbers
 from bayeslin.latent import tree
 from bayeslin.latent.centring import centred_basis
 from bayeslin.latent.hierarchical import Hierarchical
@@ -117,7 +118,8 @@ def _mixed(fixed: Regression) -> MixedModel:
         for factor, group in zip(factors_in(design, rows.X), group_terms(design), strict=True)
     ]
     data = design.matrix(rows.X), rows.labels, factors, rows.weights
-    return MixedModel.of(fixed.likelihood, prior, *data, design.columns.offsets(rows.X))
+    mixed = MixedModel.of(fixed.likelihood, prior, *data, design.columns.offsets(rows.X))
+    return replace(mixed, start=fixed.start())
 
 
 def _check_prior(setting: object, training: Training) -> None:
@@ -170,15 +172,28 @@ def _design(training: Training, intercept: bool, setting: Any, uses_prior: bool)
         # An empty cell keeps its weight, which carries the doubt about it.
         keep = are_products(columns.coding)
     design = Design.learn(columns, training.rows, intercept, keep)
-    if training.more_to_come and design.kept.size < len(feature_names(columns)):
-        # A column is scaled once it varies, unless it is in a product.
-        if columns.formula and are_products(columns.coding).any():
-            levels = columns.coding.level_names
-            warn_of_no_spread([name for name in design.left_out if name not in levels])
-        design = Design.learn(columns, training.rows, intercept, keep_constant=True)
+    if training.more_to_come:
+        _refuse_unscaled(design, training.rows, setting)
+        if design.left_out:
+            design = Design.learn(columns, training.rows, intercept, keep_constant=True)
     if design.width == 0 and columns.groups:
         raise ValueError("Group effects need an intercept or another term outside the brackets.")
     if design.width == 0:
         raise ValueError("Every column is zero and fit_intercept is False: nothing to fit.")
     design.warn_of_constants()
     return design
+
+
+def _refuse_unscaled(design: Design, first: Rows, setting: Any) -> None:
+    """A column is scaled once it varies, unless it is in a product or has a prior by name."""
+    named = setting if isinstance(setting, Mapping) else {}
+    stuck = [name for name in design.left_out if getattr(named.get(name), "standardize", False)]
+    for number in multiplied_numbers(design.columns.coding) if design.columns.formula else ():
+        if is_rounding(np.ptp(x := number.values(first.X)), x[0]):
+            stuck += [design.columns.names[place] for place in sorted(number.places)]
+    if stuck and not _is_users_own(setting):
+        raise ValueError(
+            "These columns are constant in the first batch, and their prior needs their spread: "
+            f"{listing(dict.fromkeys(stuck))}. Start with a batch in which they vary, or "
+            "make a column of 0 and 1 boolean."
+        )

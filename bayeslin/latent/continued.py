@@ -12,6 +12,7 @@ import numpy as np
 
 from bayeslin._util.arrays import Array, is_rounding
 from bayeslin._util.pickling import Stored
+from bayeslin.data.centred_design import CentredDesign
 from bayeslin.data.design import Design, moments
 from bayeslin.data.ends import value_ranges
 from bayeslin.data.rows import Rows
@@ -147,6 +148,10 @@ class ContinuedRegression(Regression):
         is_new = is_rounding(np.sqrt(self._past.variance), self._past.mean)
         is_free = (np.count_nonzero(self._first.precision, axis=1) == 1)[own] & (is_new | is_plain)
         is_free &= ~is_rounding(sd, mean)
+        if isinstance(design, CentredDesign):
+            # A product is centred by its factors, and a new scale for either would undo that.
+            uses = design.basis.matrix != 0
+            is_free &= (uses.sum(axis=0) + uses.sum(axis=1) == 2)[own]
         unit, wanted = design.scale, sd
         if isinstance(prior, DefaultPrior):
             is_free &= prior.scaled[own]

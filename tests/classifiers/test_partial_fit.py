@@ -391,3 +391,34 @@ def test_a_first_batch_must_have_a_mean_for_its_missing_numbers():
     X[:, 1] = np.nan
     with pytest.raises(ValueError, match="'x1' has no value in this first batch"):
         bl.LogisticRegression(missing="indicator").partial_fit(X, y)
+
+
+def starting_constant():
+    """The first 500 rows have one dose, and nobody treated."""
+    rng, later = np.random.default_rng(0), np.arange(2000) >= 500
+    year, dose = rng.standard_normal(2000), rng.standard_normal(2000) * later
+    treated = (rng.random(2000) < 0.4) & later
+    y = rng.logistic(size=2000) < year * (0.5 + treated) + dose
+    return pd.DataFrame({"year": 2000 + year, "dose": dose / 1e4, "treated": treated}), y
+
+
+def test_a_product_with_a_level_that_comes_late_ends_near_one_fit():
+    X, y = starting_constant()
+    model = bl.LogisticRegression(formula="~ year * treated + dose")
+    found, whole = in_batches(model, X, y, 500).posterior_, model.fit(X, y).posterior_
+    assert (abs(found.mean - whole.mean) < 0.3 * whole.sd).all()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"formula": "~ year * dose"},
+        {"formula": "~ dose + I(dose**2)"},
+        {"formula": "~ year + treated:dose"},
+        {"prior": {"dose": bl.GaussianPrior(0, 1, standardize=True)}},
+    ],
+)
+def test_a_first_batch_is_refused_if_a_prior_needs_the_spread_that_it_lacks(settings):
+    X, y = starting_constant()
+    with pytest.raises(ValueError, match=r"constant in the first batch.*'dose'"):
+        bl.LogisticRegression(**settings).partial_fit(X[:500], y[:500])

@@ -171,3 +171,16 @@ def test_a_groups_sd_is_no_odds_ratio():
     table = pd.DataFrame({"grade": np.arange(60) // 7 % 3, "ward": np.arange(60) // 10})
     fit = bl.OrdinalRegression(formula="grade ~ (1 | ward)", inference="mle").fit(table)
     assert fit.odds_ratios().empty
+
+
+@pytest.mark.parametrize("ages", [[20, 25, 30, 35, 9999999], [30.3, 10.1 * 3], [np.nan, np.nan]])
+def test_slopes_by_differences_do_not_hang_on_the_spread_of_the_rows_given(ages):
+    table = TABLE.assign(age=TABLE.age.mask(TABLE.index % 9 == 0))
+    # Of two levels, the ordinal model is the logistic one, whose slopes are exact.
+    exact, by_differences = (
+        model(formula="low ~ age + lwt", inference="mle", missing="indicator")
+        .fit(table)
+        .effects(table[: len(ages)].assign(age=ages))
+        for model in (bl.LogisticRegression, bl.OrdinalRegression)
+    )
+    assert_allclose(by_differences["mean"], exact["mean"], rtol=1e-4)

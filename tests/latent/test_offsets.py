@@ -111,3 +111,11 @@ def test_the_default_prior_is_on_the_average_score():
     w = minimize(loss, [-12, 0]).x
     fit = bl.LogisticRegression(formula="~ x + offset(known)", inference="map").fit(table, Y[:30])
     np.testing.assert_allclose(fit.decision_function(table), w[0] + w[1] * x + known, atol=1e-4)
+
+
+def test_ordered_classes_in_groups_take_an_offset_far_from_zero():
+    table = pd.DataFrame({"x": X[:60, 0], "ward": np.arange(60) % 6, "t": X[:60, 1]})
+    table["grade"] = np.digitize(table.x + table.t + X[60:120, 0], [-1, 1])
+    model = bl.OrdinalRegression(formula="grade ~ x + offset(t) + (1 | ward)", inference="ep")
+    near, far = (model.fit(table.assign(t=table.t + shift)).posterior_.mean for shift in (0, 12))
+    np.testing.assert_allclose(far - near, [12, 12, 0, 0], atol=1e-3)

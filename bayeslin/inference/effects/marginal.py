@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeslin._util.arrays import Array
+from bayeslin._util.arrays import Array, is_rounding
 from bayeslin._util.spellings import level_name
 from bayeslin.data.design import Design, feature_names
 from bayeslin.formulas.formula import Formula
@@ -186,11 +186,8 @@ class Effects:
 
     def _slope_by_differences(self, change: Change) -> Array:
         """For a Gaussian process, ordered classes, and a column with a slope for each group."""
-        design, column = self.draws.predictor.design, self.X[:, change.place].astype(float)
-        unit = float(np.nanstd(column))
-        if np.nanmin(column) == np.nanmax(column):
-            names = np.take(feature_names(design.columns), design.kept)
-            unit = design.scale[names == change.name].sum() or 1.0
+        design = self.draws.predictor.design
+        unit = _usual_spread(design, self.X, change)
         X, along = self.X, np.arange(self.X.shape[1]) == change.place
         share = _STEP if self.draws.predictor.traits.has_coefficients else _PROCESS_STEP
         steps, side = np.full(len(X), share * unit), np.zeros(len(X))
@@ -207,6 +204,16 @@ class Effects:
                 return block.total(rise / (2 * steps[block.rows, None, None]))
 
         return averages(self.draws, sums, self.strata, [low, high], 2)
+
+
+def _usual_spread(design: Design, X: Array, change: Change) -> float:
+    """Of a column, by its median distance, since one far row must not coarsen the others' steps."""
+    values = np.unique(X[~np.isnan(X[:, change.place]), change.place]).astype(float)
+    spread = np.median(abs(values - np.median(values))) if values.size else 0.0
+    if spread and not is_rounding(np.array(_STEP * spread), np.median(values)):
+        return float(spread)
+    names = np.take(feature_names(design.columns), design.kept)
+    return design.scale[names == change.name].sum() or 1.0
 
 
 def effect_index(changes: Sequence[Change], classes: Array) -> pd.Index:

@@ -79,7 +79,7 @@ class GroupScores:
 
     def at_mode(self) -> Array:
         """EP needs no better start than this."""
-        return self._by_kind(self.model.phi @ self.model.start)
+        return self._by_kind(self.model.scores(self.model.start))
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         yield slice(None), self._by_kind(self.by_w)
