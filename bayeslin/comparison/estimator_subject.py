@@ -57,8 +57,8 @@ class EstimatorSubject(Subject):
     def fitted(self) -> Any:
         return next(iter(self.fits.values()))
 
-    @property
-    def chosen(self) -> str | None:  # type: ignore[override]
+    @cached_property
+    def chosen(self) -> str | None:
         if final_step(self.estimator).inference != Auto.name:
             return None
         return next((label for label in self.fits if self._is_choice(label)), None)
@@ -115,8 +115,8 @@ class EstimatorSubject(Subject):
         offered, model = specification(self.estimator).methods, self.model
         return [m for m in offered if m.merit and model and m.obstacle(model) is None]
 
-    @property
-    def note_on_parameters(self) -> str | None:  # type: ignore[override]
+    @cached_property
+    def note_on_parameters(self) -> str | None:
         note = "These parameters belong to the features that the pipeline makes from the columns."
         return note if self.is_pipeline else None
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -82,8 +83,8 @@ class ModelSubject(Subject):
         free = next(iter(self.fits.values()))
         return f"A {self.name} of {fmt.counted(len(free), 'free variable')}"
 
-    @property
-    def unanswered(self) -> Mapping[str, Note]:  # type: ignore[override]
+    @cached_property
+    def unanswered(self) -> Mapping[str, Note]:
         return {label: Note(*words) for label, words in self.failures.items()}
 
     def own_scale(self, record: Record) -> Posterior | None:
@@ -95,8 +96,8 @@ class ModelSubject(Subject):
     def visited_modes(self, reference: Record) -> ModeMixture | None:
         return self.modes
 
-    @property
-    def preamble(self) -> str:  # type: ignore[override]
+    @cached_property
+    def preamble(self) -> str:
         return f"import bayeslin as bl\n{self.setup}"
 
     def selecting(self, method: Method, predictive: str = "auto") -> str:
