@@ -33,7 +33,7 @@ def judgements(truth, found):
 
 def measure(name, classifier, X, y, right, seeds):
     experiment = Experiment.prepare(classifier, X, y)
-    recorder = Recorder(experiment, None, None, None, 0.5, LIMITS, 0)
+    recorder = Recorder(experiment, (None, None, None), None, 0.5, LIMITS, 0)
     truth, runs = recorder.record("", fit_state(experiment.fit(right, seeds)[0]), None), []
     for seed in range(seeds):
         fit, _, gradients = experiment.sample(bl.NUTS(progress=False), seed)

@@ -39,7 +39,7 @@ def report(arguments: Namespace) -> None:
     if arguments.quick:
         fitted, X, y = _fitted(source, methods[0] if methods else None, seed), source.X, source.y
         with _step("Checking"):
-            result = bl.check(fitted, X, y, sample_weight=source.weights, random_state=seed)
+            result = bl.check(fitted, X, y, sample_weight=source.sample_weight, random_state=seed)
     else:
         named = listing(methods) if methods else "every method that applies"
         print(f"Comparing {named} with NUTS on {source.name}.", file=sys.stderr)
@@ -189,17 +189,17 @@ def _fitted(source: Source, inference: str | bl.NUTS | None, seed: int) -> BaseE
             raise ValueError(f"{owner} has no inference to choose.")
         source.estimator.set_params(**dict.fromkeys(keys, inference))
     with _step("Fitting"):
-        if source.weights is None:
+        if source.sample_weight is None:
             return source.estimator.fit(source.X, source.y)
-        fitted = source.estimator.fit(source.X, source.y, sample_weight=source.weights)
+        fitted = source.estimator.fit(source.X, source.y, sample_weight=source.sample_weight)
         if isinstance(fitted, RegressionClassifier):
-            check_weighted_dispersion(fitted, source.X, source.y, source.weights)
+            check_weighted_dispersion(fitted, source.X, source.y, source.sample_weight)
         return fitted
 
 
 def _fit_summary(fitted: BaseEstimator, source: Source) -> str:
     classifier = final_step(fitted)
-    X, y, weights = with_labels(fitted, source.X, source.y, source.weights)
+    X, y, weights = with_labels(fitted, source.X, source.y, source.sample_weight)
     right = np.average(fitted.predict(X) == np.asarray(y), weights=weights)
     rows = f"{np.shape(source.X)[0]:,} rows"
     rows += "" if weights is None else f", counted as {np.sum(weights):,.10g}"

@@ -31,6 +31,8 @@ from bayeslin.pymc_model.bambi_models import is_model
 from bayeslin.tables.labelled import TableReader, note_omissions
 from bayeslin.tables.readers import Table, read_table
 
+_OPTIONAL_DATA = "sample_weight", "X_test", "y_test", "test_weight"
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -47,7 +49,8 @@ class Source:
     y: Any = None
     X_test: Any = None
     y_test: Any = None
-    weights: Any = None
+    sample_weight: Any = None
+    test_weight: Any = None
 
     @property
     def is_model(self) -> bool:
@@ -62,7 +65,7 @@ class Source:
 
         if methods is None and self.is_model:
             methods = [method.name for method in METHODS if method.obstacle(None) is None]
-        rows = {"sample_weight": self.weights, "X_test": self.X_test, "y_test": self.y_test}
+        rows = {name: getattr(self, name) for name in _OPTIONAL_DATA}
         judging: Any = {"methods": methods or "all", "reference": reference, "random_state": seed}
         return bl.compare(self.estimator, self.X, self.y, **rows, **judging)
 
@@ -97,8 +100,10 @@ def load_source(
         _with_settings(source.estimator, settings)
     else:
         source = _table(path, _with_settings(estimator(), settings), reader)
-    source = source if reader.weights is None else _with_weights(source, reader)
     source = source if test is None else _with_test_table(source, test, reader)
+    if reader.weights is not None:
+        (name,) = Table(Path(source.name), source.X).find([reader.weights])
+        source = _with_weights(source, name, reader.formula)
     source = source if positive is None else _with_event(source, positive)
     if order := (settings or {}).get("order"):
         final_step(source.estimator).set_params(order=_as_labels(order, source))
@@ -123,20 +128,22 @@ def _as_labels(levels: Sequence[str], source: Source) -> list[Any]:
     return [next((label for label in labels if means_level(text, label)), text) for text in levels]
 
 
-def _with_weights(source: Source, reader: TableReader) -> Source:
+def _with_weights(source: Source, name: str, formula: str | None) -> Source:
     """The source with its rows weighted by a column, which is a feature only if a formula says."""
-    (name,) = Table(Path(source.name), source.X).find([str(reader.weights)])
-    counts = pd.to_numeric(source.X[name], errors="coerce").astype(float)
-    if not (bad := counts.index[~(counts >= 0)]).empty:
-        raise ValueError(
-            f"--weights needs counts from 0 up, but column {name!r} has "
-            f"{listing([source.X[name][bad[0]]])} in row {bad[0]}."
-        )
-    X, taken = source.X.drop(columns=name), f"X.pop({name!r})"
-    if reader.formula is not None and name in column_uses(sides(reader.formula)[1]):
-        X, taken = source.X, f"X[{name!r}]"
-    code = f"{source.code}\nsample_weight = {taken}"
-    return replace(source, X=X, weights=counts.to_numpy(), code=code)
+    is_feature = formula is not None and name in column_uses(sides(formula)[1])
+    code, changed = source.code, {}
+    for table, field in ("X", "sample_weight"), ("X_test", "test_weight"):
+        if name not in getattr(X := getattr(source, table), "columns", ()):
+            continue
+        counts = pd.to_numeric(X[name], errors="coerce").astype(float)
+        if not (bad := counts.index[~(counts >= 0)]).empty:
+            raise ValueError(
+                f"--weights needs counts from 0 up, but column {name!r} has "
+                f"{listing([X[name][bad[0]]])} in row {bad[0]}."
+            )
+        changed |= {table: X if is_feature else X.drop(columns=name), field: counts.to_numpy()}
+        code += f"\n{field} = {table}" + (f"[{name!r}]" if is_feature else f".pop({name!r})")
+    return replace(source, code=code, **changed)
 
 
 def _with_event(source: Source, text: str) -> Source:
@@ -199,16 +206,15 @@ def _table(path: Path, estimator: BaseEstimator, reader: TableReader) -> Source:
 
 def _with_test_table(source: Source, path: Path, reader: TableReader) -> Source:
     reader, X = _for_estimator(reader, source.estimator), source.X
+    like = "X"
+    if reader.weights and not read_table(path, reader, [*X.columns]).matches(reader.weights):
+        # Without a column of weights, each test row counts once.
+        (name,) = Table(Path(source.name), X).find([reader.weights])
+        X, like = X.drop(columns=name), f"X.drop(columns={name!r})"
     X_test, y_test = reader.test(path, X, source.y)
-    if reader.weights and read_table(path, reader, [*X_test.columns]).matches(reader.weights):
-        raise ValueError(
-            f"--weights is for training rows, so the scores would ignore {path}'s column "
-            f"{reader.weights!r}. To count each test row once, remove that column. Or give both "
-            "tables as counts, with --formula 'cbind(successes, failures) ~ ...'."
-        )
     for name in reader.groups:
         warn_of_new_groups(path, X_test.loc[~X_test[name].isin(X[name]), [name]])
-    code = f"{source.code}\nX_test, y_test = {_reading_code(path, reader, 'like=(X, y)')}"
+    code = f"{source.code}\nX_test, y_test = {_reading_code(path, reader, f'like=({like}, y)')}"
     return replace(source, code=code, X_test=X_test, y_test=y_test)
 
 

@@ -30,6 +30,7 @@ def check(
     sample_weight: ArrayLike | None = None,
     X_test: TableLike | None = None,
     y_test: ArrayLike | None = None,
+    test_weight: ArrayLike | None = None,
     quantities: Quantities | str | None = None,
     threshold: float = 0.5,
     tolerances: Mapping[str, float] | None = None,
@@ -46,7 +47,7 @@ def check(
         A fitted regression classifier, or a pipeline that ends in one.
     X, y, sample_weight : array-like
         What it was fitted to. Other data are refused.
-    X_test, y_test, quantities, threshold, tolerances, random_state
+    X_test, y_test, test_weight, quantities, threshold, tolerances, random_state
         As in `compare`.
 
     Returns
@@ -71,7 +72,8 @@ def check(
     if obstacle := model.obstacle_to_density():
         raise ValueError(f"check needs {obstacle}. bayeslin.compare holds this model against NUTS.")
     robust = not fit.predictor.traits.has_variance
-    recorder = Recorder(experiment, X_test, y_test, quantities, threshold, limits, seed, robust)
+    test = X_test, y_test, test_weight
+    recorder = Recorder(experiment, test, quantities, threshold, limits, seed, robust)
     recorder.records = {label: recorder.record(label, fit, None, every=True)}
     # A copy, so that refitting the user's estimator does not change this result.
     fits = {label: deepcopy(fitted)}

@@ -39,6 +39,7 @@ def compare(
     sample_weight: ArrayLike | None = None,
     X_test: TableLike | None = None,
     y_test: ArrayLike | None = None,
+    test_weight: ArrayLike | None = None,
     quantities: Quantities | str | None = None,
     var_names: str | Sequence[str] | None = None,
     probabilities: str | None = None,
@@ -65,8 +66,9 @@ def compare(
         a DataFrame of draws by parameter, or a frozen `scipy.stats.multivariate_normal`.
         A model takes "laplace" (the default), "advi", "fullrank_advi", "pathfinder" or, under a
         label, draws: a DataTree, an InferenceData or a dict of arrays.
-    X_test, y_test : array-like, optional
+    X_test, y_test, test_weight : array-like, optional
         Probabilities are compared on `X_test` if it is given. `y_test` adds scores to the report.
+        `test_weight` says how many times each of these rows counts.
     quantities : dict or "effects", optional
         From a name to a function that takes a DataFrame of draws, with a column per parameter,
         and returns a number per draw. Each is judged as coefficients and intervals are. A function
@@ -108,7 +110,8 @@ def compare(
     """
     limits, seed = Tolerances.read(tolerances), read_seed(random_state)
     if is_model(estimator):
-        data = {"X": X, "y": y, "sample_weight": sample_weight, "X_test": X_test, "y_test": y_test}
+        data = {"X": X, "y": y, "sample_weight": sample_weight}
+        data |= {"X_test": X_test, "y_test": y_test, "test_weight": test_weight}
         _refuse_given(data, "A model holds its own data")
         _refuse_given({"quantities": quantities}, "A model's quantities are its deterministics")
         judging = read_threshold(threshold, 2), limits, seed
@@ -119,7 +122,9 @@ def compare(
     if not (reference is None or isinstance(reference, NUTS)):
         raise ValueError(f"reference must be a bayeslin.NUTS, not {reference!r}.")
     experiment = Experiment.prepare(estimator, X, y, sample_weight)
-    recorder = Recorder(experiment, X_test, y_test, quantities, threshold, limits, seed)
+    recorder = Recorder(
+        experiment, (X_test, y_test, test_weight), quantities, threshold, limits, seed
+    )
     if reference is None:
         experiment.refuse_too_many_scores()
         if (size := experiment.description.sampled_size) > MAX_PARAMETERS:

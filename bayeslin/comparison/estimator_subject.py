@@ -33,6 +33,7 @@ from bayeslin.inference.tolerances import shares_of
 LEFT_OUT = "Left out"
 # Those for labels from a formula, for its counts, and for a sample_weight on top of the counts.
 OUTCOME, COUNTS, WEIGHTS = "Outcome", "Counts", "Sample weights"
+TEST_WEIGHTS = "Test weights"
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +145,7 @@ class EstimatorSubject(Subject):
         given = {
             "X_test": test is not None,
             "y_test": test is not None and test.y is not None and not in_table,
+            "test_weight": TEST_WEIGHTS in self.statements,
             "sample_weight": self._is_weighted,
             "quantities": any(record.quantities is not None for record in records.values()),
         }

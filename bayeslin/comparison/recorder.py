@@ -14,7 +14,7 @@ from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin.classifiers.internals import FitState
 from bayeslin.classifiers.outcomes import holds_labels, with_labels
 from bayeslin.classifiers.pipelines import transformed
-from bayeslin.comparison.estimator_subject import EstimatorSubject, class_shares
+from bayeslin.comparison.estimator_subject import TEST_WEIGHTS, EstimatorSubject, class_shares
 from bayeslin.comparison.experiment import Experiment
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.quantities import Quantities, check_quantities, evaluate, evaluate_effects
@@ -40,8 +40,8 @@ class Recorder:
     """It is given the arguments that `compare` and `check` share, and checks them at once."""
 
     experiment: Experiment
-    X_test: Any
-    y_test: Any
+    # X_test, y_test and test_weight.
+    test_data: tuple[Any, Any, Any]
     quantities: Quantities | str | None
     threshold: float
     tolerances: Tolerances
@@ -52,16 +52,18 @@ class Recorder:
 
     def __post_init__(self) -> None:
         check_quantities(self.quantities)
-        experiment, X, y, weights = self.experiment, self.X_test, self.y_test, None
+        experiment, (X, y, weights) = self.experiment, self.test_data
         self.threshold = read_threshold(self.threshold, len(experiment.classes))
         if X is None:
-            if y is not None:
-                raise ValueError("y_test was given without X_test.")
+            if y is not None or weights is not None:
+                raise ValueError(
+                    f"{'test_weight' if y is None else 'y_test'} was given without X_test."
+                )
             self.test, self.rows = None, experiment.read(experiment.training.X)
             return
         try:
             if y is not None or holds_labels(experiment.estimator, X):
-                X, y, weights = with_labels(experiment.estimator, X, y, training=False)
+                X, y, weights = with_labels(experiment.estimator, X, y, weights, training=False)
             self.test = Sample.read(X, y, weights)
             self.rows = experiment.read(self.test.X)
         except ValueError as error:
@@ -137,6 +139,8 @@ class Recorder:
         words = experiment.description.statements() | experiment.on_data
         if test and DROPPED in test.omissions:
             words["Test rows dropped"] = test.omissions[DROPPED]
+        if self.test_data[2] is not None:
+            words[TEST_WEIGHTS] = "Each test row counts as many times as its weight"
         subject = EstimatorSubject(experiment.estimator, fits, experiment.training, test, words)
         settings = self.tolerances, self.threshold, self.robust, self.seed
         return kind(subject, self.records, reference, sampling, *settings, versions())

@@ -1,6 +1,7 @@
 """The command's --formula, --weights, --positive, --missing, --keep and --intervals."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,10 @@ from scipy.special import expit
 
 import bayeslin as bl
 from bayeslin.cli import main
+from bayeslin.cli.sources import load_source
+from bayeslin.comparison.scores import scores
+from bayeslin.report.source import reproducing_code
+from bayeslin.tables.labelled import TableReader
 from tests.classifiers.test_formulas import DOSES, FORMULA, TABLE
 
 PEOPLE = TABLE.assign(id=[f"{k:04}" for k in range(300)], note="=A1")
@@ -83,10 +88,24 @@ def test_a_missing_weight_is_dropped_where_missing_features_are_kept(capsys):
     assert f"11 rows, counted as {LONG.n[1:].sum()}." in capsys.readouterr().out
 
 
-def test_a_test_table_is_not_scored_without_its_weights(capsys):
-    flags = ["--target", "outcome", "--weights", "n", "--test", "long.csv"]
-    assert main(["report", "long.csv", *flags]) == 1
-    assert "would ignore long.csv's column 'n'" in capsys.readouterr().err
+@pytest.mark.parametrize("has_weights", [True, False])
+def test_a_test_tables_weights_count_as_repeats(has_weights):
+    LONG.drop(columns=[] if has_weights else "n").to_csv("test.csv", index=False)
+    reader = TableReader(target="outcome", weights="n")
+    source = load_source("long.csv", None, reader, Path("test.csv"))
+    defined = {"bl": bl}
+    exec(source.code, defined)
+    assert_allclose(defined.get("test_weight", 1), LONG.n if has_weights else 1)
+    assert [*defined["X_test"]] == [*source.X_test] == ["dose"]
+
+    fit = source.estimator.fit(source.X, source.y, source.sample_weight)
+    test = {name: getattr(source, name) for name in ("X_test", "y_test", "test_weight")}
+    result = bl.check(fit, source.X, source.y, sample_weight=source.sample_weight, **test)
+    repeated = LONG.iloc[np.arange(len(LONG)).repeat(LONG.n if has_weights else 1)]
+    record = result.trial().record
+    accuracy = scores(result)[record, record.predictive].accuracy
+    assert accuracy == pytest.approx(fit.score(repeated[["dose"]], repeated.outcome))
+    assert ("test_weight=test_weight" in reproducing_code(result, source.code)) == has_weights
 
 
 @pytest.mark.parametrize(

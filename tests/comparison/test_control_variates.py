@@ -60,7 +60,7 @@ def test_nutss_sharpened_figures_match_quadrature():
     ends = np.interp(INTERVAL_LEVELS, np.cumsum(mass[order]), weights[order, 0])
     table = pd.DataFrame(rows, columns=X.columns)
     experiment, pairs = Experiment.prepare(bl.LogisticRegression(), X, y), []
-    recorder = Recorder(experiment, table, None, None, 0.5, None, 0)
+    recorder = Recorder(experiment, (table, None, None), None, 0.5, None, 0)
     for seed in range(20):
         fit, _, gradients = experiment.sample(bl.NUTS(target_accept=0.9, progress=False), seed)
         pairs.append([recorder.record("", fit_state(fit), 0, own) for own in (None, gradients)])

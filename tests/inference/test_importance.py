@@ -69,7 +69,7 @@ def test_weights_that_fail_say_so_everywhere():
     assert "NOT to be trusted" in fit.summary().attrs["diagnostics"]
     assert "NOT to be trusted" in fit_html(fit)
     experiment = Experiment.prepare(fit, X, X[:, 0] > 0)
-    recorder = Recorder(experiment, X[:2], None, None, 0.5, None, 0)
+    recorder = Recorder(experiment, (X[:2], None, None), None, 0.5, None, 0)
     record = recorder.record("importance", fit_state(fit), None)
     assert "k̂ may be" in record.faults[0]
 
