@@ -54,12 +54,14 @@ class Reader:
         # Of a column that was left out as constant, the fit knows no other value.
         offset = columns.formula and columns.formula.offset
         used = {*used_places(cast(Any, fit.predictor).design), *(offset.places if offset else ())}
-        known = {c.name: c for c in (*grouping, *(columns.items[j] for j in sorted(used)))}
+        known = {} if self.population else {c.name: c for c in grouping}
+        known |= {columns.names[j]: columns.items[j] for j in sorted(used)}
         table = table.assign(**unused)
         for key, value in (settings or {}).items():
             if (column := known.get(str(key))) is None:
+                averaged = " under groups='new'" if self.population else ""
                 raise ValueError(
-                    f"{name} sets a column {key!r}, which the fit does not use. "
+                    f"{name} sets a column {key!r}, which the fit does not use{averaged}. "
                     f"It has {listing(known, 40)}."
                 )
             if np.ndim(value) and np.shape(value) != (len(table),):
@@ -112,7 +114,7 @@ def by_stratum(
     rows, names = np.flatnonzero(weights), by if isinstance(by, list | tuple | pd.Index) else [by]
     codes, index = np.zeros(len(weights), dtype=np.intp), within
     if by is not None and len(names):
-        keys = pd.concat([_column(X, name, "by") for name in dict.fromkeys(names)], axis=1)
+        keys = pd.concat({str(name): _column(X, name, "by") for name in names}, axis=1)
         strata = keys.iloc[rows].groupby(list(keys), observed=True, dropna=False)
         codes[rows], index = strata.ngroup(), strata.size().index
         if within is not None:
@@ -129,7 +131,8 @@ def by_stratum(
 def _column(X: TableLike, name: Hashable, argument: str) -> pd.Series:
     table = named_table(X)
     if not (isinstance(name, Hashable) and str(name) in table):
+        given = repr(name) if isinstance(name, Hashable) else f"a {type(name).__name__}"
         raise ValueError(
-            f"{argument} must name a column of X, not {name!r}. X has {listing(table.columns, 40)}."
+            f"{argument} must name a column of X, not {given}. X has {listing(table.columns, 40)}."
         )
     return table[str(name)]

@@ -186,9 +186,9 @@ class RegressionClassifier(LatentClassifier):
         design = so_far.design.continued(batch.rows)
         model = (so_far.likelihood, self._fitted_prior, design, batch.classes, batch.rows)
         earlier = so_far.term.gaussian_in_full(so_far.weights.as_gaussian())
-        rows_so_far = self._fitted_data.class_totals.sum()
-        past = earlier, rows_so_far, self._past_batches
-        return ContinuedRegression(*model, *past).restandardised()
+        totals = self._fitted_data.class_totals
+        continued = ContinuedRegression(*model, earlier, totals.sum(), self._past_batches)
+        return continued.for_rows(totals + batch.rows.class_totals(len(totals))).restandardised()
 
     # What a fit keeps.
 
@@ -209,6 +209,8 @@ class RegressionClassifier(LatentClassifier):
         past = batch.with_batch(q, method.at_mode)
         super()._keep(method, batch, fit)
         self._whitened_offset, self._past_batches = None, past
+        if batch.prior is not self._fitted_prior:
+            self._fitted_prior, self._prior_scale = batch.prior, batch.prior.scale
         # The earlier rows are gone, and with them their likelihood at the new weights.
         self._fitted_data = FittedData(totals + batch.rows.class_totals(len(totals)), np.nan)
 

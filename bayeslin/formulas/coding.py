@@ -95,8 +95,8 @@ def refuse_non_finite(label: str, x: Array) -> None:
     if not np.isfinite(x).all():
         row = np.flatnonzero(~np.isfinite(x))[0]
         raise ValueError(
-            f"{label} has no finite value in {row_at(row)}, as happens with the log of 0 or a "
-            "division by 0. Change the formula, or drop the row."
+            f"{label} has no finite value in {row_at(row)}, as happens with the log of 0, a "
+            "division by 0 or a missing category. Change the formula, or drop the row."
         )
 
 

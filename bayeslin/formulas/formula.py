@@ -35,11 +35,6 @@ class Formula(Stored):
         """The number that stands for a missing one in this column."""
         return next(e.operands[1].value for e in self._every("filled") if place in e.places)
 
-    @property
-    def codings(self) -> tuple[Coding, ...]:
-        """That of the fixed terms, and then each group term's."""
-        return self.coding, *(group.coding for group in self.groups)
-
     def comparisons(self, place: int) -> list[Expression]:
         """Those that read this column, each once."""
         return list(dict.fromkeys(e for e in self._every(*COMPARISONS) if place in e.places))
@@ -60,7 +55,8 @@ class Formula(Stored):
         return np.fmin.reduce([np.full(len(X), np.inf), *distances])
 
     def _every(self, *operations: str) -> Iterator[Expression]:
-        waiting = [variable.argument for coding in self.codings for variable in coding.variables]
+        codings = self.coding, *(group.coding for group in self.groups)
+        waiting = [variable.argument for coding in codings for variable in coding.variables]
         waiting += [self.offset] if self.offset else []
         while waiting:
             if (found := waiting.pop()).operation in operations:
@@ -74,7 +70,7 @@ class Formula(Stored):
             if column.kind == "boolean" and (odd := (x != (x == 1)) & ~np.isnan(x)).any():
                 where = f"{row_at(odd.argmax())} is {x[odd][0]:g}"
                 raise ValueError(f"Column {column.name!r} must be true or false, but {where}.")
-        for coding in self.codings:
+        for coding in (self.coding, *(group.coding for group in self.groups)):
             coding.check(X)
         if self.offset is not None:
             refuse_non_finite("The offset", self.offset.values(X))

@@ -158,7 +158,7 @@ def _asks_the_evidence(setting: object, training: Training, design: Design) -> b
     # A first batch is no guide to the rows that will come.
     return setting == "evidence" or (
         not (training.more_to_come or training.columns.has_sds)
-        and has_few_rows(design, training.rows, len(training.classes))
+        and has_few_rows(design, training.rows.class_totals(len(training.classes)))
     )
 
 

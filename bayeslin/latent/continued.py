@@ -6,7 +6,7 @@ near there. So stand-ins follow how it would change, and the fit counts how far 
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from bayeslin.latent.sites import LinearScores
 from bayeslin.latent.solvers.blocked import Quadratic
 from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.latent.stand_ins import StandIns
-from bayeslin.latent.terms.default_priors import DefaultPrior
+from bayeslin.latent.terms.default_priors import COEFFICIENT_SD, DefaultPrior, has_few_rows
 from bayeslin.latent.terms.priors import GaussianPrior
 
 # From `_estimated_error`'s measures to the worst error, on the streams of `benchmarks/batches.py`.
@@ -135,6 +135,17 @@ class ContinuedRegression(Regression):
         both = past.mean + self.design.intercept * share * (mean - past.mean)
         before, now = past.variance + (past.mean - both) ** 2, sd**2 + (mean - both) ** 2
         return both, before + share * (now - before)
+
+    def for_rows(self, class_totals: Array) -> Self:
+        """As in one fit, a scale that the evidence chose is dropped once the rows are many."""
+        prior: Any = self.prior
+        if not getattr(prior, "by_evidence", False) or has_few_rows(self.design, class_totals):
+            return self
+        weak = replace(self, prior=prior.at(COEFFICIENT_SD / self.likelihood.logits_per_unit))
+        change = Expansion(*(new - old for new, old in zip(weak._first, self._first, strict=True)))
+        product = self.gaussian_prior.expand(np.zeros(self.size)).plus(change)
+        earlier, log_gain = complete_square(product, self.names)
+        return replace(weak, earlier=earlier, batches=self._past, log_gain=log_gain)
 
     def restandardised(self) -> Self:
         """With the prior on the columns' means and sds so far, if the design's have gone stale."""

@@ -252,6 +252,8 @@ def test_an_effect_excludes_zero_just_when_its_odds_ratio_excludes_one(kind):
         ({"weights": "size"}, "weights must name a column.*not 'size'"),
         ({"weights": 0}, "weights is zero"),
         ({"by": ["arm", "state"]}, "by must name a column.*not 'state'"),
+        ({"by": TABLE.x > 0}, "by must name a column of X, not a Series"),
+        ({"these": {"ward": 3}, "groups": "new"}, "'ward'.*does not use under groups='new'"),
         ({"groups": "all"}, "groups must be 'known' or 'new'"),
         ({"scale": "log"}, "no scale='log'"),
     ],
@@ -365,3 +367,11 @@ def test_a_column_that_never_varied_has_no_contrast_and_no_effect(estimator):
     assert fit.effects(X).index.tolist() == ["x"]
     with pytest.raises(ValueError, match="'dose', which the fit does not use"):
         fit.contrast(X, {"dose": 3}, {})
+
+
+@pytest.mark.filterwarnings("ignore:Constant columns")
+@pytest.mark.parametrize(("term", "values"), [("offset(t)", TABLE["count"]), ("t", 1.0)])
+def test_a_column_whose_only_weight_is_on_its_gaps_has_only_that_effect(term, values):
+    table = TABLE.assign(t=values).pipe(lambda own: own.assign(t=own.t.mask(own.arm == "b")))
+    model = bl.LogisticRegression(formula=f"y ~ x + {term}", inference="mle", missing="indicator")
+    assert model.fit(table).effects(table).index.tolist() == ["x", "t[missing]"]

@@ -422,3 +422,16 @@ def test_a_first_batch_is_refused_if_a_prior_needs_the_spread_that_it_lacks(sett
     X, y = starting_constant()
     with pytest.raises(ValueError, match=r"constant in the first batch.*'dose'"):
         bl.LogisticRegression(**settings).partial_fit(X[:500], y[:500])
+
+
+def test_a_scale_chosen_on_few_rows_gives_way_as_it_does_in_one_fit():
+    rng = np.random.default_rng(2)
+    X = rng.standard_normal((1500, 15))
+    y = 0.9 * X[:, 0] + rng.logistic(size=1500) > 1.5
+    model, whole = bl.LogisticRegression().fit(X[:100], y[:100]), bl.LogisticRegression().fit(X, y)
+    scale = model.prior_scale_
+    assert model.partial_fit(X[100:110], y[100:110]).prior_scale_ == scale < 0.3
+    model.partial_fit(X[110:800], y[110:800]).partial_fit(X[800:], y[800:])
+    assert model.prior_scale_ == whole.prior_scale_ == 2.5
+    assert (abs(model.posterior_.mean - whole.posterior_.mean) < 0.3 * whole.posterior_.sd).all()
+    assert model.log_evidence_ == pytest.approx(whole.log_evidence_, abs=1)

@@ -34,7 +34,8 @@ class Change(NamedTuple):
 
 def changes(design: Design, X: Array) -> list[Change]:
     """What each column that has a weight is measured by, in the columns' order."""
-    found = [change for place in used_places(design) for change in _changes(design, X, place)]
+    used = _used_variables(design) if design.columns.formula else []
+    found = [change for place in used_places(design) for change in _changes(design, X, place, used)]
     if not found:
         raise ValueError("This model has no column that could have an effect.")
     return found
@@ -42,14 +43,16 @@ def changes(design: Design, X: Array) -> list[Change]:
 
 def used_places(design: Design) -> list[int]:
     """The columns that have a weight. A Gaussian process hides a constant one by its scale."""
-    columns, kept = design.columns, design.kept[np.isfinite(design.scale)]
-    if columns.are_features:
-        return kept.tolist()
-    coding = columns.coding
+    if design.columns.are_features:
+        return design.kept[np.isfinite(design.scale)].tolist()
+    return sorted({place for v in _used_variables(design) for place in v.argument.places})
+
+
+def _used_variables(design: Design) -> list[Variable]:
+    coding, kept = design.columns.coding, design.kept[np.isfinite(design.scale)]
     terms = np.repeat(np.arange(len(coding.terms)), coding.widths)[kept]
-    variables = {v for term in np.unique(terms) for v in coding.terms[term]}
-    places = {place for v in variables for place in coding.variables[v].argument.places}
-    return sorted(places | slope_places(design))
+    fixed = [coding.variables[v] for term in np.unique(terms) for v in coding.terms[term]]
+    return fixed + [v for group in design.columns.groups for v in group.coding.variables]
 
 
 def levels(design: Design, place: int) -> dict[str, float]:
@@ -63,7 +66,7 @@ def levels(design: Design, place: int) -> dict[str, float]:
     }
 
 
-def _changes(design: Design, X: Array, place: int) -> list[Change]:
+def _changes(design: Design, X: Array, place: int, used: list[Variable]) -> list[Change]:
     column = design.columns.items[place]
     if found := levels(design, place):
         (_, baseline), *others = found.items()
@@ -74,10 +77,11 @@ def _changes(design: Design, X: Array, place: int) -> list[Change]:
         return [Change(name, place, (baseline, v)) for v, name in names.items()]
     own = [Change(column.name, place, two_values(design, X, place))]
     formula = design.columns.formula
-    if formula and own[0].ends is None:
-        variables = [v for c in formula.codings for v in c.variables if place in v.argument.places]
-        variables = [v for v in variables if v.argument.operation != "missing"]
-        if not any(place in v.argument.direct_places for v in variables):
+    if formula:
+        variables = [v for v in used if place in v.argument.places]
+        if not (variables := [v for v in variables if v.argument.operation != "missing"]):
+            own = []
+        elif own[0].ends is None and not any(place in v.argument.direct_places for v in variables):
             own = _steps(column.name, place, formula, variables, X)
     if formula and (marker := f"{column.name}[missing]") in formula.coding.names:
         # A missing number stands at the mean, so that is what it is held against.

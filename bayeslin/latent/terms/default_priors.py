@@ -93,10 +93,10 @@ class DefaultPrior(GaussianPrior):
         return words + (f". Priors given by name: {listing(self.named)}" if self.named else "")
 
 
-def has_few_rows(design: Design, rows: Rows, classes: int) -> bool:
+def has_few_rows(design: Design, class_totals: Array) -> bool:
     """Whether the prior's scale matters enough for "auto" to choose it by the evidence."""
-    totals, columns = rows.class_totals(classes), len(design.kept)
-    return columns > _MANY_COLUMNS and totals.sum() - totals.max() < _FEW_ROWS_PER_COLUMN * columns
+    rarer, columns = class_totals.sum() - class_totals.max(), len(design.kept)
+    return columns > _MANY_COLUMNS and rarer < _FEW_ROWS_PER_COLUMN * columns
 
 
 def weak_prior(
