@@ -375,3 +375,12 @@ def test_a_column_whose_only_weight_is_on_its_gaps_has_only_that_effect(term, va
     table = TABLE.assign(t=values).pipe(lambda own: own.assign(t=own.t.mask(own.arm == "b")))
     model = bl.LogisticRegression(formula=f"y ~ x + {term}", inference="mle", missing="indicator")
     assert model.fit(table).effects(table).index.tolist() == ["x", "t[missing]"]
+
+
+def test_a_slope_on_a_year_alone_predicts_as_the_intercept_that_it_nearly_is():
+    table = TABLE.assign(year=2020 + TABLE["count"] / 2, ward=np.arange(240) % 12)
+    by_slope, by_intercept = (
+        bl.LogisticRegression(formula=f"y ~ x + {term}", inference="ep").fit(table)
+        for term in ("(0 + year | ward)", "(1 | ward)")
+    )
+    assert_allclose(by_slope.predict_proba(table), by_intercept.predict_proba(table), atol=0.01)

@@ -17,7 +17,7 @@ from bayeslin.latent.terms.groups.factors import Factor
 
 SD_SCALE = 2.5
 LKJ_SHAPE = 2.0
-# An sd under this, per sd of its term, moves no probability by more than 0.0004.
+# An sd under this, per unit of its term's size, moves no probability by more than 0.0004.
 ZERO_SD = 1e-3
 
 
@@ -130,11 +130,14 @@ class GroupCovariance(Stored):
         left = np.exp(theta[..., : self.term_count, None]) * np.cumprod(kept, axis=-1) / kept
         return (np.tanh(z) + np.eye(self.term_count)) * left
 
-    def unconstrained(self, root: Array) -> Array:
-        """θ for one Λ. An sd of zero or a perfect correlation is first moved just inside."""
-        cov = root @ root.T
-        if np.linalg.eigvalsh(cov)[0] < ZERO_SD**2:
-            cov += ZERO_SD**2 * np.eye(len(cov))
+    def unconstrained(self, root: Array, sizes: Array) -> Array:
+        """θ for one Λ. An sd of zero or a perfect correlation is first moved just inside.
+
+        How far rests on the terms' `sizes`, since one that is not centred may be a year.
+        """
+        cov, least = root @ root.T, ZERO_SD / sizes
+        if np.linalg.eigvalsh(cov / np.outer(least, least))[0] < 1:
+            cov += np.diag(least**2)
         return self.theta_of(cov)
 
     def theta_of(self, cov: Array) -> Array:
@@ -195,7 +198,9 @@ class GroupCovariance(Stored):
     def compared_scales(self) -> list[str]:
         return ["log "] * self.term_count + ["Fisher's z of "] * len(self.pairs[0])
 
-    def hyperparameters(self, noise_sds: Array, guess: Array | None) -> Hyperparameters:
+    def hyperparameters(
+        self, noise_sds: Array, sizes: Array, guess: Array | None
+    ) -> Hyperparameters:
         """`noise_sds` are the standard errors of a level's effects."""
 
         def features(theta: Array) -> Array:
@@ -208,7 +213,7 @@ class GroupCovariance(Stored):
             root = self.root(theta.clip(max=8))
             return self.theta_of(root @ root.mT + np.diag(noise_sds**2))
 
-        usual = self.theta_of(np.diag(np.clip(2 * noise_sds, 0.3, 1.5) ** 2))
+        usual = self.theta_of(np.diag(np.clip(2 * noise_sds, 0.3 / sizes, 1.5) ** 2))
         return Hyperparameters(
             start=usual if guess is None else guess,
             steps=np.clip(2 / np.sqrt(self.levels_by_entry), 0.1, 0.5),
@@ -217,5 +222,5 @@ class GroupCovariance(Stored):
             rough_log_density=self.log_prior,
             features=features,
             entries=lambda theta: self.root(theta)[..., *self.entries],
-            from_entries=lambda entries: self.unconstrained(self.filled(entries)),
+            from_entries=lambda entries: self.unconstrained(self.filled(entries), sizes),
         )

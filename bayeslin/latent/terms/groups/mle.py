@@ -114,7 +114,7 @@ def maximum_likelihood(
     effects = replace(at_mode.effects, mean=np.concatenate(laplace.modes))
     posterior = Maximum(
         model.names,
-        centre=np.append(w, covariance.unconstrained(root)),
+        centre=np.append(w, covariance.unconstrained(root, model.term_sizes)),
         root=error_root * (np.arange(len(error_root)) < width)[:, None],
         estimate=GaussianPosterior(model.names, np.append(w, covariance.spreads(root)), error_root),
         component=Component(1.0, w, error_root[:width], root, effects),

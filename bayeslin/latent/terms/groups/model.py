@@ -116,6 +116,11 @@ class MixedModel:
         """zᵢ for each row, standardised."""
         return np.hstack([factor.terms for factor in self.groupings]) @ self.covariance.basis
 
+    @property
+    def term_sizes(self) -> Array:
+        """Their root mean squares, which are 1 unless a slope has no intercept to centre it."""
+        return np.sqrt(np.average(self.terms**2, axis=0, weights=self.weights)).clip(min=1)
+
     @cached_property
     def positions(self) -> Array:
         """The place in u of the effect that each entry of `terms` multiplies."""
@@ -157,7 +162,7 @@ class MixedModel:
         ]
         information = np.array([n @ n / n.sum() for n in rows]) * per_row
         noise_sds = np.minimum(information**-0.5, 2.0) / self.likelihood.logits_per_unit
-        return self.covariance.hyperparameters(noise_sds, guess)
+        return self.covariance.hyperparameters(noise_sds, self.term_sizes, guess)
 
     def effect_design(self, loadings: Array) -> sparse.csr_array:
         """V, such that Vu is the effects' share of the scores, from each row's `terms @ Λ`."""
