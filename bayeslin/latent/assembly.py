@@ -100,9 +100,11 @@ def _with_sds(fixed: Regression, fit: Any = None) -> Any:
         penalty = Penalty.of(design, fixed.likelihood.logits_per_unit)
         fixed = replace(fixed, prior=penalty.prior_at(fixed.prior, np.zeros(penalty.size)))
     if design.columns.groups:
-        mixed = (
-            fixed.with_gaps(_mixed(fixed.binary)) if isinstance(fixed, Ordinal) else _mixed(fixed)
-        )
+        if isinstance(fixed, Ordinal):
+            mixed = fixed.with_gaps(_mixed(fixed.binary))
+        else:
+            # From zero, rare events or an offset can send a search where the link overflows.
+            mixed = replace(_mixed(fixed), start=fixed.quick_mode().point)
         if fit:
             covariance = replace(mixed.covariance, basis=fit.term.covariance.basis)
             mixed = replace(mixed, covariance=covariance)
@@ -118,8 +120,7 @@ def _mixed(fixed: Regression) -> MixedModel:
         for factor, group in zip(factors_in(design, rows.X), group_terms(design), strict=True)
     ]
     data = design.matrix(rows.X), rows.labels, factors, rows.weights
-    mixed = MixedModel.of(fixed.likelihood, prior, *data, design.columns.offsets(rows.X))
-    return replace(mixed, start=fixed.start())
+    return MixedModel.of(fixed.likelihood, prior, *data, design.columns.offsets(rows.X))
 
 
 def _check_prior(setting: object, training: Training) -> None:

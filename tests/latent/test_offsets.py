@@ -119,3 +119,14 @@ def test_ordered_classes_in_groups_take_an_offset_far_from_zero():
     model = bl.OrdinalRegression(formula="grade ~ x + offset(t) + (1 | ward)", inference="ep")
     near, far = (model.fit(table.assign(t=table.t + shift)).posterior_.mean for shift in (0, 12))
     np.testing.assert_allclose(far - near, [12, 12, 0, 0], atol=1e-3)
+
+
+def test_groups_of_large_counts_of_rare_events_are_fitted_under_cloglog():
+    rng, rows = np.random.default_rng(1), np.arange(60)
+    table = pd.DataFrame({"x": X[:60, 0], "ward": rows % 12, "arm": rows // 12 % 3})
+    table["n"] = rng.integers(10**4, 10**5, 60)
+    rates = np.exp(table.x / 2 - 5 + 0.3 * (table.ward % 3))
+    table["events"] = rng.binomial(table.n, -np.expm1(-rates))
+    model = bl.CloglogRegression(formula="p(events, n) ~ x + (1 | ward/arm)", inference="laplace")
+    found = model.fit(table).summary().loc["x"]
+    assert abs(found["mean"] - 0.5) < 3 * found["sd"] < 0.1

@@ -121,11 +121,16 @@ def effect_mode(model: MixedModel, w: Array, root: Array, start: Array) -> Effec
     design, fixed = model.effect_design(loadings), model.scores(w)
     transposed = design.T
     last: EffectMode
+    floor = -np.inf
 
     def expand(u: Array) -> Expansion:
-        nonlocal last
+        nonlocal last, floor
         values, slope, curvature = model.row_terms(fixed, design @ u)
         value = values.sum() - u @ u / 2
+        if value < floor:
+            # A trial that will be turned down may lie where the curvature swamps the prior's.
+            return Expansion(value, u, last.inverse)
+        floor = value - 1 if u is start else floor
         inverse = model.pattern.invert(loadings, curvature[0, 0])
         last = EffectMode(u, value, loadings, design, transposed, fixed, slope, curvature, inverse)
         return Expansion(value, transposed @ slope[0] - u, inverse)
