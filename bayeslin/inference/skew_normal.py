@@ -20,6 +20,8 @@ _SKEWNESSES = np.linspace(-MOST_SKEWNESS, MOST_SKEWNESS, 77)
 _HALF_NORMAL_MEAN = np.sqrt(2 / np.pi)
 # Up to each ratio of the scale of |h| to the blur around it, so many values of |h| are enough.
 _NODES_BY_RATIO = ((0.0, 1), (0.6, 3), (1.6, 6), (np.inf, 24))
+# So many Gaussians stand for one skew-normal. With four, a probability can be 0.02 off.
+MIXED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +55,9 @@ class SkewNormal:
             found[rows] = top + np.log1p(np.tensordot(shares, np.expm1(terms - top), 1))
         return found
 
-    def as_mixture(self, count: int) -> tuple[Array, Array, Array]:
-        """The shares, means and sds of `count` Gaussians for each variable, on a new last axis."""
-        nodes, shares = _half_normal_rule(count)
+    def as_mixture(self) -> tuple[Array, Array, Array]:
+        """The shares, means and sds of a few Gaussians for each variable, on a new last axis."""
+        nodes, shares = _half_normal_rule(MIXED)
         skewed, blur = (self.sd * _scales(self.skewness))[..., None]
         means = self.mean[..., None] + skewed * (nodes - _HALF_NORMAL_MEAN)
         return np.broadcast_to(shares, means.shape), means, np.broadcast_to(blur, means.shape)

@@ -6,11 +6,16 @@ from typing import Any, Self, cast
 import numpy as np
 
 from bayeslin._util.arrays import Array
+from bayeslin.inference.ep import sites_of
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, newton
+from bayeslin.inference.scalar_sites import ScalarSites, cavities
 from bayeslin.inference.sites import LatentGaussian
 from bayeslin.inference.skew_ep import EPRun
+from bayeslin.inference.skew_normal import SkewNormal
+from bayeslin.inference.tolerances import probability_limits
 from bayeslin.latent.hyper.integrated import NodeFit
+from bayeslin.likelihoods.tilted import tilted_terms
 
 # What θ multiplies the weights' prior by is a Gaussian factor, expanded about zero. This one is 1.
 NO_CHANGE = Expansion(0.0, np.zeros(1), 0.0)
@@ -60,8 +65,22 @@ class EPAtTheta(EPRun, AtTheta):
         return 0.0
 
     def unkept_skew(self, class_shares: Array) -> float:
-        """How far a probability would move, in tolerances, by skew that no posterior keeps."""
-        return 0.0
+        """How far a probability would move, in tolerances, by shape that no posterior keeps.
+
+        A lone row's label can cut its score off more sharply than any skew-normal is. Its tilted
+        distribution has that shape whole.
+        """
+        rows, q, likelihood = sites_of(self.scores), self.ep.q, self.scores.likelihood
+        if not isinstance(rows, ScalarSites):
+            return 0.0
+        mean, variance, _ = cavities(q.mean, q.variance, rows.power * self.ep.sites)
+        labels, third = self.scores.labels, rows.third_and_fourth(q, self.ep.sites)[0]
+        more, less = (
+            tilted_terms(likelihood, mean, variance, labels, rows.power + k) for k in (1, 0)
+        )
+        proba = np.exp(SkewNormal(q.mean, q.sd, third).log_proba(likelihood))
+        gaps = abs(np.exp(more[0] - less[0]) - np.choose(labels, proba.T))
+        return float(np.max(gaps[:, None] / probability_limits(proba, class_shares)))
 
     def least_certain(self, X: Array) -> Array:
         """Those of the training rows whose probabilities are most open to error."""

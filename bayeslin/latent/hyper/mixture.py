@@ -11,15 +11,13 @@ from scipy import linalg, sparse
 
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin.inference.posterior import Posterior
-from bayeslin.inference.skew_normal import SkewNormal
+from bayeslin.inference.skew_normal import MIXED, SkewNormal
 from bayeslin.inference.skewness import Skewness
 from bayeslin.latent.scores import MixtureScores, Scoring, mixture_scores, scores_under
 from bayeslin.latent.terms.base import Block
 
 # Where a row's cells are cut into pieces, by their mass. A large sd's long tail gets the most.
 _PIECES = np.array([0, 0.3, 0.6, 0.8, 0.92, 0.975, 0.995, 1])
-# A skewed cell or piece is a mixture of so many Gaussians.
-_SKEW_NODES = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,8 +115,8 @@ class MixturePosterior(Posterior):
         sds = np.sqrt(variances).clip(min=1e-100)
         if self.skewness is not None:
             third = third + self.skewness.along(loadings.reshape(-1, width)).reshape(sds.shape)
-        parts, means, sds = SkewNormal(means, sds, third / sds**3).as_mixture(_SKEW_NODES)
-        flat = len(means), len(shares) * _SKEW_NODES
+        parts, means, sds = SkewNormal(means, sds, third / sds**3).as_mixture()
+        flat = len(means), len(shares) * MIXED
         return MixtureScores(*(v.reshape(flat) for v in (shares[:, None] * parts, means, sds**2)))
 
     @cached_property

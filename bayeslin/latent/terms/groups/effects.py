@@ -10,7 +10,7 @@ from scipy.cluster.vq import vq
 
 from bayeslin._util.arrays import Array, row_slices
 from bayeslin._util.pickling import Stored
-from bayeslin.inference.skew_normal import SkewNormal
+from bayeslin.inference.skew_normal import MIXED, SkewNormal
 from bayeslin.inference.skewness import Skewness
 from bayeslin.latent.scores import MixtureScores
 from bayeslin.latent.solvers.schur import BlockInverse
@@ -20,8 +20,6 @@ from bayeslin.latent.terms.groups.marginal import ConditionalEffects
 
 # The effects' precision is factored at no more values of Λ than this, and fewer if it is large.
 _MOST_FACTORINGS, _FEWEST_FACTORINGS, _FACTORING_WORK = 200, 16, 10**10
-# A skewed score is a mixture of so many Gaussians.
-_SKEW_NODES = 4
 # A level whose rows add less than this to its precision says too little to tell where it is.
 _LEAST_INFORMATION = 0.02
 
@@ -69,7 +67,7 @@ class MixtureEffects:
     def cells_per_row(self) -> int:
         """How many numbers `scores` makes for a row."""
         width = len(self.components[0].w_mean)
-        return _SKEW_NODES * len(self.components) + width * self.covariance.term_count
+        return MIXED * len(self.components) + width * self.covariance.term_count
 
     def summary(self, levels: Sequence[float]) -> Array:
         """Each effect's mean, sd and quantiles, in the user's units and laid out as u is."""
@@ -181,7 +179,7 @@ class MixtureEffects:
         sd = np.sqrt(others + own).clip(min=1e-100)
         third = self.skewness.along(by_w)
         third += np.vecdot(loadings**3, (effects.skewness * self._variances[k] ** 1.5)[positions])
-        shares, means, sds = SkewNormal(mean, sd, third / sd**3).as_mixture(_SKEW_NODES)
+        shares, means, sds = SkewNormal(mean, sd, third / sd**3).as_mixture()
         return MixtureScores(share * shares, means, sds**2)
 
 

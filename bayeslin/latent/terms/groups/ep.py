@@ -95,7 +95,7 @@ class GroupedEP(EPAtTheta):
         plain = replace(scores, skewness=0 * share)
         with_it, without = (np.exp(each.log_proba(likelihood)) for each in (scores, plain))
         gaps = abs(with_it - without) / probability_limits(without, class_shares)
-        return _LOST_PER_OWN_SKEW * float(gaps.max())
+        return max(_LOST_PER_OWN_SKEW * float(gaps.max()), super().unkept_skew(class_shares))
 
     def least_certain(self, X: Array) -> Array:
         """By skew, and by spread. A row that stands for a prior comes after those of X."""
