@@ -100,11 +100,11 @@ def _with_sds(fixed: Regression, fit: Any = None) -> Any:
         penalty = Penalty.of(design, fixed.likelihood.logits_per_unit)
         fixed = replace(fixed, prior=penalty.prior_at(fixed.prior, np.zeros(penalty.size)))
     if design.columns.groups:
-        if isinstance(fixed, Ordinal):
-            mixed = fixed.with_gaps(_mixed(fixed.binary))
-        else:
-            # From zero, rare events or an offset can send a search where the link overflows.
-            mixed = replace(_mixed(fixed), start=fixed.quick_mode().point)
+        mixed = (
+            fixed.with_gaps(_mixed(fixed.binary)) if isinstance(fixed, Ordinal) else _mixed(fixed)
+        )
+        # From zero, rare events or an offset can send a search where the link overflows.
+        mixed = replace(mixed, start=fixed.quick_mode().point)
         if fit:
             covariance = replace(mixed.covariance, basis=fit.term.covariance.basis)
             mixed = replace(mixed, covariance=covariance)

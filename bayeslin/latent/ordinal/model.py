@@ -223,7 +223,6 @@ class Ordinal(Regression):
                 )
                 for own in plain.groupings
             ),
-            start=self.start(),
         )
 
     def statements(self) -> dict[str, str]:

@@ -96,8 +96,10 @@ def _climb(objective: Objective, marginal: MarginalLikelihood, start: Array) -> 
 
 def _rough_axes(model: MixedModel, information: Array) -> Array:
     """Steps of about one sd. A variance parameter's sd falls as the root of its factor's levels."""
-    # The small ridge keeps a direction that the data leave flat from giving an endless step.
-    lower = linalg.cholesky(information + 1e-4 * np.eye(model.width), lower=True)
+    # The small ridge keeps a direction that the data leave flat from giving an endless step. Under
+    # a poor rule for the effects, the information can even be negative.
+    curvatures, axes = linalg.eigh(information)
+    lower = linalg.cholesky(axes * (abs(curvatures) + 1e-4) @ axes.T, lower=True)
     return linalg.block_diag(linalg.inv(lower).T, np.diag(model.covariance.levels_by_entry**-0.5))
 
 
