@@ -131,7 +131,8 @@ def _as_labels(levels: Sequence[str], source: Source) -> list[Any]:
 def _with_weights(source: Source, name: str, formula: str | None) -> Source:
     """The source with its rows weighted by a column, which is a feature only if a formula says."""
     is_feature = formula is not None and name in column_uses(sides(formula)[1])
-    code, changed = source.code, {}
+    code = source.code
+    changed: dict[str, Any] = {}
     for table, field in ("X", "sample_weight"), ("X_test", "test_weight"):
         if name not in getattr(X := getattr(source, table), "columns", ()):
             continue

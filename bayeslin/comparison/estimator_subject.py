@@ -58,7 +58,7 @@ class EstimatorSubject(Subject):
     def fitted(self) -> Any:
         return next(iter(self.fits.values()))
 
-    @cached_property
+    @property
     def chosen(self) -> str | None:
         if final_step(self.estimator).inference != Auto.name:
             return None
@@ -116,7 +116,7 @@ class EstimatorSubject(Subject):
         offered, model = specification(self.estimator).methods, self.model
         return [m for m in offered if m.merit and model and m.obstacle(model) is None]
 
-    @cached_property
+    @property
     def note_on_parameters(self) -> str | None:
         note = "These parameters belong to the features that the pipeline makes from the columns."
         return note if self.is_pipeline else None

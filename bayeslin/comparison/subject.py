@@ -49,13 +49,6 @@ class Subject(Stored, ABC):
     statements: Mapping[str, str]
     # The model in its own notation, if it has one.
     listing: str = ""
-    note_on_parameters: str | None = None
-    # Lines that a remedy's call to `compare` needs before it.
-    preamble: str = ""
-    # By label, why each method that has no record found no posterior.
-    unanswered: Mapping[str, Note] = {}
-    # If the user's own inference is "auto", the label of the fit that it made.
-    chosen: str | None = None
     why_no_quantities: ClassVar[str] = "no quantities were given"
     # Why there are only gaps to show, if that is so.
     lacks: ClassVar[str] = ""
@@ -79,6 +72,25 @@ class Subject(Stored, ABC):
 
     @abstractmethod
     def call(self, writer: Writer, records: Mapping[str, Record], refits: bool) -> Call: ...
+
+    @property
+    def preamble(self) -> str:
+        """Lines that a remedy's call to `compare` needs before it."""
+        return ""
+
+    @property
+    def unanswered(self) -> Mapping[str, Note]:
+        """By label, why each method that has no record found no posterior."""
+        return {}
+
+    @property
+    def chosen(self) -> str | None:
+        """If the user's own inference is "auto", the label of the fit that it made."""
+        return None
+
+    @property
+    def note_on_parameters(self) -> str | None:
+        return None
 
     def own_scale(self, record: Record) -> Posterior | None:
         """Those of a fit's parameters that are judged on another scale, on their own."""

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -83,7 +82,7 @@ class ModelSubject(Subject):
         free = next(iter(self.fits.values()))
         return f"A {self.name} of {fmt.counted(len(free), 'free variable')}"
 
-    @cached_property
+    @property
     def unanswered(self) -> Mapping[str, Note]:
         return {label: Note(*words) for label, words in self.failures.items()}
 
@@ -96,7 +95,7 @@ class ModelSubject(Subject):
     def visited_modes(self, reference: Record) -> ModeMixture | None:
         return self.modes
 
-    @cached_property
+    @property
     def preamble(self) -> str:
         return f"import bayeslin as bl\n{self.setup}"
 
