@@ -71,7 +71,7 @@ class Reader:
             refuse_misaligned(self.X, **{f"{name}[{key!r}]": value})
             table[column.name] = np.asarray(value) if np.ndim(value) else value
             given = table[column.name].dropna().unique().tolist()
-            levels = list(column.by_code.values())
+            levels = column.spelled_as(given)
             if levels and (unknown := [v for v in given if v not in levels]):
                 raise ValueError(
                     f"{name} sets {key!r} to {listing(unknown)}, which is no level that the fit "

@@ -22,7 +22,7 @@ from bayeslin._util.threads import each_block
 from bayeslin.data.matrices import NEEDS_DENSE, NEEDS_MEMORY, blocks_of, is_dask, sparse_rows
 from bayeslin.formulas.coding import Coding
 from bayeslin.formulas.expressions import Expression
-from bayeslin.formulas.formula import Formula
+from bayeslin.formulas.formula import Formula, are_few
 from bayeslin.formulas.groups import GroupTerm
 from bayeslin.formulas.smooths import Smooth
 from bayeslin.formulas.variables import UNKNOWN, Indicators, Variable
@@ -105,18 +105,27 @@ class Column(Stored):
             return np.where(np.isnan(codes), np.nan, numbers)
         return numbers
 
+    def spelled_as(self, values: Any) -> tuple[Any, ...]:
+        """The levels, in the type of these values. A file's decimal labels were kept as text."""
+        if infer_dtype(self.levels) == "string" and infer_dtype(values) in _NUMBER_TYPES:
+            numbers = pd.to_numeric(pd.Index(self.levels), errors="coerce")
+            if numbers.is_unique and not numbers.hasnans:
+                return tuple(map(float, self.levels))
+        return tuple(self.by_code.values())
+
     def _codes(self, cells: pd.Series, accepts: Accepts, to_learn: bool) -> Array:
         found, distinct = pd.factorize(cells)
-        known = pd.Index(self.levels if to_learn else self.levels + self.spare, dtype=object)
-        codes = np.append(known.get_indexer(distinct.astype(object)), -1)[found]
+        levels = self.spelled_as(distinct := distinct.astype(object))
+        known = pd.Index(levels if to_learn else levels + self.spare, dtype=object)
+        codes = np.append(known.get_indexer(distinct), -1)[found]
         if accepts.unknown_levels and isinstance(cells.dtype, pd.CategoricalDtype) and not to_learn:
             return np.where(found < 0, np.nan, np.where(codes < 0, UNKNOWN, codes))
-        if (unseen := np.flatnonzero((codes < 0) & (found >= 0))).size:
+        if (unseen := np.flatnonzero(is_new := (codes < 0) & (found >= 0))).size:
             problem = (
                 f"Column {self.name!r} has a category unseen in training, first in "
                 f"{row_at(unseen[0])}: {listing(cells.iloc[unseen].unique())}."
             )
-            if to_learn:
+            if to_learn and not (accepts.missing and are_few(is_new)):
                 raise ValueError(
                     f"{problem} It has no weight to learn. Start with partial_fit on a column of "
                     "categorical dtype, which gives every declared level one."
@@ -235,6 +244,8 @@ class Columns(Stored):
     @classmethod
     def learn(cls, X: TableLike, accepts: Accepts, owner: str, in_batches: bool = False) -> Self:
         table: Any = as_given(X, allow_sparse=True)
+        if not table.shape[1]:
+            raise ValueError("X has no columns.")
         named = isinstance(table, pd.DataFrame)
         if named or table.dtype == object:
             frame = table if named else named_table(table)
@@ -266,11 +277,8 @@ class Columns(Stored):
 
         A numeric array comes back as it is, in its own dtype, so that it is never copied whole.
         A sparse matrix comes back as CSR. Each of a formula's group terms adds a column of levels.
-        Rows `to_learn` from may bring no level or gap that has no weight, though others may.
+        Rows `to_learn` from may bring only a few levels or gaps that have no weight.
         """
-        if isinstance(X, pd.DataFrame) and len(X) and not (self.items or self.groups):
-            # An intercept alone needs only the number of rows.
-            return np.empty((len(X), 0))
         with labelling_rows(row_labels(X)):
             if self.formula is None:
                 return self._values(X, allow_sparse, to_learn)
@@ -373,8 +381,8 @@ def as_given(X: TableLike, allow_sparse: bool = False) -> CheckedTable:
             table = np.asarray(X, dtype=object)
             if not any(isinstance(cell, str) for cell in table.flat):
                 table = table.astype(float)
-    if 0 in table.shape:
-        raise ValueError(f"X has no {'columns' if table.shape[0] else 'rows'}.")
+    if not table.shape[0]:
+        raise ValueError("X has no rows.")
     return table
 
 

@@ -58,6 +58,9 @@ def read_training(
         labels = read_labels(y, values.shape[0])
         weights = read_weights(sample_weight, len(labels))
     refuse_misaligned(X, y=y, sample_weight=sample_weight)
+    if columns.formula and columns.formula.complete:
+        # Filled in, a later batch's new gaps would bias the fit. Leaving their rows out does not.
+        weights = np.where(columns.formula.has_new_gaps(values), 0.0, weights)
     positions: Array | range = range(len(labels))
     if not weights.all():
         # A row of weight zero is dropped, so it brings neither a class nor a category.

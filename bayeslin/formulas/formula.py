@@ -16,6 +16,14 @@ from bayeslin.formulas.groups import GroupTerm
 _ONE = Expression("number", value=1.0)
 
 
+def are_few(marked: Array) -> bool:
+    """Whether a batch's marked rows are at most a tenth of it, give or take sampling error.
+
+    A shuffled stream's first batch may well lack so rare a kind of row, but no commoner one.
+    """
+    return bool(marked.sum() <= len(marked) / 10 + np.sqrt(len(marked)) / 2)
+
+
 @dataclass(frozen=True)
 class Formula(Stored):
     """Plain data: `text` is kept to be shown, and is not parsed again.
@@ -63,6 +71,10 @@ class Formula(Stored):
                 yield found
             waiting += found.operands
 
+    def has_new_gaps(self, X: Array) -> Array:
+        """For each row, whether it lacks a value that no training row lacked."""
+        return np.isnan(X[:, self.complete]).any(axis=1)
+
     def check(self, X: Array, columns: Sequence[Any], to_learn: bool) -> None:
         """Refuse rows that cannot be coded. Each of `columns` is a `data.columns.Column`."""
         for column, x in zip(columns, X.T, strict=True):
@@ -80,9 +92,12 @@ class Formula(Stored):
                     f"Column {columns[place].name!r} had no missing value in training, but has "
                     f"{gaps.size:,} here, the first in {row_at(gaps[0])}."
                 )
-                if to_learn:
+                if not to_learn:
+                    warn(f"{problem} They take the training mean.")
+                elif are_few(self.has_new_gaps(X)):
+                    warn(f"{problem} The fit has no weight for them, so their rows are left out.")
+                else:
                     raise ValueError(
                         f"{problem} The fit has no weight to learn for them. Fill them in, or "
                         "start again with a first batch that has some."
                     )
-                warn(f"{problem} They take the training mean.")

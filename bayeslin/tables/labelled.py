@@ -144,7 +144,9 @@ class TableReader(Layout):
         if self.formula is not None:
             uses = column_uses(sides(self.formula)[1])
             X = named_table(X).drop(columns=[name for name in uses if uses[name] == "removed"])
-        columns = Columns.learn(X, Accepts(categories=True), "The test table").items
+        columns: Sequence[Column] = ()
+        if self.formula is None or np.shape(X)[1]:
+            columns = Columns.learn(X, Accepts(categories=True), "The test table").items
         labels = None
         if y is not None:
             if (target := self.target or getattr(y, "name", None)) is None:

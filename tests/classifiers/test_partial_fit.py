@@ -379,11 +379,35 @@ def test_a_batch_is_refused_if_one_fit_would_have_had_another_weight(model, colu
     table = table.assign(ward=["a", "b"] * 100, site=["a", "a", "b", None] * 50)
     model = clone(model).partial_fit(table, y)
     before, batch = model.predict_proba(table), table.copy()
-    batch.loc[5, column] = cell
+    batch.loc[5:44, column] = cell
     with pytest.raises(ValueError, match=f"'{column}' {problem}.* row 5"):
         model.partial_fit(batch, y)
     np.testing.assert_array_equal(model.predict_proba(table), before)
     model.partial_fit(table, y)
+
+
+@pytest.mark.filterwarnings("ignore:.*treated as missing")
+@pytest.mark.parametrize(("column", "cell"), [("x", np.nan), ("ward", None), ("ward", "c")])
+def test_a_few_rows_with_no_weight_to_learn_are_left_out_and_bias_nothing(column, cell):
+    X, y = sample(4000)
+    table = pd.DataFrame({"x": X[:, 0], "ward": ["a", "b"] * 2000})
+    is_odd = (np.arange(4000) >= 500) & (np.arange(4000) % 14 == 0)
+    table.loc[is_odd, column], y = cell, np.where(is_odd, y.max(), y)
+    model = bl.LogisticRegression(missing="indicator")
+    with pytest.warns(UserWarning, match=f"'{column}' had no missing.* their rows are left out"):
+        found = in_batches(model, table, y, 500).posterior_
+    whole = model.fit(table, y).summary().loc[found.names]
+    assert (abs(found.mean - whole["mean"]) < 0.3 * whole["sd"]).all()
+
+
+def test_naive_bayes_takes_a_rare_new_category_as_missing():
+    X, y = sample(400)
+    known = pd.DataFrame({"ward": np.where(X[:, 0] > 0, "a", "b")})
+    table = known.mask((known.index == 305)[:, None], "c")
+    with pytest.warns(UserWarning, match="row 305.*treated as missing"):
+        found = in_batches(bl.NaiveBayes(), table, y, 100)
+    whole = bl.NaiveBayes().fit(table.mask(table == "c"), y)
+    np.testing.assert_allclose(found.predict_proba(known), whole.predict_proba(known))
 
 
 def test_a_first_batch_must_have_a_mean_for_its_missing_numbers():

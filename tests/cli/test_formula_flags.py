@@ -167,3 +167,26 @@ def test_a_missing_label_is_not_counted_against_the_event(tmp_path, capsys):
     )
     assert main(["fit", "model.py", "--positive", "dead"]) == 1
     assert "missing" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("weights", [[], ["--weights", "age"]])
+def test_an_intercept_alone_takes_a_target(weights):
+    flags = ["--target", "low", "--formula", "~1", "--inference", "mle", "--save", "fit.bayeslin"]
+    assert main(["fit", "people.csv", *flags, *weights]) == 0
+    share = np.average(PEOPLE.low, weights=PEOPLE.age if weights else None)
+    assert_allclose(bl.load("fit.bayeslin").predict_proba(PEOPLE)[:, 1], share, 1e-6)
+
+
+def test_a_files_decimal_labels_are_known_by_their_numbers():
+    table = PEOPLE.assign(dose=[0.25, 0.5, 1.0] * 100)
+    table.to_csv("trial.csv", float_format="%.2f")
+    flags = ["--formula", "low ~ C(dose)", "--inference", "mle", "--save", "fit.bayeslin"]
+    assert main(["fit", "trial.csv", *flags]) == 0
+    fit, shares = bl.load("fit.bayeslin"), table.groupby("dose").low.mean()
+    assert_allclose(fit.predict_proba(table)[:, 1], shares[table.dose], 1e-6)
+    found = fit.contrast(table, {"dose": 1}, {"dose": 0.5})
+    assert_allclose(found["mean"], shares[1.0] - shares[0.5], 1e-5)
+    # These are two labels, so the number names neither.
+    fit.fit(table.assign(dose=["1.1", "1.10", "2"] * 100))
+    with pytest.raises(ValueError, match="unseen in training"):
+        fit.predict(table.assign(dose=1.1))

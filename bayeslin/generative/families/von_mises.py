@@ -21,7 +21,10 @@ from bayeslin.generative.families.sufficient_statistics import SufficientStatist
 
 def log_bessel(order: float, kappa: Array) -> Array:
     """ln(κ^−order e^−κ I_order(κ)), which is finite from κ = 0 up."""
-    scaled = ive(order, kappa)
+    # SciPy's function ends at a κ of 10⁹. From 10⁸, its expansion in 1/κ needs only one term.
+    far = np.maximum(kappa, 1e8)
+    expanded = np.exp((0.25 - order**2) / (2 * far)) / np.sqrt(2 * np.pi * far)
+    scaled = np.where(kappa < far, ive(order, kappa), expanded)
     tiny = (scaled < 1e-250) | (kappa == 0)
     logs = np.log(np.where(tiny, 1, scaled)) - xlogy(order, np.where(tiny, 1, kappa))
     if tiny.any():
@@ -77,7 +80,7 @@ class VonMisesFisher(NonconjugateFamily):
     prior_type = NormalPrior
     coordinates: ClassVar[tuple[str, ...]] = ("kappa × direction",)
     is_vector = True
-    # SciPy's Bessel function ends at a κ of 10⁹.
+    # With less, rounding swamps the curvature along λ.
     least_dispersion = 2e-8
 
     def u(self, x: Array) -> Array:

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.special import softmax
+from scipy.special import ive, softmax
 
 import bayeslin as bl
+from bayeslin.generative.families.von_mises import log_bessel
 
 Y = np.repeat([0, 1], 2000)
 Z = np.random.default_rng(0).normal(Y, 1 + Y)
@@ -102,3 +103,17 @@ def test_a_far_class_costs_the_near_ones_no_digits(covariance, inference):
         joints = [model.fit(X, y).predict_joint_log_proba(X, p) for p in ("plugin", "integral")]
         found.append([*np.exp(joints), *model.predict_interval(X)])
     assert_allclose(*found, atol=1e-4)
+
+
+def test_classes_that_each_keep_to_one_angle_are_told_apart():
+    X, y = np.repeat([[1], [1.001]], 100, axis=0), np.repeat([0, 1], 100)
+    found = bl.NaiveBayes(family="von_mises").fit(X, y).predict_proba([[1], [1.001]])
+    assert_allclose(found, np.eye(2), atol=1e-6)
+
+
+@pytest.mark.parametrize("order", [0, 0.5, 40])
+def test_the_bessel_function_goes_on_where_scipys_ends(order):
+    kappa = np.array([9e7, 1e8, 9e8])
+    expected = np.log(ive(order, kappa)) - order * np.log(kappa)
+    assert_allclose(log_bessel(order, kappa), expected, 1e-12)
+    assert np.isfinite(log_bessel(order, 1e3 * kappa)).all()
