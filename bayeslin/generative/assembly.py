@@ -18,7 +18,7 @@ from bayeslin.generative.families.gamma_beta import NonconjugateFamily
 from bayeslin.generative.families.normal import Normal
 from bayeslin.generative.families.poisson_exponential import Exponential, Poisson
 from bayeslin.generative.families.priors import WIDTH, NormalInverseWishart, setting
-from bayeslin.generative.families.sufficient_statistics import ScatterMatrices
+from bayeslin.generative.families.sufficient_statistics import Moments, ScatterMatrices
 from bayeslin.generative.families.wishart import NormalWishartDistribution
 from bayeslin.generative.gaussian_factor import GaussianFactor
 from bayeslin.generative.model import GenerativeModel, Submodel
@@ -61,7 +61,8 @@ def _informative(features: NaiveBayesFactor, sums: Any, training: Training) -> A
             return varies & ~_constant(features, sums, training.rows)
     if more_to_come and features.levels is None:
         seen = sums.count.sum(axis=0) > 0
-        if features.family.has_default_prior:
+        # A rate's default prior follows the later batches.
+        if features.family.has_default_prior and isinstance(sums, Moments):
             warn_of_no_spread(list(features.column_names[seen & ~varies, 0]))
         return seen
     if features.are_flags and not more_to_come:

@@ -87,9 +87,10 @@ def test_a_constant_column_favours_no_class(family):
 
 def test_an_exponential_column_of_zeros_stays_for_later_batches():
     model = bl.NaiveBayes(family="exponential")
-    with pytest.warns(UserWarning, match="constant in the first batch"):
-        model.partial_fit([[0], [0]], [0, 1], classes=[0, 1])
+    model.partial_fit([[0], [0]], [0, 1], classes=[0, 1])
     assert model.partial_fit([[1], [9]], [0, 1]).predict([[0], [9]]).tolist() == [0, 1]
+    found, X = model.parameters_, [[0], [0], [1], [9]]
+    assert_allclose(found, model.fit(X, [0, 1, 0, 1]).parameters_)
 
 
 @pytest.mark.parametrize("covariance", ["shared", "separate", "diagonal"])
