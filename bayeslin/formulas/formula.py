@@ -73,7 +73,7 @@ class Formula(Stored):
 
     def has_new_gaps(self, X: Array) -> Array:
         """For each row, whether it lacks a value that no training row lacked."""
-        return np.isnan(X[:, self.complete]).any(axis=1)
+        return np.isnan(X[:, self.complete]).sum(axis=1) > 0
 
     def check(self, X: Array, columns: Sequence[Any], to_learn: bool) -> None:
         """Refuse rows that cannot be coded. Each of `columns` is a `data.columns.Column`."""
