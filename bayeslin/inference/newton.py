@@ -179,9 +179,13 @@ def bracketed_root(step_at: Callable[[Any], Any], x: Any, low: Any, high: Any) -
 
     `step_at` points each to its root, which lies from `low` to `high`. It is zero if near enough.
     """
+    least, most, before = low, high, np.inf
     for _ in range(60):
         if not np.any(step := step_at(x)):
             break
         low, high = np.where(step > 0, x, low), np.where(step < 0, x, high)
-        x = np.where(abs(step) < (high - low) / 1.5, x + step, (low + high) / 2)
+        # Down an exponential wall the steps never shrink. Between two trials, halving is quicker.
+        crawls = (abs(step) > abs(x - before) / 2) & (low > least) & (high < most)
+        is_safe = (abs(step) < (high - low) / 1.5) & ~crawls
+        before, x = x, np.where(is_safe, x + step, (low + high) / 2)
     return x

@@ -10,13 +10,16 @@ from scipy.special import expit, log_expit, logsumexp, softmax
 
 from bayeslin.latent.hyper.integrated import Hyperparameters, NodeFit, Nodes
 from bayeslin.latent.hyper.mixture import representative_points, weighted_quantile
+from bayeslin.latent.hyper.nested import Nested
 from bayeslin.latent.terms.groups.effects import (
     Component,
     GroupedRows,
     MixtureEffects,
 )
+from bayeslin.latent.terms.groups.ep import by_ep
 from bayeslin.latent.terms.groups.exact import ExactDensity
 from bayeslin.latent.terms.groups.marginal import MarginalLikelihood
+from bayeslin.likelihoods.cloglog import Cloglog
 from tests.grouped.cases import factor, fit_of, model_of, simulated
 
 pytestmark = pytest.mark.slow
@@ -184,3 +187,27 @@ def test_the_exact_density_and_its_draws_of_an_effect():
     u = exact.draw_effects(np.tile(points[1], (1000, 1)), np.random.default_rng(0))[:, 0]
     shares = first[i[1], j[1]] / mass[i[1], j[1]]
     assert u.mean() == pytest.approx(shares @ U, abs=4 * u.std() / np.sqrt(1000))
+
+
+def test_the_exact_density_finds_effects_that_lie_far_from_zero_under_cloglog():
+    """From the link's straight side, a Newton step lands far up its exponential one."""
+    groups, labels, counts = [0, 0, 1, 1], [0, 1, 0, 1], np.array([60.0, 20, 10, 30])
+    model = model_of([], labels, [factor("g", groups)], Cloglog(), weights=counts)
+    points, a = np.column_stack([np.linspace(-9, 9, 7), np.full(7, 1.7)]), np.linspace(-4, 3, 701)
+    by_group = counts.reshape(2, 2) @ [-np.exp(a), np.log(-np.expm1(-np.exp(a)))]
+    effects = stats.norm.logpdf(a, points[:, :1, None], np.exp(1.7))
+    expected = logsumexp(by_group + effects, axis=-1, b=a[1] - a[0]).sum(axis=1)
+    expected += model.prior.log_densities(points[:, :1]) + model.covariance.log_prior(points[:, 1:])
+    assert ExactDensity(model, 25).log_densities(points) == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_nested_proposals_density_is_that_of_its_draws():
+    """Any density's ratio to it then averages to 1."""
+    model, rng = simulated("scalar"), np.random.default_rng(0)
+    run = Nested(by_ep(model), model.names)
+    # Any precision that rests on θ will do for the identity.
+    points, log_q = run.proposal(lambda theta: np.exp(-2 * theta) * [0, 1]).sample(20_000, rng)
+    known = stats.norm(np.median(points, axis=0), stats.iqr(points, axis=0) / 2)
+    ratios = np.exp(known.logpdf(points).sum(axis=1) - log_q)
+    assert ratios.mean() == pytest.approx(1, abs=4 * stats.sem(ratios))
+    assert stats.sem(ratios) < 0.01

@@ -126,6 +126,6 @@ class ExactDensity:
             _, slope, curvature = model.row_terms(fixed, v * u[codes])
             gradient = model.membership @ (v * slope[0]) - u
             precision[:] = model.membership @ (v * v * curvature[0, 0]) + 1
-            return gradient / precision * (gradient**2 > _TOLERANCE**2 * precision).any()
+            return gradient / precision * (gradient**2 > _TOLERANCE**2 * precision)
 
         return bracketed_root(step_at, 0 * precision, -40, 40), precision**-0.5
