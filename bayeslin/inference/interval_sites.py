@@ -11,8 +11,8 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
 from bayeslin._util.arrays import Array, row_slices
-from bayeslin.inference.sites import Cumulants, Product, Sites, score_loadings
-from bayeslin.likelihoods.interval import MIDDLE, Interval
+from bayeslin.inference.sites import Cumulants, Product, Sites, TwoClassRows, score_loadings
+from bayeslin.likelihoods.interval import LOWEST, MIDDLE, Interval
 
 _REACH = 6.5
 # Four Gauss–Hermite nodes serve a gap whose sd is under this share of itself, and of five logits.
@@ -55,6 +55,25 @@ class IntervalSites(Sites):
     def third_and_fourth(self, q: Product, sites: Array) -> Array:
         """The standardised cumulants of a, given δ."""
         return self._tilted(q, sites)[2][:, [6, 10]].T
+
+    def two_class_rows(self, q: Product, sites: Array, shares: Array) -> TwoClassRows:
+        """A row at an end of the scale only says on which side of one cut it lies."""
+        mixes, kinds = self._intervals
+        rows = np.flatnonzero(kinds < MIDDLE)
+        # The link's score is c − a. That is minus one of the row's own, so its mix has length 1.
+        mix = -np.broadcast_to(mixes, (len(kinds), *mixes.shape[-2:]))[rows, 0]
+        site, is_low = np.vecmat(mix, sites[rows]), kinds[rows] == LOWEST
+        below = np.where(is_low, shares[0], 1 - shares[-1])
+        return TwoClassRows(
+            rows,
+            self.model.likelihood.link,
+            sign=-1,
+            labels=is_low.astype(int),
+            mean=np.vecdot(mix, q.mean[rows]),
+            variance=np.vecdot(mix, np.matvec(q.variance[rows], mix)),
+            sites=np.array([np.vecdot(site[:, :-1], mix), site[:, -1]]),
+            shares=np.column_stack([1 - below, below]),
+        )
 
     def cumulants(self, q: Product, sites: Array) -> Cumulants:
         """Four cubes make any cubic in two variables. They are spread evenly among the weights."""

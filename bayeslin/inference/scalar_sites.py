@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslin._util.arrays import Array
-from bayeslin.inference.sites import Cumulants, Product, Sites
+from bayeslin.inference.sites import Cumulants, Product, Sites, TwoClassRows
 from bayeslin.likelihoods.binary import BinaryLikelihood
 from bayeslin.likelihoods.tilted import tilted_terms
 
@@ -54,6 +54,11 @@ class ScalarSites(Sites):
     def refined(self, q: Product, sites: Array) -> tuple[Array, Array]:
         cavity = cavities(q.mean, q.variance, self.power * sites)
         return refined_sites(cavity, self.model.likelihood, self.model.labels, self.power)
+
+    def two_class_rows(self, q: Product, sites: Array, shares: Array) -> TwoClassRows:
+        link, labels = self.model.likelihood, self.model.labels
+        rows = np.arange(len(labels))
+        return TwoClassRows(rows, link, 1, labels, q.mean, q.variance, sites, shares)
 
     def cumulants(self, q: Product, sites: Array) -> Cumulants:
         third = self.third_and_fourth(q, sites)[0]

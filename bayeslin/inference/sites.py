@@ -57,6 +57,22 @@ class Cumulants(NamedTuple):
     third: Array
 
 
+class TwoClassRows(NamedTuple):
+    """The `rows` whose likelihood is a two-class `link`'s, in `sign` times their first score.
+
+    `labels`, the moments under q, the scalar `sites` and the classes' `shares` are for that link.
+    """
+
+    rows: Array
+    link: Any
+    sign: int
+    labels: Array
+    mean: Array
+    variance: Array
+    sites: Array
+    shares: Array
+
+
 class LatentGaussian(Protocol):
     """A model whose rows' scores are jointly Gaussian under the prior."""
 

@@ -574,3 +574,21 @@ def test_nuts_samples_the_density_with_groups():
         prior = mixed.prior.log_densities(w) + mixed.covariance.log_priors(theta).sum()
         gaps.append(density({"z": z}) - rows[0].sum() - prior + u @ u / 2 - np.log(w[2:]).sum())
     assert np.ptp(gaps) < 1e-8
+
+
+@pytest.mark.parametrize("link", ["logistic", "cloglog"])
+@pytest.mark.parametrize("formula", ["~ x + (1 | h)", "~ s(x, k=5)"])
+def test_the_shape_that_an_end_row_loses_is_as_in_two_classes(formula, link):
+    """With two levels, F(c − a) is the probability of a two-class model's second class."""
+    X = grouped()[1][:24]
+    y, weights = 1 * (X["x"] + X["h"] % 3 > 4), 1 + 50.0 * (X.index % 7 == 0)
+    two = bl.LogisticRegression if link == "logistic" else bl.CloglogRegression
+    found = []
+    for model, labels, shares in (
+        (bl.OrdinalRegression(link=link), y, [0.97, 0.03]),
+        (two(), 1 - y, [0.03, 0.97]),
+    ):
+        run = described(model.set_params(formula=formula), X, labels, weights).by_ep()
+        found.append(run.central.unkept_skew(shares))
+    assert found[0] == pytest.approx(found[1], rel=0.05)
+    assert found[0] > 0.1

@@ -9,7 +9,7 @@ from bayeslin._util.arrays import Array
 from bayeslin.inference.ep import sites_of
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.newton import Expansion, newton
-from bayeslin.inference.scalar_sites import ScalarSites, cavities
+from bayeslin.inference.scalar_sites import cavities
 from bayeslin.inference.sites import LatentGaussian
 from bayeslin.inference.skew_ep import EPRun
 from bayeslin.inference.skew_normal import SkewNormal
@@ -68,19 +68,18 @@ class EPAtTheta(EPRun, AtTheta):
         """How far a probability would move, in tolerances, by shape that no posterior keeps.
 
         A lone row's label can cut its score off more sharply than any skew-normal is. Its tilted
-        distribution has that shape whole.
+        distribution has that shape whole. Ordered classes have their shares from the lowest.
         """
-        rows, q, likelihood = sites_of(self.scores), self.ep.q, self.scores.likelihood
-        if not isinstance(rows, ScalarSites):
-            return 0.0
-        mean, variance, _ = cavities(q.mean, q.variance, rows.power * self.ep.sites)
-        labels, third = self.scores.labels, rows.third_and_fourth(q, self.ep.sites)[0]
-        more, less = (
-            tilted_terms(likelihood, mean, variance, labels, rows.power + k) for k in (1, 0)
-        )
-        proba = np.exp(SkewNormal(q.mean, q.sd, third).log_proba(likelihood))
-        gaps = abs(np.exp(more[0] - less[0]) - np.choose(labels, proba.T))
-        return float(np.max(gaps[:, None] / probability_limits(proba, class_shares)))
+        every: Any = sites_of(self.scores)
+        own = every.two_class_rows(self.ep.q, self.ep.sites, class_shares)
+        third = own.sign * every.third_and_fourth(self.ep.q, self.ep.sites)[0, own.rows]
+        power = every.power[own.rows]
+        mean, variance, _ = cavities(own.mean, own.variance, power * own.sites)
+        more, less = (tilted_terms(own.link, mean, variance, own.labels, power + k) for k in (1, 0))
+        sd = np.sqrt(own.variance.clip(min=1e-300))
+        proba = np.exp(SkewNormal(own.mean, sd, third).log_proba(own.link))
+        gaps = abs(np.exp(more[0] - less[0]) - np.choose(own.labels, proba.T))
+        return float(np.max(gaps[:, None] / probability_limits(proba, own.shares), initial=0.0))
 
     def least_certain(self, X: Array) -> Array:
         """Those of the training rows whose probabilities are most open to error."""

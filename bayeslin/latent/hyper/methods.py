@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from bayeslin._util.arrays import Seed
 from bayeslin.inference.auto import Assessment
 from bayeslin.inference.base import Fit, Method, NotApplicableError
@@ -68,5 +70,6 @@ class SkewEPStep:
         gaps = left_by_skew(own.gaps(plain), own.gaps(following), *shares)
         of_empty = PER_BOUNDARY * (totals == 0).sum() * (at.correction.inflation - 1)
         errors = own.in_tolerances(gaps, totals, of_empty + run.error + at.error)
-        errors["a probability"] += at.unkept_skew(shares_of(totals))
+        in_order = np.argsort(getattr(model.likelihood, "ranks", (0, 1)))
+        errors["a probability"] += at.unkept_skew(shares_of(totals)[in_order])
         return by_worst(errors, most=1.0)

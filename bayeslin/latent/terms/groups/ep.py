@@ -10,6 +10,7 @@ from scipy import linalg
 from scipy.special import logsumexp
 
 from bayeslin._util.arrays import Array
+from bayeslin.inference.ep import sites_of
 from bayeslin.inference.leave_one_out import RowScores, by_cavities
 from bayeslin.inference.newton import Expansion
 from bayeslin.inference.skew_correction import SkewCorrection
@@ -22,7 +23,6 @@ from bayeslin.latent.terms.groups.effects import Component, variances_of
 from bayeslin.latent.terms.groups.marginal import ConditionalEffects
 from bayeslin.latent.terms.groups.model import MixedModel, summed
 from bayeslin.latent.terms.groups.sites import GroupScores, JointProduct
-from bayeslin.likelihoods.binary import BinaryLikelihood
 
 # The share of the correction within groups, to the coefficients, that is left as error.
 _LEFT_OF_SHIFT = 0.1
@@ -87,15 +87,17 @@ class GroupedEP(EPAtTheta):
 
         Each part keeps the cube of its share of the variance, and the cross terms are lost.
         """
-        q, likelihood = self.q, self.scores.likelihood
-        if not isinstance(likelihood, BinaryLikelihood):
-            return 0.0
-        share = np.vecdot(q.first_by_w, q.first_by_w) / q.first_sd**2
-        scores = SkewNormal(q.means[0], q.first_sd, 3 * share * (1 - share) * self.cumulants[0])
-        plain = replace(scores, skewness=0 * share)
-        with_it, without = (np.exp(each.log_proba(likelihood)) for each in (scores, plain))
-        gaps = abs(with_it - without) / probability_limits(without, class_shares)
-        return max(_LOST_PER_OWN_SKEW * float(gaps.max()), super().unkept_skew(class_shares))
+        q, every = self.q, cast(Any, sites_of(self.scores))
+        own = every.two_class_rows(q, self.ep.sites, class_shares)
+        rows = self.scores.model.kinds.firsts[own.rows]
+        share = (np.vecdot(q.first_by_w, q.first_by_w) / q.first_sd**2)[rows]
+        lost = 3 * share * (1 - share) * own.sign * self.cumulants[0, rows]
+        with_it, without = (
+            np.exp(SkewNormal(own.mean, q.first_sd[rows], skewness).log_proba(own.link))
+            for skewness in (lost, 0 * lost)
+        )
+        gap = np.max(abs(with_it - without) / probability_limits(without, own.shares), initial=0.0)
+        return max(_LOST_PER_OWN_SKEW * float(gap), super().unkept_skew(class_shares))
 
     def least_certain(self, X: Array) -> Array:
         """By skew, and by spread. A row that stands for a prior comes after those of X."""
