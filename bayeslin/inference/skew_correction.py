@@ -70,7 +70,8 @@ class SkewCorrection(Stored):
         # With few to each coordinate, two that stood for many would add a variance by chance alone.
         stands_for = stands_for.clip(max=max(len(directions) / directions.shape[1], 2))
         # A unit pairs with its copies, and not with itself.
-        pairs = np.where(units[:, None] == units, (1 - 1 / repeats) / stands_for, 1.0)
+        pairs = np.where(units[:, None] == units, 1 - 1 / repeats, 1.0)
+        pairs[np.diag_indices_from(pairs)] /= stands_for
         pairs *= (directions @ directions.T) ** 2
         weighted = (third * stands_for)[:, None] * directions
         added, axes = np.linalg.eigh(weighted.T @ pairs @ weighted / 2)
