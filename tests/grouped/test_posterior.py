@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import expit, log_expit, logsumexp, softmax
+from scipy.special import expit, log_expit, logsumexp, polygamma, softmax
 
+from bayeslin.inference import tolerances
 from bayeslin.latent.hyper.integrated import Hyperparameters, NodeFit, Nodes
 from bayeslin.latent.hyper.mixture import representative_points, weighted_quantile
 from bayeslin.latent.hyper.nested import Nested
@@ -140,6 +141,22 @@ def test_integrates_skewed_and_correlated_densities(size, error):
     assert (points.T * shares) @ points == pytest.approx(
         (found.points.T * found.weights) @ found.points
     )
+
+
+def test_the_long_upper_tails_of_six_log_sds():
+    """Each is that of 12 normal effects under a flat prior, so that 12 / sd² is χ² with 12 df."""
+
+    def fit_at(theta, near):
+        return NodeFit(-6 * (2 * theta + np.exp(-2 * theta)).sum(), theta, np.eye(6), True, None)
+
+    def flat(theta):
+        return np.zeros(theta.shape[:-1])
+
+    hyper = Hyperparameters(np.full(6, 0.3), np.full(6, 0.3), 1, flat, flat, np.asarray)
+    found = Nodes(fit_at, hyper).integrate(np.arange(12))[0]
+    expected = np.log(12 / stats.chi2(12).isf(LEVELS)) / 2
+    gaps = (found.quantile(LEVELS)[:, 6:] - expected[:, None]) / np.sqrt(polygamma(1, 6) / 4)
+    assert abs(gaps).max() < tolerances.INTERVAL
 
 
 def test_draws_and_components_give_the_same_scores_with_crossed_slopes():

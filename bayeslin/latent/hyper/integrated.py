@@ -199,9 +199,12 @@ class Nodes:
         return mode.point + mode.converged * mode.step, mode.expansion.precision.root
 
     def _fill(self, points: Array, places: Array, heights: Array) -> None:
-        """Fit far from other fits, where there is mass. The fourth root reaches into the tails."""
+        """Fit far from other fits, where there is mass.
+
+        A root of the density reaches into the tails, which lie further out the more entries θ has.
+        """
         distances = vq(places, self._features @ self._whiten)[1]
-        importance = np.exp((heights - heights.max()) / 4)
+        importance = np.exp((heights - heights.max()) / max(4, points.shape[1]))
         for _ in range(2 * points.shape[1]):
             best = np.argmax(importance * distances**2)
             self._add(points[best])
@@ -215,13 +218,15 @@ class Nodes:
                 if min(sign * theta[j] for theta in self.thetas) > end:
                     self._add(np.where(np.arange(len(centre)) == j, sign * beyond, centre))
 
-    def _spline(self, values: list) -> Callable[[Array], Array]:
+    def _spline(self, values: list, has_ceiling: bool = True) -> Callable[[Array], Array]:
         whiten, size, order = self._whiten, len(self._whiten), np.argsort(-self._log_densities)
         high = np.sum(self._log_densities > self._log_densities.max() - _DEPTH - size)
         kept = order[: max(high, (size + 1) * (size + 2))]
+        # Off a line the fits lie far apart. A quintic is closer among them, but swings beyond them.
+        kernel = "quintic" if has_ceiling and size > 1 else "cubic"
         # A little smoothing, since fits that nearly coincide differ by their own tolerance.
         places, known = self._features[kept] @ whiten, np.array(values)[kept]
-        spline = RBFInterpolator(places, known, kernel="cubic", degree=2, smoothing=1e-4)
+        spline = RBFInterpolator(places, known, kernel=kernel, degree=2, smoothing=1e-4)
         return lambda features: spline(features @ whiten)
 
     def _mixture(self, names: Array, points: Array, weights: Array) -> MixturePosterior:
@@ -238,8 +243,8 @@ class Nodes:
             return np.array([np.bincount(cells, weights * v) / shares for v in values.T]).T
 
         middles = by_cell(features)
-        centres = self._spline([fit.mean for fit in self.fits])(middles)
-        roots = self._spline([fit.root for fit in self.fits])(middles)
+        centres = self._spline([fit.mean for fit in self.fits], has_ceiling=False)(middles)
+        roots = self._spline([fit.root for fit in self.fits], has_ceiling=False)(middles)
         scale = np.sqrt(shares)[:, None]
         slope = linalg.lstsq(scale * (middles - shares @ middles), scale * centres)[0].T
         offsets = features - middles[cells]
