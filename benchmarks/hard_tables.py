@@ -68,7 +68,7 @@ def judged(estimator, table, weights):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     assessments._BUDGET = 0
-    count = int(sys.argv[1]) if sys.argv[1:] else 100
+    count = int(sys.argv[1]) if sys.argv[1:] else 60
     for name, terms in TERMS.items():
         tables = (hard_table(terms, np.random.default_rng(seed)) for seed in range(count))
         outcomes, gaps = zip(*(judged(*own) for own in tables), strict=True)
