@@ -41,8 +41,6 @@ READS_PRIVATE = {
         "inference/compiled.py: z._getvalue",
     }
 }
-# A model and the steps that fit it name each other's types.
-MODELS = "latent", "inference"
 TREES = {
     path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_text(encoding="utf-8"))
     for path in sorted(PACKAGE.rglob("*.py"))
@@ -87,13 +85,11 @@ def test_imports_point_down():
     assert upward == REACHES_UP
 
 
-@pytest.mark.parametrize("name", ["cli", "tables", "data", "formulas", "generative", *MODELS])
+@pytest.mark.parametrize("name", sorted(DEPTH))
 def test_a_folder_has_no_circle_of_imports(name):
-    """An import inside a function counts. In `MODELS`, one for annotations alone does not."""
+    """An import inside a function counts, and so does one for annotations alone."""
     imports = TopologicalSorter()
-    guards = [node for _, node in nodes(ast.If, name) if ast.unparse(node.test) == "TYPE_CHECKING"]
-    exempt = {node for guard in guards for node in guard.body if name in MODELS}
-    for file, node in (found for found in nodes(ast.ImportFrom, name) if found[1] not in exempt):
+    for file, node in nodes(ast.ImportFrom, name):
         module = "bayeslin." + file.removesuffix(".py").replace("/", ".")
         imports.add(module, node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
     assert list(imports.static_order())

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 
 from bayeslin._util.messages import listing
 from bayeslin.classifiers.internals import fit_state, input_columns
-from bayeslin.inference.chains import diagnose, faults
+from bayeslin.inference.diagnostics import diagnose, faults
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.latent.laplace_shift import LARGE_SHIFT
 

@@ -25,7 +25,7 @@ from bayeslin.inference.laplace import Laplace
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.tree import Contents, refuse_too_many_rows
-from bayeslin.latent import tree
+from bayeslin.latent import auto, tree
 from bayeslin.latent.hyper.inducing_checks import note_on_missed_detail, note_on_too_few_points
 from bayeslin.latent.hyper.kernel_search import with_best_kernel
 from bayeslin.latent.process import GaussianProcess
@@ -178,6 +178,10 @@ class GaussianProcessClassifier(LatentClassifier):
         if not (self.optimize and kernel.n_dims):
             return model
         return with_best_kernel(model, points, self._infers_by("laplace"), self.kernel is None)
+
+    def _infer(self, method: Method, model: Any, training: Training) -> tuple[Any, Fit]:
+        given = auto.ladder(model) if isinstance(method, Auto) else model
+        return model, method.fit(given, self.random_state)
 
     def _weight_count(self, training: Training) -> int:
         self._check_settings()

@@ -30,7 +30,7 @@ from bayeslin.data.training import (
     refuse_no_labels,
 )
 from bayeslin.inference.base import Fit, Method, choose_method
-from bayeslin.inference.chains import warn_if_untrusted
+from bayeslin.inference.diagnostics import warn_if_untrusted
 from bayeslin.inference.model import Description, twin_of
 from bayeslin.inference.posterior import Posterior, SampledPosterior, check_prob
 from bayeslin.inference.predictor import Predictor

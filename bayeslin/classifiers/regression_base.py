@@ -21,7 +21,7 @@ from bayeslin.data.recipe import learn_columns
 from bayeslin.data.rows import Rows
 from bayeslin.data.training import Training
 from bayeslin.formulas.uses import terms_with_sds
-from bayeslin.inference.auto import Auto
+from bayeslin.inference.auto import Auto, Ladder
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.effects.odds import odds_ratios
 from bayeslin.inference.ep import ExpectationPropagation
@@ -32,7 +32,7 @@ from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import check_prob
 from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.tree import Contents
-from bayeslin.latent import assembly, tree
+from bayeslin.latent import assembly, auto, tree
 from bayeslin.latent.continued import ContinuedRegression, PastBatches
 from bayeslin.latent.fingerprint import FittedData
 from bayeslin.latent.hyper.methods import Quadrature
@@ -110,17 +110,19 @@ class RegressionClassifier(LatentClassifier):
             closed = Laplace() if model.obstacle_to_sites() else ExpectationPropagation()
             return model, replace(closed.fit(model, self.random_state), method=closed)
 
+        ladder = auto.ladder(model)
+
         @cache
-        def to_sample() -> Any:
+        def to_sample() -> Ladder:
             # Rounding alone sends a sampler down another path. For a weight to give the very
             # draws that repeats of its row give, both are put in one form.
             if (rows := training.rows.merged()) is None:
-                return model
+                return ladder
             with holding_warnings():
-                return self._describe(replace(training, rows=rows))
+                return auto.ladder(self._describe(replace(training, rows=rows)))
 
-        fit = method.fit(model, self.random_state, to_sample)
-        return to_sample() if fit.method and fit.method.is_sampler else model, fit
+        fit = method.fit(ladder, self.random_state, to_sample)
+        return to_sample().model if fit.method and fit.method.is_sampler else model, fit
 
     def _warn_if_shifted(self) -> None:
         offset = self._whitened_offset

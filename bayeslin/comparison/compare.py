@@ -21,7 +21,7 @@ from bayeslin.comparison.results import Comparison
 from bayeslin.comparison.user_model import Study
 from bayeslin.data.columns import TableLike
 from bayeslin.inference.agreement.verdicts import Tolerances
-from bayeslin.inference.chains import diagnose, warn_if_untrusted
+from bayeslin.inference.diagnostics import diagnose, warn_if_untrusted
 from bayeslin.inference.evidence import true_log_evidence
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import SampledPosterior

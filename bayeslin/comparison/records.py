@@ -9,7 +9,7 @@ from bayeslin._util.pickling import Stored
 from bayeslin.inference.agreement.estimates import Marginals, Probabilities, Quantiles, quantiles
 from bayeslin.inference.auto import Auto
 from bayeslin.inference.base import Method
-from bayeslin.inference.chains import diagnose, faults
+from bayeslin.inference.diagnostics import diagnose, faults
 from bayeslin.inference.posterior import Posterior, SampledPosterior
 from bayeslin.inference.predictor import Predictor
 

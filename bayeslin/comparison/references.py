@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self, TypeAlias
 from bayeslin._util import formatting as fmt
 from bayeslin._util.pickling import Stored
 from bayeslin._util.source import Writer
-from bayeslin.inference.chains import MAX_R_HAT, MIN_ESS, Diagnostics, diagnose, faults
+from bayeslin.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics, diagnose, faults
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.inference.psis import MAX_PARETO_K

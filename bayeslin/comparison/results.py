@@ -17,7 +17,7 @@ from bayeslin._util.formatting import printable
 from bayeslin.comparison.findings import Findings, Trial
 from bayeslin.comparison.references import GivenSampling, ImportanceSampling, NutsSampling
 from bayeslin.inference.agreement.verdicts import Verdict
-from bayeslin.inference.chains import Diagnostics
+from bayeslin.inference.diagnostics import Diagnostics
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

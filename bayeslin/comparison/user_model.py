@@ -24,7 +24,7 @@ from bayeslin.comparison.subject import Call, ComparedRows, Subject
 from bayeslin.inference.agreement.estimates import marginals, quantiles
 from bayeslin.inference.agreement.verdicts import Tolerances
 from bayeslin.inference.base import Fit, Method, NotApplicableError, choose_method
-from bayeslin.inference.chains import diagnose, faults, warn_if_untrusted
+from bayeslin.inference.diagnostics import diagnose, faults, warn_if_untrusted
 from bayeslin.inference.modes import ModeMixture
 from bayeslin.inference.nuts import NUTS
 from bayeslin.inference.posterior import DrawnPosterior, Posterior, SampledPosterior
@@ -32,7 +32,6 @@ from bayeslin.pymc_model import bambi_models, causes
 from bayeslin.pymc_model.causes import Words
 from bayeslin.pymc_model.draws import read_draws
 from bayeslin.pymc_model.methods import METHODS, GivenDraws, MeanFieldADVI
-from bayeslin.pymc_model.mode_search import visited_modes
 from bayeslin.pymc_model.predictor import ModelPredictor
 from bayeslin.pymc_model.remedies import fitting_code
 
@@ -160,7 +159,7 @@ class Study:
         else:
             if (wanted := reference or NUTS()).sampler == "nutpie":
                 # NUTS will need it, and the search for modes is far quicker with it.
-                self.setup_seconds += model.compile(wanted)
+                self.setup_seconds += model.compile(wanted.progress)
             self._fit(asked)
             result = self._against_nuts(wanted, reference is not None)
         # Only now, since what fails under the reference too is the fault of no method.
@@ -231,7 +230,7 @@ class Study:
         judged, quantities, left_out = self.outputs.compared(values)
         modes = None
         if isinstance(method, NUTS) or self.model.size <= _MOST_SEARCHED:
-            modes = visited_modes(self.model, cast(DrawnPosterior, fit.posterior))
+            modes = self.model.visited_modes(cast(DrawnPosterior, fit.posterior))
         # A light second mode looks like a heavy tail, and a median would hide it.
         has_second = bool(modes and modes.second_mode())
         robust = not has_second and bool(heavy_tailed([judged[method.name]]).any())

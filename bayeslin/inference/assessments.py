@@ -20,7 +20,7 @@ from bayeslin.inference.agreement.gaps import IntervalGaps, ParameterGaps, Predi
 from bayeslin.inference.agreement.verdicts import Tolerances, in_tolerances, overall
 from bayeslin.inference.auto import Assessment, LadderStep
 from bayeslin.inference.base import Fit
-from bayeslin.inference.chains import diagnose, faults
+from bayeslin.inference.diagnostics import diagnose, faults
 from bayeslin.inference.importance import Importance
 from bayeslin.inference.model import Description
 from bayeslin.inference.nuts import NUTS

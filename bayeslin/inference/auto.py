@@ -1,8 +1,8 @@
-"""The cheapest method that holds on these data, from a ladder of steps that the model offers."""
+"""The cheapest method that holds on these data, from a ladder of steps for the model."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from sklearn.exceptions import ConvergenceWarning
 
@@ -48,14 +48,11 @@ class LadderStep(NamedTuple):
 
 
 class Ladder(NamedTuple):
-    """The steps, cheapest first, and what the user can do if none of them holds."""
+    """A model, its steps from the cheapest, and what the user can do if none of them holds."""
 
+    model: Any
     steps: list[LadderStep]
     remedy: str = "Use a narrower prior, or a long run such as inference=NUTS(draws=20000)."
-
-
-class HasLadder(Protocol):
-    def ladder(self) -> Ladder: ...
 
 
 class _Attempt(NamedTuple):
@@ -66,28 +63,23 @@ class _Attempt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Auto(Method):
-    """Climbs the model's `ladder`. The fit that it returns names the method, and says why."""
+class Auto(Method[Ladder]):
+    """Climbs a model's ladder. The fit that it returns names the method, and says why."""
 
     name = title = "auto"
     phrase = "the automatic choice"
     is_choice = True
 
     def fit(
-        self,
-        description: HasLadder,
-        random_state: Seed,
-        to_sample: Callable[[], HasLadder] | None = None,
+        self, ladder: Ladder, random_state: Seed, to_sample: Callable[[], Ladder] | None = None
     ) -> Fit:
         """`to_sample` gives the same posterior in another form, if the samplers are reached."""
-        ladder = description.ladder()
 
-        def steps() -> Iterator[tuple[LadderStep, HasLadder]]:
-            yield from ((step, description) for step in ladder.steps if not step.method.is_sampler)
+        def steps() -> Iterator[tuple[LadderStep, Any]]:
+            yield from ((step, ladder.model) for step in ladder.steps if not step.method.is_sampler)
             if any(step.method.is_sampler for step in ladder.steps):
-                model = to_sample() if to_sample else description
-                own = ladder if model is description else model.ladder()
-                yield from ((step, model) for step in own.steps if step.method.is_sampler)
+                own = to_sample() if to_sample else ladder
+                yield from ((step, own.model) for step in own.steps if step.method.is_sampler)
 
         # The same data give the same fit, whichever step is reached.
         attempts = _climb(steps(), 0 if random_state is None else random_state)
@@ -119,7 +111,7 @@ class Auto(Method):
         )
 
 
-def _climb(steps: Iterable[tuple[LadderStep, HasLadder]], seed: Seed) -> list[_Attempt]:
+def _climb(steps: Iterable[tuple[LadderStep, Any]], seed: Seed) -> list[_Attempt]:
     """Try each step that applies, up to the first that holds. Their warnings are held back."""
     attempts, refusal = [], NotApplicableError("inference='auto' has no method for this model.")
     for (method, assess, own_fit), description in steps:

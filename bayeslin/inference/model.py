@@ -1,6 +1,6 @@
 """What every model offers: enough for NUTS, importance sampling and a report, and a twin in PyMC.
 
-A method that needs more says so beside itself: `TakesSites`, `HasLadder` and `LeavesRowsOut`.
+A method that needs more says so beside itself: `TakesSites` and `LeavesRowsOut`.
 """
 
 from abc import ABC, abstractmethod

@@ -1,6 +1,6 @@
 """The reference: PyMC's model under the No-U-Turn sampler, in whitened coordinates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 
@@ -15,7 +15,7 @@ from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.model import Description, Target, Whitening, twin_of
 from bayeslin.inference.modes import Modes, squared_distance
 from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
-from bayeslin.inference.samplers import SAMPLERS, Run
+from bayeslin.inference.samplers import SAMPLERS, Run, RunSettings, Starts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +102,7 @@ class NUTS(Method[Description]):
                 return twin_of(description).target(description, whitening)
 
             seed = int(rng.integers(2**31))
-            return SAMPLERS[self.sampler](target, replace(self, chains=chains), seed, None)
+            return run_chains(replace(self, chains=chains), target, seed)
 
         if coordinates := description.own_coordinates(self.whiten):
             z, stats, seconds, gradients = sample(coordinates, self.chains)
@@ -147,6 +147,11 @@ class NUTS(Method[Description]):
             if all(squared_distance(mode, start) > 4 * size for mode in modes.found):
                 frames.append(replace(frames[0], centre=start))
         return frames if self.whiten else [replace(own, root=np.eye(size)) for own in frames]
+
+
+def run_chains(nuts: NUTS, target: Callable[[], Target], seed: int, starts: Starts = None) -> Run:
+    own = nuts.draws, nuts.tuning_steps, nuts.chains, nuts.target_accept, nuts.progress
+    return SAMPLERS[nuts.sampler](target, RunSettings(*own), seed, starts)
 
 
 def _warn_unless_crossed(density: Density, modes: Modes, chains: SampledPosterior) -> bool:

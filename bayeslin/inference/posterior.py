@@ -110,7 +110,7 @@ class Posterior(Stored, ABC):
         return GaussianPosterior(self.names, self.mean, covariance_root(self.cov))
 
     def health(self) -> Health | None:
-        """For importance-weighted draws. Markov chains are diagnosed in `chains`."""
+        """For importance-weighted draws. Markov chains are judged in `diagnostics`."""
         return None
 
     @abstractmethod

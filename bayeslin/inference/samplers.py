@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from bayeslin._util.threads import threads_of_blas
 from bayeslin.inference.base import Gradients
 from bayeslin.inference.compiled import compile_once, pytensor_flags
 from bayeslin.inference.model import Target
-
-if TYPE_CHECKING:
-    from bayeslin.inference.nuts import NUTS
 
 # Where the chains start, as (chain, coordinate). By default they are scattered about z = 0.
 Starts = Array | None
@@ -38,6 +35,16 @@ _STATISTICS = {name: name for name in ("diverging", "energy", "n_steps", "step_s
 }
 
 
+class RunSettings(NamedTuple):
+    """Those of `NUTS` that a sampler reads."""
+
+    draws: int
+    tuning_steps: int
+    chains: int
+    target_accept: float
+    progress: bool
+
+
 class Run(NamedTuple):
     """Draws of z as (chain, draw, coordinate), and the time spent importing and compiling."""
 
@@ -47,19 +54,21 @@ class Run(NamedTuple):
     gradients: Gradients | None = None
 
 
-def compiled_density(target: Target, settings: "NUTS") -> Callable[[Array], tuple[Array, Array]]:
+def compiled_density(target: Target, progress: bool) -> Callable[[Array], tuple[Array, Array]]:
     """From z to the log density and its gradient, by the machine code that nutpie calls too."""
     with _compiling():
-        return compile_once(target, partial(_announce, settings)).density(target.data)
+        return compile_once(target, partial(_announce, progress)).density(target.data)
 
 
-def _nutpie(make_target: Callable[[], Target], settings: "NUTS", seed: int, starts: Starts) -> Run:
+def _nutpie(
+    make_target: Callable[[], Target], settings: RunSettings, seed: int, starts: Starts
+) -> Run:
     start = time.perf_counter()
     with _compiling():
         import nutpie
 
         target = make_target()
-        compiled = compile_once(target, partial(_announce, settings))
+        compiled = compile_once(target, partial(_announce, settings.progress))
     setup_seconds = time.perf_counter() - start
     count, size = settings.chains * settings.draws, compiled.size
     kept = min(count // _DRAWS_PER_GRADIENT, _MOST_GRADIENTS)
@@ -73,7 +82,10 @@ def _nutpie(make_target: Callable[[], Target], settings: "NUTS", seed: int, star
             (1, int(np.random.default_rng([seed, chain]).integers(2**31)), lambda _, z=z: z.copy())
             for chain, z in enumerate(starts)
         ]
-    _announce(settings, f"sampling {counted(settings.chains, 'chain')} of {settings.draws:,} draws")
+    _announce(
+        settings.progress,
+        f"sampling {counted(settings.chains, 'chain')} of {settings.draws:,} draws",
+    )
     # The chains already fill the cores.
     with threads_of_blas():
         samplers = [
@@ -128,13 +140,15 @@ def _scattered(shape: int | tuple[int, ...], seed: int) -> Array:
     return np.random.default_rng(seed).uniform(-1, 1, shape)
 
 
-def _pymc(make_target: Callable[[], Target], settings: "NUTS", seed: int, starts: Starts) -> Run:
+def _pymc(
+    make_target: Callable[[], Target], settings: RunSettings, seed: int, starts: Starts
+) -> Run:
     start = time.perf_counter()
     with _compiling():
         import pymc as pm
 
         target = make_target()
-        _announce(settings)
+        _announce(settings.progress)
         model = target.build(target.data)
         step = pm.NUTS(model=model, target_accept=settings.target_accept)
     setup_seconds = time.perf_counter() - start
@@ -145,7 +159,7 @@ def _pymc(make_target: Callable[[], Target], settings: "NUTS", seed: int, starts
     def announce_chain(trace: object, draw: Any) -> None:
         if draw.draw_idx == 0:
             chain = f"chain {draw.chain + 1} of {settings.chains}"
-            _announce(settings, f"sampling {chain}, of {settings.draws:,} draws")
+            _announce(settings.progress, f"sampling {chain}, of {settings.draws:,} draws")
 
     # PyMC answers Ctrl-C by going on to the next chain.
     with pytensor_flags(floatX="float64"), unswallowed_interrupts():
@@ -169,9 +183,9 @@ def _pymc(make_target: Callable[[], Target], settings: "NUTS", seed: int, starts
     return Run(np.asarray(trace["posterior"]["z"]), stats, setup_seconds)
 
 
-def _announce(settings: "NUTS", step: str = "compiling the model") -> None:
+def _announce(progress: bool, step: str = "compiling the model") -> None:
     # nutpie's own bar shows only in a terminal or a notebook, and not while it compiles.
-    if settings.progress:
+    if progress:
         print(f"NUTS: {step}", file=sys.stderr, flush=True)
 
 

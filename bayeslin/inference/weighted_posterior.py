@@ -14,7 +14,7 @@ from scipy.special import expit, logit
 
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin._util.pickling import Stored
-from bayeslin.inference.chains import MIN_ESS
+from bayeslin.inference.diagnostics import MIN_ESS
 from bayeslin.inference.posterior import DrawnPosterior, Health
 from bayeslin.inference.psis import MAX_PARETO_K
 

@@ -1,11 +1,8 @@
 """What `inference="auto"` tries: Laplace, EP, skew EP, and then sampling."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,14 +17,16 @@ from bayeslin.inference.base import Fit
 from bayeslin.inference.ep_steps import EPSteps
 from bayeslin.inference.laplace import Laplace
 from bayeslin.inference.posterior import GaussianPosterior, SampledPosterior
+from bayeslin.inference.skew_ep import SkewEP
 from bayeslin.inference.vector_sites import BOUNDARIES, POINTS
 from bayeslin.latent.focus import FEW_ROWS
+from bayeslin.latent.hierarchical import Hierarchical
+from bayeslin.latent.hyper.methods import SkewEPStep
 from bayeslin.latent.laplace_shift import representative_sample, whitened_offset
+from bayeslin.latent.model import Regression
+from bayeslin.latent.process import GaussianProcess
 from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.likelihoods.base import Likelihood
-
-if TYPE_CHECKING:
-    from bayeslin.latent.model import Regression
 
 # The arithmetic of one sweep of EP, past which the sweeps together would take minutes.
 _MOST_SWEEP_FLOPS = 2e11
@@ -38,18 +37,35 @@ _NEGLIGIBLE_MOVES = 0.1
 _PROBED_ROWS, _PROBING_DRAWS = 64, 200
 
 
-def ladder(model: Regression) -> Ladder:
+def ladder(model: Regression | Hierarchical) -> Ladder:
+    if isinstance(model, Hierarchical):
+        return _with_sds(model)
     totals = model.rows.class_totals(len(model.classes))
     shares, steps = tolerances.shares_of(totals), []
     if model.tries_laplace:
         laplace = _LaplaceStep(model, shares)
         steps.append(LadderStep(Laplace(), laplace.assess, laplace.fit))
         if _sweep_flops(model) > _MOST_SWEEP_FLOPS:
-            return Ladder(steps, "EP is slow with so many weights. Ask for it: inference='ep'.")
+            remedy = "EP is slow with so many weights. Ask for it: inference='ep'."
+            return Ladder(model, steps, remedy)
     steps += EPSteps(model, totals).steps()
     if not model.rows.may_be_whole:
-        return Ladder(steps, "Sampling needs X dense and in memory. Pass it so.")
-    return Ladder(steps + sampling_steps(model, partial(_probe, model, shares)))
+        return Ladder(model, steps, "Sampling needs X dense and in memory. Pass it so.")
+    steps += sampling_steps(model, partial(_probe, model, shares))
+    if isinstance(model, GaussianProcess):
+        remedy = "Bound the kernel's amplitude, or use inference=NUTS(draws=20000)."
+        return Ladder(model, steps, remedy)
+    return Ladder(model, steps)
+
+
+def _with_sds(model: Hierarchical) -> Ladder:
+    """Skew EP costs less than Laplace's method here, and is the closer, so it comes first."""
+    step, rows = SkewEPStep(model), len(model.rows)
+    # Importance sampling takes each row at many nodes, and NUTS needs a gradient too.
+    costs = (25 * rows, 3 * rows) if model.mixed else None
+    steps = [LadderStep(SkewEP(), step.assess, step.fit), *sampling_steps(model, costs=costs)]
+    remedy = "Use a narrower prior, fewer terms with an sd, or a long run of inference='nuts'."
+    return Ladder(model, steps, remedy)
 
 
 def _sweep_flops(model: Regression) -> float:

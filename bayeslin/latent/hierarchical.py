@@ -9,8 +9,6 @@ import numpy as np
 from scipy import linalg
 
 from bayeslin._util.arrays import Array, Seed
-from bayeslin.inference.assessments import sampling_steps
-from bayeslin.inference.auto import Ladder, LadderStep
 from bayeslin.inference.base import Fit, Method
 from bayeslin.inference.density import Density
 from bayeslin.inference.ep import ExpectationPropagation
@@ -25,7 +23,6 @@ from bayeslin.inference.tolerances import SHIFT
 from bayeslin.inference.weighted_posterior import WeightedPosterior
 from bayeslin.latent.focus import focused
 from bayeslin.latent.hyper.conditional import NO_CHANGE, TOLERANCE, AtTheta, EPAtTheta, laplace_at
-from bayeslin.latent.hyper.methods import SkewEPStep
 from bayeslin.latent.hyper.mixture import MixturePosterior
 from bayeslin.latent.hyper.nested import Conditional, Nested
 from bayeslin.latent.model import Regression
@@ -127,16 +124,6 @@ class Hierarchical(Description, LeavesRowsOut):
         if isinstance(method, ExpectationPropagation | SkewEP):
             return self.by_ep().fit(skewed=isinstance(method, SkewEP))
         return super().fit_by(method, random_state)
-
-    def ladder(self) -> Ladder:
-        """Skew EP costs less than Laplace's method here, and is the closer, so it comes first."""
-        step, rows = SkewEPStep(self), len(self.rows)
-        # Importance sampling takes each row at many nodes, and NUTS needs a gradient too.
-        costs = (25 * rows, 3 * rows) if self.mixed else None
-        return Ladder(
-            [LadderStep(SkewEP(), step.assess, step.fit), *sampling_steps(self, costs=costs)],
-            "Use a narrower prior, fewer terms with an sd, or a long run of inference='nuts'.",
-        )
 
     def by_ep(self) -> Nested:
         if self.mixed:

@@ -17,7 +17,6 @@ from bayeslin._util.spellings import level_name
 from bayeslin.data.columns import Accepts, Column, Columns
 from bayeslin.data.design import Design
 from bayeslin.data.rows import Rows
-from bayeslin.inference.auto import Ladder
 from bayeslin.inference.density import Density
 from bayeslin.inference.ep import propagate
 from bayeslin.inference.leave_one_out import LeavesRowsOut, RowScores, by_cavities
@@ -27,11 +26,12 @@ from bayeslin.inference.newton import Expansion, Mode
 from bayeslin.inference.posterior import Posterior
 from bayeslin.inference.predictor import Predictor
 from bayeslin.inference.proposals import InitialProposal
-from bayeslin.latent import auto
 from bayeslin.latent.focus import FEW_ROWS, focused
+from bayeslin.latent.irls import irls
 from bayeslin.latent.laplace_shift import whitened_offset
 from bayeslin.latent.predictor import LatentPredictor
 from bayeslin.latent.sites import LinearScores
+from bayeslin.latent.solvers import warm_start
 from bayeslin.latent.solvers.blocked import BlockedSolver
 from bayeslin.latent.t_prior_modes import modes_of
 from bayeslin.latent.terms.base import Block, Term
@@ -72,8 +72,15 @@ class Regression(BlockedSolver, Description, LeavesRowsOut):
         heavy_tailed = self.prior is not None and not self.prior.has_variance
         return LatentPredictor(self.term, self.likelihood, self.classes, posterior, heavy_tailed)
 
-    def ladder(self) -> Ladder:
-        return auto.ladder(self)
+    def quick_mode(self) -> Mode:
+        return self._mode
+
+    @cached_property
+    def _mode(self) -> Mode:
+        mode = None
+        if self.small is not None and self.gaussian_prior is not None:
+            mode = irls(self.small, self.gaussian_prior.expand, self.start())
+        return mode or warm_start.quick_mode(self)
 
     def initial_proposal(self) -> InitialProposal:
         """EP's Gaussian where it exists and Laplace's is off centre, or else Laplace's."""
@@ -106,7 +113,9 @@ class Regression(BlockedSolver, Description, LeavesRowsOut):
         return isinstance(self.prior, StudentTPrior)
 
     def modes(self, first: Mode, starts: Sequence[Array] = ()) -> Modes:
-        return modes_of(self, first, starts) if self.may_be_multimodal else super().modes(first)
+        if self.may_be_multimodal:
+            return modes_of(self, first, starts, self.predictor)
+        return super().modes(first)
 
     def scores_by_cavities(self, fit: Predictor) -> RowScores | None:
         return None if self.obstacle_to_sites() else by_cavities(self.latent_gaussian())

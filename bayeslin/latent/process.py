@@ -10,7 +10,6 @@ from sklearn.gaussian_process.kernels import Kernel
 from bayeslin._util import formatting as fmt
 from bayeslin._util.arrays import Array
 from bayeslin.data.rows import Rows
-from bayeslin.inference.auto import Ladder
 from bayeslin.inference.newton import Mode, find_mode
 from bayeslin.latent.model import Whitened
 from bayeslin.latent.sites import LinearScores
@@ -84,10 +83,6 @@ class GaussianProcess(Whitened):
     def latent_gaussian(self, every_row: bool = True) -> LinearScores:
         """Each row keeps its own site, as in the search for the kernel."""
         return replace(super().latent_gaussian(), start=self.sites)
-
-    def ladder(self) -> Ladder:
-        remedy = "Bound the kernel's amplitude, or use inference=NUTS(draws=20000)."
-        return super().ladder()._replace(remedy=remedy)
 
     def statements(self) -> dict[str, str]:
         is_scaled = self.term.design.centre.any() or (self.term.design.scale != 1).any()

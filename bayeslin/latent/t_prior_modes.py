@@ -4,12 +4,10 @@ Each weight can be held near zero by the prior's centre, or let go into its tail
 likelihood wants it. Each such choice may be a local mode.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
@@ -17,10 +15,9 @@ from bayeslin._util.arrays import Array
 from bayeslin.inference.laplace import gaussian_at
 from bayeslin.inference.modes import ModeMixture, Modes, find_modes
 from bayeslin.inference.newton import Expansion, Mode, find_mode, newton
+from bayeslin.inference.predictor import Predictor
+from bayeslin.latent.solvers.blocked import BlockedSolver
 from bayeslin.latent.terms.priors import StudentTPrior
-
-if TYPE_CHECKING:
-    from bayeslin.latent.model import Regression
 
 # On standardised columns: wide enough to let the likelihood lead, and finite under separation.
 _BROAD_SD = 10.0
@@ -36,7 +33,9 @@ _REMEDY = (
 )
 
 
-def modes_of(model: Regression, first: Mode, starts: Iterable[Array]) -> Modes:
+def modes_of(
+    model: BlockedSolver, first: Mode, starts: Iterable[Array], predictor: Callable[..., Predictor]
+) -> Modes:
     """The modes, given the one that Newton's method reached from its start."""
     # The likelihood's side of the posterior: the same rows under a wide Gaussian prior.
     wide = Expansion(0.0, np.zeros(model.size), np.eye(model.size) / _BROAD_SD**2)
@@ -53,12 +52,12 @@ def modes_of(model: Regression, first: Mode, starts: Iterable[Array]) -> Modes:
     if len(modes.found) == 1:
         return modes
     # As reported, since softmax modes can differ in nothing but a shift of all the classes.
-    fits = [model.predictor(gaussian_at(mode, model.names)[0]) for mode in modes.found]
+    fits = [predictor(gaussian_at(mode, model.names)[0]) for mode in modes.found]
     reported, robust = [fit.posterior for fit in fits], not fits[0].traits.has_variance
     return replace(modes, mixture=ModeMixture.of(reported, modes.masses, robust, _REMEDY))
 
 
-def _neighbours(model: Regression, mode: Mode) -> Iterator[Array]:
+def _neighbours(model: BlockedSolver, mode: Mode) -> Iterator[Array]:
     """`mode` with one weight let go or held at zero, and the others adjusting to that."""
     df, to_unit = cast(StudentTPrior, model.prior).df, _to_unit_scale(model)
     from_unit = np.linalg.inv(to_unit)
@@ -92,7 +91,7 @@ def _best(scores: Array, allowed: Array) -> Array:
     return order[allowed[order]][:_STARTS]
 
 
-def _to_unit_scale(model: Regression) -> Array:
+def _to_unit_scale(model: BlockedSolver) -> Array:
     """The matrix that turns working coordinates into the prior's independent standard t's."""
     prior = cast(StudentTPrior, model.prior)
     identity = np.eye(model.design.width)
@@ -100,7 +99,7 @@ def _to_unit_scale(model: Regression) -> Array:
     return np.kron(np.eye(model.score_count), as_given / prior.scale[:, None])
 
 
-def _sparseness(model: Regression) -> str | None:
+def _sparseness(model: BlockedSolver) -> str | None:
     """In words, if the prior allows more modes than can be searched for."""
     if cast(StudentTPrior, model.prior).has_variance:
         return None

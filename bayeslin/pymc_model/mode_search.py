@@ -17,7 +17,7 @@ from bayeslin.inference.newton import Mode, find_mode
 from bayeslin.inference.posterior import DrawnPosterior
 
 if TYPE_CHECKING:
-    from bayeslin.pymc_model.model import FlatModel
+    from bayeslin.pymc_model.density import FlatDensity
 
 _PRIOR_DRAWS = 16
 # In a mode's own sds: the shells about it on which other modes are looked for.
@@ -46,7 +46,7 @@ class Search:
     seconds: float
 
 
-def search_for_modes(model: "FlatModel") -> Search:
+def search_for_modes(model: "FlatDensity") -> Search:
     """The starts are always the same, so that a Laplace fit does not depend on a seed."""
     began, climb, start = time.perf_counter(), _Climb(model), model.start()
     draws = model.prior_draws(_PRIOR_DRAWS)
@@ -60,18 +60,16 @@ def search_for_modes(model: "FlatModel") -> Search:
     return Search(_described(model, modes), "", safe or starts, time.perf_counter() - began)
 
 
-def visited_modes(model: "FlatModel", draws: DrawnPosterior) -> ModeMixture | None:
+def visited_modes(model: "FlatDensity", known: Modes, draws: DrawnPosterior) -> ModeMixture | None:
     """The search goes on from the furthest draws, which may have met a mode of their own."""
-    if (known := model.search.modes) is None:
-        return None
     starts = furthest_draws(known.heaviest, draws)
     modes = find_modes(_Climb(model, keeps_negligible=True), starts, lambda _: (), known.found)
     return _described(model, modes or known).visited_by(model, draws)
 
 
-def _described(model: "FlatModel", modes: Modes) -> Modes:
-    centre = modes.heaviest.point
-    found = tuple(replace(mode, point=model.wrapped(mode.point, centre)) for mode in modes.found)
+def _described(model: "FlatDensity", modes: Modes) -> Modes:
+    wrapped = partial(model.wrapped_about, centre=modes.heaviest.point)
+    found = tuple(replace(mode, point=wrapped(mode.point)) for mode in modes.found)
     if len(found) == 1:
         return modes
     fits = [gaussian_at(mode, model.names)[0] for mode in found]
@@ -79,7 +77,7 @@ def _described(model: "FlatModel", modes: Modes) -> Modes:
     return replace(modes, found=found, mixture=ModeMixture.of(judged, modes.masses, False, REMEDY))
 
 
-def drawn_in(model: "FlatModel", point: Array, anchor: Array, floor: float) -> Array:
+def drawn_in(model: "FlatDensity", point: Array, anchor: Array, floor: float) -> Array:
     """`point`, moved towards `anchor` until the log density is over `floor`."""
     for _ in range(60):
         if model.log_density(point) >= floor:
@@ -88,7 +86,7 @@ def drawn_in(model: "FlatModel", point: Array, anchor: Array, floor: float) -> A
     return point
 
 
-def _neighbours(model: "FlatModel", mode: Mode) -> Iterator[Array]:
+def _neighbours(model: "FlatDensity", mode: Mode) -> Iterator[Array]:
     """The mirror image, the highest points on each shell, and rises on the rays through those."""
     yield -mode.point
     count = min(model.size**3, _MOST_DIRECTIONS)
@@ -118,7 +116,7 @@ def _neighbours(model: "FlatModel", mode: Mode) -> Iterator[Array]:
 class _Climb:
     """From a start to a usable mode. `failures` says why each climb that found none did not."""
 
-    def __init__(self, model: "FlatModel", keeps_negligible: bool = False) -> None:
+    def __init__(self, model: "FlatDensity", keeps_negligible: bool = False) -> None:
         self.failures: list[str] = []
         self._model, self._keeps_negligible = model, keeps_negligible
         self._highest = -np.inf
@@ -128,7 +126,7 @@ class _Climb:
     def __call__(self, start: Array, known: Sequence[Mode]) -> Mode | None:
         model, near = self._model, self._ascend(start, known)
         if known:
-            near = model.wrapped(near, known[0].point)
+            near = model.wrapped_about(near, known[0].point)
         if same := mode_at(near, known):
             return same
         (height, slope), scale = model.value_and_gradient(near), self._collapsing(near, known)
@@ -193,7 +191,7 @@ def times(root: Array, z: Array) -> Array:
     return z * root if root.ndim == 1 else z @ root.T
 
 
-def _fault(model: "FlatModel", mode: Mode, scale: int | None) -> str | None:
+def _fault(model: "FlatDensity", mode: Mode, scale: int | None) -> str | None:
     """Why no Gaussian at this point can describe the posterior. `scale` has collapsed."""
     place = _level_coordinate(model, mode) if mode.converged else _unsettled_coordinate(mode)
     if place is None:
@@ -212,7 +210,7 @@ def _fault(model: "FlatModel", mode: Mode, scale: int | None) -> str | None:
     )
 
 
-def _level_coordinate(model: "FlatModel", mode: Mode) -> int | None:
+def _level_coordinate(model: "FlatDensity", mode: Mode) -> int | None:
     """One along which the density does not fall, as on the plateau of separated classes."""
     gaussian, _ = gaussian_at(mode, model.names)
     for place in np.argsort(-gaussian.sd)[:20]:

@@ -7,9 +7,8 @@ import numpy as np
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.base import Fit
-from bayeslin.inference.nuts import NUTS
+from bayeslin.inference.nuts import NUTS, run_chains
 from bayeslin.inference.posterior import SampledPosterior
-from bayeslin.inference.samplers import SAMPLERS
 from bayeslin.pymc_model.mode_search import drawn_in, times
 from bayeslin.pymc_model.model import FlatModel
 
@@ -31,7 +30,7 @@ def sample(model: FlatModel, settings: NUTS, seed: int) -> Fit:
     root = model.root_at(modes.heaviest if modes and settings.whiten else None)
     offsets = points - centre
     starts = offsets / root if root.ndim == 1 else np.linalg.solve(root, offsets.T).T
-    run = SAMPLERS[settings.sampler](partial(model.target, centre, root), settings, seed, starts)
+    run = run_chains(settings, partial(model.target, centre, root), seed, starts)
     draws = model.wrapped(centre + times(root, run.draws))
     chains = SampledPosterior(model.names, draws, run.stats)
     return Fit(chains, iterations=settings.draws, setup_seconds=run.setup_seconds)

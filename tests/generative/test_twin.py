@@ -9,7 +9,7 @@ from scipy.special import logit
 
 import bayeslin as bl
 from bayeslin.generative import twin as generative
-from bayeslin.inference.chains import diagnose
+from bayeslin.inference.diagnostics import diagnose
 from bayeslin.inference.posterior import GaussianPosterior
 from tests.generative.families.cases import CASES, describe, differences, name
 

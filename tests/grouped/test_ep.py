@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 import bayeslin as bl
 from bayeslin.comparison.experiment import Experiment
 from bayeslin.inference import assessments
+from bayeslin.latent.auto import ladder
 from bayeslin.latent.hyper import integrated
 from bayeslin.latent.solvers.blocked import Quadratic
 from bayeslin.latent.terms.groups import clusters
@@ -143,7 +144,7 @@ def test_a_fit_holds_no_rows_and_many_rows_are_never_given_to_nuts():
     pickle.dumps(model, protocol=5, buffer_callback=arrays.append)
     assert arrays
     assert all(array.raw().nbytes % (8 * 2501) or not array.raw().nbytes for array in arrays)
-    steps = Experiment.behind(model, table, y, None, "check")[0].description.ladder().steps
+    steps = ladder(Experiment.behind(model, table, y, None, "check")[0].description).steps
     assert "nuts" not in [step.method.name for step in steps]
 
 

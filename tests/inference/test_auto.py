@@ -1,6 +1,5 @@
 import warnings
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,6 +17,7 @@ from bayeslin.inference import assessments
 from bayeslin.inference.auto import Assessment, Auto, Ladder, LadderStep
 from bayeslin.inference.base import Fit, Method, NotApplicableError
 from bayeslin.inference.ep_steps import EPSteps
+from bayeslin.latent import auto
 from tests.exact_posterior import exact, rare_level
 
 AUTO = bl.LogisticRegression(inference="auto", random_state=0)
@@ -42,7 +42,7 @@ class Scripted(Method):
 
 def climb(*steps):
     ladder = [LadderStep(m, lambda _, holds=holds: Assessment(holds, "so")) for m, holds in steps]
-    return Auto().fit(SimpleNamespace(ladder=lambda: Ladder(ladder, "Do this.")), 0)
+    return Auto().fit(Ladder(None, ladder, "Do this."), 0)
 
 
 def test_it_stops_at_the_first_step_that_holds_and_drops_earlier_warnings():
@@ -127,7 +127,7 @@ def test_skew_ep_is_turned_down_where_it_is_outside_the_tolerances():
     description = specification(model).describe(
         specification(model).read_training(X, species == "setosa", None)
     )
-    _, assess, own_fit = description.ladder().steps[2]
+    _, assess, own_fit = auto.ladder(description).steps[2]
     fit = own_fit()
     truth = model.set_params(inference="importance").fit(X, species == "setosa")
     found = np.exp(description.predictor(fit.posterior).log_proba(X.to_numpy(), "integral"))

@@ -25,15 +25,11 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 import bayeslin as bl
 from bayeslin._util.threads import threads_of_blas
 from bayeslin.inference import compiled
-from bayeslin.inference.chains import (
-    diagnose,
-    effective_size,
-    faults,
-    warn_if_untrusted,
-)
+from bayeslin.inference.chains import effective_size
+from bayeslin.inference.diagnostics import diagnose, faults, warn_if_untrusted
 from bayeslin.inference.model import Target
+from bayeslin.inference.nuts import run_chains
 from bayeslin.inference.posterior import SampledPosterior
-from bayeslin.inference.samplers import SAMPLERS
 from tests.memory import peak_bytes
 
 SKEWED = np.array([[-2.0], [-1.5], [-1], [-0.5], [1], [2]]), np.array([0, 0, 0, 0, 1, 1])
@@ -161,7 +157,7 @@ def test_nutpie_samples_a_density_that_calls_python():
     with pm.Model() as model:
         pm.Potential("density", -Square()(pm.Flat("z", shape=2)).sum() / 2)
     target, nuts = Target("python", lambda _: model, {}), bl.NUTS(draws=100, progress=False)
-    run = SAMPLERS["nutpie"](lambda: target, nuts, 0, None)
+    run = run_chains(nuts, lambda: target, 0)
     np.testing.assert_allclose(run.stats["lp"], -(run.draws**2).sum(axis=2) / 2)
     assert run.draws.std() > 0.5
 
@@ -180,7 +176,7 @@ def test_nutpie_meets_the_models_own_density_and_takes_an_error_in_it_for_a_dive
     # The second run takes the first's machine code, with other data in another layout.
     for root in np.eye(2), np.asfortranarray([[1, 0.5], [0, 2], [0.1, 0]]):
         target = Target("asserted", build, {"root": root})
-        run = SAMPLERS["nutpie"](lambda own=target: own, bl.NUTS(progress=False), 0, None)
+        run = run_chains(bl.NUTS(progress=False), lambda own=target: own, 0)
         np.testing.assert_allclose(run.stats["lp"], -((run.draws @ root.T) ** 2).sum(axis=2) / 2)
         np.testing.assert_allclose(run.gradients.slopes, -run.draws @ root.T @ root, atol=1e-12)
         assert run.stats["diverging"].any()

@@ -18,6 +18,7 @@ import bayeslin as bl
 from bayeslin.classifiers.internals import specification
 from bayeslin.cli import main
 from bayeslin.inference import importance
+from bayeslin.latent.auto import ladder
 from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.likelihoods.cloglog import Cloglog
 from bayeslin.likelihoods.cumulative import Cumulative
@@ -255,7 +256,7 @@ def test_the_default_passes_over_skew_ep_where_many_levels_are_empty():
     rng = np.random.default_rng(2)
     X = rng.normal(size=(25, 1))
     y = np.searchsorted(np.linspace(-8, 8, 29), X[:, 0] + rng.logistic(size=25))
-    steps = described(bl.OrdinalRegression(order=range(30), link="cloglog"), X, y).ladder().steps
+    steps = ladder(described(bl.OrdinalRegression(order=range(30), link="cloglog"), X, y)).steps
     (skew_ep,) = (step for step in steps if step.method.name == "skew_ep")
     holds, reason = skew_ep.assess(skew_ep.fit())
     assert not holds

@@ -14,7 +14,7 @@ from sklearn.base import clone
 import bayeslin as bl
 from bayeslin.classifiers.internals import fit_state
 from bayeslin.comparison.causes import Causes
-from bayeslin.inference.chains import diagnose
+from bayeslin.inference.diagnostics import diagnose
 from bayeslin.inference.laplace import LaplaceShiftWarning
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.latent.terms.span.lift import Lift

@@ -16,9 +16,9 @@ from bayeslin._util.arrays import BLOCK_CELLS, LARGE_BLOCK_CELLS, Array, row_sli
 from bayeslin.data.matrices import stored_width
 from bayeslin.data.products import gram_with_one, sums_with_one
 from bayeslin.data.rows import Rows, rows_per_large_sum
-from bayeslin.inference.newton import Expansion, Mode
-from bayeslin.latent.irls import TwoClassData, irls
-from bayeslin.latent.solvers import many_classes, warm_start
+from bayeslin.inference.newton import Expansion
+from bayeslin.latent.irls import TwoClassData
+from bayeslin.latent.solvers import many_classes
 from bayeslin.latent.solvers.dense import DenseSolver
 from bayeslin.latent.terms.priors import GaussianPrior
 from bayeslin.likelihoods.binary import BinaryLikelihood
@@ -119,16 +119,6 @@ class BlockedSolver(DenseSolver):
         rows = self.rows.whole()
         phi = np.asfortranarray(self.phi(rows))
         return TwoClassData(self.likelihood, phi, rows.labels == 1, rows.weights, rows.offset)
-
-    def quick_mode(self) -> Mode:
-        return self._mode
-
-    @cached_property
-    def _mode(self) -> Mode:
-        mode = None
-        if self.small is not None and self.gaussian_prior is not None:
-            mode = irls(self.small, self.gaussian_prior.expand, self.start())
-        return mode or warm_start.quick_mode(self)
 
     def expand_likelihood(self, point: Array) -> Expansion:
         if self.small is not None:

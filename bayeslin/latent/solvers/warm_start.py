@@ -6,11 +6,8 @@ yields only a start. The exact Hessian still decides whether it is the mode, so 
 misleads costs time and never accuracy.
 """
 
-from __future__ import annotations
-
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import linalg
@@ -18,9 +15,7 @@ from scipy import linalg
 from bayeslin._util.arrays import Array
 from bayeslin._util.threads import threads_of_blas
 from bayeslin.inference.newton import Expansion, Mode, newton
-
-if TYPE_CHECKING:
-    from bayeslin.latent.solvers.blocked import BlockedSolver
+from bayeslin.latent.solvers.blocked import BlockedSolver
 
 # From this many rows times weights, a pass is worth saving.
 LARGE = 2**20
