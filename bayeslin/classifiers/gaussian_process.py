@@ -36,6 +36,7 @@ from bayeslin.latent.terms.kernel.basis import (
     inducing_points,
     kernel_inputs,
     note_on_lost_precision,
+    without_baselines,
 )
 from bayeslin.latent.terms.kernel.term import KernelTerm
 
@@ -70,7 +71,8 @@ class GaussianProcessClassifier(LatentClassifier):
         The number of inducing points of a sparse approximation, whose time and memory are linear
         in the rows. Too few get a warning. Without it, the limit is 5,000 rows.
     standardize : bool, default=True
-        Whether the kernel sees each coded column with mean 0 and sd 1.
+        Whether the kernel sees each coded column with mean 0 and sd 1. A category's indicators
+        are also made uncorrelated, so that it does not matter which level comes first.
     random_state : int, numpy.random.Generator or None, default=None
         The seed of the methods that sample, and of `to_arviz`.
 
@@ -195,9 +197,8 @@ class GaussianProcessClassifier(LatentClassifier):
         # each column, and an infinite scale hides its values.
         varying = Design.learn(columns, rows)
         varying.warn_of_constants()
-        return replace(
-            design, scale=np.where(np.isin(design.kept, varying.kept), design.scale, np.inf)
-        )
+        scale = np.where(np.isin(design.kept, varying.kept), design.scale, np.inf)
+        return without_baselines(replace(design, scale=scale))
 
     def _check_settings(self) -> None:
         if not (self.kernel is None or isinstance(self.kernel, Kernel)):

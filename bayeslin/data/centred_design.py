@@ -1,10 +1,10 @@
-"""A design whose products are taken of centred columns.
+"""A design that mixes its features: to centre products, or to whiten a kernel's categories.
 
 A year and its square are so nearly collinear, even when standardised, that a Hessian over them
 loses most of its digits. Their centred forms give the same scores, and lose none.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -57,6 +57,11 @@ class CentredDesign(Design):
     """Its Φ is the plain design's times `basis`, which leaves any intercept's column as it is."""
 
     basis: Mixing
+
+    @classmethod
+    def of(cls, plain: Design, basis: sparse.csr_array) -> Self:
+        own = {item.name: getattr(plain, item.name) for item in fields(plain)}
+        return cls(**own, basis=Mixing.of(basis))
 
     def matrix(self, X: Array) -> Array:
         return super().matrix(X) @ self.basis.matrix

@@ -5,7 +5,7 @@ basis, a prior on the weights of Φ.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from bayeslin._util.arrays import Array, is_rounding
-from bayeslin.data.centred_design import CentredDesign, Mixing
+from bayeslin.data.centred_design import CentredDesign
 from bayeslin.data.design import Design, moments
 from bayeslin.data.ends import value_ranges
 from bayeslin.data.rows import Rows
@@ -42,8 +42,7 @@ class CentredBasis(NamedTuple):
         """The design of these features, if they are not just the plain one's rescaled."""
         if plain.columns.formula is None or self.weights.count_nonzero() == plain.width:
             return plain
-        own = {item.name: getattr(plain, item.name) for item in fields(plain)}
-        return CentredDesign(**own, basis=Mixing.of(self.weights))
+        return CentredDesign.of(plain, self.weights)
 
 
 class _Spread(NamedTuple):

@@ -368,6 +368,26 @@ def test_standardising_removes_the_units_and_categories_are_coded():
     np.testing.assert_allclose(one, other, atol=1e-6)
 
 
+@pytest.mark.parametrize("kernel", [None, k.DotProduct(1, "fixed")])
+def test_no_level_of_a_category_is_special(kernel):
+    rng = np.random.default_rng(0)
+    kind = rng.choice(list("pqrs"), 120, p=[0.1, 0.2, 0.3, 0.4])
+    table = pd.DataFrame({"kind": kind, "a": rng.normal(size=120), "b": ["u", "v"] * 60})
+    y = rng.logistic(size=120) < 2 * table["a"] * (kind == "p") + 2 * (kind == "r") - 1
+    renamed, weights = table.replace({"p": "z", "u": "w"}), np.linspace(0.5, 1, 120)
+    model = bl.GaussianProcessClassifier(kernel=kernel)
+    one, other = (clone(model).fit(t, y, weights).predict_proba(t) for t in (table, renamed))
+    np.testing.assert_allclose(one, other, atol=1e-5)
+
+
+def test_a_kernel_sees_levels_at_their_chi_square_distances():
+    table = pd.DataFrame({"kind": list("p" * 6 + "q" * 24 + "r" * 30)})
+    inputs = fixed(standardize=True).fit(table, Y)._predictor.term.inputs
+    squares = [np.sum((inputs[i] - inputs[j]) ** 2) for i, j in [(0, 6), (0, 30), (6, 30)]]
+    np.testing.assert_allclose(squares, [10 + 2.5, 10 + 2, 2.5 + 2])
+    np.testing.assert_allclose(np.cov(inputs.T, bias=True), np.eye(2), atol=1e-12)
+
+
 def test_more_classes_go_through_one_vs_rest():
     iris = bl.datasets.load("iris")
     with pytest.raises(ValueError, match=r"OneVsRest\(GaussianProcessClassifier\(\)\)"):

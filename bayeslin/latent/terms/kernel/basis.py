@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from sklearn.cluster import KMeans
 from sklearn.gaussian_process.kernels import ConstantKernel, Kernel, Sum
 
 from bayeslin._util.arrays import LARGE_BLOCK_CELLS, Array, row_slices
 from bayeslin._util.formatting import Note
 from bayeslin._util.pickling import Stored
+from bayeslin.data.centred_design import CentredDesign
 from bayeslin.data.design import Design
 
 # A point is dropped once the others leave it this share of the largest variance. So repeated rows
@@ -30,6 +31,24 @@ _CLUSTERED_ROWS_PER_POINT = 50
 def kernel_inputs(design: Design, X: Array) -> Array:
     """The columns that the kernel sees: coded, and standardised if the design is."""
     return design.matrix(X)[:, 1:]
+
+
+def without_baselines(design: Design) -> Design:
+    """Whiten each category's indicators. Then levels of shares p and q are √(1/p + 1/q) apart.
+
+    Merely standardised, they would all lie nearer to the first level than to each other.
+    """
+    if not design.columns.has_categories:
+        return design
+    blocks, ends = [np.eye(1)], np.cumsum(design.columns.coding.widths)
+    for column, p in zip(design.columns.items, np.split(design.centre, ends[:-1]), strict=True):
+        if column.kind != "category":
+            blocks.append(np.eye(1))
+        elif len(p):
+            # The indicators' covariance is diag(p) − ppᵀ, whose inverse root has a closed form.
+            stretch = ((1 - p.sum()) ** -0.5 - 1) / p.sum() * np.sqrt(np.outer(p, p))
+            blocks.append(np.sqrt(1 - p)[:, None] * (np.eye(len(p)) + stretch))
+    return CentredDesign.of(design, sparse.csr_array(sparse.block_diag(blocks)))
 
 
 def without_constant(kernel: Kernel) -> Kernel:
