@@ -122,6 +122,11 @@ def _features(chosen: Family | None, columns: list[int], training: Training) -> 
             cells = np.arange(len(column.levels)) if column.levels else training.rows.X[:, j]
             values = np.unique(cells).astype(float)
             values = values[~np.isnan(values)]
+            if (abs(values) >= 2**53).any():
+                raise ValueError(
+                    f"Column {column.name!r} has codes so long that, read as numbers, two may "
+                    "become one. Convert it with .astype('category')."
+                )
             # A column with no values at all gets one level, and is then left out as constant.
             yield _Feature(family, [j], values if values.size else np.zeros(1))
         elif column.kind == "category" and not (

@@ -201,3 +201,11 @@ def test_a_prior_labelled_in_another_order_is_refused(model, prior, columns, lab
     model.set_params(prior=prior(setting)).fit(TABLE[columns], Y)
     with pytest.raises(ValueError, match=f"is labelled '{setting.index[-1]}'.* must be in the"):
         model.set_params(prior=prior(setting[::-1])).fit(TABLE[columns], Y)
+
+
+def test_long_codes_are_never_merged():
+    table, y = pd.DataFrame({"code": [2**60, 2**60 + 1] * 4}), [0, 1] * 4
+    with pytest.raises(ValueError, match=r"'code' has codes so long.*astype\('category'\)"):
+        bl.NaiveBayes(family="categorical").fit(table, y)
+    fit = bl.NaiveBayes().fit(table.astype("category"), y)
+    np.testing.assert_allclose(fit.predict_proba(table[:2])[:, 1], [1 / 6, 5 / 6])
