@@ -55,6 +55,9 @@ MOVED = {
     "comparison.gaps:PredictionGaps": "inference.agreement.gaps:PredictionGaps",
     "comparison.verdicts:Judgement": "inference.agreement.verdicts:Judgement",
     "report.archived_check:ArchivedCheck": "Check",
+    "likelihoods.twin_bernoulli:LogBernoulliRV": "likelihoods.twin_links:LogBernoulliRV",
+    "generative.twin_directions:DirectionRV": "generative.twin:DirectionRV",
+    "generative.twin_directions:AngleRV": "generative.twin:AngleRV",
 }
 
 

@@ -5,6 +5,7 @@ import pickle
 import pkgutil
 from dataclasses import replace
 
+import cloudpickle
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -68,6 +69,27 @@ def test_a_comparison_under_a_t_prior_keeps_its_verdicts_and_names_the_other_mod
     # A new comparison would judge the same draws otherwise.
     afresh = replace(result, tolerances=replace(result.tolerances, weighs_modes=True))
     assert result_answers(afresh)["verdicts"] != old
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", [None, "von_mises", "von_mises_fisher"])
+def test_a_twin_opens_under_the_paths_that_format_2_pickled(family):
+    """A sample would open only under the PyMC that wrote it, so today's twin gets the old paths."""
+    angles = X["x0"].to_numpy()[:, None]
+    if family:
+        model, paths = bl.NaiveBayes(family=family), "generative.twin generative.twin_directions"
+    else:
+        model, paths = bl.ProbitRegression(), "likelihoods.twin_links likelihoods.twin_bernoulli"
+    on_circle = np.hstack([np.cos(angles), np.sin(angles)])
+    twin = model.to_pymc(on_circle if family == "von_mises_fisher" else angles, Y)
+    today, former = (f"bayeslin.{path}\n".encode() for path in paths.split())
+    # This protocol names modules in plain lines.
+    pickled = cloudpickle.dumps(twin, protocol=2)
+    # Users' pickles hold today's path too. If it moves, see bayeslin/storage/pickles.py.
+    assert today in pickled
+    twins, point = (twin, pickle.loads(pickled.replace(today, former))), twin.initial_point(0)
+    expected, found = (one.compile_logp(mode="FAST_COMPILE")(point) for one in twins)
+    assert found == pytest.approx(expected)
 
 
 def test_every_class_is_found_under_the_path_that_format_2_pickled():
