@@ -82,16 +82,18 @@ def _check_to_2(fields: Fields) -> Fields:
     # The classes' names are lost. Their shares are not read, since the tolerance is absolute.
     unknown = np.empty(0)
     rows = "training row", fields["_positions"], own.weights, None, unknown, unknown
-    evidence = None if fields["faults"] else (fields["log_evidence"], fields["log_evidence_error"])
+    found = fields["log_evidence"], fields["log_evidence_error"]
+    evidence = None if np.isnan(found[0]) else found
     figures = (fields[name] for name in ("pareto_k", "pareto_k_range", "ess", "draws"))
-    sampling = class_of("importance_sampling")(evidence, *figures, ())
+    # The weights' own faults follow from those figures.
+    lasting = tuple(fault for fault in fields["faults"] if not fault.startswith("the weights'"))
     return {
         "subject": class_of("gaps_only")(fields["_statements"], class_of("compared_rows")(*rows)),
         "records": {
             label: record(label, label, parameters.own, fields["predictive"], by_predictive)
         },
         "reference": record("true posterior", "importance", *truth),
-        "sampling": replace(sampling, lasting_faults=() if sampling.faults else fields["faults"]),
+        "sampling": class_of("importance_sampling")(evidence, *figures, lasting),
         "threshold": 0.5,
         "seed": 0,
         "versions": {},

@@ -182,6 +182,23 @@ def test_an_old_check_keeps_its_verdicts_table_and_page(tmp_path):
     assert [result.verdict(q) for q in ("coefficients", "probabilities")] == ["differs"] * 2
 
 
+@pytest.mark.parametrize("ess", [5000.0, 50.0])
+def test_an_old_check_of_failed_chains_keeps_its_faults_and_its_evidence(ess, monkeypatch):
+    # As the first release wrote them. Only the weights' own faults cost it the evidence.
+    faults, changed = ("the fit's own chains failed their diagnostics",), {"ess": ess}
+    if ess < 400:
+        faults += ("the weights' ESS is 50, under 400",)
+        changed |= {"log_evidence": np.nan, "log_evidence_error": np.nan}
+    step = migrations.STEPS[0]["check"]
+    monkeypatch.setitem(
+        migrations.STEPS[0], "check", lambda state: step(state | changed | {"faults": faults})
+    )
+    result, old = unpickled("check"), INDEX["check"]["figures"] | changed
+    assert tuple(result.faults) == faults
+    for name in "log_evidence", "log_evidence_error":
+        np.testing.assert_equal(getattr(result, name), old[name])
+
+
 def test_old_settings_and_posteriors_load_on_their_own():
     nuts, prior, family, unfitted = unpickled("settings")
     assert nuts == bl.NUTS(draws=20, tune=100, chains=2, progress=False)
