@@ -91,11 +91,10 @@ class MixtureScores(NamedTuple):
         return _log_average(average, lambda rows: logsumexp(terms[rows], -1, shares[rows]))
 
     def proba_quantiles(self, likelihood: Likelihood, levels: Array) -> Array:
-        # The second class's probability rises with the score, and the first's falls.
-        scores = {level: self.quantile(level) for level in {*levels, *(1 - levels)}}
-        first, second = (np.array([scores[p] for p in own]).T for own in (1 - levels, levels))
-        first, second = (likelihood.proba(a[:, None]) for a in (first, second))
-        return np.stack([first[:, 0].T, second[:, 1].T], axis=-1)
+        # One class's probability rises with the score, and the other's falls.
+        rises = likelihood.proba(np.ones((1, 1))) > likelihood.proba(np.zeros((1, 1)))
+        at = {p: likelihood.proba(self.quantile(p)[:, None]) for p in {*levels, *(1 - levels)}}
+        return np.array([np.where(rises, at[p], at[1 - p]) for p in levels])
 
     def moments(self) -> tuple[Array, Array]:
         """The mean and variance of each row's score."""
