@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -270,16 +271,24 @@ class Hierarchical(Description, LeavesRowsOut):
         return float(best_rule(self.mixed.without_prior)(w, root).value)
 
     def log_likelihood_by_row(self, points: Array) -> Iterator[Array]:
-        """Given the other rows of its groups. `points` are as `working_draws` has them."""
+        """`points` are as `working_draws` has them."""
         if not self.mixed:
             return self.fixed.log_likelihood_by_row(points[:, : self.fixed.size])
         if self.mixed.has_scalar_effects:
-            exact = ExactDensity(self.mixed, self._mode.marginal.nodes)
-            return exact.log_likelihood_by_row(points, len(self.rows))
+            return self._by_quadrature(points, left_out=False)
         return (
             terms[np.arange(len(rows)), rows.labels]
             for rows, terms in log_terms_by_run(self.term, self.likelihood, self.rows, points)
         )
+
+    def log_likelihood_given_others(self, points: Array) -> Iterator[Array] | None:
+        if not (self.mixed and self.mixed.has_scalar_effects):
+            return None
+        return chain.from_iterable(self._by_quadrature(points, left_out=True))
+
+    def _by_quadrature(self, points: Array, left_out: bool) -> Iterator[Array]:
+        exact = ExactDensity(self.mixed, self._mode.marginal.nodes)
+        return exact.log_likelihood_by_row(points, len(self.rows), left_out)
 
     def scores_by_cavities(self, fit: Any) -> RowScores | None:
         """For groups of two classes, at the fit's sds, unless Laplace's method has moved them."""

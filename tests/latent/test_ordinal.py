@@ -477,7 +477,11 @@ def test_the_density_with_groups_is_a_plain_sum_over_each_effect(link):
     prior = model.fixed.log_prior(point[:-1]) + model.mixed.covariance.log_priors(point[-1:])[0]
     assert model.log_densities(point[None]) == pytest.approx(whole.sum() + prior, abs=0.003)
     held_out = whole[X["h"]] - logsumexp(heights[X["h"]] - rows, axis=1)
-    assert_allclose(np.vstack(list(model.log_likelihood_by_row(point[None])))[:, 0], held_out, 1e-5)
+    assert_allclose(np.ravel(list(model.log_likelihood_given_others(point[None]))), held_out, 1e-5)
+    given_all = logsumexp(heights[X["h"]] + rows, axis=1) - whole[X["h"]]
+    assert_allclose(
+        np.vstack(list(model.log_likelihood_by_row(point[None])))[:, 0], given_all, 1e-5
+    )
 
 
 @pytest.mark.parametrize("weights", [None, np.tile([0.4, 2.0], 45)])

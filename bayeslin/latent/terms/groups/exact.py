@@ -61,13 +61,13 @@ class ExactDensity:
         total += model.covariance.log_prior(log_sd)
         return total + model.prior.log_densities(w)
 
-    def log_likelihood_by_row(self, points: Array, count: int) -> Iterator[Array]:
-        """ln p(tᵢ | the rest of its group, w, θ) of the first `count` rows, run by run.
+    def log_likelihood_by_row(self, points: Array, count: int, left_out: bool) -> Iterator[Array]:
+        """ln p(tᵢ | its group's rows, w, θ) of the first `count` rows, run by run.
 
-        Leaving a row out divides its group's integrand by the row's likelihood.
+        Where each is `left_out`, its group's integrand is divided by the row's likelihood.
         """
         model, places = self._model, self._stand_ins[:count]
-        codes, part = model.groupings[0].codes, model.weights[:, None, None].clip(max=1)
+        codes, part = model.groupings[0].codes, model.weights[:, None, None].clip(max=left_out)
         found = np.empty((len(codes), len(points)))
         for run in self._runs(points):
             _, log_terms, rows = self._on_nodes(points[run], self._x)
