@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -111,12 +112,31 @@ class MixtureEffects:
             v -= inverse.solve(covariance.scaled(gain[None], v).T).T
             pull = v + covariance.scaled(gain[None], v) - base.effects.mean
             v += self._skewed(j, inverse, inverse.sample(len(v), rng), pull)
-            # At a draw's own Λ, effects that the data fix keep their b, and the others their u.
-            ratios = [1 / self._variances[j][own].mean(axis=0) - 1 for own, _ in covariance.factors]
-            told = np.concatenate(ratios).clip(min=0)[:, None]
-            share = told / (told + 1 + np.diag(gain)[:, None])
-            between = middle + share * (roots[alike] - middle)
-            u[alike] = covariance.scaled(np.linalg.solve(between, base.root), v)
+            u[alike] = self._at_own_roots(base.root, middle, roots[alike], inverse, v)
+        return u
+
+    def _at_own_roots(
+        self, base: Array, middle: Array, roots: Array, inverse: BlockInverse, v: Array
+    ) -> Array:
+        """From v drawn at Λ = `middle`. Effects that the data fix keep their b, and others their u.
+
+        The largest factor goes last, and makes up for the others' moves.
+        """
+        covariance, u, moves = self.covariance, np.zeros(v.shape), np.zeros(v.shape)
+        covs, to_v = _in_turn(covariance, inverse), np.linalg.solve(base, roots)
+        prior = np.square(np.linalg.solve(middle, base)).sum(axis=0)
+        for (own, block), cov in reversed(list(zip(covariance.factors, covs, strict=True))):
+            drawn = v[:, own]
+            if not block.start:
+                drawn -= (moves[:, own.size :] @ inverse.coupling.T).reshape(drawn.shape)
+            of_data = (1 - prior[block] / np.einsum("gii->gi", np.linalg.inv(cov))).clip(min=0)
+            b, found = drawn @ base[block, block].T, np.zeros(drawn.shape)
+            # Forward substitution, in which each level has a Λ of its own between the two.
+            for t, row in enumerate(range(block.start, block.stop)):
+                step = (roots - middle)[:, None, row, block]
+                between = middle[row, block] + of_data[:, [t]] * step
+                found[..., t] = (b[..., t] - np.vecdot(between, found)) / between[..., t]
+            u[:, own], moves[:, own] = found, found @ to_v[:, block, block].mT - drawn
         return u
 
     def _places(self, roots: Array) -> Array:
@@ -140,9 +160,12 @@ class MixtureEffects:
         bent = (noise + third / 6 * (noise**2 - now)) / np.sqrt(1 + third**2 * now / 18)
         mean = widening**2 / np.where(third, third, 1) + third * (now - before)
         pulls = (mean / 2 + bent * np.exp(widening / 2) - noise) / now
-        # A level's other effects follow, so that a direction with no variance gains none.
-        each = zip(self.covariance.factors, by_level(self.covariance, inverse), strict=True)
+        # A direction with no variance must gain none. So a level's other effects follow, and the
+        # largest factor moves given the others.
+        each = zip(self.covariance.factors, _in_turn(self.covariance, inverse), strict=True)
         moves = [np.matvec(cov, pulls[:, own]).reshape(len(noise), -1) for (own, _), cov in each]
+        if moves[1:]:
+            moves[0] -= np.hstack(moves[1:]) @ inverse.coupling.T
         return noise + np.hstack(moves)
 
     @cached_property
@@ -163,7 +186,8 @@ class MixtureEffects:
         by_w = (
             phi + np.einsum("nt,ntp->np", loadings, effects.slope[positions])
         ) @ component.w_root
-        own = np.einsum("ni,nij,nj->n", loadings, effects.covariance.among(positions), loadings)
+        among = effects.covariance.among(positions)
+        own = np.vecdot(loadings, with_score := np.matvec(among, loadings))
         others = np.square(by_w).sum(1) + np.square(new @ component.root).sum(1)
         if effects.excess_kurtosis.any():
             # Quadrature knows each effect's shape. Half of its variance stays Gaussian, and the
@@ -178,15 +202,31 @@ class MixtureEffects:
             )
         sd = np.sqrt(others + own).clip(min=1e-100)
         third = self.skewness.along(by_w)
-        third += np.vecdot(loadings**3, (effects.skewness * self._variances[k] ** 1.5)[positions])
+        third += _third_cumulant(among, effects.skewness[positions], with_score)
         shares, means, sds = SkewNormal(mean, sd, third / sd**3).as_mixture()
         return MixtureScores(share * shares, means, sds**2)
+
+
+def _third_cumulant(cov: Array, skewness: Array, with_score: Array) -> Array:
+    """Of each row's score, from its effects' own skewness and their covariances with it.
+
+    A cubic term in one effect skews anything else by the cube of their correlation. So where a
+    unit's effect makes up for its region's, their sum is not skewed by either.
+    """
+    sds = np.sqrt(np.einsum("nii->ni", cov))
+    cubes = (cov / sds[:, None] / sds[..., None]) ** 3 + 1e-9 * np.eye(sds.shape[1])
+    return np.vecdot(np.linalg.solve(cubes, skewness[..., None])[..., 0], (with_score / sds) ** 3)
 
 
 def by_level(covariance: GroupCovariance, inverse: BlockInverse) -> Iterator[Array]:
     """For each factor, the covariance of each level's effects."""
     for own, block in covariance.factors:
         yield inverse.among(covariance.positions_of(own, block))[:, block, block]
+
+
+def _in_turn(covariance: GroupCovariance, inverse: BlockInverse) -> list[Array]:
+    """The same, but that the largest factor's is given the other factors."""
+    return [inverse.first, *islice(by_level(covariance, inverse), 1, None)]
 
 
 def variances_of(covariance: GroupCovariance, inverse: BlockInverse) -> Array:
