@@ -10,8 +10,9 @@ from scipy.special import expit, log_expit, logsumexp, polygamma, softmax
 
 from bayeslin.inference import tolerances
 from bayeslin.latent.hyper.integrated import Hyperparameters, NodeFit, Nodes
-from bayeslin.latent.hyper.mixture import representative_points, weighted_quantile
+from bayeslin.latent.hyper.mixture import weighted_quantile
 from bayeslin.latent.hyper.nested import Nested
+from bayeslin.latent.hyper.representatives import representative_points
 from bayeslin.latent.terms.groups.effects import (
     Component,
     GroupedRows,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg, sparse
+from scipy import sparse
 
 from bayeslin._util.arrays import Array, Seed, generator
 from bayeslin.inference.posterior import Posterior
@@ -159,27 +159,3 @@ def _(posterior: MixturePosterior, term: Any) -> Scoring:
 def weighted_quantile(values: Array, weights: Array, levels: Array) -> Array:
     order = np.argsort(values)
     return np.interp(levels, np.cumsum(weights[order]) - weights[order] / 2, values[order])
-
-
-def representative_points(points: Array, weights: Array) -> tuple[Array, Array]:
-    """A few weighted points with the mean and covariance of many.
-
-    On a line they are the five of Gauss's rule, which match nine moments. Otherwise they are a
-    pair on each principal axis.
-    """
-    size, mean = points.shape[1], weights @ points
-    variances, axes = linalg.eigh(((points - mean).T * weights) @ (points - mean))
-    scales = np.sqrt(variances)
-    chosen, shares = [], []
-    for axis, scale in zip(axes.T, scales, strict=True):
-        x, share = _gauss_rule((points - mean) @ axis / scale, weights, 5 if size == 1 else 2)
-        chosen.append(mean + np.outer(x, axis) * scale * np.sqrt(size))
-        shares.append(share / size)
-    return np.concatenate(chosen), np.concatenate(shares)
-
-
-def _gauss_rule(x: Array, weights: Array, count: int) -> tuple[Array, Array]:
-    """The nodes are the eigenvalues of multiplication by x, among polynomials of low degree."""
-    basis = linalg.qr(np.sqrt(weights)[:, None] * np.vander(x, count, True), mode="economic")[0]
-    nodes, vectors = linalg.eigh((basis.T * x) @ basis)
-    return nodes, vectors[0] ** 2

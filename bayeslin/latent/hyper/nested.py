@@ -16,8 +16,9 @@ from bayeslin.inference.base import Fit
 from bayeslin.inference.skew_posterior import SkewPosterior
 from bayeslin.latent.hyper.conditional import AtTheta
 from bayeslin.latent.hyper.integrated import Nodes
-from bayeslin.latent.hyper.mixture import MixturePosterior, representative_points
+from bayeslin.latent.hyper.mixture import MixturePosterior
 from bayeslin.latent.hyper.proposal import NestedProposal
+from bayeslin.latent.hyper.representatives import representative_points
 
 UNSETTLED = "The fit at the likeliest sds did not settle"
 REMEDY = "Use fewer terms with an sd, or inference='nuts'."
