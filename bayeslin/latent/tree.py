@@ -10,10 +10,12 @@ from typing import cast
 
 import numpy as np
 from scipy import linalg, stats
+from scipy.cluster.vq import vq
 
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import warn
 from bayeslin.inference.tree import MAX_CELLS, Contents, TreeVariable, draw_labels, draws_of
+from bayeslin.latent.hyper.mixture import MixturePosterior
 from bayeslin.latent.model import Regression
 from bayeslin.latent.ordinal.term import CutPoints, log_gap_prior
 from bayeslin.latent.predictor import LatentPredictor
@@ -24,6 +26,7 @@ from bayeslin.latent.terms.groups.term import WithGroups, group_terms
 from bayeslin.latent.terms.kernel.basis import KernelBasis
 from bayeslin.latent.terms.kernel.term import KernelTerm
 from bayeslin.latent.terms.priors import GaussianPrior, WeightPrior
+from bayeslin.latent.terms.smooth.penalty import Penalty
 from bayeslin.latent.terms.with_sds import WithSds
 
 # Puts the posterior's variables in the tree, given draws of the weights. Returns their ln prior.
@@ -40,6 +43,8 @@ def contents(
     draws, tree, rng = draws_of(fit.weights, random_state)
     if fit.traits.has_sds:
         _refuse_too_many_effects(fit, len(draws))
+        if fit.smooths and isinstance(fit.weights, MixturePosterior):
+            draws = _at_own_sds(fit.smooths, fit.weights, draws)
         runs = fit.draws_in_full(fit.drawn.pooled if fit.drawn else draws, rng)
         draws = np.vstack([points for _, points in runs])
     log_prior = variables(fit, draws, tree, rng)
@@ -52,6 +57,25 @@ def contents(
         tree.add_rows(data[1], every.labels, every.weights, *found)
         tree.groups["log_prior"] = {name: TreeVariable((), v) for name, v in log_prior.items()}
     return tree
+
+
+def _at_own_sds(penalty: Penalty, q: MixturePosterior, draws: Array) -> Array:
+    """A cell of θ has one spread for the bends, though near zero its sds differ many times over.
+
+    No score feels that, but the bends over their sd would. So each draw takes its own sd's prior.
+    """
+    log_sds, places = penalty.owners - penalty.size, penalty.places
+    shares, priors = np.bincount(q.cells, q.weights), np.exp(2 * q.points[:, log_sds])
+    usual = np.array([np.bincount(q.cells, q.weights * own) / shares for own in priors.T]).T
+    variances = np.square(q.roots[:, places]).sum(axis=2)
+    # The rows' share of the precision shows only where the prior is wide.
+    of_rows, is_wide = 1 / variances - 1 / usual, usual >= np.median(usual, axis=0)
+    of_rows = of_rows.clip(0, np.max(of_rows, axis=0, where=is_wide, initial=0))
+    cells = q.cells[vq(draws[:, len(q.slope) :], q.points)[0]]
+    factors = (variances[cells] * (of_rows[cells] + np.exp(-2 * draws[:, log_sds]))) ** -0.5
+    centres, draws = q.centres[:, places][cells], draws.copy()
+    draws[:, places] = centres * factors.clip(max=1) + (draws[:, places] - centres) * factors
+    return draws
 
 
 def _refuse_too_many_effects(fit: LatentPredictor, draws: int) -> None:
