@@ -215,29 +215,6 @@ class Columns(Stored):
         """What a formula adds to each row's score, if it has an offset."""
         return self.formula.offset.values(X) if self.formula and self.formula.offset else None
 
-    def spare_levels(self, X: Array) -> Array | None:
-        """The variance that levels with no weight add to each row's score, if there can be any.
-
-        It is in units of the prior's variance of a difference, which is twice a level's own. An
-        unknown level adds its own and that of the average of the known ones, once for each term.
-        """
-        if not self.has_categories:
-            return None
-        found = np.zeros(len(X))
-        for j, column in enumerate(self.items):
-            if column.kind == "category":
-                found += X[:, j] >= len(column.levels)
-                if (unknown := X[:, j] == UNKNOWN).any():
-                    found[unknown] += self._terms_with(j) * (1 + 1 / len(column.levels)) / 2
-        return found
-
-    def _terms_with(self, place: int) -> int:
-        variables = self.coding.variables
-        return sum(
-            any(place in variables[v].argument.direct_places for v in term)
-            for term in self.coding.terms
-        )
-
     def __len__(self) -> int:
         return len(self.items)
 

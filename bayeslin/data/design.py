@@ -16,7 +16,7 @@ from bayeslin.data.matrices import as_floats
 from bayeslin.data.products import FAR, Standardiser, moved, weighted_sums
 from bayeslin.data.rows import Rows
 from bayeslin.data.training import check_left_out
-from bayeslin.formulas.variables import Indicators
+from bayeslin.formulas.variables import UNKNOWN, Indicators
 
 
 def feature_names(columns: Columns) -> list[str]:
@@ -34,7 +34,8 @@ class Design(Stored):
 
     `ends` are those of the user's columns, and NaN where they are not known. `constants` are the
     values of the features that are not kept, which an older format did not store. `spare_sd` is
-    the prior sd of the difference between two levels, for those that have no weight.
+    the prior sd of the difference between two levels, for those that have no weight. Where levels
+    multiply other columns that sd varies by row, and `spare_root` is a root of the slopes' prior.
     """
 
     columns: Columns
@@ -45,6 +46,7 @@ class Design(Stored):
     ends: Array | None = None
     constants: Array | None = None
     spare_sd: float = 0.0
+    spare_root: Any = None
 
     @classmethod
     def learn(
@@ -139,6 +141,25 @@ class Design(Stored):
         np.subtract(features.toarray() if sparse.issparse(X) else features, self.centre, out=body)
         body /= self.scale
         return phi
+
+    def spare_variance(self, X: Array) -> Array:
+        """What levels with no weight add to the variance of each row's score.
+
+        An unknown level adds its own, which is half a difference's, and the known ones' mean's.
+        """
+        found = np.zeros(len(X))
+        for j, column in enumerate(self.columns.items):
+            if column.kind != "category":
+                continue
+            count, of_difference = len(column.levels), self.spare_sd**2
+            found += of_difference * (X[:, j] >= count)
+            if (unknown := X[:, j] == UNKNOWN).any() and self.spare_root and count > 1:
+                at = (np.where(np.arange(X.shape[1]) == j, code, X[unknown]) for code in (0, 1))
+                difference = np.subtract(*map(self.features, at))
+                loadings = difference @ self.spare_root.matrix[int(self.intercept) :]
+                of_difference = np.vecdot(loadings, loadings)
+            found[unknown] += of_difference * (1 + 1 / count) / 2
+        return found
 
     @cached_property
     def standardiser(self) -> Standardiser:

@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from bayeslin._util.arrays import Array, is_rounding, name_array
 from bayeslin._util.messages import listing
+from bayeslin.data.centred_design import CentredDesign, Mixing
 from bayeslin.data.design import Design, feature_names
 from bayeslin.data.rows import Rows
 from bayeslin.data.training import Training
@@ -58,7 +60,8 @@ def assemble(
     if _asks_the_evidence(setting, training, design):
         prior = by_evidence(model, is_wide)
     if training.columns.has_categories:
-        design = replace(design, spare_sd=prior.usual_scale(intercept))
+        root = _root_for_products(prior, design)
+        design = replace(design, spare_sd=prior.usual_scale(intercept), spare_root=root)
     model = replace(model, prior=prior, design=design)
     return WideRegression.of(model) if is_wide else _with_sds(model)
 
@@ -77,6 +80,17 @@ def on_scales_of(fit: Any, prior: WeightPrior, in_batches: bool, model: Any) -> 
     fixed = tree.for_twin(model.in_full, fit, prior, in_batches)
     groups = [[(g.name, g.term_names) for g in own.design.columns.groups] for own in (fit, fixed)]
     return _with_sds(fixed, fit if groups[0] == groups[1] else None)
+
+
+def _root_for_products(prior: WeightPrior, design: Design) -> Mixing | None:
+    """Of the prior in the user's units, if terms multiply and it treats all levels alike."""
+    are_alike = isinstance(prior, DefaultPrior) and not prior.named
+    if not (are_alike and any(len(term) > 1 for term in design.columns.coding.terms)):
+        return None
+    root = sparse.diags_array(root) if (root := prior.root()).ndim == 1 else root
+    root = design.basis.matrix @ root if isinstance(design, CentredDesign) else root
+    units = np.append(np.ones(int(design.intercept)), design.scale)
+    return Mixing.of(sparse.csr_array(sparse.diags_array(1 / units) @ root))
 
 
 def _fixed_part(

@@ -181,7 +181,7 @@ def _design_to_3(fields: Fields) -> Fields:
     for place, *pair in fields["value_pairs"]:
         ends[:, place : place + 1] = np.c_[pair]
     kept = {name: fields[name] for name in fields if name not in ("many_valued", "value_pairs")}
-    return kept | {"ends": ends, "constants": None}
+    return kept | {"ends": ends, "constants": None, "spare_root": None}
 
 
 def _group_covariance_to_3(fields: Fields) -> Fields:

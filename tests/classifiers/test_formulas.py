@@ -9,7 +9,8 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from scipy.special import expit
+from scipy.special import expit, logit
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import bayeslin as bl
@@ -192,6 +193,17 @@ def test_a_declared_level_that_training_lacks_is_one_more_like_the_others(infere
     assert_allclose(fit.predict_interval(new), whole.predict_interval(new), atol=error)
     with pytest.raises(ValueError, match=r"unseen in training.*categorical dtype"):
         fit.predict_proba(new.astype(int))
+
+
+@pytest.mark.parametrize("terms", ["race * age", "age + race:age", "race / age", "race * C(smoke)"])
+def test_such_a_level_is_in_doubt_as_far_as_what_it_multiplies(terms):
+    X = TABLE.assign(race=pd.Categorical(TABLE.race, [1, 2, 3, 4]))
+    model = bl.LogisticRegression(formula=f"low ~ {terms}", inference="laplace")
+    new = X[:4].assign(race=pd.Categorical([4] * 4), age=[0, 15, 23, 45], smoke=[0, 1, 0, 1])
+    found, expected = (
+        fit(X).predict_interval(new) for fit in (clone(model).fit, model.partial_fit)
+    )
+    assert_allclose(logit(found), logit(expected), atol=1e-4)
 
 
 def test_a_fit_keeps_no_name_of_a_level_without_rows():

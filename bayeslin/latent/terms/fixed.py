@@ -36,9 +36,9 @@ class FixedTerm(Term):
 
     def extras(self, X: Array) -> tuple[Array | None, Array | None]:
         """A block's offset and remainder."""
-        columns, sd = self.design.columns, self.design.spare_sd
-        unknown = columns.spare_levels(X) if sd else None
-        return columns.offsets(X), None if unknown is None else sd**2 * unknown[:, None]
+        design = self.design
+        has_spare = design.spare_sd and design.columns.has_categories
+        return design.columns.offsets(X), design.spare_variance(X)[:, None] if has_spare else None
 
     def scorer(self, weights: Array) -> Scorer:
         return self.design.standardiser.scorer(weights)

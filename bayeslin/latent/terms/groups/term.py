@@ -178,14 +178,17 @@ class WithGroups(WithSds):
                 # What the delta method takes from a new level's draws is averaged over instead.
                 averaged[k] = averaged[k] * (X[:, [group.place]] < 0) * (request.spread < 1)
             terms = np.hstack(averaged)
-            V = np.hstack([terms**2, terms[:, i] * terms[:, j]])
+            spare = self.fixed.block(X).remainder if request.spread < 1 else None
+            spare = np.zeros((len(X), 1)) if spare is None else spare
+            V = np.hstack([terms**2, terms[:, i] * terms[:, j], spare])
             return sparse.hstack(Z, "csr") if len(Z) > 1 else Z[0], V
 
+        variances = sds**2, 2 * correlations * sds[:, i] * sds[:, j], np.ones(len(sds))
         return replace(
             fixed,
             features=features,
             weights=np.ascontiguousarray(np.vstack(weights)),
-            variances=np.hstack([sds**2, 2 * correlations * sds[:, i] * sds[:, j]]).T,
+            variances=np.column_stack(variances).T,
             points=request.points[:, : self.size],
         )
 
