@@ -1,7 +1,8 @@
 """What the regressions and the Gaussian process share: they are one latent Gaussian model."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, cast
+from contextlib import suppress
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -14,15 +15,17 @@ from bayeslin._util.formatting import capital
 from bayeslin._util.messages import check_count, chosen
 from bayeslin.classifiers.averaging import By, Reader, Weights, by_stratum, weights_for
 from bayeslin.classifiers.internals import FitState
-from bayeslin.classifiers.outcomes import has_counts
+from bayeslin.classifiers.outcomes import has_counts, with_labels
 from bayeslin.classifiers.probabilistic import ProbabilisticClassifier
 from bayeslin.data.columns import TableLike, named_table
 from bayeslin.data.matrices import is_dask
 from bayeslin.data.rows import Rows
 from bayeslin.data.sample import Sample, needing_training_data
+from bayeslin.data.training import Training
 from bayeslin.inference.effects.averages import Strata, mean_probabilities
 from bayeslin.inference.effects.draws import DRAWS, LOG, LOGIT, PLAIN, Draws
 from bayeslin.inference.effects.marginal import Effects, changes, effect_index
+from bayeslin.inference.model import twin_of
 from bayeslin.inference.posterior import check_prob
 from bayeslin.inference.tree import MAX_CELLS
 from bayeslin.likelihoods.cloglog import Cloglog
@@ -239,6 +242,25 @@ class LatentClassifier(ProbabilisticClassifier):
 
         table = self._averaged(X, by, weights, effect_index(found, self.classes_), summary)
         return captioned(table, self._baselines())
+
+    def set_params(self, **params: Any) -> Self:
+        if hasattr(self, "classes_"):
+            self._has_new_settings = True
+        return super().set_params(**params)
+
+    def to_pymc(
+        self, X: TableLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Any:
+        own = None
+        if hasattr(self, "classes_") and "_has_new_settings" not in vars(self):
+            # On its own rows, the model is the fit's, whatever the defaults have become since.
+            with suppress(ValueError):
+                own = self._training_model(*with_labels(self, X, y, sample_weight))[0]
+        return twin_of(own).model(own) if own else super().to_pymc(X, y, sample_weight)
+
+    def _remember(self, training: Training) -> None:
+        super()._remember(training)
+        self.__dict__.pop("_has_new_settings", None)
 
     def _averaged(
         self, X: TableLike, by: By, weights: Weights, within: pd.Index | None, summary: Any

@@ -92,6 +92,22 @@ def test_a_twin_opens_under_the_paths_that_format_2_pickled(family):
     assert found == pytest.approx(expected)
 
 
+@pytest.mark.slow
+def test_a_fit_drives_its_own_twin_though_the_default_kernel_has_changed():
+    import pymc as pm
+
+    fit = unpickled("gp")
+    draws = fit.to_arviz()["posterior"].to_dataset().isel(chain=[0], draw=slice(5))
+    found = pm.compute_deterministics(
+        draws[["f_rotated_"]],
+        model=fit.to_pymc(X, Y),
+        progressbar=False,
+        compile_kwargs={"mode": "FAST_COMPILE"},
+    )
+    np.testing.assert_allclose(found["f"], draws["f"], atol=1e-3)
+    assert "u_rotated_" in fit.set_params(inducing=5, optimize=False).to_pymc(X, Y).named_vars
+
+
 def test_every_class_is_found_under_the_path_that_format_2_pickled():
     """If this fails, see bayeslin/storage/pickles.py."""
     for path, tag in INDEX["classes"].items():
