@@ -98,18 +98,20 @@ def _refuse_misspelt(
     table: pd.DataFrame, by: tuple[str, ...], new: Levels, known: Levels = ()
 ) -> None:
     """Refuse a new level that is blank, or another but for case, spaces or punctuation."""
+    # Reading a second file can turn the code 007 into the number 7.
+    zeros = "0" if known else ""
     for j, name in enumerate(by):
         old = dict.fromkeys(spelled(level[j]) for level in known)
-        seen = {bare(text): text for text in old}
+        seen = {bare(text).lstrip(zeros): text for text in old}
         for text in dict.fromkeys(spelled(level[j]) for level in new):
             if not tidy(text):
                 raise _no_group(name, np.flatnonzero(table[name] == text)[0], "blank")
-            other = seen.setdefault(bare(text), text)
+            other = seen.setdefault(bare(text).lstrip(zeros), text)
             if other != text and text not in old and not reading_of(table).get("keep_case"):
                 raise ValueError(
                     f"Column {name!r} names each row's group, and {text!r} differs from {other!r} "
-                    "only in case, spaces or punctuation. Spell them alike or, if they are two "
-                    "groups, rename one."
+                    "only in case, spaces, punctuation or leading zeros. Spell them alike or, if "
+                    "they are two groups, rename one."
                 )
 
 

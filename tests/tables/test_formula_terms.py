@@ -187,7 +187,7 @@ def group_codes(trained, new):
 def test_a_group_that_is_another_but_for_its_spelling_is_refused(slip):
     with pytest.raises(ValueError, match=f"'{slip}' differs from 'Black' only in case"):
         group_codes(["Black", "White"], ["White", slip])
-    with pytest.raises(ValueError, match="only in case, spaces or punctuation"):
+    with pytest.raises(ValueError, match="only in case, spaces, punctuation"):
         group_codes(["Black", "White", slip], ["White"])
 
 
