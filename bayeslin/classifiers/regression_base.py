@@ -352,7 +352,7 @@ class RegressionClassifier(LatentClassifier):
         """The prior sd per sd of a column: 2.5 logits if "weak", or what the evidence chose."""
         if self._prior_scale is None:
             raise AttributeError(
-                "prior_scale_ exists only after a fit with prior='auto', 'weak' or 'evidence'."
+                "prior_scale_ exists only after a new fit with prior='auto', 'weak' or 'evidence'."
             )
         return self._prior_scale
 

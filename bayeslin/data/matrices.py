@@ -11,8 +11,8 @@ from bayeslin._util.arrays import BLOCK_CELLS, Array, row_slices
 
 NEEDS_DENSE = (
     "X is sparse, and this needs a dense array. Pass X.toarray() if that fits in memory. Sparse "
-    "input suits regression under any inference but 'variational', 'importance' and 'nuts', and "
-    "NaiveBayes with the bernoulli, multinomial or poisson family."
+    "input suits fit and predict of a regression under any inference but 'variational', "
+    "'importance' and 'nuts', and of NaiveBayes with the bernoulli, multinomial or poisson family."
 )
 NEEDS_MEMORY = (
     "X is a Dask collection, and this needs the rows in memory. Pass X.compute(), or a sample of "
