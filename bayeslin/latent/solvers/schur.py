@@ -98,7 +98,9 @@ class BlockInverse(Stored):
         result[:, :width, :width] = self.first[codes]
         if not self.rest.size:
             return result
-        result[:, width:, width:] = self.rest[others[:, :, None], others[:, None, :]]
+        result[:, width:, width:] = self.rest.take(
+            len(self.rest) * others[:, :, None] + others[:, None]
+        )
         # B S⁻¹ is dense, so only some levels' rows of it exist at a time.
         for run in row_slices(levels, width * len(self.rest), LARGE_BLOCK_CELLS):
             rows = np.flatnonzero((codes >= run.start) & (codes < run.stop))

@@ -181,14 +181,15 @@ class MixtureEffects:
     def _part(self, k: int, rows: GroupedRows) -> MixtureScores:
         component, (phi, positions, known, new) = self.components[k], rows
         effects, loadings, share = component.effects, known @ component.root, component.share
-        mean = phi @ component.w_mean + np.vecdot(loadings, effects.mean[positions])
+        mean = phi @ component.w_mean + np.einsum("ni,ni->n", loadings, effects.mean[positions])
         # A known group's effect makes up for part of any change in w.
         by_w = (
-            phi + np.einsum("nt,ntp->np", loadings, effects.slope[positions])
+            phi + np.einsum("nt,ntp->np", loadings, effects.slope.take(positions, 0))
         ) @ component.w_root
         among = effects.covariance.among(positions)
-        own = np.vecdot(loadings, with_score := np.matvec(among, loadings))
-        others = np.square(by_w).sum(1) + np.square(new @ component.root).sum(1)
+        with_score, unseen = np.einsum("nij,nj->ni", among, loadings), new @ component.root
+        own = np.einsum("ni,ni->n", loadings, with_score)
+        others = np.einsum("ni,ni->n", by_w, by_w) + np.einsum("ni,ni->n", unseen, unseen)
         if effects.excess_kurtosis.any():
             # Quadrature knows each effect's shape. Half of its variance stays Gaussian, and the
             # other half goes to three points, which carry its third and fourth cumulants.
@@ -214,8 +215,9 @@ def _third_cumulant(cov: Array, skewness: Array, with_score: Array) -> Array:
     unit's effect makes up for its region's, their sum is not skewed by either.
     """
     sds = np.sqrt(np.einsum("nii->ni", cov))
-    cubes = (cov / sds[:, None] / sds[..., None]) ** 3 + 1e-9 * np.eye(sds.shape[1])
-    return np.vecdot(np.linalg.solve(cubes, skewness[..., None])[..., 0], (with_score / sds) ** 3)
+    correlations, moves = cov / sds[:, None] / sds[..., None], with_score / sds
+    cubes = correlations**2 * correlations + 1e-9 * np.eye(sds.shape[1])
+    return np.vecdot(np.linalg.solve(cubes, skewness[..., None])[..., 0], moves**2 * moves)
 
 
 def by_level(covariance: GroupCovariance, inverse: BlockInverse) -> Iterator[Array]:
