@@ -54,6 +54,17 @@ def test_a_huge_unit_within_a_region_is_known_as_well_as_its_own_counts_say():
     assert_allclose(fit.predict_draws(huge)[..., 1].std("draw"), sd, rtol=0.05)
 
 
+def test_averages_by_a_small_crossed_factor_are_as_sure_as_their_counts():
+    rng = np.random.default_rng(0)
+    cells = pd.DataFrame(np.indices((8, 4, 3)).reshape(3, -1).T, columns=list("abc"))
+    p = expit(rng.standard_normal(8)[cells.a] / 2 + cells.b / 4 + cells.c / 3 - 1)
+    cells = cells.assign(n=20_000, k=rng.binomial(20_000, p))
+    formula = "cbind(k, n - k) ~ (1 | a) + (1 | b) + (1 | c)"
+    fit = bl.LogisticRegression(formula=formula, inference="skew_ep").fit(cells)
+    binomial = np.sqrt((p * (1 - p)).groupby(cells.c).sum() / 20_000) / 32
+    assert_allclose(fit.average_probability(cells, by="c")["sd"], binomial, rtol=0.06)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_intervals_follow_the_long_tails_of_several_sds(seed):

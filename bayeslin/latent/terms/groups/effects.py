@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -102,9 +101,9 @@ class MixtureEffects:
         cells = vq(places, places[seeds])[0]
         for alike in (np.flatnonzero(cells == k) for k in np.unique(cells)):
             j = int(np.argmin(np.linalg.norm(bases - places[alike].mean(axis=0), axis=1)))
-            base, middle = self.components[j], roots[alike].mean(axis=0)
+            base = self.components[j]
             # Next to Λ₀ a far smaller sd is as good as zero, and would only lose digits.
-            np.fill_diagonal(middle, np.maximum(np.diag(middle), np.diag(base.root) / 30))
+            middle = _at_least(roots[alike].mean(axis=0), np.diag(base.root) / 30)
             to_u, v = np.linalg.solve(middle, base.root), _mean(base, w[alike])
             gain = to_u.T @ to_u - np.eye(len(to_u))
             blocks = [(len(own), gain[block, block]) for own, block in covariance.factors]
@@ -112,36 +111,18 @@ class MixtureEffects:
             v -= inverse.solve(covariance.scaled(gain[None], v).T).T
             pull = v + covariance.scaled(gain[None], v) - base.effects.mean
             v += self._skewed(j, inverse, inverse.sample(len(v), rng), pull)
-            u[alike] = self._at_own_roots(base.root, middle, roots[alike], inverse, v)
-        return u
-
-    def _at_own_roots(
-        self, base: Array, middle: Array, roots: Array, inverse: BlockInverse, v: Array
-    ) -> Array:
-        """From v drawn at Λ = `middle`. Effects that the data fix keep their b, and others their u.
-
-        The largest factor goes last, and makes up for the others' moves.
-        """
-        covariance, u, moves = self.covariance, np.zeros(v.shape), np.zeros(v.shape)
-        covs, to_v = _in_turn(covariance, inverse), np.linalg.solve(base, roots)
-        prior = np.square(np.linalg.solve(middle, base)).sum(axis=0)
-        for (own, block), cov in reversed(list(zip(covariance.factors, covs, strict=True))):
-            drawn = v[:, own]
-            if not block.start:
-                drawn -= (moves[:, own.size :] @ inverse.coupling.T).reshape(drawn.shape)
-            of_data = (1 - prior[block] / np.einsum("gii->gi", np.linalg.inv(cov))).clip(min=0)
-            b, found = drawn @ base[block, block].T, np.zeros(drawn.shape)
-            # Forward substitution, in which each level has a Λ of its own between the two.
-            for t, row in enumerate(range(block.start, block.stop)):
-                step = (roots - middle)[:, None, row, block]
-                between = middle[row, block] + of_data[:, [t]] * step
-                found[..., t] = (b[..., t] - np.vecdot(between, found)) / between[..., t]
-            u[:, own], moves[:, own] = found, found @ to_v[:, block, block].mT - drawn
+            # At a draw's own Λ, what the data fix keeps its b, and what they do not keeps its u.
+            move = covariance.scaled(np.linalg.solve(base.root, roots[alike]) @ to_u, v) - v
+            v += inverse.solve(covariance.scaled((to_u.T @ to_u)[None], move).T).T
+            own = _at_least(roots[alike], np.diag(middle) / 10)
+            u[alike] = covariance.scaled(np.linalg.solve(own, base.root), v)
         return u
 
     def _places(self, roots: Array) -> Array:
-        """Λ's entries, each counting for more the more levels its factor has."""
-        return roots[:, *self.covariance.entries] * np.sqrt(self.covariance.levels_by_entry)
+        """Λ's entries, on a log scale where they are large, and spread more by more levels."""
+        entries, usual = self.covariance.entries, np.median([c.root for c in self.components], 0)
+        sizes = np.linalg.norm(usual, axis=1)[entries[0]] / 2
+        return np.arcsinh(roots[:, *entries] / sizes) * np.sqrt(self.covariance.levels_by_entry)
 
     def _skewed(self, j: int, inverse: BlockInverse, noise: Array, pull: Array) -> Array:
         """Gaussian `noise` of covariance `inverse`, bent by each level's third derivative.
@@ -162,7 +143,8 @@ class MixtureEffects:
         pulls = (mean / 2 + bent * np.exp(widening / 2) - noise) / now
         # A direction with no variance must gain none. So a level's other effects follow, and the
         # largest factor moves given the others.
-        each = zip(self.covariance.factors, _in_turn(self.covariance, inverse), strict=True)
+        covs = inverse.first, *list(by_level(self.covariance, inverse))[1:]
+        each = zip(self.covariance.factors, covs, strict=True)
         moves = [np.matvec(cov, pulls[:, own]).reshape(len(noise), -1) for (own, _), cov in each]
         if moves[1:]:
             moves[0] -= np.hstack(moves[1:]) @ inverse.coupling.T
@@ -226,14 +208,13 @@ def by_level(covariance: GroupCovariance, inverse: BlockInverse) -> Iterator[Arr
         yield inverse.among(covariance.positions_of(own, block))[:, block, block]
 
 
-def _in_turn(covariance: GroupCovariance, inverse: BlockInverse) -> list[Array]:
-    """The same, but that the largest factor's is given the other factors."""
-    return [inverse.first, *islice(by_level(covariance, inverse), 1, None)]
-
-
 def variances_of(covariance: GroupCovariance, inverse: BlockInverse) -> Array:
     blocks = by_level(covariance, inverse)
     return np.concatenate([np.einsum("gii->gi", cov).ravel() for cov in blocks])
+
+
+def _at_least(roots: Array, least: Array) -> Array:
+    return np.where(np.eye(len(least)), np.maximum(roots, least), roots)
 
 
 def _spread_out(places: Array, count: int) -> Array:
