@@ -313,7 +313,7 @@ def effect_curve(
         The rows to average over. The curve spans the central 99% of them.
     column : str
         The column to vary. An array's are "x0", "x1" and so on. For a pipeline it is one of the
-        features that reach the classifier, in their units.
+        features that reach the classifier, in their units and by the transformers' names.
     by : str, default=None
         Another column. A curve is drawn with it set to each of its levels, or its quartiles.
         Of a grouping column's levels, the eight with the most rows are drawn.

@@ -8,6 +8,7 @@ from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.datasets import make_moons
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -235,6 +236,19 @@ def test_a_contours_label_crosses_no_other_contour(margin):
         for contour in contours(figure):
             crossed = outline.contains_points(ax.transData.transform(points_on(contour))).any()
             assert not crossed or contour.levels[0] == float(text.get_text())
+
+
+def test_a_pipelines_curve_is_along_the_column_that_its_transformers_so_name():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.standard_normal((200, 2)), columns=["x1", "x2"])
+    labels = 2 * (table.x1 - table.x2) + rng.logistic(size=200) > 0
+    model = bl.LogisticRegression(inference="laplace")
+    fits = make_pipeline(StandardScaler(), clone(model)), model
+    piped, plain = (
+        bl.plots.effect_curve(fit.fit(table, labels), table, "x1", by="x2").axes[0].lines[0]
+        for fit in fits
+    )
+    np.testing.assert_allclose(piped.get_ydata(), plain.get_ydata(), atol=1e-6)
 
 
 def test_a_pipelines_curve_says_that_its_axis_is_not_in_the_users_units():

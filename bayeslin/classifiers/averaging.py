@@ -62,7 +62,7 @@ class Reader:
                 averaged = " under groups='new'" if self.population else ""
                 raise ValueError(
                     f"{name} sets a column {key!r}, which the fit does not use{averaged}. "
-                    f"It has {listing(known, 40)}."
+                    f"It has {listing(known, 40) or 'no other'}."
                 )
             if np.ndim(value) and np.shape(value) != (len(table),):
                 raise ValueError(

@@ -13,7 +13,7 @@ from bayeslin._util.arrays import Array
 from bayeslin._util.spellings import level_name
 from bayeslin.classifiers.averaging import Reader, Weights, weights_for
 from bayeslin.classifiers.internals import fit_state, scoring_predictor
-from bayeslin.classifiers.pipelines import steps_of
+from bayeslin.classifiers.pipelines import steps_of, with_names
 from bayeslin.comparison.findings import Findings
 from bayeslin.comparison.records import Record
 from bayeslin.data.columns import grouping_items, named_table
@@ -136,21 +136,24 @@ def draw_effect_curves(
     design = scoring_predictor(fit_state(fitted), "effect_curve").design
     reader, shares = Reader(fitted, X, groups), weights_for(fitted, X, weights)
     values = np.asarray(reader.values(), dtype=float)
-    axis = Axis.along(design, values[shares > 0], column)
-    if str(by) == axis.name:
-        raise ValueError(f"by must be another column than {axis.name!r}.")
-    settings = {"": values} if by is None else _settings(reader, design, values, str(by))
+    # A pipeline's classifier numbers its features from x0, whatever the transformers call them.
+    features = with_names(steps_of(fitted)[:-1], reader.X)
+    own = {} if features is reader.X else dict(zip(features, design.columns.names, strict=False))
+    axis, second = Axis.along(design, values[shares > 0], own.get(column, column)), own.get(by, by)
+    if str(second) == axis.name:
+        raise ValueError(f"by must be another column than {column!r}.")
+    settings = {"": values} if by is None else _settings(reader, design, values, str(second))
     draws = {name: Draws.of(*fit[:2], reader.population, 4 * _DRAWS) for name, fit in fits.items()}
     classes, handles = literals(modelled(fitted.classes_[order := in_order(fitted)]), 24), []
     count = len(settings) * len(classes)
     for s, (setting, rows) in enumerate(settings.items()):
-        for f, (name, (_, _, own)) in enumerate(fits.items()):
+        for f, (name, (_, _, given)) in enumerate(fits.items()):
             bands = axis.band(draws[name], rows, shares)
             bands = bands[:, order] if len(order) > 2 else bands
             for k, label in enumerate(classes):
                 curve = s * len(classes) + k
                 # Colour tells curves apart, and the line and marker tell methods apart.
-                look = own or class_look(curve)
+                look = given or class_look(curve)
                 look = replace(look, color=class_look(curve).color) if count > 1 else look
                 dodge = curve * len(fits) + f, count * len(fits)
                 draw_band(ax, axis, bands[:, k], look, f == 0, dodge)
@@ -161,7 +164,7 @@ def draw_effect_curves(
         _draw_rug(ax, values[shares > 0, axis.place], axis)
     # The curve is over the classifier's own input, which is not in the units of the user's column.
     units = ", as the pipeline transforms it" if len(steps_of(fitted)) > 1 else ""
-    frame(ax, axis, literal(axis.name, 60) + units)
+    frame(ax, axis, literal(str(column), 60) + units)
     ax.set_ylabel("average probability" + (f" of {classes[0]}" if len(classes) == 1 else ""))
     return handles
 
