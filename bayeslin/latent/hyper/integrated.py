@@ -215,7 +215,9 @@ class Nodes:
         for j, values in enumerate(points.T):
             for sign in (1, -1):
                 beyond, end = weighted_quantile(sign * values, weights, np.array([0.005, 0.025]))
-                if min(sign * theta[j] for theta in self.thetas) > end:
+                # Off a line, a fit beyond the end may still lie far from a long upper tail.
+                is_unsure = sign < 0 and len(centre) > 1 and -beyond > centre[j] + 0.5
+                if is_unsure or min(sign * theta[j] for theta in self.thetas) > end:
                     self._add(np.where(np.arange(len(centre)) == j, sign * beyond, centre))
 
     def _spline(self, values: list, has_ceiling: bool = True) -> Callable[[Array], Array]:
