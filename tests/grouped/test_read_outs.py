@@ -100,3 +100,27 @@ def test_a_code_that_has_lost_its_zeros_is_no_new_group():
     fit = bl.LogisticRegression(formula="y ~ x + (1 | g)").fit(data)
     with pytest.raises(ValueError, match=r"'7' differs from '007'.*leading zeros"):
         fit.predict_proba(data[7:8].assign(g=7))
+
+
+def test_the_upper_end_of_a_small_factors_sd_among_three():
+    """A grid over the three sds and a long run of NUTS both give 2.18."""
+    rng = np.random.default_rng(1)
+    cells = pd.DataFrame(np.indices((20, 5, 3)).reshape(3, -1).T, columns=list("abc"))
+    scores = rng.normal(0, 0.6, 20)[cells.a] + rng.normal(0, 0.4, 5)[cells.b] + 0.3 * cells.c - 1.3
+    cells = cells.assign(n=300, k=rng.binomial(300, expit(scores)))
+    fit = bl.LogisticRegression(formula="cbind(k, n - k) ~ (1 | a) + (1 | b) + (1 | c)").fit(cells)
+    assert fit.summary().loc["sd(b)", "97.5%"] == pytest.approx(2.18, rel=0.07)
+
+
+def test_quadrature_holds_where_its_nodes_lose_the_curvature_at_a_huge_sd():
+    rng = np.random.default_rng(99)
+    g, x = np.repeat(np.arange(40), 4), rng.normal(size=160)
+    y = rng.logistic(size=160) < x / 2 - 3 + 6 * rng.normal(size=40)[g]
+    data = pd.DataFrame({"g": g, "x": x, "z": g % 2, "y": y})
+    model = bl.LogisticRegression(formula="y ~ x + z + (1 | g)", random_state=0)
+    own, true = (
+        model.set_params(inference=name).fit(data).posterior_
+        for name in ("quadrature", "importance")
+    )
+    assert abs((own.mean - true.mean) / true.sd).max() < 0.1
+    assert_allclose(own.sd, true.sd, rtol=0.1)

@@ -161,8 +161,9 @@ class GroupedLaplace(AtTheta):
         def expand(w: Array) -> Expansion:
             prior = model.prior.expand(w).plus(change.moved(w))
             value, gradient, rough = self._marginal.expand(w, self._root).plus(prior)
-            lower = linalg.cholesky(rough, lower=True)
-            return Expansion(value, gradient, lower @ ratio @ lower.T)
+            lower, failed = linalg.lapack.dpotrf(rough, lower=True)
+            # At a huge sd the nodes can lose the curvature, and the mode's stands in.
+            return Expansion(value, gradient, exact if failed else lower @ ratio @ lower.T)
 
         node = laplace_at(expand, mode.point[:own] if start is None else start, _NEAR)
         mean, settled = node.mean + node.root @ to_mean, node.converged and mode.converged
