@@ -112,7 +112,7 @@ def test_the_upper_end_of_a_small_factors_sd_among_three():
     assert fit.summary().loc["sd(b)", "97.5%"] == pytest.approx(2.18, rel=0.07)
 
 
-def test_quadrature_holds_where_its_nodes_lose_the_curvature_at_a_huge_sd():
+def test_quadrature_holds_at_a_huge_sd():
     rng = np.random.default_rng(99)
     g, x = np.repeat(np.arange(40), 4), rng.normal(size=160)
     y = rng.logistic(size=160) < x / 2 - 3 + 6 * rng.normal(size=40)[g]

@@ -12,13 +12,15 @@ from bayeslin._util.progress import advance
 from bayeslin.inference.newton import bracketed_root
 from bayeslin.inference.posterior import SampledPosterior
 from bayeslin.latent.predictor import BATCHES
-from bayeslin.latent.terms.groups.marginal import hermite_rule
+from bayeslin.latent.terms.groups.marginal import NODE_COUNTS, hermite_rule
 from bayeslin.latent.terms.groups.model import MixedModel
 
 # In sds: how near the nodes are centred on each mode.
 _TOLERANCE = 0.03
 # Fewer nodes serve the density where they move its log by less than this.
 _FEWER_NODES, _CLOSE = (5, 9, 15), 0.003
+# More are needed where they move it by more than this, as at a large sd.
+_CLOSE_IN_TAIL = 0.1
 # The effects are drawn on a grid of this spacing and reach, in Laplace sds.
 _SPACING, _REACH = 0.5, 8.0
 # The prior leaves no mass past this log sd, and exponentials would soon overflow.
@@ -45,8 +47,12 @@ class ExactDensity:
 
     @classmethod
     def quickest(cls, model: MixedModel, nodes: int, trials: Array) -> Self:
-        """With the fewest nodes that give the same density at these points as `nodes` do."""
+        """With the fewest nodes that give the density at these points. `nodes` suit the mode."""
         exact = (full := cls(model, nodes)).log_densities(trials)
+        for finer in (cls(model, count) for count in NODE_COUNTS if count > nodes):
+            if abs((found := finer.log_densities(trials)) - exact).max() < _CLOSE_IN_TAIL:
+                break
+            full, exact = finer, found
         fewer = (cls(model, count) for count in _FEWER_NODES)
         return next((d for d in fewer if abs(d.log_densities(trials) - exact).max() < _CLOSE), full)
 

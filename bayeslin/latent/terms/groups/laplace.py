@@ -153,6 +153,10 @@ class GroupedLaplace(AtTheta):
     ) -> None:
         model = mode.marginal.model
         self._marginal, self._root, own = mode.marginal, model.covariance.root(theta), model.width
+        if (nodes := mode.marginal.nodes) > 1 and (rise := theta[0] - mode.point[own]) > 0:
+            # The nodes were counted at the mode. A larger sd makes each group's integrand sharper.
+            nodes = min(int(nodes * np.exp(2 * rise)), NODE_COUNTS[-1])
+            self._marginal = MarginalLikelihood(model, nodes)
         exact, axes = mode.precision[:own, :own], mode.axes[:own, :own]
         ratio = axes.T @ exact @ axes
         third = mode.differences[:own, :own].T @ (1 / np.diag(ratio))
@@ -161,9 +165,8 @@ class GroupedLaplace(AtTheta):
         def expand(w: Array) -> Expansion:
             prior = model.prior.expand(w).plus(change.moved(w))
             value, gradient, rough = self._marginal.expand(w, self._root).plus(prior)
-            lower, failed = linalg.lapack.dpotrf(rough, lower=True)
-            # At a huge sd the nodes can lose the curvature, and the mode's stands in.
-            return Expansion(value, gradient, exact if failed else lower @ ratio @ lower.T)
+            lower = linalg.cholesky(rough, lower=True)
+            return Expansion(value, gradient, lower @ ratio @ lower.T)
 
         node = laplace_at(expand, mode.point[:own] if start is None else start, _NEAR)
         mean, settled = node.mean + node.root @ to_mean, node.converged and mode.converged
