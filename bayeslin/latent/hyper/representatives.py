@@ -28,7 +28,8 @@ def representative_points(points: Array, weights: Array) -> tuple[Array, Array]:
         shares = np.bincount(clusters, weights)
         centres = np.array([np.bincount(clusters, weights * own) / shares for own in z.T]).T
     ratios, axes = linalg.eigh((centres.T * shares) @ centres, whole := (z.T * weights) @ z)
-    return mean + sd * ((centres @ axes / np.sqrt(ratios)) @ axes.T @ whole), shares
+    stretched = (centres @ axes / np.sqrt(ratios.clip(min=1e-6))) @ axes.T @ whole
+    return mean + sd * stretched, shares
 
 
 def _gauss_rule(x: Array, weights: Array) -> tuple[Array, Array]:
