@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_moons
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import bayeslin as bl
 from bayeslin.report.style import class_look
@@ -249,6 +250,14 @@ def test_a_pipelines_curve_is_along_the_column_that_its_transformers_so_name():
         for fit in fits
     )
     np.testing.assert_allclose(piped.get_ydata(), plain.get_ydata(), atol=1e-6)
+
+
+def test_features_that_a_transformer_cannot_name_count_from_x0():
+    X, y = bl.datasets.load("challenger")
+    logs = make_column_transformer((FunctionTransformer(np.log), ["temperature"]))
+    fit = make_pipeline(logs, bl.LogisticRegression(inference="laplace")).fit(X, y)
+    (ax,) = bl.plots.effect_curve(fit, X, "x0").axes
+    assert ax.get_xlim()[1] == pytest.approx(np.log(X.temperature.max()))
 
 
 def test_a_pipelines_curve_says_that_its_axis_is_not_in_the_users_units():

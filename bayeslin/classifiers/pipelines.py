@@ -1,5 +1,6 @@
 """A classifier that may end a scikit-learn pipeline, and the input that reaches it."""
 
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -61,11 +62,12 @@ def fit_transformers(
 
 def with_names(transformers: Steps, features: Any) -> Any:
     """The features under the names that the transformers give them, where they all give some."""
-    named = transformers and all(hasattr(step, "get_feature_names_out") for _, step in transformers)
-    if not (named and isinstance(features, np.ndarray)):
-        return features
-    names = Pipeline(transformers).get_feature_names_out()
-    return pd.DataFrame(features, columns=names, copy=False)
+    if transformers and isinstance(features, np.ndarray):
+        # A `ColumnTransformer` has the method even where one of its parts lacks it.
+        with suppress(AttributeError):
+            names = Pipeline(transformers).get_feature_names_out()
+            return pd.DataFrame(features, columns=names, copy=False)
+    return features
 
 
 def declines_weights(step: BaseEstimator) -> bool:
