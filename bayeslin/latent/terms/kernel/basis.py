@@ -40,7 +40,7 @@ def without_baselines(design: Design) -> Design:
     """
     if not design.columns.has_categories:
         return design
-    blocks, ends = [np.eye(1)], np.cumsum(design.columns.coding.widths)
+    blocks, ends = [sparse.eye_array(1)], np.cumsum(design.columns.coding.widths)
     for column, p in zip(design.columns.items, np.split(design.centre, ends[:-1]), strict=True):
         if column.kind != "category":
             blocks.append(np.eye(1))
@@ -48,7 +48,7 @@ def without_baselines(design: Design) -> Design:
             # The indicators' covariance is diag(p) − ppᵀ, whose inverse root has a closed form.
             stretch = ((1 - p.sum()) ** -0.5 - 1) / p.sum() * np.sqrt(np.outer(p, p))
             blocks.append(np.sqrt(1 - p)[:, None] * (np.eye(len(p)) + stretch))
-    return CentredDesign.of(design, sparse.csr_array(sparse.block_diag(blocks)))
+    return CentredDesign.of(design, sparse.block_diag(blocks, "csr"))
 
 
 def without_constant(kernel: Kernel) -> Kernel:
