@@ -15,7 +15,7 @@ from scipy.cluster.vq import vq
 from bayeslin._util.arrays import Array, Seed
 from bayeslin._util.messages import warn
 from bayeslin.inference.tree import MAX_CELLS, Contents, TreeVariable, draw_labels, draws_of
-from bayeslin.latent.hyper.mixture import MixturePosterior
+from bayeslin.latent.hyper.mixture import MixturePosterior, cell_means
 from bayeslin.latent.model import Regression
 from bayeslin.latent.ordinal.term import CutPoints, log_gap_prior
 from bayeslin.latent.predictor import LatentPredictor
@@ -65,8 +65,7 @@ def _at_own_sds(penalty: Penalty, q: MixturePosterior, draws: Array) -> Array:
     No score feels that, but the bends over their sd would. So each draw takes its own sd's prior.
     """
     log_sds, places = penalty.owners - penalty.size, penalty.places
-    shares, priors = np.bincount(q.cells, q.weights), np.exp(2 * q.points[:, log_sds])
-    usual = np.array([np.bincount(q.cells, q.weights * own) / shares for own in priors.T]).T
+    usual = cell_means(np.exp(2 * q.points[:, log_sds]), q.weights, q.cells)
     variances = np.square(q.roots[:, places]).sum(axis=2)
     # The rows' share of the precision shows only where the prior is wide.
     of_rows, is_wide = 1 / variances - 1 / usual, usual >= np.median(usual, axis=0)

@@ -21,7 +21,7 @@ from bayeslin._util.arrays import Array
 from bayeslin.inference.newton import Expansion, newton
 from bayeslin.inference.posterior import GaussianPosterior
 from bayeslin.inference.weighted_posterior import systematic
-from bayeslin.latent.hyper.mixture import MixturePosterior, weighted_quantile
+from bayeslin.latent.hyper.mixture import MixturePosterior, cell_means, weighted_quantile
 
 _MOST_STEPS, _MOST_ROUNDS = 30, 12
 # The fewest and most cells of a mixture, and the numbers that more than the fewest may hold.
@@ -239,12 +239,7 @@ class Nodes:
         # By the weights' roots, so that the tails have cells of their own.
         seeds = features[systematic(np.sqrt(weights), max(count, _FEWEST_CELLS))]
         cells = np.unique(vq(features @ whiten, seeds @ whiten)[0], return_inverse=True)[1]
-        shares = np.bincount(cells, weights)
-
-        def by_cell(values: Array) -> Array:
-            return np.array([np.bincount(cells, weights * v) / shares for v in values.T]).T
-
-        middles = by_cell(features)
+        shares, middles = np.bincount(cells, weights), cell_means(features, weights, cells)
         centres = self._spline([fit.mean for fit in self.fits], has_ceiling=False)(middles)
         roots = self._spline([fit.root for fit in self.fits], has_ceiling=False)(middles)
         scale = np.sqrt(shares)[:, None]

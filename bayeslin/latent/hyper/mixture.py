@@ -156,6 +156,12 @@ def _(posterior: MixturePosterior, term: Any) -> Scoring:
     return Scoring(of, posterior.centres.size, has_quantiles=len(to_phi.offset) == 1)
 
 
+def cell_means(values: Array, weights: Array, cells: Array) -> Array:
+    """The weighted mean of each cell's rows of `values`."""
+    shares = np.bincount(cells, weights)
+    return np.array([np.bincount(cells, weights * own) / shares for own in values.T]).T
+
+
 def weighted_quantile(values: Array, weights: Array, levels: Array) -> Array:
     order = np.argsort(values)
     return np.interp(levels, np.cumsum(weights[order]) - weights[order] / 2, values[order])

@@ -6,6 +6,7 @@ from scipy.cluster.vq import vq
 
 from bayeslin._util.arrays import Array
 from bayeslin.inference.weighted_posterior import systematic
+from bayeslin.latent.hyper.mixture import cell_means
 
 _GAUSS_POINTS, _SPARE_CLUSTERS, _LLOYD_STEPS = 5, 6, 12
 
@@ -25,8 +26,8 @@ def representative_points(points: Array, weights: Array) -> tuple[Array, Array]:
     centres = z[systematic(np.sqrt(weights), 2 * size + _SPARE_CLUSTERS)]
     for _ in range(_LLOYD_STEPS):
         clusters = np.unique(vq(z, centres)[0], return_inverse=True)[1]
-        shares = np.bincount(clusters, weights)
-        centres = np.array([np.bincount(clusters, weights * own) / shares for own in z.T]).T
+        centres = cell_means(z, weights, clusters)
+    shares = np.bincount(clusters, weights)
     ratios, axes = linalg.eigh((centres.T * shares) @ centres, whole := (z.T * weights) @ z)
     stretched = (centres @ axes / np.sqrt(ratios.clip(min=1e-6))) @ axes.T @ whole
     return mean + sd * stretched, shares
