@@ -1,6 +1,6 @@
 """A closed form's posterior of the group effects: a few components, each at one value of θ."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -133,7 +133,8 @@ class MixtureEffects:
         """
         if not (skewness := self.components[j].effects.skewness).any():
             return noise
-        before, now = self._variances[j], variances_of(self.covariance, inverse)
+        covs = list(by_level(self.covariance, inverse))
+        before, now = self._variances[j], _diagonals(covs)
         moved = -pull / np.maximum(1 / before - 1, _LEAST_INFORMATION)
         third = skewness * now / before**1.5
         widening = (third * moved).clip(-1, 1)
@@ -143,8 +144,7 @@ class MixtureEffects:
         pulls = (mean / 2 + bent * np.exp(widening / 2) - noise) / now
         # A direction with no variance must gain none. So a level's other effects follow, and the
         # largest factor moves given the others.
-        covs = inverse.first, *list(by_level(self.covariance, inverse))[1:]
-        each = zip(self.covariance.factors, covs, strict=True)
+        each = zip(self.covariance.factors, [inverse.first, *covs[1:]], strict=True)
         moves = [np.matvec(cov, pulls[:, own]).reshape(len(noise), -1) for (own, _), cov in each]
         if moves[1:]:
             moves[0] -= np.hstack(moves[1:]) @ inverse.coupling.T
@@ -209,7 +209,10 @@ def by_level(covariance: GroupCovariance, inverse: BlockInverse) -> Iterator[Arr
 
 
 def variances_of(covariance: GroupCovariance, inverse: BlockInverse) -> Array:
-    blocks = by_level(covariance, inverse)
+    return _diagonals(by_level(covariance, inverse))
+
+
+def _diagonals(blocks: Iterable[Array]) -> Array:
     return np.concatenate([np.einsum("gii->gi", cov).ravel() for cov in blocks])
 
 
